@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+
+# Clang builds MLIR's headers about twice as fast as GCC, so it is the default where installed.
+if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  find_program(CASTNN_CLANGXX clang++-22)
+  find_program(CASTNN_CLANG clang-22)
+  if(CASTNN_CLANGXX AND CASTNN_CLANG)
+    set(CMAKE_CXX_COMPILER ${CASTNN_CLANGXX})
+    set(CMAKE_C_COMPILER ${CASTNN_CLANG})
+  endif()
+endif()
+
+project(castnn VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CASTNN_BUILD_TESTS "Build the unit tests and configure the lit suite" ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/BuildRules.cmake)
+
+add_subdirectory(dialects)
+add_subdirectory(compiler)
+add_subdirectory(targets)
+add_subdirectory(tools)
+if(CASTNN_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

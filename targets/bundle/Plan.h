@@ -1,0 +1,109 @@
+// What the compiler hands to the bundle writer: plans over one pool of weights. Free of MLIR.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace castnn {
+
+enum class MemorySpace : uint8_t {
+  Input,
+  Output,
+  /// Values that live between kernels.
+  Arena,
+  /// Temporary data that the kernels of one operation pass to each other.
+  Exchange,
+  Weights,
+};
+
+/// The memory behind one kernel argument.
+struct BufferRef {
+  MemorySpace space = MemorySpace::Arena;
+  /// Which input or output; otherwise 0.
+  int64_t index = 0;
+  /// Where the argument points, in bytes from the start of the space.
+  int64_t offset = 0;
+  /// The allocation around `offset` that the kernel may touch, which a device that splits a space
+  /// over several buffers must keep whole.
+  int64_t allocationOffset = 0;
+  int64_t allocationBytes = 0;
+};
+
+struct Launch {
+  /// The kernel's symbol in the plan's sources.
+  std::string kernel;
+  std::vector<BufferRef> arguments;
+  /// On a CPU, one number: the task count. On OpenCL, the work-items in each dimension.
+  std::vector<int64_t> grid;
+  /// OpenCL's work-group size; empty when any size will do.
+  std::vector<int64_t> group;
+  /// Index into `Plan::operations`.
+  int64_t operation = 0;
+};
+
+struct Step {
+  enum class Kind : uint8_t {
+    Launch,
+    /// Runs `bodies[0]` if the byte at `condition` is not zero, else `bodies[1]`.
+    If,
+    /// Runs `bodies[0]` `trips` times, stopping before a trip at which `condition` is zero.
+    Loop,
+    /// `bodies` give the same result, the best first; the runtime takes one that fits the device.
+    Choice,
+  };
+  Kind kind = Kind::Launch;
+  Launch launch;
+  std::optional<BufferRef> condition;
+  int64_t trips = 0;
+  std::vector<std::vector<Step>> bodies;
+};
+
+/// One fused operation of the graph: an entry of the manifest's `kernels`.
+struct OperationInfo {
+  std::string name;
+  /// The ONNX nodes it came from. Text from the model: escape it wherever it is printed.
+  std::vector<std::string> nodes;
+  std::string algorithm;
+  int64_t flops = 0;
+  int64_t bytesMoved = 0;
+};
+
+struct TensorInfo {
+  /// Text from the model: escape it wherever it is printed.
+  std::string name;
+  /// ONNX's `TensorProto.DataType`.
+  int32_t dtype = 0;
+  /// Upper bounds where `extents` is set.
+  std::vector<int64_t> shape;
+  /// For an output whose size depends on the data: its int64 sizes, valid after the last step.
+  std::optional<BufferRef> extents;
+  /// For an input: the output that may be the same buffer.
+  std::optional<int64_t> stateOutput;
+};
+
+struct SourceFile {
+  /// Relative to the bundle's folder.
+  std::string path;
+  std::string text;
+};
+
+/// A model compiled for one target and one set of input shapes.
+struct Plan {
+  std::string target;
+  /// CPU features that `create` must find, named as GCC's `target` attribute names them.
+  std::vector<std::string> requiredFeatures;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  int64_t arenaBytes = 0;
+  int64_t exchangeBytes = 0;
+  /// The most that one task needs for itself.
+  int64_t scratchBytes = 0;
+  std::vector<Step> steps;
+  std::vector<OperationInfo> operations;
+  /// Kernel sources and the headers they include. Plans may repeat a file, with the same text.
+  std::vector<SourceFile> sources;
+};
+
+} // namespace castnn
