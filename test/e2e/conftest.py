@@ -1,0 +1,61 @@
+"""Options and fixtures of the end-to-end tests.
+
+A test that takes `target` runs once for each selected target, and one that takes `cpu_target` for
+each but OpenCL. `build(model, target, *options)` compiles a model and gives a `Bundle`.
+"""
+
+import itertools
+
+import pytest
+
+from harness import NATIVE, TARGETS, Bundle, compile_model
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run long suites whole, not their share")
+    parser.addoption("--targets", default=",".join(TARGETS), help="comma-separated targets to test")
+
+
+def selected_targets(config):
+    names = config.getoption("--targets").split(",")
+    if unknown := set(names) - set(TARGETS):
+        raise pytest.UsageError(f"unknown targets {sorted(unknown)}; choose from {list(TARGETS)}")
+    return [TARGETS[name] for name in names]
+
+
+def pytest_generate_tests(metafunc):
+    targets = selected_targets(metafunc.config)
+    if "target" in metafunc.fixturenames:
+        metafunc.parametrize("target", targets, ids=str)
+    if "cpu_target" in metafunc.fixturenames:
+        metafunc.parametrize("cpu_target", [t for t in targets if t.name != "opencl"], ids=str)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    for target in selected_targets(config):
+        if target.note:
+            terminalreporter.write_line(f"{target}: {target.note}")
+    if not config.getoption("--full"):
+        terminalreporter.write_line("Long suites ran their fixed share; --full runs everything.")
+
+
+@pytest.fixture(scope="session")
+def full(request):
+    """Whether a long suite is to run whole."""
+    return request.config.getoption("--full")
+
+
+@pytest.fixture
+def build(tmp_path):
+    numbers = itertools.count()
+
+    def build_bundle(model, target=NATIVE, *options) -> Bundle:
+        return compile_model(model, tmp_path / f"bundle{next(numbers)}", target, *options)
+
+    return build_bundle

@@ -1,0 +1,117 @@
+"""Compiles a model with the command line, and runs the bundle through its C API."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from .graph import Graph
+from .programs import call, castnn
+from .targets import NATIVE
+
+DRIVER = Path(__file__).with_name("driver.c")
+STATUS_RETURNED = 3
+"""The driver's exit status when the C API reports a failure."""
+
+
+class RunError(Exception):
+    """`create` or `run_tensors` gave a status other than CASTNN_OK."""
+
+    def __init__(self, status, message):
+        super().__init__(f"status {status}: {message}")
+        self.status = status
+
+
+class Bundle:
+    """A compiled model named `net`."""
+
+    def __init__(self, folder, target=NATIVE):
+        self.folder, self.target = folder, target
+        self.manifest = json.loads((folder / "net.json").read_text())
+
+    @property
+    def algorithms(self):
+        """The algorithm of the kernel that each ONNX node ended up in, by the node's name."""
+        kernels = self.manifest["kernels"]
+        return {node: kernel["algorithm"] for kernel in kernels for node in kernel["nodes"]}
+
+    def link(self, source, program, *flags):
+        """Builds a C program against the static library, as the manual says to."""
+        library = [self.folder / "libnet.a", "-lm", "-lpthread", "-ldl"]
+        call(*self.target.cc, *flags, "-I", self.folder, source, *library, "-o", program)
+        return program
+
+    @cached_property
+    def driver(self):
+        scratch = self.folder.with_name(self.folder.name + "-driver")
+        scratch.mkdir(exist_ok=True)
+        sanitizers = [flag for flag in self.target.cxxflags if flag.startswith("-fsanitize")]
+        return self.link(DRIVER, scratch / "driver", *sanitizers)
+
+    def run(self, feed, threads=None, env=None, launcher=None):
+        """The outputs, in order, for a dictionary of inputs.
+
+        `launcher` is a command that starts the program, in place of the target's emulator.
+        """
+        scratch, arguments = self.driver.parent, []
+        for k, entry in enumerate(self.manifest["inputs"]):
+            tensor = numpy_helper.from_array(np.asarray(feed[entry["name"]]))
+            (scratch / f"input{k}").write_bytes(tensor.raw_data)
+            numbers = [len(tensor.raw_data), tensor.data_type, *tensor.dims]
+            arguments.append(f"input{k}:" + ",".join(map(str, numbers)))
+        outputs = self.manifest["outputs"]
+        arguments += [f"output{k}:{entry['max_bytes']}" for k, entry in enumerate(outputs)]
+
+        env = ({"CASTNN_NUM_THREADS": threads} if threads else {}) | (env or {})
+        command = [*(launcher or self.target.emulator), self.driver, *arguments]
+        done = call(*command, status=None, env=env, cwd=scratch)
+        if done.returncode == STATUS_RETURNED:
+            status, _, message = done.stdout.partition(" ")
+            raise RunError(int(status), message.strip())
+        assert done.returncode == 0, f"the driver exited {done.returncode}: {done.stderr}"
+        lines = done.stdout.splitlines()
+        assert len(lines) == len(outputs), f"the library printed something: {done.stdout}"
+        return [_read_output(scratch / f"output{k}", line) for k, line in enumerate(lines)]
+
+
+def _read_output(file, description):
+    dtype, *dims = map(int, description.split())
+    return numpy_helper.to_array(
+        onnx.TensorProto(data_type=dtype, dims=dims, raw_data=file.read_bytes())
+    )
+
+
+def _model_file(model, folder):
+    """`model` is a path, a Graph, a ModelProto, or a string in ONNX's text syntax."""
+    if isinstance(model, Path):
+        return model
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(model, str):
+        path = folder.with_suffix(".onnxtxt")
+        path.write_text(model)
+    else:
+        path = folder.with_suffix(".onnx")
+        onnx.save(model.model() if isinstance(model, Graph) else model, path)
+    return path
+
+
+def _compile(model, folder, target, options, status):
+    flags = ["--cxxflags", " ".join(target.cxxflags)] if target.cxxflags else []
+    common = ["-o", folder, "--name", "net", "--target", target.name, *flags]
+    return castnn("compile", _model_file(model, folder), *common, *options, status=status)
+
+
+def compile_model(model, folder, target=NATIVE, *options):
+    _compile(model, folder, target, options, status=0)
+    return Bundle(folder, target)
+
+
+def refusal(model, folder, *options, target=NATIVE):
+    """The message with which castnn refuses a model. It must leave nothing in `folder`."""
+    message = _compile(model, folder, target, options, status=1).stderr
+    assert not any(folder.glob("*")), "a refusal left files behind"
+    # The temporary folder has the test's name, which must not satisfy a check on the message.
+    return message.replace(str(folder.parent), "")
