@@ -8,6 +8,8 @@
 
 namespace castnn {
 
+class BackendWriter;
+
 enum class MemorySpace : uint8_t {
   Input,
   Output,
@@ -92,6 +94,8 @@ struct SourceFile {
 /// A model compiled for one target and one set of input shapes.
 struct Plan {
   std::string target;
+  /// Writes the plan's tables and host code. Null for a CPU.
+  const BackendWriter *backend = nullptr;
   /// CPU features that `create` must find, named as GCC's `target` attribute names them.
   std::vector<std::string> requiredFeatures;
   std::vector<TensorInfo> inputs;

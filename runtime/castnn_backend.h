@@ -1,0 +1,115 @@
+// The tables that describe a bundle, the session, and the interface of the code that runs plans.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_api.h"
+#include "castnn_kernel.h"
+#include "castnn_message.h"
+
+namespace CASTNN_NAMESPACE {
+
+struct Session;
+
+/// Runs the plans of one target. A `plan` is an index among these: one for each set of shapes.
+/// A function that fails says why in `Session::error`, which it finds empty.
+struct Backend {
+  /// The backend's own description of its plans.
+  const void *tables;
+  /// How much `Session::workspace` must hold. Null if the backend needs none.
+  size_t (*workspaceBytes)(const void *tables, const castnn_options &options);
+  /// Sets `Session::state`. The strings in `options` do not outlive the call.
+  castnn_status (*create)(Session &session, const castnn_options &options);
+  /// Runs on host memory at `Session::buffers`, which has been checked. `outputs` is null, or has
+  /// the plan's shapes already: the backend overwrites the `dims` that depend on the data.
+  castnn_status (*run)(Session &session, size_t plan, castnn_tensor *outputs);
+  /// Releases `Session::state`. Also follows a `create` that failed, if that set a state.
+  void (*destroy)(Session &session);
+};
+
+struct Operation {
+  const char *name;
+  /// The ONNX nodes that it came from, for messages.
+  const char *nodes;
+};
+
+struct Target {
+  const char *name;
+  const Backend *backend;
+  /// The target's plans are `planCount` of the model's variants, from this one on.
+  size_t firstVariant;
+  size_t planCount;
+  /// For each plan, the entries of the manifest's `kernels`.
+  const Operation *const *operations;
+};
+
+struct WeightFile {
+  /// The whole file, if it is linked in.
+  const unsigned char *embedded;
+  /// Where to look for it otherwise. Null, like `embedded`, if the model has no weights.
+  const char *name;
+  uint64_t fingerprint;
+};
+
+struct Bundle {
+  const castnn_model_info *info;
+  /// In order of preference.
+  const Target *targets;
+  size_t targetCount;
+  WeightFile weights;
+  /// The capacity of each of a session's messages.
+  size_t messageBytes;
+};
+
+struct Session {
+  const Bundle *bundle;
+  /// The target being tried, and then the one in use. Null if creation failed.
+  const Target *target;
+  void *state;
+  /// The pool of weights, aligned to 64 bytes.
+  const unsigned char *weights;
+  /// Aligned to 64 bytes, and not cleared.
+  unsigned char *workspace;
+  /// The inputs and then the outputs of the current run.
+  void **buffers;
+  Message error;
+  /// Why earlier targets were passed over.
+  Message passedOver;
+  void (*profile)(void *user, const castnn_profile_event *event);
+  void *profileUser;
+
+  // What the session must release.
+  bool onHeap;
+  size_t ownWorkspaceBytes;
+  const void *mappedWeights;
+  size_t mappedWeightBytes;
+
+  const castnn_variant_info &variant(size_t plan) const {
+    return bundle->info->variants[target->firstVariant + plan];
+  }
+
+  /// Turns a kernel's fault code into a message and a status.
+  castnn_status reportFault(size_t plan, size_t operation, int32_t code) {
+    const Operation &source = target->operations[plan][operation];
+    error << "kernel " << source.name << " (" << source.nodes << "): ";
+    if (code == CASTNN_FAULT_INDEX) {
+      error << "an index is out of range";
+      return CASTNN_INDEX_OUT_OF_RANGE;
+    }
+    if (code == CASTNN_FAULT_BOUND) {
+      error << "a size or a trip count is above the bound that it was compiled for";
+      return CASTNN_BOUND_EXCEEDED;
+    }
+    error << "a value is invalid";
+    return CASTNN_INVALID_VALUE;
+  }
+
+  /// Tells the caller's profiler, which must be set, about one launch.
+  void reportLaunch(size_t plan, size_t operation, int64_t startNs, int64_t endNs) const {
+    const castnn_profile_event event = {
+        static_cast<int32_t>(target->firstVariant + plan), static_cast<int32_t>(operation),
+        target->operations[plan][operation].name, startNs, endNs - startNs};
+    profile(profileUser, &event);
+  }
+};
+
+} // namespace CASTNN_NAMESPACE

@@ -1,0 +1,25 @@
+// What the runtime may use on this platform, and how compilers spell its attributes.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+// The runtime is made of headers. Each bundle compiles them into a namespace of its own, so that
+// bundles of any releases link into one program.
+#ifndef CASTNN_NAMESPACE
+#define CASTNN_NAMESPACE castnn_runtime
+#endif
+
+// Bare metal means no threads, heap, files, environment or clock. Define it to ask for that
+// anywhere.
+#if !defined(CASTNN_BARE_METAL) && !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__)
+#define CASTNN_BARE_METAL
+#endif
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "castnn bundles need a little-endian machine"
+#endif
+
+#ifdef _MSC_VER
+#define CASTNN_NOINLINE __declspec(noinline)
+#else
+#define CASTNN_NOINLINE __attribute__((noinline))
+#endif

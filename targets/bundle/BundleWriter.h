@@ -1,0 +1,48 @@
+// Turns plans and their weights into a bundle: sources, manifest and libraries in one folder.
+#pragma once
+
+#include "targets/bundle/Plan.h"
+#include "targets/bundle/WeightPool.h"
+
+#include "llvm/Support/Error.h"
+
+#include <functional>
+
+namespace castnn {
+
+struct BundleOptions {
+  enum class Emit : uint8_t { Library, Source };
+  enum class Weights : uint8_t {
+    /// Inside the library, unless they are too large to link.
+    Embedded,
+    /// In a file that `create` maps.
+    External,
+  };
+
+  /// The prefix of the bundle's files and symbols; see `checkBundleName`.
+  std::string name;
+  std::string folder;
+  Emit emit = Emit::Library;
+  /// The C++ compiler. When empty, the usual compiler or cross compiler for the plans' targets.
+  std::string cxx;
+  /// More flags for it, split as a POSIX shell splits words.
+  std::string cxxflags;
+  Weights weights = Weights::Embedded;
+  /// The linker section of embedded weights. When empty, the one for read-only data.
+  std::string weightsSection;
+  /// Receives remarks for the user.
+  std::function<void(llvm::StringRef)> note;
+};
+
+/// `plans` come target by target, in order of preference, and each target has the same sets of
+/// shapes in the same order. On failure the folder is left as it was.
+llvm::Error writeBundle(const BundleOptions &options, llvm::ArrayRef<Plan> plans,
+                        const WeightPool &weights);
+
+/// Fails unless `name` is a C identifier whose header would hide none of the system's.
+llvm::Error checkBundleName(llvm::StringRef name);
+
+/// A valid name made from the model's file name.
+std::string defaultBundleName(llvm::StringRef modelPath);
+
+} // namespace castnn

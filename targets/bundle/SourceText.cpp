@@ -1,0 +1,43 @@
+// Escapes text for C string literals, comments and identifiers.
+#include "targets/bundle/SourceText.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace castnn {
+
+std::string cStringLiteral(llvm::StringRef text) {
+  std::string literal = "\"";
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (c == '"' || c == '\\' || c == '?') // Two question marks would start a trigraph.
+      literal += {'\\', c};
+    else if (c == '\n')
+      literal += "\\n";
+    else if (llvm::isPrint(c))
+      literal += c;
+    else // Octal, since a hexadecimal escape would swallow the digits after it.
+      literal += {'\\', llvm::hexdigit(byte >> 6), llvm::hexdigit(byte >> 3 & 7),
+                  llvm::hexdigit(byte & 7)};
+  }
+  return literal + '"';
+}
+
+std::string cCommentText(llvm::StringRef text) {
+  std::string comment;
+  for (const char c : text)
+    comment += llvm::isPrint(c) && c != '*' && c != '\\' && c != '?' ? c : '_';
+  return comment;
+}
+
+std::string identifierPart(llvm::StringRef text) {
+  std::string part;
+  for (const char c : text) {
+    if (llvm::isAlnum(c))
+      part += c;
+    else if (!part.empty() && part.back() != '_')
+      part += '_';
+  }
+  return llvm::StringRef(part).rtrim('_').str();
+}
+
+} // namespace castnn

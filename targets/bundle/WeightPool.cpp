@@ -1,0 +1,46 @@
+// Stores each distinct blob of weights once.
+#include "targets/bundle/WeightPool.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
+#include "llvm/Support/xxhash.h"
+
+namespace castnn {
+
+template <typename T>
+static uint64_t hashOf(llvm::ArrayRef<T> data) {
+  return llvm::xxh3_64bits(
+      llvm::ArrayRef(reinterpret_cast<const uint8_t *>(data.data()), data.size() * sizeof(T)));
+}
+
+int64_t WeightPool::add(llvm::ArrayRef<char> blob) {
+  if (blob.empty())
+    return 0;
+  const uint64_t hash = hashOf(blob);
+  for (const auto &[_, index] : llvm::make_range(entriesByHash.equal_range(hash))) {
+    const Entry &entry = entries[index];
+    if (llvm::StringRef(entry.blob.data(), entry.blob.size()) ==
+        llvm::StringRef(blob.data(), blob.size()))
+      return entry.offset;
+  }
+  entriesByHash.emplace(hash, entries.size());
+  entries.push_back({blob, end, hash});
+  end += static_cast<int64_t>(llvm::alignTo(blob.size(), alignment));
+  return entries.back().offset;
+}
+
+uint64_t WeightPool::fingerprint() const {
+  std::vector<uint64_t> words;
+  for (const Entry &entry : entries)
+    words.insert(words.end(), {entry.hash, entry.blob.size()});
+  return hashOf<uint64_t>(words);
+}
+
+void WeightPool::write(llvm::raw_ostream &os) const {
+  for (const Entry &entry : entries) {
+    os.write(entry.blob.data(), entry.blob.size());
+    os.write_zeros(llvm::alignTo(entry.blob.size(), alignment) - entry.blob.size());
+  }
+}
+
+} // namespace castnn
