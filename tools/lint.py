@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs clang-format, clang-tidy, ruff and mypy on the named files, or on the whole project.
+"""Runs clang-format, clang-tidy, ruff, mypy and ShellCheck on the named files, or on all files.
 
 clang-tidy needs a build folder in which the files have been compiled. It passes over a file if
 neither that file, the project's headers it includes nor the checks changed since a clean run.
@@ -111,11 +111,12 @@ def main() -> int:
     files = [file.resolve() for file in options.files] or project_files()
     cxx = [file for file in files if file.suffix in (".c", ".cpp", ".h", ".hpp")]
     python = [file for file in files if file.suffix == ".py"]
+    shell = [file for file in files if file.suffix == ".sh" or file == ROOT / ".ci" / "run"]
+    shell_clean = not shell or passes(["shellcheck", *shell])
     python_clean = not python or lint_python(python)
     cxx_clean = not cxx or lint_cxx(cxx, options.build.resolve(), options.jobs)
-    clean = python_clean and cxx_clean
-    print(f"lint: {len(cxx)} C and C++ files, {len(python)} Python files:", end=" ")
-    print("clean" if clean else "FAILED")
+    clean = shell_clean and python_clean and cxx_clean
+    print(f"lint: {len(cxx + python + shell)} files,", "clean" if clean else "FAILED")
     return 0 if clean else 1
 
 
