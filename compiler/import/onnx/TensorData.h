@@ -1,0 +1,40 @@
+// The elements of a tensor as a file holds them, shared and never copied.
+#pragma once
+
+#include "compiler/import/onnx/DType.h"
+#include "compiler/support/Arithmetic.h"
+
+#include "llvm/Support/Error.h"
+
+#include <memory>
+#include <string>
+
+namespace castnn::onnx {
+
+/// Read-only memory with any alignment, which lives as long as a copy of `owner` does.
+struct Bytes {
+  llvm::StringRef data;
+  std::shared_ptr<const void> owner;
+
+  static Bytes own(std::string contents);
+  /// Maps a regular file into memory. The error gives the cause, but not the path.
+  static llvm::Expected<Bytes> ofFile(llvm::StringRef path);
+};
+
+struct TensorData {
+  DType dtype = DType::Undefined;
+  Shape shape;
+  /// Dense and row-major, in the encoding of `TensorProto.raw_data`.
+  Bytes bytes;
+};
+
+/// The size of a tensor's `raw_data`; fails for a shape that is negative or past the limits.
+llvm::Expected<int64_t> byteCount(DType dtype, llvm::ArrayRef<int64_t> shape);
+
+/// Appends the number that `text` spells to `bytes`; false if `dtype` has no such value.
+bool appendNumber(std::string &bytes, DType dtype, llvm::StringRef text);
+
+/// Such as "[1, 3, 224, 224]".
+std::string toString(llvm::ArrayRef<int64_t> sizes);
+
+} // namespace castnn::onnx
