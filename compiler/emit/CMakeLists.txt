@@ -1,0 +1,1 @@
+castnn_library(castnn_emit LINK castnn_dialects castnn_support)

@@ -1,0 +1,1 @@
+castnn_library(castnn_support NO_MLIR HOT)

@@ -1,0 +1,178 @@
+// Verifiers and folders of the graph dialect.
+#include "dialects/graph/GraphOps.h"
+
+using namespace mlir;
+
+namespace castnn::graph {
+
+static LogicalResult verifyYield(Operation *op, Region &region, TypeRange types) {
+  if (region.front().empty() || !isa<YieldOp>(region.front().back()))
+    return op->emitOpError("has a region that does not end in graph.yield");
+  if (!llvm::equal(yieldedBy(region).getTypes(), types))
+    return op->emitOpError("has a region that does not yield ") << types;
+  return success();
+}
+
+static LogicalResult verifyElementRegion(ProducerOp op, unsigned arguments) {
+  if (op.getElementRegion().getNumArguments() != arguments)
+    return op->emitOpError("needs ") << arguments << " arguments in its last region";
+  return verifyYield(op, op.getElementRegion(), op.getTensorType().getElementType());
+}
+
+static LogicalResult verifyMap(Operation *op, AffineMap map, size_t domainRank, Value tensor) {
+  if (map.getNumDims() != domainRank || map.getNumSymbols() != 0 ||
+      map.getNumResults() != shapeOf(tensor).size())
+    return op->emitOpError("needs a map from ")
+           << domainRank << " to " << shapeOf(tensor).size() << " dimensions";
+  return success();
+}
+
+/// What convolution and pooling have in common.
+template <typename Op>
+static LogicalResult verifyWindow(Op op) {
+  ArrayRef<int64_t> input = shapeOf(op.getInput());
+  ArrayRef<int64_t> output = shapeOf(op.getResult());
+  if (input.size() < 3 || output.size() != input.size() || input[0] != output[0])
+    return op.emitOpError("needs an input and a result of one batch size and one rank, 3 or more");
+  size_t spatial = input.size() - 2;
+  if (op.getStrides().size() != spatial || op.getDilations().size() != spatial ||
+      op.getPads().size() != spatial)
+    return op.emitOpError("needs a stride, a dilation and a pad for each spatial dimension");
+  auto positive = [](int64_t value) { return value > 0; };
+  if (!all_of(op.getStrides(), positive) || !all_of(op.getDilations(), positive))
+    return op.emitOpError("needs positive strides and dilations");
+  return verifyElementRegion(op, 1);
+}
+
+template <typename Op>
+static LogicalResult verifyRowOp(Op op) {
+  if (shapeOf(op.getInput()).empty() || shapeOf(op.getInput()) != shapeOf(op.getResult()))
+    return op.emitOpError("needs an input and a result of one shape, of rank 1 or more");
+  return verifyElementRegion(op, 1);
+}
+
+LogicalResult ViewOp::verify() {
+  if (getType().getElementType() != getSource().getType().getElementType())
+    return emitOpError("cannot change the element type");
+  return verifyMap(*this, getMap(), getType().getRank(), getSource());
+}
+
+OpFoldResult ViewOp::fold(FoldAdaptor) {
+  if (getType() != getSource().getType())
+    return {};
+  for (auto [dim, index] : enumerate(getMap().getResults()))
+    if (getType().getDimSize(dim) > 1 && index != getAffineDimExpr(dim, getContext()))
+      return {};
+  return getSource();
+}
+
+LogicalResult ConcatOp::verify() {
+  if (getAxis() >= static_cast<uint64_t>(getType().getRank()))
+    return emitOpError("has an axis outside its result");
+  int64_t length = 0;
+  for (Value input : getInputs()) {
+    SmallVector<int64_t> shape(shapeOf(input));
+    if (getAxis() < shape.size())
+      length += std::exchange(shape[getAxis()], getType().getDimSize(getAxis()));
+    if (typeOf(input).clone(shape) != getType())
+      return emitOpError("has an input that differs from its result outside the axis");
+  }
+  if (length != getType().getDimSize(getAxis()))
+    return emitOpError("has inputs that do not add up to its result");
+  return success();
+}
+
+LogicalResult MapOp::verify() { return verifyElementRegion(*this, 0); }
+
+LogicalResult ReduceOp::verify() {
+  if (failed(verifyElementRegion(*this, 1)))
+    return failure();
+  return verifyYield(*this, getBody(), getEpilogue().getArgumentTypes());
+}
+
+LogicalResult RoutineOp::verify() {
+  if (getInits().size() > getNumResults() ||
+      !llvm::equal(getInits().getTypes(), getResults().take_front(getInits().size()).getTypes()))
+    return emitOpError("needs inits of the types of its first results");
+  auto memrefs = map_range(getResults(), [](Value result) -> Type {
+    return MemRefType::get(shapeOf(result), typeOf(result).getElementType());
+  });
+  if (!llvm::equal(memrefs, getBody().getArgumentTypes()))
+    return emitOpError("needs a memref argument for each result");
+  return verifyYield(*this, getBody(), {});
+}
+
+LogicalResult IfOp::verify() {
+  return success(succeeded(verifyYield(*this, getThenRegion(), getResultTypes())) &&
+                 succeeded(verifyYield(*this, getElseRegion(), getResultTypes())));
+}
+
+LogicalResult LoopOp::verify() {
+  if (!llvm::equal(getInits().getTypes(), getResultTypes()) ||
+      !llvm::equal(getBody().getArgumentTypes(), getResultTypes()))
+    return emitOpError("needs inits, arguments and results of the same types");
+  Type flag = RankedTensorType::get({}, IntegerType::get(getContext(), 1));
+  if (getConditional() && (getInits().empty() || getInits()[0].getType() != flag))
+    return emitOpError("is conditional, so it must carry a tensor<i1> first");
+  return verifyYield(*this, getBody(), getResultTypes());
+}
+
+LogicalResult ConvOp::verify() {
+  if (failed(verifyWindow(*this)))
+    return failure();
+  ArrayRef<int64_t> input = shapeOf(getInput());
+  ArrayRef<int64_t> filter = shapeOf(getFilter());
+  auto groups = static_cast<int64_t>(getGroups());
+  if (groups <= 0 || filter.size() != input.size() || filter.back() * groups != input.back() ||
+      filter[0] % groups != 0 || filter[0] != getType().getShape().back())
+    return emitOpError("has a filter that does not match its channels and groups");
+  return success();
+}
+
+LogicalResult MatMulOp::verify() {
+  ArrayRef<int64_t> lhs = shapeOf(getLhs());
+  ArrayRef<int64_t> rhs = shapeOf(getRhs());
+  ArrayRef<int64_t> result = getType().getShape();
+  if (lhs.size() < 2 || rhs.size() != lhs.size() || lhs.drop_back(2) != rhs.drop_back(2) ||
+      lhs.back() != rhs.drop_back().back() || result.size() != lhs.size() ||
+      result.drop_back() != lhs.drop_back() || result.back() != rhs.back())
+    return emitOpError("needs batch x M x K and batch x K x N, giving batch x M x N");
+  return verifyElementRegion(*this, 1);
+}
+
+LogicalResult PoolOp::verify() {
+  if (failed(verifyWindow(*this)))
+    return failure();
+  if (getWindow().size() != getStrides().size() ||
+      shapeOf(getInput()).back() != getType().getShape().back())
+    return emitOpError("needs a window size for each spatial dimension, and keeps the channels");
+  return success();
+}
+
+LogicalResult SoftmaxOp::verify() { return verifyRowOp(*this); }
+
+LogicalResult NormOp::verify() { return verifyRowOp(*this); }
+
+LogicalResult IndexOp::verify() {
+  Region *region = enclosingScalarRegion(*this);
+  if (!region || getDim() >= domainOf(*region).size())
+    return emitOpError("names no dimension of a scalar region's domain");
+  return success();
+}
+
+LogicalResult ReadOp::verify() {
+  Region *region = enclosingScalarRegion(*this);
+  if (!region)
+    return emitOpError("must be in a scalar region");
+  if (getPadding() && getPadding().getType() != getType())
+    return emitOpError("needs padding of the tensor's element type");
+  return verifyMap(*this, getMap(), domainOf(*region).size(), getTensor());
+}
+
+LogicalResult GatherOp::verify() {
+  if (getIndices().size() != shapeOf(getTensor()).size())
+    return emitOpError("needs an index for each dimension");
+  return success();
+}
+
+} // namespace castnn::graph

@@ -1,0 +1,42 @@
+// The kernel dialect's registration, verifiers and folders.
+#include "dialects/kernel/KernelOps.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/Matchers.h"
+
+#include "dialects/kernel/KernelDialect.cpp.inc"
+#include "dialects/kernel/KernelEnums.cpp.inc"
+#define GET_OP_CLASSES
+#include "dialects/kernel/KernelOps.cpp.inc"
+
+using namespace mlir;
+
+namespace castnn::kernel {
+
+void KernelDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/kernel/KernelOps.cpp.inc"
+      >();
+}
+
+LogicalResult LaunchOp::verify() {
+  if (getGrid().empty() || any_of(getGrid(), [](int64_t size) { return size <= 0; }))
+    return emitOpError("needs a grid with work in it");
+  if (getGroup().empty())
+    return success();
+  if (getGroup().size() != getGrid().size())
+    return emitOpError("needs a group of its grid's rank");
+  for (auto [items, group] : zip(getGrid(), getGroup()))
+    if (group <= 0 || items % group != 0)
+      return emitOpError("needs a grid of whole groups");
+  return success();
+}
+
+OpFoldResult OffsetOp::fold(FoldAdaptor) {
+  return matchPattern(getElements(), m_Zero()) ? getBase() : OpFoldResult();
+}
+
+} // namespace castnn::kernel

@@ -1,0 +1,170 @@
+// The operations of the kernel dialect.
+#ifndef CASTNN_KERNEL_OPS_TD
+#define CASTNN_KERNEL_OPS_TD
+
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Kernel_Dialect : Dialect {
+  let name = "kernel";
+  let cppNamespace = "::castnn::kernel";
+  let summary = "A plan of launches, and what kernels need beyond the upstream dialects";
+  let description = [{
+    A kernel is a `func.func` of `scf`, `arith`, `math`, `memref` and `vector` ops. All its memory
+    is `memref<?xT>`, which stands for a plain pointer. A CPU kernel's last argument is its task.
+  }];
+  let dependentDialects = ["mlir::func::FuncDialect", "mlir::vector::VectorDialect"];
+}
+
+def Kernel_Space : I32EnumAttr<"Space", "the memory behind a kernel argument", [
+    I32EnumAttrCase<"Input", 0, "input">, I32EnumAttrCase<"Output", 1, "output">,
+    I32EnumAttrCase<"Arena", 2, "arena">, I32EnumAttrCase<"Exchange", 3, "exchange">]> {
+  let cppNamespace = "::castnn::kernel";
+}
+
+def Kernel_IdKind : I32EnumAttr<"IdKind", "which of a work-item's numbers", [
+    I32EnumAttrCase<"Global", 0, "global">, I32EnumAttrCase<"Local", 1, "local">,
+    I32EnumAttrCase<"Group", 2, "group">]> {
+  let cppNamespace = "::castnn::kernel";
+}
+
+def Kernel_Pointer : MemRefRankOf<[AnyType], [1]>;
+
+class Kernel_Op<string mnemonic, list<Trait> traits = []> : Op<Kernel_Dialect, mnemonic, traits>;
+class Kernel_StepsOp<string mnemonic> : Kernel_Op<mnemonic, [NoTerminator, SingleBlock]>;
+
+//===- The plan ------------------------------------------------------------------------------===//
+
+def Kernel_PlanOp : Kernel_StepsOp<"plan"> {
+  let summary = "The steps of one run, in order";
+  let description = [{
+    `inputs` and `outputs` hold a dictionary for each tensor, with its `name`, `dtype` and `shape`,
+    and where they apply the `state` output and the arena offset of its run-time `extents`.
+  }];
+  let arguments = (ins StrAttr:$target, DictArrayAttr:$inputs, DictArrayAttr:$outputs,
+                       I64Attr:$arena_bytes);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$target attr-dict-with-keyword $body";
+}
+
+def Kernel_BufferOp : Kernel_Op<"buffer", [Pure]> {
+  let summary = "A pointer `offset` bytes into a space, used for `bytes` bytes from `start`";
+  let arguments = (ins Kernel_Space:$space, I64Attr:$index, I64Attr:$offset, I64Attr:$start,
+                       I64Attr:$bytes);
+  let results = (outs Kernel_Pointer:$result);
+  let assemblyFormat = [{
+    $space $index `offset` $offset `touches` $bytes `from` $start attr-dict `:` type($result)
+  }];
+}
+
+def Kernel_WeightsOp : Kernel_Op<"weights", [Pure]> {
+  let summary = "A pointer `offset` bytes into a blob, packed as its kernel wants it";
+  let arguments = (ins ElementsAttr:$value, I64Attr:$offset);
+  let results = (outs Kernel_Pointer:$result);
+  let assemblyFormat = "$value `offset` $offset attr-dict `->` type($result)";
+}
+
+def Kernel_OperationOp : Kernel_StepsOp<"operation"> {
+  let summary = "The launches that compute one fused operation of the graph";
+  let arguments = (ins StrAttr:$name, StrArrayAttr:$nodes, StrAttr:$algorithm, I64Attr:$flops,
+                       I64Attr:$bytes_moved);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$name attr-dict-with-keyword $body";
+}
+
+def Kernel_LaunchOp : Kernel_Op<"launch"> {
+  let summary = "Runs a kernel for each index of `grid`, on OpenCL in groups of `group`";
+  let arguments = (ins FlatSymbolRefAttr:$callee, Variadic<Kernel_Pointer>:$arguments,
+                       DenseI64ArrayAttr:$grid, DenseI64ArrayAttr:$group);
+  let assemblyFormat = [{
+    $callee `(` $arguments `)` `grid` $grid `group` $group attr-dict (`:` type($arguments)^)?
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_IfOp : Kernel_StepsOp<"if"> {
+  let summary = "Runs one of two lists of steps";
+  let arguments = (ins Kernel_Pointer:$condition);
+  let regions = (region SizedRegion<1>:$thenRegion, SizedRegion<1>:$elseRegion);
+  let assemblyFormat = [{
+    $condition attr-dict-with-keyword `:` type($condition) $thenRegion `else` $elseRegion
+  }];
+}
+
+def Kernel_LoopOp : Kernel_StepsOp<"loop"> {
+  let summary = "Repeats steps `trips` times, stopping before a trip at which `condition` is false";
+  let arguments = (ins I64Attr:$trips, Optional<Kernel_Pointer>:$condition);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    $trips (`while` $condition^ `:` type($condition))? attr-dict-with-keyword $body
+  }];
+}
+
+def Kernel_ChoiceOp : Kernel_StepsOp<"choice"> {
+  let summary = "Ways to the same result, the best first; the runtime takes one that fits";
+  let regions = (region VariadicRegion<SizedRegion<1>>:$alternatives);
+  let assemblyFormat = "attr-dict-with-keyword $alternatives";
+}
+
+//===- Inside kernels ------------------------------------------------------------------------===//
+
+def Kernel_OffsetOp : Kernel_Op<"offset", [Pure, AllTypesMatch<["base", "result"]>]> {
+  let summary = "A pointer moved by a number of elements";
+  let arguments = (ins Kernel_Pointer:$base, Index:$elements);
+  let results = (outs Kernel_Pointer:$result);
+  let assemblyFormat = "$base `[` $elements `]` attr-dict `:` type($base)";
+  let hasFolder = 1;
+}
+
+def Kernel_ScratchOp : Kernel_Op<"scratch", [Pure]> {
+  let summary = "`bytes` bytes at `offset` in the memory that a CPU task has to itself";
+  let arguments = (ins I64Attr:$offset, I64Attr:$bytes);
+  let results = (outs Kernel_Pointer:$result);
+  let assemblyFormat = "$bytes `at` $offset attr-dict `:` type($result)";
+}
+
+def Kernel_LoadFirstOp : Kernel_Op<"load_first"> {
+  let summary = "Loads the first `count` lanes, and touches no memory for the rest, which are zero";
+  let arguments = (ins Arg<Kernel_Pointer, "", [MemRead]>:$base, Index:$index, I64Attr:$count);
+  let results = (outs AnyVectorOfNonZeroRank:$result);
+  let assemblyFormat = "$count `of` $base `[` $index `]` attr-dict `:` type($base) `,` type($result)";
+}
+
+def Kernel_StoreFirstOp : Kernel_Op<"store_first"> {
+  let summary = "Stores the first `count` lanes";
+  let arguments = (ins AnyVectorOfNonZeroRank:$value, Arg<Kernel_Pointer, "", [MemWrite]>:$base,
+                       Index:$index, I64Attr:$count);
+  let assemblyFormat = [{
+    $count `of` $value `,` $base `[` $index `]` attr-dict `:` type($base) `,` type($value)
+  }];
+}
+
+def Kernel_LaneFmaOp : Kernel_Op<"lane_fma", [Pure, AllTypesMatch<["lhs", "rhs", "acc", "result"]>]> {
+  let summary = "`lhs[lane] * rhs + acc`";
+  let arguments = (ins AnyVectorOfNonZeroRank:$lhs, I64Attr:$lane, AnyVectorOfNonZeroRank:$rhs,
+                       AnyVectorOfNonZeroRank:$acc);
+  let results = (outs AnyVectorOfNonZeroRank:$result);
+  let assemblyFormat = "$lhs `[` $lane `]` `,` $rhs `,` $acc attr-dict `:` type($result)";
+}
+
+def Kernel_FaultOp : Kernel_Op<"fault"> {
+  let summary = "Makes the run end with a status; `code` is a `graph::Fault`";
+  let arguments = (ins I32Attr:$code);
+  let assemblyFormat = "$code attr-dict";
+}
+
+def Kernel_IdOp : Kernel_Op<"id", [Pure]> {
+  let summary = "A coordinate of an OpenCL work-item";
+  let arguments = (ins Kernel_IdKind:$kind, I64Attr:$dim);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$kind $dim attr-dict";
+}
+
+def Kernel_BarrierOp : Kernel_Op<"barrier"> {
+  let summary = "Waits for the work-group, and makes its writes to local memory visible";
+  let assemblyFormat = "attr-dict";
+}
+
+#endif
