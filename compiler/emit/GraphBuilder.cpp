@@ -3,6 +3,7 @@
 #include "compiler/emit/AffineIndex.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
@@ -55,7 +56,8 @@ Val ElementBuilder::readBroadcast(Value tensor) {
 }
 
 Val ElementBuilder::guard(Val holds, Val value, Fault fault) {
-  return create<GuardOp>(holds.get(), value.get(), fault).asUnsigned(value.isUnsigned());
+  return create<GuardOp>(value.type(), holds.get(), value.get(), fault)
+      .asUnsigned(value.isUnsigned());
 }
 
 Val ElementBuilder::load(Value memref, ArrayRef<Index> at) {

@@ -94,7 +94,7 @@ LogicalResult RoutineOp::verify() {
   if (getInits().size() > getNumResults() ||
       !llvm::equal(getInits().getTypes(), getResults().take_front(getInits().size()).getTypes()))
     return emitOpError("needs inits of the types of its first results");
-  auto memrefs = map_range(getResults(), [](Value result) -> Type {
+  auto memrefs = llvm::map_range(getResults(), [](Value result) -> Type {
     return MemRefType::get(shapeOf(result), typeOf(result).getElementType());
   });
   if (!llvm::equal(memrefs, getBody().getArgumentTypes()))

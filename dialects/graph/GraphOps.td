@@ -5,6 +5,8 @@
 include "dialects/graph/GraphBase.td"
 
 def Graph_Tensor : StaticShapeTensorOf<[AnyFloat, AnySignlessInteger]>;
+def Graph_Flag : 0DTensorOf<[I1]>,
+    BuildableType<"mlir::RankedTensorType::get({}, $_builder.getI1Type())">;
 def Graph_Scalar : AnyTypeOf<[AnyFloat, AnySignlessInteger, Index]>;
 
 class Graph_Op<string mnemonic, list<Trait> traits = []> : Op<Graph_Dialect, mnemonic, traits>;
@@ -82,7 +84,7 @@ def Graph_RoutineOp : Graph_Op<"routine", [Pure]> {
 
 def Graph_IfOp : Graph_Op<"if", [Pure]> {
   let summary = "Runs one of two graphs";
-  let arguments = (ins 0DTensorOf<[I1]>:$condition);
+  let arguments = (ins Graph_Flag:$condition);
   let results = (outs Variadic<Graph_Tensor>:$results);
   let regions = (region SizedRegion<1>:$thenRegion, SizedRegion<1>:$elseRegion);
   let assemblyFormat = [{
