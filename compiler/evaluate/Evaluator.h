@@ -45,8 +45,8 @@ private:
 using TensorObserver = llvm::function_ref<void(mlir::Value, const HostTensor &)>;
 
 /// Runs `model`, with no limit on time. `inputs` have the types of its arguments.
-llvm::Expected<std::vector<HostTensor>>
-runModel(mlir::func::FuncOp model, llvm::ArrayRef<HostTensor> inputs,
-         TensorObserver observer = nullptr);
+llvm::Expected<std::vector<HostTensor>> runModel(mlir::func::FuncOp model,
+                                                 llvm::ArrayRef<HostTensor> inputs,
+                                                 TensorObserver observer = nullptr);
 
 } // namespace castnn

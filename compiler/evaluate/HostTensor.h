@@ -34,7 +34,8 @@ public:
   llvm::ArrayRef<char> bytes() const { return values<char>(); }
   template <typename T>
   llvm::ArrayRef<T> values() const {
-    return {static_cast<const T *>(data), graph::tensorBytes(tensorType) / sizeof(T)};
+    return llvm::ArrayRef<T>(static_cast<const T *>(data),
+                             graph::tensorBytes(tensorType) / sizeof(T));
   }
   /// For filling a tensor that was just made.
   template <typename T = char>

@@ -1,0 +1,7 @@
+castnn_library(castnn_evaluate LINK castnn_emit)
+
+# The loops over lanes are vectorised, at a level that the precompiled header was not built for.
+if(NOT CMAKE_BUILD_TYPE)
+  set_source_files_properties(Batches.cpp LaneFunctions.cpp Lanes.cpp
+                              PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+endif()

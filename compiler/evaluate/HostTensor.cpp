@@ -1,0 +1,173 @@
+// Holds tensors in memory, and converts them to and from constants.
+#include "compiler/evaluate/HostTensor.h"
+
+#include "compiler/evaluate/Lanes.h"
+
+#include "mlir/IR/BuiltinDialect.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/MemAlloc.h"
+
+#include <cstring>
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn {
+
+/// The most elements of a constant that IR dumps show.
+constexpr int64_t denseLimit = 64;
+
+HostTensor::HostTensor(RankedTensorType type, const void *bytes, std::shared_ptr<const void> owner)
+    : tensorType(type), data(bytes), owner(std::move(owner)) {}
+
+HostTensor HostTensor::zeros(RankedTensorType type) {
+  std::shared_ptr<void> memory(llvm::safe_calloc(tensorBytes(type), 1), std::free);
+  return {type, memory.get(), memory};
+}
+
+HostTensor HostTensor::copyOf(RankedTensorType type, const void *bytes) {
+  HostTensor tensor = zeros(type);
+  std::copy_n(static_cast<const char *>(bytes), tensorBytes(type), tensor.mutableValues().data());
+  return tensor;
+}
+
+template <typename T>
+static HostTensor converted(RankedTensorType type, ArrayRef<T> values) {
+  assert(std::ssize(values) == type.getNumElements() && "one value for each element");
+  HostTensor tensor = HostTensor::zeros(type);
+  LaneFormat format(type.getElementType());
+  for (auto [position, value] : llvm::enumerate(values)) {
+    Lane lane;
+    if (format.isFloat())
+      lane.floating = static_cast<double>(value);
+    else if (type.getElementType().isInteger(1))
+      lane.integer = value != 0;
+    else if constexpr (std::is_floating_point_v<T>)
+      lane.integer = toInteger(value);
+    else
+      lane.integer = value;
+    format.store(tensor.mutableValues().data(), position, &lane, 1);
+  }
+  return tensor;
+}
+
+HostTensor HostTensor::ofIntegers(RankedTensorType type, ArrayRef<int64_t> values) {
+  return converted(type, values);
+}
+
+HostTensor HostTensor::ofFloats(RankedTensorType type, ArrayRef<double> values) {
+  return converted(type, values);
+}
+
+int64_t HostTensor::integerAt(int64_t position) const {
+  LaneFormat format(elementType());
+  Lane lane = format.load(static_cast<const char *>(data), position);
+  if (format.isFloat())
+    return toInteger(lane.floating);
+  return elementType().isInteger(1) ? -lane.integer : lane.integer;
+}
+
+double HostTensor::floatAt(int64_t position) const {
+  LaneFormat format(elementType());
+  return format.isFloat() ? format.load(static_cast<const char *>(data), position).floating
+                          : static_cast<double>(integerAt(position));
+}
+
+SmallVector<int64_t> HostTensor::integers() const {
+  return llvm::map_to_vector(llvm::seq(size()), [&](int64_t at) { return integerAt(at); });
+}
+
+SmallVector<double> HostTensor::floats() const {
+  return llvm::map_to_vector(llvm::seq(size()), [&](int64_t at) { return floatAt(at); });
+}
+
+TypedAttr HostTensor::attributeAt(int64_t position) const {
+  if (isa<FloatType>(elementType()))
+    return FloatAttr::get(elementType(), floatAt(position));
+  return IntegerAttr::get(elementType(), APInt(elementType().getIntOrFloatBitWidth(),
+                                               integerAt(position), /*isSigned=*/true,
+                                               /*implicitTrunc=*/true));
+}
+
+bool HostTensor::isSplat() const {
+  int64_t width = elementBytes(elementType());
+  return size() > 0 &&
+         std::memcmp(bytes().data(), bytes().data() + width, bytes().size() - width) == 0;
+}
+
+HostTensor HostTensor::reshaped(ArrayRef<int64_t> shape) const {
+  return {tensorType.clone(shape), data, owner};
+}
+
+HostTensor constantData(ConstantOp constant) {
+  auto type = cast<RankedTensorType>(constant.getType());
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue())) {
+    ArrayRef<char> bytes = resource.getData();
+    // IR that was printed without its blobs has none; passes can still run on it.
+    if (std::ssize(bytes) != tensorBytes(type))
+      return HostTensor::zeros(type);
+    return {type, bytes.data(), nullptr};
+  }
+  auto dense = cast<DenseElementsAttr>(constant.getValue());
+  HostTensor tensor = HostTensor::zeros(type);
+  MutableArrayRef<char> bytes = tensor.mutableValues();
+  if (type.getElementType().isInteger(1)) {
+    llvm::copy(dense.getValues<bool>(), bytes.begin());
+    return tensor;
+  }
+  // A splat holds its one element.
+  for (size_t at = 0; at < bytes.size(); at += dense.getRawData().size())
+    llvm::copy(dense.getRawData(), bytes.begin() + at);
+  return tensor;
+}
+
+static DialectResourceBlobManager &blobManager(MLIRContext *context) {
+  return DenseResourceElementsHandle::getManagerInterface(context).getBlobManager();
+}
+
+static ElementsAttr toAttribute(const HostTensor &tensor) {
+  if (tensor.size() <= denseLimit) {
+    if (tensor.elementType().isInteger(1))
+      return DenseElementsAttr::get(tensor.type(), tensor.values<bool>());
+    return DenseElementsAttr::getFromRawBuffer(tensor.type(), tensor.bytes());
+  }
+  HostTensor owned =
+      tensor.isBorrowed() ? HostTensor::copyOf(tensor.type(), tensor.bytes().data()) : tensor;
+  // Given a name that is taken, MLIR would try every suffix in turn.
+  std::string name = "weight";
+  blobManager(tensor.type().getContext()).getBlobMap([&](const auto &blobs) {
+    name += std::to_string(blobs.size());
+  });
+  return DenseResourceElementsAttr::get(
+      tensor.type(), name,
+      UnmanagedAsmResourceBlob::allocateWithAlign(
+          owned.bytes(), elementBytes(tensor.elementType()),
+          [owned](void *, size_t, size_t) mutable { owned = {}; }));
+}
+
+ConstantOp createConstant(OpBuilder &ir, Location location, const HostTensor &tensor) {
+  return ConstantOp::create(ir, location, tensor.type(), toAttribute(tensor));
+}
+
+void releaseUnusedBlobs(ArrayRef<Operation *> roots) {
+  if (roots.empty())
+    return;
+  llvm::StringSet<> used;
+  for (Operation *root : roots)
+    root->walk([&](ConstantOp constant) {
+      if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue()))
+        used.insert(resource.getRawHandle().getKey());
+    });
+  DialectResourceBlobManager &manager = blobManager(roots.front()->getContext());
+  SmallVector<StringRef> unused;
+  manager.getBlobMap([&](const auto &blobs) {
+    for (StringRef key : blobs.keys())
+      if (!used.contains(key))
+        unused.push_back(key);
+  });
+  for (StringRef key : unused)
+    manager.update(key, AsmResourceBlob());
+}
+
+} // namespace castnn

@@ -1,0 +1,276 @@
+// What each operation on tensors computes.
+#include "compiler/evaluate/Interpreter.h"
+
+#include "compiler/evaluate/Expand.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace castnn::graph;
+using llvm::Error;
+using llvm::Expected;
+
+namespace castnn {
+
+using Tensors = Interpreter::Tensors;
+
+/// Charged for each byte of a result, and for each trip of a loop.
+constexpr int64_t workPerByte = 4;
+constexpr int64_t workPerTrip = 10'000;
+
+bool Interpreter::canAllocate(Value tensor) {
+  return budget.spend(tensorBytes(typeOf(tensor)), workPerByte);
+}
+
+HostTensor Interpreter::elementsOfRoot(Value root) {
+  if (auto constant = root.getDefiningOp<ConstantOp>())
+    return constantData(constant);
+  return tensors.at(root);
+}
+
+Expected<HostTensor> Interpreter::elementsOf(Value tensor) {
+  Value root = rootOf(tensor);
+  if (root == tensor)
+    return elementsOfRoot(root);
+  if (!canAllocate(tensor))
+    return Budget::exceeded();
+  return readThroughView(tensor, elementsOfRoot(root));
+}
+
+Expected<Tensors> Interpreter::elementsOf(ValueRange values) {
+  Tensors results;
+  for (Value value : values)
+    if (Error error = elementsOf(value).moveInto(results.emplace_back()))
+      return error;
+  return results;
+}
+
+Error Interpreter::run(Operation *op) {
+  if (!isa<GraphDialect>(op->getDialect()) || isa<ViewOp, ConstantOp>(op))
+    return Error::success();
+  for (Value result : op->getResults()) {
+    if (!LaneFormat::supports(typeOf(result).getElementType()))
+      return evaluationError(op->getLoc(), "cannot evaluate a tensor of this type");
+    if (!canAllocate(result))
+      return Budget::exceeded();
+  }
+  Expected<Tensors> results = compute(op);
+  if (!results)
+    return results.takeError();
+  for (auto [value, tensor] : llvm::zip_equal(op->getResults(), *results)) {
+    tensors[value] = tensor;
+    if (observer)
+      observer(value, tensor);
+  }
+  return Error::success();
+}
+
+Expected<Tensors> Interpreter::run(Block &block, ArrayRef<HostTensor> arguments) {
+  llvm::DenseMap<Value, Operation *> lastUser;
+  for (Operation &op : block)
+    for (Value tensor : tensorsUsedBy(&op))
+      if (Value root = rootOf(tensor); root.getParentBlock() == &block)
+        lastUser[root] = &op;
+
+  for (auto [value, tensor] : llvm::zip_equal(block.getArguments(), arguments))
+    tensors[value] = tensor;
+  auto forgetBlock = llvm::scope_exit([&] {
+    for (Value value : block.getArguments())
+      tensors.erase(value);
+    for (Operation &op : block)
+      for (Value value : op.getResults())
+        tensors.erase(value);
+  });
+  for (Operation &op : block.without_terminator()) {
+    if (Error error = run(&op))
+      return error;
+    for (Value tensor : tensorsUsedBy(&op))
+      if (lastUser.lookup(rootOf(tensor)) == &op)
+        tensors.erase(rootOf(tensor));
+  }
+  return elementsOf(block.getTerminator()->getOperands());
+}
+
+Expected<Tensors> Interpreter::compute(Operation *op) {
+  return llvm::TypeSwitch<Operation *, Expected<Tensors>>(op)
+      .Case([&](ConcatOp concat) { return concatenate(concat); })
+      .Case([&](MapOp map) { return produce(map, {}); })
+      .Case([&](ReduceOp reduction) { return reduce(reduction); })
+      .Case([&](RoutineOp sequential) { return routine(sequential); })
+      .Case([&](IfOp choice) { return branch(choice); })
+      .Case([&](LoopOp repeated) { return loop(repeated); })
+      .Default([&](Operation *) { return expand(cast<ProducerOp>(op)); });
+}
+
+Error Interpreter::interpret(Region &region, ArrayRef<Lane> argument,
+                             RegionProgram::Consumer consume) {
+  auto lookup = [&](Value root) { return elementsOfRoot(root); };
+  return RegionProgram(region, lookup, budget).run(argument, consume);
+}
+
+Expected<Tensors> Interpreter::concatenate(ConcatOp op) {
+  HostTensor result = HostTensor::zeros(op.getType());
+  if (result.size() == 0)
+    return Tensors{result};
+  Expected<Tensors> pieces = elementsOf(op.getInputs());
+  if (!pieces)
+    return pieces.takeError();
+  int64_t rows = product(result.shape().take_front(op.getAxis()));
+  char *to = result.mutableValues().data();
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const HostTensor &piece : *pieces) {
+      int64_t length = std::ssize(piece.bytes()) / rows;
+      to = std::copy_n(piece.bytes().data() + row * length, length, to);
+    }
+  }
+  return Tensors{result};
+}
+
+Expected<Tensors> Interpreter::produce(ProducerOp op, ArrayRef<Lane> argument) {
+  HostTensor result = HostTensor::zeros(op.getTensorType());
+  LaneFormat format(result.elementType());
+  char *elements = result.mutableValues().data();
+  if (Error error = interpret(op.getElementRegion(), argument,
+                              [&](const Lane *lanes, int64_t first, int64_t count) {
+                                format.store(elements, first, lanes, count);
+                              }))
+    return error;
+  return Tensors{result};
+}
+
+static Lane identityLane(Combiner combiner, Type type) {
+  if (isa<FloatType>(type)) {
+    if (combiner == Combiner::Sum || combiner == Combiner::Product)
+      return {.floating = combiner == Combiner::Sum ? 0.0 : 1.0};
+    return {.floating = combiner == Combiner::Max ? -HUGE_VAL : HUGE_VAL};
+  }
+  unsigned width = type.isIndex() ? 32 : type.getIntOrFloatBitWidth();
+  switch (combiner) {
+  case Combiner::Sum:
+  case Combiner::UnsignedMax: return {.integer = 0};
+  case Combiner::Product: return {.integer = 1};
+  case Combiner::UnsignedMin: return {.integer = -1};
+  case Combiner::Max: return {.integer = width == 1 ? 0 : llvm::minIntN(width)};
+  case Combiner::Min: return {.integer = width == 1 ? -1 : llvm::maxIntN(width)};
+  }
+  llvm_unreachable("unknown combiner");
+}
+
+static double combineFloats(Combiner combiner, double total, ArrayRef<Lane> lanes) {
+  if (combiner == Combiner::Sum) {
+    for (Lane lane : lanes)
+      total += lane.floating;
+    return total;
+  }
+  for (Lane lane : lanes) {
+    double value = lane.floating;
+    if (combiner == Combiner::Product)
+      total *= value;
+    else if (std::isnan(value) || (combiner == Combiner::Max ? value > total : value < total))
+      total = value;
+  }
+  return total;
+}
+
+/// Extension by the sign keeps the unsigned order too. A bool's order is the unsigned one.
+static int64_t combineIntegers(Combiner combiner, bool isBool, uint64_t total,
+                               ArrayRef<Lane> lanes) {
+  bool isSigned = !isBool && (combiner == Combiner::Max || combiner == Combiner::Min);
+  bool isMax = combiner == Combiner::Max || combiner == Combiner::UnsignedMax;
+  for (Lane lane : lanes) {
+    uint64_t value = lane.integer;
+    if (combiner == Combiner::Sum)
+      total += value;
+    else if (combiner == Combiner::Product)
+      total *= value;
+    else if (isMax == (isSigned ? lane.integer > static_cast<int64_t>(total) : value > total))
+      total = value;
+  }
+  return static_cast<int64_t>(total);
+}
+
+/// Floats are combined in double precision and rounded once, as befits a reference.
+Expected<Tensors> Interpreter::reduce(ReduceOp op) {
+  Type type = op.getEpilogue().getArgument(0).getType();
+  LaneFormat format(type);
+  Combiner combiner = op.getCombiner();
+  int64_t length = product(op.getExtents());
+  std::vector<Lane> totals(op.getType().getNumElements(), identityLane(combiner, type));
+  auto accumulate = [&](const Lane *lanes, int64_t first, int64_t count) {
+    Lane *total = &totals[first / length];
+    int64_t run = length - first % length;
+    for (ArrayRef<Lane> rest(lanes, count); !rest.empty(); ++total, run = length) {
+      ArrayRef<Lane> part = rest.take_front(run);
+      rest = rest.drop_front(part.size());
+      if (format.isFloat())
+        total->floating = combineFloats(combiner, total->floating, part);
+      else
+        total->integer = combineIntegers(combiner, type.isInteger(1), total->integer, part);
+    }
+  };
+  if (Error error = interpret(op.getBody(), {}, accumulate))
+    return error;
+  format.narrow(totals.data(), std::ssize(totals));
+  return produce(op, totals);
+}
+
+/// The primitives stand in front of `op` only while they run.
+Expected<Tensors> Interpreter::expand(ProducerOp op) {
+  Operation *before = op->getPrevNode();
+  OpBuilder ir(op);
+  Value result = expandToPrimitives(ir, op);
+  llvm::SaveAndRestore unobserved(observer, TensorObserver());
+  auto removePrimitives = llvm::scope_exit([&] {
+    while (op->getPrevNode() != before) {
+      tensors.erase(op->getPrevNode()->getResult(0));
+      op->getPrevNode()->erase();
+    }
+  });
+  Operation *first = before ? before->getNextNode() : &op->getBlock()->front();
+  for (Operation *primitive = first; primitive != op; primitive = primitive->getNextNode())
+    if (Error error = run(primitive))
+      return error;
+  return elementsOf(ValueRange(result));
+}
+
+Expected<Tensors> Interpreter::routine(RoutineOp op) {
+  Expected<Tensors> results = elementsOf(op.getInits());
+  if (!results)
+    return results;
+  for (HostTensor &init : *results)
+    init = HostTensor::copyOf(init.type(), init.bytes().data());
+  for (Value result : op.getResults().drop_front(results->size()))
+    results->push_back(HostTensor::zeros(typeOf(result)));
+  auto lookup = [&](Value root) {
+    return isa<MemRefType>(root.getType()) ? (*results)[cast<BlockArgument>(root).getArgNumber()]
+                                           : elementsOfRoot(root);
+  };
+  if (Error error = RegionProgram(op.getBody(), lookup, budget).run({}, nullptr))
+    return error;
+  return results;
+}
+
+Expected<Tensors> Interpreter::branch(IfOp op) {
+  Expected<HostTensor> condition = elementsOf(Value(op.getCondition()));
+  if (!condition)
+    return condition.takeError();
+  return run((condition->integerAt(0) ? op.getThenRegion() : op.getElseRegion()).front(), {});
+}
+
+Expected<Tensors> Interpreter::loop(LoopOp op) {
+  Expected<Tensors> carried = elementsOf(op.getInits());
+  for (uint64_t trip = 0; carried && trip < op.getTrips(); ++trip) {
+    if (op.getConditional() && !carried->front().integerAt(0))
+      break;
+    if (!budget.spend(std::ssize(op.getBody().front().getOperations()), workPerTrip))
+      return Budget::exceeded();
+    carried = run(op.getBody().front(), *carried);
+  }
+  return carried;
+}
+
+} // namespace castnn
