@@ -34,6 +34,7 @@ struct Operation {
 
 struct Target {
   const char *name;
+  /// Null where the library was built for another architecture than the target's.
   const Backend *backend;
   /// The target's plans are `planCount` of the model's variants, from this one on.
   size_t firstVariant;
@@ -45,7 +46,7 @@ struct Target {
 struct WeightFile {
   /// The whole file, if it is linked in.
   const unsigned char *embedded;
-  /// Where to look for it otherwise. Null, like `embedded`, if the model has no weights.
+  /// Its name otherwise.
   const char *name;
   uint64_t fingerprint;
 };
@@ -69,6 +70,7 @@ struct Session {
   const unsigned char *weights;
   /// Aligned to 64 bytes, and not cleared.
   unsigned char *workspace;
+  size_t workspaceBytes;
   /// The inputs and then the outputs of the current run.
   void **buffers;
   Message error;
@@ -78,8 +80,8 @@ struct Session {
   void *profileUser;
 
   // What the session must release.
-  bool onHeap;
-  size_t ownWorkspaceBytes;
+  void *ownRecord;
+  void *ownWorkspace;
   const void *mappedWeights;
   size_t mappedWeightBytes;
 

@@ -3,7 +3,7 @@
 #pragma once
 
 // The runtime is made of headers. Each bundle compiles them into a namespace of its own, so that
-// bundles of any releases link into one program.
+// bundles of any releases link into one program. An empty name makes it private to one file.
 #ifndef CASTNN_NAMESPACE
 #define CASTNN_NAMESPACE castnn_runtime
 #endif
@@ -16,6 +16,17 @@
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "castnn bundles need a little-endian machine"
+#endif
+
+// MSVC has no way to put a file into an object.
+#if !defined(CASTNN_EXTERNAL_WEIGHTS) && defined(_MSC_VER) && !defined(__clang__)
+#define CASTNN_EXTERNAL_WEIGHTS
+#endif
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define CASTNN_X86_64
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#define CASTNN_AARCH64
 #endif
 
 #ifdef _MSC_VER

@@ -1,6 +1,7 @@
 // Escapes text for C string literals, comments and identifiers.
 #include "targets/bundle/SourceText.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace castnn {
@@ -38,6 +39,35 @@ std::string identifierPart(llvm::StringRef text) {
       part += '_';
   }
   return llvm::StringRef(part).rtrim('_').str();
+}
+
+std::string fillIn(llvm::StringRef pattern,
+                   llvm::ArrayRef<std::pair<llvm::StringRef, std::string>> values) {
+  std::string text;
+  for (bool isKey = false; !pattern.empty(); isKey = !isKey) {
+    const auto [piece, rest] = pattern.split('@');
+    pattern = rest;
+    if (!isKey) {
+      text += piece;
+      continue;
+    }
+    const auto *value =
+        llvm::find_if(values, [&](const auto &pair) { return pair.first == piece; });
+    assert(value != values.end() && "the pattern has a key with no value");
+    text += value->second;
+  }
+  return text;
+}
+
+std::string printArray(llvm::raw_ostream &os, llvm::StringRef type, const llvm::Twine &name,
+                       llvm::ArrayRef<std::string> rows) {
+  if (rows.empty())
+    return "nullptr";
+  os << "constexpr " << type << " " << name << "[] = {\n";
+  for (const std::string &row : rows)
+    os << "    " << row << ",\n";
+  os << "};\n";
+  return name.str();
 }
 
 } // namespace castnn

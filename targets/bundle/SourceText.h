@@ -1,7 +1,10 @@
-// Prints text from a model into generated C, where it must stay text.
+// Helps to print generated C, in which text from a model must stay text.
 #pragma once
 
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
+#include "llvm/ADT/Twine.h"
+#include "llvm/Support/raw_ostream.h"
 
 #include <string>
 
@@ -15,5 +18,13 @@ std::string cCommentText(llvm::StringRef text);
 
 /// ASCII letters, digits and single inner underscores. May be empty or start with a digit.
 std::string identifierPart(llvm::StringRef text);
+
+/// Replaces each `@key@` in `pattern` with its value, which is not searched in turn.
+std::string fillIn(llvm::StringRef pattern,
+                   llvm::ArrayRef<std::pair<llvm::StringRef, std::string>> values);
+
+/// Prints a constant array, and returns how to refer to it: C++ has no empty arrays.
+std::string printArray(llvm::raw_ostream &os, llvm::StringRef type, const llvm::Twine &name,
+                       llvm::ArrayRef<std::string> rows);
 
 } // namespace castnn

@@ -1,0 +1,192 @@
+// The CPU backend: checks the processor, lays out the workspace and walks a plan's steps.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_backend.h"
+#include "castnn_cpu_features.h"
+#include "castnn_float_mode.h"
+#include "castnn_steps.h"
+
+#ifndef CASTNN_BARE_METAL
+#include "castnn_pool.h"
+#endif
+
+namespace CASTNN_NAMESPACE {
+
+#ifdef CASTNN_BARE_METAL
+
+struct ThreadPool {
+  ThreadPool(unsigned char *, uint32_t, size_t) {}
+  int start(const castnn_options &) { return 0; }
+  void stop() {}
+  bool isParallel() const { return false; }
+  void run(castnn_kernel *, const castnn_call &, int64_t) {}
+  void rest() {}
+};
+
+inline uint32_t threadCount(const CpuTables &, const castnn_options &) { return 1; }
+
+#else
+
+/// No more than a launch can keep busy. 0 if CASTNN_NUM_THREADS decides and is not a count.
+inline uint32_t threadCount(const CpuTables &tables, const castnn_options &options) {
+  long long count = options.threads;
+  const char *text = count ? nullptr : environmentVariable("CASTNN_NUM_THREADS");
+  if (text) {
+    char *end = nullptr;
+    count = strtoll(text, &end, 10);
+    if (*end || count < 0)
+      return 0;
+  }
+  const auto useful = smaller<long long>(tables.mostTasks, maxThreads);
+  if (count == 0)
+    count = useful > 1 ? usableCores() : 1;
+  return static_cast<uint32_t>(smaller(count, useful));
+}
+
+#endif
+
+struct CpuState {
+  ThreadPool pool;
+  void **bases;
+  /// The calling thread's.
+  void *scratch;
+  int32_t fault;
+};
+static_assert(sizeof(CpuState) <= cpuStateRoom);
+
+/// One walk through a plan.
+class CpuRun {
+public:
+  CpuRun(Session &session, size_t plan)
+      : session(session), state(*static_cast<CpuState *>(session.state)), plan(plan) {}
+
+  const void *address(const castnn_location &location) const {
+    return static_cast<const char *>(state.bases[location.base]) + location.offset;
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion): as deep as the model nests its control flow.
+  castnn_status walk(const Step *step, size_t count) {
+    castnn_status status = CASTNN_OK;
+    for (const Step *end = step + count; step != end && status == CASTNN_OK;
+         step += 1 + step->bodySteps + step->elseSteps) {
+      const Step *body = step + 1;
+      if (step->kind == Step::Launch)
+        status = runLaunch(*step);
+      else if (step->kind == Step::Branch)
+        status = holds(*step) ? walk(body, step->bodySteps)
+                              : walk(body + step->bodySteps, step->elseSteps);
+      else
+        for (int64_t trip = 0; trip < step->count && status == CASTNN_OK && holds(*step); ++trip)
+          status = walk(body, step->bodySteps);
+    }
+    return status;
+  }
+
+private:
+  bool holds(const Step &step) const {
+    return !step.locations || *static_cast<const char *>(address(*step.locations)) != 0;
+  }
+
+  castnn_status runLaunch(const Step &step) {
+    const int64_t start = session.profile ? nanoseconds() : 0;
+    const castnn_call call = {step.locations, state.bases, state.scratch, &state.fault};
+    if (step.count > 1 && state.pool.isParallel())
+      state.pool.run(step.kernel, call, step.count);
+    else
+      for (ptrdiff_t task = 0; task < step.count; ++task)
+        step.kernel(&call, task);
+    if (session.profile)
+      session.reportLaunch(plan, step.operation, start, nanoseconds());
+    return state.fault ? session.reportFault(plan, step.operation, state.fault) : CASTNN_OK;
+  }
+
+  Session &session;
+  CpuState &state;
+  size_t plan;
+};
+
+inline const CpuTables &cpuTables(const Session &session) {
+  return *static_cast<const CpuTables *>(session.target->backend->tables);
+}
+
+inline castnn_status checkCpu(const char *const *features, Message &error) {
+  if (!*features)
+    return CASTNN_OK;
+  const CpuFeatures cpu;
+  for (; *features; ++features)
+    if (!cpu.has(*features))
+      error << (error.empty() ? "this CPU lacks " : ", ") << *features;
+  return error.empty() ? CASTNN_OK : CASTNN_UNSUPPORTED_CPU;
+}
+
+inline size_t cpuWorkspaceBytes(const void *tables, const castnn_options &options) {
+  const auto &cpu = *static_cast<const CpuTables *>(tables);
+  const uint32_t threads = threadCount(cpu, options);
+  // What does not fit the address space stays too large to allocate, and to wrap around.
+  return static_cast<size_t>(
+      smaller<uint64_t>(cpu.layout.bytes(threads ? threads : 1), uint64_t{PTRDIFF_MAX} + 1));
+}
+
+inline castnn_status createCpu(Session &session, const castnn_options &options) {
+  const CpuTables &tables = cpuTables(session);
+  if (const castnn_status status = checkCpu(tables.features, session.error))
+    return status;
+  const CpuLayout &layout = tables.layout;
+  // Unless the caller asked for a count, the workspace may have room for fewer.
+  const auto threads = static_cast<uint32_t>(smaller<uint64_t>(
+      threadCount(tables, options),
+      (session.workspaceBytes - layout.threadsOffset()) / layout.bytesPerThread()));
+  if (threads == 0) {
+    session.error << "CASTNN_NUM_THREADS must be a number of threads, or 0 for the default";
+    return CASTNN_INVALID_ARGUMENT;
+  }
+
+  unsigned char *workspace = session.workspace;
+  unsigned char *threadMemory = workspace + layout.threadsOffset();
+  auto &state = *reinterpret_cast<CpuState *>(workspace);
+  state = {ThreadPool(threadMemory, threads, static_cast<size_t>(alignUp(layout.scratchBytes))),
+           reinterpret_cast<void **>(workspace + cpuStateRoom),
+           threadMemory + (threads * threadRoom), 0};
+  state.bases[Arena] = workspace + layout.arenaOffset();
+  state.bases[Exchange] = workspace + layout.exchangeOffset();
+  state.bases[Weights] = const_cast<unsigned char *>(session.weights);
+  session.state = &state;
+
+  if (const int error = state.pool.start(options)) {
+    session.error << "cannot start " << threads << " threads (system error " << error
+                  << "); ask for fewer";
+    return CASTNN_THREAD_ERROR;
+  }
+  return CASTNN_OK;
+}
+
+inline castnn_status runCpu(Session &session, size_t planIndex, castnn_tensor *outputs) {
+  const CpuTables &tables = cpuTables(session);
+  const CpuPlan &plan = tables.plans[planIndex];
+  auto &state = *static_cast<CpuState *>(session.state);
+  for (size_t i = 0; i < tables.layout.tensorCount; ++i)
+    state.bases[FirstTensor + i] = session.buffers[i];
+  state.fault = 0;
+
+  CpuRun run(session, planIndex);
+  const uintptr_t callerMode = swapFloatMode(kernelFloatMode);
+  const castnn_status status = run.walk(plan.steps, plan.stepCount);
+  swapFloatMode(callerMode);
+  state.pool.rest();
+
+  for (size_t i = 0; outputs && status == CASTNN_OK && i < plan.extentCount; ++i) {
+    castnn_tensor &output = outputs[plan.extents[i].output];
+    memcpy(output.dims, run.address(plan.extents[i].location),
+           static_cast<size_t>(output.rank) * sizeof(int64_t));
+  }
+  return status;
+}
+
+inline void destroyCpu(Session &session) { static_cast<CpuState *>(session.state)->pool.stop(); }
+
+constexpr Backend cpuBackend(const CpuTables &tables) {
+  return {&tables, cpuWorkspaceBytes, createCpu, runCpu, destroyCpu};
+}
+
+} // namespace CASTNN_NAMESPACE

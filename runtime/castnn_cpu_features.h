@@ -1,0 +1,165 @@
+// Asks the CPU and the operating system which optional instructions may be used.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_system.h"
+
+#include <string.h>
+
+#if defined(CASTNN_X86_64) && defined(_MSC_VER)
+#include <intrin.h>
+#elif defined(CASTNN_X86_64)
+#include <cpuid.h>
+#elif defined(CASTNN_AARCH64) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
+
+namespace CASTNN_NAMESPACE {
+
+#ifdef __APPLE__
+inline bool appleFlag(const char *name) {
+  int value = 0;
+  size_t size = sizeof value;
+  return sysctlbyname(name, &value, &size, nullptr, 0) == 0 && value != 0;
+}
+#endif
+
+#ifdef CASTNN_X86_64
+
+/// Features are named as in GCC's `target` attribute. An unknown one is absent.
+class CpuFeatures {
+public:
+  // Each `cpuid` leaves a virtual machine for some microseconds, so all are read once.
+  CpuFeatures() {
+    const uint32_t lastLeaf = cpuid(0, 0).eax;
+    words[Leaf1Ecx] = cpuid(1, 0).ecx;
+    if (lastLeaf >= 7) {
+      const Registers leaf7 = cpuid(7, 0);
+      words[Leaf7Ebx] = leaf7.ebx;
+      words[Leaf7Ecx] = leaf7.ecx;
+      words[Leaf7Edx] = leaf7.edx;
+      words[Leaf7Sub1Eax] = leaf7.eax >= 1 ? cpuid(7, 1).eax : 0;
+    }
+    constexpr uint32_t osxsave = 1 << 27;
+    if (words[Leaf1Ecx] & osxsave)
+      savedState = xgetbv();
+#ifdef __APPLE__
+    if (appleFlag("hw.optional.avx512f")) // macOS turns the state on at its first use.
+      savedState |= Zmm;
+#endif
+  }
+
+  bool has(const char *name) const {
+    static constexpr struct {
+      char name[11];
+      Word word;
+      uint8_t bit;
+      State state;
+    } known[] = {
+        {"ssse3", Leaf1Ecx, 9, Any},       {"sse4.1", Leaf1Ecx, 19, Any},
+        {"sse4.2", Leaf1Ecx, 20, Any},     {"popcnt", Leaf1Ecx, 23, Any},
+        {"fma", Leaf1Ecx, 12, Ymm},        {"avx", Leaf1Ecx, 28, Ymm},
+        {"f16c", Leaf1Ecx, 29, Ymm},       {"bmi", Leaf7Ebx, 3, Any},
+        {"avx2", Leaf7Ebx, 5, Ymm},        {"bmi2", Leaf7Ebx, 8, Any},
+        {"avx512f", Leaf7Ebx, 16, Zmm},    {"avx512dq", Leaf7Ebx, 17, Zmm},
+        {"avx512cd", Leaf7Ebx, 28, Zmm},   {"avx512bw", Leaf7Ebx, 30, Zmm},
+        {"avx512vl", Leaf7Ebx, 31, Zmm},   {"avx512vbmi", Leaf7Ecx, 1, Zmm},
+        {"avx512vnni", Leaf7Ecx, 11, Zmm}, {"avx512fp16", Leaf7Edx, 23, Zmm},
+        {"avxvnni", Leaf7Sub1Eax, 4, Ymm}, {"avx512bf16", Leaf7Sub1Eax, 5, Zmm},
+    };
+    for (const auto &feature : known)
+      if (strcmp(feature.name, name) == 0)
+        return (words[feature.word] >> feature.bit & 1) != 0 &&
+               (savedState & feature.state) == feature.state;
+    return false;
+  }
+
+private:
+  enum Word : uint8_t { Leaf1Ecx, Leaf7Ebx, Leaf7Ecx, Leaf7Edx, Leaf7Sub1Eax, WordCount };
+  /// The registers that the operating system must save, as bits of XCR0.
+  enum State : uint8_t { Any = 0, Ymm = 0x06, Zmm = 0xE6 };
+  struct Registers {
+    uint32_t eax, ebx, ecx, edx;
+  };
+
+  static Registers cpuid(int leaf, int subleaf) {
+    Registers result = {};
+#ifdef _MSC_VER
+    int values[4];
+    __cpuidex(values, leaf, subleaf);
+    memcpy(&result, values, sizeof result);
+#else
+    __cpuid_count(leaf, subleaf, result.eax, result.ebx, result.ecx, result.edx);
+#endif
+    return result;
+  }
+
+  static uint32_t xgetbv() {
+#if defined(_MSC_VER) && !defined(__clang__)
+    return static_cast<uint32_t>(_xgetbv(0));
+#else
+    uint32_t low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+#endif
+  }
+
+  uint32_t words[WordCount] = {};
+  uint32_t savedState = 0;
+};
+
+#elif defined(CASTNN_AARCH64)
+
+/// Features are named as in GCC's `target` attribute. An unknown one is absent.
+class CpuFeatures {
+public:
+  bool has(const char *name) const {
+    static constexpr Feature known[] = {
+        {"dotprod", 20, "hw.optional.arm.FEAT_DotProd", 43},
+        {"fp16", 10, "hw.optional.arm.FEAT_FP16", 67},
+        {"i8mm", 32 + 13, "hw.optional.arm.FEAT_I8MM", 66},
+        {"bf16", 32 + 14, "hw.optional.arm.FEAT_BF16", 68},
+    };
+    name += *name == '+' ? 1 : 0;
+    for (const Feature &feature : known)
+      if (strcmp(feature.name, name) == 0)
+        return isPresent(feature);
+    return strcmp(name, "simd") == 0;
+  }
+
+private:
+  struct Feature {
+    const char *name;
+    /// In AT_HWCAP, and from 32 on in AT_HWCAP2.
+    unsigned linuxBit;
+    const char *appleName;
+    unsigned windowsNumber;
+  };
+
+  static bool isPresent([[maybe_unused]] const Feature &feature) {
+#if defined(CASTNN_BARE_METAL)
+    return true; // Nothing can be asked, and whoever builds for a board knows it.
+#elif defined(__linux__)
+    return getauxval(feature.linuxBit < 32 ? AT_HWCAP : AT_HWCAP2) >> feature.linuxBit % 32 & 1;
+#elif defined(__APPLE__)
+    return appleFlag(feature.appleName);
+#elif defined(_WIN32)
+    return IsProcessorFeaturePresent(feature.windowsNumber) != 0;
+#else
+    return false;
+#endif
+  }
+};
+
+#else
+
+struct CpuFeatures {
+  bool has(const char *) const { return false; }
+};
+
+#endif
+
+} // namespace CASTNN_NAMESPACE

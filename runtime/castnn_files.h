@@ -1,0 +1,99 @@
+// Maps a file into memory, and finds the folders of the library and the program. Paths are UTF-8.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_system.h"
+
+#include <string.h>
+
+#if !defined(CASTNN_BARE_METAL) && !defined(_WIN32)
+#include <dlfcn.h>
+#include <sys/stat.h>
+#endif
+
+namespace CASTNN_NAMESPACE {
+
+constexpr size_t pathBytes = 4096;
+
+enum class Mapping : uint8_t {
+  Done,
+  CannotOpen,
+  /// Empty, not a plain file, or too large for the address space.
+  CannotMap,
+};
+
+#if defined(CASTNN_BARE_METAL)
+
+inline Mapping mapFile(const char *, const void *&, size_t &) { return Mapping::CannotOpen; }
+inline void unmapFile(const void *, size_t) {}
+
+#elif defined(_WIN32)
+
+inline Mapping mapFile(const char *path, const void *&data, size_t &bytes) {
+  wchar_t widePath[pathBytes];
+  if (!MultiByteToWideChar(CP_UTF8, 0, path, -1, widePath, pathBytes))
+    return Mapping::CannotOpen;
+  const HANDLE file = CreateFileW(widePath, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_DELETE,
+                                  nullptr, OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL, nullptr);
+  if (file == INVALID_HANDLE_VALUE)
+    return Mapping::CannotOpen;
+  LARGE_INTEGER size = {};
+  GetFileSizeEx(file, &size);
+  if (const HANDLE mapping = CreateFileMappingW(file, nullptr, PAGE_READONLY, 0, 0, nullptr)) {
+    data = MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, 0);
+    bytes = static_cast<size_t>(size.QuadPart);
+    CloseHandle(mapping);
+  }
+  CloseHandle(file);
+  return data ? Mapping::Done : Mapping::CannotMap;
+}
+
+inline void unmapFile(const void *data, size_t) { UnmapViewOfFile(data); }
+
+/// The file that was loaded at `address`, or with null the program. Empty if unknown.
+inline void modulePath(const void *address, char (&path)[pathBytes]) {
+  HMODULE module = nullptr;
+  if (address)
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS |
+                           GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+                       static_cast<const wchar_t *>(address), &module);
+  wchar_t widePath[pathBytes];
+  if (!GetModuleFileNameW(module, widePath, pathBytes) ||
+      !WideCharToMultiByte(CP_UTF8, 0, widePath, -1, path, pathBytes, nullptr, nullptr))
+    path[0] = '\0';
+  for (char *c = path; *c; ++c)
+    *c = *c == '\\' ? '/' : *c;
+}
+
+#else
+
+inline Mapping mapFile(const char *path, const void *&data, size_t &bytes) {
+  const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0)
+    return Mapping::CannotOpen;
+  struct stat status;
+  if (fstat(file, &status) == 0 && static_cast<uint64_t>(status.st_size) <= PTRDIFF_MAX) {
+    bytes = static_cast<size_t>(status.st_size);
+    const void *mapping = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file, 0);
+    data = mapping == MAP_FAILED ? nullptr : mapping;
+  }
+  close(file);
+  return data ? Mapping::Done : Mapping::CannotMap;
+}
+
+inline void unmapFile(const void *data, size_t bytes) { munmap(const_cast<void *>(data), bytes); }
+
+/// The file that was loaded at `address`, or with null the program. Empty if unknown.
+inline void modulePath(const void *address, char (&path)[pathBytes]) {
+  memset(path, 0, pathBytes);
+  Dl_info info;
+  if (address && dladdr(address, &info) && info.dli_fname)
+    strncpy(path, info.dli_fname, pathBytes - 1);
+  // For the program, Linux's dladdr gives only the name that it was started by.
+  else if (!address && readlink("/proc/self/exe", path, pathBytes - 1) < 0)
+    path[0] = '\0';
+}
+
+#endif
+
+} // namespace CASTNN_NAMESPACE

@@ -1,0 +1,62 @@
+// Sizes and formats that the bundle writer and the runtime agree on, the same on every platform.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_config.h"
+
+#include <stdint.h>
+
+namespace CASTNN_NAMESPACE {
+
+constexpr uint64_t cacheLine = 64;
+
+constexpr uint64_t alignUp(uint64_t bytes, uint64_t alignment = cacheLine) {
+  return (bytes + alignment - 1) / alignment * alignment;
+}
+
+// Room for the runtime's own structures, each of which asserts that it fits.
+constexpr uint64_t sessionRoom = 192;
+constexpr uint64_t cpuStateRoom = 640;
+constexpr uint64_t threadRoom = 128;
+constexpr uint64_t pointerRoom = 8;
+
+/// A `Session`, its buffer pointers and its two messages.
+constexpr uint64_t sessionRecordBytes(uint64_t tensorCount, uint64_t messageBytes) {
+  return alignUp(sessionRoom + (tensorCount * pointerRoom) + (2 * messageBytes));
+}
+
+/// A caller's workspace: slack for alignment, the session's record, and the backend's part.
+constexpr uint64_t callerWorkspaceBytes(uint64_t recordBytes, uint64_t backendBytes) {
+  return cacheLine + recordBytes + backendBytes;
+}
+
+/// What `castnn_location::base` counts. The inputs and then the outputs start at `FirstTensor`.
+enum Base : uint8_t { Arena, Exchange, Weights, FirstTensor };
+
+/// The CPU backend's workspace: its state, the bases, the arena, the exchange area, a record for
+/// each thread, and each thread's scratch memory.
+struct CpuLayout {
+  uint64_t tensorCount, arenaBytes, exchangeBytes, scratchBytes;
+
+  constexpr uint64_t arenaOffset() const {
+    return cpuStateRoom + alignUp((FirstTensor + tensorCount) * pointerRoom);
+  }
+  constexpr uint64_t exchangeOffset() const { return arenaOffset() + alignUp(arenaBytes); }
+  constexpr uint64_t threadsOffset() const { return exchangeOffset() + alignUp(exchangeBytes); }
+  constexpr uint64_t bytesPerThread() const { return threadRoom + alignUp(scratchBytes); }
+  constexpr uint64_t bytes(uint64_t threads) const {
+    return threadsOffset() + (threads * bytesPerThread());
+  }
+};
+
+/// The start of a weights file, little-endian. The pool follows it.
+struct WeightHeader {
+  char magic[24] = "Written by castnn";
+  uint64_t version = 1;
+  uint64_t poolBytes = 0;
+  uint64_t fingerprint = 0;
+  uint64_t reserved[2] = {};
+};
+static_assert(sizeof(WeightHeader) == cacheLine);
+
+} // namespace CASTNN_NAMESPACE

@@ -1,0 +1,68 @@
+// The tables of a CPU plan.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_kernel.h"
+#include "castnn_layout.h"
+
+namespace CASTNN_NAMESPACE {
+
+constexpr castnn_location arena(size_t offset) { return {Arena, offset}; }
+constexpr castnn_location exchange(size_t offset) { return {Exchange, offset}; }
+constexpr castnn_location weights(size_t offset) { return {Weights, offset}; }
+/// The inputs and then the outputs are numbered together.
+constexpr castnn_location tensor(size_t index, size_t offset) {
+  return {FirstTensor + index, offset};
+}
+
+/// In a plan's list, the steps of a branch or a loop follow it.
+struct Step {
+  enum Kind : uint8_t { Launch, Branch, Loop };
+  Kind kind;
+  uint32_t operation;
+  uint32_t bodySteps, elseSteps;
+  castnn_kernel *kernel;
+  /// A launch's arguments, or a condition's byte.
+  const castnn_location *locations;
+  /// Of tasks or of trips.
+  int64_t count;
+};
+
+constexpr Step launch(castnn_kernel *kernel, int64_t tasks, const castnn_location *arguments,
+                      uint32_t operation) {
+  return {Step::Launch, operation, 0, 0, kernel, arguments, tasks};
+}
+
+constexpr Step branch(const castnn_location *condition, uint32_t thenSteps, uint32_t elseSteps) {
+  return {Step::Branch, 0, thenSteps, elseSteps, nullptr, condition, 0};
+}
+
+/// Stops before a trip at which `condition`, if there is one, is zero.
+constexpr Step loop(const castnn_location *condition, int64_t trips, uint32_t bodySteps) {
+  return {Step::Loop, 0, bodySteps, 0, nullptr, condition, trips};
+}
+
+/// Where a run leaves the sizes of an output that depends on the data.
+struct OutputExtents {
+  size_t output;
+  castnn_location location;
+};
+
+struct CpuPlan {
+  const Step *steps;
+  size_t stepCount;
+  const OutputExtents *extents;
+  size_t extentCount;
+};
+
+struct CpuTables {
+  const CpuPlan *plans;
+  /// Ends with null.
+  const char *const *features;
+  /// Large enough for every plan.
+  CpuLayout layout;
+  /// The most tasks of any launch, and at least 1.
+  int64_t mostTasks;
+};
+
+} // namespace CASTNN_NAMESPACE

@@ -1,0 +1,88 @@
+// Shares the tasks of a launch among any threads that turn up, without locks.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_kernel.h"
+#include "castnn_threads.h"
+
+namespace CASTNN_NAMESPACE {
+
+constexpr int32_t maxThreads = 1024;
+
+/// A launch is cut into chunks of tasks, and each thread gets a contiguous range of them, so that
+/// it meets the same part of a tensor in one kernel after another. A thread works from the front of
+/// its own range, and then from the back of the others'.
+///
+/// Threads read the launch only while they hold an unfinished chunk, and it is replaced only when
+/// there is none. So a thread may arrive late, or not at all, and nobody waits for it.
+class TaskQueue {
+public:
+  struct alignas(cacheLine) Lane {
+    /// The first chunk in the high half, and the end in the low half.
+    Atomic range;
+    void *scratch;
+  };
+
+  TaskQueue(Lane *lanes, uint32_t laneCount) : lanes(lanes), laneCount(laneCount) {}
+
+  /// Returns the number of lanes that got work.
+  uint32_t publish(castnn_kernel *newKernel, const castnn_call &newCall, int64_t tasks) {
+    kernel = newKernel;
+    call = newCall;
+    taskCount = tasks;
+    chunkCount = static_cast<uint32_t>(smaller(tasks, int64_t{laneCount} * chunksPerLane));
+    unfinished.publish(chunkCount);
+    const uint32_t used = smaller(laneCount, chunkCount);
+    for (uint32_t i = 0; i < used; ++i)
+      lanes[i].range.publish((chunkCount * i / used) << 16 | (chunkCount * (i + 1) / used));
+    return used;
+  }
+
+  /// Runs chunks until none is left to take. Returns whether this thread finished the launch.
+  CASTNN_NOINLINE bool work(uint32_t self) {
+    uint32_t done = 0;
+    while (runChunk(self, self))
+      ++done;
+    if (done && unfinished.add(0 - done) == 0)
+      return true;
+    for (uint32_t step = 1; step < laneCount; ++step)
+      while (runChunk(self, (self + step) % laneCount))
+        if (unfinished.add(0 - 1U) == 0)
+          return true;
+    return false;
+  }
+
+  const Atomic &unfinishedChunks() const { return unfinished; }
+
+private:
+  static constexpr uint32_t chunksPerLane = 0xFFFF / maxThreads;
+
+  bool runChunk(uint32_t self, uint32_t owner) {
+    Atomic &range = lanes[owner].range;
+    const bool own = self == owner;
+    uint32_t seen;
+    do {
+      seen = range.load();
+      if (seen >> 16 == (seen & 0xFFFF))
+        return false;
+    } while (!range.replace(seen, own ? seen + (1 << 16) : seen - 1));
+
+    const int64_t chunk = own ? seen >> 16 : (seen & 0xFFFF) - 1;
+    castnn_call mine = call;
+    mine.scratch = lanes[self].scratch;
+    const int64_t end = taskCount * (chunk + 1) / chunkCount;
+    for (int64_t task = taskCount * chunk / chunkCount; task < end; ++task)
+      kernel(&mine, static_cast<ptrdiff_t>(task));
+    return true;
+  }
+
+  Lane *lanes;
+  uint32_t laneCount;
+  uint32_t chunkCount = 0;
+  int64_t taskCount = 0;
+  castnn_kernel *kernel = nullptr;
+  castnn_call call = {};
+  alignas(cacheLine) Atomic unfinished;
+};
+
+} // namespace CASTNN_NAMESPACE

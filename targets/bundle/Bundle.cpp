@@ -1,0 +1,192 @@
+// Checks that plans make one bundle, and derives its sizes.
+#include "targets/bundle/Bundle.h"
+
+#include "runtime/castnn_tensors.h"
+#include "targets/bundle/SourceText.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace castnn {
+namespace {
+
+/// x86-64 code reaches its data within 2 GiB, and the rest of the program needs some of that.
+constexpr int64_t largestEmbeddedWeights = 2'000'000'000;
+
+struct ElementType {
+  int bits;
+  llvm::StringLiteral cType;
+};
+
+/// Indexed by ONNX's `TensorProto.DataType`.
+constexpr ElementType elementTypes[] = {
+    {0, "void"},      {32, "float"},    {8, "uint8_t"},   {8, "int8_t"},    {16, "uint16_t"},
+    {16, "int16_t"},  {32, "int32_t"},  {64, "int64_t"},  {0, "void"},      {8, "uint8_t"},
+    {16, "uint16_t"}, {64, "double"},   {32, "uint32_t"}, {64, "uint64_t"}, {64, "float"},
+    {128, "double"},  {16, "uint16_t"}, {8, "uint8_t"},   {8, "uint8_t"},   {8, "uint8_t"},
+    {8, "uint8_t"},   {4, "uint8_t"},   {4, "uint8_t"},   {4, "uint8_t"},   {8, "uint8_t"},
+    {2, "uint8_t"},   {2, "uint8_t"}};
+
+ElementType elementType(int32_t dtype) {
+  return elementTypes[static_cast<size_t>(dtype) < std::size(elementTypes) ? dtype : 0];
+}
+
+/// Grows `largest` to hold `tensors`, which must be the same ones apart from their sizes.
+llvm::Error widen(std::vector<TensorInfo> &largest, llvm::ArrayRef<TensorInfo> tensors) {
+  if (largest.size() != tensors.size())
+    return llvm::createStringError("the variants have different numbers of inputs or outputs");
+  for (auto [large, tensor] : llvm::zip_equal(largest, tensors)) {
+    if (elementType(tensor.dtype).bits == 0)
+      return llvm::createStringError(llvm::formatv(
+          "'{0}' has type {1}, which the C API cannot pass", tensor.name, typeName(tensor.dtype)));
+    if (tensor.shape.size() > castnn_runtime::maxRank)
+      return llvm::createStringError(
+          llvm::formatv("'{0}' has rank {1}, and inputs and outputs may have at most {2}",
+                        tensor.name, tensor.shape.size(), castnn_runtime::maxRank));
+    if (tensor.name != large.name || tensor.dtype != large.dtype ||
+        tensor.shape.size() != large.shape.size())
+      return llvm::createStringError(
+          llvm::formatv("'{0}' has another type or rank in some variant; compile those shapes into "
+                        "a bundle of their own",
+                        large.name));
+    for (auto [bound, size] : llvm::zip_equal(large.shape, tensor.shape))
+      bound = std::max(bound, size);
+    if (tensor.extents)
+      large.extents = tensor.extents;
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error groupByTarget(Bundle &bundle) {
+  for (auto [index, plan] : llvm::enumerate(bundle.plans)) {
+    if (!bundle.targets.empty() && bundle.targets.back().name == plan.target) {
+      BundleTarget &target = bundle.targets.back();
+      target.plans = bundle.plans.slice(target.firstVariant, target.plans.size() + 1);
+      continue;
+    }
+    if (llvm::any_of(bundle.targets, [&](const auto &seen) { return seen.name == plan.target; }))
+      return llvm::createStringError("target '" + plan.target + "' is given twice");
+    bundle.targets.push_back({plan.target, bundle.plans.slice(index, 1), index});
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error placeWeights(Bundle &bundle, const BundleOptions &options, const WeightPool &pool) {
+  bundle.weightBytes = pool.size();
+  bundle.fingerprint = pool.fingerprint();
+  bundle.weightsSection = options.weightsSection;
+  bundle.externalWeights = options.weights == BundleOptions::Weights::External;
+  if (!llvm::all_of(options.weightsSection,
+                    [](char c) { return llvm::isAlnum(c) || c == '.' || c == '_'; }))
+    return llvm::createStringError("the weights' section '" + options.weightsSection +
+                                   "' may have only letters, digits, '.' and '_' in its name");
+  if (bundle.externalWeights && !options.weightsSection.empty())
+    return llvm::createStringError("external weights are in no linker section; drop one option");
+  if (!bundle.externalWeights && pool.size() > largestEmbeddedWeights) {
+    bundle.externalWeights = true;
+    if (options.note)
+      options.note(llvm::formatv("the weights take {0:f2} GB, too much to link, so they are "
+                                 "external: ship {1} with the library",
+                                 static_cast<double>(pool.size()) / 1e9, bundle.weightsFile())
+                       .str());
+  }
+  return llvm::Error::success();
+}
+
+} // namespace
+
+int64_t maxBytes(const TensorInfo &tensor) {
+  if (llvm::is_contained(tensor.shape, 0))
+    return 0;
+  int64_t bits = elementType(tensor.dtype).bits;
+  for (const int64_t size : tensor.shape)
+    bits *= size;
+  return (bits + 7) / 8;
+}
+
+llvm::StringRef typeName(int32_t dtype) { return castnn_runtime::typeName(dtype); }
+llvm::StringRef cTypeName(int32_t dtype) { return elementType(dtype).cType; }
+
+Architecture BundleTarget::architecture() const {
+  if (name.starts_with("x86-"))
+    return Architecture::X86;
+  return name.starts_with("arm-") ? Architecture::AArch64 : Architecture::Any;
+}
+
+std::string BundleTarget::symbol() const { return identifierPart(name) + "_backend"; }
+
+castnn_runtime::CpuLayout BundleTarget::cpuLayout() const {
+  castnn_runtime::CpuLayout layout = {plans[0].inputs.size() + plans[0].outputs.size(), 0, 0, 0};
+  for (const Plan &plan : plans) {
+    layout.arenaBytes = std::max<uint64_t>(layout.arenaBytes, plan.arenaBytes);
+    layout.exchangeBytes = std::max<uint64_t>(layout.exchangeBytes, plan.exchangeBytes);
+    layout.scratchBytes = std::max<uint64_t>(layout.scratchBytes, plan.scratchBytes);
+  }
+  return layout;
+}
+
+llvm::Expected<Bundle> Bundle::describe(const BundleOptions &options, llvm::ArrayRef<Plan> plans,
+                                        const WeightPool &pool) {
+  if (plans.empty())
+    return llvm::createStringError("a bundle needs at least one plan");
+  if (llvm::Error error = checkBundleName(options.name))
+    return error;
+  Bundle bundle{
+      .name = options.name, .plans = plans, .inputs = plans[0].inputs, .outputs = plans[0].outputs};
+  for (const Plan &plan : plans) {
+    if (llvm::Error error = widen(bundle.inputs, plan.inputs))
+      return error;
+    if (llvm::Error error = widen(bundle.outputs, plan.outputs))
+      return error;
+    bundle.arenaBytes = std::max(bundle.arenaBytes, plan.arenaBytes);
+  }
+  if (llvm::Error error = groupByTarget(bundle))
+    return error;
+  if (llvm::Error error = placeWeights(bundle, options, pool))
+    return error;
+  return bundle;
+}
+
+bool Bundle::usesDevices() const {
+  return llvm::any_of(targets, [](const BundleTarget &target) { return target.backend(); });
+}
+
+bool Bundle::hasFixedShapes() const {
+  return plans.size() == targets.size() && llvm::none_of(outputs, [](const TensorInfo &output) {
+           return output.extents.has_value();
+         });
+}
+
+uint64_t Bundle::messageBytes() const {
+  // A device's message may hold a build log, and several plans are listed with all their inputs.
+  if (usesDevices())
+    return 8192;
+  return plans.size() > 1 ? 4096 : 512;
+}
+
+uint64_t Bundle::workspaceBytes() const {
+  uint64_t most = 0;
+  for (const BundleTarget &target : targets)
+    if (!target.backend())
+      most = std::max(most, target.cpuLayout().bytes(1));
+  return castnn_runtime::callerWorkspaceBytes(
+      castnn_runtime::sessionRecordBytes(inputs.size() + outputs.size(), messageBytes()), most);
+}
+
+std::string Bundle::condition(const BundleTarget &target) const {
+  const Architecture architecture = target.architecture();
+  const bool standsAlone = llvm::all_of(
+      targets, [&](const BundleTarget &other) { return other.architecture() == architecture; });
+  if (standsAlone || architecture == Architecture::Any)
+    return "";
+  return architecture == Architecture::X86 ? "defined(CASTNN_X86_64)" : "defined(CASTNN_AARCH64)";
+}
+
+std::string Bundle::preamble() const {
+  // Without a device's source file to share it with, the runtime needs no external symbol.
+  return "#define CASTNN_NAMESPACE" + (usesDevices() ? " " + name + "_runtime" : "") +
+         "\n#include \"" + name + ".h\"\n";
+}
+
+} // namespace castnn

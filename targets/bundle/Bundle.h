@@ -1,0 +1,73 @@
+// The plans of a bundle, grouped by target, and the facts that several of its files state.
+#pragma once
+
+#include "runtime/castnn_layout.h"
+#include "targets/bundle/BundleWriter.h"
+
+namespace castnn {
+
+/// In the first line of each text file, by which a later compile knows that it may replace it.
+constexpr llvm::StringLiteral ownershipMark = "Written by castnn";
+
+enum class Architecture : uint8_t { Any, X86, AArch64 };
+
+struct BundleTarget {
+  llvm::StringRef name;
+  /// One for each set of shapes.
+  llvm::ArrayRef<Plan> plans;
+  /// The index of `plans[0]` among all plans.
+  size_t firstVariant = 0;
+
+  Architecture architecture() const;
+  /// Null for a CPU.
+  const BackendWriter *backend() const { return plans.front().backend; }
+  /// The name of its `Backend` in the generated code.
+  std::string symbol() const;
+  /// Of a CPU target: large enough for each plan.
+  castnn_runtime::CpuLayout cpuLayout() const;
+};
+
+struct Bundle {
+  static llvm::Expected<Bundle> describe(const BundleOptions &options, llvm::ArrayRef<Plan> plans,
+                                         const WeightPool &pool);
+
+  std::string name;
+  llvm::ArrayRef<Plan> plans;
+  std::vector<BundleTarget> targets;
+  /// With the largest size of each dimension over all plans.
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  int64_t arenaBytes = 0;
+
+  int64_t weightBytes = 0;
+  uint64_t fingerprint = 0;
+  bool externalWeights = false;
+  std::string weightsSection;
+
+  bool embedsWeights() const { return weightBytes > 0 && !externalWeights; }
+  std::string weightsFile() const { return name + "_weights.bin"; }
+  std::string weightsSource() const { return name + "_weights.cpp"; }
+  std::string weightsSymbol() const { return name + "_weights"; }
+
+  bool usesDevices() const;
+  /// Whether there is one set of shapes and no size depends on the data, so that `run` exists.
+  bool hasFixedShapes() const;
+  /// The capacity of a session's messages.
+  uint64_t messageBytes() const;
+  /// The caller's workspace for one thread.
+  uint64_t workspaceBytes() const;
+
+  /// The preprocessor condition under which a target's code is compiled, or empty for always.
+  std::string condition(const BundleTarget &target) const;
+  /// The first lines of each source file that uses the runtime.
+  std::string preamble() const;
+};
+
+/// The bytes of a dense tensor of its full shape.
+int64_t maxBytes(const TensorInfo &tensor);
+
+/// The name of an element type in prose, and the C type that holds its elements.
+llvm::StringRef typeName(int32_t dtype);
+llvm::StringRef cTypeName(int32_t dtype);
+
+} // namespace castnn

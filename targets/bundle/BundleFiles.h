@@ -1,0 +1,31 @@
+// The printers of a bundle's generated files.
+#pragma once
+
+#include "targets/bundle/Bundle.h"
+
+namespace castnn {
+
+/// NAME.h. `declarations` are the backends' further entry points.
+std::string printHeader(const Bundle &bundle, llvm::StringRef declarations);
+
+/// NAME.cpp: the tables and the C API.
+std::string printEntryPoints(const Bundle &bundle);
+
+/// The part of NAME.cpp that defines one CPU target's backend.
+void printCpuTables(llvm::raw_ostream &os, const BundleTarget &target);
+
+/// The declarations of one CPU target's kernels.
+void printKernelDeclarations(llvm::raw_ostream &os, const BundleTarget &target);
+
+/// NAME_weights.cpp, which has the assembler include the weights file.
+std::string printWeightsSource(const Bundle &bundle);
+
+/// NAME.json. `files` are the others in the bundle.
+std::string printManifest(const Bundle &bundle, llvm::ArrayRef<std::string> files);
+
+std::string printCMakeLists(const Bundle &bundle, llvm::ArrayRef<std::string> sources);
+
+/// One of the headers in runtime/, or empty.
+llvm::StringRef runtimeFile(llvm::StringRef name);
+
+} // namespace castnn

@@ -1,0 +1,49 @@
+// Which names a bundle may have.
+#include "targets/bundle/BundleWriter.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
+
+namespace castnn {
+
+/// Leaves room for suffixes within a file name's 255 bytes.
+constexpr size_t longestName = 128;
+
+/// Users put the bundle's folder on their include path, where NAME.h would hide these: the headers
+/// of C, and those that they or the runtime include.
+static bool hidesSystemHeader(llvm::StringRef name) {
+  static constexpr llvm::StringLiteral headers[] = {
+      "alloca",  "assert",   "complex", "cpuid",   "ctype",     "dlfcn",   "endian",   "errno",
+      "fcntl",   "features", "fenv",    "float",   "immintrin", "intrin",  "inttypes", "limits",
+      "locale",  "malloc",   "math",    "pthread", "sched",     "setjmp",  "signal",   "stdarg",
+      "stdbool", "stddef",   "stdint",  "stdio",   "stdlib",    "string",  "strings",  "threads",
+      "time",    "unistd",   "wchar",   "wctype",  "windows",   "arm_neon"};
+  return llvm::is_contained(headers, name);
+}
+
+llvm::Error checkBundleName(llvm::StringRef name) {
+  auto refuse = [&](const llvm::Twine &why) {
+    return llvm::createStringError("the name '" + name + "' " + why + "; give another with --name");
+  };
+  if (name.empty() || llvm::isDigit(name[0]) ||
+      !llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; }))
+    return refuse("is not a C identifier");
+  if (name.size() > longestName)
+    return refuse("is longer than " + llvm::Twine(longestName) + " characters");
+  if (hidesSystemHeader(name))
+    return refuse("would hide the system's <" + name + ".h>");
+  return llvm::Error::success();
+}
+
+std::string defaultBundleName(llvm::StringRef modelPath) {
+  std::string name = llvm::sys::path::stem(modelPath).take_front(longestName - 8).str();
+  std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
+  if (name.find_first_not_of('_') == std::string::npos)
+    return "model";
+  if (llvm::isDigit(name[0]))
+    return "model_" + name;
+  return hidesSystemHeader(name) ? name + "_model" : name;
+}
+
+} // namespace castnn

@@ -1,0 +1,148 @@
+// Prints the plans of a CPU target as the tables of runtime/castnn_steps.h.
+#include "targets/bundle/BundleFiles.h"
+#include "targets/bundle/SourceText.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace castnn {
+namespace {
+
+/// Every variant of a choice fits a CPU, so it takes the first.
+llvm::ArrayRef<std::vector<Step>> bodiesOf(const Step &step) {
+  const llvm::ArrayRef<std::vector<Step>> bodies = step.bodies;
+  return step.kind == Step::Kind::Choice ? bodies.take_front() : bodies;
+}
+
+void forEachLaunch(llvm::ArrayRef<Step> steps, llvm::function_ref<void(const Launch &)> visit) {
+  for (const Step &step : steps) {
+    if (step.kind == Step::Kind::Launch)
+      visit(step.launch);
+    for (const std::vector<Step> &body : bodiesOf(step))
+      forEachLaunch(body, visit);
+  }
+}
+
+class PlanPrinter {
+public:
+  PlanPrinter(const Plan &plan, size_t variant) : plan(plan), suffix(std::to_string(variant)) {}
+
+  /// Prints the plan's arrays, and returns its `CpuPlan`.
+  std::string print(llvm::raw_ostream &os) {
+    addSteps(plan.steps, "");
+    std::vector<std::string> extents;
+    for (auto [index, output] : llvm::enumerate(plan.outputs))
+      if (output.extents)
+        extents.push_back(llvm::formatv("{{{0}, {1}}", index, location(*output.extents)));
+
+    printArray(os, "castnn_location", "locations" + suffix, locationRows);
+    const std::string stepArray = printArray(os, "Step", "steps" + suffix, steps);
+    const std::string extentArray = printArray(os, "OutputExtents", "extents" + suffix, extents);
+    return llvm::formatv("{{{0}, {1}, {2}, {3}}", stepArray, steps.size(), extentArray,
+                         extents.size());
+  }
+
+private:
+  std::string location(const BufferRef &buffer) const {
+    switch (buffer.space) {
+    case MemorySpace::Input: return llvm::formatv("tensor({0}, {1})", buffer.index, buffer.offset);
+    case MemorySpace::Output:
+      return llvm::formatv("tensor({0}, {1})", plan.inputs.size() + buffer.index, buffer.offset);
+    case MemorySpace::Arena: return llvm::formatv("arena({0})", buffer.offset);
+    case MemorySpace::Exchange: return llvm::formatv("exchange({0})", buffer.offset);
+    case MemorySpace::Weights: return llvm::formatv("weights({0})", buffer.offset);
+    }
+    llvm_unreachable("unknown memory space");
+  }
+
+  /// Returns the expression that points to them.
+  std::string addLocations(llvm::ArrayRef<BufferRef> buffers) {
+    if (buffers.empty())
+      return "nullptr";
+    const size_t first = std::exchange(locationCount, locationCount + buffers.size());
+    const auto texts =
+        llvm::map_range(buffers, [&](const BufferRef &ref) { return location(ref); });
+    locationRows.push_back(llvm::formatv("/* {0} */ {1}", first, llvm::join(texts, ", ")));
+    return llvm::formatv("locations{0} + {1}", suffix, first);
+  }
+
+  /// Returns the number of rows added.
+  size_t addSteps(llvm::ArrayRef<Step> list, const std::string &indent) {
+    const size_t before = steps.size();
+    for (const Step &step : list) {
+      if (step.kind == Step::Kind::Launch)
+        addLaunch(step.launch, indent);
+      else if (step.kind == Step::Kind::Choice)
+        addSteps(step.bodies.front(), indent);
+      else
+        addControlFlow(step, indent);
+    }
+    return steps.size() - before;
+  }
+
+  void addLaunch(const Launch &launch, const std::string &indent) {
+    steps.push_back(llvm::formatv("{0}launch({1}, {2}, {3}, {4})", indent, launch.kernel,
+                                  llvm::product_of(launch.grid), addLocations(launch.arguments),
+                                  launch.operation));
+  }
+
+  void addControlFlow(const Step &step, const std::string &indent) {
+    const std::string condition = step.condition ? addLocations(*step.condition) : "nullptr";
+    const size_t row = steps.size();
+    steps.emplace_back();
+    size_t sizes[2] = {};
+    for (auto [size, body] : llvm::zip(sizes, step.bodies))
+      size = addSteps(body, indent + "  ");
+    if (step.kind == Step::Kind::If)
+      steps[row] = llvm::formatv("{0}branch({1}, {2}, {3})", indent, condition, sizes[0], sizes[1]);
+    else
+      steps[row] = llvm::formatv("{0}loop({1}, {2}, {3})", indent, condition, step.trips, sizes[0]);
+  }
+
+  const Plan &plan;
+  std::string suffix;
+  std::vector<std::string> locationRows;
+  size_t locationCount = 0;
+  std::vector<std::string> steps;
+};
+
+} // namespace
+
+void printKernelDeclarations(llvm::raw_ostream &os, const BundleTarget &target) {
+  llvm::SetVector<llvm::StringRef> kernels;
+  for (const Plan &plan : target.plans)
+    forEachLaunch(plan.steps, [&](const Launch &launch) { kernels.insert(launch.kernel); });
+  for (const llvm::StringRef kernel : kernels)
+    os << "CASTNN_HIDDEN castnn_kernel " << kernel << ";\n";
+}
+
+void printCpuTables(llvm::raw_ostream &os, const BundleTarget &target) {
+  os << "// " << target.name << ". A launch gives its kernel, tasks, arguments and operation.\n";
+  std::vector<std::string> plans;
+  llvm::SetVector<llvm::StringRef> features;
+  int64_t mostTasks = 1;
+  for (auto [index, plan] : llvm::enumerate(target.plans)) {
+    plans.push_back(PlanPrinter(plan, target.firstVariant + index).print(os));
+    features.insert(plan.requiredFeatures.begin(), plan.requiredFeatures.end());
+    forEachLaunch(plan.steps, [&](const Launch &launch) {
+      mostTasks = std::max(mostTasks, llvm::product_of(launch.grid));
+    });
+  }
+
+  const std::string prefix = identifierPart(target.name);
+  printArray(os, "CpuPlan", prefix + "_plans", plans);
+  os << "constexpr const char *" << prefix << "_features[] = {";
+  for (const llvm::StringRef feature : features)
+    os << cStringLiteral(feature) << ", ";
+  const castnn_runtime::CpuLayout layout = target.cpuLayout();
+  os << llvm::formatv("nullptr};\n"
+                      "constexpr CpuTables {0}_tables = {{\n"
+                      "    {0}_plans, {0}_features, {{{1}, {2}, {3}, {4}}, {5}};\n"
+                      "constexpr Backend {6} = cpuBackend({0}_tables);\n",
+                      prefix, layout.tensorCount, layout.arenaBytes, layout.exchangeBytes,
+                      layout.scratchBytes, mostTasks, target.symbol());
+}
+
+} // namespace castnn

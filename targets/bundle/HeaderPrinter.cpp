@@ -1,0 +1,249 @@
+// Prints NAME.h, which is the bundle's interface and its manual.
+#include "targets/bundle/BundleFiles.h"
+#include "targets/bundle/SourceText.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace castnn {
+namespace {
+
+constexpr llvm::StringLiteral headerPattern =
+    R"(/* @name@: a neural network, compiled ahead of time.
+ *
+@summary@ *
+ * Use
+ *   @name@_session *session;
+ *   if (@name@_create(NULL, &session) != CASTNN_OK ||
+ *       @example@ != CASTNN_OK)
+ *     fprintf(stderr, "%s\n", @name@_error(session));
+ *   @name@_destroy(session);
+ *
+ * Build, where DIR is this folder
+ *   With the library:  cc app.c -I DIR DIR/lib@name@.a -lm -lpthread -ldl
+ *   With CMake:        add_subdirectory(DIR), and link to castnn::@name@
+ *   From the sources:  compile each .cpp file as C++17, with -O2 -ffp-contract=off -I DIR
+ *
+ * A session serves one call at a time. Sessions share only the read-only weights, so any number
+ * run side by side. On a CPU a run allocates nothing, and its results do not depend on the number
+ * of threads. The library never prints, exits, aborts or throws.
+ *
+ * This bundle may be shipped under any licence, with no notice. */
+#ifndef CASTNN_BUNDLE_@name@_H
+#define CASTNN_BUNDLE_@name@_H
+
+@types@
+#ifndef CASTNN_EXPORT
+#if defined(_WIN32) && defined(CASTNN_BUILD_DLL)
+#define CASTNN_EXPORT __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
+#define CASTNN_EXPORT __attribute__((visibility("default")))
+#else
+#define CASTNN_EXPORT
+#endif
+#endif
+
+/* The largest size of each input and output. */
+@sizes@
+/* The workspace that one thread needs. */
+#define @NAME@_WORKSPACE_BYTES @workspace@
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct @name@_session @name@_session;
+
+/* Names, types, shapes and sizes, as in @name@.json. */
+CASTNN_EXPORT const castnn_model_info *@name@_info(void);
+
+/* The size of the workspace that a session with these options, or NULL, would take from the
+ * caller. 0 if the options are invalid. */
+CASTNN_EXPORT size_t @name@_workspace_bytes(const castnn_options *options);
+
+/* options may be NULL. On failure *session still holds the message and must be destroyed; it is
+ * NULL only if there was no memory for it. */
+CASTNN_EXPORT castnn_status @name@_create(const castnn_options *options, @name@_session **session);
+@run@
+/* Checks the counts, each input's type, shape and size, and each output's capacity, and then runs
+ * the model. Sets each output's dtype, rank and dims. A failed run leaves the session usable. */
+CASTNN_EXPORT castnn_status @name@_run_tensors(
+    @name@_session *session, const castnn_tensor *inputs, size_t input_count,
+    castnn_tensor *outputs, size_t output_count);
+
+/* Why the last call on the session failed, or "". Valid until the next call. Accepts NULL. */
+CASTNN_EXPORT const char *@name@_error(const @name@_session *session);
+
+/* The target that the session runs on, and a line for each one that it passed over, with why. */
+CASTNN_EXPORT const char *@name@_target(const @name@_session *session);
+CASTNN_EXPORT const char *@name@_passed_over(const @name@_session *session);
+
+/* Stops the session's threads and frees its memory. Accepts NULL. */
+CASTNN_EXPORT void @name@_destroy(@name@_session *session);
+@declarations@
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+)";
+
+constexpr llvm::StringLiteral runPattern = R"(
+/* Runs the model on dense, row-major buffers of the sizes above, aligned as their elements are.
+ * No output may overlap another buffer, except that a state may be its own input. */
+CASTNN_EXPORT castnn_status @name@_run(
+    @name@_session *session@parameters@);
+)";
+
+/// Keywords of C and C++, and lower-case macros of their libraries and of common compilers.
+bool isReserved(llvm::StringRef word) {
+  constexpr llvm::StringLiteral words =
+      " alignas alignof and and_eq asm auto bitand bitor bool break case catch cdecl char class "
+      "co_await co_return co_yield compl complex concept const const_cast consteval constexpr "
+      "constinit continue decltype default delete do double dynamic_cast else emit enum errno "
+      "explicit export extern false far float for friend goto hyper i386 if imaginary import "
+      "inline "
+      "int interface linux long module mutable namespace near new noexcept noreturn not not_eq "
+      "nullptr operator or or_eq pascal private protected public register reinterpret_cast "
+      "requires "
+      "restrict return session short signals signed sizeof slots small static static_assert "
+      "static_cast stderr stdin stdout struct switch template this thread_local throw true try "
+      "typedef typeid typename typeof typeof_unqual union unix unsigned using virtual void "
+      "volatile "
+      "while xor xor_eq ";
+  return word.ends_with("_t") || words.contains((" " + word + " ").str());
+}
+
+/// An input or an output, with its names in C.
+struct Parameter {
+  const TensorInfo *tensor;
+  bool isInput;
+  std::string identifier;
+  std::string macro;
+};
+
+std::vector<Parameter> nameParameters(const Bundle &bundle) {
+  std::vector<Parameter> parameters;
+  llvm::StringSet<> identifiers, macros;
+  auto unique = [](llvm::StringSet<> &taken, const std::string &stem) {
+    std::string name = stem;
+    for (int i = 2; !taken.insert(name).second; ++i)
+      name = stem + "_" + std::to_string(i);
+    return name;
+  };
+  auto add = [&](const TensorInfo &tensor, bool isInput) {
+    const std::string role = isInput ? "input" : "output";
+    const std::string word = identifierPart(llvm::StringRef(tensor.name).take_front(60).lower());
+    const std::string qualified = word.empty() ? role : role + "_" + word;
+    const bool standsAlone = !word.empty() && !llvm::isDigit(word[0]) && !isReserved(word);
+    parameters.push_back({&tensor, isInput,
+                          unique(identifiers, standsAlone             ? word
+                                              : isReserved(qualified) ? qualified + "_data"
+                                                                      : qualified),
+                          llvm::StringRef(unique(macros, bundle.name + "_" + qualified)).upper()});
+  };
+  for (const TensorInfo &input : bundle.inputs)
+    add(input, true);
+  for (const TensorInfo &output : bundle.outputs)
+    add(output, false);
+  return parameters;
+}
+
+std::string shapeText(const TensorInfo &tensor) {
+  return llvm::formatv("[{0}]", llvm::iterator_range(tensor.shape));
+}
+
+void printTensors(llvm::raw_ostream &os, const Bundle &bundle, llvm::StringRef title,
+                  llvm::ArrayRef<TensorInfo> tensors) {
+  os << " * " << title << "\n";
+  for (const TensorInfo &tensor : tensors) {
+    os << " *   \"" << cCommentText(tensor.name) << "\": " << typeName(tensor.dtype) << " "
+       << shapeText(tensor);
+    if (tensor.extents)
+      os << " at most; the size depends on the data";
+    if (tensor.stateOutput)
+      os << ", a state: may be one buffer with the output \""
+         << cCommentText(bundle.outputs[*tensor.stateOutput].name) << "\"";
+    os << "\n";
+  }
+}
+
+std::string summary(const Bundle &bundle) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  printTensors(os, bundle, "Inputs", bundle.inputs);
+  printTensors(os, bundle, "Outputs", bundle.outputs);
+  if (bundle.targets[0].plans.size() > 1) {
+    os << " * Those are the largest sizes. The inputs of a run have one of these sets of shapes\n";
+    for (const Plan &plan : bundle.targets[0].plans)
+      os << " *   " << llvm::join(llvm::map_range(plan.inputs, shapeText), " ") << "\n";
+  }
+  os << (bundle.targets.size() > 1 ? " * Targets: create takes the first that works\n"
+                                   : " * Target\n");
+  for (const BundleTarget &target : bundle.targets) {
+    const std::vector<std::string> &features = target.plans[0].requiredFeatures;
+    os << " *   " << target.name << (features.empty() ? "" : ", for a CPU with ")
+       << llvm::join(features, ", ") << "\n";
+  }
+  os << " * Weights\n *   " << bundle.weightBytes << " bytes";
+  if (bundle.embedsWeights())
+    os << ", inside the library. With MSVC or CASTNN_EXTERNAL_WEIGHTS they are external.";
+  else if (bundle.weightBytes > 0)
+    os << ", external.";
+  if (bundle.weightBytes > 0)
+    os << "\n *   External weights are in " << bundle.weightsFile()
+       << ": put it beside the library or the program,\n"
+          " *   set CASTNN_WEIGHTS_DIR to its folder, or give its path or contents in the options.";
+  os << "\n";
+  return text;
+}
+
+std::string sizeMacros(llvm::ArrayRef<Parameter> parameters) {
+  std::string text;
+  for (const Parameter &parameter : parameters) {
+    const int64_t bytes = maxBytes(*parameter.tensor);
+    text += llvm::formatv("#define {0}_ELEMENTS {1}\n#define {0}_BYTES {2}\n", parameter.macro,
+                          bytes ? llvm::product_of(parameter.tensor->shape) : 0, bytes);
+  }
+  return text;
+}
+
+} // namespace
+
+std::string printHeader(const Bundle &bundle, llvm::StringRef declarations) {
+  const std::vector<Parameter> parameters = nameParameters(bundle);
+  std::string example = llvm::formatv("{0}_run_tensors(session, inputs, {1}, outputs, {2})",
+                                      bundle.name, bundle.inputs.size(), bundle.outputs.size());
+  std::string run;
+  if (bundle.hasFixedShapes()) {
+    std::string list;
+    example = bundle.name + "_run(session";
+    for (const Parameter &parameter : parameters) {
+      list += llvm::formatv(",\n    {0}{1} *{2}", parameter.isInput ? "const " : "",
+                            cTypeName(parameter.tensor->dtype), parameter.identifier);
+      example += ", " + parameter.identifier;
+    }
+    example += ")";
+    run = fillIn(runPattern, {{"name", bundle.name}, {"parameters", list}});
+  }
+
+  std::string types;
+  for (const llvm::StringRef line : llvm::split(runtimeFile("castnn_api.h").rtrim(), '\n'))
+    if (!line.contains("NOLINT"))
+      types += line.str() + "\n";
+
+  return fillIn(headerPattern,
+                {{"name", bundle.name},
+                 {"NAME", llvm::StringRef(bundle.name).upper()},
+                 {"summary", summary(bundle)},
+                 {"example", example},
+                 {"types", types},
+                 {"sizes", sizeMacros(parameters)},
+                 {"workspace", std::to_string(bundle.workspaceBytes())},
+                 {"run", run},
+                 {"declarations", declarations.empty() ? "" : "\n" + declarations.str()}});
+}
+
+} // namespace castnn

@@ -1,0 +1,89 @@
+// Prints NAME.json, which describes the bundle to programs.
+#include "targets/bundle/BundleFiles.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/JSON.h"
+
+namespace castnn {
+namespace {
+
+using llvm::json::OStream;
+
+/// JSON cannot hold the bytes of a name that is not UTF-8.
+std::string utf8(const std::string &text) {
+  return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
+}
+
+/// Prints an array whose entries take one line each.
+template <typename Entry, typename Fields>
+void printRows(OStream &json, llvm::StringRef key, const std::vector<Entry> &entries,
+               Fields fields) {
+  json.attributeArray(key, [&] {
+    for (const Entry &entry : entries)
+      json.rawValue([&](llvm::raw_ostream &os) {
+        OStream row(os);
+        row.object([&] { fields(row, entry); });
+      });
+  });
+}
+
+void printTensor(OStream &json, const TensorInfo &tensor) {
+  json.attribute("name", utf8(tensor.name));
+  json.attribute("dtype", tensor.dtype);
+  json.attribute("shape", tensor.shape);
+  json.attribute("max_bytes", maxBytes(tensor));
+  if (tensor.extents)
+    json.attribute("data_dependent", true);
+  if (tensor.stateOutput)
+    json.attribute("state_output", *tensor.stateOutput);
+}
+
+void printKernel(OStream &json, const OperationInfo &operation) {
+  json.attribute("name", utf8(operation.name));
+  json.attributeArray("nodes", [&] {
+    for (const std::string &node : operation.nodes)
+      json.value(utf8(node));
+  });
+  json.attribute("algorithm", operation.algorithm);
+  json.attribute("flops", operation.flops);
+  json.attribute("bytes_moved", operation.bytesMoved);
+}
+
+/// The top level has the keys of a variant, with the first target and the largest sizes.
+void printVariant(OStream &json, const Plan &plan, int64_t arenaBytes,
+                  const std::vector<TensorInfo> &inputs, const std::vector<TensorInfo> &outputs) {
+  json.attribute("target", plan.target);
+  json.attribute("cpu_features", plan.requiredFeatures);
+  json.attribute("arena_bytes", arenaBytes);
+  printRows(json, "inputs", inputs, printTensor);
+  printRows(json, "outputs", outputs, printTensor);
+  printRows(json, "kernels", plan.operations, printKernel);
+}
+
+} // namespace
+
+std::string printManifest(const Bundle &bundle, llvm::ArrayRef<std::string> files) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  OStream json(os, 2);
+  json.object([&] {
+    json.attribute("format", 1);
+    json.attribute("about", ownershipMark);
+    json.attribute("name", bundle.name);
+    json.attribute("weights", bundle.externalWeights ? "external" : "embedded");
+    json.attribute("weight_bytes", bundle.weightBytes);
+    json.attribute("weight_fingerprint", llvm::utohexstr(bundle.fingerprint, true, 16));
+    json.attribute("workspace_bytes", bundle.workspaceBytes());
+    printVariant(json, bundle.plans[0], bundle.arenaBytes, bundle.inputs, bundle.outputs);
+    if (bundle.plans.size() > 1)
+      json.attributeArray("variants", [&] {
+        for (const Plan &plan : bundle.plans)
+          json.object(
+              [&] { printVariant(json, plan, plan.arenaBytes, plan.inputs, plan.outputs); });
+      });
+    json.attribute("files", llvm::json::Array(files));
+  });
+  return text + "\n";
+}
+
+} // namespace castnn

@@ -1,0 +1,245 @@
+// Finds the C++ compiler, asks what it builds for, and runs it.
+#include "targets/bundle/Toolchain.h"
+
+#include "targets/bundle/Commands.h"
+#include "targets/bundle/SourceText.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/StringSaver.h"
+
+namespace castnn {
+namespace {
+
+#if defined(CASTNN_X86_64)
+constexpr Architecture hostArchitecture = Architecture::X86;
+#elif defined(CASTNN_AARCH64)
+constexpr Architecture hostArchitecture = Architecture::AArch64;
+#else
+constexpr Architecture hostArchitecture = Architecture::Any;
+#endif
+
+Command operator+(Command command, const Command &more) {
+  llvm::append_range(command, more);
+  return command;
+}
+
+Command splitWords(llvm::StringRef text) {
+  llvm::BumpPtrAllocator allocator;
+  llvm::StringSaver saver(allocator);
+  llvm::SmallVector<const char *> words;
+  llvm::cl::TokenizeGNUCommandLine(text, saver, words);
+  return {words.begin(), words.end()};
+}
+
+bool buildsFor(const Bundle &bundle, Architecture architecture) {
+  return llvm::any_of(bundle.targets, [&](const BundleTarget &target) {
+    return target.architecture() == architecture || target.architecture() == Architecture::Any;
+  });
+}
+
+/// The host, unless every target that needs an architecture needs another.
+Architecture preferredArchitecture(const Bundle &bundle) {
+  Architecture other = hostArchitecture;
+  for (const BundleTarget &target : bundle.targets) {
+    if (target.architecture() == hostArchitecture)
+      return hostArchitecture;
+    if (target.architecture() != Architecture::Any)
+      other = target.architecture();
+  }
+  return other;
+}
+
+llvm::Expected<Command> findCompiler(const Bundle &bundle, llvm::StringRef given) {
+  const Architecture architecture = preferredArchitecture(bundle);
+  const char *fromEnvironment = std::getenv("CXX");
+  if (given.trim().empty() && architecture == hostArchitecture && fromEnvironment)
+    given = fromEnvironment;
+  // A path may hold spaces; anything else may be several words, such as "ccache g++".
+  if (llvm::sys::fs::exists(given))
+    return Command{given.str()};
+  if (Command words = splitWords(given); !words.empty())
+    return words;
+
+  Command candidates = {"c++", "g++", "clang++", "clang++-22"};
+  std::string package = "g++";
+  if (architecture != hostArchitecture) {
+    const bool isArm = architecture == Architecture::AArch64;
+    candidates = {isArm ? "aarch64-linux-gnu-g++" : "x86_64-linux-gnu-g++"};
+    package = isArm ? "g++-aarch64-linux-gnu" : "g++-x86-64-linux-gnu";
+  }
+  for (const std::string &candidate : candidates)
+    if (llvm::sys::findProgramByName(candidate))
+      return Command{candidate};
+  return llvm::createStringError("found no C++ compiler (" + llvm::join(candidates, ", ") +
+                                 "); install " + package +
+                                 ", name one with --cxx, or use --emit source");
+}
+
+class LibraryBuilder {
+public:
+  LibraryBuilder(const Bundle &bundle, const BundleOptions &options, Staging &staging,
+                 Command compiler)
+      : bundle(bundle), options(options), staging(staging), compiler(std::move(compiler)),
+        userFlags(splitWords(options.cxxflags)) {}
+
+  llvm::Error build(llvm::ArrayRef<SourceFile> files) {
+    if (llvm::Error error = probe())
+      return error;
+    // GCC copies a source's path into its assembly unescaped, so it gets a plain link to such a
+    // path.
+    llvm::SmallString<128> plainLink;
+    if (sourceFolder.find_first_of("\"\\\n") != std::string::npos) {
+      llvm::sys::fs::createUniquePath("castnn-%%%%%%%%", plainLink, /*MakeAbsolute=*/true);
+      if (const std::error_code error = llvm::sys::fs::create_link(sourceFolder, plainLink))
+        return llvm::createFileError(plainLink, error);
+      sourceFolder = (plainLink + "/").str();
+    }
+    llvm::Error error = compile(files);
+    if (!plainLink.empty())
+      std::remove(plainLink.c_str());
+    return error ? std::move(error) : link();
+  }
+
+private:
+  bool defines(llvm::StringRef macro) const {
+    return llvm::StringRef(macros).contains(("#define " + macro + " ").str());
+  }
+  bool isWindows() const { return defines("_WIN32"); }
+  bool isUnix() const { return !isWindows() && (defines("__unix__") || defines("__APPLE__")); }
+
+  llvm::Error probe() {
+    llvm::Expected<std::vector<std::string>> answers =
+        runCommands({compiler + userFlags + Command{"-dM", "-E", "-x", "c++", "/dev/null"},
+                     compiler + userFlags + Command{"-w", "-print-prog-name=ar"}},
+                    staging.scratchFolder());
+    if (!answers)
+      return answers.takeError();
+    macros = (*answers)[0];
+    archiver = llvm::StringRef((*answers)[1]).trim();
+    if (!defines("__GNUC__"))
+      return llvm::createStringError("'" + compiler[0] +
+                                     "' does not answer as GCC or Clang would; for another "
+                                     "compiler, use --emit source and the bundle's CMakeLists.txt");
+    const Architecture architecture = defines("__x86_64__")    ? Architecture::X86
+                                      : defines("__aarch64__") ? Architecture::AArch64
+                                                               : Architecture::Any;
+    if (!buildsFor(bundle, architecture))
+      return llvm::createStringError(
+          "'" + compiler[0] + "' builds for another architecture than target '" +
+          bundle.targets[0].name + "'; change --cxx, or use --target generic");
+    return llvm::Error::success();
+  }
+
+  Command compileCommand(const SourceFile &file, const Command &extra,
+                         const std::string &object) const {
+    // The runtime does little work, so it is built for size, which is also quicker.
+    Command flags = {"-std=c++17",
+                     usesRuntime(file) ? "-Os" : "-O2",
+                     "-ffp-contract=off",
+                     "-fno-math-errno",
+                     "-fno-exceptions",
+                     "-fno-rtti",
+                     "-pipe",
+                     "-fdebug-prefix-map=" + sourceFolder + "=" + staging.folder() + "/"};
+    if (isUnix())
+      flags = flags + Command{"-fPIC", "-fvisibility=hidden"};
+    else if (!isWindows())
+      flags = flags + Command{"-ffunction-sections", "-fdata-sections"};
+    // GCC's first scheduling pass makes the product loops spill.
+    if (defines("__aarch64__") && !defines("__clang__"))
+      flags.emplace_back("-fno-schedule-insns");
+    if (bundle.externalWeights || llvm::StringRef(options.cxxflags).contains("CASTNN_EXTERNAL"))
+      flags.push_back("-DCASTNN_BUILD_FOLDER=" + cStringLiteral(staging.folder()));
+    flags = flags + userFlags + extra;
+    if (file.path == bundle.weightsSource())
+      flags = flags + Command{"-fno-lto", "-DCASTNN_WEIGHTS_FILE=" +
+                                              cStringLiteral(sourceFolder + bundle.weightsFile())};
+    return compiler + flags + Command{"-c", sourceFolder + file.path, "-o", object};
+  }
+
+  bool usesRuntime(const SourceFile &file) const {
+    return llvm::StringRef(file.text).contains(bundle.preamble());
+  }
+
+  llvm::Error compile(llvm::ArrayRef<SourceFile> files) {
+    std::vector<std::pair<size_t, Command>> jobs;
+    for (const SourceFile &file : files) {
+      if (!llvm::StringRef(file.path).ends_with(".cpp"))
+        continue;
+      // The runtime's headers take about as long as this much kernel source.
+      const size_t cost = file.text.size() + (usesRuntime(file) ? 30'000 : 0);
+      const std::string stem = staging.scratchFolder() + "/" + file.path;
+      staticObjects.push_back(stem + ".o");
+      jobs.emplace_back(cost, compileCommand(file, {}, staticObjects.back()));
+      // A program that links the static library should not export its functions.
+      const bool exports = isWindows() && usesRuntime(file);
+      sharedObjects.push_back(stem + (exports ? ".dll.o" : ".o"));
+      if (exports)
+        jobs.emplace_back(cost, compileCommand(file, {"-DCASTNN_BUILD_DLL"}, sharedObjects.back()));
+    }
+    llvm::sort(jobs, std::greater());
+    return run(llvm::to_vector(llvm::make_second_range(jobs)));
+  }
+
+  llvm::Error link() {
+    const std::string library = "lib" + bundle.name;
+    std::vector<Command> commands = {Command{archiver, "rcs", staging.add(library + ".a")} +
+                                     staticObjects};
+    const Command linker = compiler + userFlags + Command{"-shared"} + sharedObjects;
+    if (isWindows())
+      commands.push_back(linker + Command{"-o", staging.add(bundle.name + ".dll"), "-static",
+                                          "-Wl,--no-insert-timestamp", "-Xlinker", "--out-implib",
+                                          "-Xlinker", staging.add(library + ".dll.a")});
+    else if (defines("__APPLE__"))
+      commands.push_back(linker + Command{"-o", staging.add(library + ".dylib"),
+                                          "-Wl,-install_name,@rpath/" + library + ".dylib"});
+    else if (isUnix())
+      commands.push_back(linker + Command{"-o", staging.add(library + ".so"),
+                                          "-Wl,-soname," + library + ".so", "-Wl,--as-needed",
+                                          "-pthread", "-lm", "-ldl"});
+    return run(commands);
+  }
+
+  llvm::Error run(llvm::ArrayRef<Command> commands) const {
+    llvm::Expected<std::vector<std::string>> outputs =
+        runCommands(commands, staging.scratchFolder());
+    if (!outputs)
+      return outputs.takeError();
+    for (const llvm::StringRef output : *outputs)
+      if (!output.empty() && options.note)
+        options.note(("the C++ toolchain said:\n" + output.rtrim()).str());
+    return llvm::Error::success();
+  }
+
+  const Bundle &bundle;
+  const BundleOptions &options;
+  Staging &staging;
+  Command compiler;
+  Command userFlags;
+  /// Ends with a slash.
+  std::string sourceFolder = staging.path("");
+  /// The compiler's predefined macros, as it prints them.
+  std::string macros;
+  std::string archiver;
+  Command staticObjects;
+  Command sharedObjects;
+};
+
+} // namespace
+
+llvm::Error buildLibraries(const Bundle &bundle, const BundleOptions &options,
+                           llvm::ArrayRef<SourceFile> files, Staging &staging) {
+  llvm::Expected<Command> compiler = findCompiler(bundle, options.cxx);
+  if (!compiler)
+    return compiler.takeError();
+  if (llvm::Error error = LibraryBuilder(bundle, options, staging, *compiler).build(files))
+    return llvm::createStringError("cannot build the library (--emit source skips this step): " +
+                                   llvm::toString(std::move(error)));
+  return llvm::Error::success();
+}
+
+} // namespace castnn

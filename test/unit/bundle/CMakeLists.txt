@@ -1,0 +1,1 @@
+castnn_unit_test(castnn-bundle-tests LINK castnn_bundle)

@@ -1,0 +1,1 @@
+castnn_unit_test(castnn-runtime-tests LINK Threads::Threads)

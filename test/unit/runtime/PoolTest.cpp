@@ -1,0 +1,169 @@
+// The thread pool and the count of usable cores.
+#include "runtime/castnn_pool.h"
+
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <thread>
+
+namespace castnn_runtime {
+namespace {
+
+/// A started pool whose kernel is a function object.
+class Pool {
+public:
+  explicit Pool(uint32_t threads)
+      : memory(threads * (threadRoom + cacheLine) + cacheLine),
+        pool(alignPointer(memory.data(), cacheLine), threads, cacheLine) {
+    EXPECT_EQ(pool.start({}), 0);
+  }
+  ~Pool() { pool.stop(); }
+
+  template <typename Task>
+  void run(int64_t tasks, Task task) {
+    void *const bases[] = {&task};
+    pool.run([](const castnn_call *call, ptrdiff_t i) { (*static_cast<Task *>(*call->bases))(i); },
+             {nullptr, bases, nullptr, nullptr}, tasks);
+  }
+
+  /// Each task waits for all the others, so this returns only if each has a thread of its own.
+  void meet(int tasks) {
+    std::atomic<int> arrived = 0;
+    run(tasks, [&](ptrdiff_t) {
+      for (++arrived; arrived < tasks;)
+        std::this_thread::yield();
+    });
+  }
+
+  std::vector<unsigned char> memory;
+  ThreadPool pool;
+};
+
+TEST(ThreadPool, RunsEachTaskOnce) {
+  for (const uint32_t threads : {2, 3, 33}) {
+    Pool pool(threads);
+    for (int round = 0; round < 30; ++round)
+      for (const int64_t tasks : {2, 3, 31, 127, 5003}) {
+        std::vector<int> runs(tasks);
+        pool.run(tasks, [&](ptrdiff_t i) { ++runs[i]; });
+        ASSERT_EQ(runs, std::vector<int>(tasks, 1));
+      }
+  }
+}
+
+TEST(ThreadPool, SleepsBetweenRunsAndWakesAgain) {
+  Pool pool(4);
+  auto countAsleep = [] {
+    int count = 0;
+    for (const auto &task : std::filesystem::directory_iterator("/proc/self/task")) {
+      std::string id, name, state;
+      std::ifstream(task.path() / "stat") >> id >> name >> state;
+      count += state == "S";
+    }
+    return count;
+  };
+  for (int round = 0; round < 3; ++round) {
+    pool.meet(4);
+    pool.pool.rest();
+    for (int tries = 0; tries < 10000 && countAsleep() < 3; ++tries)
+      usleep(1000);
+    ASSERT_GE(countAsleep(), 3);
+  }
+}
+
+TEST(ThreadPool, WakesACallerThatWaitsForASlowTask) {
+  Pool pool(2);
+  std::atomic<int> started = 0, finished = 0;
+  const auto caller = std::this_thread::get_id();
+  pool.run(2, [&](ptrdiff_t) {
+    for (++started; started < 2;)
+      std::this_thread::yield();
+    if (std::this_thread::get_id() != caller)
+      usleep(20000);
+    ++finished;
+  });
+  EXPECT_EQ(finished, 2);
+}
+
+TEST(ThreadPool, FlushesDenormalsOnItsThreads) {
+  Pool pool(2);
+  const uintptr_t mode = swapFloatMode(kernelFloatMode);
+  std::atomic<int> started = 0;
+  float results[2] = {1, 1};
+  pool.run(2, [&](ptrdiff_t i) {
+    for (++started; started < 2;)
+      std::this_thread::yield();
+    const volatile float tiny = 1e-40F;
+    results[i] = tiny * 1e30F;
+  });
+  swapFloatMode(mode);
+  EXPECT_EQ(results[0] + results[1], 0);
+}
+
+TEST(ThreadPool, WorksInAForkedChild) {
+  auto pool = std::make_unique<Pool>(3);
+  pool->meet(3);
+  pool->pool.rest();
+  const pid_t child = fork();
+  if (child == 0) {
+    int runs = 0;
+    for (int round = 0; round < 5; ++round)
+      pool->run(10, [&](ptrdiff_t) { ++runs; });
+    pool.reset();
+    _exit(runs);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(WEXITSTATUS(status), 50);
+}
+
+TEST(Cores, FollowAffinity) {
+  int32_t cores = 0;
+  std::jthread([&] {
+    cpu_set_t one = {};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    cores = usableCores();
+  }).join();
+  EXPECT_EQ(cores, 1);
+}
+
+int64_t coresWith(const std::map<std::string, std::string> &files) {
+  std::string root = std::filesystem::temp_directory_path() / "castnn-cgroup-XXXXXX";
+  EXPECT_TRUE(mkdtemp(root.data()));
+  for (const auto &[name, text] : files) {
+    const std::filesystem::path path = root + name;
+    std::filesystem::create_directories(path.parent_path());
+    std::ofstream(path) << text;
+  }
+  const int64_t cores = limitByQuota(64, root.c_str());
+  std::filesystem::remove_all(root);
+  return cores;
+}
+
+TEST(Cores, FollowTheTightestQuota) {
+  EXPECT_EQ(coresWith({}), 64);
+  EXPECT_EQ(
+      coresWith({{"/proc/self/cgroup", "0::/\n"}, {"/sys/fs/cgroup/cpu.max", "max 100000\n"}}), 64);
+  EXPECT_EQ(coresWith({{"/proc/self/cgroup", "0::/pod/app\n"},
+                       {"/sys/fs/cgroup/pod/cpu.max", "250000 100000\n"},
+                       {"/sys/fs/cgroup/pod/app/cpu.max", "800000 100000\n"}}),
+            3);
+  // Version 1, in a container that sees its own group at the top of the mount.
+  EXPECT_EQ(coresWith({{"/proc/self/cgroup", "5:cpuset:/a\n4:cpu,cpuacct:/docker/1\n"},
+                       {"/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n"},
+                       {"/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            1);
+}
+
+TEST(Message, PrintsNumbersAndMarksWhatIsCutOff) {
+  char buffer[28];
+  Message message(buffer, sizeof buffer);
+  EXPECT_STREQ((message << 0 << " " << INT64_MIN).text(), "0 -9223372036854775808");
+  EXPECT_STREQ((message << " and more").text(), "0 -9223372036854775808 a...");
+}
+
+} // namespace
+} // namespace castnn_runtime
