@@ -14,6 +14,11 @@
 #define CASTNN_BARE_METAL
 #endif
 
+// Leaves out the thread pool, so that every run stays on the calling thread.
+#if defined(CASTNN_BARE_METAL) && !defined(CASTNN_NO_THREADS)
+#define CASTNN_NO_THREADS
+#endif
+
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "castnn bundles need a little-endian machine"
 #endif

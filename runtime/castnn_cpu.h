@@ -7,13 +7,13 @@
 #include "castnn_float_mode.h"
 #include "castnn_steps.h"
 
-#ifndef CASTNN_BARE_METAL
+#ifndef CASTNN_NO_THREADS
 #include "castnn_pool.h"
 #endif
 
 namespace CASTNN_NAMESPACE {
 
-#ifdef CASTNN_BARE_METAL
+#ifdef CASTNN_NO_THREADS
 
 struct ThreadPool {
   ThreadPool(unsigned char *, uint32_t, size_t) {}
@@ -65,7 +65,7 @@ public:
     return static_cast<const char *>(state.bases[location.base]) + location.offset;
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): as deep as the model nests its control flow.
+  /// Recurses as deep as the model nests its control flow.
   castnn_status walk(const Step *step, size_t count) {
     castnn_status status = CASTNN_OK;
     for (const Step *end = step + count; step != end && status == CASTNN_OK;
@@ -98,7 +98,9 @@ private:
         step.kernel(&call, task);
     if (session.profile)
       session.reportLaunch(plan, step.operation, start, nanoseconds());
-    return state.fault ? session.reportFault(plan, step.operation, state.fault) : CASTNN_OK;
+    if (state.fault)
+      return session.reportFault(plan, step.operation, state.fault);
+    return CASTNN_OK;
   }
 
   Session &session;

@@ -106,7 +106,9 @@ inline castnn_status loadWeights(Session &session, const castnn_options &options
     return adoptWeights(session, bundle.weights.embedded,
                         static_cast<size_t>(sizeof(WeightHeader) + bundle.info->weight_bytes),
                         "the library's weights");
-  return bundle.info->weight_bytes ? searchForWeights(session) : CASTNN_OK;
+  if (bundle.info->weight_bytes == 0)
+    return CASTNN_OK;
+  return searchForWeights(session);
 }
 
 } // namespace CASTNN_NAMESPACE

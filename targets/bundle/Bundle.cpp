@@ -94,6 +94,17 @@ llvm::Error placeWeights(Bundle &bundle, const BundleOptions &options, const Wei
   return llvm::Error::success();
 }
 
+void visitCpuLaunches(llvm::ArrayRef<Step> steps, llvm::function_ref<void(const Launch &)> visit) {
+  for (const Step &step : steps) {
+    if (step.kind == Step::Kind::Launch)
+      visit(step.launch);
+    // Every variant of a choice fits a CPU, so it takes the first.
+    const llvm::ArrayRef<std::vector<Step>> bodies = step.bodies;
+    for (const auto &body : step.kind == Step::Kind::Choice ? bodies.take_front() : bodies)
+      visitCpuLaunches(body, visit);
+  }
+}
+
 } // namespace
 
 int64_t maxBytes(const TensorInfo &tensor) {
@@ -124,6 +135,18 @@ castnn_runtime::CpuLayout BundleTarget::cpuLayout() const {
     layout.scratchBytes = std::max<uint64_t>(layout.scratchBytes, plan.scratchBytes);
   }
   return layout;
+}
+
+void BundleTarget::forEachCpuLaunch(llvm::function_ref<void(const Launch &)> visit) const {
+  for (const Plan &plan : plans)
+    visitCpuLaunches(plan.steps, visit);
+}
+
+int64_t BundleTarget::mostTasks() const {
+  int64_t most = 1;
+  forEachCpuLaunch(
+      [&](const Launch &launch) { most = std::max(most, llvm::product_of(launch.grid)); });
+  return most;
 }
 
 llvm::Expected<Bundle> Bundle::describe(const BundleOptions &options, llvm::ArrayRef<Plan> plans,
@@ -185,7 +208,7 @@ std::string Bundle::condition(const BundleTarget &target) const {
 
 std::string Bundle::preamble() const {
   // Without a device's source file to share it with, the runtime needs no external symbol.
-  return "#define CASTNN_NAMESPACE" + (usesDevices() ? " " + name + "_runtime" : "") +
+  return "#define CASTNN_NAMESPACE" + (usesDevices() ? " " + name + "_runtime" : " /* unnamed */") +
          "\n#include \"" + name + ".h\"\n";
 }
 

@@ -23,8 +23,12 @@ struct BundleTarget {
   const BackendWriter *backend() const { return plans.front().backend; }
   /// The name of its `Backend` in the generated code.
   std::string symbol() const;
-  /// Of a CPU target: large enough for each plan.
+
+  // Of a CPU target, over all its plans.
   castnn_runtime::CpuLayout cpuLayout() const;
+  void forEachCpuLaunch(llvm::function_ref<void(const Launch &)> visit) const;
+  /// At least 1.
+  int64_t mostTasks() const;
 };
 
 struct Bundle {

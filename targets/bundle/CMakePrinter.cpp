@@ -34,6 +34,8 @@ else()
     -O2 -fno-fast-math -ffp-contract=off -fno-math-errno -fno-exceptions -fno-rtti -fno-lto)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     target_compile_options(@target@ PRIVATE -fno-schedule-insns)
+  elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND WIN32)
+    target_compile_options(@target@ PRIVATE -Wa,-muse-unaligned-vector-move)
   endif()
 endif()
 

@@ -10,21 +10,6 @@
 namespace castnn {
 namespace {
 
-/// Every variant of a choice fits a CPU, so it takes the first.
-llvm::ArrayRef<std::vector<Step>> bodiesOf(const Step &step) {
-  const llvm::ArrayRef<std::vector<Step>> bodies = step.bodies;
-  return step.kind == Step::Kind::Choice ? bodies.take_front() : bodies;
-}
-
-void forEachLaunch(llvm::ArrayRef<Step> steps, llvm::function_ref<void(const Launch &)> visit) {
-  for (const Step &step : steps) {
-    if (step.kind == Step::Kind::Launch)
-      visit(step.launch);
-    for (const std::vector<Step> &body : bodiesOf(step))
-      forEachLaunch(body, visit);
-  }
-}
-
 class PlanPrinter {
 public:
   PlanPrinter(const Plan &plan, size_t variant) : plan(plan), suffix(std::to_string(variant)) {}
@@ -112,8 +97,7 @@ private:
 
 void printKernelDeclarations(llvm::raw_ostream &os, const BundleTarget &target) {
   llvm::SetVector<llvm::StringRef> kernels;
-  for (const Plan &plan : target.plans)
-    forEachLaunch(plan.steps, [&](const Launch &launch) { kernels.insert(launch.kernel); });
+  target.forEachCpuLaunch([&](const Launch &launch) { kernels.insert(launch.kernel); });
   for (const llvm::StringRef kernel : kernels)
     os << "CASTNN_HIDDEN castnn_kernel " << kernel << ";\n";
 }
@@ -122,13 +106,9 @@ void printCpuTables(llvm::raw_ostream &os, const BundleTarget &target) {
   os << "// " << target.name << ". A launch gives its kernel, tasks, arguments and operation.\n";
   std::vector<std::string> plans;
   llvm::SetVector<llvm::StringRef> features;
-  int64_t mostTasks = 1;
   for (auto [index, plan] : llvm::enumerate(target.plans)) {
     plans.push_back(PlanPrinter(plan, target.firstVariant + index).print(os));
     features.insert(plan.requiredFeatures.begin(), plan.requiredFeatures.end());
-    forEachLaunch(plan.steps, [&](const Launch &launch) {
-      mostTasks = std::max(mostTasks, llvm::product_of(launch.grid));
-    });
   }
 
   const std::string prefix = identifierPart(target.name);
@@ -142,7 +122,7 @@ void printCpuTables(llvm::raw_ostream &os, const BundleTarget &target) {
                       "    {0}_plans, {0}_features, {{{1}, {2}, {3}, {4}}, {5}};\n"
                       "constexpr Backend {6} = cpuBackend({0}_tables);\n",
                       prefix, layout.tensorCount, layout.arenaBytes, layout.exchangeBytes,
-                      layout.scratchBytes, mostTasks, target.symbol());
+                      layout.scratchBytes, target.mostTasks(), target.symbol());
 }
 
 } // namespace castnn

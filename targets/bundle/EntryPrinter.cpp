@@ -171,6 +171,24 @@ std::string tables(const Bundle &bundle) {
   return text;
 }
 
+std::string includes(const Bundle &bundle) {
+  int64_t mostCpuTasks = 0;
+  for (const BundleTarget &target : bundle.targets)
+    if (!target.backend())
+      mostCpuTasks = std::max(mostCpuTasks, target.mostTasks());
+  auto define = [](const char *macro) {
+    return llvm::formatv("#ifndef {0}\n#define {0}\n#endif\n", macro).str();
+  };
+  std::string text;
+  if (bundle.externalWeights)
+    text += define("CASTNN_EXTERNAL_WEIGHTS");
+  if (mostCpuTasks == 1)
+    text += define("CASTNN_NO_THREADS");
+  if (mostCpuTasks > 0)
+    text += "#include \"castnn_cpu.h\"\n";
+  return text + "#include \"castnn_session.h\"\n";
+}
+
 std::string externals(const Bundle &bundle) {
   std::string text;
   llvm::raw_string_ostream os(text);
@@ -204,15 +222,9 @@ std::string runFunction(const Bundle &bundle) {
 } // namespace
 
 std::string printEntryPoints(const Bundle &bundle) {
-  std::string includes;
-  if (bundle.externalWeights)
-    includes += "#ifndef CASTNN_EXTERNAL_WEIGHTS\n#define CASTNN_EXTERNAL_WEIGHTS\n#endif\n";
-  if (llvm::any_of(bundle.targets, [](const BundleTarget &target) { return !target.backend(); }))
-    includes += "#include \"castnn_cpu.h\"\n";
-  includes += "#include \"castnn_session.h\"\n";
   return fillIn(sourcePattern, {{"name", bundle.name},
                                 {"preamble", bundle.preamble()},
-                                {"includes", includes},
+                                {"includes", includes(bundle)},
                                 {"externals", externals(bundle)},
                                 {"tables", tables(bundle)}}) +
          fillIn(apiPattern, {{"name", bundle.name}, {"run", runFunction(bundle)}});

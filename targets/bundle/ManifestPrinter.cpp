@@ -4,6 +4,8 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
 
+#include <set>
+
 namespace castnn {
 namespace {
 
@@ -81,7 +83,7 @@ std::string printManifest(const Bundle &bundle, llvm::ArrayRef<std::string> file
           json.object(
               [&] { printVariant(json, plan, plan.arenaBytes, plan.inputs, plan.outputs); });
       });
-    json.attribute("files", llvm::json::Array(files));
+    json.attribute("files", llvm::json::Array(std::set(files.begin(), files.end())));
   });
   return text + "\n";
 }

@@ -136,9 +136,9 @@ private:
 
   Command compileCommand(const SourceFile &file, const Command &extra,
                          const std::string &object) const {
-    // The runtime does little work, so it is built for size, which is also quicker.
+    // The runtime does little work, and -O1 builds it in two thirds of the time.
     Command flags = {"-std=c++17",
-                     usesRuntime(file) ? "-Os" : "-O2",
+                     usesRuntime(file) ? "-O1" : "-O2",
                      "-ffp-contract=off",
                      "-fno-math-errno",
                      "-fno-exceptions",
@@ -152,6 +152,9 @@ private:
     // GCC's first scheduling pass makes the product loops spill.
     if (defines("__aarch64__") && !defines("__clang__"))
       flags.emplace_back("-fno-schedule-insns");
+    // GCC for Windows may spill vectors with aligned moves to a stack that it has not aligned.
+    if (isWindows() && defines("__x86_64__") && !defines("__clang__"))
+      flags.emplace_back("-Wa,-muse-unaligned-vector-move");
     if (bundle.externalWeights || llvm::StringRef(options.cxxflags).contains("CASTNN_EXTERNAL"))
       flags.push_back("-DCASTNN_BUILD_FOLDER=" + cStringLiteral(staging.folder()));
     flags = flags + userFlags + extra;
