@@ -1,0 +1,115 @@
+// A session's library, device, context and queue: its own, or the caller's.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_opencl_device.h"
+
+namespace CASTNN_NAMESPACE::cl {
+
+class Connection {
+public:
+  explicit Connection(Message &error) : error(error) {}
+  Connection(const Connection &) = delete;
+  Connection &operator=(const Connection &) = delete;
+
+  ~Connection() {
+    if (queue)
+      api.clReleaseCommandQueue(queue);
+    if (context)
+      api.clReleaseContext(context);
+  }
+
+  castnn_status open(const castnn_options &options) {
+    CASTNN_CL_TRY(api.load(error));
+    auto *givenContext = static_cast<Context>(options.opencl_context);
+    const uint64_t properties = options.profile ? queueProfiling : 0;
+    if (options.opencl_queue)
+      return adoptQueue(static_cast<Queue>(options.opencl_queue), givenContext, properties);
+    CASTNN_CL_TRY(givenContext ? adoptContext(givenContext) : createContext(options.opencl_device));
+    Error result = 0;
+    queue = api.clCreateCommandQueue(context, device.id, properties, &result);
+    return check(result, "clCreateCommandQueue");
+  }
+
+  castnn_status check(Error result, const char *function) const {
+    return cl::check(result, function, error);
+  }
+
+  /// Both transfers wait, so that the device never holds on to host memory after a failure.
+  castnn_status read(Buffer buffer, uint64_t offset, uint64_t bytes, void *data) const {
+    return check(bytes ? api.clEnqueueReadBuffer(queue, buffer, true, static_cast<size_t>(offset),
+                                                 static_cast<size_t>(bytes), data, 0, nullptr,
+                                                 nullptr)
+                       : 0,
+                 "clEnqueueReadBuffer");
+  }
+
+  castnn_status write(Buffer buffer, uint64_t offset, uint64_t bytes, const void *data) const {
+    return check(bytes ? api.clEnqueueWriteBuffer(queue, buffer, true, static_cast<size_t>(offset),
+                                                  static_cast<size_t>(bytes), data, 0, nullptr,
+                                                  nullptr)
+                       : 0,
+                 "clEnqueueWriteBuffer");
+  }
+
+  Message &error;
+  Library api = {};
+  DeviceInfo device = {};
+  Context context = nullptr;
+  Queue queue = nullptr;
+
+private:
+  castnn_status createContext(const char *selector) {
+    if (!selector || !*selector)
+      selector = getenv("CASTNN_OPENCL_DEVICE");
+    DeviceList devices;
+    CASTNN_CL_TRY(devices.load(api, error));
+    CASTNN_CL_TRY(devices.choose(selector ? selector : "", device, error));
+    const intptr_t properties[] = {ContextPlatform, reinterpret_cast<intptr_t>(device.platform), 0};
+    Error result = 0;
+    context = api.clCreateContext(properties, 1, &device.id, nullptr, nullptr, &result);
+    return check(result, "clCreateContext");
+  }
+
+  /// Takes the context's first device, unless `id` is given.
+  castnn_status adoptContext(Context given, Device id = nullptr) {
+    Device ids[64] = {id};
+    if (!id)
+      CASTNN_CL_TRY(check(api.clGetContextInfo(given, ContextDevices, sizeof ids, ids, nullptr),
+                          "clGetContextInfo"));
+    CASTNN_CL_TRY(describeDevice(api, ids[0], device, error));
+    if (!isUsable(device, error))
+      return CASTNN_UNSUPPORTED_DEVICE;
+    CASTNN_CL_TRY(check(api.clRetainContext(given), "clRetainContext"));
+    context = given;
+    return CASTNN_OK;
+  }
+
+  castnn_status adoptQueue(Queue given, Context givenContext, uint64_t neededProperties) {
+    auto ask = [&](Query query, auto &value) {
+      return check(api.clGetCommandQueueInfo(given, query, sizeof value, &value, nullptr),
+                   "clGetCommandQueueInfo");
+    };
+    Context owner = nullptr;
+    Device id = nullptr;
+    uint64_t properties = 0;
+    CASTNN_CL_TRY(ask(QueueContext, owner));
+    CASTNN_CL_TRY(ask(QueueDevice, id));
+    CASTNN_CL_TRY(ask(QueueProperties, properties));
+    const char *problem = givenContext && givenContext != owner ? "belongs to another context"
+                          : properties & queueOutOfOrder ? "is out of order, and must be in order"
+                          : neededProperties & ~properties
+                              ? "needs CL_QUEUE_PROFILING_ENABLE for the profile option"
+                              : nullptr;
+    if (problem) {
+      error << "opencl_queue " << problem;
+      return CASTNN_INVALID_ARGUMENT;
+    }
+    CASTNN_CL_TRY(adoptContext(owner, id));
+    CASTNN_CL_TRY(check(api.clRetainCommandQueue(given), "clRetainCommandQueue"));
+    queue = given;
+    return CASTNN_OK;
+  }
+};
+
+} // namespace CASTNN_NAMESPACE::cl

@@ -1,0 +1,217 @@
+// Lists the OpenCL devices with their limits, and picks one.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_opencl_library.h"
+
+namespace CASTNN_NAMESPACE::cl {
+
+/// Sizes are 64 bits wide on every platform.
+struct DeviceInfo {
+  using Text = char[160];
+
+  Device id;
+  Platform platform;
+  Text name, platformName, platformVersion, driverVersion, version, languageVersion;
+  uint64_t type, floatConfig;
+  uint64_t globalBytes, maxBufferBytes, localBytes;
+  /// The most work-items in a group, and in its first dimension, which is the one kernels use.
+  uint64_t maxGroupSize, maxItemSize;
+  uint32_t computeUnits, clockMhz, available, hasCompiler, littleEndian, sharesHostMemory;
+  /// False where local memory is a part of global memory.
+  bool hasDedicatedLocalMemory;
+  bool hasDoubles;
+
+  uint64_t groupLimit() const { return maxItemSize < maxGroupSize ? maxItemSize : maxGroupSize; }
+
+  /// What a kernel may declare: drivers take a little local memory for themselves.
+  uint64_t usableLocalBytes() const { return localBytes > 256 ? localBytes - 256 : 0; }
+};
+
+/// Whether the first number in text like "OpenCL C 1.2 vendor" is 1.1 or later.
+inline bool isAtLeastOneOne(const char *text) {
+  while (*text && (*text < '0' || *text > '9'))
+    ++text;
+  return *text > '1' || (*text == '1' && text[1] == '.' && text[2] >= '1' && text[2] <= '9');
+}
+
+/// Reads a string of any length.
+template <typename Getter, typename Object>
+Error readText(Getter get, Object object, Query query, Array<char> &text) {
+  size_t bytes = 0;
+  if (const Error error = get(object, query, 0, nullptr, &bytes))
+    return error;
+  return text.allocate(bytes) ? get(object, query, bytes, text.begin(), nullptr) : outOfHostMemory;
+}
+
+inline castnn_status describeDevice(const Library &api, Device id, DeviceInfo &info,
+                                    Message &error) {
+  info = {};
+  info.id = id;
+  Error result = 0;
+  Array<char> text;
+  auto read = [&](Query query, auto &value) {
+    if (!result)
+      result = api.clGetDeviceInfo(id, query, sizeof value, &value, nullptr);
+  };
+  auto readName = [&](auto get, auto object, Query query, DeviceInfo::Text &name) {
+    if (!result && !(result = readText(get, object, query, text)))
+      Message(name, sizeof name) << text.begin();
+  };
+  size_t groupSize = 0, itemSizes[16] = {};
+  uint32_t localType = 0;
+  read(DevicePlatform, info.platform);
+  readName(api.clGetPlatformInfo, info.platform, PlatformName, info.platformName);
+  readName(api.clGetPlatformInfo, info.platform, PlatformVersion, info.platformVersion);
+  readName(api.clGetDeviceInfo, id, DeviceName, info.name);
+  readName(api.clGetDeviceInfo, id, DriverVersion, info.driverVersion);
+  readName(api.clGetDeviceInfo, id, DeviceVersion, info.version);
+  read(DeviceType, info.type);
+  read(DeviceFloatConfig, info.floatConfig);
+  read(DeviceGlobalMemory, info.globalBytes);
+  read(DeviceMaxAllocation, info.maxBufferBytes);
+  read(DeviceLocalMemory, info.localBytes);
+  read(DeviceLocalMemoryType, localType);
+  read(DeviceMaxGroupSize, groupSize);
+  read(DeviceMaxItemSizes, itemSizes);
+  read(DeviceComputeUnits, info.computeUnits);
+  read(DeviceClock, info.clockMhz);
+  read(DeviceAvailable, info.available);
+  read(DeviceHasCompiler, info.hasCompiler);
+  read(DeviceLittleEndian, info.littleEndian);
+  if (isAtLeastOneOne(info.version)) { // OpenCL 1.0 does not know these two.
+    read(DeviceSharesHostMemory, info.sharesHostMemory);
+    readName(api.clGetDeviceInfo, id, DeviceLanguageVersion, info.languageVersion);
+  }
+  if (!result && !(result = readText(api.clGetDeviceInfo, id, DeviceExtensions, text)))
+    info.hasDoubles = strstr(text.begin(), "cl_khr_fp64") != nullptr;
+  info.maxGroupSize = groupSize;
+  info.maxItemSize = itemSizes[0];
+  info.hasDedicatedLocalMemory = localType == 1;
+  return check(result, "clGetDeviceInfo", error);
+}
+
+/// Whether the device can run any model at all. If not, appends the reason to `why`.
+inline bool isUsable(const DeviceInfo &device, Message &why) {
+  const char *found = !isAtLeastOneOne(device.version)           ? device.version
+                      : !isAtLeastOneOne(device.languageVersion) ? device.languageVersion
+                                                                 : nullptr;
+  if (found)
+    why << device.name << " has " << found << ", and OpenCL 1.1 or later is needed";
+  else if (!device.available)
+    why << device.name << " is not available";
+  else if (!device.hasCompiler)
+    why << device.name << " has no OpenCL C compiler";
+  else if (!device.littleEndian)
+    why << device.name << " is big-endian";
+  else if (!device.groupLimit() || !device.maxBufferBytes)
+    why << device.name << " reports a limit of zero on its work-groups or its buffers";
+  else
+    return true;
+  return false;
+}
+
+/// The only place where build options are made. There is no -cl-std: without it, a device compiles
+/// the latest 1.x language that it has, and the kernels are valid in all of them.
+inline void printBuildOptions(const DeviceInfo &device, Message &options) {
+  options << "-w";
+  if (device.floatConfig & floatFma)
+    options << " -DCASTNN_HAS_FMA";
+  if (device.floatConfig & floatRoundedDivision)
+    options << " -cl-fp32-correctly-rounded-divide-sqrt";
+}
+
+/// The devices of all platforms, in the order in which users number them. One broken driver does
+/// not hide the others.
+class DeviceList {
+public:
+  castnn_status load(const Library &api, Message &error) {
+    constexpr uint32_t maxPlatforms = 16, maxDevices = 64;
+    if (!devices.allocate(maxDevices))
+      return outOfMemory(error);
+    Platform platforms[maxPlatforms];
+    uint32_t platformCount = 0;
+    const Error listed = api.clGetPlatformIDs(maxPlatforms, platforms, &platformCount);
+    if (listed || !platformCount) {
+      error << "no OpenCL platform is installed";
+      if (listed)
+        check(listed, ": clGetPlatformIDs", error);
+      return CASTNN_NO_DEVICE;
+    }
+    for (uint32_t p = 0; p < platformCount && p < maxPlatforms; ++p) {
+      Device ids[maxDevices];
+      uint32_t found = 0;
+      const Error result = api.clGetDeviceIDs(platforms[p], typeAll, maxDevices, ids, &found);
+      if (result && result != deviceNotFound)
+        check(result, "clGetDeviceIDs", error.clear());
+      for (uint32_t d = 0; !result && d < found && d < maxDevices && count < maxDevices; ++d)
+        count += describeDevice(api, ids[d], devices[count], error.clear()) == CASTNN_OK;
+    }
+    if (count)
+      error.clear();
+    else
+      error << (error.empty() ? "" : "; ") << "no OpenCL platform has a device";
+    return count ? CASTNN_OK : CASTNN_NO_DEVICE;
+  }
+
+  const DeviceInfo *begin() const { return devices.begin(); }
+  const DeviceInfo *end() const { return devices.begin() + count; }
+
+  /// The best usable device among those that `selector` names: by number, as "gpu" or "cpu", or by
+  /// a part of its name or its platform's. An empty selector names all.
+  castnn_status choose(const char *selector, DeviceInfo &chosen, Message &error) const {
+    const DeviceInfo *best = nullptr;
+    for (size_t i = 0; i < count; ++i)
+      if (matches(i, selector) && isUsable(devices[i], error.empty() ? error : error << "; ") &&
+          (!best || merit(devices[i]) > merit(*best)))
+        best = &devices[i];
+    if (best) {
+      error.clear();
+      chosen = *best;
+      return CASTNN_OK;
+    }
+    if (!error.empty())
+      return CASTNN_UNSUPPORTED_DEVICE;
+    error << "no OpenCL device matches '" << selector << "'; there are:";
+    for (size_t i = 0; i < count; ++i)
+      error << "\n  " << i << ": " << devices[i].name << " (" << devices[i].platformName << ")";
+    return CASTNN_NO_DEVICE;
+  }
+
+private:
+  /// GPUs come first, those with memory of their own before the others, and then the largest.
+  static uint64_t merit(const DeviceInfo &device) {
+    const uint64_t rank = !(device.type & typeGpu) ? 0 : device.sharesHostMemory ? 1 : 2;
+    return (rank << 56) + uint64_t{device.computeUnits} * (device.clockMhz + 1);
+  }
+
+  static bool containsIgnoringCase(const char *text, const char *part) {
+    auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+    for (;; ++text) {
+      size_t i = 0;
+      while (part[i] && lower(text[i]) == lower(part[i]))
+        ++i;
+      if (!part[i] || !*text)
+        return !part[i];
+    }
+  }
+
+  bool matches(size_t index, const char *selector) const {
+    const DeviceInfo &device = devices[index];
+    const size_t length = strlen(selector);
+    // Longer numbers are parts of names, as in "7970".
+    if (length > 0 && length <= 2 && strspn(selector, "0123456789") == length)
+      return strtoul(selector, nullptr, 10) == index;
+    if (length == 3 && containsIgnoringCase(selector, "gpu"))
+      return device.type & typeGpu;
+    if (length == 3 && containsIgnoringCase(selector, "cpu"))
+      return device.type & typeCpu;
+    return containsIgnoringCase(device.name, selector) ||
+           containsIgnoringCase(device.platformName, selector);
+  }
+
+  Array<DeviceInfo> devices;
+  size_t count = 0;
+};
+
+} // namespace CASTNN_NAMESPACE::cl

@@ -1,0 +1,136 @@
+// Lays the weights, the arena and the tensors out over buffers that the device can allocate.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_opencl_connection.h"
+#include "castnn_opencl_tables.h"
+
+namespace CASTNN_NAMESPACE::cl {
+
+struct Address {
+  Buffer buffer;
+  uint32_t offset;
+};
+
+class Memory {
+public:
+  Memory(const Connection &connection, const Tables &tables)
+      : connection(connection), tables(tables) {}
+
+  ~Memory() {
+    for (const Segment &segment : segments)
+      if (segment.buffer)
+        connection.api.clReleaseMemObject(segment.buffer);
+  }
+
+  /// Checks that everything fits, allocating nothing on the device yet. Limits are checked here
+  /// because some drivers accept a buffer that is too large, and fail when it is used.
+  castnn_status layOut() {
+    if (!places.allocate(tables.regionCount) || !segments.allocate(tables.regionCount))
+      return outOfMemory(connection.error);
+    const DeviceInfo &device = connection.device;
+    const uint64_t addressable = sizeof(size_t) > 4 ? UINT32_MAX : INT32_MAX;
+    const uint64_t limit = device.maxBufferBytes < addressable ? device.maxBufferBytes : addressable;
+    uint32_t count = 0;
+    for (uint32_t r = 0; r < tables.regionCount; ++r) {
+      const Region &region = tables.regions[r];
+      const uint64_t bytes = region.bytes ? region.bytes : 1;
+      if (bytes > limit) {
+        connection.error << "the model needs a buffer of " << bytes << " bytes, and the largest on "
+                         << device.name << " has " << limit;
+        return CASTNN_UNSUPPORTED_DEVICE;
+      }
+      // Weights are packed, since the pool also holds other targets'. Regions of the arena overlap,
+      // and keep their distances; those that land in different buffers merely stop sharing memory.
+      const Segment *last = count ? &segments[count - 1] : nullptr;
+      uint64_t offset = 0;
+      if (last && last->space == region.space && region.space != Space::Tensor)
+        offset = region.space == Space::Weights ? (last->bytes + 255) / 256 * 256
+                                                : region.start - last->start;
+      if (offset == 0 || offset + bytes > limit) {
+        segments[count++] = {region.space, region.start, 0, nullptr};
+        offset = 0;
+      }
+      Segment &segment = segments[count - 1];
+      if (offset + bytes > segment.bytes)
+        segment.bytes = offset + bytes;
+      places[r] = {count - 1, static_cast<uint32_t>(offset)};
+    }
+    uint64_t total = 0;
+    for (const Segment &segment : segments)
+      total += segment.bytes;
+    if (total <= device.globalBytes)
+      return CASTNN_OK;
+    connection.error << "the model needs " << total << " bytes of memory, and " << device.name
+                     << " has " << device.globalBytes;
+    return CASTNN_UNSUPPORTED_DEVICE;
+  }
+
+  /// Creates the buffers, and copies the weights from the pool.
+  castnn_status allocate(const unsigned char *weights) {
+    for (Segment &segment : segments) {
+      if (!segment.bytes)
+        continue;
+      Error result = 0;
+      segment.buffer = connection.api.clCreateBuffer(
+          connection.context, segment.space == Space::Weights ? readOnly : readWrite,
+          static_cast<size_t>(segment.bytes), nullptr, &result);
+      CASTNN_CL_TRY(connection.check(result, "clCreateBuffer"));
+    }
+    for (uint32_t r = 0; r < tables.regionCount; ++r) {
+      const Region &region = tables.regions[r];
+      const Address address = own({r, 0});
+      if (region.space == Space::Weights)
+        CASTNN_CL_TRY(
+            connection.write(address.buffer, address.offset, region.bytes, weights + region.start));
+    }
+    return CASTNN_OK;
+  }
+
+  /// The address in the session's own buffers. Tensor `i` is region `i`.
+  Address own(Argument argument) const {
+    const Place &place = places[argument.region];
+    return {segments[place.segment].buffer, place.offset + argument.offset};
+  }
+
+  /// Makes `resolve` use the caller's buffers for the tensors, or with null, the session's own.
+  void useTensors(void *const *buffers) { callerTensors = buffers; }
+
+  Address resolve(Argument argument) const {
+    if (callerTensors && isTensor(argument) && callerTensors[argument.region])
+      return {static_cast<Buffer>(callerTensors[argument.region]), argument.offset};
+    return own(argument);
+  }
+
+  bool isTensor(Argument argument) const {
+    return tables.regions[argument.region].space == Space::Tensor;
+  }
+
+  castnn_status read(Argument argument, uint64_t bytes, void *data) const {
+    const Address address = resolve(argument);
+    return connection.read(address.buffer, address.offset, bytes, data);
+  }
+
+  castnn_status write(Argument argument, uint64_t bytes, const void *data) const {
+    const Address address = resolve(argument);
+    return connection.write(address.buffer, address.offset, bytes, data);
+  }
+
+private:
+  struct Segment {
+    Space space;
+    uint64_t start, bytes;
+    Buffer buffer;
+  };
+  struct Place {
+    uint32_t segment, offset;
+  };
+
+  const Connection &connection;
+  const Tables &tables;
+  Array<Segment> segments;
+  Array<Place> places;
+  void *const *callerTensors = nullptr;
+};
+
+} // namespace CASTNN_NAMESPACE::cl
