@@ -97,8 +97,8 @@ private:
     Error result = 0;
     auto ask = [&](Query query, auto &value) {
       if (!result)
-        result = connection.api.clGetMemObjectInfo(given.buffer, query, sizeof value, &value,
-                                                   nullptr);
+        result =
+            connection.api.clGetMemObjectInfo(given.buffer, query, sizeof value, &value, nullptr);
     };
     constexpr uint32_t plainBuffer = 0x10F0;
     uint32_t type = 0;

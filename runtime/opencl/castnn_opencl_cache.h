@@ -11,6 +11,10 @@
 #include <unistd.h>
 #endif
 
+#ifdef _MSC_VER
+#pragma warning(disable : 4996) // It would rather have fopen_s.
+#endif
+
 namespace CASTNN_NAMESPACE::cl {
 
 /// A 128-bit hash against accidents, not against attackers: the cache is the user's own.
@@ -36,11 +40,11 @@ public:
   /// usual place for caches.
   void locate(const char *option) {
     Message path(folder, sizeof folder);
-    if (!option)
-      option = getenv("CASTNN_OPENCL_CACHE");
+    if (!option && (option = environmentVariable("CASTNN_OPENCL_CACHE")) && !strcmp(option, "off"))
+      return;
     auto tryBelow = [&](const char *variable, const char *below) {
-      const char *base = getenv(variable);
-      if (path.empty() && base && *base)
+      const char *base = environmentVariable(variable);
+      if (path.empty() && base)
         path << base << below << "/castnn/opencl";
     };
     if (option) {

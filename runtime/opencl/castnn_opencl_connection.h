@@ -61,7 +61,7 @@ public:
 private:
   castnn_status createContext(const char *selector) {
     if (!selector || !*selector)
-      selector = getenv("CASTNN_OPENCL_DEVICE");
+      selector = environmentVariable("CASTNN_OPENCL_DEVICE");
     DeviceList devices;
     CASTNN_CL_TRY(devices.load(api, error));
     CASTNN_CL_TRY(devices.choose(selector ? selector : "", device, error));

@@ -22,7 +22,7 @@ struct DeviceInfo {
   bool hasDedicatedLocalMemory;
   bool hasDoubles;
 
-  uint64_t groupLimit() const { return maxItemSize < maxGroupSize ? maxItemSize : maxGroupSize; }
+  uint64_t groupLimit() const { return smaller(maxItemSize, maxGroupSize); }
 
   /// What a kernel may declare: drivers take a little local memory for themselves.
   uint64_t usableLocalBytes() const { return localBytes > 256 ? localBytes - 256 : 0; }
@@ -115,8 +115,6 @@ inline bool isUsable(const DeviceInfo &device, Message &why) {
 /// the latest 1.x language that it has, and the kernels are valid in all of them.
 inline void printBuildOptions(const DeviceInfo &device, Message &options) {
   options << "-w";
-  if (device.floatConfig & floatFma)
-    options << " -DCASTNN_HAS_FMA";
   if (device.floatConfig & floatRoundedDivision)
     options << " -cl-fp32-correctly-rounded-divide-sqrt";
 }

@@ -66,7 +66,8 @@ public:
   Memory memory;
 
 private:
-  /// Not an error yet: the device would not launch a kernel, and a choice around it may have another.
+  /// Not an error yet: the device would not launch a kernel, and a choice around it may have
+  /// another.
   static constexpr castnn_status refused = -1;
 
   struct State {

@@ -28,7 +28,7 @@ public:
     for (uint32_t k = 0; k < tables.kernelCount; ++k) {
       const KernelCode &code = tables.kernels[k];
       const uint64_t preferred = code.groupSize ? code.groupSize : preferredGroupSize;
-      states[k].groupLimit = preferred < device.groupLimit() ? preferred : device.groupLimit();
+      states[k].groupLimit = smaller(preferred, device.groupLimit());
       states[k].localBytes = code.localBytes;
     }
     return CASTNN_OK;
@@ -216,7 +216,8 @@ private:
     return nullptr;
   }
 
-  /// A context of several devices has a binary for each. It fails the first query, and is not cached.
+  /// A context of several devices has a binary for each. It fails the first query, and is not
+  /// cached.
   void storeBinary(const Digest &key, Program program) {
     size_t bytes = 0;
     Array<unsigned char> binary;

@@ -5,15 +5,11 @@
 
 #include "castnn_api.h"
 #include "castnn_message.h"
+#include "castnn_system.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #ifdef _WIN32
-#ifndef NOMINMAX
-#define NOMINMAX
-#endif
-#include <windows.h>
 #define CASTNN_CL_CALL __stdcall
 #else
 #include <dlfcn.h>
@@ -51,7 +47,7 @@ constexpr Error deviceNotFound = -1, allocationFailure = -4, outOfResources = -5
 constexpr uint64_t typeCpu = 2, typeGpu = 4, typeAll = 0xFFFFFFFF;
 constexpr uint64_t readWrite = 1, writeOnly = 2, readOnly = 4;
 constexpr uint64_t queueOutOfOrder = 1, queueProfiling = 2;
-constexpr uint64_t floatFma = 32, floatRoundedDivision = 128;
+constexpr uint64_t floatRoundedDivision = 128;
 
 /// What the `get...Info` functions can be asked.
 enum Query : uint16_t {
@@ -184,19 +180,26 @@ struct Library {
 #elif defined(__APPLE__)
         "/System/Library/Frameworks/OpenCL.framework/OpenCL",
 #elif defined(__ANDROID__) && defined(__LP64__)
-        "libOpenCL.so", "libGLES_mali.so", "libPVROCL.so", "/vendor/lib64/libOpenCL.so",
+        "libOpenCL.so",
+        "libGLES_mali.so",
+        "libPVROCL.so",
+        "/vendor/lib64/libOpenCL.so",
         "/vendor/lib64/egl/libGLES_mali.so",
 #elif defined(__ANDROID__)
-        "libOpenCL.so", "libGLES_mali.so", "libPVROCL.so", "/vendor/lib/libOpenCL.so",
+        "libOpenCL.so",
+        "libGLES_mali.so",
+        "libPVROCL.so",
+        "/vendor/lib/libOpenCL.so",
         "/vendor/lib/egl/libGLES_mali.so",
 #else
-        "libOpenCL.so.1", "libOpenCL.so", "libmali.so",
+        "libOpenCL.so.1",
+        "libOpenCL.so",
+        "libmali.so",
 #endif
     };
-    const char *chosen = getenv("CASTNN_OPENCL_LIBRARY");
-    const bool isChosen = chosen && *chosen;
-    const char *const *names = isChosen ? &chosen : usualNames;
-    const size_t count = isChosen ? 1 : sizeof usualNames / sizeof *usualNames;
+    const char *chosen = environmentVariable("CASTNN_OPENCL_LIBRARY");
+    const char *const *names = chosen ? &chosen : usualNames;
+    const size_t count = chosen ? 1 : sizeof usualNames / sizeof *usualNames;
     for (size_t i = 0; i < count; ++i)
       if (void *handle = open(names[i]))
         return findFunctions(handle, names[i], error);

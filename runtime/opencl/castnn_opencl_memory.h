@@ -30,7 +30,7 @@ public:
       return outOfMemory(connection.error);
     const DeviceInfo &device = connection.device;
     const uint64_t addressable = sizeof(size_t) > 4 ? UINT32_MAX : INT32_MAX;
-    const uint64_t limit = device.maxBufferBytes < addressable ? device.maxBufferBytes : addressable;
+    const uint64_t limit = smaller(device.maxBufferBytes, addressable);
     uint32_t count = 0;
     for (uint32_t r = 0; r < tables.regionCount; ++r) {
       const Region &region = tables.regions[r];

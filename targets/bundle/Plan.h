@@ -91,6 +91,17 @@ struct SourceFile {
   std::string text;
 };
 
+/// A kernel that the device's driver builds when a session is created.
+struct DeviceKernel {
+  std::string name;
+  std::string source;
+  /// Zero if any size of work-group will do.
+  int64_t groupSize = 0;
+  int64_t localBytes = 0;
+  bool needsDoubles = false;
+  bool reportsFaults = false;
+};
+
 /// A model compiled for one target and one set of input shapes.
 struct Plan {
   std::string target;
@@ -108,6 +119,9 @@ struct Plan {
   std::vector<OperationInfo> operations;
   /// Kernel sources and the headers they include. Plans may repeat a file, with the same text.
   std::vector<SourceFile> sources;
+  /// On OpenCL, in place of `sources`: the text that starts each program, and the kernels.
+  std::string devicePrelude;
+  std::vector<DeviceKernel> deviceKernels;
 };
 
 } // namespace castnn

@@ -1,0 +1,72 @@
+// Builds in memory the tables that a bundle has in its sources.
+#include "targets/opencl/host/LocalSession.h"
+
+#include "runtime/castnn_session.h"
+#include "runtime/opencl/castnn_opencl_backend.h"
+#include "targets/bundle/Bundle.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace castnn::opencl {
+
+void LocalSession::describe(const Plan &plan) {
+  for (const TensorInfo &tensor : llvm::concat<const TensorInfo>(plan.inputs, plan.outputs)) {
+    const auto shape = llvm::ArrayRef(tensor.shape).take_front(castnn_runtime::maxRank);
+    tensors.push_back({.name = tensor.name.c_str(),
+                       .max_bytes = static_cast<size_t>(maxBytes(tensor)),
+                       .dtype = tensor.dtype,
+                       .rank = static_cast<int32_t>(shape.size()),
+                       .data_dependent = tensor.extents.has_value(),
+                       .state_output = static_cast<int32_t>(tensor.stateOutput.value_or(-1))});
+    llvm::copy(shape, tensors.back().dims);
+  }
+  for (const OperationInfo &operation : plan.operations)
+    nodeLists.push_back(llvm::join(operation.nodes, ", "));
+  for (const auto &[operation, nodes] : llvm::zip_equal(plan.operations, nodeLists))
+    operations.push_back({operation.name.c_str(), nodes.c_str()});
+  operationsOfPlan = operations.data();
+
+  variant = {"opencl", tensors.data(), tensors.data() + plan.inputs.size()};
+  info = {.name = "model",
+          .target = variant.target,
+          .input_count = plan.inputs.size(),
+          .output_count = plan.outputs.size(),
+          .variant_count = 1,
+          .inputs = variant.inputs,
+          .outputs = variant.outputs,
+          .variants = &variant};
+  tablesView = tables.view();
+  backend = cl::backendOf(tablesView);
+  target = {variant.target, &backend, 0, 1, &operationsOfPlan};
+  bundle = {.info = &info, .targets = &target, .targetCount = 1, .messageBytes = 8192};
+}
+
+LocalSession::LocalSession(const Plan &plan, llvm::StringRef weights,
+                           const castnn_options &options) {
+  llvm::Expected<PlanTables> built = PlanTables::build(plan);
+  if (!built) {
+    refusal = llvm::toString(built.takeError());
+    created = CASTNN_UNSUPPORTED_DEVICE;
+    return;
+  }
+  tables = std::move(*built);
+  describe(plan);
+  if ((session = castnn_runtime::newSession(bundle, options))) {
+    session->weights = weights.bytes_begin();
+    created = castnn_runtime::openTarget(*session, target, options);
+  }
+}
+
+LocalSession::~LocalSession() { castnn_runtime::destroySession(session); }
+
+std::string LocalSession::message() const {
+  return refusal.empty() ? castnn_runtime::errorText(session) : refusal;
+}
+
+castnn_status LocalSession::run(llvm::ArrayRef<const void *> buffers) {
+  assert(created != CASTNN_OK || buffers.size() == tensors.size());
+  return castnn_runtime::runBuffers(session, buffers.data());
+}
+
+} // namespace castnn::opencl

@@ -1,0 +1,144 @@
+// Numbers the kernels and the regions of memory, and stores the tree of steps in preorder.
+#include "targets/opencl/host/PlanTables.h"
+
+#include "targets/bundle/Bundle.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Twine.h"
+
+namespace castnn::opencl {
+
+void forEachStep(llvm::ArrayRef<Step> steps, llvm::function_ref<void(const Step &)> visit) {
+  for (const Step &step : steps) {
+    visit(step);
+    for (const std::vector<Step> &body : step.bodies)
+      forEachStep(body, visit);
+  }
+}
+
+static cl::StepKind kindOf(const Step &step) {
+  switch (step.kind) {
+  case Step::Kind::Launch: return cl::StepKind::Launch;
+  case Step::Kind::If: return cl::StepKind::If;
+  case Step::Kind::Loop: return cl::StepKind::Loop;
+  case Step::Kind::Choice: return cl::StepKind::Choice;
+  }
+  llvm_unreachable("unknown kind of step");
+}
+
+PlanTables::RegionKey PlanTables::keyOf(const BufferRef &buffer) const {
+  switch (buffer.space) {
+  case MemorySpace::Input: return {cl::Space::Tensor, buffer.index};
+  case MemorySpace::Output: return {cl::Space::Tensor, inputCount + buffer.index};
+  case MemorySpace::Weights: return {cl::Space::Weights, buffer.allocationOffset};
+  case MemorySpace::Arena: return {cl::Space::Arena, buffer.allocationOffset};
+  case MemorySpace::Exchange: return {cl::Space::Exchange, buffer.allocationOffset};
+  }
+  llvm_unreachable("unknown memory space");
+}
+
+cl::Argument PlanTables::locate(const BufferRef &buffer) const {
+  const RegionKey key = keyOf(buffer);
+  const int64_t start = key.first == cl::Space::Tensor ? 0 : buffer.allocationOffset;
+  return {regionNumbers.at(key), static_cast<uint32_t>(buffer.offset - start)};
+}
+
+/// Allocations that start at one address become one region, so an operation that works in place
+/// still does so when the arena is split.
+void PlanTables::collectRegions(llvm::ArrayRef<Plan> plans) {
+  std::map<RegionKey, uint64_t> sizes;
+  auto need = [&](RegionKey key, uint64_t bytes) { sizes[key] = std::max(sizes[key], bytes); };
+  auto touch = [&](const std::optional<BufferRef> &buffer) {
+    if (buffer && keyOf(*buffer).first != cl::Space::Tensor)
+      need(keyOf(*buffer), buffer->allocationBytes);
+  };
+  for (const Plan &plan : plans) {
+    uint64_t index = 0;
+    for (const TensorInfo &tensor : llvm::concat<const TensorInfo>(plan.inputs, plan.outputs)) {
+      need({cl::Space::Tensor, index++}, maxBytes(tensor));
+      touch(tensor.extents);
+    }
+    forEachStep(plan.steps, [&](const Step &step) {
+      touch(step.condition);
+      llvm::for_each(step.launch.arguments, touch);
+    });
+  }
+  for (const auto &[key, bytes] : sizes) {
+    regionNumbers[key] = regions.size();
+    regions.push_back({key.first, key.second, bytes});
+  }
+}
+
+uint32_t PlanTables::addArgument(const BufferRef &buffer) {
+  arguments.push_back(locate(buffer));
+  return arguments.size() - 1;
+}
+
+void PlanTables::addBlock(llvm::ArrayRef<Step> block,
+                          const std::map<std::string, uint32_t> &kernelNumbers) {
+  const size_t blockIndex = steps.size();
+  steps.push_back({cl::StepKind::Block});
+  for (const Step &step : block) {
+    cl::Step entry{kindOf(step)};
+    entry.firstArgument = arguments.size();
+    entry.count = step.trips;
+    if (step.condition)
+      addArgument(*step.condition);
+    if (step.kind == Step::Kind::Launch) {
+      for (const BufferRef &buffer : step.launch.arguments)
+        addArgument(buffer);
+      entry.kernel = kernelNumbers.at(step.launch.kernel);
+      entry.operation = step.launch.operation;
+      entry.count = step.launch.grid.front();
+    }
+    entry.argumentCount = arguments.size() - entry.firstArgument;
+    const size_t index = steps.size();
+    steps.push_back(entry);
+    for (const std::vector<Step> &body : step.bodies)
+      addBlock(body, kernelNumbers);
+    steps[index].end = steps.size();
+  }
+  steps[blockIndex].end = steps.size();
+}
+
+llvm::Expected<PlanTables> PlanTables::build(llvm::ArrayRef<Plan> plans) {
+  PlanTables tables;
+  tables.inputCount = plans.front().inputs.size();
+  tables.collectRegions(plans);
+  for (const cl::Region &region : tables.regions)
+    if (region.bytes > UINT32_MAX)
+      return llvm::createStringError("a tensor of " + llvm::Twine(region.bytes) +
+                                     " bytes is above the opencl target's limit of 4 GiB");
+
+  tables.sources.push_back(plans.front().devicePrelude.c_str());
+  for (const Plan &plan : plans) {
+    std::map<std::string, uint32_t> kernelNumbers;
+    for (const DeviceKernel &kernel : plan.deviceKernels) {
+      kernelNumbers[kernel.name] = tables.kernels.size();
+      tables.kernels.push_back({kernel.name.c_str(), static_cast<uint32_t>(tables.sources.size()),
+                                1, static_cast<uint32_t>(kernel.groupSize),
+                                static_cast<uint32_t>(kernel.localBytes), kernel.needsDoubles,
+                                kernel.reportsFaults});
+      tables.sources.push_back(kernel.source.c_str());
+    }
+    tables.addBlock(plan.steps, kernelNumbers);
+    for (const TensorInfo &output : plan.outputs)
+      tables.extents.push_back(output.extents ? tables.addArgument(*output.extents)
+                                              : cl::noArgument);
+  }
+  return tables;
+}
+
+cl::Tables PlanTables::view() const {
+  return {sources.data(),
+          kernels.data(),
+          regions.data(),
+          arguments.data(),
+          steps.data(),
+          extents.data(),
+          static_cast<uint32_t>(kernels.size()),
+          static_cast<uint32_t>(regions.size()),
+          static_cast<uint32_t>(steps.size())};
+}
+
+} // namespace castnn::opencl

@@ -1,0 +1,46 @@
+// Flattens plans into the tables that the OpenCL runtime walks.
+#pragma once
+
+#include "runtime/opencl/castnn_opencl_tables.h"
+#include "targets/bundle/Plan.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+
+#include <map>
+
+namespace castnn::opencl {
+
+namespace cl = castnn_runtime::cl;
+
+/// The tables point into the plans, which must outlive them. A kernel's source is one piece here.
+struct PlanTables {
+  static llvm::Expected<PlanTables> build(llvm::ArrayRef<Plan> plans);
+
+  cl::Tables view() const;
+
+  /// Where the memory behind `buffer`, which the plans use, lies.
+  cl::Argument locate(const BufferRef &buffer) const;
+
+  std::vector<const char *> sources;
+  std::vector<cl::KernelCode> kernels;
+  std::vector<cl::Region> regions;
+  std::vector<cl::Argument> arguments;
+  std::vector<cl::Step> steps;
+  std::vector<uint32_t> extents;
+
+private:
+  using RegionKey = std::pair<cl::Space, uint64_t>;
+  RegionKey keyOf(const BufferRef &buffer) const;
+  void collectRegions(llvm::ArrayRef<Plan> plans);
+  uint32_t addArgument(const BufferRef &buffer);
+  void addBlock(llvm::ArrayRef<Step> block, const std::map<std::string, uint32_t> &kernelNumbers);
+
+  uint64_t inputCount = 0;
+  std::map<RegionKey, uint32_t> regionNumbers;
+};
+
+/// Calls `visit` for each step, outer ones first.
+void forEachStep(llvm::ArrayRef<Step> steps, llvm::function_ref<void(const Step &)> visit);
+
+} // namespace castnn::opencl

@@ -1,0 +1,1 @@
+castnn_library(castnn_opencl_schedule NO_MLIR)

@@ -1,0 +1,113 @@
+// A product's groups run in waves. A wave takes as long as its busiest resource needs, or as long
+// as one group waits for memory, whichever is more.
+#include "targets/opencl/schedule/CostModel.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace castnn::opencl {
+namespace {
+
+// Fitted to the times of products of many shapes on an NVIDIA H100.
+constexpr double launchMicroseconds = 5.3;
+// In the issue slots of one work-item, where a multiply-add takes 1.
+constexpr double localLoadSlots = 3.9, localStoreSlots = 1, globalLoadSlots = 23, gatherSlots = 16;
+constexpr double resultSlots = 7.3, sliceSumSlots = 2.3, untransposedPenalty = 0.11;
+// In the cycles for which one warp's access keeps local memory and the first cache busy.
+constexpr double localLoadCycles = 1.05, conflictCycles = 1.5, stagedCycles = 4, directCycles = 6.3;
+constexpr double cacheBytesPerCycle = 46, shortRowBytes = 19;
+constexpr double memoryLatency = 950, cyclesPerDependentSlot = 1.7, startCycles = 170;
+
+constexpr double warp = 32, registersPerLane = 512, localBytesPerLane = 1824, itemsPerLane = 16;
+
+double positive(int64_t value) { return static_cast<double>(std::max<int64_t>(value, 1)); }
+double partsOf(double whole, double part) { return std::ceil(whole / part); }
+
+/// The time of things that overlap, though not perfectly.
+double overlapped(double a, double b, double c = 0) {
+  return std::cbrt(a * a * a + b * b * b + c * c * c);
+}
+
+/// The cycles that one group keeps a compute unit busy for, and that it takes when it is alone.
+struct GroupCost {
+  double busy, alone;
+};
+
+GroupCost groupCost(const Tile &tile, const ProductShape &shape, double steps, double lanes) {
+  const bool staged = tile.staging != Staging::None;
+  const double items = positive(tile.groupSize()), depth = positive(tile.depth);
+  const double rows = positive(tile.rows), columns = positive(tile.columns);
+  const double itemRows = positive(tile.itemRows), itemColumns = positive(tile.itemColumns);
+  const double terms = depth / positive(tile.slices), width = shape.loadsVectors ? 4 : 1;
+
+  // What one work-item does in one step.
+  const double leftLoads = staged ? partsOf(rows * depth / width, items) : itemRows * terms / width;
+  const double rightLoads = staged ? partsOf(depth * columns / 4, items) : terms * itemColumns / 4;
+  const double loads = leftLoads + rightLoads;
+  const double localLoads = staged ? terms * (itemRows + itemColumns) / 4 : 0;
+  const double leftStores = leftLoads * (tile.transposes ? width : 1);
+  const double penalty = staged && !tile.transposes ? 1 + untransposedPenalty : 1;
+  const double slots = itemRows * itemColumns * terms * penalty + localLoadSlots * localLoads +
+                       globalLoadSlots * loads + (shape.gathers ? gatherSlots * leftLoads : 0) +
+                       (staged ? localStoreSlots * (leftStores + rightLoads) : 0);
+
+  const double conflicts = tile.transposes && width > 1 ? leftStores * std::max(1.0, depth / 8) : 0;
+  const double localCycles = localLoadCycles * localLoads + conflictCycles * conflicts +
+                             (staged ? stagedCycles : directCycles) * loads;
+  const double cacheBytes = 4 * (rows + columns) * depth + 4 * rows * shortRowBytes;
+  const double step = overlapped(slots * items / lanes, localCycles * items / warp,
+                                 cacheBytes / cacheBytesPerCycle);
+  const double results = itemRows * itemColumns *
+                         (resultSlots / positive(tile.slices) + (tile.slices > 1) * sliceSumSlots);
+  return {steps * step + results * items / lanes,
+          steps * overlapped(memoryLatency, cyclesPerDependentSlot * slots) + startCycles};
+}
+
+/// How many groups one compute unit holds at once.
+double residentGroups(const Tile &tile, double lanes) {
+  const double items = positive(tile.groupSize());
+  const double byRegisters = lanes * registersPerLane / (positive(tile.registers()) * items);
+  const double byLocalMemory =
+      lanes * localBytesPerLane / (4 * positive(tile.localElements()) + 1024);
+  return std::clamp(
+      std::floor(std::min({byRegisters, byLocalMemory, lanes * itemsPerLane / items})), 1.0,
+      tile.cooperates() ? 32.0 : 256.0);
+}
+
+double memoryMicroseconds(double bytes, const DeviceProfile &profile) {
+  return bytes / positive(profile.memoryGBPerSecond) / 1e3;
+}
+
+} // namespace
+
+double productMicroseconds(const ProductSchedule &schedule, const ProductShape &shape,
+                           const DeviceProfile &profile) {
+  const Tile &tile = schedule.tile;
+  const double batch = positive(shape.batch), splits = positive(schedule.splits);
+  const double rows = positive(shape.rows), columns = positive(shape.columns);
+  const double depth = positive(shape.depth), lanes = positive(profile.lanesPerUnit);
+
+  const double steps = partsOf(partsOf(depth, positive(tile.depth)), splits);
+  const GroupCost group = groupCost(tile, shape, steps, lanes);
+  const double groups = batch * splits * partsOf(rows, positive(tile.rows)) *
+                        partsOf(columns, positive(tile.columns));
+  const double perUnit = partsOf(groups, positive(profile.computeUnits));
+  const double resident = residentGroups(tile, lanes), rest = std::fmod(perUnit, resident);
+  auto wave = [&](double count) {
+    return count > 0 ? overlapped(count * group.busy, group.alone) : 0;
+  };
+  const double cycles = std::floor(perUnit / resident) * wave(resident) + wave(rest);
+
+  // Windows overlap, so most of what a convolution gathers comes from the cache.
+  const double left = rows * depth / (shape.gathers ? 9 : 1);
+  const double bytes = 4 * batch * (left + depth * columns + rows * columns * splits);
+  return launchMicroseconds +
+         overlapped(cycles / positive(profile.clockMhz), memoryMicroseconds(bytes, profile));
+}
+
+double streamingMicroseconds(double bytes, const DeviceProfile &profile) {
+  constexpr double streamingLaunchMicroseconds = 3.5;
+  return streamingLaunchMicroseconds + memoryMicroseconds(bytes, profile);
+}
+
+} // namespace castnn::opencl

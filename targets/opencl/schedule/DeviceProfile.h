@@ -1,0 +1,43 @@
+// What schedules may assume about an OpenCL device, and its JSON form. Free of MLIR.
+#pragma once
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/JSON.h"
+
+namespace castnn::opencl {
+
+/// A profile decides only which variants come first. Limits are checked again on the real device.
+/// The defaults are the `desktop` profile: an NVIDIA H100, to which the cost model was fitted.
+struct DeviceProfile {
+  std::string name = "desktop";
+
+  int64_t maxGroupSize = 256;
+  /// Zero asks for kernels that keep everything in registers.
+  int64_t localBytes = 48 << 10;
+  int64_t maxBufferBytes = int64_t{2} << 30;
+  /// The 32-bit registers that one work-item may use.
+  int64_t registers = 255;
+
+  int64_t computeUnits = 132;
+  /// The multiply-adds that one compute unit starts in a cycle.
+  int64_t lanesPerUnit = 128;
+  int64_t clockMhz = 1980;
+  int64_t memoryGBPerSecond = 2500;
+
+  bool operator==(const DeviceProfile &) const = default;
+};
+
+/// `desktop`, `mobile` and `minimal`.
+llvm::ArrayRef<DeviceProfile> builtInProfiles();
+
+llvm::json::Object toJson(const DeviceProfile &profile);
+
+/// Reads one profile, or the list that `castnn devices --json` writes, of which it takes the
+/// default device. Keys that are left out keep their values in `desktop`.
+llvm::Expected<DeviceProfile> parseProfile(llvm::StringRef json);
+
+/// A built-in profile by name, or else a file.
+llvm::Expected<DeviceProfile> loadProfile(llvm::StringRef nameOrPath);
+
+} // namespace castnn::opencl

@@ -1,0 +1,82 @@
+// The ways to spread a matrix product over work-items, and when each applies. Free of MLIR.
+#pragma once
+
+#include "targets/opencl/schedule/DeviceProfile.h"
+
+namespace castnn::opencl {
+
+/// `batch` products of a rows x depth matrix and a depth x columns matrix.
+struct ProductShape {
+  int64_t batch = 1, rows = 0, columns = 0, depth = 0;
+  /// The left matrix is a convolution's windows, so each load works out a position and checks it.
+  bool gathers = false;
+  /// The left matrix can be loaded four steps of the depth at a time.
+  bool loadsVectors = true;
+};
+
+/// How operands get from global memory to the work-items that share them.
+enum class Staging : uint8_t {
+  /// Each work-item loads its own.
+  None,
+  /// Through one buffer in local memory, while the next step's loads are in flight.
+  Single,
+  /// Through two buffers in turn, which saves a barrier in each step.
+  Double,
+};
+
+/// A work-group computes `rows` x `columns` results, `depth` terms in each step. A work-item holds
+/// `itemRows` x `itemColumns` sums, over one of `slices` parts of each step.
+struct Tile {
+  int64_t rows, columns, depth;
+  int64_t itemRows, itemColumns, slices;
+  Staging staging;
+  /// Local memory holds the left operand depth-major, so that one load gives four rows.
+  bool transposes = false;
+
+  /// Work-items load, multiply and store this many neighbouring columns as one vector.
+  static constexpr int64_t lanes = 4;
+  /// Keeps the rows of the staged left operand in different banks.
+  static constexpr int64_t rowPadding = 4;
+
+  int64_t itemsDown() const { return rows / itemRows; }
+  int64_t itemsAcross() const { return columns / itemColumns; }
+  int64_t groupSize() const { return itemsDown() * itemsAcross() * slices; }
+  /// If not, the work-items are independent, and run in groups of any size.
+  bool cooperates() const { return staging != Staging::None || slices > 1; }
+
+  /// In elements of local memory.
+  int64_t stagedLeft() const {
+    return transposes ? depth * (rows + rowPadding) : rows * (depth + rowPadding);
+  }
+  int64_t stage() const { return stagedLeft() + depth * columns; }
+  int64_t localElements() const;
+  /// An estimate, for one work-item.
+  int64_t registers() const;
+
+  /// For example "64x64x16-8x8-s2-single-t".
+  std::string name() const;
+  bool operator==(const Tile &) const = default;
+};
+
+struct ProductSchedule {
+  Tile tile;
+  /// The depth is shared among this many groups. With several, another kernel adds up their sums.
+  int64_t splits = 1;
+
+  std::string name() const;
+};
+
+/// The tiles that selection and tuning choose from.
+llvm::ArrayRef<Tile> tileMenu();
+
+/// The tiles to fall back on when a device cannot run `best`, in order. The last runs anywhere.
+std::vector<Tile> fallbacksOf(const Tile &best);
+
+/// The tile that asks least of a device.
+Tile plainestTile();
+
+/// Why the schedule should not be used, or the empty string. Defined for any shape and profile.
+llvm::StringRef obstacleTo(const ProductSchedule &schedule, const ProductShape &shape,
+                           const DeviceProfile &profile);
+
+} // namespace castnn::opencl

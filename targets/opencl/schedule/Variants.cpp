@@ -1,0 +1,88 @@
+// Crosses the algorithms with the menu of tiles, and adds up the cost of each one's kernels.
+#include "targets/opencl/schedule/Variants.h"
+
+#include "compiler/support/Arithmetic.h"
+#include "targets/opencl/schedule/CostModel.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace castnn::opencl {
+
+constexpr int64_t winogradTaps = 9;
+
+std::string Layer::key() const {
+  std::string key = llvm::formatv("{0}x{1}x{2}x{3}{4}{5}", product.batch, product.rows,
+                                  product.columns, product.depth, product.gathers ? " windows" : "",
+                                  product.loadsVectors ? "" : " scalar");
+  return images ? llvm::formatv("{0} {1}x{2}x{3}", key, images, height, width).str() : key;
+}
+
+std::string Variant::name() const {
+  return (winogradTile ? llvm::formatv("winograd-f{0}x3/", winogradTile).str() : "") +
+         schedule.name();
+}
+
+ProductShape winogradProducts(const Layer &layer, int64_t tile) {
+  return {.batch = (tile + 2) * (tile + 2),
+          .rows = layer.images * ceilDiv(layer.height, tile) * ceilDiv(layer.width, tile),
+          .columns = layer.product.columns,
+          .depth = layer.product.depth / winogradTaps,
+          .loadsVectors = layer.product.loadsVectors};
+}
+
+llvm::StringRef obstacleToWinograd(const Layer &layer, int64_t tile, const DeviceProfile &profile) {
+  if (layer.images <= 0 || layer.height <= 0 || layer.width <= 0 || layer.product.columns <= 0 ||
+      layer.product.depth < winogradTaps)
+    return "it is not a dense 3x3 convolution with constant float weights and unit steps";
+  if (double(layer.images) * double(layer.height) * double(layer.width) > double(INT32_MAX))
+    return "the result is too large";
+  const ProductShape shape = winogradProducts(layer, tile);
+  const double rows = double(shape.rows), depth = double(shape.depth) + Tile::lanes,
+               columns = double(shape.columns) + Tile::lanes;
+  const double largest = std::max({rows * depth, rows * columns, depth * columns});
+  if (4 * double(shape.batch) * largest >
+      double(std::min<int64_t>(profile.maxBufferBytes, INT32_MAX)))
+    return "its transformed tensors would not fit the device's largest buffer";
+  return "";
+}
+
+static double layerMicroseconds(const Layer &layer, const Variant &variant,
+                                const ProductShape &shape, const DeviceProfile &profile) {
+  const double rows = double(shape.batch) * double(shape.rows);
+  const double sumBytes = 4 * rows * double(shape.columns) * double(variant.schedule.splits);
+  const double positions = double(layer.product.batch) * double(layer.product.rows);
+  double time = productMicroseconds(variant.schedule, shape, profile);
+  if (variant.winogradTile)
+    time += streamingMicroseconds(4 * (positions + rows) * double(shape.depth), profile);
+  // Winograd's output transform adds up split sums as it reads them.
+  if (variant.winogradTile || variant.schedule.splits > 1)
+    time += streamingMicroseconds(sumBytes + 4 * positions * double(shape.columns), profile);
+  return time;
+}
+
+std::vector<Variant> rankVariants(const Layer &layer, const DeviceProfile &profile) {
+  std::vector<Variant> variants;
+  for (const int64_t winogradTile : {0, 2, 4}) {
+    if (winogradTile && !obstacleToWinograd(layer, winogradTile, profile).empty())
+      continue;
+    const ProductShape shape = winogradTile ? winogradProducts(layer, winogradTile) : layer.product;
+    for (const Tile &tile : tileMenu()) {
+      for (const int64_t splits : {1, 2, 3, 4, 6, 8, 12, 16, 32}) {
+        Variant variant{winogradTile, {tile, splits}};
+        if ((winogradTile && splits > 4) || !obstacleTo(variant.schedule, shape, profile).empty())
+          continue;
+        variant.microseconds = layerMicroseconds(layer, variant, shape, profile);
+        variant.ordinal = variants.size();
+        variants.push_back(variant);
+      }
+    }
+  }
+  llvm::sort(variants, [](const Variant &a, const Variant &b) {
+    return a.microseconds != b.microseconds ? a.microseconds < b.microseconds
+                                            : a.ordinal < b.ordinal;
+  });
+  return variants;
+}
+
+} // namespace castnn::opencl

@@ -1,0 +1,40 @@
+// Lists and ranks the ways to run a convolution or a matrix product. Total, and free of MLIR.
+#pragma once
+
+#include "targets/opencl/schedule/ProductSchedule.h"
+
+namespace castnn::opencl {
+
+struct Layer {
+  /// The layer as a direct product. A convolution's rows are its positions, and its batch its
+  /// groups.
+  ProductShape product;
+  /// The result's size, for a layer that Winograd's algorithm applies to; else all zero.
+  int64_t images = 0, height = 0, width = 0;
+
+  /// Names the layer in tuning records.
+  std::string key() const;
+};
+
+struct Variant {
+  /// The side of Winograd's tiles of results, or zero for a direct product.
+  int64_t winogradTile = 0;
+  ProductSchedule schedule;
+  double microseconds = 0;
+  /// Breaks ties, so that a model always compiles to the same kernels.
+  size_t ordinal = 0;
+
+  /// For example "winograd-f4x3/64x64x16-8x8-s2-single-t".
+  std::string name() const;
+};
+
+/// The products that Winograd's algorithm makes of the layer, which it must apply to.
+ProductShape winogradProducts(const Layer &layer, int64_t tile);
+
+/// Why Winograd's algorithm with this tile does not suit the layer and the device, or "".
+llvm::StringRef obstacleToWinograd(const Layer &layer, int64_t tile, const DeviceProfile &profile);
+
+/// Every variant that applies, the fastest first. There is always a direct one.
+std::vector<Variant> rankVariants(const Layer &layer, const DeviceProfile &profile);
+
+} // namespace castnn::opencl
