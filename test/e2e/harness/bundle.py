@@ -112,6 +112,7 @@ def compile_model(model, folder, target=NATIVE, *options):
 def refusal(model, folder, *options, target=NATIVE):
     """The message with which castnn refuses a model. It must leave nothing in `folder`."""
     message = _compile(model, folder, target, options, status=1).stderr
+    assert "internal error" not in message, message
     assert not any(folder.glob("*")), "a refusal left files behind"
     # The temporary folder has the test's name, which must not satisfy a check on the message.
     return message.replace(str(folder.parent), "")

@@ -1,14 +1,19 @@
 """Reference results, and comparisons against them."""
 
+import os
+
 import numpy as np
 import onnx
-import onnxruntime
 
 from .graph import Graph
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the tests stay on this machine
 
 
 def reference(model, feed=None):
     """ONNX Runtime's outputs, with its optimisations off. A Graph brings its own inputs."""
+    import onnxruntime
+
     if isinstance(model, Graph):
         model, feed = model.model(), feed or model.feed
     if isinstance(model, str):
