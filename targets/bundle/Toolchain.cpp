@@ -27,14 +27,6 @@ Command operator+(Command command, const Command &more) {
   return command;
 }
 
-Command splitWords(llvm::StringRef text) {
-  llvm::BumpPtrAllocator allocator;
-  llvm::StringSaver saver(allocator);
-  llvm::SmallVector<const char *> words;
-  llvm::cl::TokenizeGNUCommandLine(text, saver, words);
-  return {words.begin(), words.end()};
-}
-
 bool buildsFor(const Bundle &bundle, Architecture architecture) {
   return llvm::any_of(bundle.targets, [&](const BundleTarget &target) {
     return target.architecture() == architecture || target.architecture() == Architecture::Any;
@@ -53,8 +45,7 @@ Architecture preferredArchitecture(const Bundle &bundle) {
   return other;
 }
 
-llvm::Expected<Command> findCompiler(const Bundle &bundle, llvm::StringRef given) {
-  const Architecture architecture = preferredArchitecture(bundle);
+llvm::Expected<Command> findCompiler(Architecture architecture, llvm::StringRef given) {
   const char *fromEnvironment = std::getenv("CXX");
   if (given.trim().empty() && architecture == hostArchitecture && fromEnvironment)
     given = fromEnvironment;
@@ -234,9 +225,21 @@ private:
 
 } // namespace
 
+Command splitWords(llvm::StringRef text) {
+  llvm::BumpPtrAllocator allocator;
+  llvm::StringSaver saver(allocator);
+  llvm::SmallVector<const char *> words;
+  llvm::cl::TokenizeGNUCommandLine(text, saver, words);
+  return {words.begin(), words.end()};
+}
+
+llvm::Expected<Command> findCompiler(llvm::StringRef given) {
+  return findCompiler(hostArchitecture, given);
+}
+
 llvm::Error buildLibraries(const Bundle &bundle, const BundleOptions &options,
                            llvm::ArrayRef<SourceFile> files, Staging &staging) {
-  llvm::Expected<Command> compiler = findCompiler(bundle, options.cxx);
+  llvm::Expected<Command> compiler = findCompiler(preferredArchitecture(bundle), options.cxx);
   if (!compiler)
     return compiler.takeError();
   if (llvm::Error error = LibraryBuilder(bundle, options, staging, *compiler).build(files))

@@ -6,6 +6,12 @@
 
 namespace castnn {
 
+/// Splits flags as a POSIX shell splits words.
+Command splitWords(llvm::StringRef text);
+
+/// The compiler that `--cxx` gave, or if it gave none, the usual one for this machine.
+llvm::Expected<Command> findCompiler(llvm::StringRef given);
+
 /// Compiles the `.cpp` files among `files`, which are in `staging` already, and adds the libraries.
 llvm::Error buildLibraries(const Bundle &bundle, const BundleOptions &options,
                            llvm::ArrayRef<SourceFile> files, Staging &staging);

@@ -1,0 +1,18 @@
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/tools/pipeline/CMakeLists.txt)
+  return()
+endif()
+
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/RunnerFiles.cpp runnerFiles
+                   ${here}/execute/program/RunnerProgram.c)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(castnn ${sources} ${CMAKE_CURRENT_BINARY_DIR}/RunnerFiles.cpp)
+target_link_libraries(castnn PRIVATE castnn_pipeline)
+castnn_use_mlir_headers(castnn)
+set_source_files_properties(Main.cpp PROPERTIES
+                            COMPILE_DEFINITIONS CASTNN_VERSION="${PROJECT_VERSION}")
+# Its loops must reach the machine's peak in every kind of build.
+set_source_files_properties(bench/Roofline.cpp PROPERTIES
+                            COMPILE_OPTIONS "-O2;-ffp-contract=fast" SKIP_PRECOMPILE_HEADERS ON)
+install(TARGETS castnn COMPONENT compiler)

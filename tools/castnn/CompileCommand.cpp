@@ -1,0 +1,125 @@
+// `castnn compile`: turns a model into a bundle.
+#include "compiler/import/onnx/Errors.h"
+#include "tools/castnn/Files.h"
+#include "tools/castnn/ModelOptions.h"
+#include "tools/castnn/ModelSummary.h"
+#include "tools/castnn/Subcommand.h"
+#include "tools/castnn/Terminal.h"
+#include "tools/castnn/execute/Manifest.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Support/FileSystem.h"
+
+using llvm::Error;
+using llvm::StringRef;
+
+namespace castnn::cli {
+namespace {
+
+std::string absolutePath(const llvm::Twine &path) {
+  llvm::SmallString<256> result(path.str());
+  return llvm::sys::fs::make_absolute(result) ? path.str() : std::string(result);
+}
+
+/// The files whose contents decide the bundle.
+llvm::Expected<std::vector<std::string>> filesRead(const CompileOptions &options) {
+  std::vector<std::string> named = {options.modelPath}, files;
+  llvm::append_range(named, TRY(summarizeModel(options.modelPath)).sideFiles);
+  llvm::append_range(named, llvm::make_second_range(options.imports.front().consts));
+  for (const std::string &name : named)
+    if (llvm::sys::fs::is_regular_file(name))
+      files.push_back(absolutePath(name));
+  return files;
+}
+
+std::string escapeForMake(StringRef path) {
+  std::string escaped;
+  for (char c : path) {
+    if (c == ' ' || c == '#' || c == '$')
+      escaped += c == '$' ? '$' : '\\';
+    escaped += c == '\n' ? '?' : c; // Make has no way to spell it.
+  }
+  return escaped;
+}
+
+class CompileCommand : public Subcommand {
+  Help help() const override {
+    return {"MODEL -o DIR", "Compile a model to a bundle: a header, sources and libraries.",
+            "castnn compile resnet50.onnx -o resnet50 --shape image=1x3x224x224"};
+  }
+
+  void addOptions() override {
+    table.add("-o DIR", "The bundle's folder. A failed compile leaves it as it was.", folder);
+    table.add("--name NAME", "The prefix of files and symbols; by default the model's file name.",
+              [this](StringRef value) { return checkBundleName(name = value); });
+    table.addChoice("--emit library|source",
+                    "Whether to build the sources into libraries, as is the default.", emit);
+    table.add(
+        "--emit-ir STAGE",
+        "Print the IR in place of a bundle: imported, optimized, selected, planned or kernels.",
+        [this](StringRef value) {
+          stage = parseStage(value);
+          return parseChoice(value, llvm::to_vector_of<StringRef>(stageNames())).takeError();
+        });
+    table.add("--depfile FILE", "List the files that were read, as a rule for Make or Ninja.",
+              depfile);
+    model.addTo(table);
+  }
+
+  Error run(llvm::ArrayRef<StringRef> operands) override {
+    TRY(checkOneOperand(operands, "model"));
+    if (folder.empty() && !stage)
+      return usageError("no folder is given for the bundle; add -o DIR");
+    if (json && stage)
+      return usageError("--json and --emit-ir both want standard output");
+    CompileOptions options = TRY(model.forModel(operands[0]));
+    if (!name.empty())
+      options.bundle.name = name;
+    options.bundle.folder = folder;
+    options.bundle.emit = emit;
+    options.emitIr = stage;
+    TRY(compileAndReport(options));
+    return stage ? Error::success() : report(options);
+  }
+
+  Error report(const CompileOptions &options) const {
+    const std::string &stem = options.bundle.name;
+    std::string manifestPath = folder + "/" + stem + ".json";
+    std::vector<std::string> files;
+    if (json || !depfile.empty())
+      files = TRY(filesRead(options));
+    if (!depfile.empty())
+      TRY(writeFile(depfile, [&](llvm::raw_ostream &out) {
+        std::string product =
+            emit == BundleOptions::Emit::Library ? "lib" + stem + ".a" : stem + ".h";
+        out << escapeForMake(absolutePath(folder + "/" + product)) << ':';
+        for (const std::string &file : files)
+          out << " \\\n  " << escapeForMake(file);
+        out << '\n';
+      }));
+
+    if (json) {
+      printJson(llvm::json::Object{{"manifest", jsonText(absolutePath(manifestPath))},
+                                   {"depends_on", jsonTexts(files)}});
+    } else if (llvm::outs().is_displayed()) {
+      Manifest manifest = TRY(readManifest(manifestPath));
+      llvm::outs() << llvm::formatv(
+          "Wrote {0}/{1}.h for {2}: {3} kernels, {4} of weights, {5} of "
+          "arena.\n",
+          folder, stem, manifest.overall.target, manifest.overall.kernels.size(),
+          formatBytes(manifest.weightBytes), formatBytes(manifest.overall.arenaBytes));
+    }
+    return Error::success();
+  }
+
+  ModelOptions model;
+  std::string folder, name, depfile;
+  BundleOptions::Emit emit = BundleOptions::Emit::Library;
+  std::optional<Stage> stage;
+};
+
+} // namespace
+
+std::unique_ptr<Subcommand> makeCompileCommand() { return std::make_unique<CompileCommand>(); }
+
+} // namespace castnn::cli

@@ -1,0 +1,130 @@
+// The `castnn` program: picks the subcommand, and turns its result into an exit status.
+#include "tools/castnn/Subcommand.h"
+#include "tools/castnn/Terminal.h"
+
+#include "llvm/Support/Format.h"
+#include "llvm/Support/Signals.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <csignal>
+#include <new>
+#include <unistd.h>
+
+using namespace castnn::cli;
+using llvm::StringRef;
+
+namespace {
+
+enum ExitStatus : uint8_t { Done = 0, Failed = 1, WrongUsage = 2 };
+
+struct Entry {
+  llvm::StringLiteral name;
+  std::unique_ptr<Subcommand> (*make)();
+};
+
+constexpr Entry subcommands[] = {
+    {"compile", makeCompileCommand},
+    {"run", makeRunCommand},
+    {"verify", makeVerifyCommand},
+    {"bench", makeBenchCommand},
+};
+
+void printOverview(llvm::raw_ostream &out) {
+  out << "castnn compiles ONNX models to standalone libraries.\n\n"
+         "Usage: castnn COMMAND [OPTION]...\n\nCommands:\n";
+  for (const Entry &subcommand : subcommands)
+    out << "  " << llvm::left_justify(subcommand.name, 10) << subcommand.make()->help().summary
+        << '\n';
+  out << "\n'castnn COMMAND --help' lists a command's options, and 'castnn --version' gives the "
+         "release.\n\nExample:\n  castnn compile resnet50.onnx -o resnet50\n";
+}
+
+llvm::Error runSubcommand(const Entry &subcommand, llvm::ArrayRef<StringRef> words) {
+  std::unique_ptr<Subcommand> command = subcommand.make();
+  bool help = false;
+  command->table.add("--help", "Show this help.", help);
+  command->table.add("--json", "Print the result as JSON.", command->json);
+  command->addOptions();
+  auto operands = command->table.parse(words);
+  if (!help && !llvm::is_contained(words.take_front(), "-h"))
+    return operands ? command->run(*operands) : operands.takeError();
+
+  llvm::consumeError(operands.takeError());
+  Subcommand::Help text = command->help();
+  llvm::outs() << text.summary << "\n\nUsage: castnn " << subcommand.name << ' ' << text.usage
+               << " [OPTION]...\n";
+  command->table.printHelp(llvm::outs());
+  llvm::outs() << "\nExample:\n  " << text.example << '\n';
+  return llvm::Error::success();
+}
+
+ExitStatus report(llvm::Error error, const llvm::Twine &program) {
+  if (!error)
+    return Done;
+  bool usage = error.isA<UsageError>();
+  if (std::string message = toString(std::move(error)); !message.empty())
+    printError(message);
+  if (usage)
+    llvm::errs() << "'" << program << " --help' explains the usage.\n";
+  return usage ? WrongUsage : Failed;
+}
+
+ExitStatus dispatch(llvm::ArrayRef<StringRef> words) {
+  if (words.empty()) {
+    printOverview(llvm::errs());
+    return WrongUsage;
+  }
+  StringRef first = words.consume_front();
+  if (first == "--help" || first == "-h" || first == "help") {
+    if (!words.empty())
+      return dispatch({words.front(), "--help"});
+    printOverview(llvm::outs());
+    return Done;
+  }
+  if (first == "--version") {
+    llvm::outs() << "castnn " CASTNN_VERSION "\n";
+    return Done;
+  }
+  std::vector<StringRef> names = {"--help", "--version"};
+  for (const Entry &subcommand : subcommands) {
+    if (subcommand.name == first)
+      return report(runSubcommand(subcommand, words), "castnn " + first);
+    names.push_back(subcommand.name);
+  }
+  return report(usageError("unknown command '" + first + "'" + suggestion(first, names)), "castnn");
+}
+
+/// Safe in a signal handler, and without memory.
+[[noreturn]] void die(StringRef message) {
+  [[maybe_unused]] ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  _exit(Failed);
+}
+
+/// Scripts get an exit status and people a message, whatever goes wrong.
+void neverEndBySignal(const char *program) {
+  std::signal(SIGPIPE, SIG_IGN);
+  llvm::sys::PrintStackTraceOnErrorSignal(program);
+  llvm::sys::AddSignalHandler(
+      [](void *) { die("castnn: internal error: this is a bug in castnn; please report it\n"); },
+      nullptr);
+  std::signal(SIGXFSZ, SIG_IGN); // A write then fails, and is reported like a full disk.
+  std::set_new_handler([] { die("castnn: error: out of memory\n"); });
+  llvm::install_bad_alloc_error_handler(
+      [](void *, const char *, bool) { std::get_new_handler()(); });
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  neverEndBySignal(argv[0]);
+  ExitStatus status = dispatch(std::vector<StringRef>(argv + 1, argv + argc));
+  llvm::outs().flush();
+  if (std::error_code failure = llvm::outs().error()) {
+    llvm::outs().clear_error();
+    if (failure != std::errc::broken_pipe)
+      printError("cannot write to standard output: " + failure.message());
+    status = Failed;
+  }
+  llvm::errs().clear_error();
+  return status;
+}

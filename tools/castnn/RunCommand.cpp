@@ -1,0 +1,98 @@
+// `castnn run`: runs a model or a bundle on tensors in files, and writes its outputs.
+#include "compiler/import/onnx/Errors.h"
+#include "compiler/import/onnx/TensorFile.h"
+#include "tools/castnn/Files.h"
+#include "tools/castnn/Subcommand.h"
+#include "tools/castnn/Terminal.h"
+#include "tools/castnn/execute/Elements.h"
+#include "tools/castnn/execute/Inputs.h"
+#include "tools/castnn/execute/Runner.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FileSystem.h"
+
+namespace castnn::cli {
+namespace {
+
+/// A plain file name like the output's own, which may be a path or worse.
+std::string fileNameFor(llvm::StringRef output, llvm::StringSet<> &taken) {
+  std::string stem = output.take_front(100).str();
+  std::ranges::replace_if(stem, [](char c) { return !llvm::isAlnum(c); }, '_');
+  std::string name = stem;
+  for (int number = 2; !taken.insert(llvm::StringRef(name).lower()).second; ++number)
+    name = stem + "_" + std::to_string(number);
+  return name + ".npy";
+}
+
+std::string firstValues(const onnx::TensorData &tensor) {
+  constexpr int64_t shown = 6;
+  int64_t count = product(tensor.shape);
+  std::string text;
+  for (int64_t i = 0; i < std::min(count, shown); ++i)
+    text += describeElement(tensor, i) + " ";
+  return count > shown ? text + "..." : text;
+}
+
+class RunCommand : public Subcommand {
+  Help help() const override {
+    return {"MODEL_OR_BUNDLE --input FILE...", "Run a model or a bundle on tensors in files.",
+            "castnn run resnet50.onnx --input image=cat.npy -o results"};
+  }
+
+  void addOptions() override {
+    table.add("-o DIR", "Write each output to DIR/OUTPUT.npy.", folder);
+    inputs.addOptions(table, /*randomByDefault=*/false);
+    table.add("--threads N", "How many threads to run on.", settings.threads, 1, maxThreads);
+    model.addTo(table);
+  }
+
+  llvm::Error run(llvm::ArrayRef<llvm::StringRef> operands) override {
+    TRY(checkOneOperand(operands, "model or bundle"));
+    CompileOptions options = TRY(model.forModelOrBundle(operands[0], table));
+    TRY(inputs.load(options));
+    std::unique_ptr<Runner> runner = TRY(Runner::create(options));
+    RunResult result = TRY(runner->run(TRY(inputs.bind(runner->manifest())), settings));
+
+    llvm::StringSet<> fileNames;
+    llvm::json::Array outputs;
+    std::vector<std::vector<std::string>> rows;
+    for (auto [info, tensor] : llvm::zip(runner->manifest().overall.outputs, result.outputs)) {
+      llvm::json::Object entry{{"name", jsonText(info.name)},
+                               {"dtype", info.dtype},
+                               {"shape", llvm::json::Array(tensor.shape)}};
+      std::string path;
+      if (!folder.empty()) {
+        path = folder + "/" + fileNameFor(info.name, fileNames);
+        TRY(write(tensor, path));
+        entry["file"] = jsonText(path);
+      }
+      outputs.push_back(std::move(entry));
+      rows.push_back({info.name, describeTensor(tensor.dtype, tensor.shape),
+                      path.empty() ? firstValues(tensor) : path});
+    }
+    if (json)
+      printJson(llvm::json::Object{{"target", result.target}, {"outputs", std::move(outputs)}});
+    else
+      printTable(llvm::outs(), "lll", rows);
+    return llvm::Error::success();
+  }
+
+  llvm::Error write(const onnx::TensorData &tensor, llvm::StringRef path) const {
+    if (std::error_code failure = llvm::sys::fs::create_directories(folder))
+      return llvm::createFileError(folder, failure);
+    std::string contents = TRY(onnx::errorAt(path, onnx::encodeNpy(widenForNumPy(tensor))));
+    return writeFile(path, [&](llvm::raw_ostream &out) { out << contents; });
+  }
+
+  ModelOptions model;
+  Inputs inputs;
+  RunSettings settings;
+  std::string folder;
+};
+
+} // namespace
+
+std::unique_ptr<Subcommand> makeRunCommand() { return std::make_unique<RunCommand>(); }
+
+} // namespace castnn::cli

@@ -1,0 +1,141 @@
+// Turns the launches of profiled runs into a table, JSON and a trace.
+#include "tools/castnn/bench/Profile.h"
+
+#include "tools/castnn/Files.h"
+#include "tools/castnn/Terminal.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <map>
+
+using llvm::formatv;
+
+namespace castnn::cli {
+
+double quantile(std::vector<double> values, double share) {
+  auto chosen = values.begin() + std::llround(share * static_cast<double>(values.size() - 1));
+  std::nth_element(values.begin(), chosen, values.end());
+  return *chosen;
+}
+
+/// How often each kernel ran, which is not once in loops and branches. A kernel may take several
+/// launches, so this counts unbroken stretches of them.
+static std::vector<double> countRepeats(const TimedRun &run, size_t kernelCount) {
+  std::vector<double> repeats(kernelCount);
+  size_t previous = kernelCount;
+  for (const KernelLaunch &launch : run.launches)
+    if (std::exchange(previous, launch.kernel) != launch.kernel)
+      ++repeats[launch.kernel];
+  return repeats;
+}
+
+Profile::Profile(const Manifest &manifest, llvm::ArrayRef<TimedRun> runs,
+                 std::optional<Roofline> roofline)
+    : roofline(roofline) {
+  auto durations = llvm::map_range(runs, [](const TimedRun &run) { return run.seconds; });
+  double median = quantile({durations.begin(), durations.end()}, 0.5);
+  typical = llvm::find_if(runs, [&](const TimedRun &run) { return run.seconds == median; });
+  if (typical->launches.empty())
+    return;
+  kernels = manifest.variants[typical->launches.front().variant].kernels;
+
+  std::vector<std::vector<double>> seconds(kernels.size(), std::vector<double>(runs.size()));
+  for (auto [index, run] : llvm::enumerate(runs))
+    for (const KernelLaunch &launch : run.launches)
+      seconds[launch.kernel][index] += static_cast<double>(launch.durationNs) * 1e-9;
+  for (auto [kernel, times, repeats] :
+       llvm::zip_equal(kernels, seconds, countRepeats(*typical, kernels.size()))) {
+    Cost cost{quantile(times, 0.5), repeats * kernel.flops, repeats * kernel.bytesMoved};
+    cost.leastSeconds = roofline ? roofline->leastSeconds(cost.flops, cost.bytes) : 0;
+    costs.push_back(cost);
+  }
+}
+
+Profile::Cost &Profile::Cost::operator+=(const Cost &other) {
+  seconds += other.seconds;
+  flops += other.flops;
+  bytes += other.bytes;
+  leastSeconds += other.leastSeconds;
+  return *this;
+}
+
+std::vector<std::string> Profile::figures(const Cost &cost, const Cost &total) const {
+  return {formatSeconds(cost.seconds), formatv("{0:P1}", cost.seconds / total.seconds),
+          formatv("{0:F1}", cost.flops / cost.seconds * 1e-9), formatBytes(cost.bytes),
+          roofline ? formatv("{0:P0}", cost.leastSeconds / cost.seconds).str() : "-"};
+}
+
+void Profile::print(llvm::raw_ostream &out) const {
+  Cost total;
+  std::map<std::string, Cost> byAlgorithm;
+  for (auto [kernel, cost] : llvm::zip_equal(kernels, costs)) {
+    total += cost;
+    byAlgorithm[kernel.algorithm] += cost;
+  }
+
+  std::vector<std::vector<std::string>> rows = {
+      {"Kernel", "Algorithm", "Time", "Share", "GFLOP/s", "Moved", "Roofline", "ONNX nodes"}};
+  auto addRow = [&](llvm::StringRef name, llvm::StringRef algorithm, const Cost &cost,
+                    llvm::ArrayRef<std::string> nodes) {
+    if (cost.seconds == 0)
+      return;
+    rows.push_back({name.str(), algorithm.str()});
+    llvm::append_range(rows.back(), figures(cost, total));
+    rows.back().push_back(formatList(nodes));
+  };
+  for (auto [kernel, cost] : llvm::zip_equal(kernels, costs))
+    addRow(kernel.name, kernel.algorithm, cost, kernel.nodes);
+  rows.emplace_back();
+  for (const auto &[algorithm, cost] : byAlgorithm)
+    addRow("all", algorithm, cost, {});
+  addRow("all", "", total, {});
+  printTable(out, "llrrrrrl", rows);
+  if (roofline)
+    out << formatv("\nRoofline, as measured now: {0:F1} GFLOP/s and {1:F1} GB/s.\n",
+                   roofline->flopsPerSecond * 1e-9, roofline->bytesPerSecond * 1e-9);
+}
+
+void Profile::addTo(llvm::json::Object &report) const {
+  llvm::json::Array entries;
+  for (auto [kernel, cost] : llvm::zip_equal(kernels, costs)) {
+    if (cost.seconds == 0)
+      continue;
+    llvm::json::Object entry{{"name", kernel.name},
+                             {"nodes", jsonTexts(kernel.nodes)},
+                             {"algorithm", kernel.algorithm},
+                             {"seconds", cost.seconds},
+                             {"flops", cost.flops},
+                             {"bytes", cost.bytes},
+                             {"gflops", cost.flops / cost.seconds * 1e-9}};
+    if (roofline)
+      entry["roofline_share"] = cost.leastSeconds / cost.seconds;
+    entries.push_back(std::move(entry));
+  }
+  report["kernels"] = std::move(entries);
+  if (roofline)
+    report["roofline"] = llvm::json::Object{{"gflops", roofline->flopsPerSecond * 1e-9},
+                                            {"gbytes_per_second", roofline->bytesPerSecond * 1e-9}};
+}
+
+void Profile::printTrace(llvm::raw_ostream &out) const {
+  llvm::json::Array events;
+  for (const KernelLaunch &launch : typical->launches) {
+    const OperationInfo &kernel = kernels[launch.kernel];
+    int64_t startNs = launch.startNs - typical->launches.front().startNs;
+    events.push_back(
+        llvm::json::Object{{"name", kernel.name},
+                           {"cat", kernel.algorithm},
+                           {"ph", "X"}, // A complete event, with times in microseconds.
+                           {"ts", static_cast<double>(startNs) / 1000},
+                           {"dur", static_cast<double>(launch.durationNs) / 1000},
+                           {"pid", 1},
+                           {"tid", 1},
+                           {"args", llvm::json::Object{{"nodes", llvm::join(kernel.nodes, ", ")},
+                                                       {"flops", kernel.flops},
+                                                       {"bytes", kernel.bytesMoved}}}});
+  }
+  out << llvm::json::Object{{"displayTimeUnit", "ns"}, {"traceEvents", std::move(events)}} << '\n';
+}
+
+} // namespace castnn::cli

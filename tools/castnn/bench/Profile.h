@@ -1,0 +1,45 @@
+// Turns the launches of profiled runs into a table, JSON and a trace.
+#pragma once
+
+#include "tools/castnn/bench/Roofline.h"
+#include "tools/castnn/execute/Runner.h"
+
+#include "llvm/Support/JSON.h"
+
+namespace castnn::cli {
+
+/// The value with that share of `values`, which is not empty, below it.
+double quantile(std::vector<double> values, double share);
+
+class Profile {
+public:
+  Profile(const Manifest &manifest, llvm::ArrayRef<TimedRun> runs,
+          std::optional<Roofline> roofline);
+
+  /// A row for each kernel, then one for each algorithm.
+  void print(llvm::raw_ostream &out) const;
+  /// Adds `kernels` and `roofline`.
+  void addTo(llvm::json::Object &report) const;
+  /// The run of median length, in the Trace Event Format.
+  void printTrace(llvm::raw_ostream &out) const;
+
+private:
+  /// The work of one kernel in one run, or a sum of such.
+  struct Cost {
+    double seconds = 0, flops = 0, bytes = 0;
+    /// What the roofline allows.
+    double leastSeconds = 0;
+
+    Cost &operator+=(const Cost &other);
+  };
+
+  std::vector<std::string> figures(const Cost &cost, const Cost &total) const;
+
+  std::optional<Roofline> roofline;
+  const TimedRun *typical = nullptr;
+  llvm::ArrayRef<OperationInfo> kernels;
+  /// One for each of `kernels`; no time means that it did not run.
+  std::vector<Cost> costs;
+};
+
+} // namespace castnn::cli

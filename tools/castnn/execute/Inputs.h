@@ -1,0 +1,42 @@
+// The tensors that a model is run on: from files, or made up.
+#pragma once
+
+#include "compiler/import/onnx/Model.h"
+#include "tools/castnn/ModelOptions.h"
+#include "tools/castnn/execute/Manifest.h"
+
+namespace castnn::cli {
+
+class Inputs {
+public:
+  /// Adds `--input`, and `--seed` if inputs that are not given are to be random.
+  void addOptions(OptionTable &table, bool randomByDefault);
+
+  /// Gives the input `name` a file; with no name, the next input that has none.
+  void add(llvm::StringRef name, llvm::StringRef path);
+  bool empty() const { return given.empty(); }
+
+  /// Reads the files. If `options` are for a model and not a bundle, they gain the files' shapes
+  /// for the sizes that the model leaves unknown.
+  llvm::Error load(CompileOptions &options);
+
+  /// The tensors in the bundle's order, checked against its types and shapes.
+  llvm::Expected<std::vector<onnx::TensorData>> bind(const Manifest &manifest);
+
+private:
+  struct Given {
+    std::string name, path;
+    onnx::TensorData tensor;
+  };
+
+  /// Checks the names that were given, and fills in the others.
+  llvm::Error assignNames(llvm::ArrayRef<llvm::StringRef> names);
+  const Given *find(llvm::StringRef name) const;
+  bool fits(const Variant &variant) const;
+
+  std::vector<Given> given;
+  bool randomByDefault = false;
+  int64_t seed = 0;
+};
+
+} // namespace castnn::cli

@@ -1,0 +1,34 @@
+// Reads a bundle's NAME.json.
+#pragma once
+
+#include "compiler/import/onnx/TensorData.h"
+#include "targets/bundle/Plan.h"
+
+namespace castnn::cli {
+
+/// The model as compiled for one target and one set of input shapes.
+struct Variant {
+  std::string target;
+  int64_t arenaBytes = 0;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  std::vector<OperationInfo> kernels;
+};
+
+struct Manifest {
+  std::string folder;
+  std::string name;
+  int64_t weightBytes = 0;
+  /// The first target, with the largest sizes.
+  Variant overall;
+  /// At least one.
+  std::vector<Variant> variants;
+};
+
+/// Whether `path` stands for a bundle, as opposed to a model.
+bool isBundlePath(llvm::StringRef path);
+
+/// `path` is a manifest, or a folder that holds one.
+llvm::Expected<Manifest> readManifest(llvm::StringRef path);
+
+} // namespace castnn::cli

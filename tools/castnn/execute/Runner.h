@@ -1,0 +1,65 @@
+// Runs a bundle in a process of its own, under QEMU if it is for another architecture.
+#pragma once
+
+#include "targets/bundle/Commands.h"
+#include "tools/castnn/execute/Manifest.h"
+
+namespace castnn {
+struct CompileOptions;
+} // namespace castnn
+
+namespace castnn::cli {
+
+constexpr int64_t maxThreads = 1024;
+
+struct RunSettings {
+  /// 0 leaves the choice to the bundle.
+  int64_t threads = 0;
+  /// How long to repeat the run after the first, without and then with the profiler.
+  double timingSeconds = 0;
+  double profilingSeconds = 0;
+};
+
+struct KernelLaunch {
+  /// Indices into the manifest's variants, and into that variant's kernels.
+  size_t variant = 0, kernel = 0;
+  int64_t startNs = 0, durationNs = 0;
+};
+
+struct TimedRun {
+  double seconds = 0;
+  std::vector<KernelLaunch> launches;
+};
+
+struct RunResult {
+  std::string target;
+  std::vector<onnx::TensorData> outputs;
+  double createSeconds = 0, firstRunSeconds = 0;
+  std::vector<TimedRun> timedRuns, profiledRuns;
+};
+
+class Runner {
+public:
+  /// Compiles `options.modelPath` into a temporary folder, unless that path is a bundle already.
+  static llvm::Expected<std::unique_ptr<Runner>> create(const CompileOptions &options);
+  ~Runner();
+
+  const Manifest &manifest() const { return bundle; }
+  bool isEmulated() const { return command.size() > 1; }
+
+  /// `inputs` are in the manifest's order.
+  llvm::Expected<RunResult> run(llvm::ArrayRef<onnx::TensorData> inputs,
+                                const RunSettings &settings) const;
+
+private:
+  Runner() = default;
+  llvm::Error link(llvm::StringRef cxx, llvm::StringRef cxxflags);
+
+  /// First, so that a signal takes effect only after the temporary folder is removed.
+  InterruptGuard guard;
+  std::string scratch;
+  Manifest bundle;
+  Command command;
+};
+
+} // namespace castnn::cli

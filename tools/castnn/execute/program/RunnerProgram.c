@@ -1,0 +1,151 @@
+// The program through which `castnn run`, `verify` and `bench` call a bundle. It is built against
+// that bundle, with BUNDLE defined as its name and its header included from the command line.
+//
+// usage: runner REQUEST REPLY BUNDLE_FOLDER. Both files are streams of int64 numbers and raw data;
+// Runner.cpp writes the one and reads the other. The reply starts with a status.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define JOIN(name, suffix) name##_##suffix
+#define EXPAND_AND_JOIN(name, suffix) JOIN(name, suffix)
+#define API(suffix) EXPAND_AND_JOIN(BUNDLE, suffix)
+
+enum { FewestRuns = 3, MostRuns = 100000, MostEvents = 200000 };
+
+static FILE *request, *reply;
+static API(session) * session;
+static castnn_tensor *tensors;
+static size_t inputCount, outputCount;
+static castnn_profile_event events[MostEvents];
+static int64_t eventCount;
+
+static void fail(const char *message) {
+  fprintf(stderr, "%s\n", message);
+  exit(1);
+}
+
+static int64_t readNumber(void) {
+  int64_t number;
+  if (fread(&number, sizeof number, 1, request) != 1)
+    fail("the request is cut short");
+  return number;
+}
+
+static void writeNumber(int64_t number) { fwrite(&number, sizeof number, 1, reply); }
+
+static void writeBytes(const void *data, size_t count) {
+  writeNumber((int64_t)count);
+  fwrite(data, 1, count, reply);
+}
+
+static void check(castnn_status status) {
+  if (status == CASTNN_OK)
+    return;
+  rewind(reply);
+  writeNumber(status);
+  writeBytes(API(error)(session), strlen(API(error)(session)));
+  API(destroy)(session);
+  exit(0);
+}
+
+static int64_t now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static void readTensor(castnn_tensor *tensor, int isInput) {
+  tensor->bytes = (size_t)readNumber();
+  if (posix_memalign(&tensor->data, 64, tensor->bytes + 1) != 0)
+    fail("there is no memory for the inputs and outputs");
+  if (!isInput)
+    return;
+  tensor->dtype = (int32_t)readNumber();
+  tensor->rank = (int32_t)readNumber();
+  for (int axis = 0; axis < tensor->rank; ++axis)
+    tensor->dims[axis] = readNumber();
+  if (fread(tensor->data, 1, tensor->bytes, request) != tensor->bytes)
+    fail("the request is cut short");
+}
+
+static void recordEvent(void *user, const castnn_profile_event *event) {
+  (void)user;
+  if (eventCount < MostEvents)
+    events[eventCount++] = *event;
+}
+
+static int64_t timedCreate(const castnn_options *options) {
+  const int64_t start = now();
+  check(API(create)(options, &session));
+  return now() - start;
+}
+
+static int64_t timedRun(void) {
+  const int64_t start = now();
+  check(API(run_tensors)(session, tensors, inputCount, tensors + inputCount, outputCount));
+  return now() - start;
+}
+
+// For each run: its duration, its number of events, and the events. Then -1.
+static void repeatRuns(int64_t nanoseconds) {
+  int64_t written = 0;
+  const int64_t end = now() + nanoseconds;
+  for (int run = 0; nanoseconds > 0 && run < MostRuns && written < MostEvents; ++run) {
+    if (run >= FewestRuns && now() > end)
+      break;
+    eventCount = 0;
+    writeNumber(timedRun());
+    writeNumber(eventCount);
+    for (const castnn_profile_event *event = events; event != events + eventCount; ++event) {
+      writeNumber(event->variant);
+      writeNumber(event->kernel);
+      writeNumber(event->start_ns);
+      writeNumber(event->duration_ns);
+    }
+    written += eventCount;
+  }
+  writeNumber(-1);
+}
+
+int main(int argc, char **argv) {
+  if (argc != 4 || !(request = fopen(argv[1], "rb")) || !(reply = fopen(argv[2], "wb")))
+    fail("usage: runner REQUEST REPLY BUNDLE_FOLDER");
+  setenv("CASTNN_WEIGHTS_DIR", argv[3], /*overwrite=*/0);
+  castnn_options options = CASTNN_OPTIONS_INIT;
+  options.threads = (int32_t)readNumber();
+  const int64_t timingNanoseconds = readNumber();
+  const int64_t profilingNanoseconds = readNumber();
+  inputCount = (size_t)readNumber();
+  outputCount = (size_t)readNumber();
+  tensors = calloc(inputCount + outputCount + 1, sizeof *tensors);
+  for (size_t k = 0; k < inputCount + outputCount; ++k)
+    readTensor(&tensors[k], k < inputCount);
+
+  writeNumber(CASTNN_OK);
+  writeNumber(timedCreate(&options));
+  writeNumber(timedRun());
+  writeBytes(API(target)(session), strlen(API(target)(session)));
+  for (const castnn_tensor *output = tensors + inputCount;
+       output != tensors + inputCount + outputCount; ++output) {
+    writeNumber(output->rank);
+    for (int axis = 0; axis < output->rank; ++axis)
+      writeNumber(output->dims[axis]);
+    writeBytes(output->data, output->bytes);
+  }
+  repeatRuns(timingNanoseconds);
+
+  // The profile comes from a second session, so that it costs the timed runs nothing.
+  if (profilingNanoseconds > 0) {
+    API(destroy)(session);
+    options.profile = recordEvent;
+    timedCreate(&options);
+    timedRun();
+  }
+  repeatRuns(profilingNanoseconds);
+  API(destroy)(session);
+  if (ferror(reply) || fclose(reply) != 0)
+    fail("cannot write the results; is the temporary folder full?");
+  return 0;
+}

@@ -1,0 +1,70 @@
+// Decides whether a result agrees with the expected one.
+#include "tools/castnn/verify/Compare.h"
+
+#include "tools/castnn/execute/Elements.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cmath>
+
+namespace castnn::cli {
+
+/// The rounding error of a sum follows the size of its terms, and not that of its result, so an
+/// element near zero is judged by its neighbours.
+static double rootMeanSquare(const onnx::TensorData &tensor) {
+  long double sum = 0;
+  int64_t count = product(tensor.shape);
+  for (int64_t i = 0; i < count; ++i)
+    if (long double value = elementValue(tensor, i); std::isfinite(value))
+      sum += value * value;
+  return static_cast<double>(std::sqrt(sum / std::max<int64_t>(count, 1)));
+}
+
+static double floatError(double got, double expected, double typical) {
+  if (got == expected || (std::isnan(got) && std::isnan(expected)))
+    return 0;
+  if (!std::isfinite(got) || !std::isfinite(expected))
+    return INFINITY;
+  double scale = std::abs(expected) + typical;
+  return std::abs(got - expected) / (scale > 0 ? scale : 1);
+}
+
+static Shape indexOf(int64_t position, llvm::ArrayRef<int64_t> shape) {
+  Shape index = denseStrides(shape);
+  for (auto [entry, size] : llvm::zip_equal(index, shape))
+    entry = position / entry % size;
+  return index;
+}
+
+Comparison compare(const onnx::TensorData &got, const onnx::TensorData &expected,
+                   double tolerance) {
+  if (got.dtype != expected.dtype || got.shape != expected.shape)
+    return {INFINITY, "it is " + describeTensor(got.dtype, got.shape) + ", and should be " +
+                          describeTensor(expected.dtype, expected.shape)};
+  if (tolerance < 0)
+    tolerance = onnx::bitsOf(got.dtype) < 32 ? 2e-2 : 1e-3;
+
+  const bool isFloat = onnx::isFloat(got.dtype);
+  const double typical = isFloat ? rootMeanSquare(expected) : 0;
+  const int64_t count = product(got.shape);
+  Comparison result;
+  int64_t worst = 0, wrong = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    double error = isFloat ? floatError(elementValue(got, i), elementValue(expected, i), typical)
+                   : elementBits(got, i) == elementBits(expected, i) ? 0
+                                                                     : INFINITY;
+    wrong += error > tolerance;
+    if (error > result.error) {
+      result.error = error;
+      worst = i;
+    }
+  }
+  if (wrong > 0)
+    result.mismatch =
+        llvm::formatv("{0} of {1} elements differ; at {2} it is {3}, and should be {4}", wrong,
+                      count, onnx::toString(indexOf(worst, got.shape)), describeElement(got, worst),
+                      describeElement(expected, worst));
+  return result;
+}
+
+} // namespace castnn::cli

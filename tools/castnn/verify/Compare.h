@@ -1,0 +1,19 @@
+// Decides whether a result agrees with the expected one.
+#pragma once
+
+#include "compiler/import/onnx/TensorData.h"
+
+namespace castnn::cli {
+
+struct Comparison {
+  /// The largest difference of two floats, over the sum of the expected one's magnitude and its
+  /// tensor's root mean square. Infinite where types, shapes, integers or non-finite values differ.
+  double error = 0;
+  /// Empty if the tensors agree; else where and how they differ.
+  std::string mismatch;
+};
+
+/// A negative `tolerance` stands for the usual one of the tensors' type.
+Comparison compare(const onnx::TensorData &got, const onnx::TensorData &expected, double tolerance);
+
+} // namespace castnn::cli
