@@ -1,0 +1,11 @@
+"""Compiles ONNX models to native code, and runs them on NumPy arrays.
+
+>>> model = castnn.compile("resnet50.onnx", dims={"batch": 1})
+>>> (logits,) = model(image)
+"""
+
+from ._compiler import CompileError, compile
+from ._library import RunError
+from ._model import Model, TensorInfo, load
+
+__all__ = ["CompileError", "Model", "RunError", "TensorInfo", "compile", "load"]

@@ -1,0 +1,40 @@
+"""A folder of bundles, named by their content. Entries appear whole and never change."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+
+def root() -> Path:
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "castnn" / "bundles"
+    folder = Path(os.environ.get("CASTNN_CACHE") or usual).absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def digest(parts: Iterable[bytes | Path]) -> str:
+    """One key for a sequence of byte strings and files' contents."""
+    total = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, Path):
+            with part.open("rb") as file:
+                total.update(hashlib.file_digest(file, "sha256").digest())
+        else:
+            total.update(hashlib.sha256(part).digest())
+    return total.hexdigest()[:40]
+
+
+def add(fill: Callable[[Path], str]) -> Path:
+    """Makes an entry with `fill`, which writes into a new folder and gives the entry's key."""
+    with tempfile.TemporaryDirectory(dir=root(), prefix="unfinished-") as scratch:
+        folder = Path(scratch) / "entry"
+        folder.mkdir()
+        entry = root() / fill(folder)
+        try:
+            folder.rename(entry)
+        except OSError:
+            if not entry.is_dir():  # otherwise another process made the same entry first
+                raise
+    return entry

@@ -1,0 +1,125 @@
+"""Runs the castnn program, unless the cache already has its result."""
+
+import io
+import json
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _cache
+from ._model import Model
+
+
+class CompileError(RuntimeError):
+    """castnn refused the model or the options, or the C++ compiler failed."""
+
+
+class Proto(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+def program() -> Path:
+    """The compiler: the one that CASTNN names, else the wheel's own."""
+    return Path(shutil.which(os.environ.get("CASTNN", "")) or Path(__file__).parent / "bin/castnn")
+
+
+def _host() -> list[str]:
+    """What decides the result besides the model and the options."""
+    status = program().stat()
+    features = ""
+    with suppress(OSError), open("/proc/cpuinfo") as lines:
+        features = next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    compiler = f"{status.st_size} {status.st_mtime_ns} {os.environ.get('CXX')}"
+    return [compiler, platform.machine(), *platform.libc_ver(), features]
+
+
+def _constant(value: ArrayLike | Proto, scratch: Path, number: int) -> str:
+    """The value as `--const` takes it. A Python number gets the input's type."""
+    if isinstance(value, int | float) and not isinstance(value, np.generic):
+        return str(int(value) if isinstance(value, bool) else value)
+    if hasattr(value, "SerializeToString"):
+        name, content = f"constant{number}.pb", value.SerializeToString()
+    else:
+        buffer = io.BytesIO()
+        np.save(buffer, np.asarray(value), allow_pickle=False)
+        name, content = f"constant{number}.npy", buffer.getvalue()
+    (scratch / name).write_bytes(content)
+    return str(scratch / name)
+
+
+def _cached_bundle(model: Path, options: list[str], scratch: Path) -> Path:
+    """Finds or makes the bundle. `scratch` holds the files made for this call.
+
+    Which other files a model reads shows only on compiling it. So the cache has a recipe that lists
+    them, and the bundle's key covers the recipe and those files.
+    """
+    words = [word.replace(str(scratch), "") for word in [*_host(), str(model), *options]]
+    recipe_key = _cache.digest([json.dumps(words).encode(), model, *sorted(scratch.iterdir())])
+    recipe = _cache.root() / f"{recipe_key}.files"
+
+    def bundle_key(files: list[str]) -> str:
+        return _cache.digest([recipe_key.encode(), *map(Path, files)])
+
+    with suppress(OSError, ValueError):
+        entry = _cache.root() / bundle_key(json.loads(recipe.read_bytes()))
+        if entry.is_dir():
+            return entry
+
+    def build(folder: Path) -> str:
+        command = [str(program()), "compile", str(model), "-o", str(folder), "--name=model"]
+        done = subprocess.run([*command, "--json", *options], capture_output=True)
+        if done.returncode != 0:
+            raise CompileError(done.stderr.decode(errors="replace").strip())
+        read = map(Path, json.loads(done.stdout)["depends_on"])
+        files = [str(file) for file in read if file != model and file.parent != scratch]
+        recipe.write_text(json.dumps(files))
+        (folder / "libmodel.a").unlink()  # a further copy of the weights that nothing here uses
+        return bundle_key(files)
+
+    return _cache.add(build)
+
+
+def compile(
+    model: str | os.PathLike[str] | bytes | Proto,
+    *,
+    target: str = "native",
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    dims: Mapping[str, int | Sequence[int]] | None = None,
+    constants: Mapping[str, ArrayLike | Proto] | None = None,
+    outputs: Sequence[str] = (),
+    options: Sequence[str] = (),
+    threads: int = 0,
+) -> Model:
+    """Compiles a model file, an `onnx.ModelProto` or its bytes, and loads the result.
+
+    `shapes`, `dims`, `constants` and `outputs` are the command line's `--shape`, `--dim`, `--const`
+    and `--output`, and `options` are any further words for it. Builds are kept in the folder that
+    CASTNN_CACHE names, by default ~/.cache/castnn/bundles.
+    """
+    words = ["--target", target, *options]
+    for name, shape in (shapes or {}).items():
+        words += ["--shape", f"{name}={'x'.join(map(str, shape))}"]
+    for symbol, sizes in (dims or {}).items():
+        words += ["--dim", f"{symbol}={','.join(map(str, np.atleast_1d(sizes)))}"]
+    for name in outputs:
+        words += ["--output", name]
+
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        for number, (name, value) in enumerate((constants or {}).items()):
+            words += ["--const", f"{name}={_constant(value, scratch, number)}"]
+        if isinstance(model, str | os.PathLike):
+            path = Path(model).absolute()
+        else:
+            path = scratch / "model.onnx"
+            path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
+        return Model(_cached_bundle(path, words, scratch), threads)

@@ -1,0 +1,102 @@
+"""A bundle's shared library and its sessions, through ctypes, which releases the GIL in calls."""
+
+import ctypes
+import os
+import tempfile
+from collections.abc import Callable
+from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+
+class RunError(RuntimeError):
+    """The library refused or failed. `status` is the C API's `castnn_status`."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message, status)
+        self.status = status
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("bytes", c_size_t),
+        ("dtype", c_int32),
+        ("rank", c_int32),
+        ("dims", c_int64 * 8),
+    )
+
+
+class Options(ctypes.Structure):
+    """As much of `castnn_options` as this package sets; `size` tells the library how much."""
+
+    _fields_ = (
+        ("size", c_size_t),
+        ("threads", c_int32),
+        ("workspace", c_void_p),
+        ("workspace_bytes", c_size_t),
+        ("parallel_for", c_void_p),
+        ("parallel_for_user", c_void_p),
+        ("weights_path", c_char_p),
+    )
+
+
+class Library:
+    """Runs calls on idle sessions, and makes another when all are busy."""
+
+    def __init__(self, path: Path, name: str, threads: int, weights: Path | None) -> None:
+        # The loader gives back any loaded library of the same path, even if the file has been
+        # replaced since. Under a path that is new it goes by the file itself.
+        with tempfile.TemporaryDirectory() as scratch:
+            alias = Path(scratch) / path.name
+            alias.symlink_to(path)
+            self._handle = ctypes.CDLL(str(alias))
+
+        def function(suffix: str, result: Any, *parameters: Any) -> Callable[..., Any]:
+            return ctypes.CFUNCTYPE(result, *parameters)((f"{name}_{suffix}", self._handle))
+
+        tensors = (POINTER(Tensor), c_size_t)
+        self._create = function("create", c_int32, POINTER(Options), POINTER(c_void_p))
+        self._run = function("run_tensors", c_int32, c_void_p, *tensors, *tensors)
+        self._error = function("error", c_char_p, c_void_p)
+        self._destroy = function("destroy", None, c_void_p)
+        self._options = Options(size=ctypes.sizeof(Options), threads=threads)
+        self._options.weights_path = os.fsencode(weights) if weights else None
+        self._process = os.getpid()
+        self._idle = [self._new_session()]
+
+    def run(self, inputs: ctypes.Array[Tensor], outputs: ctypes.Array[Tensor]) -> None:
+        try:
+            session = self._idle_sessions().pop()
+        except IndexError:
+            session = self._new_session()
+        try:
+            if status := self._run(session, inputs, len(inputs), outputs, len(outputs)):
+                raise self._failure(session, status)
+        finally:
+            self._idle.append(session)
+
+    def close(self) -> None:
+        """Frees the sessions and unloads the library, which must not be in use."""
+        while self._idle_sessions():
+            self._destroy(self._idle.pop())
+        ctypes.CDLL(None).dlclose(c_void_p(self._handle._handle))
+
+    def _idle_sessions(self) -> list[c_void_p]:
+        if self._process != os.getpid():  # their threads did not come along through the fork
+            self._process, self._idle = os.getpid(), []
+        return self._idle
+
+    def _new_session(self) -> c_void_p:
+        session = c_void_p()
+        if status := self._create(self._options, session):
+            failure = self._failure(session, status)
+            self._destroy(session)
+            raise failure
+        return session
+
+    def _failure(self, session: c_void_p, status: int) -> RunError:
+        return RunError(self._error(session).decode(errors="replace"), status)
