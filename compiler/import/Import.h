@@ -1,38 +1,12 @@
 // Turns an ONNX file into a module that holds one function, `@model`, in the graph dialect.
 #pragma once
 
-#include "compiler/support/Arithmetic.h"
+#include "compiler/import/ImportOptions.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 
-#include <map>
-#include <string>
-#include <vector>
-
 namespace castnn {
-
-/// Makes an N x C x H x W float input an N x H x W x C uint8 one. The model then sees
-/// `(pixel - mean) * scale`; each list has one number, or one for each channel.
-struct CameraInput {
-  std::vector<double> mean = {0};
-  std::vector<double> scale = {1};
-};
-
-struct ImportOptions {
-  /// `--shape`: by input name.
-  std::map<std::string, Shape> shapes;
-  /// `--dim`: by symbol.
-  std::map<std::string, int64_t> dims;
-  /// `--const`: by input name, a number or the path of a `.npy` or `.pb` file.
-  std::map<std::string, std::string> consts;
-  /// `--output`: the values to compute; the model's own outputs if empty.
-  std::vector<std::string> outputs;
-  /// `--state`: by input name, the output that may be the same buffer.
-  std::map<std::string, std::string> states;
-  /// `--camera`: by input name.
-  std::map<std::string, CameraInput> cameras;
-};
 
 /// Reads a `.onnx` or `.onnxtxt` file, and loads the dialects that it needs into `context`. Gives
 /// null after reporting errors. Each diagnostic's text is complete: it names the file and the node,

@@ -28,9 +28,13 @@ struct TensorData {
   Bytes bytes;
 };
 
-/// The size of a tensor's `raw_data`; fails for a shape that is negative or past the limits.
+/// Fails for a shape that is negative or past the limits.
+llvm::Error checkShape(llvm::ArrayRef<int64_t> shape);
+/// The size of a tensor's `raw_data`, if its shape passes `checkShape`.
 llvm::Expected<int64_t> byteCount(DType dtype, llvm::ArrayRef<int64_t> shape);
 
+/// Appends the low bytes of `bits`: as many as an element of `dtype` takes, and at least one.
+void appendBits(std::string &bytes, DType dtype, uint64_t bits);
 /// Appends the number that `text` spells to `bytes`; false if `dtype` has no such value.
 bool appendNumber(std::string &bytes, DType dtype, llvm::StringRef text);
 

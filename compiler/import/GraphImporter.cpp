@@ -1,0 +1,187 @@
+// Walks graphs and functions, and hands each node to its operator.
+#include "compiler/import/GraphImporter.h"
+
+#include "compiler/import/Operator.h"
+#include "compiler/import/onnx/Limits.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace castnn::onnx {
+
+const Attribute *Scope::attribute(const GraphNode &node, StringRef name) const {
+  for (const Attribute &candidate : node.attributes)
+    if (candidate.name == name)
+      return candidate.reference.empty() ? &candidate
+                                         : frame.attributes.lookup(candidate.reference);
+  return nullptr;
+}
+
+GraphImporter::GraphImporter(const Model &model, StringRef path, BuildState &state)
+    : model(model), buildState(state), tensorLoader(path) {
+  for (const Function &function : model.functions)
+    functions[{qualifiedName(function.domain, function.name), function.overload}] = &function;
+}
+
+const Function *GraphImporter::functionOf(const GraphNode &node) const {
+  auto found = functions.find({qualifiedName(node.domain, node.opType), node.overload});
+  return found == functions.end() ? nullptr : found->second;
+}
+
+Expected<int64_t> GraphImporter::opsetOf(const GraphNode &node, const Frame &frame) const {
+  bool isDefault = qualifiedName(node.domain, "").empty();
+  for (const Opsets *opsets : {frame.opsets, &model.opsets}) {
+    for (const auto &[domain, version] : *opsets) {
+      if (qualifiedName(domain, "") != qualifiedName(node.domain, ""))
+        continue;
+      if (isDefault && (version < 1 || version > newestOpset))
+        return makeError("opset {0} is not supported; export the model with opset {1} or older",
+                         version, newestOpset);
+      return version;
+    }
+  }
+  return makeError("the model names no opset for the domain '{0}'", node.domain);
+}
+
+Expected<Datum> GraphImporter::lookUp(Scope &scope, StringRef name) {
+  if (name.empty())
+    return Datum();
+  for (Scope *owner = &scope; owner; owner = owner->outer) {
+    if (auto known = owner->values.find(name); known != owner->values.end())
+      return known->second;
+    if (const StoredTensor *weight = owner->weights.lookup(name)) {
+      auto load = [&]() -> Expected<Tensor> {
+        TensorBuilder builder(buildState, buildState.ir.getUnknownLoc());
+        return builder.constant(TRY(tensorLoader.load(*weight)));
+      };
+      Tensor loaded = TRY(errorAt("weight '" + name + "'", load()));
+      return owner->values[name] = loaded;
+    }
+  }
+  return makeError("the graph has no value called '{0}'", name);
+}
+
+bool GraphImporter::hasHitLimit() const { return metUnsupported || nodeCount > maxNodes; }
+
+Error GraphImporter::countNodes(size_t count) {
+  nodeCount += static_cast<int64_t>(count);
+  if (nodeCount > maxNodes)
+    return makeError("with functions inlined and loops unrolled, the model has more than {0} "
+                     "nodes, which is the limit",
+                     maxNodes);
+  return Error::success();
+}
+
+Expected<Results> GraphImporter::callFunction(const Function &function, const GraphNode &source,
+                                              const std::string &name, const Scope &caller,
+                                              ArrayRef<Datum> arguments) {
+  Frame frame{&function.opsets, {}, name + "/"};
+  for (const Attribute &fallback : function.defaults)
+    frame.attributes[fallback.name] = &fallback;
+  for (const Attribute &given : source.attributes)
+    if (const Attribute *value = caller.attribute(source, given.name))
+      frame.attributes[given.name] = value;
+  llvm::SmallVector<Datum> padded(arguments);
+  padded.resize(std::max(padded.size(), function.body.inputs.size()));
+  Scope scope{frame};
+  return call(function.body, scope, padded);
+}
+
+Error GraphImporter::importNode(const GraphNode &source, const std::string &name, Scope &scope) {
+  llvm::SmallVector<Datum> operands;
+  for (const std::string &input : source.inputs)
+    operands.push_back(TRY(lookUp(scope, input)));
+
+  Results results;
+  std::string opName = qualifiedName(source.domain, source.opType);
+  if (const Function *function = functionOf(source)) {
+    results = TRY(callFunction(*function, source, name, scope, operands));
+  } else if (findOperator(opName, newestOpset)) {
+    int64_t opset = TRY(opsetOf(source, scope.frame));
+    auto location = mlir::NameLoc::get(buildState.ir.getStringAttr(name));
+    Node node(*this, scope, source, location, opset, std::move(operands));
+    results = TRY(applyOperator(*findOperator(opName, opset), node));
+  } else {
+    metUnsupported = true;
+    return makeError("the operator is not supported");
+  }
+
+  for (auto [index, output] : llvm::enumerate(source.outputs)) {
+    if (output.empty())
+      continue;
+    if (index >= results.size())
+      return makeError("output {0} ('{1}') is not supported", index, output);
+    scope.values[output] = results[index];
+  }
+  return Error::success();
+}
+
+Expected<Results> GraphImporter::run(const Graph &graph, const Schedule &order, Scope &scope,
+                                     ArrayRef<std::string> outputs) {
+  TRY(countNodes(std::max<size_t>(order.nodes.size(), 1)));
+  for (const StoredTensor &weight : graph.initializers)
+    scope.weights[weight.name] = &weight;
+  for (size_t number : order.nodes) {
+    const GraphNode &node = graph.nodes[number];
+    std::string name = nodeName(graph, number);
+    if (Error error = importNode(node, scope.frame.prefix + name, scope))
+      return errorAt(describeNode(node, name), std::move(error));
+  }
+  Results results;
+  for (const std::string &output : outputs)
+    results.push_back(TRY(lookUp(scope, output)));
+  return results;
+}
+
+Expected<Results> GraphImporter::call(const Graph &graph, Scope &scope, ArrayRef<Datum> arguments) {
+  llvm::SaveAndRestore deeper(nesting, nesting + 1);
+  if (nesting > maxNesting)
+    return makeError("subgraphs and calls are nested more than {0} deep, which is the limit",
+                     maxNesting);
+  // Inputs past the arguments may be weights, in old models.
+  if (arguments.size() > graph.inputs.size())
+    return makeError("its graph has {0} inputs, but gets {1}", graph.inputs.size(),
+                     arguments.size());
+  for (auto [argument, input] : llvm::zip_first(arguments, graph.inputs))
+    scope.values[input.name] = argument;
+  auto known = schedules.find(&graph);
+  std::vector<std::string> outputs = namesOf(graph.outputs);
+  if (known == schedules.end())
+    known = schedules.emplace(&graph, TRY(schedule(graph, outputs))).first;
+  return run(graph, known->second, scope, outputs);
+}
+
+std::vector<std::string> GraphImporter::unsupportedOperators(const Schedule &order) const {
+  struct Uses {
+    std::string firstNode;
+    int64_t count = 0;
+  };
+  std::map<std::string, Uses> missing;
+  llvm::SetVector<const Graph *> inner;
+  auto visit = [&](const Graph &graph, size_t number) {
+    const GraphNode &node = graph.nodes[number];
+    std::string opName = qualifiedName(node.domain, node.opType);
+    for (const Attribute &attribute : node.attributes)
+      if (attribute.graph)
+        inner.insert(attribute.graph.get());
+    if (const Function *function = functionOf(node))
+      inner.insert(&function->body);
+    else if (!findOperator(opName, newestOpset) && missing[opName].count++ == 0)
+      missing[opName].firstNode = describeNode(node, nodeName(graph, number));
+  };
+  for (size_t number : order.nodes)
+    visit(model.graph, number);
+  for (size_t next = 0; next < inner.size(); ++next)
+    for (size_t number = 0; number < inner[next]->nodes.size(); ++number)
+      visit(*inner[next], number);
+
+  std::vector<std::string> messages;
+  for (const auto &[opName, uses] : missing)
+    messages.push_back(llvm::formatv(
+        "{0}: the operator is not supported{1}; --output can end the model before it",
+        uses.firstNode,
+        uses.count > 1 ? ", here or in " + std::to_string(uses.count - 1) + " more" : ""));
+  return messages;
+}
+
+} // namespace castnn::onnx

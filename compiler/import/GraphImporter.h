@@ -1,0 +1,76 @@
+// Imports graphs node by node: looks names up, inlines functions and applies operators.
+#pragma once
+
+#include "compiler/import/Node.h"
+#include "compiler/import/onnx/Schedule.h"
+
+#include "llvm/ADT/StringMap.h"
+
+namespace castnn::onnx {
+
+/// The model, or one call of a function in it.
+struct Frame {
+  const Opsets *opsets;
+  /// The call's attributes, with the function's defaults.
+  llvm::StringMap<const Attribute *> attributes;
+  /// Goes before the name of each node.
+  std::string prefix;
+};
+
+/// The names of one graph. A subgraph also sees those of the graph around it.
+struct Scope {
+  /// Follows a reference to the call's attribute; null if there is none.
+  const Attribute *attribute(const GraphNode &node, StringRef name) const;
+
+  const Frame &frame;
+  Scope *outer = nullptr;
+  llvm::StringMap<Datum> values;
+  /// Each is loaded at its first use.
+  llvm::StringMap<const StoredTensor *> weights;
+};
+
+class GraphImporter {
+public:
+  GraphImporter(const Model &model, StringRef path, BuildState &state);
+
+  /// Builds the scheduled nodes, and gives the named values. `scope` holds the graph's inputs.
+  Expected<Results> run(const Graph &graph, const Schedule &order, Scope &scope,
+                        ArrayRef<std::string> outputs);
+  /// Builds a whole subgraph or function body in a new `scope`.
+  Expected<Results> call(const Graph &graph, Scope &scope, ArrayRef<Datum> arguments);
+
+  /// A message for each operator that the scheduled nodes use, at any depth, and castnn lacks.
+  std::vector<std::string> unsupportedOperators(const Schedule &order) const;
+  /// Whether one of those has been an error.
+  bool hasMetUnsupported() const { return metUnsupported; }
+  /// Whether an error has been castnn's limit and not the model's fault, so that no branch or other
+  /// way of importing may hide it.
+  bool hasHitLimit() const;
+
+  void remark(const llvm::Twine &message) { remarkList.insert(message.str()); }
+  const std::set<std::string> &remarks() const { return remarkList; }
+  BuildState &state() { return buildState; }
+  TensorLoader &loader() { return tensorLoader; }
+
+private:
+  Expected<Datum> lookUp(Scope &scope, StringRef name);
+  Error importNode(const GraphNode &source, const std::string &name, Scope &scope);
+  Expected<Results> callFunction(const Function &function, const GraphNode &source,
+                                 const std::string &name, const Scope &caller,
+                                 ArrayRef<Datum> arguments);
+  const Function *functionOf(const GraphNode &node) const;
+  Expected<int64_t> opsetOf(const GraphNode &node, const Frame &frame) const;
+  Error countNodes(size_t count);
+
+  const Model &model;
+  BuildState &buildState;
+  TensorLoader tensorLoader;
+  std::map<std::pair<std::string, std::string>, const Function *> functions;
+  std::map<const Graph *, Schedule> schedules;
+  std::set<std::string> remarkList;
+  bool metUnsupported = false;
+  int64_t nodeCount = 0;
+  int64_t nesting = 0;
+};
+
+} // namespace castnn::onnx

@@ -1,0 +1,245 @@
+// Builds the model's function: its arguments, its body and its results.
+#include "compiler/import/Import.h"
+
+#include "compiler/import/GraphImporter.h"
+#include "compiler/import/onnx/Inputs.h"
+#include "compiler/import/onnx/Limits.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+using namespace mlir;
+
+namespace castnn::onnx {
+namespace {
+
+Error checkArgumentRank(ArrayRef<int64_t> shape) {
+  if (std::ssize(shape) > maxArgumentRank)
+    return makeError("it has rank {0}, but inputs and outputs may have at most {1}", shape.size(),
+                     maxArgumentRank);
+  return Error::success();
+}
+
+/// Removes what no result needs; most of it is shape arithmetic that has been folded.
+void removeDeadOps(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    if (op.use_empty() && !op.hasTrait<OpTrait::IsTerminator>())
+      op.erase();
+    else if (isa<graph::IfOp, graph::LoopOp>(op))
+      for (Region &region : op.getRegions())
+        removeDeadOps(region.front());
+  }
+}
+
+/// Operators check their results, but a tensor within one may be larger.
+Error checkAllSizes(func::FuncOp function) {
+  std::string problem;
+  function.walk([&](graph::ProducerOp op) {
+    if (Error error = checkShape(op.getTensorType().getShape()))
+      problem = llvm::toString(errorAt(
+          "node '" + llvm::join(graph::nodeNames(op.getLoc()), "") + "'", std::move(error)));
+  });
+  return problem.empty() ? Error::success() : llvm::createStringError(problem);
+}
+
+class ModelImporter {
+public:
+  ModelImporter(const Model &model, StringRef path, const ImportOptions &options, ModuleOp module)
+      : model(model), options(options), state{OpBuilder::atBlockEnd(module.getBody())},
+        importer(model, path, state), frame{&model.opsets}, scope{frame},
+        outputNames(options.outputs.empty() ? namesOf(model.graph.outputs) : options.outputs) {}
+
+  /// The error may be a list.
+  Error run();
+  const std::set<std::string> &remarks() const { return importer.remarks(); }
+
+private:
+  Error build(const Schedule &order);
+  TensorBuilder builderFor(StringRef name) {
+    return {state, NameLoc::get(state.ir.getStringAttr(name))};
+  }
+  NamedAttrList describe(StringRef name, DType dtype);
+  Expected<Tensor> addArgument(StringRef name, DType dtype, ArrayRef<int64_t> shape);
+  Expected<Tensor> addCameraArgument(const Input &input, const CameraInput &camera);
+  Expected<Tensor> addInput(const Input &input);
+  Error addOutput(StringRef name, const Datum &output);
+  Error markState(StringRef input, StringRef output, const Results &outputs);
+
+  const Model &model;
+  const ImportOptions &options;
+  BuildState state;
+  GraphImporter importer;
+  Frame frame;
+  Scope scope;
+  std::vector<std::string> outputNames;
+
+  func::FuncOp function;
+  SmallVector<NamedAttrList> argumentAttributes;
+  SmallVector<Value> results;
+  SmallVector<NamedAttrList> resultAttributes;
+};
+
+NamedAttrList ModelImporter::describe(StringRef name, DType dtype) {
+  NamedAttrList attributes;
+  attributes.set(graph::nameAttrName, state.ir.getStringAttr(name));
+  attributes.set(graph::dtypeAttrName, state.ir.getI64IntegerAttr(static_cast<int64_t>(dtype)));
+  return attributes;
+}
+
+Expected<Tensor> ModelImporter::addArgument(StringRef name, DType dtype, ArrayRef<int64_t> shape) {
+  TRY(checkSupported(dtype));
+  TRY(checkArgumentRank(shape));
+  TensorBuilder builder = builderFor(name);
+  auto type = RankedTensorType::get(shape, storedType(function.getContext(), dtype));
+  argumentAttributes.push_back(describe(name, dtype));
+  return builder.fromStored(function.front().addArgument(type, builder.location()), dtype);
+}
+
+Expected<Tensor> ModelImporter::addCameraArgument(const Input &input, const CameraInput &camera) {
+  if (input.shape.size() != 4 || !isFloat(input.dtype) || input.value)
+    return makeError("--camera needs an N x C x H x W input of floats");
+  TRY(checkSupported(input.dtype));
+  int64_t channels = input.shape[1];
+  TensorBuilder builder = builderFor(input.name);
+  Tensors operands = {TRY(addArgument(input.name, DType::UInt8,
+                                      {input.shape[0], input.shape[2], input.shape[3], channels}))};
+  for (ArrayRef<double> numbers : {ArrayRef(camera.mean), ArrayRef(camera.scale)}) {
+    if (numbers.size() != 1 && std::ssize(numbers) != channels)
+      return makeError("--camera has a list of {0} numbers, but the input has {1} channels",
+                       numbers.size(), channels);
+    operands.push_back(builder.floatConstant(input.dtype, std::ssize(numbers), numbers));
+  }
+  Tensor pixels = TRY(builder.elementwise(input.dtype, operands, [](ArrayRef<Val> x) {
+    return (convert(x[0], x[1].type()) - x[1]) * x[2];
+  }));
+  return builder.moveAxis(pixels, 3, 1);
+}
+
+Expected<Tensor> ModelImporter::addInput(const Input &input) {
+  if (auto camera = options.cameras.find(input.name); camera != options.cameras.end())
+    return addCameraArgument(input, camera->second);
+  if (!input.value)
+    return addArgument(input.name, input.dtype, input.shape);
+  TensorBuilder builder = builderFor(input.name);
+  return builder.broadcast(TRY(builder.constant(*input.value)), input.shape);
+}
+
+Error ModelImporter::addOutput(StringRef name, const Datum &output) {
+  if (!std::holds_alternative<Tensor>(output))
+    return makeError("sequences and empty optionals are not supported as outputs");
+  Tensor x = std::get<Tensor>(output);
+  TRY(checkArgumentRank(x.shape()));
+  TensorBuilder builder = builderFor(name);
+  // The caller sees the elements dense for the run-time sizes, as they are if only the first
+  // varies.
+  if (Sizes sizes = x.sizes(); x.isBounded() && sizes.slice(1).isBounded()) {
+    Tensor flat = builder.reshape(x, {builder.count(sizes)});
+    x = builder.reshape({flat.value, x.dtype}, x.shape());
+  }
+  results.push_back(builder.toStored(x));
+  resultAttributes.push_back(describe(name, x.dtype));
+  return Error::success();
+}
+
+Error ModelImporter::markState(StringRef input, StringRef output, const Results &outputs) {
+  const auto *argument = llvm::find_if(argumentAttributes, [&](const NamedAttrList &attributes) {
+    return cast<StringAttr>(attributes.get(graph::nameAttrName)) == input;
+  });
+  size_t from = argument - argumentAttributes.begin();
+  size_t to = llvm::find(outputNames, output) - outputNames.begin();
+  if (from == argumentAttributes.size())
+    return makeError("'{0}' is no input of the compiled model", input);
+  if (to == outputNames.size())
+    return makeError("the model has no output '{0}'; it has '{1}'", output,
+                     llvm::join(outputNames, "', '"));
+  const auto &before = std::get<Tensor>(scope.values[input]);
+  const auto &after = std::get<Tensor>(outputs[to]);
+  if (function.getArgument(from).getType() != results[to].getType() ||
+      before.dtype != after.dtype || after.isBounded())
+    return makeError("the input is {0} and the output is {1}, but they must be the same and static",
+                     before.str(), after.str());
+  IntegerAttr number = state.ir.getI64IntegerAttr(static_cast<int64_t>(to));
+  for (const NamedAttrList &other : argumentAttributes)
+    if (other.get(graph::stateAttrName) == number)
+      return makeError("'{0}' is already the state of another input", output);
+  argumentAttributes[from].set(graph::stateAttrName, number);
+  return Error::success();
+}
+
+Error ModelImporter::build(const Schedule &order) {
+  OpBuilder &ir = state.ir;
+  function = func::FuncOp::create(ir, ir.getUnknownLoc(), "model", ir.getFunctionType({}, {}));
+  Block &body = *function.addEntryBlock();
+  state.constants = function.addBlock();
+  ir.setInsertionPointToEnd(&body);
+
+  auto isNeeded = [&](StringRef name) {
+    return options.outputs.empty() || order.sources.contains(name);
+  };
+  auto remark = [&](const std::string &message) { importer.remark(message); };
+  for (const Input &input : TRY(resolveInputs(model.graph, options, isNeeded, remark)))
+    scope.values[input.name] = TRY(errorAt("input '" + input.name + "'", addInput(input)));
+
+  Results outputs = TRY(importer.run(model.graph, order, scope, outputNames));
+  for (auto [name, output] : llvm::zip_equal(outputNames, outputs))
+    TRY(errorAt("output '" + name + "'", addOutput(name, output)));
+  for (auto [number, output] : llvm::enumerate(outputs)) {
+    if (const Tensor &x = std::get<Tensor>(output); x.isBounded()) {
+      results.push_back(builderFor(outputNames[number]).sizeVector(x.sizes()).value);
+      resultAttributes.emplace_back().set(graph::extentsOfAttrName,
+                                          ir.getI64IntegerAttr(static_cast<int64_t>(number)));
+    }
+  }
+  for (const auto &[input, output] : options.states)
+    TRY(errorAt("--state " + input + "=" + output, markState(input, output, outputs)));
+
+  func::ReturnOp::create(ir, ir.getUnknownLoc(), results);
+  function.setType(ir.getFunctionType(body.getArgumentTypes(), ValueRange(results).getTypes()));
+  auto dictionaries = [&](ArrayRef<NamedAttrList> lists) {
+    return llvm::map_to_vector(
+        lists, [&](const NamedAttrList &list) { return list.getDictionary(ir.getContext()); });
+  };
+  function.setAllArgAttrs(dictionaries(argumentAttributes));
+  function.setAllResultAttrs(dictionaries(resultAttributes));
+  body.getOperations().splice(body.begin(), state.constants->getOperations());
+  state.constants->erase();
+  removeDeadOps(body);
+  return checkAllSizes(function);
+}
+
+Error ModelImporter::run() {
+  Schedule order = TRY(schedule(model.graph, outputNames));
+  Error error = build(order);
+  if (!error)
+    return error;
+  // An operator in a branch that is never taken does no harm, so the list waits for a failure.
+  if (importer.hasMetUnsupported()) {
+    llvm::consumeError(std::move(error));
+    error = Error::success();
+  }
+  for (const std::string &message : importer.unsupportedOperators(order))
+    error = llvm::joinErrors(std::move(error), llvm::createStringError(message));
+  return error;
+}
+
+} // namespace
+} // namespace castnn::onnx
+
+OwningOpRef<ModuleOp> castnn::importModel(StringRef path, const ImportOptions &options,
+                                          MLIRContext &context) {
+  context.loadDialect<graph::GraphDialect, func::FuncDialect>();
+  Location nowhere = UnknownLoc::get(&context);
+  OwningOpRef<ModuleOp> module = ModuleOp::create(nowhere);
+  auto import = [&]() -> llvm::Error {
+    onnx::Model model = TRY(onnx::readModel(path));
+    onnx::ModelImporter importer(model, path, options, *module);
+    llvm::Error error = importer.run();
+    for (const std::string &message : importer.remarks())
+      emitRemark(nowhere) << path << ": " << message;
+    return error;
+  };
+  llvm::handleAllErrors(import(), [&](const llvm::ErrorInfoBase &error) {
+    emitError(nowhere) << path << ": " << error.message();
+    module = nullptr;
+  });
+  return module;
+}

@@ -1,0 +1,296 @@
+// Checks and hands out a node's operands and attributes.
+#include "compiler/import/Node.h"
+
+#include "compiler/import/GraphImporter.h"
+#include "compiler/import/onnx/Limits.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace castnn::onnx {
+
+Node::Node(GraphImporter &importer, Scope &scope, const GraphNode &source, mlir::Location location,
+           int64_t opset, llvm::SmallVector<Datum> operands)
+    : TensorBuilder(importer.state(), location), importer(importer), scope(scope), source(source),
+      version(opset), operandList(std::move(operands)) {}
+
+Tensor Node::input(size_t index) const {
+  const Tensor *tensor =
+      index < operandList.size() ? std::get_if<Tensor>(&operandList[index]) : nullptr;
+  return tensor ? *tensor : Tensor();
+}
+
+Tensors Node::inputs(size_t first) const {
+  Tensors tensors;
+  for (size_t index = first; index < operandList.size(); ++index)
+    tensors.push_back(input(index));
+  return tensors;
+}
+
+Error Node::notKnown(size_t index) {
+  // The model's inputs that the operand comes from; those few that are small are worth fixing.
+  std::string remedy;
+  llvm::SetVector<mlir::Value> sources;
+  sources.insert(input(index).value);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    mlir::Value value = sources[next];
+    if (mlir::Operation *op = value.getDefiningOp()) {
+      sources.insert_range(graph::tensorsUsedBy(op));
+      continue;
+    }
+    auto name = llvm::dyn_cast<mlir::NameLoc>(value.getLoc());
+    if (name && llvm::isa<mlir::func::FuncOp>(value.getParentRegion()->getParentOp()) &&
+        graph::typeOf(value).getNumElements() <= 2 * maxRank)
+      remedy += " --const " + name.getName().str() + "=VALUE";
+  }
+  return makeError("input {0} ('{1}') must be known at compile time, but depends on the data{2}",
+                   index, source.inputs[index], remedy.empty() ? "" : "; fix it with" + remedy);
+}
+
+Expected<Shape> Node::knownIntegers(size_t index) {
+  Shape values;
+  Tensor x = input(index);
+  if (!x)
+    return values;
+  if (!isConstant(x) && (x.isBounded() || x.elementCount() > 2 * maxRank))
+    return notKnown(index);
+  for (Interval range : TRY(ranges(x))) {
+    if (range.min != range.max)
+      return notKnown(index);
+    values.push_back(range.min);
+  }
+  return values;
+}
+
+Expected<llvm::SmallVector<double>> Node::knownReals(size_t index) {
+  if (!input(index))
+    return llvm::SmallVector<double>();
+  if (!isConstant(input(index)))
+    return notKnown(index);
+  return TRY(evaluate(cast(input(index), DType::Double))).floats();
+}
+
+Error Node::checkSingle(size_t index) const {
+  if (Tensor x = input(index); x.elementCount() != 1)
+    return makeError("input {0} ('{1}') must be one number, not {2}", index, source.inputs[index],
+                     x.str());
+  return Error::success();
+}
+
+Expected<int64_t> Node::knownInteger(size_t index, int64_t fallback) {
+  if (!input(index))
+    return fallback;
+  TRY(checkSingle(index));
+  return TRY(knownIntegers(index))[0];
+}
+
+Expected<double> Node::knownReal(size_t index, double fallback) {
+  if (!input(index))
+    return fallback;
+  TRY(checkSingle(index));
+  return TRY(knownReals(index))[0];
+}
+
+Expected<Sizes> Node::knownSizes(size_t index, std::optional<int64_t> limit) {
+  Tensor x = input(index);
+  if (x.elementCount() > maxRank)
+    return makeError("a rank of {0} is past the limit of {1}", x.elementCount(), maxRank);
+  if (x.isBounded())
+    return notKnown(index);
+  Sizes sizes;
+  for (Interval range : TRY(ranges(x))) {
+    int64_t bound = limit ? std::min(range.max, *limit) : range.max;
+    if (range.min == range.max) {
+      sizes.push_back(range.min);
+      continue;
+    }
+    if (bound < 0 || bound >= maxElements)
+      return notKnown(index);
+    sizes.push_back(computeSize(bound, [&](ElementBuilder &b) {
+      Val size = castElement(x.read(b, delinearize(std::ssize(sizes), x.shape())), DType::Int64);
+      return b.guard(size.asUnsigned() <= bound, size, graph::Fault::InvalidValue);
+    }));
+  }
+  return sizes;
+}
+
+Expected<Tensor> Node::scalar(size_t index) {
+  if (!input(index))
+    return Tensor();
+  TRY(checkSingle(index));
+  return reshape(input(index), {});
+}
+
+const Attribute *Node::attribute(StringRef name) const { return scope.attribute(source, name); }
+
+Error Node::require(StringRef name) const {
+  return has(name) ? Error::success() : makeError("the attribute '{0}' is missing", name);
+}
+
+template <typename T>
+ArrayRef<T> Node::list(StringRef name, std::vector<T> Attribute::*member, StringRef kind,
+                       bool single) {
+  const Attribute *found = attribute(name);
+  if (!found)
+    return {};
+  ArrayRef<T> values = found->*member;
+  bool holdsNothing = found->ints.empty() && found->floats.empty() && found->strings.empty() &&
+                      !found->tensor && !found->graph;
+  if (single ? values.size() == 1 : !values.empty() || holdsNothing)
+    return values;
+  attributeError = llvm::formatv("the attribute '{0}' must be {1}", name, kind);
+  return {};
+}
+
+int64_t Node::integer(StringRef name, int64_t fallback) {
+  ArrayRef<int64_t> values = list(name, &Attribute::ints, "an integer", true);
+  return values.empty() ? fallback : values[0];
+}
+
+double Node::real(StringRef name, double fallback) {
+  ArrayRef<float> values = list(name, &Attribute::floats, "a float", true);
+  return values.empty() ? fallback : values[0];
+}
+
+StringRef Node::text(StringRef name, StringRef fallback) {
+  ArrayRef<std::string> values = list(name, &Attribute::strings, "a string", true);
+  return values.empty() ? fallback : values[0];
+}
+
+ArrayRef<int64_t> Node::integers(StringRef name) {
+  return list(name, &Attribute::ints, "a list of integers", false);
+}
+
+ArrayRef<float> Node::reals(StringRef name) {
+  return list(name, &Attribute::floats, "a list of floats", false);
+}
+
+ArrayRef<std::string> Node::texts(StringRef name) {
+  return list(name, &Attribute::strings, "a list of strings", false);
+}
+
+Expected<StringRef> Node::choice(StringRef name, ArrayRef<StringRef> options) {
+  StringRef value = text(name);
+  if (value.empty())
+    return options[0];
+  if (!llvm::is_contained(options, value))
+    return makeError("'{0}' is \"{1}\", but must be one of {2}", name, value,
+                     llvm::join(options, ", "));
+  return value;
+}
+
+Expected<int64_t> Node::axis(StringRef name, int64_t fallback, int64_t rank) {
+  return normalizeAxis(integer(name, fallback), rank);
+}
+
+Expected<DType> Node::dtype(StringRef name, DType fallback) {
+  if (fallback == DType::Undefined)
+    TRY(require(name));
+  DType dtype = dtypeNumbered(integer(name, static_cast<int64_t>(fallback)));
+  TRY(checkSupported(dtype));
+  return dtype;
+}
+
+static Error checkSize(StringRef name, int64_t size, int64_t least) {
+  if (size < least || size > maxElements)
+    return makeError("'{0}' has the value {1}, but must be at {2} {3}", name, size,
+                     size < least ? "least" : "most", size < least ? least : maxElements);
+  return Error::success();
+}
+
+Expected<int64_t> Node::size(StringRef name, int64_t fallback, int64_t least) {
+  if (fallback < least)
+    TRY(require(name));
+  int64_t value = integer(name, fallback);
+  TRY(checkSize(name, value, least));
+  return value;
+}
+
+Expected<Shape> Node::sizes(StringRef name, int64_t count, int64_t least) {
+  ArrayRef<int64_t> values = integers(name);
+  if (values.empty())
+    return Shape(count, least);
+  if (std::ssize(values) != count)
+    return makeError("'{0}' has {1} values, but needs {2}", name, values.size(), count);
+  for (int64_t value : values)
+    TRY(checkSize(name, value, least));
+  return Shape(values);
+}
+
+Expected<Tensor> Node::tensor(StringRef name) {
+  TRY(require(name));
+  if (!attribute(name)->tensor)
+    return makeError("the attribute '{0}' must be a tensor", name);
+  return constant(TRY(importer.loader().load(*attribute(name)->tensor)));
+}
+
+Expected<const Graph *> Node::subgraph(StringRef name) {
+  TRY(require(name));
+  if (!attribute(name)->graph)
+    return makeError("the attribute '{0}' must be a graph", name);
+  return attribute(name)->graph.get();
+}
+
+Expected<Shape> Node::integersFrom(StringRef name, size_t index) {
+  if (has(name))
+    return Shape(integers(name));
+  return knownIntegers(index);
+}
+
+Expected<Results> Node::inlineGraph(const Graph &graph, ArrayRef<Datum> arguments) {
+  Scope inner{scope.frame, &scope};
+  return importer.call(graph, inner, arguments);
+}
+
+bool Node::hasHitLimit() const { return importer.hasHitLimit(); }
+
+void Node::remark(const llvm::Twine &message) {
+  importer.remark(describeNode(source, graph::nodeNames(location())[0]) + ": " + message);
+}
+
+Error Node::takeAttributeError() {
+  return attributeError.empty() ? Error::success() : llvm::createStringError(attributeError);
+}
+
+Size Node::takeBatch() {
+  Size batch = input(0).sizes()[0];
+  std::get<Tensor>(operandList[0]).extents.clear();
+  return batch;
+}
+
+Expected<int64_t> normalizeAxis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank)
+    return makeError("axis {0} is out of range for a rank of {1}", axis, rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+Expected<Shape> normalizeAxes(ArrayRef<int64_t> axes, int64_t rank) {
+  Shape result;
+  for (int64_t given : axes) {
+    int64_t axis = TRY(normalizeAxis(given, rank));
+    if (llvm::is_contained(result, axis))
+      return makeError("axis {0} is given twice", axis);
+    result.push_back(axis);
+  }
+  return result;
+}
+
+Error expectRank(const Tensor &x, StringRef role, int64_t rank) {
+  if (x.rank() != rank)
+    return makeError("{0} must have rank {1}, but is {2}", role, rank, x.str());
+  return Error::success();
+}
+
+Error expectRankAtLeast(const Tensor &x, StringRef role, int64_t rank) {
+  if (x.rank() < rank)
+    return makeError("{0} must have rank {1} or more, but is {2}", role, rank, x.str());
+  return Error::success();
+}
+
+Error expectShape(const Tensor &x, StringRef role, ArrayRef<int64_t> shape) {
+  if (x && x.shape() != shape)
+    return makeError("{0} must have the shape {1}, but is {2}", role, toString(shape), x.str());
+  return Error::success();
+}
+
+} // namespace castnn::onnx

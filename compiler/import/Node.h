@@ -1,0 +1,130 @@
+// One ONNX node as its operator's function sees it: operands, attributes and a builder.
+#pragma once
+
+#include "compiler/import/onnx/Model.h"
+#include "compiler/import/tensors/TensorBuilder.h"
+
+#include <variant>
+
+namespace castnn::onnx {
+
+/// Its length is known at compile time.
+struct Sequence {
+  std::vector<Tensor> items;
+};
+
+/// What a name in a graph stands for. An optional is what it holds, or else nothing.
+using Datum = std::variant<std::monostate, Tensor, Sequence>;
+
+struct Results : llvm::SmallVector<Datum, 1> {
+  using SmallVector::SmallVector;
+  Results(const Tensor &tensor) { push_back(tensor); }
+  Results(const Sequence &sequence) { push_back(sequence); }
+  Results(const Tensors &tensors) : SmallVector(tensors.begin(), tensors.end()) {}
+};
+
+class GraphImporter;
+struct Scope;
+
+class Node : public TensorBuilder {
+public:
+  Node(GraphImporter &importer, Scope &scope, const GraphNode &source, mlir::Location location,
+       int64_t opset, llvm::SmallVector<Datum> operands);
+
+  StringRef opType() const { return source.opType; }
+  int64_t opset() const { return version; }
+  int64_t outputCount() const { return std::ssize(source.outputs); }
+  /// Whether the node has an output at `index`.
+  bool wants(size_t index) const {
+    return index < source.outputs.size() && !source.outputs[index].empty();
+  }
+
+  //===- Operands, which match the operator's signature --------------------------------------===//
+
+  ArrayRef<Datum> operands() const { return operandList; }
+  /// Null if it is optional and left out.
+  Tensor input(size_t index) const;
+  /// All from `first` on.
+  Tensors inputs(size_t first = 0) const;
+  const Sequence &sequence(size_t index) const { return std::get<Sequence>(operandList[index]); }
+
+  /// The values of an operand that must be known at compile time; none if it is left out.
+  Expected<Shape> knownIntegers(size_t index);
+  Expected<llvm::SmallVector<double>> knownReals(size_t index);
+  /// The same for an operand of one element.
+  Expected<int64_t> knownInteger(size_t index, int64_t fallback = 0);
+  Expected<double> knownReal(size_t index, double fallback = 0);
+  /// An operand that gives sizes. Those that are not known, but have a bound or get `limit` as one,
+  /// are bounded; the others may be any number.
+  Expected<Sizes> knownSizes(size_t index, std::optional<int64_t> limit = std::nullopt);
+  /// Says that an operand is not known, and how to make it so.
+  Error notKnown(size_t index);
+  /// An operand of one element, as a scalar; null if it is left out.
+  Expected<Tensor> scalar(size_t index);
+
+  //===- Attributes; one of the wrong kind gives the fallback, and then fails the node -------===//
+
+  bool has(StringRef name) const { return attribute(name) != nullptr; }
+  Error require(StringRef name) const;
+  int64_t integer(StringRef name, int64_t fallback);
+  bool flag(StringRef name, bool fallback = false) { return integer(name, fallback ? 1 : 0) != 0; }
+  double real(StringRef name, double fallback);
+  StringRef text(StringRef name, StringRef fallback = "");
+  /// These are empty if the attribute is missing.
+  ArrayRef<int64_t> integers(StringRef name);
+  ArrayRef<float> reals(StringRef name);
+  ArrayRef<std::string> texts(StringRef name);
+
+  /// One of `options`; the first is the default.
+  Expected<StringRef> choice(StringRef name, ArrayRef<StringRef> options);
+  Expected<int64_t> axis(StringRef name, int64_t fallback, int64_t rank);
+  Expected<DType> dtype(StringRef name, DType fallback = DType::Undefined);
+  /// A size of at least `least`.
+  Expected<int64_t> size(StringRef name, int64_t fallback, int64_t least);
+  /// `count` sizes of at least `least`, which is also their default.
+  Expected<Shape> sizes(StringRef name, int64_t count, int64_t least);
+  Expected<Tensor> tensor(StringRef name);
+  Expected<const Graph *> subgraph(StringRef name);
+  /// A list that is an attribute in old opsets, and an operand in new ones.
+  Expected<Shape> integersFrom(StringRef name, size_t index);
+
+  //===- The rest of the model ---------------------------------------------------------------===//
+
+  /// Builds one of the node's subgraphs at the insertion point.
+  Expected<Results> inlineGraph(const Graph &graph, ArrayRef<Datum> arguments);
+  /// Whether the last error from a subgraph was an unsupported operator or too many nodes.
+  bool hasHitLimit() const;
+  /// Tells the user something that is no error.
+  void remark(const llvm::Twine &message);
+
+  /// For `applyOperator`: the first wrong attribute, and the first operand's first size, whose
+  /// extent the operand then loses.
+  Error takeAttributeError();
+  Size takeBatch();
+
+private:
+  const Attribute *attribute(StringRef name) const;
+  template <typename T>
+  ArrayRef<T> list(StringRef name, std::vector<T> Attribute::*member, StringRef kind, bool single);
+  Error checkSingle(size_t index) const;
+
+  GraphImporter &importer;
+  Scope &scope;
+  const GraphNode &source;
+  int64_t version;
+  llvm::SmallVector<Datum> operandList;
+  std::string attributeError;
+};
+
+/// An axis that may count from the end, as one that does not.
+Expected<int64_t> normalizeAxis(int64_t axis, int64_t rank);
+/// The same for several, which must differ. They keep their order.
+Expected<Shape> normalizeAxes(ArrayRef<int64_t> axes, int64_t rank);
+
+/// These call the operand `role` in their errors.
+Error expectRank(const Tensor &x, StringRef role, int64_t rank);
+Error expectRankAtLeast(const Tensor &x, StringRef role, int64_t rank);
+/// A null tensor passes.
+Error expectShape(const Tensor &x, StringRef role, ArrayRef<int64_t> shape);
+
+} // namespace castnn::onnx

@@ -1,0 +1,149 @@
+// Looks operators up, checks operands against their signatures, and lists them for the manual.
+#include "compiler/import/Operator.h"
+
+#include "compiler/import/Import.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <map>
+
+namespace castnn::onnx {
+
+// Family `x` is the function `xOperators`. To add one, add its file and its line.
+#define CASTNN_OPERATOR_FAMILIES(FAMILY)                                                           \
+  FAMILY(activation)                                                                               \
+  FAMILY(arithmetic)                                                                               \
+  FAMILY(convolution)                                                                              \
+  FAMILY(creation)                                                                                 \
+  FAMILY(gather)                                                                                   \
+  FAMILY(logic)                                                                                    \
+  FAMILY(matrix)                                                                                   \
+  FAMILY(normalization)                                                                            \
+  FAMILY(padding)                                                                                  \
+  FAMILY(pooling)                                                                                  \
+  FAMILY(reduction)                                                                                \
+  FAMILY(shape)                                                                                    \
+  FAMILY(slicing)
+
+#define CASTNN_DECLARE_FAMILY(family) ArrayRef<Operator> family##Operators();
+CASTNN_OPERATOR_FAMILIES(CASTNN_DECLARE_FAMILY)
+#undef CASTNN_DECLARE_FAMILY
+
+/// By name, then by first opset.
+using Table = std::map<StringRef, std::map<int64_t, const Operator *>>;
+
+static const Table &table() {
+  static const Table rows = [] {
+    Table all;
+#define CASTNN_LIST_FAMILY(family) family##Operators(),
+    for (ArrayRef<Operator> family : {CASTNN_OPERATOR_FAMILIES(CASTNN_LIST_FAMILY)})
+      for (const Operator &row : family)
+        all[row.name][row.since] = &row;
+#undef CASTNN_LIST_FAMILY
+    return all;
+  }();
+  return rows;
+}
+
+const Operator *findOperator(StringRef name, int64_t opset) {
+  auto versions = table().find(name);
+  if (versions == table().end())
+    return nullptr;
+  auto after = versions->second.upper_bound(opset);
+  return (after == versions->second.begin() ? after : std::prev(after))->second;
+}
+
+/// What `letter` asks for, if `operand` is not that.
+static StringRef unmetKind(char letter, const Datum &operand) {
+  if (letter == '?' || letter == 'S')
+    return letter == 'S' && !std::holds_alternative<Sequence>(operand) ? "a sequence" : "";
+  if (!std::holds_alternative<Tensor>(operand))
+    return "a tensor";
+  DType dtype = std::get<Tensor>(operand).dtype;
+  switch (llvm::toUpper(letter)) {
+  case 'F': return isFloat(dtype) ? "" : "of floats";
+  case 'I': return isInteger(dtype) ? "" : "of integers";
+  case 'N': return dtype != DType::Bool ? "" : "of numbers";
+  case 'B': return dtype == DType::Bool ? "" : "of bools";
+  case 'K': return !isFloat(dtype) ? "" : "of integers or bools";
+  default: return "";
+  }
+}
+
+static Error checkSignature(StringRef signature, const Node &node) {
+  bool repeats = signature.consume_back("*");
+  auto [required, optional] = signature.split('|');
+  std::string letters = (required + optional).str();
+  size_t count = node.operands().size();
+  if (count < required.size())
+    return makeError("it has {0} inputs, but needs {1}", count, required.size());
+
+  std::map<char, DType> dtypes;
+  for (auto [index, operand] : llvm::enumerate(node.operands())) {
+    bool isLeftOut = std::holds_alternative<std::monostate>(operand);
+    if (isLeftOut && index >= required.size() && !repeats)
+      continue;
+    if (index >= letters.size() && !repeats)
+      return makeError("it has {0} inputs, but takes at most {1}", count, letters.size());
+    char letter = letters[std::min(index, letters.size() - 1)];
+    Tensor x = node.input(index);
+    if (StringRef kind = unmetKind(letter, operand); !kind.empty())
+      return makeError("input {0} must be {1}, but is {2}", index, kind,
+                       x ? x.str() : std::string(isLeftOut ? "missing" : "a sequence"));
+    if (x && llvm::isUpper(letter) && dtypes.emplace(letter, x.dtype).first->second != x.dtype)
+      return makeError("input {0} is {1}, but must be {2} like an earlier one", index, x.str(),
+                       nameOf(dtypes[letter]));
+  }
+  return Error::success();
+}
+
+static Error checkBoundedOperands(Bounded allowed, const Node &node) {
+  for (auto [index, x] : llvm::enumerate(node.inputs())) {
+    bool isBatch = allowed == Bounded::Batch && index == 0;
+    if (allowed != Bounded::Yes && x.isBounded() && x.sizes().slice(isBatch ? 1 : 0).isBounded())
+      return makeError("the size of input {0} depends on the data, which this operator does not "
+                       "support; --output can end the model before it",
+                       index);
+  }
+  return Error::success();
+}
+
+Expected<Results> applyOperator(const Operator &row, Node &node) {
+  TRY(checkSignature(row.signature, node));
+  TRY(checkBoundedOperands(row.bounded, node));
+  std::optional<Size> batch;
+  if (row.bounded == Bounded::Batch && node.input(0).isBounded())
+    batch = node.takeBatch();
+
+  Expected<Results> results = row.import(node);
+  if (Error error = node.takeAttributeError()) {
+    llvm::consumeError(results.takeError());
+    return error;
+  }
+  if (!results)
+    return results;
+  for (Datum &result : *results) {
+    Tensor *x = std::get_if<Tensor>(&result);
+    if (!x)
+      continue;
+    assert(x->elementType() == node.typeOf(x->dtype));
+    TRY(checkShape(x->shape()));
+    if (batch)
+      *x = x->withSizes(Sizes{*batch} + x->sizes().slice(1));
+  }
+  return results;
+}
+
+} // namespace castnn::onnx
+
+std::string castnn::operatorTable() {
+  std::string text = "| Operator | Since opset | Bounded sizes | Limits |\n"
+                     "| --- | --- | --- | --- |\n";
+  for (const auto &[name, versions] : onnx::table()) {
+    const onnx::Operator &newest = *versions.rbegin()->second;
+    constexpr const char *bounded[] = {"", "first axis", "yes"};
+    text += llvm::formatv("| {0} | {1} | {2} | {3} |\n", name, versions.begin()->first,
+                          bounded[static_cast<int>(newest.bounded)], newest.limits);
+  }
+  return text;
+}

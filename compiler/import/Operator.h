@@ -1,0 +1,47 @@
+// The table of operators. Each file in operators/ holds the rows of one family, and
+// Operator.cpp lists the families.
+#pragma once
+
+#include "compiler/import/Node.h"
+
+namespace castnn::onnx {
+
+/// What an operator does with operands whose sizes depend on the data.
+enum class Bounded : uint8_t {
+  /// They are refused.
+  No,
+  /// The first axis of the first operand may be bounded. The operator treats each position along it
+  /// apart, sees only the bound, and its results get the extent.
+  Batch,
+  /// The operator minds the extents itself.
+  Yes,
+};
+
+struct Operator {
+  /// With its domain, if that is not the default: "com.microsoft.Gelu".
+  llvm::StringLiteral name;
+  /// The row serves from this opset until the next row of the same name. The first row also serves
+  /// older opsets.
+  int64_t since;
+  /// A letter for each operand. Those with the same capital have one type.
+  ///
+  ///     T t  any tensor      F f  floats      I i  integers    S  a sequence
+  ///     N n  not bools       B    bools       K k  integers or bools
+  ///     ?    anything        |    the rest are optional        *  the last may repeat
+  llvm::StringLiteral signature;
+  Expected<Results> (*import)(Node &);
+  Bounded bounded = Bounded::No;
+  /// For the manual: what the operator cannot do, or needs to know at compile time.
+  llvm::StringLiteral limits = "";
+};
+
+/// The newest opset of the default domain whose operators the table knows.
+constexpr int64_t newestOpset = 27;
+
+/// Null if there is none of that name.
+const Operator *findOperator(StringRef name, int64_t opset);
+
+/// Checks the operands against the row, and builds the node.
+Expected<Results> applyOperator(const Operator &row, Node &node);
+
+} // namespace castnn::onnx

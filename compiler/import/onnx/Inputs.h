@@ -1,0 +1,23 @@
+// Gives each input of a model a static shape or a value, from the model and the options.
+#pragma once
+
+#include "compiler/import/ImportOptions.h"
+#include "compiler/import/onnx/Model.h"
+
+namespace castnn::onnx {
+
+struct Input {
+  std::string name;
+  DType dtype;
+  Shape shape;
+  /// From `--const`: all the elements, or a scalar to fill the shape with.
+  std::optional<TensorData> value;
+};
+
+/// The inputs that are no weights and that `isNeeded`, in the model's order. Fails if an option
+/// names something that the model lacks.
+llvm::Expected<std::vector<Input>> resolveInputs(const Graph &graph, const ImportOptions &options,
+                                                 llvm::function_ref<bool(llvm::StringRef)> isNeeded,
+                                                 llvm::function_ref<void(std::string)> remark);
+
+} // namespace castnn::onnx

@@ -1,0 +1,22 @@
+// The largest models that castnn accepts; docs/operators.md states the same numbers.
+#pragma once
+
+#include <cstdint>
+
+namespace castnn::onnx {
+
+/// Of the model's inputs and outputs, as `castnn_tensor` has room for; and of any other tensor.
+constexpr int64_t maxArgumentRank = 8;
+constexpr int64_t maxRank = 24;
+/// In one tensor. An index then fits 32 bits, and the product of two sizes fits 64.
+constexpr int64_t maxElements = INT32_MAX;
+/// With functions inlined and loops unrolled.
+constexpr int64_t maxNodes = 100'000;
+/// Of subgraphs and function calls.
+constexpr int64_t maxNesting = 32;
+/// Messages and strings in a file, each of which takes more memory than its encoding.
+constexpr int64_t maxFields = 4'000'000;
+/// In a tensor that is worked out while importing, such as a shape or a sparse weight.
+constexpr int64_t maxFoldedElements = int64_t{1} << 26;
+
+} // namespace castnn::onnx

@@ -1,0 +1,116 @@
+// An ONNX model as plain structs: the parts of `ModelProto` that decide what it computes.
+#pragma once
+
+#include "compiler/import/onnx/TensorData.h"
+
+#include <map>
+#include <vector>
+
+namespace castnn::onnx {
+
+/// A tensor whose size is not checked and whose side file is not opened; see `TensorLoader`.
+struct StoredTensor {
+  std::string name;
+  TensorData data;
+  /// "location", "offset" and "length", if the elements are in a side file.
+  std::map<std::string, std::string> external;
+  /// If the tensor is sparse, `data` holds its values and these say where they go.
+  std::shared_ptr<const StoredTensor> sparseIndices;
+  Shape sparseShape;
+};
+
+struct Dimension {
+  /// Negative if unknown.
+  int64_t size = -1;
+  std::string symbol;
+};
+
+struct ValueInfo {
+  std::string name;
+  /// False for a sequence, a map or an optional.
+  bool isTensor = true;
+  DType dtype = DType::Undefined;
+  std::optional<std::vector<Dimension>> shape;
+};
+
+struct Graph;
+
+/// A single number or string is a list of one.
+struct Attribute {
+  std::string name;
+  /// In a function: the attribute of the call that gives the value.
+  std::string reference;
+  std::vector<int64_t> ints;
+  std::vector<float> floats;
+  std::vector<std::string> strings;
+  std::shared_ptr<const StoredTensor> tensor;
+  std::shared_ptr<const Graph> graph;
+};
+
+/// The name of an operator or function with its domain, such as "com.microsoft.Gelu".
+inline std::string qualifiedName(llvm::StringRef domain, llvm::StringRef name) {
+  return domain.empty() || domain == "ai.onnx" ? name.str() : (domain + "." + name).str();
+}
+
+struct GraphNode {
+  std::string name;
+  std::string domain;
+  std::string opType;
+  std::string overload;
+  /// An empty name leaves an optional one out.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<Attribute> attributes;
+};
+
+struct Graph {
+  std::vector<GraphNode> nodes;
+  std::vector<StoredTensor> initializers;
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+};
+
+/// Versions by domain.
+using Opsets = std::map<std::string, int64_t>;
+
+struct Function {
+  std::string domain;
+  std::string name;
+  std::string overload;
+  Graph body;
+  std::vector<Attribute> defaults;
+  Opsets opsets;
+};
+
+struct Model {
+  Graph graph;
+  Opsets opsets;
+  std::vector<Function> functions;
+};
+
+/// Reads either format, and says what a file that is neither seems to be.
+llvm::Expected<Model> readModel(llvm::StringRef path);
+
+/// The protobuf encoding. Weights stay where they are in `file`.
+llvm::Expected<Model> decodeModel(const Bytes &file);
+llvm::Expected<StoredTensor> decodeTensor(const Bytes &file);
+/// ONNX's text syntax.
+llvm::Expected<Model> parseModel(llvm::StringRef text);
+
+/// Gives the elements of the tensors that one file holds or refers to.
+class TensorLoader {
+public:
+  explicit TensorLoader(llvm::StringRef path) : path(path) {}
+
+  llvm::Expected<TensorData> load(const StoredTensor &tensor);
+
+private:
+  llvm::Expected<Bytes> openSideFile(const std::string &location);
+  llvm::Expected<Bytes> externalBytes(const StoredTensor &tensor, int64_t size);
+  llvm::Expected<TensorData> densify(const StoredTensor &tensor, const TensorData &values);
+
+  std::string path;
+  std::map<std::string, Bytes> sideFiles;
+};
+
+} // namespace castnn::onnx

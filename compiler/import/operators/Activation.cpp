@@ -1,0 +1,125 @@
+// Activation functions. Each keeps NaN, and none overflows where its result is finite.
+#include "compiler/import/operators/Elementwise.h"
+
+#include <numbers>
+
+namespace castnn::onnx {
+
+Val relu(Val x) { return max(x, 0); }
+Val sigmoid(Val x) { return 1 / (1 + exp(-x)); }
+Val softplus(Val x) { return relu(x) + mathOp("log1p", exp(-abs(x))); }
+Val hardSigmoid(Val x, double alpha, double beta) { return min(max(x * alpha + beta, 0), 1); }
+Val leakyRelu(Val x, double alpha) { return select(x < 0, x * alpha, x); }
+Val elu(Val x, double alpha) { return select(x < 0, (exp(x) - 1) * alpha, x); }
+
+Val gelu(Val x) {
+  Val half = x * 0.5;
+  return half * (erf(x * (1 / std::numbers::sqrt2)) + 1);
+}
+
+Val geluTanh(Val x) {
+  constexpr double scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  Val half = x * 0.5;
+  return half * (tanh(x * (x * x * (0.044715 * scale) + scale)) + 1);
+}
+
+namespace {
+
+/// An activation that reads attributes.
+template <Val (*Function)(Node &, Val)>
+Expected<Results> activation(Node &node) {
+  return node.map(node.input(0).dtype, node.input(0), [&](Val x) { return Function(node, x); });
+}
+
+Val celu(Node &node, Val x) {
+  double alpha = node.real("alpha", 1);
+  Val positive = max(x, 0);
+  return positive + min((exp(x / alpha) - 1) * alpha, 0);
+}
+
+Val selu(Node &node, Val x) {
+  return elu(x, node.real("alpha", 1.6732632423543772)) * node.real("gamma", 1.0507009873554805);
+}
+
+Val shrink(Node &node, Val x) {
+  double bias = node.real("bias", 0);
+  double threshold = node.real("lambd", 0.5);
+  Val real = x.isFloat() ? x : convert(x, x.builder().f32());
+  Val high = select(real > threshold, real - bias, real.like(0));
+  Val shrunk = select(real < -threshold, real + bias, high);
+  return x.isFloat() ? shrunk : castElement(shrunk, node.input(0).dtype);
+}
+
+Val swish(Node &node, Val x) { return x * sigmoid(x * node.real("alpha", 1)); }
+Val eluOf(Node &node, Val x) { return elu(x, node.real("alpha", 1)); }
+Val leakyReluOf(Node &node, Val x) { return leakyRelu(x, node.real("alpha", 0.01)); }
+Val thresholdedRelu(Node &node, Val x) { return select(x > node.real("alpha", 1), x, x.like(0)); }
+Val hardSigmoidOf(Node &node, Val x) {
+  return hardSigmoid(x, node.real("alpha", 0.2), node.real("beta", 0.5));
+}
+Val hardSwish(Val x) { return x * hardSigmoid(x, 1.0 / 6, 0.5); }
+Val mish(Val x) { return x * tanh(softplus(x)); }
+Val softsign(Val x) { return x / (abs(x) + 1); }
+
+Val clipByAttributes(Node &node, Val x) {
+  if (node.has("min"))
+    x = max(x, node.real("min", 0));
+  return node.has("max") ? min(x, node.real("max", 0)) : x;
+}
+
+Expected<Results> clip(Node &node) {
+  Tensor x = node.input(0);
+  Tensor least = TRY(node.scalar(1));
+  Tensor greatest = TRY(node.scalar(2));
+  return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
+    Val element = x.read(b);
+    if (least)
+      element = max(element, least.read(b));
+    return greatest ? min(element, greatest.read(b)) : element;
+  });
+}
+
+Expected<Results> geluOf(Node &node) {
+  bool exact = TRY(node.choice("approximate", {"none", "tanh"})) == "none";
+  return exact ? unary<gelu>(node) : unary<geluTanh>(node);
+}
+
+Expected<Results> prelu(Node &node) {
+  Tensor x = node.input(0);
+  Tensor slope = node.input(1);
+  // Before opset 7, a vector of slopes goes with the channels.
+  if (node.opset() < 7 && slope.rank() == 1)
+    while (slope.rank() < x.rank() - 1)
+      slope = node.unsqueeze(slope, 1);
+  return node.elementwise(x.dtype, {x, slope}, [](ArrayRef<Val> in) {
+    Val scaled = in[0] * in[1];
+    return select(in[0] < 0, scaled, in[0]);
+  });
+}
+
+constexpr Operator operators[] = {
+    {"Celu", 12, "F", activation<celu>, Bounded::Yes},
+    {"Clip", 1, "F", activation<clipByAttributes>, Bounded::Yes},
+    {"Clip", 11, "N|NN", clip, Bounded::Yes},
+    {"Elu", 1, "F", activation<eluOf>, Bounded::Yes},
+    {"Gelu", 20, "F", geluOf, Bounded::Yes},
+    {"HardSigmoid", 1, "F", activation<hardSigmoidOf>, Bounded::Yes},
+    {"HardSwish", 14, "F", unary<hardSwish>, Bounded::Yes},
+    {"LeakyRelu", 1, "F", activation<leakyReluOf>, Bounded::Yes},
+    {"Mish", 18, "F", unary<mish>, Bounded::Yes},
+    {"PRelu", 1, "NN", prelu, Bounded::Yes},
+    {"Relu", 1, "N", unary<relu>, Bounded::Yes},
+    {"Selu", 1, "F", activation<selu>, Bounded::Yes},
+    {"Shrink", 9, "N", activation<shrink>, Bounded::Yes},
+    {"Sigmoid", 1, "F", unary<sigmoid>, Bounded::Yes},
+    {"Softplus", 1, "F", unary<softplus>, Bounded::Yes},
+    {"Softsign", 1, "F", unary<softsign>, Bounded::Yes},
+    {"Swish", 24, "F", activation<swish>, Bounded::Yes},
+    {"ThresholdedRelu", 10, "F", activation<thresholdedRelu>, Bounded::Yes},
+};
+
+} // namespace
+
+ArrayRef<Operator> activationOperators() { return operators; }
+
+} // namespace castnn::onnx

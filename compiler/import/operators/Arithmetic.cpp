@@ -1,0 +1,161 @@
+// Arithmetic and mathematical functions on elements.
+#include "compiler/import/operators/Elementwise.h"
+
+namespace castnn::onnx {
+
+Expected<Results> applyBinary(Node &node, function_ref<Val(Val, Val)> function, DType result) {
+  Tensor lhs = node.input(0);
+  Tensor rhs = node.input(1);
+  // Before opset 7, `axis` says where the right operand's dimensions start among the left's.
+  if (node.opset() < 7 && node.flag("broadcast") && node.has("axis")) {
+    int64_t axis = TRY(node.axis("axis", 0, lhs.rank()));
+    while (axis + rhs.rank() < lhs.rank())
+      rhs = node.unsqueeze(rhs, rhs.rank());
+  }
+  return node.elementwise(result == DType::Undefined ? lhs.dtype : result, {lhs, rhs},
+                          [&](ArrayRef<Val> in) { return function(in[0], in[1]); });
+}
+
+namespace {
+
+/// The integer divisors that can trap, 0 and a signed -1, become 1.
+Val safeDivisor(Val divisor) {
+  if (divisor.isUnsigned())
+    return max(divisor, 1);
+  return select((divisor + 1).asUnsigned() <= 1, divisor.like(1), divisor);
+}
+
+/// An integer divided by zero is zero, as in NumPy.
+Val divide(Val lhs, Val rhs) {
+  if (lhs.isFloat())
+    return lhs / rhs;
+  Val divisor = safeDivisor(rhs);
+  Val quotient = lhs / divisor;
+  Val negated = lhs * rhs; // or zero
+  return select(divisor == rhs, quotient, negated);
+}
+
+Val truncatedRemainder(Val lhs, Val rhs) { return lhs % (lhs.isFloat() ? rhs : safeDivisor(rhs)); }
+
+/// Has the sign of the divisor.
+Val flooredRemainder(Val lhs, Val rhs) {
+  Val remainder = truncatedRemainder(lhs, rhs);
+  if (lhs.isUnsigned())
+    return remainder;
+  Val isNegative = remainder < 0;
+  Val signsDiffer = isNegative ^ (rhs < 0);
+  Val adjusts = signsDiffer & (remainder != 0);
+  return select(adjusts, remainder + rhs, remainder);
+}
+
+Expected<Results> mod(Node &node) {
+  return applyBinary(node, node.flag("fmod") ? truncatedRemainder : flooredRemainder);
+}
+
+/// By squaring, which wraps as multiplication does.
+Val integerPower(Val base, Val exponent) {
+  Builder &b = base.builder();
+  Vals start = {base.like(1), base, abs(exponent).asUnsigned()};
+  Val power = b.whileLoop(
+      start, [](const Vals &state) { return state[2] != 0; },
+      [](const Vals &state) {
+        Val times = state[0] * state[1];
+        return Vals{select((state[2] & 1) != 0, times, state[0]), state[1] * state[1],
+                    state[2] >> 1};
+      })[0];
+  Val isNegative = exponent < 0;
+  return select(isNegative & (abs(base) != 1), base.like(0), power);
+}
+
+/// The exponents that networks use need no `pow`.
+Val powerByConstant(Val x, double exponent) {
+  if (exponent == 1 || exponent == 2 || exponent == 3)
+    return exponent == 1 ? x : powerByConstant(x, exponent - 1) * x;
+  if (exponent == 0.5)
+    return sqrt(x);
+  if (exponent == -1 || exponent == -2 || exponent == -0.5)
+    return 1 / powerByConstant(x, -exponent);
+  return pow(x, exponent);
+}
+
+Expected<Results> power(Node &node) {
+  DType dtype = node.input(0).dtype;
+  if (Tensor exponent = node.input(1);
+      isFloat(dtype) && exponent.elementCount() == 1 && node.isConstant(exponent)) {
+    double known = TRY(node.knownReal(1));
+    return applyBinary(node, [&](Val base, Val) { return powerByConstant(base, known); });
+  }
+  return applyBinary(node, [&](Val base, Val exponent) {
+    if (base.isFloat())
+      return pow(base, convert(exponent, base.type()));
+    if (!exponent.isFloat())
+      return integerPower(base, exponent);
+    return castElement(pow(convert(base, exponent.type()), exponent), dtype);
+  });
+}
+
+template <Val (*Function)(Val, Val), bool Averages = false>
+Expected<Results> variadic(Node &node) {
+  return node.elementwise(node.input(0).dtype, node.inputs(), [](ArrayRef<Val> in) {
+    Val total = in[0];
+    for (Val next : in.drop_front())
+      total = Function(total, next);
+    return Averages ? total / in.size() : total;
+  });
+}
+
+Val negate(Val x) { return -x; }
+Val reciprocal(Val x) { return 1 / x; }
+
+Val sign(Val x) {
+  Val notPositive = select(x < 0, x.like(-1), x);
+  return select(x > 0, x.like(1), notPositive);
+}
+
+/// The `math` dialect calls these as ONNX does, in lower case.
+Expected<Results> trigonometric(Node &node) {
+  std::string name = node.opType().lower();
+  return node.map(node.input(0).dtype, node.input(0), [&](Val x) { return mathOp(name, x); });
+}
+
+constexpr Operator operators[] = {
+    {"Abs", 1, "N", unary<abs>, Bounded::Yes},
+    {"Acos", 7, "F", trigonometric, Bounded::Yes},
+    {"Acosh", 9, "F", trigonometric, Bounded::Yes},
+    {"Add", 1, "NN", binary<(operator+)>, Bounded::Yes},
+    {"Asin", 7, "F", trigonometric, Bounded::Yes},
+    {"Asinh", 9, "F", trigonometric, Bounded::Yes},
+    {"Atan", 7, "F", trigonometric, Bounded::Yes},
+    {"Atanh", 9, "F", trigonometric, Bounded::Yes},
+    {"Ceil", 1, "F", unary<ceil>, Bounded::Yes},
+    {"Cos", 7, "F", trigonometric, Bounded::Yes},
+    {"Cosh", 9, "F", trigonometric, Bounded::Yes},
+    {"Div", 1, "NN", binary<divide>, Bounded::Yes, "An integer divided by 0 is 0"},
+    {"Erf", 9, "F", unary<erf>, Bounded::Yes},
+    {"Exp", 1, "F", unary<exp>, Bounded::Yes},
+    {"Floor", 1, "F", unary<floor>, Bounded::Yes},
+    {"Log", 1, "F", unary<log>, Bounded::Yes},
+    {"Max", 1, "N*", variadic<max>, Bounded::Yes},
+    {"Mean", 1, "F*", variadic<(operator+), true>, Bounded::Yes},
+    {"Min", 1, "N*", variadic<min>, Bounded::Yes},
+    {"Mod", 10, "NN", mod, Bounded::Yes, "An integer modulo 0 is 0"},
+    {"Mul", 1, "NN", binary<(operator*)>, Bounded::Yes},
+    {"Neg", 1, "N", unary<negate>, Bounded::Yes},
+    {"Pow", 1, "Nn", power, Bounded::Yes},
+    {"Reciprocal", 1, "F", unary<reciprocal>, Bounded::Yes},
+    {"Round", 11, "F", unary<roundEven>, Bounded::Yes},
+    {"Sign", 9, "N", unary<sign>, Bounded::Yes},
+    {"Sin", 7, "F", trigonometric, Bounded::Yes},
+    {"Sinh", 9, "F", trigonometric, Bounded::Yes},
+    {"Sqrt", 1, "F", unary<sqrt>, Bounded::Yes},
+    {"Sub", 1, "NN", binary<(operator-)>, Bounded::Yes},
+    {"Sum", 1, "N*", variadic<(operator+)>, Bounded::Yes},
+    {"Tan", 7, "F", trigonometric, Bounded::Yes},
+    {"Tanh", 1, "F", unary<tanh>, Bounded::Yes},
+};
+
+} // namespace
+
+ArrayRef<Operator> arithmeticOperators() { return operators; }
+
+} // namespace castnn::onnx

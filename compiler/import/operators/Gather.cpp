@@ -1,0 +1,240 @@
+// Operators that read and write at indices from a tensor. One out of range fails the run.
+#include "compiler/import/Operator.h"
+
+namespace castnn::onnx {
+namespace {
+
+using graph::Combiner;
+
+/// Checks constant indices now, and counts them all from the front.
+Expected<Shape> constantIndices(Node &node, size_t operand, int64_t size) {
+  Shape indices = TRY(node.knownIntegers(operand));
+  for (int64_t &index : indices) {
+    if (index < -size || index >= size)
+      return makeError("index {0} is out of range for a size of {1}", index, size);
+    index += index < 0 ? size : 0;
+  }
+  return indices;
+}
+
+/// The difference between neighbours, if it is the same for all.
+std::optional<int64_t> commonStep(ArrayRef<int64_t> values) {
+  int64_t step = values.size() > 1 ? values[1] - values[0] : 0;
+  for (size_t next = 2; next < values.size(); ++next)
+    if (values[next] - values[next - 1] != step)
+      return std::nullopt;
+  return step;
+}
+
+Expected<Results> gather(Node &node) {
+  Tensor x = node.input(0);
+  Tensor indices = node.input(1);
+  int64_t axis = TRY(node.axis("axis", 0, x.rank()));
+  Size length = x.sizes()[axis];
+  Sizes sizes = x.sizes().slice(0, axis) + indices.sizes() + x.sizes().slice(axis + 1);
+  TRY(checkShape(sizes.bounds()));
+  auto own = [&](ArrayRef<Index> at) { return at.slice(axis, indices.rank()); };
+  auto source = [&](ArrayRef<Index> at, const Index &index) {
+    return inserted(joined(at.take_front(axis), at.drop_front(axis + indices.rank())), axis, index);
+  };
+
+  if (length.extent || !node.isConstant(indices))
+    return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+      Val matters = indices.isBounded() ? indices.sizes().cover(b, own(b.indices())) : Val();
+      Index index = checkedIndex(b, indices.read(b, own(b.indices())), length, matters);
+      return x.read(b, source(b.indices(), index));
+    });
+
+  Shape known = TRY(constantIndices(node, 1, length.bound));
+  if (std::optional<int64_t> step = commonStep(known))
+    return node.view(x, sizes, [&](ArrayRef<Index> at) {
+      return source(at, linearize(own(at), indices.shape()) * *step + known[0]);
+    });
+  Tensor checked = node.integerConstant(DType::Int32, indices.shape(), known);
+  return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    Index index = toIndex(b, checked.read(b, own(b.indices())), length.bound);
+    return x.read(b, source(b.indices(), index));
+  });
+}
+
+/// Checks the operands of GatherElements or ScatterElements, and gives the axis.
+Expected<int64_t> elementsAxis(Node &node, const Tensor &x, const Tensor &indices) {
+  int64_t axis = TRY(node.axis("axis", 0, x.rank()));
+  TRY(expectRank(indices, "the indices", x.rank()));
+  for (int64_t dim = 0; dim < x.rank(); ++dim)
+    if (dim != axis && indices.dim(dim) > x.dim(dim))
+      return makeError("the indices {0} reach past the data {1}", indices.str(), x.str());
+  return axis;
+}
+
+/// Where in `x` the element of `indices` at `at` points.
+Indices elementTarget(ElementBuilder &b, const Tensor &x, const Tensor &indices, int64_t axis,
+                      ArrayRef<Index> at) {
+  Val matters = indices.isBounded() ? indices.sizes().cover(b, at) : Val();
+  return replaced(at, axis, checkedIndex(b, indices.read(b, at), x.sizes()[axis], matters));
+}
+
+Expected<Results> gatherElements(Node &node) {
+  Tensor x = node.input(0);
+  Tensor indices = node.input(1);
+  int64_t axis = TRY(elementsAxis(node, x, indices));
+  return node.map(x.dtype, indices.sizes(), [&](ElementBuilder &b) {
+    return x.read(b, elementTarget(b, x, indices, axis, b.indices()));
+  });
+}
+
+/// The last axis of `indices` holds coordinates in `x`, which follow `batch` shared axes.
+struct Tuples {
+  static Expected<Tuples> of(const Tensor &x, const Tensor &indices, int64_t batch) {
+    if (batch >= indices.rank() || indices.sizes().back().extent ||
+        batch + indices.dim(-1) > x.rank() ||
+        indices.shape().take_front(batch) != x.shape().take_front(batch))
+      return makeError("the indices {0} do not suit the data {1}", indices.str(), x.str());
+    return Tuples{x, indices, batch, indices.sizes().slice(0, indices.rank() - 1),
+                  x.sizes().slice(batch + indices.dim(-1))};
+  }
+
+  /// The leading indices in `x` that tuple `at` gives.
+  Indices target(ElementBuilder &b, ArrayRef<Index> at) const {
+    Val matters = count.isBounded() ? count.cover(b, at) : Val();
+    Indices result(at.take_front(batch));
+    for (int64_t part = 0; part < indices.dim(-1); ++part) {
+      Val given = indices.read(b, joined(at, Index(part)));
+      result.push_back(checkedIndex(b, given, x.sizes()[batch + part], matters));
+    }
+    return result;
+  }
+
+  Tensor x;
+  Tensor indices;
+  int64_t batch;
+  /// How many tuples there are, and the sizes of what each points at.
+  Sizes count;
+  Sizes item;
+};
+
+Expected<Results> gatherND(Node &node) {
+  Tensor x = node.input(0);
+  Tuples tuples = TRY(Tuples::of(x, node.input(1), TRY(node.size("batch_dims", 0, 0))));
+  Sizes sizes = tuples.count + tuples.item;
+  TRY(checkShape(sizes.bounds()));
+  return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    ArrayRef<Index> at = b.indices();
+    return x.read(b, joined(tuples.target(b, at.take_front(tuples.count.size())),
+                            at.drop_front(tuples.count.size())));
+  });
+}
+
+/// How an update joins what is there; nothing if it replaces that.
+Expected<std::optional<Combiner>> scatterCombiner(Node &node) {
+  StringRef name = TRY(node.choice("reduction", {"none", "add", "mul", "max", "min"}));
+  DType dtype = node.input(0).dtype;
+  if (name == "none")
+    return std::nullopt;
+  if (name == "max" || name == "min" || dtype == DType::Bool)
+    return extremeOf(dtype, name == "max" || name == "add");
+  return name == "add" ? Combiner::Sum : Combiner::Product;
+}
+
+void update(ElementBuilder &b, const Buffer &out, ArrayRef<Index> at, Val element,
+            std::optional<Combiner> combiner) {
+  out.store(b, at, combiner ? combine(*combiner, out.load(b, at), element) : element);
+}
+
+Expected<Results> scatterElements(Node &node) {
+  Tensor x = node.input(0);
+  Tensor indices = node.input(1);
+  int64_t axis = TRY(elementsAxis(node, x, indices));
+  Tensor updates = TRY(node.broadcastTo(node.input(2), indices.sizes()));
+  std::optional<Combiner> combiner = TRY(scatterCombiner(node));
+  if (x.elementCount() == 0)
+    return x;
+  Shape lanes(indices.shape());
+  lanes[axis] = 1;
+  return node.routine(x, lanes, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    b.loop({"update", 0, indices.dim(axis)}, [&](const Index &step) {
+      Indices at = replaced(b.indices(), axis, step);
+      b.when(indices.sizes().cover(b, at), [&] {
+        Indices target = elementTarget(b, x, indices, axis, at);
+        update(b, out[0], target, updates.read(b, at), combiner);
+      });
+    });
+  });
+}
+
+Expected<Results> scatterND(Node &node) {
+  Tensor x = node.input(0);
+  Tuples tuples = TRY(Tuples::of(x, node.input(1), 0));
+  TRY(checkShape((tuples.count + tuples.item).bounds()));
+  Tensor updates = TRY(node.broadcastTo(node.input(2), tuples.count + tuples.item));
+  std::optional<Combiner> combiner = TRY(scatterCombiner(node));
+  if (x.elementCount() == 0)
+    return x;
+  // Two tuples may be equal, so they go in order.
+  return node.routine(x, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    forEach(b, "tuple", tuples.count.bounds(), [&](ArrayRef<Index> tuple) {
+      b.when(tuples.count.cover(b, tuple), [&] {
+        Indices target = tuples.target(b, tuple);
+        forEach(b, "item", tuples.item.bounds(), [&](ArrayRef<Index> item) {
+          update(b, out[0], joined(target, item), updates.read(b, joined(tuple, item)), combiner);
+        });
+      });
+    });
+  });
+}
+
+Expected<Results> tensorScatter(Node &node) {
+  Tensor cache = node.input(0);
+  Tensor updates = node.input(1);
+  int64_t axis = TRY(node.axis("axis", -2, cache.rank()));
+  bool wraps = TRY(node.choice("mode", {"linear", "circular"})) == "circular";
+  TRY(expectRank(updates, "the update", cache.rank()));
+  Shape shape(cache.shape());
+  int64_t capacity = std::exchange(shape[axis], std::min(updates.dim(axis), cache.dim(axis)));
+  TRY(expectShape(updates, "the update", shape));
+  Tensor starts = node.input(2) ? node.input(2) : node.fill(DType::Int64, {cache.dim(0)}, 0);
+  TRY(expectShape(starts, "the write indices", cache.dim(0)));
+  return node.routine(cache, shape, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    Val start = castElement(starts.read(b, b.index(0)), DType::Int64);
+    Val position = start + toInt64(b, b.index(axis));
+    if (wraps)
+      position = (position % capacity + capacity) % capacity;
+    Indices target = replaced(b.indices(), axis, checkedIndex(b, position, capacity));
+    out[0].store(b, target, updates.read(b));
+  });
+}
+
+Expected<Results> reverseSequence(Node &node) {
+  Tensor x = node.input(0);
+  Tensor lengths = node.input(1);
+  TRY(expectRankAtLeast(x, "the input", 2));
+  int64_t time = TRY(node.axis("time_axis", 0, 2));
+  if (node.integer("batch_axis", 1) != 1 - time)
+    return makeError("'time_axis' and 'batch_axis' must be 0 and 1, in either order");
+  TRY(expectShape(lengths, "the lengths", x.dim(1 - time)));
+  return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
+    Val length = castElement(lengths.read(b, b.index(1 - time)), DType::Int64);
+    length = b.guard(length.asUnsigned() <= x.dim(time), length, graph::Fault::IndexOutOfRange);
+    Val step = toInt64(b, b.index(time));
+    Val mirrored = length - 1 - step;
+    Index source = toIndex(b, select(step < length, mirrored, step), x.dim(time));
+    return x.read(b, replaced(b.indices(), time, source));
+  });
+}
+
+constexpr Operator operators[] = {
+    {"Gather", 1, "Ti", gather, Bounded::Yes},
+    {"GatherElements", 11, "Ti", gatherElements, Bounded::Yes},
+    {"GatherND", 11, "Ti", gatherND, Bounded::Yes},
+    {"ReverseSequence", 10, "Ti", reverseSequence},
+    {"Scatter", 9, "TiT", scatterElements, Bounded::Yes},
+    {"ScatterElements", 11, "TiT", scatterElements, Bounded::Yes},
+    {"ScatterND", 11, "TiT", scatterND, Bounded::Yes},
+    {"TensorScatter", 24, "TT|i", tensorScatter},
+};
+
+} // namespace
+
+ArrayRef<Operator> gatherOperators() { return operators; }
+
+} // namespace castnn::onnx

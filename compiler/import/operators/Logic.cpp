@@ -1,0 +1,88 @@
+// Comparisons, logic, bits, selection and conversion.
+#include "compiler/import/operators/Elementwise.h"
+
+#include <cmath>
+
+namespace castnn::onnx {
+namespace {
+
+template <Val (*Function)(Val, Val)>
+Expected<Results> compare(Node &node) {
+  return applyBinary(node, Function, DType::Bool);
+}
+
+Expected<Results> isNaN(Node &node) {
+  return node.map(DType::Bool, node.input(0), [](Val x) { return x != x; });
+}
+
+Expected<Results> isInf(Node &node) {
+  return node.map(DType::Bool, node.input(0), [&](Val x) {
+    Val found = x.builder().boolean(false);
+    if (node.flag("detect_positive", true))
+      found = found | (x == HUGE_VAL);
+    return node.flag("detect_negative", true) ? found | (x == -HUGE_VAL) : found;
+  });
+}
+
+Expected<Results> bitShift(Node &node) {
+  TRY(node.require("direction"));
+  bool left = TRY(node.choice("direction", {"LEFT", "RIGHT"})) == "LEFT";
+  int64_t bits = bitsOf(node.input(0).dtype);
+  return applyBinary(node, [&](Val x, Val count) {
+    Val safeCount = count & (bits - 1);
+    Val shifted = left ? x << safeCount : x >> safeCount;
+    return select(safeCount == count, shifted, x.like(0));
+  });
+}
+
+Expected<Results> where(Node &node) {
+  return node.elementwise(node.input(1).dtype, node.inputs(),
+                          [](ArrayRef<Val> in) { return select(in[0], in[1], in[2]); });
+}
+
+Expected<Results> cast(Node &node) { return node.cast(node.input(0), TRY(node.dtype("to"))); }
+
+Expected<Results> castLike(Node &node) { return node.cast(node.input(0), node.input(1).dtype); }
+
+Expected<Results> bitCast(Node &node) {
+  Tensor x = node.input(0);
+  DType to = TRY(node.dtype("to"));
+  if (bitsOf(to) != bitsOf(x.dtype))
+    return makeError("{0} and {1} differ in width", nameOf(x.dtype), nameOf(to));
+  mlir::MLIRContext *context = node.ir().getContext();
+  return node.map(to, x, [&](Val element) {
+    if (x.dtype == DType::Bool || to == DType::Bool)
+      return castElement(element, to);
+    Val stored = convert(element, storedType(context, x.dtype));
+    return convert(bitcast(stored, storedType(context, to)), node.typeOf(to));
+  });
+}
+
+constexpr Operator operators[] = {
+    {"And", 1, "BB", binary<(operator&)>, Bounded::Yes},
+    {"BitCast", 26, "T", bitCast, Bounded::Yes},
+    {"BitShift", 11, "II", bitShift, Bounded::Yes},
+    {"BitwiseAnd", 18, "II", binary<(operator&)>, Bounded::Yes},
+    {"BitwiseNot", 18, "I", unary<(operator~)>, Bounded::Yes},
+    {"BitwiseOr", 18, "II", binary<(operator|)>, Bounded::Yes},
+    {"BitwiseXor", 18, "II", binary<(operator^)>, Bounded::Yes},
+    {"Cast", 6, "T", cast, Bounded::Yes},
+    {"CastLike", 15, "Tt", castLike, Bounded::Yes},
+    {"Equal", 1, "TT", compare<(operator==)>, Bounded::Yes},
+    {"Greater", 1, "NN", compare<(operator>)>, Bounded::Yes},
+    {"GreaterOrEqual", 12, "NN", compare<(operator>=)>, Bounded::Yes},
+    {"IsInf", 10, "F", isInf, Bounded::Yes},
+    {"IsNaN", 9, "F", isNaN, Bounded::Yes},
+    {"Less", 1, "NN", compare<(operator<)>, Bounded::Yes},
+    {"LessOrEqual", 12, "NN", compare<(operator<=)>, Bounded::Yes},
+    {"Not", 1, "B", unary<(operator~)>, Bounded::Yes},
+    {"Or", 1, "BB", binary<(operator|)>, Bounded::Yes},
+    {"Where", 9, "BTT", where, Bounded::Yes},
+    {"Xor", 1, "BB", binary<(operator^)>, Bounded::Yes},
+};
+
+} // namespace
+
+ArrayRef<Operator> logicOperators() { return operators; }
+
+} // namespace castnn::onnx

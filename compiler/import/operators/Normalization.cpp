@@ -1,0 +1,263 @@
+// Softmax and the normalisations. The IR has them along the last axis, which views arrange.
+#include "compiler/import/Operator.h"
+
+#include <cmath>
+
+namespace castnn::onnx {
+namespace {
+
+using graph::Combiner;
+
+/// Applies `function` with the node's axis last. Before opset 13, all later axes join that one.
+template <Tensor (*Function)(Node &, const Tensor &)>
+Expected<Results> alongAxis(Node &node) {
+  Tensor x = node.input(0);
+  int64_t last = x.rank() - 1;
+  int64_t axis =
+      TRY(node.axis("axis", node.opset() < 13 ? std::min<int64_t>(1, last) : -1, x.rank()));
+  if (x.elementCount() == 0)
+    return x;
+  if (node.opset() >= 13 || axis == last)
+    return node.moveAxis(Function(node, node.moveAxis(x, axis, last)), last, axis);
+  Tensor rows =
+      node.reshape(x, x.sizes().slice(0, axis) + Sizes{node.count(x.sizes().slice(axis))});
+  return node.reshape(Function(node, rows), x.sizes());
+}
+
+Tensor softmax(Node &node, const Tensor &rows) {
+  Tensor x = rows;
+  if (Size length = rows.sizes().back(); length.extent)
+    x = node.map(rows.dtype, rows.sizes(), [&](ElementBuilder &b) {
+      Val element = rows.read(b);
+      return select(length.covers(b, b.indices().back()), element, element.like(-HUGE_VAL));
+    });
+  return {node.graph().softmax(x.value), x.dtype, x.extents};
+}
+
+Tensor logSoftmax(Node &node, const Tensor &x) {
+  int64_t axis = x.rank() - 1;
+  Tensor greatest = node.reduceAxes(x, axis, true, Combiner::Max);
+  Tensor logSum = node.reduceAxes(
+      x, axis, true, Combiner::Sum,
+      [&](ElementBuilder &b, Val element, ArrayRef<Index> at) {
+        return exp(element - greatest.read(b, replaced(at, axis, 0)));
+      },
+      [](ElementBuilder &, Val sum) { return log(sum); });
+  return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
+    Val element = x.read(b);
+    Val shifted = element - greatest.read(b);
+    return shifted - logSum.read(b);
+  });
+}
+
+Tensor hardmax(Node &node, const Tensor &x) {
+  Tensor first = node.argExtreme(x, x.rank() - 1, /*greatest=*/true, /*last=*/false);
+  return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
+    Val position = toInt64(b, b.indices().back());
+    return convert(position == first.read(b), x.elementType());
+  });
+}
+
+Tensor mean(Node &node, const Tensor &x, ArrayRef<int64_t> axes) {
+  int64_t count = 1;
+  for (int64_t axis : axes)
+    count *= x.dim(axis);
+  return node.reduceAxes(x, axes, true, Combiner::Sum, nullptr,
+                         [&](ElementBuilder &, Val sum) { return sum / count; });
+}
+
+struct Moments {
+  Tensor mean;
+  Tensor variance;
+};
+
+/// In two passes, so that a large mean does not cancel the variance.
+Moments momentsOf(Node &node, const Tensor &x, ArrayRef<int64_t> axes) {
+  Tensor center = mean(node, x, axes);
+  Tensor squares = node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
+    Val element = x.read(b);
+    Val deviation = element - center.read(b);
+    return deviation * deviation;
+  });
+  return {center, mean(node, squares, axes)};
+}
+
+/// Normalises `x` along the last axis of the shape `rows`, then scales and shifts it by tensors
+/// that broadcast to it; `bias` may be null.
+Expected<Tensor> normalize(Node &node, const Tensor &x, ArrayRef<int64_t> rows, bool centered,
+                           Tensor scale, Tensor bias) {
+  scale = TRY(node.broadcastTo(scale, x.sizes()));
+  if (bias)
+    bias = TRY(node.broadcastTo(bias, x.sizes()));
+  if (x.elementCount() == 0)
+    return node.cast(x, scale.dtype);
+  auto finish = [&](ElementBuilder &b, Val normal) {
+    Indices at = delinearize(linearize(b.indices(), rows), x.shape());
+    Val scaled = convert(normal, scale.elementType()) * scale.read(b, at);
+    return bias ? scaled + bias.read(b, at) : scaled;
+  };
+  mlir::Value input = node.graph().reshape(x.value, rows);
+  mlir::Value y = node.graph().norm(input, node.real("epsilon", 1e-5), centered, finish);
+  return Tensor{node.graph().reshape(y, x.shape()), scale.dtype, x.extents};
+}
+
+/// The shape of `x` with the axes from `axis` on joined.
+Shape rowsFrom(const Tensor &x, int64_t axis) {
+  Shape rows(x.shape().take_front(axis));
+  rows.push_back(product(x.shape().drop_front(axis)));
+  return rows;
+}
+
+Expected<int64_t> firstNormalizedAxis(Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = TRY(node.axis("axis", -1, x.rank()));
+  if (x.sizes().slice(axis).isBounded())
+    return makeError("the size of a normalised axis depends on the data");
+  return axis;
+}
+
+Expected<Results> layerNormalization(Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = TRY(firstNormalizedAxis(node));
+  Results results = TRY(normalize(node, x, rowsFrom(x, axis), true, node.input(1), node.input(2)));
+  if (!node.wants(1) && !node.wants(2))
+    return results;
+  Tensor stashed = node.cast(x, TRY(node.dtype("stash_type", DType::Float)));
+  if (!isFloat(stashed.dtype))
+    return makeError("'stash_type' must be a floating-point type");
+  Moments moments = momentsOf(node, stashed, axesBetween(axis, x.rank()));
+  results.push_back(moments.mean);
+  results.push_back(node.map(stashed.dtype, moments.variance, [&](Val variance) {
+    return 1 / sqrt(variance + node.real("epsilon", 1e-5));
+  }));
+  return results;
+}
+
+Expected<Results> rmsNormalization(Node &node) {
+  Tensor x = node.input(0);
+  return normalize(node, x, rowsFrom(x, TRY(firstNormalizedAxis(node))), false, node.input(1), {});
+}
+
+/// A vector with a number for each channel, shaped to broadcast to `x`.
+Expected<Tensor> perChannel(Node &node, const Tensor &x, const Tensor &vector, StringRef role) {
+  int64_t channels = x.rank() > 1 ? x.dim(1) : 1;
+  // Before opset 9, BatchNormalization may have a number for each element of a sample.
+  if (node.opset() < 9 && !node.flag("spatial", true))
+    return node.cast(vector, x.dtype);
+  TRY(expectShape(vector, role, channels));
+  Shape shape(std::max<int64_t>(x.rank() - 1, 1), 1);
+  shape[0] = channels;
+  return node.reshape(vector.elementType() == x.elementType() ? Tensor{vector.value, x.dtype}
+                                                              : node.cast(vector, x.dtype),
+                      shape);
+}
+
+Expected<Results> normalizeGroups(Node &node, int64_t groups, Tensor scale, Tensor bias) {
+  Tensor x = node.input(0);
+  scale = TRY(perChannel(node, x, scale, "the scale"));
+  bias = TRY(perChannel(node, x, bias, "the bias"));
+  int64_t length = product(x.shape().drop_front()) / std::max<int64_t>(groups, 1);
+  return normalize(node, x, {x.dim(0), groups, length}, true, scale, bias);
+}
+
+Expected<Results> instanceNormalization(Node &node) {
+  TRY(expectRankAtLeast(node.input(0), "the input", 2));
+  return normalizeGroups(node, node.input(0).dim(1), node.input(1), node.input(2));
+}
+
+Expected<Results> groupNormalization(Node &node) {
+  Tensor x = node.input(0);
+  TRY(expectRankAtLeast(x, "the input", 2));
+  int64_t groups = TRY(node.size("num_groups", 0, 1));
+  if (x.dim(1) % groups != 0)
+    return makeError("{0} channels do not make {1} groups", x.dim(1), groups);
+  // Before opset 21, each group has one scale and one bias.
+  auto spread = [&](const Tensor &vector) {
+    if (node.opset() >= 21 || vector.shape() != ArrayRef(groups))
+      return vector;
+    return node.view(vector, {x.dim(1)},
+                     [&](ArrayRef<Index> at) { return Indices{at[0] / (x.dim(1) / groups)}; });
+  };
+  Tensor scale = spread(node.input(1));
+  return normalizeGroups(node, groups, scale, spread(node.input(2)));
+}
+
+Expected<Results> batchNormalization(Node &node) {
+  Tensor x = node.input(0);
+  TRY(expectRankAtLeast(x, "the input", 1));
+  Tensor scale = TRY(perChannel(node, x, node.input(1), "the scale"));
+  Tensor bias = TRY(perChannel(node, x, node.input(2), "the bias"));
+  Moments stored{TRY(perChannel(node, x, node.input(3), "the mean")),
+                 TRY(perChannel(node, x, node.input(4), "the variance"))};
+  bool trains = node.flag("training_mode");
+  if (trains && (x.isBounded() || x.rank() < 2))
+    return makeError("'training_mode' needs an input of static sizes with channels");
+  Shape axes = axesBetween(0, x.rank());
+  llvm::erase(axes, 1);
+  Moments used = trains ? momentsOf(node, x, axes) : stored;
+
+  double epsilon = node.real("epsilon", 1e-5);
+  Tensor factor = TRY(node.elementwise(x.dtype, {scale, used.variance}, [&](ArrayRef<Val> in) {
+    return in[0] / sqrt(in[1] + epsilon);
+  }));
+  Results results =
+      TRY(node.elementwise(x.dtype, {x, used.mean, factor, bias},
+                           [](ArrayRef<Val> in) { return (in[0] - in[1]) * in[2] + in[3]; }));
+  if (!trains)
+    return results;
+  double momentum = node.real("momentum", 0.9);
+  for (auto moment : {&Moments::mean, &Moments::variance}) {
+    Tensor running =
+        TRY(node.elementwise(x.dtype, {stored.*moment, used.*moment}, [&](ArrayRef<Val> in) {
+          Val kept = in[0] * momentum;
+          return kept + in[1] * (1 - momentum);
+        }));
+    results.push_back(
+        node.cast(node.reshape(running, {running.elementCount()}), node.input(3).dtype));
+  }
+  return results;
+}
+
+Expected<Results> meanVarianceNormalization(Node &node) {
+  Tensor x = node.input(0);
+  Shape axes = node.has("axes") ? Shape(node.integers("axes")) : Shape{0, 2, 3};
+  Moments moments = momentsOf(node, x, TRY(normalizeAxes(axes, x.rank())));
+  return node.elementwise(x.dtype, {x, moments.mean, moments.variance}, [](ArrayRef<Val> in) {
+    Val deviation = in[0] - in[1];
+    return deviation / (sqrt(in[2]) + 1e-9);
+  });
+}
+
+Expected<Results> lpNormalization(Node &node) {
+  Tensor x = node.input(0);
+  int64_t p = node.integer("p", 2);
+  if (p != 1 && p != 2)
+    return makeError("'p' must be 1 or 2");
+  Tensor norm = node.reduceAxes(
+      x, TRY(node.axis("axis", -1, x.rank())), true, Combiner::Sum,
+      [&](ElementBuilder &, Val term, ArrayRef<Index>) { return p == 1 ? abs(term) : term * term; },
+      [&](ElementBuilder &, Val sum) { return p == 1 ? sum : sqrt(sum); });
+  return node.elementwise(x.dtype, {x, norm}, [](ArrayRef<Val> in) {
+    Val quotient = in[0] / in[1];
+    return select(in[1] == 0, in[1], quotient);
+  });
+}
+
+constexpr Operator operators[] = {
+    {"BatchNormalization", 1, "Fffff", batchNormalization, Bounded::Yes},
+    {"GroupNormalization", 18, "FFF", groupNormalization, Bounded::Batch},
+    {"Hardmax", 1, "F", alongAxis<hardmax>, Bounded::Yes},
+    {"InstanceNormalization", 1, "FFF", instanceNormalization, Bounded::Batch},
+    {"LayerNormalization", 17, "FF|F", layerNormalization, Bounded::Yes},
+    {"LogSoftmax", 1, "F", alongAxis<logSoftmax>, Bounded::Yes},
+    {"LpNormalization", 1, "F", lpNormalization, Bounded::Yes},
+    {"MeanVarianceNormalization", 9, "F", meanVarianceNormalization},
+    {"RMSNormalization", 23, "Ff", rmsNormalization, Bounded::Yes},
+    {"Softmax", 1, "F", alongAxis<softmax>, Bounded::Yes},
+};
+
+} // namespace
+
+ArrayRef<Operator> normalizationOperators() { return operators; }
+
+} // namespace castnn::onnx

@@ -1,0 +1,200 @@
+// Operators that read a tensor's shape or give its elements another one.
+#include "compiler/import/Operator.h"
+
+namespace castnn::onnx {
+namespace {
+
+Expected<Results> identity(Node &node) { return Results{node.operands()[0]}; }
+
+Expected<Results> dropout(Node &node) {
+  Tensor x = node.input(0);
+  if (node.input(2) && TRY(node.knownInteger(2)) != 0 && TRY(node.knownReal(1, 0.5)) != 0)
+    return makeError("dropping elements at random, as in training, is not supported");
+  return Results{x, node.fill(node.opset() < 10 ? x.dtype : DType::Bool, x.sizes(), 1)};
+}
+
+Expected<Results> shape(Node &node) {
+  Tensor x = node.input(0);
+  auto position = [&](StringRef name, int64_t fallback) {
+    int64_t given = node.integer(name, fallback);
+    return std::clamp<int64_t>(given < 0 ? given + x.rank() : given, 0, x.rank());
+  };
+  int64_t start = position("start", 0);
+  return node.sizeVector(x.sizes().slice(start, std::max(start, position("end", x.rank()))));
+}
+
+Expected<Results> size(Node &node) {
+  return node.pick(node.sizeVector({node.count(node.input(0).sizes())}), 0, 0);
+}
+
+/// The size that makes `others` hold all elements of `x`.
+Size inferredSize(Node &node, const Tensor &x, Sizes others) {
+  // What both sides share cancels, which often leaves a static size or one known extent.
+  Sizes all = x.sizes();
+  for (Size &size : all)
+    if (auto *same = llvm::find(others, size); same != others.end() && size.bound > 0)
+      size = *same = 1;
+  int64_t divisor = 1;
+  for (const Size &size : others)
+    divisor *= size.extent ? 1 : size.bound;
+  if (!others.isBounded() && (divisor == 1 || !all.isBounded()))
+    return divisor == 1 ? node.count(all) : product(all.bounds()) / divisor;
+  return node.computeSize(product(all.bounds()) / divisor, [&](ElementBuilder &b) {
+    Val total = all.count(b);
+    return total / max(others.count(b), 1);
+  });
+}
+
+Expected<Results> reshape(Node &node) {
+  Tensor x = node.input(0);
+  if (!node.input(1))
+    TRY(node.require("shape"));
+  Sizes sizes = node.input(1) ? TRY(node.knownSizes(1)) : Sizes(node.integers("shape"));
+  auto mismatch = [asked = toString(sizes.bounds()), &x] {
+    return makeError("cannot reshape {0} to {1}; if the model was exported for other input sizes, "
+                     "compile it for those",
+                     x.str(), asked);
+  };
+  Size *inferred = nullptr;
+  for (auto [axis, size] : llvm::enumerate(sizes)) {
+    if (size == 0 && !node.flag("allowzero")) {
+      if (axis >= x.shape().size())
+        return mismatch();
+      size = x.sizes()[axis];
+    } else if (size == -1 && !inferred) {
+      inferred = &(size = 1);
+    }
+  }
+  TRY(checkShape(sizes.bounds()));
+  if (inferred && product(sizes.bounds()) == 0)
+    return mismatch();
+  if (inferred)
+    *inferred = inferredSize(node, x, sizes);
+  if (!x.isBounded() && !sizes.isBounded() && product(sizes.bounds()) != x.elementCount())
+    return mismatch();
+  TRY(checkShape(sizes.bounds()));
+  return node.reshape(x, sizes);
+}
+
+Expected<Results> flatten(Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = node.integer("axis", 1);
+  if (axis != x.rank())
+    axis = TRY(normalizeAxis(axis, x.rank()));
+  return node.reshape(x, {node.count(x.sizes().slice(0, axis)), node.count(x.sizes().slice(axis))});
+}
+
+Expected<Results> squeeze(Node &node) {
+  Tensor x = node.input(0);
+  Shape axes = TRY(normalizeAxes(TRY(node.integersFrom("axes", 1)), x.rank()));
+  Sizes sizes;
+  for (auto [axis, size] : llvm::enumerate(x.sizes())) {
+    if (axes.empty() ? size != 1 : !llvm::is_contained(axes, axis))
+      sizes.push_back(size);
+    else if (size != 1 && !size.extent)
+      return makeError("axis {0} of {1} does not have size 1", axis, x.str());
+  }
+  return node.reshape(x, sizes);
+}
+
+Expected<Results> unsqueeze(Node &node) {
+  Tensor x = node.input(0);
+  Shape given = TRY(node.integersFrom("axes", 1));
+  int64_t rank = x.rank() + std::ssize(given);
+  TRY(checkShape(Shape(rank, 1)));
+  Shape axes = TRY(normalizeAxes(given, rank));
+  llvm::sort(axes);
+  Sizes sizes = x.sizes();
+  for (int64_t axis : axes)
+    sizes.insert(sizes.begin() + axis, 1);
+  return node.reshape(x, sizes);
+}
+
+Expected<Results> transpose(Node &node) {
+  Tensor x = node.input(0);
+  Shape permutation(node.integers("perm"));
+  if (permutation.empty())
+    permutation = Shape(llvm::reverse(llvm::seq(x.rank())));
+  if (std::ssize(permutation) != x.rank())
+    return makeError("'perm' is {0}, but the input is {1}", toString(permutation), x.str());
+  return node.transpose(x, TRY(normalizeAxes(permutation, x.rank())));
+}
+
+Expected<Results> expand(Node &node) {
+  Sizes wanted = TRY(node.knownSizes(1));
+  TRY(checkShape(wanted.bounds()));
+  return node.broadcast(node.input(0), TRY(node.broadcastSizes(node.input(0).sizes(), wanted)));
+}
+
+Expected<Results> tile(Node &node) {
+  Tensor x = node.input(0);
+  Sizes repeats = TRY(node.knownSizes(1));
+  if (std::ssize(repeats) != x.rank())
+    return makeError("it has {0} repeats for the input {1}", repeats.size(), x.str());
+  TRY(checkShape(repeats.bounds()));
+  // Each axis gets its repeats as an axis before it, and the two are then joined.
+  Sizes spaced;
+  Sizes repeated;
+  Sizes sizes;
+  for (auto [times, size] : llvm::zip_equal(repeats, x.sizes())) {
+    spaced.append({1, size});
+    repeated.append({times, size});
+    sizes.push_back(node.count({times, size}));
+  }
+  TRY(checkShape(sizes.bounds()));
+  return node.reshape(node.broadcast(node.reshape(x, spaced), repeated), sizes);
+}
+
+Expected<Results> depthToSpace(Node &node) {
+  Tensor x = node.input(0);
+  TRY(expectRank(x, "the input", 4));
+  int64_t block = TRY(node.size("blocksize", 0, 1));
+  bool depthFirst = TRY(node.choice("mode", {"DCR", "CRD"})) == "DCR";
+  if (x.dim(1) % (block * block) != 0)
+    return makeError("{0} channels do not make blocks of {1} x {1}", x.dim(1), block);
+  int64_t channels = x.dim(1) / (block * block);
+  Sizes sizes = {x.dim(0), channels, x.dim(2) * block, x.dim(3) * block};
+  TRY(checkShape(sizes.bounds()));
+  return node.view(x, sizes, [&](ArrayRef<Index> at) {
+    Index within = at[2] % block * block + at[3] % block;
+    Index channel = depthFirst ? within * channels + at[1] : at[1] * (block * block) + within;
+    return Indices{at[0], channel, at[2] / block, at[3] / block};
+  });
+}
+
+Expected<Results> spaceToDepth(Node &node) {
+  Tensor x = node.input(0);
+  TRY(expectRank(x, "the input", 4));
+  int64_t block = TRY(node.size("blocksize", 0, 1));
+  if (x.dim(2) % block != 0 || x.dim(3) % block != 0)
+    return makeError("{0} does not divide into blocks of {1} x {1}", x.str(), block);
+  TRY(checkShape({block, block, x.dim(1)}));
+  Sizes sizes = {x.dim(0), x.dim(1) * block * block, x.dim(2) / block, x.dim(3) / block};
+  return node.view(x, sizes, [&](ArrayRef<Index> at) {
+    Indices channel = delinearize(at[1], {block, block, x.dim(1)});
+    return Indices{at[0], channel[2], at[2] * block + channel[0], at[3] * block + channel[1]};
+  });
+}
+
+constexpr Operator operators[] = {
+    {"DepthToSpace", 1, "T", depthToSpace, Bounded::Batch},
+    {"Dropout", 1, "T|fB", dropout, Bounded::Yes, "Inference only"},
+    {"Expand", 8, "Ti", expand, Bounded::Yes, "Constant or bounded `shape`"},
+    {"Flatten", 1, "T", flatten, Bounded::Yes},
+    {"Identity", 1, "?", identity, Bounded::Yes},
+    {"Reshape", 1, "T|i", reshape, Bounded::Yes, "Constant or bounded `shape`"},
+    {"Shape", 1, "T", shape, Bounded::Yes},
+    {"Size", 1, "T", size, Bounded::Yes},
+    {"SpaceToDepth", 1, "T", spaceToDepth, Bounded::Batch},
+    {"Squeeze", 1, "T|i", squeeze, Bounded::Yes,
+     "Constant `axes`; without them, bounded axes stay"},
+    {"Tile", 6, "Ti", tile, Bounded::Yes, "Constant or bounded `repeats`"},
+    {"Transpose", 1, "T", transpose, Bounded::Yes},
+    {"Unsqueeze", 1, "T|i", unsqueeze, Bounded::Yes, "Constant `axes`"},
+};
+
+} // namespace
+
+ArrayRef<Operator> shapeOperators() { return operators; }
+
+} // namespace castnn::onnx

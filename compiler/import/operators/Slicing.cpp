@@ -1,0 +1,151 @@
+// Operators that cut tensors and join them.
+#include "compiler/import/operators/Slicing.h"
+
+#include "compiler/import/onnx/Limits.h"
+
+namespace castnn::onnx {
+
+Expected<Tensors> splitAxis(TensorBuilder &builder, const Tensor &x, int64_t axis,
+                            ArrayRef<int64_t> lengths) {
+  if (x.sizes()[axis].extent)
+    return makeError("the size of the axis to split depends on the data");
+  Tensors parts;
+  int64_t begin = 0;
+  for (int64_t length : lengths) {
+    if (length < 0 || length > x.dim(axis) - begin)
+      break;
+    parts.push_back(builder.slice(x, axis, begin, length));
+    begin += length;
+  }
+  if (parts.size() != lengths.size() || begin != x.dim(axis))
+    return makeError("axis {0} of {1} does not split into {2}", axis, x.str(), toString(lengths));
+  return parts;
+}
+
+namespace {
+
+Expected<Results> concat(Node &node) {
+  if (node.opset() >= 4)
+    TRY(node.require("axis"));
+  return node.concat(node.inputs(), TRY(node.axis("axis", 1, node.input(0).rank())));
+}
+
+Expected<Results> split(Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = TRY(node.axis("axis", 0, x.rank()));
+  Shape lengths = TRY(node.integersFrom("split", 1));
+  int64_t count = node.outputCount();
+  if (lengths.empty())
+    for (int64_t part = 0, each = ceilDiv(x.dim(axis), count); part < count; ++part)
+      lengths.push_back(std::clamp<int64_t>(x.dim(axis) - part * each, 0, each));
+  if (std::ssize(lengths) != count)
+    return makeError("it has {0} outputs for {1} parts", count, lengths.size());
+  return splitAxis(node, x, axis, lengths);
+}
+
+/// A start or an end as a position: from 0 to the length going up, and one less going down.
+int64_t clampedPosition(int64_t given, int64_t length, int64_t step, bool isStart) {
+  int64_t position = given < 0 ? given + length : given;
+  if (step > 0)
+    return std::clamp<int64_t>(position, 0, length);
+  return std::min<int64_t>(std::max<int64_t>(position, isStart ? 0 : -1), length - 1);
+}
+
+Val clampedPosition(Val given, Val length, int64_t step, bool isStart) {
+  Val fromEnd = given + length;
+  Val position = max(select(given < 0, fromEnd, given), step > 0 || isStart ? 0 : -1);
+  return min(position, step > 0 ? length : length - 1);
+}
+
+/// One of Slice's starts or ends.
+struct Limit {
+  bool isKnown() const { return range.min == range.max; }
+
+  Interval range;
+  Tensor scalar;
+};
+
+Tensor sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limit &start, const Limit &end,
+                 int64_t step) {
+  Size length = x.sizes()[axis];
+  if (start.isKnown() && end.isKnown() && !length.extent) {
+    int64_t first = clampedPosition(start.range.min, length.bound, step, true);
+    int64_t distance = clampedPosition(end.range.min, length.bound, step, false) - first;
+    int64_t count = std::max<int64_t>(ceilDiv(step > 0 ? distance : -distance, std::abs(step)), 0);
+    return node.slice(x, axis, first, count, step);
+  }
+
+  bool countsFromFront = step > 0 && start.range.min >= 0;
+  int64_t room = length.bound;
+  if (step > 0 && end.range.min >= 0)
+    room = std::min(room, end.range.max);
+  if (countsFromFront)
+    room -= std::min(room, start.range.min);
+  auto position = [&](ElementBuilder &b, const Limit &limit) {
+    Val given = castElement(limit.scalar.read(b), DType::Int64);
+    return clampedPosition(given, length.read(b), step, &limit == &start);
+  };
+  Size count = node.computeSize(ceilDiv(room, std::abs(step)), [&](ElementBuilder &b) {
+    Val first = position(b, start);
+    Val distance = (position(b, end) - first) * (step > 0 ? 1 : -1);
+    return (distance + (std::abs(step) - 1)) / std::abs(step);
+  });
+  if (countsFromFront && start.isKnown())
+    return node.slice(x, axis, start.range.min, count, step);
+
+  Sizes sizes = x.sizes();
+  sizes[axis] = count;
+  return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    Val first = position(b, start);
+    Val source = min(max(first + toInt64(b, b.index(axis) * step), 0), length.bound - 1);
+    return x.read(b, replaced(b.indices(), axis, toIndex(b, source, length.bound)));
+  });
+}
+
+Expected<llvm::SmallVector<Limit>> readLimits(Node &node, StringRef name, size_t index) {
+  Tensor list = node.input(index);
+  if (!list) {
+    TRY(node.require(name));
+    list = node.integerConstant(DType::Int64, std::ssize(node.integers(name)), node.integers(name));
+  }
+  if (list.rank() != 1 || list.dim(0) > node.input(0).rank())
+    return makeError("'{0}' is {1}, which does not suit {2}", name, list.str(),
+                     node.input(0).str());
+  llvm::SmallVector<Limit> limits;
+  for (Interval range : TRY(node.ranges(list)))
+    limits.push_back({range, node.pick(list, 0, std::ssize(limits))});
+  return limits;
+}
+
+Expected<Results> slice(Node &node) {
+  Tensor x = node.input(0);
+  llvm::SmallVector<Limit> starts = TRY(readLimits(node, "starts", 1));
+  llvm::SmallVector<Limit> ends = TRY(readLimits(node, "ends", 2));
+  Shape axes = TRY(node.integersFrom("axes", 3));
+  Shape steps = TRY(node.knownIntegers(4));
+  if (axes.empty())
+    axes = axesBetween(0, std::ssize(starts));
+  if (steps.empty())
+    steps.assign(starts.size(), 1);
+  if (!llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}))
+    return makeError("the starts, ends, axes and steps differ in number");
+  if (llvm::is_contained(steps, 0))
+    return makeError("a step is 0");
+  axes = TRY(normalizeAxes(axes, x.rank()));
+  for (auto [axis, start, end, step] : llvm::zip_equal(axes, starts, ends, steps))
+    x = sliceAxis(node, x, axis, start, end, std::clamp(step, -maxElements, maxElements));
+  return x;
+}
+
+constexpr Operator operators[] = {
+    {"Concat", 1, "T*", concat, Bounded::Yes},
+    {"Slice", 1, "T|iiii", slice, Bounded::Yes,
+     "Constant `axes` and `steps`; run-time `starts` or `ends` give a bounded size"},
+    {"Split", 1, "T|i", split, Bounded::Yes, "Constant `split`, along a static axis"},
+};
+
+} // namespace
+
+ArrayRef<Operator> slicingOperators() { return operators; }
+
+} // namespace castnn::onnx

@@ -1,0 +1,43 @@
+// The sliding window of a convolution or a pool, and the channels-last form that the IR wants.
+#pragma once
+
+#include "compiler/import/Operator.h"
+
+namespace castnn::onnx {
+
+/// Each list has one number for each spatial dimension.
+struct Window {
+  int64_t rank() const { return std::ssize(taps); }
+  /// From the first tap to the last, both included.
+  int64_t span(int64_t dim) const { return (taps[dim] - 1) * dilations[dim] + 1; }
+  /// Where in the input a tap of an output position falls.
+  Index inputAt(int64_t dim, const Index &position, const Index &tap) const {
+    return position * strides[dim] + tap * dilations[dim] - padsBefore[dim];
+  }
+
+  Shape taps;
+  Shape strides;
+  Shape dilations;
+  Shape padsBefore;
+  Shape padsAfter;
+  Shape output;
+};
+
+/// Reads `strides`, `dilations` and `pads`, and leaves `output` empty.
+Expected<Window> readWindowAttributes(Node &node, ArrayRef<int64_t> taps);
+/// Also applies `auto_pad` and `ceil_mode`, and works out `output` for `x`, which is N x C x ....
+Expected<Window> readWindow(Node &node, const Tensor &x, ArrayRef<int64_t> taps);
+
+/// Gets the result's indices in ONNX's order, N x C x ..., and the value computed there.
+using WindowEpilogue = function_ref<Val(ElementBuilder &, ArrayRef<Index>, Val)>;
+
+/// These take and give tensors in ONNX's order. `filter` is O x C/groups x taps.
+Tensor convolve(TensorBuilder &builder, const Tensor &x, const Tensor &filter, const Window &window,
+                int64_t groups, WindowEpilogue epilogue = nullptr);
+Tensor pool(TensorBuilder &builder, graph::Combiner combiner, const Tensor &x, const Window &window,
+            WindowEpilogue epilogue = nullptr);
+
+/// Checks Conv's input and filter against each other and its attributes.
+Expected<Window> readConvWindow(Node &node, const Tensor &x, const Tensor &filter, int64_t groups);
+
+} // namespace castnn::onnx

@@ -1,0 +1,204 @@
+// The part of `TensorBuilder` that builds maps, reductions, routines and products.
+#include "compiler/import/tensors/TensorBuilder.h"
+
+using namespace mlir;
+using castnn::graph::Combiner;
+
+namespace castnn::onnx {
+
+Combiner extremeOf(DType dtype, bool greatest) {
+  if (isUnsigned(dtype) || dtype == DType::Bool)
+    return greatest ? Combiner::UnsignedMax : Combiner::UnsignedMin;
+  return greatest ? Combiner::Max : Combiner::Min;
+}
+
+Tensor TensorBuilder::map(DType dtype, const Sizes &sizes, ElementBody body) {
+  if (product(sizes.bounds()) == 0)
+    return empty(dtype, sizes);
+  return Tensor{graph().map(sizes.bounds(), body), dtype}.withSizes(sizes);
+}
+
+Tensor TensorBuilder::map(DType dtype, const Tensor &x, function_ref<Val(Val)> function) {
+  return map(dtype, x.sizes(), [&](ElementBuilder &b) { return function(x.read(b)); });
+}
+
+Expected<Tensor> TensorBuilder::elementwise(DType dtype, ArrayRef<Tensor> operands,
+                                            function_ref<Val(ArrayRef<Val>)> function) {
+  Sizes sizes;
+  for (const Tensor &operand : operands)
+    sizes = TRY(broadcastSizes(sizes, operand.sizes()));
+  Tensors aligned(operands);
+  for (Tensor &operand : aligned)
+    if (operand.isBounded())
+      operand = broadcast(operand, sizes);
+  return map(dtype, sizes, [&](ElementBuilder &b) {
+    return function(llvm::map_to_vector(aligned, [&](const Tensor &x) { return x.read(b); }));
+  });
+}
+
+Tensor TensorBuilder::cast(const Tensor &x, DType to) {
+  if (x.dtype == to)
+    return x;
+  if (to == DType::Float && x.elementType().isF32())
+    return {x.value, to, x.extents};
+  return map(to, x, [&](Val element) { return castElement(element, to); });
+}
+
+Size TensorBuilder::computeSize(int64_t bound, ElementBody body) {
+  auto clamped = [&](ElementBuilder &b) { return min(max(body(b), 0), bound); };
+  return {bound, graph().map({}, clamped)};
+}
+
+Size TensorBuilder::count(const Sizes &sizes) {
+  int64_t bound = product(sizes.bounds());
+  Sizes factors(llvm::make_filter_range(sizes, [](const Size &size) { return size != 1; }));
+  if (!sizes.isBounded() || factors.size() == 1)
+    return sizes.isBounded() ? factors[0] : bound;
+  return computeSize(bound, [&](ElementBuilder &b) { return sizes.count(b); });
+}
+
+Tensor TensorBuilder::sizeVector(const Sizes &sizes) {
+  if (!sizes.isBounded())
+    return integerConstant(DType::Int64, std::ssize(sizes), sizes.bounds());
+  SmallVector<Value> parts;
+  // The clamp changes nothing, but tells `ranges` the bound.
+  for (const Size &size : sizes)
+    parts.push_back(
+        graph().map(1, [&](ElementBuilder &b) { return min(max(size.read(b), 0), size.bound); }));
+  return {graph().concat(parts, 0), DType::Int64};
+}
+
+Tensor TensorBuilder::reduce(DType dtype, const Sizes &sizes, Combiner combiner, const Sizes &over,
+                             ElementBody body, Epilogue epilogue) {
+  if (product(sizes.bounds()) == 0)
+    return empty(dtype, sizes);
+  bool termIsUnsigned = false;
+  auto masked = [&](ElementBuilder &b) {
+    Val term = body(b);
+    termIsUnsigned = term.isUnsigned();
+    if (!over.isBounded())
+      return term;
+    Val counts = over.cover(b, ArrayRef(b.indices()).drop_front(sizes.size()));
+    return select(counts, term, identityOf(b, combiner, term.type()));
+  };
+  auto finish = [&](ElementBuilder &b, Val total) {
+    return epilogue ? epilogue(b, total.asUnsigned(termIsUnsigned)) : total;
+  };
+  Value result = graph().reduce(sizes.bounds(), combiner, over.bounds(), masked, finish);
+  return Tensor{result, dtype}.withSizes(sizes);
+}
+
+Tensor TensorBuilder::reduceAxes(const Tensor &x, ArrayRef<int64_t> axes, bool keep,
+                                 Combiner combiner,
+                                 function_ref<Val(ElementBuilder &, Val, ArrayRef<Index>)> term,
+                                 Epilogue epilogue) {
+  Sizes sizes;
+  Sizes over;
+  // For each axis of `x`, its place among `sizes` or among `over`.
+  Shape places;
+  for (auto [axis, size] : llvm::enumerate(x.sizes())) {
+    bool reduced = llvm::is_contained(axes, axis);
+    places.push_back(std::ssize(reduced ? over : sizes));
+    (reduced ? over : sizes).push_back(size);
+    if (reduced && keep)
+      sizes.push_back(1);
+  }
+  for (int64_t axis : axes)
+    places[axis] += std::ssize(sizes);
+  auto body = [&](ElementBuilder &b) {
+    Indices at(llvm::map_range(places, [&](int64_t place) { return b.index(place); }));
+    return term ? term(b, x.read(b, at), at) : x.read(b, at);
+  };
+  return reduce(x.dtype, sizes, combiner, over, body, epilogue);
+}
+
+Tensor TensorBuilder::argExtreme(const Tensor &x, int64_t axis, bool greatest, bool last) {
+  Tensor extreme = reduceAxes(x, axis, true, extremeOf(x.dtype, greatest));
+  auto candidate = [&](ElementBuilder &b, Val element, ArrayRef<Index> at) {
+    Val matches = element == extreme.read(b, replaced(at, axis, 0));
+    matches = matches | (element != element);
+    Val position = toInt64(b, at[axis]);
+    return select(matches, position, position.like(last ? 0 : x.dim(axis) - 1));
+  };
+  Tensor positions = reduceAxes(x, axis, true, last ? Combiner::Max : Combiner::Min, candidate);
+  if (positions.elementCount() == 0)
+    return empty(DType::Int64, positions.sizes());
+  return {positions.value, DType::Int64, positions.extents};
+}
+
+Tensors TensorBuilder::routine(ArrayRef<Tensor> inits, ArrayRef<int64_t> tasks,
+                               function_ref<void(ElementBuilder &, ArrayRef<Buffer>)> body) {
+  Tensors results(inits);
+  if (product(tasks) == 0)
+    return results;
+  auto values = llvm::map_to_vector(inits, [](const Tensor &init) { return init.value; });
+  auto build = [&](ElementBuilder &b, ValueRange memrefs) {
+    SmallVector<Buffer> buffers;
+    for (auto [memref, init] : llvm::zip_equal(memrefs, inits))
+      buffers.push_back({memref, init.dtype});
+    body(b, buffers);
+  };
+  ResultRange built = graph().routine(ValueRange(values).getTypes(), values, tasks, build);
+  for (auto [result, value] : llvm::zip_equal(results, built))
+    result.value = value;
+  return results;
+}
+
+Expected<Tensor> TensorBuilder::matmul(const Tensor &lhs, const Tensor &rhs, Epilogue epilogue) {
+  assert(!epilogue || (lhs.rank() == 2 && rhs.rank() == 2));
+  if (lhs.rank() == 0 || rhs.rank() == 0 || lhs.dim(-1) != rhs.dim(rhs.rank() == 1 ? 0 : -2))
+    return makeError("cannot multiply {0} by {1}", lhs.str(), rhs.str());
+  if (rhs.rank() == 1) {
+    Tensor column = TRY(matmul(lhs, unsqueeze(rhs, 1)));
+    return pick(column, column.rank() - 1, 0);
+  }
+  if (lhs.rank() == 1) {
+    Tensor row = TRY(matmul(unsqueeze(lhs, 0), rhs));
+    return pick(row, row.rank() - 2, 0);
+  }
+
+  Sizes left = lhs.sizes();
+  Sizes right = rhs.sizes();
+  Size rows = left.end()[-2];
+  Size columns = right.back();
+  int64_t depth = lhs.dim(-1);
+  if (left.back().extent || right.end()[-2].extent)
+    return makeError("the length of the product's sum depends on the data");
+  Sizes batch =
+      TRY(broadcastSizes(left.slice(0, left.size() - 2), right.slice(0, right.size() - 2)));
+  Sizes sizes = batch + Sizes{rows, columns};
+  TRY(checkShape(sizes.bounds()));
+  if (depth == 0 || product(sizes.bounds()) == 0)
+    return map(lhs.dtype, sizes, [&](ElementBuilder &b) {
+      Val zero = b.integer(0, lhs.elementType());
+      return epilogue ? epilogue(b, zero) : zero;
+    });
+
+  Value result;
+  if (rhs.elementCount() == depth * columns.bound) {
+    // One right operand serves all, so the batch is just more rows.
+    Value allRows = graph().reshape(lhs.value, {lhs.elementCount() / depth, depth});
+    Value product =
+        graph().matmul(allRows, graph().reshape(rhs.value, {depth, columns.bound}), epilogue);
+    result = graph().reshape(product, sizes.bounds());
+  } else {
+    Value allLeft = broadcast(lhs, batch + Sizes{rows, depth}).value;
+    result = graph().matmul(allLeft, broadcast(rhs, batch + Sizes{depth, columns}).value);
+  }
+  return Tensor{result, lhs.dtype}.withSizes(sizes);
+}
+
+Error TensorBuilder::attempt(function_ref<Error()> build) {
+  Block *block = ir().getInsertionBlock();
+  Operation *last = block->empty() ? nullptr : &block->back();
+  Error error = build();
+  if (!error)
+    return error;
+  state.evaluator.clear();
+  while (!block->empty() && &block->back() != last)
+    block->back().erase();
+  ir().setInsertionPointToEnd(block);
+  return error;
+}
+
+} // namespace castnn::onnx

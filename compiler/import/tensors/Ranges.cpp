@@ -1,0 +1,192 @@
+// Bounds the integers that a model computes from run-time sizes, by interpreting their IR on
+// intervals. That is how a Reshape or a TopK after a NonZero gets a static bound.
+#include "compiler/emit/AffineIndex.h"
+#include "compiler/import/tensors/TensorBuilder.h"
+
+#include "mlir/Interfaces/InferIntRangeInterface.h"
+
+#include <map>
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn::onnx {
+namespace {
+
+using Range = ConstantIntRanges;
+
+Range anyValueOf(Type type) {
+  return Range::maxRange(std::max(Range::getStorageBitwidth(type), 1U));
+}
+
+Range exactly(int64_t value, Type type) {
+  return Range::constant(
+      APInt(Range::getStorageBitwidth(type), value, /*isSigned=*/true, /*implicitTrunc=*/true));
+}
+
+Shape mapped(AffineMap map, ArrayRef<int64_t> at) {
+  return Shape(llvm::map_range(applyMap(map, Indices(at.begin(), at.end())),
+                               [](const Index &index) { return index.constant(); }));
+}
+
+class RangeFinder {
+public:
+  explicit RangeFinder(Evaluator &evaluator) : evaluator(evaluator) {}
+
+  Range element(Value tensor, ArrayRef<int64_t> at);
+
+private:
+  /// Shape arithmetic is short and small; past these it is data, of which nothing is known.
+  static constexpr int64_t maxSteps = 4000;
+  static constexpr int64_t maxDepth = 100;
+  static constexpr int64_t maxTerms = 32;
+
+  using Known = llvm::DenseMap<Value, Range>;
+
+  Range compute(Value tensor, ArrayRef<int64_t> at);
+  Range reduction(ReduceOp op, ArrayRef<int64_t> at);
+  Range region(Region &region, ArrayRef<int64_t> at, std::optional<Range> argument = {});
+  Range scalar(Operation *op, ArrayRef<Range> operands, ArrayRef<int64_t> at);
+
+  Evaluator &evaluator;
+  std::map<std::pair<void *, Shape>, Range> cache;
+  int64_t depth = 0;
+};
+
+Range RangeFinder::element(Value tensor, ArrayRef<int64_t> at) {
+  Type type = typeOf(tensor).getElementType();
+  bool inside = llvm::all_of(llvm::zip_equal(at, shapeOf(tensor)), [](auto pair) {
+    return std::get<0>(pair) >= 0 && std::get<0>(pair) < std::get<1>(pair);
+  });
+  std::pair key(tensor.getAsOpaquePointer(), Shape(at));
+  if (auto known = cache.find(key); known != cache.end())
+    return known->second;
+  if (!inside || !type.isInteger() || depth == maxDepth || std::ssize(cache) >= maxSteps)
+    return anyValueOf(type);
+  ++depth;
+  Range range = compute(tensor, at);
+  --depth;
+  cache.emplace(key, range);
+  return range;
+}
+
+Range RangeFinder::compute(Value tensor, ArrayRef<int64_t> at) {
+  Type type = typeOf(tensor).getElementType();
+  if (auto view = tensor.getDefiningOp<ViewOp>())
+    return element(view.getSource(), mapped(view.getMap(), at));
+  if (evaluator.isConstant(tensor)) {
+    std::optional<HostTensor> host = llvm::expectedToOptional(evaluator.evaluate(tensor));
+    Index position = linearize(Indices(at.begin(), at.end()), shapeOf(tensor));
+    return host ? exactly(host->integerAt(position.constant()), type) : anyValueOf(type);
+  }
+  if (auto map = tensor.getDefiningOp<MapOp>())
+    return region(map.getBody(), at);
+  if (auto reduce = tensor.getDefiningOp<ReduceOp>())
+    return region(reduce.getEpilogue(), at, reduction(reduce, at));
+  if (auto concat = tensor.getDefiningOp<ConcatOp>()) {
+    Shape within(at);
+    int64_t &position = within[concat.getAxis()];
+    for (Value input : concat.getInputs()) {
+      if (position < shapeOf(input)[concat.getAxis()])
+        return element(input, within);
+      position -= shapeOf(input)[concat.getAxis()];
+    }
+  }
+  return anyValueOf(type);
+}
+
+Range RangeFinder::reduction(ReduceOp op, ArrayRef<int64_t> at) {
+  Range unknown = anyValueOf(op.getEpilogue().getArgument(0).getType());
+  int64_t terms = product(op.getExtents());
+  if (terms == 0 || terms > maxTerms)
+    return unknown;
+  std::optional<Range> total;
+  for (int64_t term = 0; term < terms; ++term) {
+    Shape position(at);
+    for (const Index &index : delinearize(term, op.getExtents()))
+      position.push_back(index.constant());
+    Range next = region(op.getBody(), position);
+    if (next.smin().isNegative())
+      return unknown;
+    bool overflows = false;
+    auto join = [&](const APInt &lhs, const APInt &rhs) {
+      switch (op.getCombiner()) {
+      case Combiner::Sum: return lhs.sadd_ov(rhs, overflows);
+      case Combiner::Product: return lhs.smul_ov(rhs, overflows);
+      case Combiner::Max:
+      case Combiner::UnsignedMax: return llvm::APIntOps::smax(lhs, rhs);
+      default: return llvm::APIntOps::smin(lhs, rhs);
+      }
+    };
+    if (total) {
+      APInt least = join(total->smin(), next.smin());
+      next = Range::fromSigned(least, join(total->smax(), next.smax()));
+    }
+    if (overflows)
+      return unknown;
+    total = next;
+  }
+  return *total;
+}
+
+Range RangeFinder::region(Region &region, ArrayRef<int64_t> at, std::optional<Range> argument) {
+  Known known;
+  if (argument)
+    known.try_emplace(region.getArgument(0), *argument);
+  auto rangeOf = [&](Value value) { return known.lookup_or(value, anyValueOf(value.getType())); };
+  for (Operation &op : region.front())
+    if (op.getNumResults() == 1 && op.getResult(0).getType().isIntOrIndex())
+      known.try_emplace(op.getResult(0),
+                        scalar(&op, llvm::map_to_vector(op.getOperands(), rangeOf), at));
+  return rangeOf(yieldedBy(region)[0]);
+}
+
+Range RangeFinder::scalar(Operation *op, ArrayRef<Range> operands, ArrayRef<int64_t> at) {
+  Range result = anyValueOf(op->getResult(0).getType());
+  if (auto index = dyn_cast<IndexOp>(op))
+    return exactly(at[index.getDim()], index.getType());
+  if (auto read = dyn_cast<ReadOp>(op))
+    return element(read.getTensor(), mapped(read.getMap(), at));
+  if (isa<GuardOp>(op))
+    return operands[1];
+  if (auto gather = dyn_cast<GatherOp>(op)) {
+    Shape position;
+    for (const Range &index : operands.drop_front())
+      position.push_back(index.getConstantValue() ? index.smin().getSExtValue() : -1);
+    return element(gather.getTensor(), position);
+  }
+  auto isInteger = [](Type type) { return type.isIntOrIndex(); };
+  if (auto rule = dyn_cast<InferIntRangeInterface>(op);
+      rule && llvm::all_of(op->getOperandTypes(), isInteger))
+    rule.inferResultRangesFromOptional(
+        SmallVector<IntegerValueRange>(operands.begin(), operands.end()),
+        [&](Value, const IntegerValueRange &range) {
+          if (!range.isUninitialized())
+            result = range.getValue();
+        });
+  return result;
+}
+
+} // namespace
+
+Expected<SmallVector<Interval>> TensorBuilder::ranges(const Tensor &x) {
+  SmallVector<Interval> intervals;
+  if (isConstant(x)) {
+    int64_t mask = isUnsigned(x.dtype) ? llvm::maskTrailingOnes<uint64_t>(bitsOf(x.dtype)) : -1;
+    for (int64_t value : TRY(evaluate(x)).integers())
+      intervals.push_back({value & mask, value & mask});
+    return intervals;
+  }
+  constexpr int64_t maxCount = 1024;
+  if (x.isBounded() || x.elementCount() > maxCount)
+    return makeError("its values are not known at compile time");
+  Tensor flat = reshape(cast(x, DType::Int64), {x.elementCount()});
+  RangeFinder finder(state.evaluator);
+  for (int64_t position = 0; position < x.elementCount(); ++position) {
+    Range range = isFloat(x.dtype) ? Range::maxRange(64) : finder.element(flat.value, position);
+    intervals.push_back({range.smin().getSExtValue(), range.smax().getSExtValue()});
+  }
+  return intervals;
+}
+
+} // namespace castnn::onnx

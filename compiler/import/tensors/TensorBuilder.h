@@ -1,0 +1,133 @@
+// Builds graph operations on `Tensor`s. Unlike `GraphBuilder`, it minds ONNX's types, empty tensors
+// and bounded sizes.
+#pragma once
+
+#include "compiler/evaluate/Evaluator.h"
+#include "compiler/import/tensors/Types.h"
+
+namespace castnn::onnx {
+
+/// What all builders of one model share.
+struct BuildState {
+  mlir::OpBuilder ir;
+  /// Gathers the constants, so that every subgraph can use them; it ends up first in the model.
+  mlir::Block *constants = nullptr;
+  Evaluator evaluator;
+};
+
+/// A result of a routine, from inside the routine.
+struct Buffer {
+  Val load(ElementBuilder &b, ArrayRef<Index> at) const {
+    return b.load(memref, at).asUnsigned(isUnsigned(dtype));
+  }
+  void store(ElementBuilder &b, ArrayRef<Index> at, Val element) const {
+    b.store(element, memref, at);
+  }
+
+  mlir::Value memref;
+  DType dtype;
+};
+
+/// The least and the greatest value that an integer may have, both included.
+struct Interval {
+  int64_t min;
+  int64_t max;
+};
+
+class TensorBuilder {
+public:
+  TensorBuilder(BuildState &state, mlir::Location location) : state(state), loc(location) {}
+
+  mlir::OpBuilder &ir() { return state.ir; }
+  mlir::Location location() const { return loc; }
+  GraphBuilder graph() { return {state.ir, loc}; }
+  mlir::Type typeOf(DType dtype) { return computedType(loc.getContext(), dtype); }
+
+  //===- Constants ---------------------------------------------------------------------------===//
+
+  Expected<Tensor> constant(const TensorData &data);
+  Tensor integerConstant(DType dtype, ArrayRef<int64_t> shape, ArrayRef<int64_t> values);
+  Tensor floatConstant(DType dtype, ArrayRef<int64_t> shape, ArrayRef<double> values);
+  /// One number, broadcast.
+  Tensor fill(DType dtype, const Sizes &sizes, double value);
+
+  bool isConstant(const Tensor &x) { return !x.isBounded() && state.evaluator.isConstant(x.value); }
+  /// The elements of a tensor that depends on constants alone.
+  Expected<HostTensor> evaluate(const Tensor &x);
+  /// What is known at compile time of each element of a small integer or bool tensor.
+  Expected<llvm::SmallVector<Interval>> ranges(const Tensor &x);
+
+  /// Between the type that a model's argument has in memory and the type that it is computed in.
+  Tensor fromStored(mlir::Value stored, DType dtype);
+  mlir::Value toStored(const Tensor &x);
+
+  //===- Views -------------------------------------------------------------------------------===//
+
+  /// `at` takes an index of the result to an index of `x`.
+  Tensor view(const Tensor &x, const Sizes &sizes, function_ref<Indices(ArrayRef<Index>)> at);
+  /// `sizes` hold as many elements as `x`; where either is bounded, the run checks that.
+  Tensor reshape(const Tensor &x, const Sizes &sizes);
+  Tensor transpose(const Tensor &x, ArrayRef<int64_t> permutation);
+  Tensor moveAxis(const Tensor &x, int64_t from, int64_t to);
+  Tensor slice(const Tensor &x, int64_t axis, int64_t begin, Size size, int64_t step = 1);
+  /// Position `index` of `axis`, without that axis.
+  Tensor pick(const Tensor &x, int64_t axis, int64_t index);
+  Tensor unsqueeze(const Tensor &x, int64_t axis);
+
+  /// NumPy's rule; `broadcast` then takes either operand to the result.
+  Expected<Sizes> broadcastSizes(const Sizes &lhs, const Sizes &rhs);
+  Tensor broadcast(const Tensor &x, const Sizes &sizes);
+  /// Checks that `x` broadcasts to `sizes`, which it must not enlarge.
+  Expected<Tensor> broadcastTo(const Tensor &x, const Sizes &sizes);
+  Expected<Tensor> concat(ArrayRef<Tensor> parts, int64_t axis);
+
+  //===- Computations ------------------------------------------------------------------------===//
+
+  Tensor map(DType dtype, const Sizes &sizes, ElementBody body);
+  /// Applies `function` to each element.
+  Tensor map(DType dtype, const Tensor &x, function_ref<Val(Val)> function);
+  /// Applies `function` to the elements of operands that are broadcast to each other.
+  Expected<Tensor> elementwise(DType dtype, ArrayRef<Tensor> operands,
+                               function_ref<Val(ArrayRef<Val>)> function);
+  Tensor cast(const Tensor &x, DType to);
+  /// A size of at most `bound`, which `body` computes as an `i64`.
+  Size computeSize(int64_t bound, ElementBody body);
+  /// The product of `sizes`.
+  Size count(const Sizes &sizes);
+  /// The sizes as a vector, as ONNX's Shape gives them.
+  Tensor sizeVector(const Sizes &sizes);
+
+  /// The domain of `body` is `sizes` followed by `over`; junk in `over` is left out.
+  Tensor reduce(DType dtype, const Sizes &sizes, graph::Combiner combiner, const Sizes &over,
+                ElementBody body, Epilogue epilogue = nullptr);
+  /// Combines `term` of each element along `axes`, which remain with size 1 if `keep`.
+  /// `term` gets the element and its indices in `x`.
+  Tensor reduceAxes(const Tensor &x, ArrayRef<int64_t> axes, bool keep, graph::Combiner combiner,
+                    function_ref<Val(ElementBuilder &, Val, ArrayRef<Index>)> term = nullptr,
+                    Epilogue epilogue = nullptr);
+  /// The first or last position of the greatest or least element along `axis`, which remains with
+  /// size 1. NaN counts as both.
+  Tensor argExtreme(const Tensor &x, int64_t axis, bool greatest, bool last);
+  /// Each result starts as a copy of one of `inits`, and has its type and sizes.
+  Tensors routine(ArrayRef<Tensor> inits, ArrayRef<int64_t> tasks,
+                  function_ref<void(ElementBuilder &, ArrayRef<Buffer>)> body);
+  /// NumPy's `matmul`. Only two matrices may have an epilogue.
+  Expected<Tensor> matmul(const Tensor &lhs, const Tensor &rhs, Epilogue epilogue = nullptr);
+
+  /// Runs `build`; if that fails, removes all that it built.
+  Error attempt(function_ref<Error()> build);
+
+private:
+  Tensor hostConstant(const HostTensor &host, DType dtype);
+  Tensor empty(DType dtype, const Sizes &sizes);
+  Tensor regather(const Tensor &x, const Sizes &sizes);
+  Expected<Tensor> concatBounded(ArrayRef<Tensor> parts, int64_t axis, const Tensor &padded);
+
+  BuildState &state;
+  mlir::Location loc;
+};
+
+/// `Max` or `Min` as `dtype` needs it.
+graph::Combiner extremeOf(DType dtype, bool greatest);
+
+} // namespace castnn::onnx

@@ -1,0 +1,20 @@
+// How ONNX's element types are stored, computed and converted in IR.
+#pragma once
+
+#include "compiler/import/tensors/Tensor.h"
+
+namespace castnn::onnx {
+
+/// Fails for a type that castnn cannot compute with; the rest of this file needs one that it can.
+Error checkSupported(DType dtype);
+
+/// The type of an element in the model's inputs, outputs and weights.
+mlir::Type storedType(mlir::MLIRContext *context, DType dtype);
+/// Its type everywhere between: the same, except that 16-bit floats are `f32`.
+mlir::Type computedType(mlir::MLIRContext *context, DType dtype);
+
+/// ONNX's Cast, from and to a computed type. It rounds to the precision of `to`. A float that is
+/// too large for a 32-bit or 64-bit integer saturates, and NaN becomes 0.
+Val castElement(Val element, DType to);
+
+} // namespace castnn::onnx

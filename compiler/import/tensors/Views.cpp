@@ -1,0 +1,214 @@
+// The part of `TensorBuilder` that rearranges elements. With static sizes that takes a view; with
+// bounded ones, where an element goes may depend on the extents, and it is then gathered.
+#include "compiler/import/tensors/TensorBuilder.h"
+
+using namespace mlir;
+using castnn::graph::Fault;
+
+namespace castnn::onnx {
+
+Tensor TensorBuilder::view(const Tensor &x, const Sizes &sizes,
+                           function_ref<Indices(ArrayRef<Index>)> at) {
+  Shape shape = sizes.bounds();
+  if (product(shape) == 0)
+    return empty(x.dtype, sizes);
+  return Tensor{graph().view(x.value, shape, at(domainIndices(shape))), x.dtype}.withSizes(sizes);
+}
+
+/// Whether a static reshape from `lhs` to `rhs` keeps each element that is no junk in its place:
+/// the same extents come in the same order, with equally many elements between them.
+static bool haveOneLayout(const Sizes &lhs, const Sizes &rhs) {
+  auto merged = [](const Sizes &sizes) {
+    Sizes runs = {1};
+    for (const Size &size : sizes) {
+      if (size.extent)
+        runs.append({size, 1});
+      else
+        runs.back().bound *= size.bound;
+    }
+    return runs;
+  };
+  return merged(lhs) == merged(rhs);
+}
+
+/// Each element moves to where its row-major position, in run-time sizes, falls in `sizes`.
+Tensor TensorBuilder::regather(const Tensor &x, const Sizes &sizes) {
+  Sizes source = x.sizes();
+  auto checked = [&](ElementBuilder &b, Val value) {
+    return b.guard(source.count(b) == sizes.count(b), value, Fault::InvalidValue);
+  };
+  return map(x.dtype, sizes, [&](ElementBuilder &b) {
+    Val position = Size(0).read(b);
+    for (auto [size, index] : llvm::zip_equal(sizes, b.indices()))
+      position = position * size.read(b) + toInt64(b, index);
+    position = checked(b, position);
+    Indices at(x.rank());
+    for (int64_t axis = x.rank() - 1; axis >= 0; --axis) {
+      Val length = max(source[axis].read(b), 1);
+      at[axis] = toIndex(b, position % length, x.dim(axis));
+      position = position / length;
+    }
+    return x.read(b, at);
+  });
+}
+
+Tensor TensorBuilder::reshape(const Tensor &x, const Sizes &sizes) {
+  if (!haveOneLayout(x.sizes(), sizes))
+    return regather(x, sizes);
+  return view(x, sizes, [&](ArrayRef<Index> at) {
+    return delinearize(linearize(at, sizes.bounds()), x.shape());
+  });
+}
+
+Tensor TensorBuilder::transpose(const Tensor &x, ArrayRef<int64_t> permutation) {
+  Sizes source = x.sizes();
+  Sizes sizes(llvm::map_range(permutation, [&](int64_t axis) { return source[axis]; }));
+  return view(x, sizes, [&](ArrayRef<Index> indices) {
+    Indices at(indices.size());
+    for (auto [axis, index] : llvm::zip_equal(permutation, indices))
+      at[axis] = index;
+    return at;
+  });
+}
+
+Tensor TensorBuilder::moveAxis(const Tensor &x, int64_t from, int64_t to) {
+  Shape permutation = axesBetween(0, x.rank());
+  permutation.erase(permutation.begin() + from);
+  permutation.insert(permutation.begin() + to, from);
+  return transpose(x, permutation);
+}
+
+Tensor TensorBuilder::slice(const Tensor &x, int64_t axis, int64_t begin, Size size, int64_t step) {
+  Sizes sizes = x.sizes();
+  sizes[axis] = size;
+  return view(x, sizes,
+              [&](ArrayRef<Index> at) { return replaced(at, axis, at[axis] * step + begin); });
+}
+
+Tensor TensorBuilder::pick(const Tensor &x, int64_t axis, int64_t index) {
+  return view(x, x.sizes().slice(0, axis) + x.sizes().slice(axis + 1),
+              [&](ArrayRef<Index> at) { return inserted(at, axis, index); });
+}
+
+Tensor TensorBuilder::unsqueeze(const Tensor &x, int64_t axis) {
+  return reshape(x, x.sizes().slice(0, axis) + Sizes{1} + x.sizes().slice(axis));
+}
+
+Expected<Sizes> TensorBuilder::broadcastSizes(const Sizes &lhs, const Sizes &rhs) {
+  Sizes result = lhs.size() >= rhs.size() ? lhs : rhs;
+  for (size_t back = 1; back <= std::min(lhs.size(), rhs.size()); ++back) {
+    Size left = lhs[lhs.size() - back];
+    Size right = rhs[rhs.size() - back];
+    Size &size = result[result.size() - back];
+    if (left == right || left == 1 || right == 1)
+      size = left == 1 ? right : left;
+    else if (left.extent && right.extent)
+      size = computeSize(std::max(left.bound, right.bound), [&](ElementBuilder &b) {
+        return select(left.read(b) == 1, right.read(b), left.read(b));
+      });
+    else if (left.extent || right.extent)
+      size = left.extent ? right : left;
+    else
+      return makeError("the shapes {0} and {1} do not broadcast", toString(lhs.bounds()),
+                       toString(rhs.bounds()));
+  }
+  TRY(checkShape(result.bounds()));
+  return result;
+}
+
+Tensor TensorBuilder::broadcast(const Tensor &x, const Sizes &sizes) {
+  Sizes source = x.sizes();
+  Sizes target = sizes.slice(sizes.size() - source.size());
+  auto isDecided = [&](int64_t axis) { return source[axis] == 1 || source[axis] == target[axis]; };
+  if (llvm::all_of(llvm::seq(x.rank()), isDecided))
+    return view(x, sizes, [&](ArrayRef<Index> at) { return broadcastIndices(x.shape(), at); });
+
+  return map(x.dtype, sizes, [&](ElementBuilder &b) {
+    Indices at = broadcastIndices(x.shape(), b.indices());
+    Val fits = b.boolean(true);
+    for (int64_t axis = 0; axis < x.rank(); ++axis) {
+      if (isDecided(axis))
+        continue;
+      Val length = source[axis].read(b);
+      Val index = toInt64(b, at[axis]);
+      fits = fits & ((length == 1) | (length == target[axis].read(b)));
+      at[axis] = toIndex(b, select(index < length, index, index.like(0)), x.dim(axis));
+    }
+    return b.guard(fits, x.read(b, at), Fault::InvalidValue);
+  });
+}
+
+Expected<Tensor> TensorBuilder::broadcastTo(const Tensor &x, const Sizes &sizes) {
+  auto fits = [](auto pair) {
+    auto [from, to] = pair;
+    return from == 1 || from == to || from.extent || to.extent;
+  };
+  Sizes source = x.sizes();
+  if (source.size() > sizes.size() ||
+      !llvm::all_of(llvm::zip_first(llvm::reverse(source), llvm::reverse(sizes)), fits))
+    return makeError("{0} does not broadcast to {1}", x.str(), toString(sizes.bounds()));
+  return broadcast(x, sizes);
+}
+
+Expected<Tensor> TensorBuilder::concat(ArrayRef<Tensor> parts, int64_t axis) {
+  const Tensor &first = parts.front();
+  Sizes sizes = first.sizes();
+  int64_t length = 0;
+  bool isBounded = false;
+  SmallVector<Value> values;
+  for (const Tensor &part : parts) {
+    Sizes own = part.sizes();
+    bool matches = part.rank() == first.rank() && part.dtype == first.dtype;
+    for (int64_t dim = 0; matches && dim < first.rank(); ++dim)
+      matches = dim == axis || own[dim] == sizes[dim] || own[dim].extent || sizes[dim].extent;
+    if (!matches)
+      return makeError("cannot join {0} and {1} along axis {2}", first.str(), part.str(), axis);
+    sizes[axis] = own[axis];
+    length += own[axis].bound;
+    isBounded |= own[axis].extent != nullptr;
+    if (own[axis].bound > 0)
+      values.push_back(broadcast(part, sizes).value);
+  }
+  sizes[axis] = length;
+  TRY(checkShape(sizes.bounds()));
+  if (product(sizes.bounds()) == 0)
+    return empty(first.dtype, sizes);
+  Tensor whole = Tensor{graph().concat(values, axis), first.dtype}.withSizes(sizes);
+  return isBounded ? concatBounded(parts, axis, whole) : whole;
+}
+
+/// Closes the gaps in `padded`, where each part takes up its whole bound.
+Expected<Tensor> TensorBuilder::concatBounded(ArrayRef<Tensor> parts, int64_t axis,
+                                              const Tensor &padded) {
+  Sizes lengths;
+  Shape offsets = {0};
+  for (const Tensor &part : parts) {
+    lengths.push_back(part.sizes()[axis]);
+    offsets.push_back(offsets.back() + part.dim(axis));
+  }
+  int64_t bound = offsets.pop_back_val();
+  Tensor counts = sizeVector(lengths);
+  Tensor starts = integerConstant(DType::Int64, counts.shape(), offsets);
+
+  Sizes sizes = padded.sizes();
+  Shape others = (sizes.slice(0, axis) + sizes.slice(axis + 1)).bounds();
+  sizes[axis] = {bound, reduceAxes(counts, 0, false, graph::Combiner::Sum).value};
+  auto copyParts = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    auto copyPart = [&](const Index &part, const Vals &written) {
+      Val count = counts.read(b, part);
+      Val start = starts.read(b, part);
+      b.loop({"row", 0, toIndex(b, count, bound + 1)}, [&](const Index &row) {
+        auto at = [&](Val first) {
+          return inserted(b.indices(), axis, toIndex(b, first + toInt64(b, row), bound));
+        };
+        Val element = padded.read(b, at(start));
+        out[0].store(b, at(written[0]), element);
+      });
+      return Vals{written[0] + count};
+    };
+    b.loop({"part", 0, counts.dim(0)}, {Size(0).read(b)}, copyPart);
+  };
+  return routine(fill(padded.dtype, sizes, 0), others, copyParts)[0];
+}
+
+} // namespace castnn::onnx
