@@ -1,0 +1,1 @@
+castnn_library(castnn_memory LINK castnn_rewrite)

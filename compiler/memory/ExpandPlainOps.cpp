@@ -1,0 +1,24 @@
+// Lowers the heavy ops that have no fast algorithm to the primitives.
+#include "compiler/evaluate/Expand.h"
+#include "compiler/memory/MemoryPasses.h"
+#include "compiler/rewrite/Graph.h"
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn {
+
+void expandPlainOps(func::FuncOp model) {
+  forEachOp(model.getBody(), [](Operation *op) {
+    auto algorithm = op->getAttrOfType<StringAttr>(algorithmAttrName);
+    if (!isHeavyOp(op) || (algorithm && algorithm != plainAlgorithm))
+      return;
+    OpBuilder ir(op);
+    Value result = expandToPrimitives(ir, cast<ProducerOp>(op));
+    // The record of the selection stays with the op that gives the result.
+    result.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+    replaceOp(op, result);
+  });
+}
+
+} // namespace castnn

@@ -1,0 +1,18 @@
+// The passes that follow algorithm selection, in the order in which they run.
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace castnn {
+
+/// Expands each heavy op for which no algorithm, or the plain one, was selected.
+void expandPlainOps(mlir::func::FuncOp model);
+
+/// Gives each result a place, and adds the copies without which some op's needs would not be met.
+/// A place in the arena is still relative: its `index` numbers a buffer.
+void assignBuffers(mlir::func::FuncOp model);
+
+/// Gives each of those buffers its offset in the arena.
+void planArena(mlir::func::FuncOp model);
+
+} // namespace castnn

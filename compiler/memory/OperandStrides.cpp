@@ -1,0 +1,62 @@
+// The rules on strides that kernel generation relies on.
+#include "compiler/memory/OperandStrides.h"
+
+#include "compiler/evaluate/Expand.h"
+#include "compiler/rewrite/Digits.h"
+#include "compiler/rewrite/Graph.h"
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn {
+
+/// Up to this many channels a convolution reads its input one element at a time.
+constexpr int64_t fewChannels = 4;
+
+static bool needsContiguousRows(OpOperand &use) {
+  if (auto conv = dyn_cast<ConvOp>(use.getOwner()))
+    return &use == &conv.getInputMutable() &&
+           (conv.getGroups() > 1 || shapeOf(use.get()).back() > fewChannels);
+  return !isa<MatMulOp>(use.getOwner());
+}
+
+static bool hasContiguousRows(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
+  return shape.empty() || shape.back() == 1 || strides.back() == 1;
+}
+
+bool acceptsStrides(OpOperand &use, ArrayRef<int64_t> rootStrides) {
+  if (!isHeavyOp(use.getOwner()) || elementCount(use.get()) == 0)
+    return true;
+  ArrayRef<int64_t> shape = shapeOf(use.get());
+  Index offset = dot(throughViews(use.get(), domainIndices(shape)).indices, rootStrides);
+  std::optional<Shape> strides = offset.strides(shape.size());
+  return strides && (!needsContiguousRows(use) || hasContiguousRows(shape, *strides));
+}
+
+bool canHaveStrides(Value root, ArrayRef<int64_t> strides) {
+  auto accepts = [&](OpOperand &use) { return acceptsStrides(use, strides); };
+  if (auto loop = root.getDefiningOp<LoopOp>())
+    if (!allUses(loop.getBody().getArgument(cast<OpResult>(root).getResultNumber()), accepts))
+      return false;
+  return hasContiguousRows(shapeOf(root), strides) && allUses(root, accepts);
+}
+
+std::optional<Shape> rootStridesFor(Value tensor, ArrayRef<int64_t> wanted) {
+  auto [root, at] = throughViews(tensor, domainIndices(shapeOf(tensor)));
+  if (root == tensor)
+    return Shape(wanted);
+  std::optional<Indices> inverse = invert(at, shapeOf(tensor), shapeOf(root));
+  if (!inverse)
+    return std::nullopt;
+  std::optional<Shape> strides = dot(*inverse, wanted).strides(shapeOf(root).size());
+  if (!strides)
+    return std::nullopt;
+  // Any stride suits a dimension of size 1; generators do best with the one that continues the run.
+  ArrayRef<int64_t> shape = shapeOf(root);
+  for (size_t dim = shape.size(); dim-- > 0;)
+    if (shape[dim] == 1)
+      (*strides)[dim] = dim + 1 == shape.size() ? 1 : (*strides)[dim + 1] * shape[dim + 1];
+  return strides;
+}
+
+} // namespace castnn

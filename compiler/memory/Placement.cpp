@@ -1,0 +1,33 @@
+// Reads the memory plan back from the IR.
+#include "compiler/memory/Placement.h"
+
+#include "compiler/evaluate/Views.h"
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn {
+
+PlaceAttr placeOf(Value root) {
+  if (auto result = dyn_cast<OpResult>(root)) {
+    auto places = result.getOwner()->getAttrOfType<ArrayAttr>(placesAttrName);
+    return places ? dyn_cast<PlaceAttr>(places[result.getResultNumber()]) : nullptr;
+  }
+  auto argument = cast<BlockArgument>(root);
+  if (auto loop = dyn_cast<LoopOp>(argument.getOwner()->getParentOp()))
+    return placeOf(loop.getResult(argument.getArgNumber()));
+  MLIRContext *context = root.getContext();
+  return PlaceAttr::get(context, Space::Input, argument.getArgNumber(), 0,
+                        DenseI64ArrayAttr::get(context, denseStrides(shapeOf(root))));
+}
+
+ElementAddress addressOf(Value tensor, ArrayRef<Index> indices) {
+  auto [root, at] = throughViews(tensor, indices);
+  if (auto constant = root.getDefiningOp<ConstantOp>())
+    return {root, nullptr, constant, linearize(at, shapeOf(root))};
+  PlaceAttr place = placeOf(root);
+  assert(place && "memory has not been planned");
+  return {root, place, nullptr, dot(at, place.getStrides().asArrayRef())};
+}
+
+} // namespace castnn

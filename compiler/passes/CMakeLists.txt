@@ -1,0 +1,1 @@
+castnn_library(castnn_passes LINK castnn_memory castnn_rewrite)

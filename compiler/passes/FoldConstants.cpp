@@ -1,0 +1,152 @@
+// Replaces ops on constants with their results, and removes ops that move or compute nothing.
+#include "compiler/evaluate/Evaluator.h"
+#include "compiler/evaluate/Expand.h"
+#include "compiler/passes/Optimizations.h"
+#include "compiler/rewrite/Graph.h"
+#include "compiler/rewrite/Regions.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn {
+
+/// A table that the model computes, such as a mask or a grid, is stored if it is no larger.
+constexpr int64_t maxTableBytes = 256 * 1024;
+/// Fewer bytes than this are zero points or indices, and not quantised weights.
+constexpr int64_t minQuantizedWeight = 17;
+
+static bool isProductOperand(OpOperand &use) { return isa<ConvOp, MatMulOp>(use.getOwner()); }
+
+static bool isWorthFolding(Operation *op) {
+  llvm::SmallDenseSet<Value> sources;
+  for (Value tensor : tensorsUsedBy(op)) {
+    if (!isConstantTensor(tensor))
+      return false;
+    sources.insert(rootOf(tensor));
+  }
+  int64_t sourceBytes = 0;
+  bool isQuantized = false;
+  bool isHalf = false;
+  for (Value source : sources) {
+    Type element = typeOf(source).getElementType();
+    sourceBytes += tensorBytes(typeOf(source));
+    isQuantized |= element.isInteger(8) && elementCount(source) >= minQuantizedWeight;
+    isHalf |= element.isF16() || element.isBF16();
+  }
+  int64_t resultBytes = 0;
+  for (Value result : op->getResults())
+    resultBytes += result.use_empty() ? 0 : tensorBytes(typeOf(result));
+  if (resultBytes <= sourceBytes)
+    return true;
+  // The kernels of products take weights in single precision only.
+  if (isHalf && resultBytes <= 2 * sourceBytes && allUses(op->getResult(0), isProductOperand))
+    return true;
+  return !isQuantized && resultBytes <= maxTableBytes;
+}
+
+/// An op whose guard fails stays, so that the model reports it when it runs.
+static bool foldOp(Operation *op) {
+  if (!isWorthFolding(op))
+    return false;
+  Evaluator evaluator;
+  SmallVector<HostTensor> results;
+  for (Value result : op->getResults()) {
+    if (llvm::Error error = evaluator.evaluate(result).moveInto(results.emplace_back())) {
+      llvm::consumeError(std::move(error));
+      return false;
+    }
+  }
+  OpBuilder ir(op);
+  SmallVector<Value> constants;
+  for (auto [result, elements] : llvm::zip_equal(op->getResults(), results))
+    constants.push_back(
+        result.use_empty() ? nullptr : createConstant(ir, op->getLoc(), elements).getResult());
+  replaceOp(op, constants);
+  return true;
+}
+
+static void replaceEmptyResults(Operation *op) {
+  OpBuilder ir(op);
+  for (Value result : op->getResults())
+    if (elementCount(result) == 0 && !result.use_empty())
+      result.replaceAllUsesWith(
+          createConstant(ir, op->getLoc(), HostTensor::zeros(typeOf(result))));
+}
+
+static Value emptyReduction(GraphBuilder &graph, ReduceOp reduce) {
+  return graph.map(shapeOf(reduce), [&](ElementBuilder &b) {
+    Block &epilogue = reduce.getEpilogue().front();
+    Val identity = identityOf(b, reduce.getCombiner(), epilogue.getArgument(0).getType());
+    return copyScalars(b, epilogue, b.indices(), identity.get());
+  });
+}
+
+static Value singleTermReduction(GraphBuilder &graph, ReduceOp reduce) {
+  return graph.map(shapeOf(reduce), [&](ElementBuilder &b) {
+    Indices at = b.indices();
+    at.append(reduce.getExtents().size(), 0);
+    Val term = copyScalars(b, reduce.getBody().front(), at);
+    return copyScalars(b, reduce.getEpilogue().front(), b.indices(), term.get());
+  });
+}
+
+/// A view for a map that only moves elements, or only repeats a constant.
+static Value asView(OpBuilder &ir, GraphBuilder &graph, MapOp map) {
+  if (ReadOp read = soleRead(map); read && !read.getPadding())
+    return graph.view(read.getTensor(), shapeOf(map), indicesOf(read));
+  Attribute value;
+  if (!matchPattern(yieldedBy(map.getBody())[0], m_Constant(&value)))
+    return {};
+  auto scalar = RankedTensorType::get({}, map.getType().getElementType());
+  return graph.broadcast(
+      ConstantOp::create(ir, map.getLoc(), scalar, DenseElementsAttr::get(scalar, value)),
+      shapeOf(map));
+}
+
+/// Something simpler that has the same value as `op`, or null.
+static Value simplerForm(Operation *op) {
+  OpBuilder ir(op);
+  GraphBuilder graph(ir, op->getLoc());
+  auto isEmpty = [](Value tensor) { return elementCount(tensor) == 0; };
+  if (auto map = dyn_cast<MapOp>(op))
+    return asView(ir, graph, map);
+  if (auto reduce = dyn_cast<ReduceOp>(op); reduce && product(reduce.getExtents()) <= 1)
+    return product(reduce.getExtents()) == 0 ? emptyReduction(graph, reduce)
+                                             : singleTermReduction(graph, reduce);
+  if (isHeavyOp(op) && llvm::any_of(op->getOperands(), isEmpty))
+    return expandToPrimitives(ir, cast<ProducerOp>(op));
+  if (auto concat = dyn_cast<ConcatOp>(op)) {
+    SmallVector<Value> pieces(concat.getInputs());
+    llvm::erase_if(pieces, isEmpty);
+    if (pieces.size() == 1 || pieces.size() < concat.getInputs().size())
+      return graph.concat(pieces, concat.getAxis());
+  }
+  return {};
+}
+
+static void simplify(Operation *op) {
+  if (op->hasTrait<OpTrait::IsTerminator>() || !isa<GraphDialect>(op->getDialect()))
+    return;
+  if (!isa<ConstantOp>(op))
+    replaceEmptyResults(op);
+  if (op->use_empty())
+    return eraseOp(op);
+  if (isa<ConstantOp>(op) || !bypassViews(op))
+    return;
+  rebuildRegions(op);
+  Value simpler = simplerForm(op);
+  if (!simpler) {
+    foldOp(op);
+    return;
+  }
+  Operation *next = op->getNextNode();
+  replaceOp(op, simpler);
+  if (Operation *made = simpler.getDefiningOp(); made && made->getNextNode() == next)
+    simplify(made);
+}
+
+void foldConstants(func::FuncOp model) { forEachOp(model.getBody(), simplify); }
+
+} // namespace castnn

@@ -1,0 +1,15 @@
+// The passes that come before algorithm selection; Passes.cpp says what each does.
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace castnn {
+
+void foldConstants(mlir::func::FuncOp model);
+void absorbPadding(mlir::func::FuncOp model);
+void assignLayout(mlir::func::FuncOp model);
+void fuseMaps(mlir::func::FuncOp model);
+void foldAffineEpilogues(mlir::func::FuncOp model);
+void reorderWeights(mlir::func::FuncOp model);
+
+} // namespace castnn

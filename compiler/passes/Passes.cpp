@@ -1,0 +1,92 @@
+// The table of graph passes, and their order.
+#include "compiler/passes/Passes.h"
+
+#include "compiler/memory/MemoryPasses.h"
+#include "compiler/passes/Optimizations.h"
+#include "compiler/rewrite/Regions.h"
+
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace mlir;
+
+namespace castnn {
+namespace {
+
+struct PassEntry {
+  StringLiteral name;
+  StringLiteral summary;
+  void (*run)(func::FuncOp model);
+};
+
+void removeRedundancy(func::FuncOp model) { removeRedundantOps(model.front()); }
+
+constexpr PassEntry passTable[] = {
+    {"graph-fold-constants",
+     "Compute what depends on constants alone, and remove what does nothing", foldConstants},
+    {"graph-cse", "Merge equal ops, and remove dead ones", removeRedundancy},
+    {"graph-absorb-padding", "Move padding with zeros into convolutions", absorbPadding},
+    {"graph-assign-layout", "Run each op in the order in which its main input is stored",
+     assignLayout},
+    {"graph-fuse", "Merge maps into their producers and consumers", fuseMaps},
+    {"graph-fold-affine", "Fold per-channel scales and shifts into the weights and one bias",
+     foldAffineEpilogues},
+    {"graph-reorder-weights", "Permute constants, so that no activation has to be", reorderWeights},
+    {"graph-expand-plain", "Lower heavy ops without a fast algorithm to maps and reductions",
+     expandPlainOps},
+    {"graph-assign-buffers", "Concatenate and return in place, and make the other copies explicit",
+     assignBuffers},
+    {"graph-plan-arena", "Give each buffer its offset in the arena", planArena},
+};
+
+/// No graph pass has options or can fail, so one class serves them all.
+class GraphPass : public PassWrapper<GraphPass, OperationPass<func::FuncOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(GraphPass)
+
+  explicit GraphPass(const PassEntry &entry) : entry(entry) {}
+
+  StringRef getName() const override { return entry.name; }
+  StringRef getArgument() const override { return entry.name; }
+  StringRef getDescription() const override { return entry.summary; }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<graph::GraphDialect>();
+  }
+  void runOnOperation() override {
+    if (!getOperation().isExternal())
+      entry.run(getOperation());
+  }
+
+private:
+  const PassEntry &entry;
+};
+
+} // namespace
+
+static void addPasses(OpPassManager &passes, ArrayRef<void (*)(func::FuncOp)> functions) {
+  for (auto *function : functions) {
+    auto runsIt = [&](const PassEntry &entry) { return entry.run == function; };
+    passes.addNestedPass<func::FuncOp>(
+        std::make_unique<GraphPass>(*llvm::find_if(passTable, runsIt)));
+  }
+}
+
+void addOptimizationPasses(OpPassManager &passes) {
+  addPasses(passes, {foldConstants, removeRedundancy, absorbPadding, assignLayout, fuseMaps,
+                     foldAffineEpilogues, reorderWeights, foldConstants, removeRedundancy});
+}
+
+void addMemoryPasses(OpPassManager &passes) {
+  addPasses(passes, {expandPlainOps, assignBuffers, planArena});
+}
+
+void registerGraphPasses() {
+  for (const PassEntry &entry : passTable)
+    registerPass([&entry] { return std::make_unique<GraphPass>(entry); });
+  PassPipelineRegistration<>("graph-optimize", "All passes before algorithm selection",
+                             addOptimizationPasses);
+  PassPipelineRegistration<>("graph-plan-memory", "All passes after algorithm selection",
+                             addMemoryPasses);
+}
+
+} // namespace castnn

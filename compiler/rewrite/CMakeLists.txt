@@ -1,0 +1,1 @@
+castnn_library(castnn_rewrite LINK castnn_evaluate)

@@ -1,0 +1,132 @@
+// Splits coordinates until the divisions in an offset disappear.
+#include "compiler/rewrite/Digits.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace castnn {
+
+using llvm::ArrayRef;
+using llvm::SmallVector;
+
+static Shape sizesOf(ArrayRef<Digit> digits) {
+  Shape sizes;
+  for (const Digit &digit : digits)
+    sizes.push_back(digit.size);
+  return sizes;
+}
+
+static Indices coordinatesFrom(ArrayRef<Digit> digits, ArrayRef<Index> values, size_t rank) {
+  Indices coordinates(rank);
+  for (auto [digit, value] : llvm::zip_equal(digits, values))
+    coordinates[digit.dim] += value * digit.weight;
+  return coordinates;
+}
+
+/// Splits one digit at a point where a division in `index` cuts it; false if there is none.
+static bool splitOne(const Index &index, SmallVector<Digit, 6> &digits) {
+  for (const Index::Term &division : index.terms()) {
+    const Index::Atom &atom = *division.atom;
+    if (splitOne(atom.dividend, digits))
+      return true;
+    for (const auto &[coefficient, part] : atom.dividend.terms()) {
+      if (part->kind != Index::Atom::Kind::Variable || atom.divisor % coefficient != 0)
+        continue;
+      int64_t low = atom.divisor / std::abs(coefficient);
+      Digit whole = digits[part->id];
+      if (low == 1 || low >= whole.size || whole.size % low != 0)
+        continue;
+      digits[part->id].size = low;
+      digits.insert(digits.begin() + part->id, {whole.dim, whole.weight * low, whole.size / low});
+      return true;
+    }
+  }
+  return false;
+}
+
+/// The least coefficient of a term that depends on variable `id`.
+static int64_t approximateStride(const Index &index, unsigned id) {
+  int64_t least = INT64_MAX;
+  for (const auto &[coefficient, atom] : index.terms())
+    if (atom->kind == Index::Atom::Kind::Variable ? atom->id == id : atom->dividend.dependsOn(id))
+      least = std::min(least, std::abs(coefficient));
+  return least;
+}
+
+Digits digitsOf(const Index &offset, ArrayRef<int64_t> domain) {
+  Digits result;
+  SmallVector<Digit, 6> &digits = result.digits;
+  for (auto [dim, size] : llvm::enumerate(domain))
+    if (size != 1)
+      digits.push_back({static_cast<unsigned>(dim), 1, size});
+  Index refined;
+  do {
+    Indices values = domainIndices(sizesOf(digits));
+    refined = offset.substitute(coordinatesFrom(digits, values, domain.size()));
+  } while (splitOne(refined, digits));
+
+  for (auto [id, digit] : llvm::enumerate(digits)) {
+    std::optional<int64_t> stride = refined.strideOf(id);
+    digit.stride = stride ? *stride : approximateStride(refined, id);
+    result.isLinear &= stride.has_value();
+  }
+  return result;
+}
+
+bool sortByStride(llvm::MutableArrayRef<Digit> digits) {
+  SmallVector<std::pair<int64_t, size_t>> keyed;
+  int64_t key = INT64_MAX;
+  for (const Digit &digit : digits) {
+    key = digit.stride == 0 ? key : std::abs(digit.stride);
+    keyed.emplace_back(-key, keyed.size());
+  }
+  if (llvm::is_sorted(keyed))
+    return false;
+  llvm::sort(keyed);
+  SmallVector<Digit> unsorted(digits);
+  for (auto [digit, entry] : llvm::zip_equal(digits, keyed))
+    digit = unsorted[entry.second];
+  return true;
+}
+
+DomainChange changeDomain(ArrayRef<int64_t> domain, ArrayRef<Digit> digits) {
+  SmallVector<Digit> joined;
+  for (const Digit &digit : digits) {
+    if (!joined.empty() && joined.back().dim == digit.dim &&
+        joined.back().weight == digit.weight * digit.size)
+      joined.back() = {digit.dim, digit.weight, joined.back().size * digit.size};
+    else
+      joined.push_back(digit);
+  }
+  DomainChange change{sizesOf(joined)};
+  change.oldIndices = coordinatesFrom(joined, domainIndices(change.shape), domain.size());
+  Indices old = domainIndices(domain);
+  for (const Digit &digit : joined)
+    change.newIndices.push_back(old[digit.dim] / digit.weight % digit.size);
+  return change;
+}
+
+std::optional<Indices> invert(ArrayRef<Index> at, ArrayRef<int64_t> domain,
+                              ArrayRef<int64_t> shape) {
+  if (product(domain) != product(shape) || product(shape) == 0)
+    return std::nullopt;
+  Index offset = linearize(at, shape);
+  auto [digits, isLinear] = digitsOf(offset, domain);
+  if (!isLinear || offset.evaluate(Shape(domain.size(), 0)) != 0)
+    return std::nullopt;
+  sortByStride(digits);
+  Shape sizes = sizesOf(digits);
+  for (auto [digit, stride] : llvm::zip_equal(digits, denseStrides(sizes)))
+    if (digit.stride != stride)
+      return std::nullopt;
+  Indices values = delinearize(linearize(domainIndices(shape), shape), sizes);
+  return coordinatesFrom(digits, values, domain.size());
+}
+
+bool isInside(ArrayRef<Index> at, ArrayRef<int64_t> shape) {
+  for (auto [index, size] : llvm::zip_equal(at, shape))
+    if (index.min() < 0 || index.max() >= size)
+      return false;
+  return true;
+}
+
+} // namespace castnn

@@ -1,0 +1,172 @@
+// Merges maps into the ops before them, and inlines them into the ops after them.
+#include "compiler/rewrite/Fusion.h"
+
+#include "compiler/rewrite/Graph.h"
+#include "compiler/rewrite/Regions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn {
+
+/// Generators unroll a region many times over, so its size decides how long C++ takes to compile.
+constexpr int64_t maxFusedOps = 96;
+
+/// How many reads of `source`, at the coordinates `at` over `domain`, divide the innermost
+/// coordinate. Such a read cannot be one vector load.
+static int64_t countDividedReads(Region &source, ArrayRef<Index> at, ArrayRef<int64_t> domain) {
+  while (!domain.empty() && domain.back() == 1)
+    domain = domain.drop_back();
+  int64_t count = 0;
+  if (!domain.empty())
+    source.walk([&](ReadOp read) {
+      Index offset = rootOffset(read.getTensor(), applyMap(read.getMap(), at));
+      count += offset.strideOf(domain.size() - 1) ? 0 : 1;
+    });
+  return count;
+}
+
+static bool addsDivisions(Region &source, ArrayRef<Index> at, ArrayRef<int64_t> domain) {
+  SmallVector<int64_t> own = domainOf(source);
+  int64_t divided = countDividedReads(source, at, domain);
+  return divided > 0 && divided > countDividedReads(source, domainIndices(own), own);
+}
+
+/// The indices at which `map`, and no other op, reads `tensor`, if they are always the same.
+static std::optional<Indices> soleIndices(Value tensor, MapOp map) {
+  std::optional<Indices> indices;
+  for (Operation *user : tensor.getUsers()) {
+    auto read = dyn_cast<ReadOp>(user);
+    if (!read || read.getPadding() || tensorOpOf(read) != map)
+      return std::nullopt;
+    Indices at = indicesOf(read);
+    if (!isInside(at, shapeOf(tensor)) || (indices && *indices != at))
+      return std::nullopt;
+    indices = at;
+  }
+  return indices;
+}
+
+static bool tryMerge(MapOp map, ProducerOp producer) {
+  Value tensor = producer->getResult(0);
+  std::optional<Indices> at = soleIndices(tensor, map);
+  if (!at)
+    return false;
+  std::optional<Indices> inverse = invert(*at, shapeOf(map), shapeOf(tensor));
+  if (!inverse || addsDivisions(map.getBody(), *inverse, shapeOf(tensor)) ||
+      countScalarOps(map.getBody()) + countScalarOps(producer.getElementRegion()) > maxFusedOps)
+    return false;
+
+  // What else the map reads may come after the producer.
+  producer->moveBefore(map);
+  producer->setLoc(joinLocations(producer.getLoc(), map.getLoc()));
+  extendElementRegion(producer, [&](ElementBuilder &b, Val element) {
+    return copyScalars(b, map.getBody().front(), *inverse, {},
+                       [&](ElementBuilder &, Value root, ArrayRef<Index>) {
+                         return root == tensor ? element : Val();
+                       });
+  });
+  OpBuilder ir(map);
+  replaceOp(map, GraphBuilder(ir, map.getLoc()).view(tensor, shapeOf(map), *at));
+  return true;
+}
+
+ProducerOp mergeIntoProducer(MapOp map) {
+  if (map->use_empty())
+    return nullptr;
+  SmallVector<ProducerOp> candidates;
+  for (Value tensor : tensorsUsedBy(map))
+    if (auto producer = tensor.getDefiningOp<ProducerOp>();
+        producer && producer->getBlock() == map->getBlock())
+      candidates.push_back(producer);
+  // Maps come first, since the result may then be the only user of a heavier op. Of those the last
+  // is best, as it need not move past the others.
+  llvm::sort(candidates, [](ProducerOp lhs, ProducerOp rhs) {
+    return isa<MapOp>(*lhs) != isa<MapOp>(*rhs) ? isa<MapOp>(*lhs) : rhs->isBeforeInBlock(lhs);
+  });
+  for (ProducerOp producer : candidates)
+    if (tryMerge(map, producer))
+      return producer;
+  return nullptr;
+}
+
+static bool isInScalarLoop(Operation *op) {
+  for (op = op->getParentOp(); !isa<ProducerOp, RoutineOp>(op); op = op->getParentOp())
+    if (!isa<scf::IfOp>(op))
+      return true;
+  return false;
+}
+
+/// A gather's range check lives only as long as its index is used.
+static bool keepsIndices(MapOp map, GatherOp gather) {
+  Indices at = throughViews(gather.getTensor(), domainIndices(shapeOf(gather.getTensor()))).indices;
+  for (auto [dim, index] : llvm::enumerate(gather.getIndices())) {
+    auto usesIndex = [&, dim = dim](ReadOp read) {
+      return rootOffset(read.getTensor(), applyMap(read.getMap(), at)).dependsOn(dim);
+    };
+    if (!isa_and_nonnull<IndexOp, arith::ConstantOp>(index.getDefiningOp()) &&
+        llvm::none_of(map.getBody().getOps<ReadOp>(), usesIndex))
+      return false;
+  }
+  return true;
+}
+
+/// `room` is how many more scalar ops the consumer may take.
+static bool isWorthInlining(MapOp map, Operation *consumer, int64_t &room) {
+  if (map->getBlock() != consumer->getBlock() || !isUsedOnlyBy(map, consumer))
+    return false;
+  int64_t evaluations = 0;
+  int64_t copies = 0;
+  llvm::SmallDenseSet<std::tuple<Region *, Value, AffineMap>> seen;
+  bool possible = allUses(map, [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (!isa<ReadOp, GatherOp>(user) || isInScalarLoop(user))
+      return false;
+    SmallVector<int64_t> domain = domainOf(*enclosingScalarRegion(user));
+    if (auto read = dyn_cast<ReadOp>(user)) {
+      if (read.getPadding() ||
+          addsDivisions(map.getBody(), throughViews(use.get(), indicesOf(read)).indices, domain))
+        return false;
+      if (!seen.insert({read->getParentRegion(), use.get(), read.getMap()}).second)
+        return true;
+    }
+    evaluations += product(domain);
+    ++copies;
+    return isa<ReadOp>(user) || keepsIndices(map, cast<GatherOp>(user));
+  });
+  int64_t size = copies * countScalarOps(map.getBody());
+  if (!possible || evaluations > elementCount(map) || size > room)
+    return false;
+  room -= size;
+  return true;
+}
+
+bool inlineMaps(Operation *consumer) {
+  if (!isa<ProducerOp, RoutineOp>(consumer))
+    return false;
+  SmallVector<Value> maps;
+  int64_t room = maxFusedOps;
+  for (Region &region : consumer->getRegions())
+    room -= countScalarOps(region);
+  for (Value tensor : tensorsUsedBy(consumer)) {
+    auto map = rootOf(tensor).getDefiningOp<MapOp>();
+    if (map && !llvm::is_contained(maps, map.getResult()) && isWorthInlining(map, consumer, room))
+      maps.push_back(map);
+  }
+  if (maps.empty())
+    return false;
+
+  for (Value map : llvm::reverse(maps))
+    consumer->setLoc(joinLocations(map.getLoc(), consumer->getLoc()));
+  rebuildRegions(consumer, [&](ElementBuilder &b, Value root, ArrayRef<Index> at) {
+    if (!llvm::is_contained(maps, root))
+      return Val();
+    return copyScalars(b, root.getDefiningOp<MapOp>().getBody().front(), at);
+  });
+  return true;
+}
+
+} // namespace castnn
