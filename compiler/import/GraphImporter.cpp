@@ -61,8 +61,6 @@ Expected<Datum> GraphImporter::lookUp(Scope &scope, StringRef name) {
   return makeError("the graph has no value called '{0}'", name);
 }
 
-bool GraphImporter::hasHitLimit() const { return metUnsupported || nodeCount > maxNodes; }
-
 Error GraphImporter::countNodes(size_t count) {
   nodeCount += static_cast<int64_t>(count);
   if (nodeCount > maxNodes)

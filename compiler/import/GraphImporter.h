@@ -43,9 +43,6 @@ public:
   std::vector<std::string> unsupportedOperators(const Schedule &order) const;
   /// Whether one of those has been an error.
   bool hasMetUnsupported() const { return metUnsupported; }
-  /// Whether an error has been castnn's limit and not the model's fault, so that no branch or other
-  /// way of importing may hide it.
-  bool hasHitLimit() const;
 
   void remark(const llvm::Twine &message) { remarkList.insert(message.str()); }
   const std::set<std::string> &remarks() const { return remarkList; }

@@ -27,8 +27,7 @@ Tensors Node::inputs(size_t first) const {
   return tensors;
 }
 
-Error Node::notKnown(size_t index) {
-  // The model's inputs that the operand comes from; those few that are small are worth fixing.
+std::string Node::remedyFor(size_t index) {
   std::string remedy;
   llvm::SetVector<mlir::Value> sources;
   sources.insert(input(index).value);
@@ -43,8 +42,12 @@ Error Node::notKnown(size_t index) {
         graph::typeOf(value).getNumElements() <= 2 * maxRank)
       remedy += " --const " + name.getName().str() + "=VALUE";
   }
+  return remedy.empty() ? "" : "; fix it with" + remedy;
+}
+
+Error Node::notKnown(size_t index) {
   return makeError("input {0} ('{1}') must be known at compile time, but depends on the data{2}",
-                   index, source.inputs[index], remedy.empty() ? "" : "; fix it with" + remedy);
+                   index, source.inputs[index], remedyFor(index));
 }
 
 Expected<Shape> Node::knownIntegers(size_t index) {
@@ -241,8 +244,6 @@ Expected<Results> Node::inlineGraph(const Graph &graph, ArrayRef<Datum> argument
   Scope inner{scope.frame, &scope};
   return importer.call(graph, inner, arguments);
 }
-
-bool Node::hasHitLimit() const { return importer.hasHitLimit(); }
 
 void Node::remark(const llvm::Twine &message) {
   importer.remark(describeNode(source, graph::nodeNames(location())[0]) + ": " + message);

@@ -59,6 +59,8 @@ public:
   Expected<Sizes> knownSizes(size_t index, std::optional<int64_t> limit = std::nullopt);
   /// Says that an operand is not known, and how to make it so.
   Error notKnown(size_t index);
+  /// Such as "; fix it with --const n=VALUE", if the operand comes from small inputs of the model.
+  std::string remedyFor(size_t index);
   /// An operand of one element, as a scalar; null if it is left out.
   Expected<Tensor> scalar(size_t index);
 
@@ -92,8 +94,6 @@ public:
 
   /// Builds one of the node's subgraphs at the insertion point.
   Expected<Results> inlineGraph(const Graph &graph, ArrayRef<Datum> arguments);
-  /// Whether the last error from a subgraph was an unsupported operator or too many nodes.
-  bool hasHitLimit() const;
   /// Tells the user something that is no error.
   void remark(const llvm::Twine &message);
 

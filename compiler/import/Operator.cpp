@@ -13,6 +13,7 @@ namespace castnn::onnx {
 #define CASTNN_OPERATOR_FAMILIES(FAMILY)                                                           \
   FAMILY(activation)                                                                               \
   FAMILY(arithmetic)                                                                               \
+  FAMILY(control)                                                                                  \
   FAMILY(convolution)                                                                              \
   FAMILY(creation)                                                                                 \
   FAMILY(gather)                                                                                   \
@@ -21,9 +22,13 @@ namespace castnn::onnx {
   FAMILY(normalization)                                                                            \
   FAMILY(padding)                                                                                  \
   FAMILY(pooling)                                                                                  \
+  FAMILY(recurrent)                                                                                \
   FAMILY(reduction)                                                                                \
+  FAMILY(selection)                                                                                \
+  FAMILY(sequence)                                                                                 \
   FAMILY(shape)                                                                                    \
-  FAMILY(slicing)
+  FAMILY(slicing)                                                                                  \
+  FAMILY(suppression)
 
 #define CASTNN_DECLARE_FAMILY(family) ArrayRef<Operator> family##Operators();
 CASTNN_OPERATOR_FAMILIES(CASTNN_DECLARE_FAMILY)
@@ -81,7 +86,7 @@ static Error checkSignature(StringRef signature, const Node &node) {
   std::map<char, DType> dtypes;
   for (auto [index, operand] : llvm::enumerate(node.operands())) {
     bool isLeftOut = std::holds_alternative<std::monostate>(operand);
-    if (isLeftOut && index >= required.size() && !repeats)
+    if (isLeftOut && index >= required.size() && (!repeats || index + 1 < letters.size()))
       continue;
     if (index >= letters.size() && !repeats)
       return makeError("it has {0} inputs, but takes at most {1}", count, letters.size());
@@ -128,6 +133,7 @@ Expected<Results> applyOperator(const Operator &row, Node &node) {
       continue;
     assert(x->elementType() == node.typeOf(x->dtype));
     TRY(checkShape(x->shape()));
+    *x = TRY(node.settle(*x));
     if (batch)
       *x = x->withSizes(Sizes{*batch} + x->sizes().slice(1));
   }

@@ -81,6 +81,12 @@ Tensor sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limit &start, 
     room = std::min(room, end.range.max);
   if (countsFromFront)
     room -= std::min(room, start.range.min);
+  // A window such as x[i : i + 1] has a static size, if it cannot pass an end of the axis.
+  std::optional<int64_t> width = node.difference(end.scalar, start.scalar);
+  bool isWindow = step > 0 && width >= 0;
+  bool isInside = countsFromFront && end.range.max <= length.bound && !length.extent;
+  if (isWindow)
+    room = std::min(room, *width);
   auto position = [&](ElementBuilder &b, const Limit &limit) {
     Val given = castElement(limit.scalar.read(b), DType::Int64);
     return clampedPosition(given, length.read(b), step, &limit == &start);
@@ -94,7 +100,7 @@ Tensor sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limit &start, 
     return node.slice(x, axis, start.range.min, count, step);
 
   Sizes sizes = x.sizes();
-  sizes[axis] = count;
+  sizes[axis] = isWindow && isInside ? count.bound : count;
   return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
     Val first = position(b, start);
     Val source = min(max(first + toInt64(b, b.index(axis) * step), 0), length.bound - 1);

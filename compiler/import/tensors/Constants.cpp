@@ -55,6 +55,13 @@ Expected<HostTensor> TensorBuilder::evaluate(const Tensor &x) {
   return state.evaluator.evaluate(x.value);
 }
 
+Expected<Tensor> TensorBuilder::settle(Tensor x) {
+  for (auto [axis, size] : llvm::enumerate(x.sizes()))
+    if (Tensor extent{size.extent, DType::Int64}; extent && isConstant(extent))
+      x = slice(x, static_cast<int64_t>(axis), 0, TRY(evaluate(extent)).integerAt(0));
+  return x;
+}
+
 Tensor TensorBuilder::fromStored(Value stored, DType dtype) {
   Tensor x{stored, dtype};
   if (x.elementType() == typeOf(dtype))

@@ -3,6 +3,7 @@
 #include "compiler/emit/AffineIndex.h"
 #include "compiler/import/tensors/TensorBuilder.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Interfaces/InferIntRangeInterface.h"
 
 #include <map>
@@ -29,11 +30,40 @@ Shape mapped(AffineMap map, ArrayRef<int64_t> at) {
                                [](const Index &index) { return index.constant(); }));
 }
 
+/// An element of a tensor, plus a constant.
+struct Shifted {
+  Value tensor;
+  Shape at;
+  int64_t offset = 0;
+};
+
+/// Goes through views and concatenations, to the tensor that computes the element.
+void skipCopies(Shifted &element) {
+  while (true) {
+    if (auto view = element.tensor.getDefiningOp<ViewOp>()) {
+      element = {view.getSource(), mapped(view.getMap(), element.at), element.offset};
+      continue;
+    }
+    auto concat = element.tensor.getDefiningOp<ConcatOp>();
+    if (!concat)
+      return;
+    int64_t &position = element.at[concat.getAxis()];
+    for (Value input : concat.getInputs()) {
+      element.tensor = input;
+      if (position < shapeOf(input)[concat.getAxis()])
+        break;
+      position -= shapeOf(input)[concat.getAxis()];
+    }
+  }
+}
+
 class RangeFinder {
 public:
   explicit RangeFinder(Evaluator &evaluator) : evaluator(evaluator) {}
 
   Range element(Value tensor, ArrayRef<int64_t> at);
+  /// Also goes through maps that add a constant.
+  Shifted origin(Value scalar);
 
 private:
   /// Shape arithmetic is short and small; past these it is data, of which nothing is known.
@@ -72,8 +102,10 @@ Range RangeFinder::element(Value tensor, ArrayRef<int64_t> at) {
 
 Range RangeFinder::compute(Value tensor, ArrayRef<int64_t> at) {
   Type type = typeOf(tensor).getElementType();
-  if (auto view = tensor.getDefiningOp<ViewOp>())
-    return element(view.getSource(), mapped(view.getMap(), at));
+  Shifted source{tensor, Shape(at)};
+  skipCopies(source);
+  if (source.tensor != tensor)
+    return element(source.tensor, source.at);
   if (evaluator.isConstant(tensor)) {
     std::optional<HostTensor> host = llvm::expectedToOptional(evaluator.evaluate(tensor));
     Index position = linearize(Indices(at.begin(), at.end()), shapeOf(tensor));
@@ -83,16 +115,29 @@ Range RangeFinder::compute(Value tensor, ArrayRef<int64_t> at) {
     return region(map.getBody(), at);
   if (auto reduce = tensor.getDefiningOp<ReduceOp>())
     return region(reduce.getEpilogue(), at, reduction(reduce, at));
-  if (auto concat = tensor.getDefiningOp<ConcatOp>()) {
-    Shape within(at);
-    int64_t &position = within[concat.getAxis()];
-    for (Value input : concat.getInputs()) {
-      if (position < shapeOf(input)[concat.getAxis()])
-        return element(input, within);
-      position -= shapeOf(input)[concat.getAxis()];
-    }
-  }
   return anyValueOf(type);
+}
+
+Shifted RangeFinder::origin(Value scalar) {
+  Shifted result{scalar};
+  for (int64_t step = 0; step < maxDepth; ++step) {
+    skipCopies(result);
+    auto map = result.tensor.getDefiningOp<MapOp>();
+    auto sum = map ? yieldedBy(map.getBody())[0].getDefiningOp<arith::AddIOp>() : nullptr;
+    auto lhs = sum ? sum.getLhs().getDefiningOp<ReadOp>() : nullptr;
+    auto rhs = sum ? sum.getRhs().getDefiningOp<ReadOp>() : nullptr;
+    if (!lhs || !rhs)
+      break;
+    if (evaluator.isConstant(lhs.getTensor()))
+      std::swap(lhs, rhs);
+    std::optional<APInt> addend =
+        element(rhs.getTensor(), mapped(rhs.getMap(), result.at)).getConstantValue();
+    if (!addend || !addend->isSignedIntN(32))
+      break;
+    result = {lhs.getTensor(), mapped(lhs.getMap(), result.at),
+              result.offset + addend->getSExtValue()};
+  }
+  return result;
 }
 
 Range RangeFinder::reduction(ReduceOp op, ArrayRef<int64_t> at) {
@@ -168,6 +213,15 @@ Range RangeFinder::scalar(Operation *op, ArrayRef<Range> operands, ArrayRef<int6
 }
 
 } // namespace
+
+std::optional<int64_t> TensorBuilder::difference(const Tensor &lhs, const Tensor &rhs) {
+  RangeFinder finder(state.evaluator);
+  Shifted left = finder.origin(lhs.value);
+  Shifted right = finder.origin(rhs.value);
+  if (left.tensor != right.tensor || left.at != right.at)
+    return std::nullopt;
+  return left.offset - right.offset;
+}
 
 Expected<SmallVector<Interval>> TensorBuilder::ranges(const Tensor &x) {
   SmallVector<Interval> intervals;

@@ -57,6 +57,11 @@ public:
   /// What is known at compile time of each element of a small integer or bool tensor.
   Expected<llvm::SmallVector<Interval>> ranges(const Tensor &x);
 
+  /// `lhs - rhs` for two integer scalars, if they are one value plus different constants.
+  std::optional<int64_t> difference(const Tensor &lhs, const Tensor &rhs);
+  /// `x` with a static size for each extent that depends on constants alone.
+  Expected<Tensor> settle(Tensor x);
+
   /// Between the type that a model's argument has in memory and the type that it is computed in.
   Tensor fromStored(mlir::Value stored, DType dtype);
   mlir::Value toStored(const Tensor &x);

@@ -1,0 +1,254 @@
+// If, Loop and Scan: folded where the constants allow it, and run otherwise.
+#include "compiler/import/onnx/Limits.h"
+#include "compiler/import/operators/Loops.h"
+
+using namespace mlir;
+
+namespace castnn::onnx {
+namespace {
+
+/// Each tensor among `results`, with those in sequences.
+SmallVector<Tensor *> tensorsIn(Results &results) {
+  SmallVector<Tensor *> tensors;
+  for (Datum &datum : results) {
+    if (auto *sequence = std::get_if<Sequence>(&datum))
+      llvm::append_range(tensors, llvm::make_pointer_range(sequence->items));
+    else if (auto *tensor = std::get_if<Tensor>(&datum))
+      tensors.push_back(tensor);
+  }
+  return tensors;
+}
+
+bool haveOneStructure(const Datum &lhs, const Datum &rhs) {
+  const auto *sequence = std::get_if<Sequence>(&lhs);
+  return lhs.index() == rhs.index() &&
+         (!sequence || sequence->items.size() == std::get<Sequence>(rhs).items.size());
+}
+
+/// One result of a run-time If. A size in which the branches differ becomes a bounded one, which
+/// each branch yields after the tensor.
+struct Merged {
+  static Expected<Merged> of(const Tensor &lhs, const Tensor &rhs) {
+    if (lhs.dtype != rhs.dtype || lhs.rank() != rhs.rank())
+      return makeError("one branch gives {0} and the other {1}", lhs.str(), rhs.str());
+    Merged merged{lhs.sizes()};
+    for (auto [axis, size, other] : llvm::enumerate(merged.sizes, rhs.sizes())) {
+      if (size == other)
+        continue;
+      merged.varying.push_back(static_cast<int64_t>(axis));
+      size = std::max(size.bound, other.bound);
+    }
+    TRY(checkShape(merged.sizes.bounds()));
+    return merged;
+  }
+
+  void appendYields(Node &node, const Tensor &x, SmallVector<Value> &yields) const {
+    auto padded = [&](ElementBuilder &b) {
+      return x.read(b, b.indices(), b.integer(0, x.elementType()));
+    };
+    bool fits = x.shape() == ArrayRef(sizes.bounds());
+    yields.push_back(fits ? x.value : node.map(x.dtype, sizes, padded).value);
+    for (int64_t axis : varying)
+      yields.push_back(node.pick(node.sizeVector({x.sizes()[axis]}), 0, 0).value);
+  }
+
+  Tensor takeResult(DType dtype, ValueRange &results) const {
+    Sizes actual = sizes;
+    for (auto [axis, extent] : llvm::zip_first(varying, results.drop_front()))
+      actual[axis].extent = extent;
+    Tensor x{results.front(), dtype};
+    results = results.drop_front(1 + varying.size());
+    return x.withSizes(actual);
+  }
+
+  Sizes sizes;
+  Shape varying;
+};
+
+Expected<Results> branchAtRunTime(Node &node, const Tensor &condition,
+                                  ArrayRef<const Graph *> graphs) {
+  OpBuilder &ir = node.ir();
+  // The result types are known only once the branches are built.
+  auto draft = graph::IfOp::create(ir, node.location(), TypeRange(), condition.value);
+  std::array<Results, 2> sides;
+  for (auto [side, region, graph] : llvm::zip_equal(sides, draft->getRegions(), graphs)) {
+    ir.createBlock(&region);
+    side = TRY(node.inlineGraph(*graph, {}));
+  }
+  if (!std::ranges::equal(sides[0], sides[1], haveOneStructure))
+    return makeError("the branches differ in the number or the kinds of their outputs");
+  SmallVector<Merged> merged;
+  for (auto [lhs, rhs] : llvm::zip_equal(tensorsIn(sides[0]), tensorsIn(sides[1])))
+    merged.push_back(TRY(Merged::of(*lhs, *rhs)));
+
+  SmallVector<Value> yields;
+  for (auto [side, region] : llvm::zip_equal(sides, draft->getRegions())) {
+    ir.setInsertionPointToEnd(&region.front());
+    yields.clear();
+    for (auto [result, x] : llvm::zip_equal(merged, tensorsIn(side)))
+      result.appendYields(node, *x, yields);
+    graph::YieldOp::create(ir, node.location(), yields);
+  }
+  ir.setInsertionPointToEnd(draft->getBlock());
+  auto op =
+      graph::IfOp::create(ir, node.location(), ValueRange(yields).getTypes(), condition.value);
+  op.getThenRegion().takeBody(draft.getThenRegion());
+  op.getElseRegion().takeBody(draft.getElseRegion());
+  draft.erase();
+
+  ValueRange rest = op.getResults();
+  for (auto [result, x] : llvm::zip_equal(merged, tensorsIn(sides[0])))
+    *x = result.takeResult(x->dtype, rest);
+  return sides[0];
+}
+
+Expected<Results> branch(Node &node) {
+  const Graph *ifTrue = TRY(node.subgraph("then_branch"));
+  const Graph *ifFalse = TRY(node.subgraph("else_branch"));
+  Tensor condition = TRY(node.scalar(0));
+  // The branch that is not taken may be ill-typed, so it is never looked at.
+  if (std::optional<bool> known = TRY(knownFlag(node, condition)))
+    return node.inlineGraph(*known ? *ifTrue : *ifFalse, {});
+  Expected<Results> results = branchAtRunTime(node, condition, {ifTrue, ifFalse});
+  if (results)
+    return results;
+  return makeError("{0}; both branches are compiled because the condition depends on the data{1}",
+                   llvm::toString(results.takeError()), node.remedyFor(0));
+}
+
+/// Splits a body's outputs into `carried` values and the rows to stack.
+Expected<TripResults> splitOutputs(ArrayRef<Datum> outputs, size_t carried) {
+  if (outputs.size() < carried)
+    return makeError("the body has too few outputs");
+  TripResults results{Results(outputs.take_front(carried))};
+  for (const Datum &row : outputs.drop_front(carried)) {
+    if (!std::holds_alternative<Tensor>(row))
+      return makeError("a scan output must be a tensor");
+    results.stacked.push_back(std::get<Tensor>(row));
+  }
+  return results;
+}
+
+Expected<Results> loop(Node &node) {
+  const Graph *body = TRY(node.subgraph("body"));
+  Tensor limit = TRY(node.scalar(0));
+  Tensor starts = TRY(node.scalar(1));
+  Interval trips = limit ? TRY(node.ranges(limit))[0] : Interval{maxElements, maxElements};
+  // A trip count that is not known becomes part of the condition.
+  auto withinLimit = [&](const Tensor &flag, const Tensor &counter, int64_t ahead) {
+    if (trips.min == trips.max)
+      return flag;
+    return node.map(DType::Bool, {}, [&](ElementBuilder &b) {
+      Val next = counter.read(b) + ahead;
+      Val isBelow = next < castElement(limit.read(b), DType::Int64);
+      return flag ? isBelow & flag.read(b) : isBelow;
+    });
+  };
+
+  auto trip = [&](const Trip &now, const Results &carried) -> Expected<TripResults> {
+    // As a size, the counter has a range that the body's Slices can use.
+    Size number(std::max<int64_t>(now.count - 1, 0), now.known ? Value() : now.counter.value);
+    Results arguments = {now.known ? now.counter : node.pick(node.sizeVector({number}), 0, 0),
+                         node.fill(DType::Bool, {}, 1)};
+    llvm::append_range(arguments, carried);
+    Results outputs = TRY(node.inlineGraph(*body, arguments));
+    const Tensor *flag = outputs.empty() ? nullptr : std::get_if<Tensor>(&outputs[0]);
+    if (!flag || flag->dtype != DType::Bool || flag->elementCount() != 1)
+      return makeError("the body's first output must be one bool");
+    TripResults results = TRY(splitOutputs(ArrayRef<Datum>(outputs).drop_front(), carried.size()));
+    results.proceeds = withinLimit(node.reshape(*flag, {}), now.counter, 1);
+    return results;
+  };
+  Results initial(node.operands().drop_front(std::min<size_t>(2, node.operands().size())));
+  return buildLoop(node, {std::clamp<int64_t>(trips.max, 0, maxElements), initial, trip,
+                          withinLimit(starts, node.fill(DType::Int64, {}, 0), 0)});
+}
+
+/// Runs Scan's body along the first axis of `inputs`, backward for those that `directions` marks.
+Expected<Results> scanRows(Node &node, const Tensors &states, const Tensors &inputs,
+                           ArrayRef<int64_t> directions) {
+  const Graph *body = TRY(node.subgraph("body"));
+  for (const Tensor &x : inputs)
+    if (x.rank() == 0 || x.dim(0) != inputs[0].dim(0))
+      return makeError("the scan inputs differ in length");
+  auto trip = [&](const Trip &now, const Results &carried) -> Expected<TripResults> {
+    Results arguments = carried;
+    for (auto [x, backward] : llvm::zip_equal(inputs, directions))
+      arguments.push_back(node.map(x.dtype, x.sizes().slice(1), [&](ElementBuilder &b) {
+        Index row = backward ? Index(now.count - 1) - now.index(b) : now.index(b);
+        return x.read(b, inserted(b.indices(), 0, row));
+      }));
+    return splitOutputs(TRY(node.inlineGraph(*body, arguments)), carried.size());
+  };
+  return buildLoop(node, {inputs[0].dim(0), states, trip});
+}
+
+/// Takes the scan inputs off the end of `operands`, which leaves the states.
+Expected<Tensors> takeScanInputs(Node &node, Tensors &operands) {
+  int64_t count = TRY(node.size("num_scan_inputs", 0, 1));
+  if (count > std::ssize(operands) || !llvm::all_of(operands, [](auto &x) { return !!x; }))
+    return makeError("it needs {0} scan inputs after its states, all tensors", count);
+  Tensors inputs(operands.end() - count, operands.end());
+  operands.pop_back_n(count);
+  return inputs;
+}
+
+Expected<Shape> listOf(Node &node, StringRef name, size_t count) {
+  return node.sizes(name, static_cast<int64_t>(count), node.has(name) ? -maxRank : 0);
+}
+
+Expected<Results> scan(Node &node) {
+  Tensors states = node.inputs();
+  Tensors inputs = TRY(takeScanInputs(node, states));
+  for (auto [x, axis] :
+       llvm::zip_equal(inputs, TRY(listOf(node, "scan_input_axes", inputs.size()))))
+    x = node.moveAxis(x, TRY(normalizeAxis(axis, x.rank())), 0);
+  Shape directions = TRY(listOf(node, "scan_input_directions", inputs.size()));
+  Results results = TRY(scanRows(node, states, inputs, directions));
+
+  auto stacks = MutableArrayRef<Datum>(results).drop_front(states.size());
+  Shape axes = TRY(listOf(node, "scan_output_axes", stacks.size()));
+  directions = TRY(listOf(node, "scan_output_directions", stacks.size()));
+  for (auto [datum, axis, backward] : llvm::zip_equal(stacks, axes, directions)) {
+    Tensor &x = std::get<Tensor>(datum);
+    if (backward)
+      x = node.slice(x, 0, x.dim(0) - 1, x.dim(0), -1);
+    x = node.moveAxis(x, 0, TRY(normalizeAxis(axis, x.rank())));
+  }
+  return results;
+}
+
+/// In opset 8 every operand has a batch axis first.
+Expected<Results> scanBatches(Node &node) {
+  if (node.input(0))
+    return makeError("'sequence_lens' is not supported");
+  Tensors states = node.inputs(1);
+  Tensors inputs = TRY(takeScanInputs(node, states));
+  for (const Tensor &x : llvm::reverse(node.inputs(1)))
+    if (x.rank() == 0 || x.dim(0) != inputs.back().dim(0) || x.dim(0) == 0)
+      return makeError("the inputs must have one batch size, above 0");
+  Shape directions = TRY(listOf(node, "directions", inputs.size()));
+  auto trip = [&](const Trip &now, const Results &) -> Expected<TripResults> {
+    auto sample = [&](const Tensors &all) {
+      return llvm::map_to_vector<2>(all, [&](auto &x) { return node.pick(x, 0, *now.known); });
+    };
+    return splitOutputs(TRY(scanRows(node, sample(states), sample(inputs), directions)), 0);
+  };
+  return unrollLoop(node, {inputs[0].dim(0), {}, trip});
+}
+
+constexpr Operator operators[] = {
+    {"If", 1, "B", branch, Bounded::No,
+     "At run time the branches must give equal ranks; sizes that differ become bounded"},
+    {"Loop", 1, "|iB?*", loop, Bounded::Yes,
+     "Scan outputs need a constant or bounded trip count; sequences and changing shapes need trips "
+     "that are known"},
+    {"Scan", 8, "|it*", scanBatches, Bounded::No},
+    {"Scan", 9, "t*", scan, Bounded::No, "No `sequence_lens` in opset 8"},
+};
+
+} // namespace
+
+ArrayRef<Operator> controlOperators() { return operators; }
+
+} // namespace castnn::onnx

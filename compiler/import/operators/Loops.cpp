@@ -1,0 +1,195 @@
+// Builds rolled and unrolled loops.
+#include "compiler/import/operators/Loops.h"
+
+#include "compiler/import/onnx/Limits.h"
+
+using namespace mlir;
+
+namespace castnn::onnx {
+
+Expected<Tensor> stack(TensorBuilder &builder, ArrayRef<Tensor> parts, int64_t axis) {
+  Tensors rows;
+  for (const Tensor &part : parts) {
+    TRY(expectRank(part, "each part", parts[0].rank()));
+    rows.push_back(builder.unsqueeze(part, axis));
+  }
+  return builder.concat(rows, axis);
+}
+
+Expected<std::optional<bool>> knownFlag(TensorBuilder &builder, const Tensor &flag) {
+  if (!flag)
+    return true;
+  Interval range = TRY(builder.ranges(flag))[0];
+  return range.min == range.max ? std::optional(range.min != 0) : std::nullopt;
+}
+
+namespace {
+
+/// A loop whose carried values are added while its body is built. An op's results are fixed when it
+/// is made, so the body grows in a draft.
+class RolledLoop {
+public:
+  RolledLoop(TensorBuilder &builder, int64_t trips)
+      : builder(builder), draft(graph::LoopOp::create(builder.ir(), builder.location(), TypeRange(),
+                                                      ValueRange(), trips, false)),
+        body(draft.getBody().emplaceBlock()) {
+    builder.ir().setInsertionPointToEnd(&body);
+  }
+
+  /// Gives the value that a trip sees.
+  Tensor carry(const Tensor &initial) {
+    inits.push_back(initial.value);
+    nexts.emplace_back();
+    return {body.addArgument(initial.value.getType(), builder.location()), initial.dtype};
+  }
+  Tensor carryZeros(DType dtype, const Sizes &sizes) {
+    OpBuilder::InsertionGuard guard(builder.ir());
+    builder.ir().setInsertionPoint(draft);
+    return carry(builder.fill(dtype, sizes, 0));
+  }
+  void setNext(const Tensor &carried, const Tensor &next) { nexts[numberOf(carried)] = next.value; }
+
+  /// Makes the loop conditional if it gets the two flags.
+  void finish(const Tensor &starts = {}, const Tensor &proceeds = {}) {
+    OpBuilder &ir = builder.ir();
+    if (starts) {
+      body.insertArgument(0U, starts.value.getType(), builder.location());
+      inits.insert(inits.begin(), starts.value);
+      nexts.insert(nexts.begin(), proceeds.value);
+    }
+    graph::YieldOp::create(ir, builder.location(), nexts);
+    ir.setInsertionPointToEnd(draft->getBlock());
+    loop = graph::LoopOp::create(ir, builder.location(), ValueRange(inits).getTypes(), inits,
+                                 draft.getTrips(), static_cast<bool>(starts));
+    loop.getBody().takeBody(draft.getBody());
+    draft.erase();
+  }
+  Tensor last(const Tensor &carried) { return {loop.getResult(numberOf(carried)), carried.dtype}; }
+
+private:
+  static unsigned numberOf(const Tensor &carried) {
+    return cast<BlockArgument>(carried.value).getArgNumber();
+  }
+
+  TensorBuilder &builder;
+  graph::LoopOp draft;
+  graph::LoopOp loop;
+  Block &body;
+  SmallVector<Value> inits;
+  SmallVector<Value> nexts;
+};
+
+constexpr llvm::StringLiteral undecidedEnd = "the end of the loop is decided at run time";
+
+Expected<Tensor> staticTensor(const Datum &datum) {
+  const Tensor *tensor = std::get_if<Tensor>(&datum);
+  if (!tensor || tensor->isBounded())
+    return makeError("a loop whose end is decided at run time can carry and gather only tensors of "
+                     "static sizes");
+  return *tensor;
+}
+
+/// Carries a tensor with a row for each trip, and writes `row` into it.
+Expected<Tensor> addStack(TensorBuilder &builder, RolledLoop &loop, const Trip &trip,
+                          const Tensor &row) {
+  TRY(staticTensor(row));
+  if (trip.count >= maxElements)
+    return makeError("a loop with scan outputs needs a trip count that is known at compile time");
+  Sizes sizes = Sizes{trip.count} + row.sizes();
+  TRY(checkShape(sizes.bounds()));
+  Tensor rows = loop.carryZeros(row.dtype, sizes);
+  auto write = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    Index position = trip.index(b);
+    out[0].store(b, inserted(b.indices(), 0, position), row.read(b));
+  };
+  loop.setNext(rows, trip.count == 0 ? rows : builder.routine(rows, row.shape(), write)[0]);
+  return rows;
+}
+
+} // namespace
+
+Expected<Results> rollLoop(TensorBuilder &builder, const LoopPlan &plan) {
+  Tensor yes = builder.fill(DType::Bool, {}, 1);
+  RolledLoop loop(builder, plan.trips);
+  Tensor counter = loop.carryZeros(DType::Int64, {});
+  Trip trip{counter, std::nullopt, plan.trips};
+  Tensors carried;
+  for (const Datum &initial : plan.initial)
+    carried.push_back(loop.carry(TRY(staticTensor(initial))));
+
+  TripResults next = TRY(plan.body(trip, carried));
+  for (auto [before, datum] : llvm::zip_equal(carried, next.carried)) {
+    Tensor after = TRY(staticTensor(datum));
+    if (after.dtype != before.dtype || after.shape() != before.shape())
+      return makeError("a carried value changes from {0} to {1}, so the trips must be known at "
+                       "compile time",
+                       before.str(), after.str());
+    loop.setNext(before, after);
+  }
+  Tensors stacks;
+  for (const Tensor &row : next.stacked)
+    stacks.push_back(TRY(addStack(builder, loop, trip, row)));
+  loop.setNext(counter, builder.map(DType::Int64, counter, [](Val x) { return x + 1; }));
+
+  bool runsAll = TRY(knownFlag(builder, plan.starts)) == true;
+  runsAll &= TRY(knownFlag(builder, next.proceeds)) == true;
+  if (runsAll)
+    loop.finish();
+  else
+    loop.finish(plan.starts ? plan.starts : yes, next.proceeds ? next.proceeds : yes);
+
+  Results results;
+  for (const Tensor &value : carried)
+    results.push_back(loop.last(value));
+  Size made(plan.trips, runsAll ? Value() : loop.last(counter).value);
+  for (const Tensor &rows : stacks)
+    results.push_back(loop.last(rows).withSizes(Sizes{made} + rows.sizes().slice(1)));
+  return results;
+}
+
+Expected<Results> unrollLoop(TensorBuilder &builder, const LoopPlan &plan) {
+  TripResults last{plan.initial, {}, plan.starts};
+  std::vector<Tensors> rows;
+  for (int64_t number = 0; number < plan.trips; ++number) {
+    std::optional<bool> proceeds = TRY(knownFlag(builder, last.proceeds));
+    if (!proceeds)
+      return llvm::createStringError(undecidedEnd);
+    if (!*proceeds)
+      break;
+    Trip trip{builder.integerConstant(DType::Int64, {}, number), number, plan.trips};
+    last = TRY(plan.body(trip, last.carried));
+    rows.resize(last.stacked.size());
+    for (auto [list, row] : llvm::zip_equal(rows, last.stacked))
+      list.push_back(row);
+  }
+  for (const Tensors &list : rows)
+    last.carried.push_back(TRY(stack(builder, list, 0)));
+  return last.carried;
+}
+
+Expected<Results> buildLoop(TensorBuilder &builder, const LoopPlan &plan) {
+  Results results;
+  auto attempt = [&](auto *build) {
+    return builder.attempt([&]() -> Error {
+      results = TRY(build(builder, plan));
+      return Error::success();
+    });
+  };
+  // Only a body that is built tells the shapes of the stacks, even of those with no rows.
+  bool surelyStarts = plan.trips > 0 && TRY(knownFlag(builder, plan.starts)) == true;
+  bool prefersUnrolled = surelyStarts && plan.trips <= 2;
+  Error first = attempt(prefersUnrolled ? unrollLoop : rollLoop);
+  if (!first)
+    return results;
+  std::string firstCause = llvm::toString(std::move(first));
+  Error second = attempt(prefersUnrolled ? rollLoop : unrollLoop);
+  if (!second)
+    return results;
+  std::string secondCause = llvm::toString(std::move(second));
+  if (prefersUnrolled)
+    std::swap(firstCause, secondCause);
+  // The unrolled loop's cause is the more exact, if it got as far as having one.
+  return llvm::createStringError(secondCause == undecidedEnd ? firstCause : secondCause);
+}
+
+} // namespace castnn::onnx

@@ -1,0 +1,51 @@
+// Repeats a piece of graph, as a `graph.loop` or unrolled; for Loop, Scan and recurrent layers.
+#pragma once
+
+#include "compiler/import/Operator.h"
+
+namespace castnn::onnx {
+
+/// Which trip is being built.
+struct Trip {
+  /// The number of trips before this one.
+  Index index(ElementBuilder &b) const {
+    return known ? Index(*known) : toIndex(b, counter.read(b, {}), count);
+  }
+
+  /// The same as an `int64` scalar; and as a number, if the loop is unrolled.
+  Tensor counter;
+  std::optional<int64_t> known;
+  int64_t count;
+};
+
+struct TripResults {
+  /// What the next trip gets.
+  Results carried;
+  /// Each is gathered over the trips, along a new first axis.
+  Tensors stacked;
+  /// A bool scalar that says whether to go on; null for yes.
+  Tensor proceeds;
+};
+
+struct LoopPlan {
+  /// At most this many.
+  int64_t trips;
+  Results initial;
+  function_ref<Expected<TripResults>(const Trip &, const Results &)> body;
+  /// A bool scalar that says whether to start; null for yes.
+  Tensor starts;
+};
+
+/// Both give the last carried values and then the stacks. A rolled loop carries only tensors whose
+/// sizes are static and stay the same. An unrolled one needs to know when to stop.
+Expected<Results> rollLoop(TensorBuilder &builder, const LoopPlan &plan);
+Expected<Results> unrollLoop(TensorBuilder &builder, const LoopPlan &plan);
+/// Rolls a loop of more than two trips if that can be done, and else unrolls it.
+Expected<Results> buildLoop(TensorBuilder &builder, const LoopPlan &plan);
+
+/// Joins tensors of one shape along a new axis.
+Expected<Tensor> stack(TensorBuilder &builder, ArrayRef<Tensor> parts, int64_t axis);
+/// The value of a bool scalar, if that is known at compile time. A null one is true.
+Expected<std::optional<bool>> knownFlag(TensorBuilder &builder, const Tensor &flag);
+
+} // namespace castnn::onnx

@@ -1,0 +1,299 @@
+// RNN, GRU and LSTM. One product before the loop takes the inputs of all steps to the gates, which
+// leaves a step with the product of the state and an elementwise map.
+#include "compiler/import/operators/Elementwise.h"
+#include "compiler/import/operators/Loops.h"
+
+namespace castnn::onnx {
+namespace {
+
+struct Activation {
+  Val operator()(Val x) const { return function(x, alpha.value_or(0), beta.value_or(0)); }
+
+  llvm::StringLiteral name;
+  Val (*function)(Val, double alpha, double beta);
+  /// The defaults of the parameters that it has.
+  std::optional<double> alpha;
+  std::optional<double> beta;
+};
+
+constexpr Activation knownActivations[] = {
+    {"Sigmoid", [](Val x, double, double) { return sigmoid(x); }},
+    {"Tanh", [](Val x, double, double) { return tanh(x); }},
+    {"Relu", [](Val x, double, double) { return relu(x); }},
+    {"Softsign", [](Val x, double, double) { return x / (abs(x) + 1); }},
+    {"Softplus", [](Val x, double, double) { return softplus(x); }},
+    {"Affine", [](Val x, double a, double b) { return x * a + b; }, 1, 0},
+    {"ScaledTanh", [](Val x, double a, double b) { return tanh(x * b) * a; }, 1, 1},
+    {"HardSigmoid", hardSigmoid, 0.2, 0.5},
+    {"LeakyRelu", [](Val x, double a, double) { return leakyRelu(x, a); }, 0.01},
+    {"ThresholdedRelu", [](Val x, double a, double) { return select(x > a, x, x.like(0)); }, 1},
+    {"Elu", [](Val x, double a, double) { return elu(x, a); }, 1},
+};
+
+/// Those of all directions, in a row.
+Expected<std::vector<Activation>> readActivations(Node &node, ArrayRef<StringRef> defaults,
+                                                  int64_t directions) {
+  ArrayRef<std::string> given = node.texts("activations");
+  size_t count = defaults.size() * directions;
+  if (!given.empty() && given.size() < count)
+    return makeError("'activations' has {0} names, but needs {1}", given.size(), count);
+  ArrayRef<float> alphas = node.reals("activation_alpha");
+  ArrayRef<float> betas = node.reals("activation_beta");
+  std::vector<Activation> result;
+  for (size_t number = 0; number < count; ++number) {
+    StringRef name = given.empty() ? defaults[number % defaults.size()] : given[number];
+    const Activation *found = llvm::find_if(
+        knownActivations, [&](auto &known) { return name.equals_insensitive(known.name); });
+    if (found == std::end(knownActivations))
+      return makeError("there is no activation '{0}'", name);
+    Activation &activation = result.emplace_back(*found);
+    if (activation.alpha && !alphas.empty())
+      activation.alpha = alphas.consume_front();
+    if (activation.beta && !betas.empty())
+      activation.beta = betas.consume_front();
+  }
+  return result;
+}
+
+/// One step of one direction. Its maps run over batch x hidden.
+struct Step {
+  /// `state` times the recurrent weights of `count` gates from `first` on, plus their bias.
+  Tensor recur(const Tensor &state, int64_t first, int64_t count) const {
+    Tensor rows = node.slice(recurrence, 0, first * hidden, count * hidden);
+    auto addBias = [&](ElementBuilder &b, Val sum) {
+      return bias ? sum + bias.read(b, b.index(1) + first * hidden) : sum;
+    };
+    return llvm::cantFail(node.matmul(state, node.transpose(rows, {1, 0}), addBias));
+  }
+
+  Index time(ElementBuilder &b) const {
+    return backward ? Index(trip.count - 1) - trip.index(b) : trip.index(b);
+  }
+  Val fromInput(ElementBuilder &b, int64_t gate) const {
+    return projected.read(b, {time(b), b.index(0), b.index(1) + gate * hidden});
+  }
+  Val fromState(ElementBuilder &b, const Tensor &product, int64_t gate) const {
+    return product.read(b, {b.index(0), b.index(1) + gate * hidden});
+  }
+  Val sum(ElementBuilder &b, const Tensor &product, int64_t gate) const {
+    Val input = fromInput(b, gate);
+    return input + fromState(b, product, gate);
+  }
+  Val activate(size_t which, Val x) const {
+    double clip = node.real("clip", 0);
+    return activations[which](node.has("clip") ? min(max(x, -clip), clip) : x);
+  }
+
+  /// The next value of `state`, which stays as it is past the end of its sequence.
+  Tensor advance(const Tensor &state, ElementBody body) const {
+    return node.map(state.dtype, state.sizes(), [&](ElementBuilder &b) {
+      Val next = body(b);
+      if (!lengths)
+        return next;
+      Val isLive = isWithin(b);
+      return select(isLive, next, state.read(b));
+    });
+  }
+  Val isWithin(ElementBuilder &b) const {
+    Val now = toInt64(b, time(b));
+    return now < castElement(lengths.read(b, b.index(0)), DType::Int64);
+  }
+
+  Node &node;
+  int64_t hidden;
+  bool backward;
+  ArrayRef<Activation> activations;
+  /// time x batch x gates, with the input's bias.
+  Tensor projected;
+  Tensor recurrence;
+  /// These may be null.
+  Tensor bias;
+  Tensor peepholes;
+  Tensor lengths;
+  Trip trip;
+};
+
+Tensors plainCell(const Step &step, ArrayRef<Tensor> state) {
+  Tensor product = step.recur(state[0], 0, 1);
+  return {
+      step.advance(state[0], [&](auto &b) { return step.activate(0, step.sum(b, product, 0)); })};
+}
+
+Tensors gruCell(const Step &step, ArrayRef<Tensor> state) {
+  enum : uint8_t { Update, Reset, Candidate };
+  const Tensor &h = state[0];
+  bool resetsAfter = step.node.flag("linear_before_reset");
+  Tensor product = step.recur(h, 0, resetsAfter ? 3 : 2);
+  auto gate = [&](auto &b, int64_t which) { return step.activate(0, step.sum(b, product, which)); };
+  auto resetState = [&](ElementBuilder &b) {
+    Val reset = gate(b, Reset);
+    return reset * h.read(b);
+  };
+  Tensor second;
+  if (!resetsAfter)
+    second = step.recur(step.node.map(h.dtype, h.sizes(), resetState), Candidate, 1);
+  return {step.advance(h, [&](ElementBuilder &b) {
+    Val recurrent = resetsAfter ? step.fromState(b, product, Candidate) : second.read(b);
+    if (resetsAfter)
+      recurrent = recurrent * gate(b, Reset);
+    Val candidate = step.activate(1, step.fromInput(b, Candidate) + recurrent);
+    Val update = gate(b, Update);
+    return candidate + update * (h.read(b) - candidate);
+  })};
+}
+
+Tensors lstmCell(const Step &step, ArrayRef<Tensor> state) {
+  enum : uint8_t { Input, Output, Forget, Candidate };
+  Tensor product = step.recur(state[0], 0, 4);
+  auto gate = [&](ElementBuilder &b, int64_t which, Val cell) {
+    Val sum = step.sum(b, product, which);
+    if (step.peepholes)
+      sum = sum + cell * step.peepholes.read(b, b.index(1) + which * step.hidden);
+    return step.activate(0, sum);
+  };
+  Tensor cell = step.advance(state[1], [&](ElementBuilder &b) {
+    Val before = state[1].read(b);
+    Val input = gate(b, Input, before);
+    Val kept = before * (step.node.flag("input_forget") ? 1 - input : gate(b, Forget, before));
+    return kept + input * step.activate(1, step.sum(b, product, Candidate));
+  });
+  Tensor hidden = step.advance(state[0], [&](ElementBuilder &b) {
+    Val now = cell.read(b);
+    Val output = gate(b, Output, now);
+    return output * step.activations[2](now);
+  });
+  return {hidden, cell};
+}
+
+struct CellKind {
+  int64_t gates;
+  int64_t states;
+  ArrayRef<StringRef> activations;
+  Tensors (*cell)(const Step &, ArrayRef<Tensor>);
+};
+
+/// The operands that all three operators share; the last two are LSTM's alone.
+enum Operand : uint8_t { X, W, R, B, Lengths, FirstState, Peepholes = FirstState + 2 };
+
+/// A layer's operands, with time and direction before batch whatever the `layout`.
+struct Layer {
+  Tensor x;
+  Tensors initial;
+  Tensor lengths;
+  int64_t directions;
+  int64_t hidden;
+};
+
+Expected<Layer> readLayer(Node &node, const CellKind &kind, int64_t directions) {
+  TRY(expectRank(node.input(X), "X", 3));
+  TRY(expectRank(node.input(R), "R", 3));
+  auto batchSecond = [&](const Tensor &x) {
+    return node.flag("layout") && x.rank() == 3 ? node.moveAxis(x, 0, 1) : x;
+  };
+  Layer layer{batchSecond(node.input(X)), {}, node.input(Lengths), directions};
+  int64_t hidden = layer.hidden = TRY(node.size("hidden_size", node.input(R).dim(2), 1));
+  int64_t steps = layer.x.dim(0);
+  int64_t batch = layer.x.dim(1);
+  int64_t width = kind.gates * hidden;
+  TRY(expectShape(node.input(W), "W", {directions, width, layer.x.dim(2)}));
+  TRY(expectShape(node.input(R), "R", {directions, width, hidden}));
+  TRY(expectShape(node.input(B), "B", {directions, 2 * width}));
+  TRY(expectShape(node.input(Peepholes), "P", {directions, 3 * hidden}));
+  TRY(expectShape(layer.lengths, "'sequence_lens'", batch));
+  Shape stateShape = {directions, batch, hidden};
+  TRY(checkShape({steps, directions, batch, width}));
+  for (int64_t number = 0; number < kind.states; ++number) {
+    Tensor given = node.input(FirstState + number);
+    layer.initial.push_back(given ? batchSecond(given) : node.fill(layer.x.dtype, stateShape, 0));
+    TRY(expectShape(layer.initial.back(), "an initial state", stateShape));
+  }
+  if (layer.lengths && node.isConstant(layer.lengths) &&
+      llvm::count(TRY(node.knownIntegers(Lengths)), steps) == batch)
+    layer.lengths = {};
+  return layer;
+}
+
+/// Gives the last states, and then the hidden state of every step.
+Expected<Results> runDirection(Node &node, const CellKind &kind, const Layer &layer,
+                               int64_t direction, bool backward, ArrayRef<Activation> activations) {
+  auto own = [&](Operand operand) {
+    return node.input(operand) ? node.pick(node.input(operand), 0, direction) : Tensor();
+  };
+  int64_t steps = layer.x.dim(0);
+  int64_t batch = layer.x.dim(1);
+  int64_t width = kind.gates * layer.hidden;
+  Tensor bias = own(B);
+  Tensor rows = node.reshape(layer.x, {steps * batch, layer.x.dim(2)});
+  Tensor projected = TRY(node.matmul(rows, node.transpose(own(W), {1, 0}), [&](auto &b, Val sum) {
+    return bias ? sum + bias.read(b, b.index(1)) : sum;
+  }));
+  Step step{node, layer.hidden, backward, activations};
+  step.projected = node.reshape(projected, {steps, batch, width});
+  step.recurrence = own(R);
+  step.bias = bias ? node.slice(bias, 0, width, width) : Tensor();
+  step.peepholes = own(Peepholes);
+  step.lengths = layer.lengths;
+
+  auto trip = [&](const Trip &now, const Results &carried) -> Expected<TripResults> {
+    step.trip = now;
+    Tensors next = kind.cell(
+        step, llvm::map_to_vector(carried, [](auto &state) { return std::get<Tensor>(state); }));
+    Tensor output = next[0];
+    if (step.lengths)
+      output = node.map(output.dtype, output.sizes(), [&](ElementBuilder &b) {
+        Val hidden = next[0].read(b);
+        return select(step.isWithin(b), hidden, hidden.like(0));
+      });
+    return TripResults{next, node.wants(0) ? Tensors{output} : Tensors()};
+  };
+  Results initial;
+  for (const Tensor &state : layer.initial)
+    initial.push_back(node.pick(state, 0, direction));
+  Results results = TRY(buildLoop(node, {steps, initial, trip}));
+  if (backward && node.wants(0))
+    results.back() = node.slice(std::get<Tensor>(results.back()), 0, steps - 1, steps, -1);
+  return results;
+}
+
+Expected<Results> recurrent(Node &node, const CellKind &kind) {
+  StringRef way = TRY(node.choice("direction", {"forward", "reverse", "bidirectional"}));
+  Layer layer = TRY(readLayer(node, kind, way == "bidirectional" ? 2 : 1));
+  std::vector<Activation> all = TRY(readActivations(node, kind.activations, layer.directions));
+  std::vector<Tensors> parts(kind.states + 1);
+  for (int64_t direction = 0; direction < layer.directions; ++direction) {
+    ArrayRef<Activation> own = ArrayRef(all).drop_front(direction * kind.activations.size());
+    bool backward = direction == 1 || way == "reverse";
+    Results results = TRY(runDirection(node, kind, layer, direction, backward, own));
+    for (auto [result, list] : llvm::zip_first(results, parts))
+      list.push_back(std::get<Tensor>(result));
+  }
+
+  bool batchFirst = node.flag("layout");
+  Results results(1);
+  if (node.wants(0)) {
+    // Exporters go on to put the direction beside the hidden size, so that is how it is stored.
+    Tensor y = TRY(stack(node, parts.back(), 2));
+    results[0] = batchFirst ? node.moveAxis(y, 0, 1) : node.moveAxis(y, 2, 1);
+  }
+  for (const Tensors &list : ArrayRef(parts).drop_back())
+    results.push_back(TRY(stack(node, list, batchFirst ? 1 : 0)));
+  return results;
+}
+
+Expected<Results> rnn(Node &node) { return recurrent(node, {1, 1, {"Tanh"}, plainCell}); }
+Expected<Results> gru(Node &node) { return recurrent(node, {3, 1, {"Sigmoid", "Tanh"}, gruCell}); }
+Expected<Results> lstm(Node &node) {
+  return recurrent(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstmCell});
+}
+
+constexpr Operator operators[] = {
+    {"GRU", 1, "FFF|FiF", gru},
+    {"LSTM", 1, "FFF|FiFFF", lstm},
+    {"RNN", 1, "FFF|FiF", rnn},
+};
+
+} // namespace
+
+ArrayRef<Operator> recurrentOperators() { return operators; }
+
+} // namespace castnn::onnx

@@ -1,0 +1,199 @@
+// Operators that pick elements by their values. Most give a bounded size.
+#include "compiler/import/operators/Heap.h"
+
+namespace castnn::onnx {
+namespace {
+
+/// The rows of `x` along `axis` that the vector `positions`, all in range, names.
+Tensor take(Node &node, const Tensor &x, int64_t axis, const Tensor &positions) {
+  Sizes sizes = x.sizes();
+  sizes[axis] = positions.sizes()[0];
+  return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    Index row = toIndex(b, positions.read(b, b.index(axis)), x.dim(axis));
+    return x.read(b, replaced(b.indices(), axis, row));
+  });
+}
+
+/// The row-major positions, within its bounds, of the elements of `x` that are not zero.
+Tensor nonZeroPositions(Node &node, const Tensor &x) {
+  int64_t total = x.elementCount();
+  Tensors zeros = {node.fill(DType::Int64, {total}, 0), node.fill(DType::Int64, {}, 0)};
+  if (total == 0)
+    return zeros[0];
+  Tensors found = node.routine(zeros, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    auto visit = [&](const Indices &at, const Vals &count) {
+      Val counts = x.read(b, at) != 0;
+      counts = counts & x.sizes().cover(b, at);
+      // Storing each position spares a branch; the next overwrites one that does not count.
+      Index next = toIndex(b, count[0], total);
+      out[0].store(b, next, toInt64(b, linearize(at, x.shape())));
+      return Vals{count[0] + convert(counts, count[0].type())};
+    };
+    out[1].store(b, {}, b.loopNest("element", x.shape(), {Size(0).read(b)}, visit)[0]);
+  });
+  return found[0].withSizes({Size(total, found[1].value)});
+}
+
+Expected<Results> nonZero(Node &node) {
+  Tensor x = node.input(0);
+  TRY(checkShape({x.rank(), x.elementCount()}));
+  Tensor positions = nonZeroPositions(node, x);
+  return node.map(DType::Int64, Sizes{x.rank()} + positions.sizes(), [&](ElementBuilder &b) {
+    Indices at =
+        delinearize(toIndex(b, positions.read(b, b.index(1)), x.elementCount()), x.shape());
+    Val coordinate = toInt64(b, at[0]);
+    for (int64_t axis = 1; axis < x.rank(); ++axis) {
+      Val isEarlier = b.less(b.index(0), axis);
+      coordinate = select(isEarlier, coordinate, toInt64(b, at[axis]));
+    }
+    return coordinate;
+  });
+}
+
+/// Without an `axis`, Compress and Unique work on the flattened input.
+Expected<int64_t> axisOrFlatten(Node &node, Tensor &x) {
+  if (!node.has("axis"))
+    x = node.reshape(x, {node.count(x.sizes())});
+  return node.axis("axis", 0, x.rank());
+}
+
+Expected<Results> compress(Node &node) {
+  Tensor x = node.input(0);
+  Tensor condition = node.input(1);
+  int64_t axis = TRY(axisOrFlatten(node, x));
+  TRY(expectRank(condition, "the condition", 1));
+  Size length = x.sizes()[axis];
+  Tensor keeps = node.map(DType::Bool, {length}, [&](ElementBuilder &b) {
+    Val isSet = condition.read(b, b.indices(), b.boolean(false));
+    return isSet & condition.sizes().cover(b, b.indices());
+  });
+  return take(node, x, axis, nonZeroPositions(node, keeps));
+}
+
+Expected<Results> topK(Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = TRY(node.axis("axis", -1, x.rank()));
+  Size length = x.sizes()[axis];
+  TRY(node.scalar(1));
+  Size k = node.input(1) ? TRY(node.knownSizes(1, length.bound))[0] : TRY(node.size("k", -1, 0));
+  if (k.bound < 0 || k.bound > length.bound)
+    return makeError("k is {0}, but axis {1} of {2} has {3}", k.bound, axis, x.str(), length.bound);
+  Sizes sizes = x.sizes();
+  sizes[axis] = k;
+  Shape lanes(x.shape());
+  lanes[axis] = std::min<int64_t>(k.bound, 1);
+
+  bool largest = node.flag("largest", true);
+  auto choose = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    auto keyOf = [&](Val item) {
+      return x.read(b, replaced(b.indices(), axis, toIndex(b, item, length.bound)));
+    };
+    Heap heap(b, out[0], b.indices(), axis, k.bound,
+              [&](Val lhs, Val rhs) { return precedesByKey(lhs, rhs, keyOf, largest); });
+    Val available = length.read(b);
+    Val count = k.read(b);
+    if (length.extent)
+      count = b.guard(count <= available, count, graph::Fault::InvalidValue);
+    countUp(b, "item", count.like(0), count, k.bound, [&](Val item) { heap.set(item, item); });
+    heap.arrange(count);
+    b.when(count > 0, [&] {
+      countUp(b, "item", count, available, length.bound,
+              [&](Val item) { heap.offer(item, count); });
+    });
+    heap.sort(count);
+  };
+  Tensor indices = node.routine(node.fill(DType::Int64, sizes, 0), lanes, choose)[0];
+  Tensor values = node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    return x.read(b, replaced(b.indices(), axis, toIndex(b, indices.read(b), length.bound)));
+  });
+  return Results{values, indices};
+}
+
+/// Whether row `lhs` of a matrix is less than row `rhs`, and whether it is greater.
+Vals compareRows(ElementBuilder &b, const Tensor &rows, Val lhs, Val rhs) {
+  Index first = toIndex(b, lhs, rows.dim(0));
+  Index second = toIndex(b, rhs, rows.dim(0));
+  Vals undecided(2, b.boolean(false));
+  return b.loop({"column", 0, rows.dim(1)}, undecided, [&](const Index &column, const Vals &so) {
+    Val left = rows.read(b, {first, column});
+    Val right = rows.read(b, {second, column});
+    Val isOpen = ~(so[0] | so[1]);
+    return Vals{so[0] | (isOpen & isLess(left, right)), so[1] | (isOpen & isLess(right, left))};
+  });
+}
+
+/// Gives the numbers of the rows in rising order, and for each row the first that equals it.
+Tensors sortRows(Node &node, const Tensor &rows) {
+  Size length = rows.sizes()[0];
+  Tensors zeros(2, node.fill(DType::Int64, {length}, 0));
+  return node.routine(zeros, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    Heap order(b, out[0], Index(0), 0, length.bound, [&](Val lhs, Val rhs) {
+      Vals comparison = compareRows(b, rows, lhs, rhs);
+      Val mayTie = ~comparison[1];
+      return comparison[0] | (mayTie & (lhs < rhs));
+    });
+    Val count = length.read(b);
+    Val zero = count.like(0);
+    countUp(b, "row", zero, count, length.bound, [&](Val row) { order.set(row, row); });
+    order.arrange(count);
+    order.sort(count);
+    countUp(b, "place", zero, count, length.bound, {order.get(zero)}, [&](Val place, auto &run) {
+      Val row = order.get(place);
+      Val leader = select(compareRows(b, rows, run[0], row)[0], row, run[0]);
+      out[1].store(b, toIndex(b, row, length.bound), leader);
+      return Vals{leader};
+    });
+  });
+}
+
+Expected<Results> unique(Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = TRY(axisOrFlatten(node, x));
+  Tensor moved = node.moveAxis(x, axis, 0);
+  Size length = moved.sizes()[0];
+  if (moved.sizes().slice(1).isBounded())
+    return makeError("the size of an axis other than 'axis' depends on the data");
+  Tensors zeros(3, node.fill(DType::Int64, {length}, 0));
+  if (length.bound == 0)
+    return Results{x, zeros[0], zeros[0], zeros[0]};
+  Tensors sorted =
+      sortRows(node, node.reshape(moved, {length, product(moved.shape().drop_front())}));
+
+  enum : uint8_t { Firsts, Inverse, Counts, Total };
+  zeros.push_back(node.fill(DType::Int64, {}, 0));
+  Tensors groups = node.routine(zeros, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    auto at = [&](Val position) { return toIndex(b, position, length.bound); };
+    // In either order, the first row of a group comes before its others.
+    auto visit = [&](Val place, const Vals &total) {
+      Val row = node.flag("sorted", true) ? sorted[0].read(b, at(place)) : place;
+      Val leader = sorted[1].read(b, at(row));
+      Val isNew = leader == row;
+      Val group = select(isNew, total[0], out[Inverse].load(b, at(leader)));
+      Index slot = at(group);
+      out[Inverse].store(b, at(row), group);
+      out[Firsts].store(b, slot, leader);
+      out[Counts].store(b, slot, out[Counts].load(b, slot) + 1);
+      return Vals{total[0] + convert(isNew, group.type())};
+    };
+    Val zero = Size(0).read(b);
+    out[Total].store(b, {},
+                     countUp(b, "place", zero, length.read(b), length.bound, {zero}, visit)[0]);
+  });
+  Sizes distinct = {Size(length.bound, groups[Total].value)};
+  Tensor firsts = groups[Firsts].withSizes(distinct);
+  return Results{take(node, x, axis, firsts), firsts, groups[Inverse],
+                 groups[Counts].withSizes(distinct)};
+}
+
+constexpr Operator operators[] = {
+    {"Compress", 9, "TB", compress, Bounded::Yes, "Gives a bounded size"},
+    {"NonZero", 9, "T", nonZero, Bounded::Yes, "Gives a bounded size"},
+    {"TopK", 1, "N|i", topK, Bounded::Yes, "A run-time `K` gives a bounded size"},
+    {"Unique", 11, "T", unique, Bounded::Yes, "Gives a bounded size"},
+};
+
+} // namespace
+
+ArrayRef<Operator> selectionOperators() { return operators; }
+
+} // namespace castnn::onnx

@@ -1,0 +1,159 @@
+// NonMaxSuppression: a routine chooses the boxes of each image and class, and another lists them.
+#include "compiler/import/operators/Heap.h"
+
+namespace castnn::onnx {
+namespace {
+
+struct Box {
+  Val area() const {
+    Val width = high[0] - low[0];
+    return width * (high[1] - low[1]);
+  }
+
+  Vals low;
+  Vals high;
+};
+
+Box readBox(ElementBuilder &b, const Tensor &boxes, Val number, bool isCentered) {
+  Index row = toIndex(b, number, boxes.dim(1));
+  Box box;
+  for (int64_t axis : {0, 1}) {
+    Val first = boxes.read(b, {b.index(0), row, axis});
+    Val second = boxes.read(b, {b.index(0), row, axis + 2});
+    box.low.push_back(isCentered ? first - second * 0.5 : min(first, second));
+    box.high.push_back(isCentered ? first + second * 0.5 : max(first, second));
+  }
+  return box;
+}
+
+/// Whether the intersection over the union is above `threshold`.
+Val overlaps(const Box &lhs, const Box &rhs, Val threshold) {
+  Box common;
+  for (int axis : {0, 1}) {
+    common.low.push_back(max(lhs.low[axis], rhs.low[axis]));
+    common.high.push_back(max(min(lhs.high[axis], rhs.high[axis]), common.low[axis]));
+  }
+  Val shared = common.area();
+  Val first = lhs.area();
+  Val ratio = shared / (first + rhs.area() - shared);
+  Val touches = shared > 0;
+  return touches & (ratio > threshold);
+}
+
+struct Suppression {
+  /// Leaves the chosen boxes first in the task's row of `order`, and gives their number.
+  Val choose(ElementBuilder &b, const Buffer &order) const;
+
+  Tensor boxes;
+  Tensor scores;
+  /// Scalars; the last may be null.
+  Tensor most;
+  Tensor overlapThreshold;
+  Tensor scoreThreshold;
+  bool isCentered;
+  /// A bound on the number of boxes.
+  int64_t room;
+};
+
+Val Suppression::choose(ElementBuilder &b, const Buffer &order) const {
+  auto scoreOf = [&](Val box) {
+    return scores.read(b, inserted(b.indices(), 2, toIndex(b, box, room)));
+  };
+  Heap heap(b, order, inserted(b.indices(), 2, 0), 2, room,
+            [&](Val lhs, Val rhs) { return precedesByKey(lhs, rhs, scoreOf, /*falling=*/true); });
+  Val zero = Size(0).read(b);
+  Val count = min(scores.sizes()[2].read(b), room);
+  Val candidates = countUp(b, "box", zero, count, room, {zero}, [&](Val box, const Vals &found) {
+    heap.set(found[0], box);
+    Val score = scoreOf(box);
+    Val passes = scoreThreshold ? score > scoreThreshold.read(b) : b.boolean(true);
+    return Vals{found[0] + convert(passes, zero.type())};
+  })[0];
+  heap.arrange(candidates);
+  heap.sort(candidates);
+
+  Val limit = castElement(most.read(b), DType::Int64);
+  Val threshold = overlapThreshold.read(b);
+  // Both loops carry a position and their result.
+  auto below = [](Val lhs, Val lhsEnd, Val rhs) { return rhs & (lhs < lhsEnd); };
+  auto consider = [&](const Vals &state) {
+    Val kept = state[1];
+    Val candidate = heap.get(state[0]);
+    Box box = readBox(b, boxes, candidate, isCentered);
+    Val survives = b.whileLoop(
+        {zero, b.boolean(true)}, [&](const Vals &so) { return below(so[0], kept, so[1]); },
+        [&](const Vals &so) {
+          Box other = readBox(b, boxes, heap.get(so[0]), isCentered);
+          return Vals{so[0] + 1, ~overlaps(box, other, threshold)};
+        })[1];
+    heap.set(kept, candidate);
+    return Vals{state[0] + 1, kept + convert(survives, kept.type())};
+  };
+  return b.whileLoop(
+      {zero, zero},
+      [&](const Vals &state) { return below(state[0], candidates, state[1] < limit); },
+      consider)[1];
+}
+
+/// The rows of (image, class, box) for the first `counts` boxes in each row of `order`.
+Tensor listChosen(Node &node, const Tensor &order, const Tensor &counts, int64_t bound) {
+  Size total(bound, node.reduceAxes(counts, {0, 1}, false, graph::Combiner::Sum).value);
+  auto list = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    Val zero = Size(0).read(b);
+    b.loopNest("group", counts.shape(), {zero}, [&](const Indices &group, const Vals &written) {
+      Val count = counts.read(b, group);
+      countUp(b, "box", zero, count, order.dim(2), [&](Val place) {
+        Index row = toIndex(b, written[0] + place, bound);
+        Vals columns = {toInt64(b, group[0]), toInt64(b, group[1]),
+                        order.read(b, inserted(group, 2, toIndex(b, place, order.dim(2))))};
+        for (int64_t column = 0; column < 3; ++column)
+          out[0].store(b, {row, column}, columns[column]);
+      });
+      return Vals{written[0] + count};
+    });
+  };
+  return node.routine(node.fill(DType::Int64, {total, 3}, 0), {}, list)[0];
+}
+
+Expected<Results> nonMaxSuppression(Node &node) {
+  Tensor boxes = node.input(0);
+  Tensor scores = node.input(1);
+  TRY(expectRank(boxes, "the boxes", 3));
+  TRY(expectRank(scores, "the scores", 3));
+  if (scores.sizes().slice(0, 2).isBounded())
+    return makeError("the number of images or classes depends on the data");
+  bool isBounded = boxes.isBounded() || scores.isBounded();
+  TRY(expectShape(boxes, "the boxes",
+                  {scores.dim(0), isBounded ? boxes.dim(1) : scores.dim(2), 4}));
+  auto scalarOrZero = [&](size_t index, DType dtype) -> Expected<Tensor> {
+    return node.input(index) ? node.scalar(index) : node.fill(dtype, {}, 0);
+  };
+  Suppression job{boxes, scores};
+  job.most = TRY(scalarOrZero(2, DType::Int64));
+  job.overlapThreshold = TRY(scalarOrZero(3, boxes.dtype));
+  job.scoreThreshold = TRY(node.scalar(4));
+  job.isCentered = node.flag("center_point_box");
+  job.room = std::min(boxes.dim(1), scores.dim(2));
+
+  Sizes groups = scores.sizes().slice(0, 2);
+  int64_t each = std::clamp<int64_t>(TRY(node.ranges(job.most))[0].max, 0, job.room);
+  int64_t bound = product(groups.bounds()) * each;
+  if (bound == 0)
+    return node.fill(DType::Int64, {0, 3}, 0);
+  Tensors zeros = {node.fill(DType::Int64, groups + Sizes{job.room}, 0),
+                   node.fill(DType::Int64, groups, 0)};
+  Tensors chosen = node.routine(zeros, groups.bounds(), [&](auto &b, ArrayRef<Buffer> out) {
+    out[1].store(b, b.indices(), job.choose(b, out[0]));
+  });
+  return listChosen(node, chosen[0], chosen[1], bound);
+}
+
+constexpr Operator operators[] = {
+    {"NonMaxSuppression", 10, "FF|iFF", nonMaxSuppression, Bounded::Yes, "Gives a bounded size"},
+};
+
+} // namespace
+
+ArrayRef<Operator> suppressionOperators() { return operators; }
+
+} // namespace castnn::onnx
