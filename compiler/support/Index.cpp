@@ -107,6 +107,10 @@ struct IndexSimplifier {
     return sum;
   }
 
+  static bool isLooser(const Index &lhs, const Index &rhs) {
+    return lhs.min() < rhs.min() || lhs.max() > rhs.max();
+  }
+
   /// Puts back together what `delinearize` took apart.
   static Index recombine(const Index &sum) {
     int64_t divisions = countDivisions(sum);
@@ -116,11 +120,14 @@ struct IndexSimplifier {
     for (const Term &term : sum.termList) {
       if (term.atom->kind != Kind::Remainder)
         continue;
-      if (Index expanded = expandRemainder(sum, term); countDivisions(expanded) < divisions)
+      // A looser range would hide from a later division that the sum is made of digits.
+      if (Index expanded = expandRemainder(sum, term);
+          countDivisions(expanded) < divisions && !isLooser(formRemainders(expanded), sum))
         return recombine(formRemainders(expanded));
       allExpanded = expandRemainder(allExpanded, term);
     }
-    return countDivisions(allExpanded) < divisions ? formRemainders(allExpanded) : sum;
+    Index formed = countDivisions(allExpanded) < divisions ? formRemainders(allExpanded) : sum;
+    return isLooser(formed, sum) ? sum : formed;
   }
 
   /// `index` as `multiple * divisor + rest`, where no coefficient of `rest` is divisible and its
