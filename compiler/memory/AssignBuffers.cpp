@@ -5,6 +5,7 @@
 #include "compiler/memory/OperandStrides.h"
 #include "compiler/memory/Overwrite.h"
 #include "compiler/memory/Placement.h"
+#include "compiler/rewrite/Digits.h"
 #include "compiler/rewrite/Fusion.h"
 #include "compiler/rewrite/Graph.h"
 
@@ -23,6 +24,13 @@ struct Slot {
   Operation *freeFrom = nullptr;
   /// The routine or loop that starts from this memory's contents and changes them.
   Operation *changedAt = nullptr;
+
+  Slot withStrides(ArrayRef<int64_t> strides) const {
+    MLIRContext *context = place.getContext();
+    return {PlaceAttr::get(context, place.getSpace(), place.getIndex(), place.getOffset(),
+                           DenseI64ArrayAttr::get(context, strides)),
+            previous, freeFrom, changedAt};
+  }
 };
 
 class BufferAssigner {
@@ -44,12 +52,17 @@ public:
   }
 
 private:
-  /// A copy of `operand` in front of its op, which then uses that.
-  Value insertCopy(OpOperand &operand) {
+  /// Makes `operand` a dense copy of itself, or a reshape of one, and gives the copying map.
+  static Value insertCopy(OpOperand &operand) {
     OpBuilder ir(operand.getOwner());
     Value source = operand.get();
-    Value copy = GraphBuilder(ir, rootOf(source).getLoc()).copy(source);
-    operand.set(copy);
+    GraphBuilder graph(ir, rootOf(source).getLoc());
+    ArrayRef<int64_t> shape = shapeOf(source);
+    Digits digits = digitsOf(rootOffset(source), shape);
+    if (splitsIntoLongRuns(digits))
+      source = graph.reshape(source, changeDomain(shape, digits.digits).shape);
+    Value copy = graph.copy(source);
+    operand.set(graph.reshape(copy, shape));
     return copy;
   }
 
@@ -93,7 +106,8 @@ private:
     Value &copy = operandCopies[{tensor, operand.getOwner()->getBlock()}];
     if (copy)
       return operand.set(copy);
-    copy = insertCopy(operand);
+    insertCopy(operand);
+    copy = operand.get();
   }
 
   PlaceAttr newBuffer(ArrayRef<int64_t> strides) {
@@ -200,7 +214,9 @@ private:
     if (elementCount(operand.get()) == 0 || isAlreadyIn(operand.get(), slot) ||
         writeDirectly(operand, slot))
       return;
-    slots[insertCopy(operand)] = slot;
+    Value copy = insertCopy(operand);
+    slots[copy] =
+        slot.withStrides(*rootStridesFor(operand.get(), slot.place.getStrides().asArrayRef()));
   }
 
   bool writeDirectly(OpOperand &operand, Slot slot) {
@@ -212,8 +228,7 @@ private:
         rootStridesFor(operand.get(), slot.place.getStrides().asArrayRef());
     if (!strides || !canHaveStrides(root, *strides))
       return false;
-    slot.place = PlaceAttr::get(context, slot.place.getSpace(), slot.place.getIndex(),
-                                slot.place.getOffset(), DenseI64ArrayAttr::get(context, *strides));
+    slot = slot.withStrides(*strides);
     if (!isFreeInTime(root, slot) || !isDeadInTime(root, operand, slot))
       return false;
     slots[root] = slot;

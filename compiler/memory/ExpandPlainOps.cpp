@@ -13,11 +13,9 @@ void expandPlainOps(func::FuncOp model) {
     auto algorithm = op->getAttrOfType<StringAttr>(algorithmAttrName);
     if (!isHeavyOp(op) || (algorithm && algorithm != plainAlgorithm))
       return;
-    OpBuilder ir(op);
-    Value result = expandToPrimitives(ir, cast<ProducerOp>(op));
     // The record of the selection stays with the op that gives the result.
-    result.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-    replaceOp(op, result);
+    DictionaryAttr selection = op->getDiscardableAttrDictionary();
+    expandInPlace(cast<ProducerOp>(op)).back()->setDiscardableAttrs(selection);
   });
 }
 

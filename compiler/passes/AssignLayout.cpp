@@ -32,7 +32,7 @@ public:
     }
   }
 
-  SmallVector<Digit, 6> digits() const { return best.digits; }
+  const Digits &digits() const { return best; }
 
 private:
   Digits best;
@@ -80,7 +80,7 @@ private:
 
 } // namespace
 
-static SmallVector<Digit, 6> mainDigits(Region &region, const Dependences &dependences) {
+static Digits mainDigits(Region &region, const Dependences &dependences) {
   SmallVector<int64_t> domain = domainOf(region);
   MainAccess main(domain);
   region.walk([&](Operation *op) {
@@ -103,11 +103,13 @@ static bool endsInUnitDim(ArrayRef<int64_t> shape) {
 
 static void layOutMap(MapOp map) {
   Dependences dependences(map.getBody());
-  SmallVector<Digit, 6> digits = mainDigits(map.getBody(), dependences);
+  Digits main = mainDigits(map.getBody(), dependences);
+  SmallVector<Digit, 6> &digits = main.digits;
   // Along a coordinate that it never uses, a map is a broadcast.
   size_t count = digits.size();
   llvm::erase_if(digits, [&](const Digit &digit) { return !dependences.isUsed(digit.dim); });
-  if (sortByStride(digits) || digits.size() < count || endsInUnitDim(shapeOf(map)))
+  if (sortByStride(digits) || digits.size() < count || endsInUnitDim(shapeOf(map)) ||
+      splitsIntoLongRuns(main))
     changeResultDomain(map, changeDomain(shapeOf(map), digits));
 }
 
@@ -115,7 +117,7 @@ static void layOutReduction(ReduceOp reduce) {
   size_t rank = shapeOf(reduce).size();
   SmallVector<Digit> kept;
   SmallVector<Digit> reduced;
-  for (Digit digit : mainDigits(reduce.getBody(), Dependences(reduce.getBody()))) {
+  for (Digit digit : mainDigits(reduce.getBody(), Dependences(reduce.getBody())).digits) {
     if (digit.dim < rank) {
       kept.push_back(digit);
     } else {
@@ -133,13 +135,13 @@ static void layOutReduction(ReduceOp reduce) {
 }
 
 static void layOutConcat(ConcatOp concat) {
-  // Each dimension counts as one digit, at the stride of its lowest. Pieces that are a single slice
-  // say nothing about where the axis belongs, so they count for less.
+  // Each dimension counts as one digit, at the stride of its lowest. A piece that is a single slice
+  // does not say where the axis belongs, which then stays in front of the next dimension.
   ArrayRef<int64_t> shape = shapeOf(concat);
   auto axis = static_cast<int64_t>(concat.getAxis());
   auto weight = [&](Value piece) {
-    return std::tuple(!isConstantTensor(piece), shapeOf(piece)[axis] > 1,
-                      isa<OpResult>(rootOf(piece)), elementCount(piece));
+    return std::tuple(!isConstantTensor(piece), isa<OpResult>(rootOf(piece)),
+                      shapeOf(piece)[axis] > 1, elementCount(piece));
   };
   Value main = *llvm::max_element(concat.getInputs(),
                                   [&](Value a, Value b) { return weight(a) < weight(b); });
@@ -150,6 +152,9 @@ static void layOutConcat(ConcatOp concat) {
     dims[digit.dim].stride = digit.stride;
   if (isConstantTensor(main))
     return;
+  if (shapeOf(main)[axis] == 1)
+    for (const Digit &later : llvm::reverse(ArrayRef(dims).drop_front(axis + 1)))
+      dims[axis].stride = later.stride == 0 ? dims[axis].stride : later.stride;
   bool moved = sortByStride(dims);
   if (!moved && !endsInUnitDim(shape))
     return;
@@ -170,18 +175,30 @@ static void layOutConcat(ConcatOp concat) {
   replaceOp(concat, graph.transpose(graph.concat(pieces, inverse[axis]), inverse));
 }
 
-void assignLayout(func::FuncOp model) {
-  forEachOp(model.getBody(), [](Operation *op) {
-    if (!bypassViews(op) || !isa<MapOp, ReduceOp, ConcatOp>(op) || op->use_empty() ||
-        elementCount(op->getResult(0)) == 0)
-      return;
-    if (auto map = dyn_cast<MapOp>(op))
-      layOutMap(map);
-    else if (auto concat = dyn_cast<ConcatOp>(op))
-      layOutConcat(concat);
-    else if (auto reduce = cast<ReduceOp>(op); product(reduce.getExtents()) > 0)
-      layOutReduction(reduce);
-  });
+/// Whether the rows of a softmax or a norm run across what an op has stored, as those of a
+/// normalisation of each channel do. Reductions in the stored order then beat two transpositions.
+static bool hasScatteredRows(Value input) {
+  Operation *producer = rootOf(input).getDefiningOp();
+  if (!producer || isa<ConstantOp>(producer) || elementCount(input) == 0 ||
+      shapeOf(input).back() == 1)
+    return false;
+  return rootOffset(input).strideOf(shapeOf(input).size() - 1) != 1;
 }
+
+static void layOut(Operation *op) {
+  if (!bypassViews(op) || op->getNumResults() != 1 || op->use_empty() ||
+      !isa<ProducerOp, ConcatOp>(op) || elementCount(op->getResult(0)) == 0)
+    return;
+  if (auto map = dyn_cast<MapOp>(op))
+    layOutMap(map);
+  else if (auto concat = dyn_cast<ConcatOp>(op))
+    layOutConcat(concat);
+  else if (auto reduce = dyn_cast<ReduceOp>(op); reduce && product(reduce.getExtents()) > 0)
+    layOutReduction(reduce);
+  else if (isa<SoftmaxOp, NormOp>(op) && hasScatteredRows(op->getOperand(0)))
+    llvm::for_each(expandInPlace(cast<ProducerOp>(op)), layOut);
+}
+
+void assignLayout(func::FuncOp model) { forEachOp(model.getBody(), layOut); }
 
 } // namespace castnn

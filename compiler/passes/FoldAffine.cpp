@@ -16,9 +16,6 @@ using namespace castnn::graph;
 
 namespace castnn {
 
-/// Weights that other ops use too are duplicated only up to this size.
-constexpr int64_t maxDuplicatedBytes = 64 * 1024;
-
 namespace {
 
 class AffinePrefix {
@@ -114,10 +111,10 @@ private:
 /// Multiplies the weights by `scale` along their dimension `dim`; false if that would cost memory.
 static bool scaleWeights(OpOperand &operand, size_t dim, Value scale) {
   Value root = rootOf(operand.get());
-  if (!isConstantTensor(root) || typeOf(root).getElementType() != typeOf(scale).getElementType())
+  if (!mayRewriteConstant(root, operand.getOwner()) ||
+      typeOf(root).getElementType() != typeOf(scale).getElementType())
     return false;
-  if (!isUsedOnlyBy(root, operand.getOwner()) && tensorBytes(typeOf(root)) > maxDuplicatedBytes)
-    return false;
+
   // The copy is made in the order of the original, which takes one pass through memory.
   ArrayRef<int64_t> shape = shapeOf(operand.get());
   SmallVector<Digit, 6> digits = digitsOf(rootOffset(operand.get()), shape).digits;
@@ -148,7 +145,7 @@ static void foldAffine(ProducerOp op, OpOperand &weights, size_t channelDim) {
   AffinePrefix prefix(op);
   bool scales = llvm::any_of(prefix.scale, [](double value) { return value != 1; });
   bool shifts = llvm::any_of(prefix.shift, [](double value) { return value != 0; });
-  if (!scales && prefix.length <= 1)
+  if (!scales && prefix.length <= (shifts ? 1 : 0))
     return;
 
   OpBuilder ir(op);

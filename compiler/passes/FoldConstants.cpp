@@ -14,10 +14,22 @@ namespace castnn {
 
 /// A table that the model computes, such as a mask or a grid, is stored if it is no larger.
 constexpr int64_t maxTableBytes = 256 * 1024;
+/// Covers widening from 16 bits, and the zeros between the taps of a transposed convolution.
+constexpr int64_t maxWeightGrowth = 4;
 /// Fewer bytes than this are zero points or indices, and not quantised weights.
 constexpr int64_t minQuantizedWeight = 17;
 
-static bool isProductOperand(OpOperand &use) { return isa<ConvOp, MatMulOp>(use.getOwner()); }
+/// Whether `tensor` only becomes weights of convolutions and matrix products, in a few more steps.
+static bool feedsOnlyProducts(Value tensor, int steps = 3) {
+  return allUses(tensor, [&](OpOperand &use) {
+    Operation *user = tensorOpOf(use.getOwner());
+    if (isa<ConvOp, MatMulOp>(use.getOwner()))
+      return true;
+    bool joinsWeights =
+        isa<ConcatOp>(user) || (isa<MapOp>(user) && tensorsUsedBy(user).size() == 1);
+    return steps > 0 && joinsWeights && feedsOnlyProducts(user->getResult(0), steps - 1);
+  });
+}
 
 static bool isWorthFolding(Operation *op) {
   llvm::SmallDenseSet<Value> sources;
@@ -28,22 +40,22 @@ static bool isWorthFolding(Operation *op) {
   }
   int64_t sourceBytes = 0;
   bool isQuantized = false;
-  bool isHalf = false;
+
   for (Value source : sources) {
     Type element = typeOf(source).getElementType();
     sourceBytes += tensorBytes(typeOf(source));
     isQuantized |= element.isInteger(8) && elementCount(source) >= minQuantizedWeight;
-    isHalf |= element.isF16() || element.isBF16();
   }
   int64_t resultBytes = 0;
   for (Value result : op->getResults())
     resultBytes += result.use_empty() ? 0 : tensorBytes(typeOf(result));
   if (resultBytes <= sourceBytes)
     return true;
-  // The kernels of products take weights in single precision only.
-  if (isHalf && resultBytes <= 2 * sourceBytes && allUses(op->getResult(0), isProductOperand))
-    return true;
-  return !isQuantized && resultBytes <= maxTableBytes;
+  if (isQuantized)
+    return false;
+  // The kernels of products need their weights whole, and in single precision.
+  return resultBytes <= maxTableBytes ||
+         (resultBytes <= maxWeightGrowth * sourceBytes && feedsOnlyProducts(op->getResult(0)));
 }
 
 /// An op whose guard fails stays, so that the model reports it when it runs.
@@ -105,6 +117,19 @@ static Value asView(OpBuilder &ir, GraphBuilder &graph, MapOp map) {
       shapeOf(map));
 }
 
+/// An earlier concatenation of the first few `pieces`. Building on it, each layer of a densely
+/// connected network adds its piece in place, where it would copy all of them.
+static ConcatOp concatOfPrefix(ConcatOp concat, ArrayRef<Value> pieces) {
+  for (Operation *user : pieces.front().getUsers()) {
+    auto other = dyn_cast<ConcatOp>(user);
+    if (other && other.getAxis() == concat.getAxis() && other.getNumOperands() > 1 &&
+        llvm::equal(other.getInputs(), pieces.take_front(other.getNumOperands())) &&
+        other->getBlock() == concat->getBlock() && other->isBeforeInBlock(concat))
+      return other;
+  }
+  return nullptr;
+}
+
 /// Something simpler that has the same value as `op`, or null.
 static Value simplerForm(Operation *op) {
   OpBuilder ir(op);
@@ -120,6 +145,10 @@ static Value simplerForm(Operation *op) {
   if (auto concat = dyn_cast<ConcatOp>(op)) {
     SmallVector<Value> pieces(concat.getInputs());
     llvm::erase_if(pieces, isEmpty);
+    while (ConcatOp earlier = concatOfPrefix(concat, pieces)) {
+      pieces.erase(pieces.begin() + 1, pieces.begin() + earlier.getNumOperands());
+      pieces.front() = earlier;
+    }
     if (pieces.size() == 1 || pieces.size() < concat.getInputs().size())
       return graph.concat(pieces, concat.getAxis());
   }

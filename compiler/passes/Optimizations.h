@@ -6,10 +6,17 @@
 namespace castnn {
 
 void foldConstants(mlir::func::FuncOp model);
+void simplifyControlFlow(mlir::func::FuncOp model);
+void simplifyIndexing(mlir::func::FuncOp model);
 void absorbPadding(mlir::func::FuncOp model);
+void simplifyWindows(mlir::func::FuncOp model);
 void assignLayout(mlir::func::FuncOp model);
+void recognizeRowOps(mlir::func::FuncOp model);
+void poolEarly(mlir::func::FuncOp model);
+void simplifyProducts(mlir::func::FuncOp model);
 void fuseMaps(mlir::func::FuncOp model);
 void foldAffineEpilogues(mlir::func::FuncOp model);
 void reorderWeights(mlir::func::FuncOp model);
+void mergeSiblings(mlir::func::FuncOp model);
 
 } // namespace castnn

@@ -25,13 +25,25 @@ constexpr PassEntry passTable[] = {
     {"graph-fold-constants",
      "Compute what depends on constants alone, and remove what does nothing", foldConstants},
     {"graph-cse", "Merge equal ops, and remove dead ones", removeRedundancy},
+    {"graph-simplify-control-flow", "Hoist invariants, and drop needless loops and carried values",
+     simplifyControlFlow},
+    {"graph-simplify-indexing",
+     "Make reads and concatenations of gathers and scatters with affine indices", simplifyIndexing},
     {"graph-absorb-padding", "Move padding with zeros into convolutions", absorbPadding},
+    {"graph-simplify-windows",
+     "Drop taps that meet only padding, and make one-window convolutions products",
+     simplifyWindows},
     {"graph-assign-layout", "Run each op in the order in which its main input is stored",
      assignLayout},
+    {"graph-recognize-rows", "Find softmax and norms that are spelled out", recognizeRowOps},
+    {"graph-pool-early", "Move a maximum ahead of an increasing function", poolEarly},
+    {"graph-simplify-products", "Scale a product in place of its operand, and look up one-hot rows",
+     simplifyProducts},
     {"graph-fuse", "Merge maps into their producers and consumers", fuseMaps},
     {"graph-fold-affine", "Fold per-channel scales and shifts into the weights and one bias",
      foldAffineEpilogues},
     {"graph-reorder-weights", "Permute constants, so that no activation has to be", reorderWeights},
+    {"graph-merge-siblings", "Merge products of one input with different weights", mergeSiblings},
     {"graph-expand-plain", "Lower heavy ops without a fast algorithm to maps and reductions",
      expandPlainOps},
     {"graph-assign-buffers", "Concatenate and return in place, and make the other copies explicit",
@@ -72,8 +84,11 @@ static void addPasses(OpPassManager &passes, ArrayRef<void (*)(func::FuncOp)> fu
 }
 
 void addOptimizationPasses(OpPassManager &passes) {
-  addPasses(passes, {foldConstants, removeRedundancy, absorbPadding, assignLayout, fuseMaps,
-                     foldAffineEpilogues, reorderWeights, foldConstants, removeRedundancy});
+  addPasses(passes,
+            {foldConstants, simplifyControlFlow, simplifyIndexing, foldConstants, removeRedundancy,
+             absorbPadding, simplifyWindows, assignLayout, recognizeRowOps, poolEarly, fuseMaps,
+             simplifyProducts, fuseMaps, foldAffineEpilogues, reorderWeights, removeRedundancy,
+             mergeSiblings, foldConstants, removeRedundancy});
 }
 
 void addMemoryPasses(OpPassManager &passes) {

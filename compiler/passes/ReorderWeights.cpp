@@ -8,15 +8,6 @@ using namespace castnn::graph;
 
 namespace castnn {
 
-/// A constant that other ops use too is duplicated only up to this size.
-constexpr int64_t maxDuplicatedBytes = 64 * 1024;
-
-static bool mayRewrite(Value constant, Operation *user) {
-  Value root = rootOf(constant);
-  return isConstantTensor(root) &&
-         (tensorBytes(typeOf(root)) <= maxDuplicatedBytes || isUsedOnlyBy(root, user));
-}
-
 /// The elements of `constant` at `at`, over `domain`, as a new constant in the order of `digits`;
 /// and their indices in it. Null if it would be larger.
 static RootElement storeInOrder(Operation *user, Value constant, ArrayRef<Index> at,
@@ -35,44 +26,94 @@ static RootElement storeInOrder(Operation *user, Value constant, ArrayRef<Index>
   return {copy, delinearize(linearize(stored.newIndices, stored.shape), sizes)};
 }
 
-/// A sum may run in any order. If the summed dimension of `data` is a flattening of dimensions that
-/// are stored in another order, or a shuffle of channels, both operands take the stored order.
-static void reorderSum(OpOperand &data, unsigned dataDim, OpOperand &weights, unsigned weightDim) {
-  Operation *op = data.getOwner();
-  if (isConstantTensor(data.get()) || !mayRewrite(weights.get(), op) ||
-      elementCount(data.get()) == 0 || elementCount(weights.get()) == 0)
-    return;
-  ArrayRef<int64_t> dataShape = shapeOf(data.get());
-  auto [digits, isLinear] = digitsOf(rootOffset(data.get()), dataShape);
-  llvm::erase_if(digits, [&](const Digit &digit) { return digit.dim != dataDim; });
-  if (!isLinear || !sortByStride(digits))
-    return;
-  DomainChange sorted = changeDomain(dataShape, digits);
-  auto reordered = [&](ArrayRef<int64_t> shape, unsigned dim) {
-    Indices at = domainIndices(shape);
-    at[dim] = sorted.oldIndices[dataDim].substitute(delinearize(at[dim], sorted.shape));
-    return at;
-  };
+namespace {
 
-  // The weights keep the order of their dimensions in memory, which makes the copy quick.
-  Value old = weights.get();
-  Shape shape(shapeOf(old));
-  Indices at = reordered(shape, weightDim);
-  SmallVector<Digit, 6> stored = digitsOf(rootOffset(old, at), shape).digits;
-  Shape lowest(shape.size(), INT64_MAX);
-  for (const Digit &digit : stored)
-    lowest[digit.dim] = std::min(lowest[digit.dim], std::abs(digit.stride));
-  llvm::sort(stored, [&](const Digit &a, const Digit &b) {
-    return std::tuple(-lowest[a.dim], a.dim, -a.weight) <
-           std::tuple(-lowest[b.dim], b.dim, -b.weight);
-  });
-  RootElement copy = storeInOrder(op, old, at, shape, stored);
-  if (!copy.root)
+/// The order in which memory holds one dimension of a tensor, where that is not its own: after a
+/// flattening of channels-last data, say, or a shuffle of channels.
+class StoredOrder {
+public:
+  static std::optional<StoredOrder> of(Value tensor, unsigned dim) {
+    if (isConstantTensor(tensor) || elementCount(tensor) == 0)
+      return std::nullopt;
+    auto [digits, isLinear] = digitsOf(rootOffset(tensor), shapeOf(tensor));
+    llvm::erase_if(digits, [&](const Digit &digit) { return digit.dim != dim; });
+    if (!isLinear || !sortByStride(digits))
+      return std::nullopt;
+    for (Digit &digit : digits)
+      digit.dim = 0;
+    return StoredOrder(changeDomain(shapeOf(tensor)[dim], digits));
+  }
+
+  /// The indices into a tensor of `shape` that visit `dim` in the stored order, and the reverse.
+  Indices sorting(ArrayRef<int64_t> shape, unsigned dim) const {
+    Indices at = domainIndices(shape);
+    at[dim] = change.oldIndices[0].substitute(delinearize(at[dim], change.shape));
+    return at;
+  }
+  Indices restoring(ArrayRef<int64_t> shape, unsigned dim) const {
+    Indices at = domainIndices(shape);
+    at[dim] = linearize(substitute(change.newIndices, at[dim]), change.shape);
+    return at;
+  }
+
+  void sortData(OpOperand &data, unsigned dim) const {
+    OpBuilder ir(data.getOwner());
+    auto [root, at] = throughViews(data.get(), sorting(shapeOf(data.get()), dim));
+    ArrayRef<int64_t> shape = shapeOf(data.get());
+    replaceOperand(data,
+                   GraphBuilder(ir, data.get().getLoc()).view(root, shape, untangle(at, shape)));
+  }
+
+  /// The new weights keep the order of their dimensions in memory, which makes the copy quick.
+  bool sortWeights(OpOperand &weights, unsigned dim) const {
+    Value old = weights.get();
+    if (!mayRewriteConstant(old, weights.getOwner()) || elementCount(old) == 0)
+      return false;
+    ArrayRef<int64_t> shape = shapeOf(old);
+    Indices at = sorting(shape, dim);
+    SmallVector<Digit, 6> digits = digitsOf(rootOffset(old, at), shape).digits;
+    Shape lowest(shape.size(), INT64_MAX);
+    for (const Digit &digit : digits)
+      lowest[digit.dim] = std::min(lowest[digit.dim], std::abs(digit.stride));
+    auto rank = [&](const Digit &digit) {
+      return std::tuple(-lowest[digit.dim], digit.dim, -digit.weight);
+    };
+    llvm::sort(digits, [&](const Digit &a, const Digit &b) { return rank(a) < rank(b); });
+    RootElement copy = storeInOrder(weights.getOwner(), old, at, shape, digits);
+    if (!copy.root)
+      return false;
+    OpBuilder ir(weights.getOwner());
+    replaceOperand(weights, GraphBuilder(ir, old.getLoc()).view(copy.root, shape, copy.indices));
+    return true;
+  }
+
+private:
+  explicit StoredOrder(DomainChange change) : change(std::move(change)) {}
+
+  DomainChange change;
+};
+
+} // namespace
+
+/// A sum may run in any order, so both operands take that in which the data is stored.
+static void reorderSum(OpOperand &data, unsigned dataDim, OpOperand &weights, unsigned weightDim) {
+  std::optional<StoredOrder> order = StoredOrder::of(data.get(), dataDim);
+  if (order && order->sortWeights(weights, weightDim))
+    order->sortData(data, dataDim);
+}
+
+/// A depthwise convolution or a pool treats each channel alone, so a shuffle passes through it, to
+/// where a later sum may absorb it. `filter` is null for a pool.
+static void passShuffleThrough(ProducerOp op, OpOperand *filter) {
+  Shape shape(op.getTensorType().getShape());
+  unsigned last = shape.size() - 1;
+  std::optional<StoredOrder> order = StoredOrder::of(op->getOperand(0), last);
+  SmallVector<Value> used = tensorsUsedBy(op);
+  if (!order || !llvm::all_of(ArrayRef(used).drop_front(), isConstantTensor) ||
+      (filter && !order->sortWeights(*filter, 0)))
     return;
-  OpBuilder ir(op);
-  GraphBuilder graph(ir, op->getLoc());
-  replaceOperand(weights, graph.view(copy.root, shape, copy.indices));
-  replaceOperand(data, graph.view(data.get(), dataShape, reordered(dataShape, dataDim)));
+  order->sortData(op->getOpOperand(0), last);
+  changeResultDomain(op, {shape, order->sorting(shape, last), order->restoring(shape, last)});
 }
 
 /// Makes the constants that an element region reads contiguous along its last coordinate.
@@ -85,7 +126,8 @@ static void alignReads(ProducerOp op) {
     Indices at = indicesOf(read);
     Index offset = rootOffset(constant, at);
     std::optional<int64_t> stride = offset.strideOf(domain.size() - 1);
-    if (stride == 0 || stride == 1 || !isInside(at, shapeOf(constant)) || !mayRewrite(constant, op))
+    if (stride == 0 || stride == 1 || !isInside(at, shapeOf(constant)) ||
+        !mayRewriteConstant(constant, op))
       return;
     RootElement copy = storeInOrder(op, constant, at, domain, digitsOf(offset, domain).digits);
     if (!copy.root)
@@ -97,14 +139,20 @@ static void alignReads(ProducerOp op) {
 
 void reorderWeights(func::FuncOp model) {
   forEachOp(model.getBody(), [](Operation *op) {
-    auto producer = dyn_cast<ProducerOp>(op);
-    if (!producer)
+    if (!bypassViews(op) || !isa<ProducerOp>(op))
       return;
+    auto producer = cast<ProducerOp>(op);
     unsigned last = producer.getTensorType().getRank() - 1;
+    auto conv = dyn_cast<ConvOp>(op);
     if (auto matmul = dyn_cast<MatMulOp>(op))
       reorderSum(matmul.getLhsMutable(), last, matmul.getRhsMutable(), last - 1);
-    else if (auto conv = dyn_cast<ConvOp>(op); conv && conv.getGroups() == 1)
+    else if (conv && conv.getGroups() == 1)
       reorderSum(conv.getInputMutable(), last, conv.getFilterMutable(), last);
+    else if (conv && shapeOf(conv.getFilter()).back() == 1 &&
+             shapeOf(conv).back() == shapeOf(conv.getInput()).back())
+      passShuffleThrough(producer, &conv.getFilterMutable());
+    else if (isa<PoolOp>(op))
+      passShuffleThrough(producer, nullptr);
     alignReads(producer);
   });
 }

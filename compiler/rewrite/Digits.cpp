@@ -52,17 +52,45 @@ static int64_t approximateStride(const Index &index, unsigned id) {
   return least;
 }
 
-Digits digitsOf(const Index &offset, ArrayRef<int64_t> domain) {
-  Digits result;
-  SmallVector<Digit, 6> &digits = result.digits;
+/// Fills `digits`, and gives `at` in terms of them.
+static Indices refine(ArrayRef<Index> at, ArrayRef<int64_t> domain, SmallVector<Digit, 6> &digits) {
   for (auto [dim, size] : llvm::enumerate(domain))
     if (size != 1)
       digits.push_back({static_cast<unsigned>(dim), 1, size});
-  Index refined;
+  Indices refined;
   do {
     Indices values = domainIndices(sizesOf(digits));
-    refined = offset.substitute(coordinatesFrom(digits, values, domain.size()));
-  } while (splitOne(refined, digits));
+    refined = substitute(at, coordinatesFrom(digits, values, domain.size()));
+  } while (llvm::any_of(refined, [&](const Index &index) { return splitOne(index, digits); }));
+  return refined;
+}
+
+static bool hasNestedDivision(const Index &index) {
+  return llvm::any_of(index.terms(), [](const Index::Term &term) {
+    return llvm::any_of(term.atom->dividend.terms(), [](const Index::Term &inner) {
+      return inner.atom->kind != Index::Atom::Kind::Variable;
+    });
+  });
+}
+
+Indices untangle(ArrayRef<Index> at, ArrayRef<int64_t> domain) {
+  if (llvm::none_of(at, hasNestedDivision))
+    return Indices(at);
+  SmallVector<Digit, 6> digits;
+  Indices refined = refine(at, domain, digits);
+  if (!llvm::all_of(refined, [&](const Index &index) { return index.strides(digits.size()); }))
+    return Indices(at);
+  Indices coordinates = domainIndices(domain);
+  Indices values;
+  for (const Digit &digit : digits)
+    values.push_back(coordinates[digit.dim] / digit.weight % digit.size);
+  return substitute(refined, values);
+}
+
+Digits digitsOf(const Index &offset, ArrayRef<int64_t> domain) {
+  Digits result;
+  SmallVector<Digit, 6> &digits = result.digits;
+  Index refined = refine(offset, domain, digits).front();
 
   for (auto [id, digit] : llvm::enumerate(digits)) {
     std::optional<int64_t> stride = refined.strideOf(id);
@@ -88,12 +116,21 @@ bool sortByStride(llvm::MutableArrayRef<Digit> digits) {
   return true;
 }
 
+bool splitsIntoLongRuns(const Digits &split) {
+  constexpr int64_t longRun = 8;
+  ArrayRef<Digit> digits = split.digits;
+  return split.isLinear && digits.size() > 1 && digits.end()[-2].dim == digits.back().dim &&
+         digits.end()[-2].stride != digits.back().stride * digits.back().size &&
+         digits.back().size >= longRun;
+}
+
 DomainChange changeDomain(ArrayRef<int64_t> domain, ArrayRef<Digit> digits) {
   SmallVector<Digit> joined;
   for (const Digit &digit : digits) {
     if (!joined.empty() && joined.back().dim == digit.dim &&
-        joined.back().weight == digit.weight * digit.size)
-      joined.back() = {digit.dim, digit.weight, joined.back().size * digit.size};
+        joined.back().weight == digit.weight * digit.size &&
+        joined.back().stride == digit.stride * digit.size)
+      joined.back() = {digit.dim, digit.weight, joined.back().size * digit.size, digit.stride};
     else
       joined.push_back(digit);
   }

@@ -24,6 +24,13 @@ struct Digits {
 /// `offset` is in the coordinates of `domain`.
 Digits digitsOf(const Index &offset, llvm::ArrayRef<int64_t> domain);
 
+/// `at`, over `domain`, without the divisions of divisions that a chain of reshapes and transposes
+/// leaves, where digits can do without them.
+Indices untangle(llvm::ArrayRef<Index> at, llvm::ArrayRef<int64_t> domain);
+
+/// Whether the last coordinate is divided, into runs that are worth vector loads of their own.
+bool splitsIntoLongRuns(const Digits &split);
+
 /// Puts the digits in the order in which memory holds them, and says whether any moved. One that
 /// does not move the offset stays behind the one before it.
 bool sortByStride(llvm::MutableArrayRef<Digit> digits);
@@ -36,8 +43,8 @@ struct DomainChange {
   Indices newIndices;
 };
 
-/// The domain whose dimensions are `digits`; neighbours from one coordinate are joined again. A
-/// digit that is left out counts as 0.
+/// The domain whose dimensions are `digits`; neighbours from one coordinate are joined again if
+/// their strides allow. A digit that is left out counts as 0.
 DomainChange changeDomain(llvm::ArrayRef<int64_t> domain, llvm::ArrayRef<Digit> digits);
 
 /// If `at`, over `domain`, names each element of a tensor of `shape` exactly once: the coordinates

@@ -2,6 +2,7 @@
 #include "compiler/rewrite/Graph.h"
 
 #include "compiler/evaluate/Evaluator.h"
+#include "compiler/evaluate/Expand.h"
 #include "compiler/rewrite/Regions.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -81,6 +82,22 @@ void replaceOperand(OpOperand &operand, Value value) {
   eraseDead(old);
 }
 
+/// Also goes through a concatenation if the indices stay within one piece.
+static RootElement throughViewsAndPieces(Value tensor, ArrayRef<Index> indices) {
+  RootElement element = throughViews(tensor, indices);
+  auto concat = element.root.getDefiningOp<ConcatOp>();
+  if (!concat || elementCount(tensor) == 0)
+    return element;
+  Indices at = element.indices;
+  for (Value piece : concat.getInputs()) {
+    int64_t length = shapeOf(piece)[concat.getAxis()];
+    if (isInside(at[concat.getAxis()], length))
+      return throughViewsAndPieces(piece, at);
+    at[concat.getAxis()] += -length;
+  }
+  return element;
+}
+
 bool bypassViews(Operation *op) {
   if (auto view = dyn_cast<ViewOp>(op)) {
     if (view->use_empty()) {
@@ -89,25 +106,26 @@ bool bypassViews(Operation *op) {
     }
     OpBuilder ir(op);
     ArrayRef<int64_t> shape = shapeOf(view);
-    replaceOp(op,
-              GraphBuilder(ir, op->getLoc())
-                  .view(view.getSource(), shape, applyMap(view.getMap(), domainIndices(shape))));
+    auto [root, at] = throughViewsAndPieces(view, domainIndices(shape));
+    replaceOp(op, GraphBuilder(ir, op->getLoc()).view(root, shape, untangle(at, shape)));
     return false;
   }
   SmallVector<Value> bypassed;
   for (Region &region : op->getRegions()) {
     if (!isScalarRegion(region))
       continue;
-    Indices indices = domainIndices(domainOf(region));
+    SmallVector<int64_t> domain = domainOf(region);
+    Indices indices = domainIndices(domain);
     region.walk([&](ReadOp read) {
-      if (!read.getTensor().getDefiningOp<ViewOp>())
+      if (!isa_and_nonnull<ViewOp, ConcatOp>(read.getTensor().getDefiningOp()) &&
+          read.getMap().isProjectedPermutation(true))
         return;
       Indices at = applyMap(read.getMap(), indices);
       RootElement element = read.getPadding() ? throughViewsPadded(read.getTensor(), at)
-                                              : throughViews(read.getTensor(), at);
+                                              : throughViewsAndPieces(read.getTensor(), at);
       bypassed.push_back(read.getTensor());
       read.getTensorMutable().set(element.root);
-      read.setMap(toMap(op->getContext(), indices.size(), element.indices));
+      read.setMap(toMap(op->getContext(), domain.size(), untangle(element.indices, domain)));
     });
   }
   eraseDead(bypassed);
@@ -118,14 +136,22 @@ Location joinLocations(Location first, Location second) {
   return FusedLoc::get(first.getContext(), {first, second});
 }
 
-Value withoutBroadcast(GraphBuilder &graph, Value tensor) {
-  Index offset = rootOffset(tensor);
-  Shape shape(shapeOf(tensor));
-  for (auto [dim, size] : llvm::enumerate(shape))
-    if (!offset.dependsOn(dim))
-      size = std::min<int64_t>(size, 1);
-  return ArrayRef(shape) == shapeOf(tensor) ? tensor
-                                            : graph.view(tensor, shape, domainIndices(shape));
+bool mayRewriteConstant(Value tensor, Operation *user) {
+  constexpr int64_t maxDuplicatedBytes = 64 * 1024;
+  Value root = rootOf(tensor);
+  return isConstantTensor(root) &&
+         (tensorBytes(typeOf(root)) <= maxDuplicatedBytes || isUsedOnlyBy(root, user));
+}
+
+SmallVector<Operation *> expandInPlace(ProducerOp op) {
+  Operation *before = op->getPrevNode();
+  OpBuilder ir(op);
+  Value result = expandToPrimitives(ir, op);
+  SmallVector<Operation *> primitives;
+  for (Operation *made = op->getPrevNode(); made != before; made = made->getPrevNode())
+    primitives.insert(primitives.begin(), made);
+  replaceOp(op, result);
+  return primitives;
 }
 
 Value foldToConstant(Value tensor) {

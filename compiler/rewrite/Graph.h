@@ -39,8 +39,11 @@ bool bypassViews(mlir::Operation *op);
 /// The location that names the nodes of `first` and then those of `second`.
 mlir::Location joinLocations(mlir::Location first, mlir::Location second);
 
-/// A view of `tensor` in which each dimension that is merely broadcast has size 1.
-mlir::Value withoutBroadcast(GraphBuilder &graph, mlir::Value tensor);
+/// Whether a constant can be replaced for `user` alone without making the weights much larger.
+bool mayRewriteConstant(mlir::Value tensor, mlir::Operation *user);
+
+/// Replaces a heavy op with the primitives, and gives those in order; the last has its result.
+llvm::SmallVector<mlir::Operation *> expandInPlace(graph::ProducerOp op);
 
 /// Replaces a tensor, which must depend on constants alone, with a constant; erases what that
 /// leaves dead. Gives null, and changes nothing, if it cannot be evaluated.

@@ -25,8 +25,8 @@ void rebuildRegions(mlir::Operation *op, ReadOverride override = nullptr);
 /// Makes `op` yield what `next` builds from the element that it yielded so far.
 void extendElementRegion(graph::ProducerOp op, Epilogue next);
 
-/// Gives the result of a map or a reduce a new shape, and its users a view of the old one. For a
-/// reduce, `extents` may change those too.
+/// Gives the element region of `op`, and so its result, a new domain, and its users a view of the
+/// old one. For a reduce, `extents` may change those too.
 void changeResultDomain(graph::ProducerOp op, const DomainChange &result,
                         const DomainChange *extents = nullptr);
 
