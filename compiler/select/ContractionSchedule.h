@@ -1,0 +1,81 @@
+// Tiles a matrix product for registers, caches and threads.
+#pragma once
+
+#include "compiler/select/InstructionSet.h"
+#include "compiler/support/Arithmetic.h"
+
+namespace castnn {
+
+/// `batch` products of `lines * rows` x `depth` by `depth` x `columns`. A register tile never
+/// crosses from one line to the next.
+struct ContractionShape {
+  int64_t batch = 1;
+  int64_t lines = 1;
+  int64_t rows = 1;
+  int64_t depth = 1;
+  int64_t columns = 1;
+  /// Whether a tile's rows are a fixed distance apart, so that one register addresses them all.
+  bool evenlySpacedRows = true;
+};
+
+/// Rows cut into tiles whose heights differ by one at most, the tall ones first.
+struct RowTiling {
+  RowTiling() = default;
+  RowTiling(int64_t rows, int64_t maxHeight)
+      : tiles(ceilDiv(rows, maxHeight)), height(ceilDiv(rows, tiles)),
+        tallTiles(rows - tiles * (height - 1)) {}
+
+  int64_t tiles = 0;
+  int64_t height = 0;
+  int64_t tallTiles = 0;
+};
+
+/// The right operand is packed in *panels* of `panelWidth` columns, each one run of `depth` rows.
+/// A register tile spans a *strip* of one or more panels, and a *block* of strips stays in the
+/// private cache while the tiles of a task pass over it.
+struct ContractionSchedule {
+  ContractionShape shape;
+  int64_t panelWidth = 0;
+  int64_t stripWidth = 0;
+  RowTiling tiling;
+
+  int64_t stripsPerBlock = 0;
+  int64_t maxBlockDepth = 0;
+  /// Whether to fetch the next block while this one is multiplied.
+  bool prefetches = false;
+
+  /// The tasks of one product: lines, or else the tiles of each line, and blocks are shared out.
+  int64_t lineTasks = 1;
+  int64_t tileTasks = 1;
+  int64_t columnTasks = 1;
+  /// Whether neighbouring tasks share their columns, rather than their rows.
+  bool keepsColumns = false;
+
+  int64_t strips() const { return ceilDiv(shape.columns, stripWidth); }
+  int64_t blocks() const { return ceilDiv(strips(), stripsPerBlock); }
+  int64_t blockWidth() const { return stripsPerBlock * stripWidth; }
+  /// Floats in the packed operand of one product.
+  int64_t packedSize() const { return roundUp(shape.columns, panelWidth) * shape.depth; }
+  int64_t maxLinesPerTask() const { return ceilDiv(shape.lines, lineTasks); }
+  int64_t maxRowsPerTask() const {
+    return std::min(shape.rows, ceilDiv(tiling.tiles, tileTasks) * tiling.height);
+  }
+};
+
+/// Chooses the register tile and the cache blocks, and leaves all in one task. The panels' width
+/// depends on the columns alone, so that plans for different shapes share their weights.
+ContractionSchedule tileContraction(const ContractionShape &shape, const InstructionSet &isa);
+
+/// Also shares the work out. No task gets fewer than `leastColumns` columns, or more than
+/// `mostRows` rows unless one tile has.
+ContractionSchedule scheduleContraction(const ContractionShape &shape, const InstructionSet &isa,
+                                        int64_t leastColumns = 1, int64_t mostRows = INT64_MAX);
+
+/// Cycles for the multiplications of all products, with the operands in cache.
+double multiplyCycles(const ContractionSchedule &schedule, const InstructionSet &isa);
+/// Cycles to bring in the packed operand: once from memory, and again for each further row task.
+double weightCycles(const ContractionSchedule &schedule, const InstructionSet &isa);
+/// Both, overlapped as far as prefetching manages.
+double contractionCycles(const ContractionSchedule &schedule, const InstructionSet &isa);
+
+} // namespace castnn

@@ -1,0 +1,47 @@
+// The sizes of a convolution or a pooling window, which is all that selection looks at.
+#pragma once
+
+#include "compiler/support/Arithmetic.h"
+
+#include <optional>
+#include <string>
+
+namespace castnn {
+
+/// One spatial dimension. Output `p` and tap `k` read input `p * stride + k * dilation - pad`.
+struct WindowDim {
+  int64_t input = 1;
+  int64_t output = 1;
+  int64_t window = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad = 0;
+
+  /// How many inputs lie between the first and the last that `outputs` neighbours read.
+  int64_t span(int64_t outputs) const {
+    return (outputs - 1) * stride + (window - 1) * dilation + 1;
+  }
+  bool readsPadding() const { return pad > 0 || span(output) - pad > input; }
+};
+
+struct ConvShape {
+  int64_t batch = 1;
+  int64_t groups = 1;
+  /// In each group.
+  int64_t inputChannels = 1;
+  int64_t outputChannels = 1;
+  llvm::SmallVector<WindowDim, 3> dims;
+  bool isFloat32 = true;
+  bool hasConstantFilter = true;
+
+  Shape outputSizes() const;
+  Shape windowSizes() const;
+  int64_t taps() const { return product(windowSizes()); }
+  bool readsPadding() const;
+};
+
+/// Why only the plain algorithm can take `shape`, which may hold any numbers at all. If there is
+/// no reason, then its sizes are positive and no product of them that a schedule forms overflows.
+std::optional<std::string> whyPlainOnly(const ConvShape &shape);
+
+} // namespace castnn

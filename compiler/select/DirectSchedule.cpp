@@ -1,0 +1,87 @@
+#include "compiler/select/DirectSchedule.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace castnn {
+
+static ContractionShape productShape(const ConvShape &shape, size_t outerDims, size_t rowDims) {
+  Shape sizes = shape.outputSizes();
+  sizes.insert(sizes.begin(), shape.batch);
+  llvm::ArrayRef<int64_t> positions = sizes;
+  bool isDense = llvm::all_of(shape.dims, [](const WindowDim &dim) {
+    return dim.window == 1 && dim.stride == 1 && dim.input == dim.output;
+  });
+  return {product(positions.take_front(outerDims)) * shape.groups,
+          product(positions.drop_front(outerDims).drop_back(rowDims)),
+          product(positions.take_back(rowDims)),
+          shape.taps() * shape.inputChannels,
+          shape.outputChannels,
+          /*evenlySpacedRows=*/rowDims == 1 || isDense};
+}
+
+/// The input positions that one task's box must hold.
+static Shape boxOf(const ConvShape &shape, const DirectSchedule &schedule) {
+  Shape outputs(shape.dims.size(), 1);
+  int64_t rows = schedule.product.maxRowsPerTask();
+  if (schedule.rowDims == 2) {
+    int64_t width = shape.dims.back().output;
+    outputs.back() = width;
+    outputs.end()[-2] = std::min(shape.dims.end()[-2].output, ceilDiv(rows - 1, width) + 1);
+  } else {
+    outputs.back() = rows;
+    if (outputs.size() > 1)
+      outputs.end()[-2] = schedule.product.maxLinesPerTask();
+  }
+  Shape box;
+  for (auto [dim, count] : llvm::zip_equal(shape.dims, outputs))
+    box.push_back(dim.span(count));
+  return box;
+}
+
+DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa) {
+  bool isStaged = shape.readsPadding();
+  size_t positionDims = shape.dims.size() + 1;
+  size_t innerDims = isStaged ? std::min<size_t>(2, shape.dims.size()) : positionDims;
+  DirectSchedule schedule;
+  schedule.outerDims = positionDims - innerDims;
+
+  // Tiles that run on into the next line waste no registers, but must work out each row's address.
+  ContractionShape lined = productShape(shape, schedule.outerDims, 1);
+  ContractionShape flat = productShape(shape, schedule.outerDims, innerDims);
+  constexpr double addressSteps = 6;
+  double addressing =
+      flat.evenlySpacedRows ? 1 : 1.03 + addressSteps / static_cast<double>(flat.depth);
+  bool isFlat = multiplyCycles(tileContraction(flat, isa), isa) * addressing <=
+                multiplyCycles(tileContraction(lined, isa), isa);
+  schedule.rowDims = isFlat ? innerDims : 1;
+  if (!isStaged) {
+    schedule.product = scheduleContraction(isFlat ? flat : lined, isa);
+    return schedule;
+  }
+
+  // Each task copies its box anew, which enough columns must pay for; and the box stays in cache.
+  constexpr int64_t leastColumns = 64;
+  constexpr int64_t leastRows = 96;
+  int64_t floatsPerRow = shape.inputChannels;
+  for (const WindowDim &dim : shape.dims)
+    floatsPerRow *= dim.stride;
+  int64_t mostRows = std::max(leastRows, isa.privateCacheBytes / 2 / floatBytes / floatsPerRow);
+  schedule.product = scheduleContraction(isFlat ? flat : lined, isa, leastColumns, mostRows);
+  schedule.box = boxOf(shape, schedule);
+  return schedule;
+}
+
+double directCycles(const ConvShape &shape, const InstructionSet &isa) {
+  DirectSchedule schedule = scheduleDirect(shape, isa);
+  const ContractionSchedule &tasks = schedule.product;
+  double cycles = contractionCycles(tasks, isa);
+  if (schedule.box.empty())
+    return cycles;
+  constexpr double cyclesPerVector = 2;
+  return cycles +
+         cyclesPerVector * static_cast<double>(tasks.shape.batch) *
+             static_cast<double>(tasks.lineTasks * tasks.tileTasks * tasks.columnTasks) *
+             static_cast<double>(ceilDiv(product(schedule.box) * shape.inputChannels, isa.lanes));
+}
+
+} // namespace castnn

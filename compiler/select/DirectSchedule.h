@@ -1,0 +1,23 @@
+// Schedules a convolution as one matrix product whose rows are the output's positions.
+#pragma once
+
+#include "compiler/select/ContractionSchedule.h"
+#include "compiler/select/ConvShape.h"
+
+namespace castnn {
+
+struct DirectSchedule {
+  /// Its batch is the leading `outerDims` of the output's positions, times the groups; its rows
+  /// are the last `rowDims` of them, and its lines are what lies between.
+  ContractionSchedule product;
+  size_t outerDims = 0;
+  size_t rowDims = 0;
+  /// Where the input is padded, each task first copies a box of it with the zeros filled in. These
+  /// are the box's spatial sizes, and empty if the input is read in place.
+  Shape box;
+};
+
+DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa);
+double directCycles(const ConvShape &shape, const InstructionSet &isa);
+
+} // namespace castnn

@@ -1,0 +1,34 @@
+// What schedules and the cost model know about a family of CPUs.
+#pragma once
+
+#include <cstdint>
+
+namespace castnn {
+
+/// The figures are those of a typical core, and never of the compiling machine, so that a bundle
+/// does not depend on where it was compiled.
+struct InstructionSet {
+  /// Floats in a vector.
+  int64_t lanes = 4;
+  /// Vector registers that a kernel may count on.
+  int64_t registers = 16;
+  /// Vectors across the best register tile of a matrix product.
+  int64_t tileVectors = 2;
+  /// Whether an FMA can take one factor from a lane of a vector.
+  bool hasLaneFma = false;
+
+  double fmasPerCycle = 2;
+  double fmaLatency = 4;
+  double loadsPerCycle = 2;
+
+  /// The largest cache that a core has to itself, and its share of the next.
+  int64_t privateCacheBytes = 512 << 10;
+  int64_t sharedCacheBytes = 8 << 20;
+  double sharedCacheBytesPerCycle = 12;
+  double memoryBytesPerCycle = 5;
+};
+
+constexpr int64_t floatBytes = 4;
+constexpr int64_t cacheLineFloats = 16;
+
+} // namespace castnn

@@ -1,0 +1,75 @@
+#include "compiler/select/WinogradSchedule.h"
+
+#include "compiler/select/Tasks.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace castnn {
+
+std::optional<std::string> whyNotWinograd(const ConvShape &shape, WinogradVariant variant) {
+  if (shape.dims.size() != 2 || shape.dims[0].window != variant.window ||
+      shape.dims[1].window != variant.window)
+    return llvm::formatv("the window is not {0}x{0}", variant.window).str();
+  for (const WindowDim &dim : shape.dims)
+    if (dim.stride != 1 || dim.dilation != 1)
+      return "it is strided or dilated";
+  if (shape.groups != 1)
+    return "it has groups";
+  if (!shape.hasConstantFilter)
+    return "the filter is given at run time";
+  return std::nullopt;
+}
+
+WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant variant,
+                                  const InstructionSet &isa) {
+  WinogradSchedule schedule{variant, ceilDiv(shape.dims[0].output, variant.tile),
+                            ceilDiv(shape.dims[1].output, variant.tile)};
+  int64_t points = variant.points() * variant.points();
+  int64_t patches = shape.batch * schedule.patchRows * schedule.patchColumns;
+  ContractionSchedule &product = schedule.product;
+  product = tileContraction({points, 1, patches, shape.inputChannels, shape.outputChannels}, isa);
+
+  // Each task streams all the weights of its columns. The farther away those are, the more patches
+  // it takes to keep the multipliers busy meanwhile.
+  int64_t weightBytes = points * product.packedSize() * floatBytes;
+  int64_t patchesPerTask = weightBytes <= isa.privateCacheBytes / 2   ? 12
+                           : weightBytes <= 2 * isa.privateCacheBytes ? 18
+                           : weightBytes <= isa.sharedCacheBytes      ? 3 * isa.lanes + 6
+                                                                      : 6 * isa.lanes;
+  int64_t wanted = taskCountFor(multiplyCycles(product, isa));
+  int64_t rowTasks = std::max<int64_t>(1, patches / patchesPerTask);
+  rowTasks = rowTasks >= 32 ? rowTasks / 16 * 16
+                            : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(rowTasks)));
+  product.tileTasks = std::min(product.tiling.tiles, rowTasks);
+
+  // The sums of one block, at all points, wait in the cache for their transform.
+  constexpr int64_t leastBlockWidth = 32;
+  constexpr int64_t enoughRowTasks = 8;
+  int64_t sumBytes = points * product.maxRowsPerTask() * floatBytes;
+  int64_t width = std::max(leastBlockWidth, isa.privateCacheBytes / 2 / sumBytes);
+  int64_t columnTasks =
+      product.tileTasks >= enoughRowTasks ? 1 : ceilDiv(wanted / 2, product.tileTasks);
+  if (columnTasks > 1)
+    width = std::min(width, std::max(leastBlockWidth, shape.outputChannels / columnTasks));
+  int64_t strips = std::clamp<int64_t>(width / product.stripWidth, 1, product.stripsPerBlock);
+  product.stripsPerBlock =
+      ceilDiv(product.strips(), static_cast<int64_t>(std::bit_ceil(
+                                    static_cast<uint64_t>(ceilDiv(product.strips(), strips)))));
+  product.columnTasks = std::clamp<int64_t>(columnTasks, 1, product.blocks());
+  product.keepsColumns = weightBytes > isa.sharedCacheBytes;
+  return schedule;
+}
+
+double winogradCycles(const ConvShape &shape, WinogradVariant variant, const InstructionSet &isa) {
+  WinogradSchedule schedule = scheduleWinograd(shape, variant, isa);
+  const ContractionShape &product = schedule.product.shape;
+  // For one vector at one point; larger transforms take more arithmetic, and spill.
+  double transformCycles = 1.5 + 0.35 * static_cast<double>(variant.points());
+  int64_t vectors =
+      ceilDiv(shape.inputChannels, isa.lanes) + ceilDiv(shape.outputChannels, isa.lanes);
+  return contractionCycles(schedule.product, isa) +
+         transformCycles * static_cast<double>(product.batch * product.rows) *
+             static_cast<double>(vectors);
+}
+
+} // namespace castnn

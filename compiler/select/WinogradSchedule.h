@@ -1,0 +1,29 @@
+// Schedules a Winograd convolution: one matrix product at each point, whose rows are the patches.
+#pragma once
+
+#include "compiler/select/ContractionSchedule.h"
+#include "compiler/select/ConvShape.h"
+#include "compiler/select/WinogradMatrices.h"
+
+namespace castnn {
+
+/// A task transforms its patches, and then for each block of columns multiplies at every point and
+/// transforms the sums back, so that neither leaves the cache.
+struct WinogradSchedule {
+  WinogradVariant variant;
+  /// Patches down and across one image.
+  int64_t patchRows = 0;
+  int64_t patchColumns = 0;
+  /// Its batch is the points, all of which one task takes.
+  ContractionSchedule product;
+
+  /// Where tasks share their patches, a kernel of its own transforms those first.
+  bool transformsFirst() const { return product.columnTasks > 1; }
+};
+
+std::optional<std::string> whyNotWinograd(const ConvShape &shape, WinogradVariant variant);
+WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant variant,
+                                  const InstructionSet &isa);
+double winogradCycles(const ConvShape &shape, WinogradVariant variant, const InstructionSet &isa);
+
+} // namespace castnn
