@@ -100,16 +100,16 @@ HostTensor HostTensor::reshaped(ArrayRef<int64_t> shape) const {
   return {tensorType.clone(shape), data, owner};
 }
 
-HostTensor constantData(ConstantOp constant) {
-  auto type = cast<RankedTensorType>(constant.getType());
-  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue())) {
+HostTensor constantData(ElementsAttr value) {
+  auto type = cast<RankedTensorType>(value.getType());
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
     ArrayRef<char> bytes = resource.getData();
     // IR that was printed without its blobs has none; passes can still run on it.
     if (std::ssize(bytes) != tensorBytes(type))
       return HostTensor::zeros(type);
     return {type, bytes.data(), nullptr};
   }
-  auto dense = cast<DenseElementsAttr>(constant.getValue());
+  auto dense = cast<DenseElementsAttr>(value);
   HostTensor tensor = HostTensor::zeros(type);
   MutableArrayRef<char> bytes = tensor.mutableValues();
   if (type.getElementType().isInteger(1)) {

@@ -62,7 +62,10 @@ private:
 };
 
 /// The elements of a constant. Those of a blob are borrowed from the context, not copied.
-HostTensor constantData(graph::ConstantOp constant);
+HostTensor constantData(mlir::ElementsAttr value);
+inline HostTensor constantData(graph::ConstantOp constant) {
+  return constantData(constant.getValue());
+}
 
 /// A constant that is `dense` when small, and else a blob that shares the tensor's elements (or
 /// copies them, if they are borrowed).

@@ -1,0 +1,2 @@
+castnn_library(castnn_generate LINK castnn_emit castnn_evaluate castnn_memory castnn_select)
+castnn_add_subdirectories()

@@ -1,0 +1,142 @@
+#include "compiler/generate/KernelBuilder.h"
+
+#include "compiler/memory/Placement.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace castnn {
+
+static MemRefType pointerType(Type element) {
+  return MemRefType::get(ShapedType::kDynamic, element);
+}
+
+static kernel::Space kernelSpace(graph::Space space) {
+  switch (space) {
+  case graph::Space::Input: return kernel::Space::Input;
+  case graph::Space::Output: return kernel::Space::Output;
+  case graph::Space::Arena: return kernel::Space::Arena;
+  }
+  llvm_unreachable("unknown space");
+}
+
+Value planPointer(OpBuilder &steps, Value root, int64_t offset) {
+  RankedTensorType type = graph::typeOf(root);
+  MemRefType pointer = pointerType(type.getElementType());
+  int64_t bytes = graph::elementBytes(type.getElementType());
+  Location location = steps.getUnknownLoc();
+  if (auto constant = root.getDefiningOp<graph::ConstantOp>())
+    return kernel::WeightsOp::create(steps, location, pointer, constant.getValue(), offset * bytes);
+  graph::PlaceAttr place = placeOf(root);
+  Index reach = dot(domainIndices(type.getShape()), place.getStrides().asArrayRef());
+  int64_t touched = type.getNumElements() == 0 ? 0 : (reach.max() + 1) * bytes;
+  return kernel::BufferOp::create(steps, location, pointer, kernelSpace(place.getSpace()),
+                                  place.getIndex(), place.getOffset() + offset * bytes,
+                                  place.getOffset(), touched);
+}
+
+Shape stridesOf(Value tensor) {
+  ArrayRef<int64_t> shape = graph::shapeOf(tensor);
+  std::optional<Shape> strides =
+      addressOf(tensor, domainIndices(shape)).offset.strides(shape.size());
+  assert(strides && "memory planning copies an operand that is not strided");
+  return *strides;
+}
+
+static func::FuncOp createKernel(Operation *op, StringRef kind) {
+  MLIRContext *context = op->getContext();
+  auto kernel =
+      func::FuncOp::create(UnknownLoc::get(context), kind, FunctionType::get(context, {}, {}));
+  kernel.addEntryBlock();
+  return kernel;
+}
+
+KernelBuilder::KernelBuilder(PlanBuilder &plan, Operation *op, StringRef kind)
+    : KernelBuilder(plan, op, createKernel(op, kind)) {}
+
+KernelBuilder::KernelBuilder(PlanBuilder &plan, Operation *op, func::FuncOp kernel)
+    : Builder(OpBuilder::atBlockEnd(&kernel.front()), kernel.getLoc()), plan(plan), op(op),
+      kernel(kernel) {}
+
+Pointer KernelBuilder::argument(StringRef name, Value planPointer, bool readOnly) {
+  Value argument =
+      kernel.front().insertArgument(planPointers.size(), planPointer.getType(), location());
+  planPointers.push_back(planPointer);
+  readOnlyFlags.push_back(readOnly);
+  return Pointer(wrap(argument).named(name));
+}
+
+Pointer KernelBuilder::at(Value tensor, ArrayRef<Index> indices) {
+  ElementAddress address = addressOf(tensor, indices);
+  Pointer &root = rootPointers[address.root];
+  if (!root) {
+    bool isResult = address.root.getDefiningOp() == op;
+    StringRef name = isResult ? "output" : address.constant ? "constant" : "input";
+    root = argument(name, planPointer(plan.steps(), address.root), !isResult);
+  }
+  return root + address.offset;
+}
+
+Pointer KernelBuilder::weights(const HostTensor &packed, StringRef name) {
+  graph::ConstantOp constant = createConstant(plan.steps(), location(), packed);
+  Value pointer = planPointer(plan.steps(), constant);
+  constant.erase();
+  return argument(name, pointer, /*readOnly=*/true);
+}
+
+Pointer KernelBuilder::exchange(StringRef name, Type element, int64_t offset, int64_t elements) {
+  Value pointer = kernel::BufferOp::create(plan.steps(), location(), pointerType(element),
+                                           kernel::Space::Exchange, 0, offset, offset,
+                                           elements * graph::elementBytes(element));
+  return argument(name, pointer, /*readOnly=*/false);
+}
+
+Pointer KernelBuilder::scratch(StringRef name, Type element, int64_t elements) {
+  constexpr int64_t cacheLine = 64;
+  OpBuilder::InsertionGuard guard(ir());
+  ir().setInsertionPointToStart(&kernel.front());
+  int64_t bytes = roundUp(elements * graph::elementBytes(element), cacheLine);
+  Val memory = create<kernel::ScratchOp>(pointerType(element), scratchBytes, bytes);
+  scratchBytes += bytes;
+  return Pointer(memory.named(name));
+}
+
+Pointer KernelBuilder::array(StringRef name, Type element, int64_t elements, unsigned space) {
+  OpBuilder::InsertionGuard guard(ir());
+  ir().setInsertionPointToStart(&kernel.front());
+  Attribute memorySpace = space ? ir().getI64IntegerAttr(space) : Attribute();
+  auto type = MemRefType::get(elements, element, AffineMap(), memorySpace);
+  return Pointer(create<memref::AllocaOp>(type).named(name));
+}
+
+Index KernelBuilder::task(int64_t count) {
+  assert(taskCount == 0 && "a kernel has one task number");
+  taskCount = count;
+  return bind(wrap(kernel.front().addArgument(ir().getIndexType(), location())).named("task"), 0,
+              count - 1);
+}
+
+Index KernelBuilder::id(kernel::IdKind kind, int64_t dim, int64_t extent) {
+  Val value = create<kernel::IdOp>(ir().getIndexType(), kind, dim);
+  return bind(value.named(kernel::stringifyIdKind(kind) + "_" + Twine("xyz"[dim])), 0, extent - 1);
+}
+
+void KernelBuilder::launch() {
+  if (taskCount == 0)
+    task(1);
+  launch(taskCount, {});
+}
+
+void KernelBuilder::launch(ArrayRef<int64_t> grid, ArrayRef<int64_t> group) {
+  func::ReturnOp::create(ir(), location());
+  kernel.setType(ir().getFunctionType(kernel.front().getArgumentTypes(), {}));
+  for (auto [number, readOnly] : llvm::enumerate(readOnlyFlags))
+    if (readOnly)
+      kernel.setArgAttr(number, kernel::readOnlyAttrName, ir().getUnitAttr());
+  Location where = location();
+  kernel = plan.adopt(kernel);
+  kernel::LaunchOp::create(plan.steps(), where, kernel.getName(), planPointers, grid, group);
+}
+
+} // namespace castnn

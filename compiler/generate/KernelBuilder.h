@@ -1,0 +1,61 @@
+// Builds one kernel. Whatever memory its code touches becomes an argument by itself.
+#pragma once
+
+#include "compiler/evaluate/HostTensor.h"
+#include "compiler/generate/PlanBuilder.h"
+#include "compiler/generate/Pointer.h"
+#include "dialects/kernel/KernelOps.h"
+
+namespace castnn {
+
+class KernelBuilder : public Builder {
+public:
+  /// Starts a kernel that computes all or part of `op`. Its name begins with `kind`.
+  KernelBuilder(PlanBuilder &plan, mlir::Operation *op, llvm::StringRef kind);
+
+  /// The element of any tensor at `indices`. Only results of the kernel's op may be written.
+  Pointer at(mlir::Value tensor, llvm::ArrayRef<Index> indices);
+  /// Weights that the generator packed.
+  Pointer weights(const HostTensor &packed, llvm::StringRef name = "weights");
+  /// Memory that passes data between the kernels of one operation; `offset` is in bytes.
+  Pointer exchange(llvm::StringRef name, mlir::Type element, int64_t offset, int64_t elements);
+  /// Any pointer that was made in the plan.
+  Pointer argument(llvm::StringRef name, mlir::Value planPointer, bool readOnly);
+
+  /// Memory of the running CPU task, aligned to a cache line.
+  Pointer scratch(llvm::StringRef name, mlir::Type element, int64_t elements);
+  /// A small array on the stack, or in the given OpenCL address space.
+  Pointer array(llvm::StringRef name, mlir::Type element, int64_t elements, unsigned space = 0);
+
+  /// The number of the running CPU task, of `count`. Ask at most once.
+  Index task(int64_t count);
+  /// A coordinate of the running OpenCL work-item, which is below `extent`.
+  Index id(kernel::IdKind kind, int64_t dim, int64_t extent);
+
+  mlir::func::FuncOp function() const { return kernel; }
+
+  /// Ends a CPU kernel, and launches it once for each task.
+  void launch();
+  /// Ends an OpenCL kernel, and launches it.
+  void launch(llvm::ArrayRef<int64_t> grid, llvm::ArrayRef<int64_t> group);
+
+private:
+  KernelBuilder(PlanBuilder &plan, mlir::Operation *op, mlir::func::FuncOp kernel);
+
+  PlanBuilder &plan;
+  mlir::Operation *op;
+  mlir::func::FuncOp kernel;
+  llvm::SmallVector<mlir::Value> planPointers;
+  llvm::SmallVector<bool> readOnlyFlags;
+  llvm::DenseMap<mlir::Value, Pointer> rootPointers;
+  int64_t scratchBytes = 0;
+  int64_t taskCount = 0;
+};
+
+/// A pointer in the plan to the element `offset` of `root`, a tensor that is no view.
+mlir::Value planPointer(mlir::OpBuilder &steps, mlir::Value root, int64_t offset = 0);
+
+/// Element strides of a tensor whose views resolve to plain strides, as a heavy op's operands do.
+Shape stridesOf(mlir::Value tensor);
+
+} // namespace castnn

@@ -1,0 +1,17 @@
+// Reads the sizes that selection needs off graph operations.
+#pragma once
+
+#include "compiler/select/ConvShape.h"
+#include "dialects/graph/GraphOps.h"
+
+namespace castnn {
+
+ConvShape convShapeOf(graph::ConvOp conv);
+/// As a depthwise convolution.
+ConvShape convShapeOf(graph::PoolOp pool);
+
+bool isConstantTensor(mlir::Value tensor);
+/// Whether the operands of `op`, and the value that it hands its epilogue, are float32.
+bool computesInFloat32(graph::ProducerOp op);
+
+} // namespace castnn

@@ -1,0 +1,95 @@
+#include "compiler/generate/VectorMath.h"
+
+#include "compiler/emit/Builder.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
+#include <numbers>
+
+using namespace mlir;
+
+// The coefficients of exp, tanh and erf minimise the largest relative error over their ranges,
+// which comes to 9e-8, 2e-8 and 2e-8 before rounding.
+
+namespace castnn {
+
+constexpr int mantissaBits = 23;
+
+/// `coefficients` start with the constant.
+static Val polynomial(Val x, ArrayRef<double> coefficients) {
+  Val sum = x.like(coefficients.back());
+  for (double coefficient : llvm::reverse(coefficients.drop_back()))
+    sum = fma(sum, x, x.like(coefficient));
+  return sum;
+}
+
+static Val clamp(Val x, double low, double high) { return min(max(x, low), high); }
+
+/// With x = n ln 2 + r, gives 2^(n - 1) * 2 e^r, as 2^n itself may be just too large.
+static Val vectorExp(Val argument) {
+  // Adding this rounds to an integer, and leaves the biased exponent of 2^(n - 1) in the low bits.
+  constexpr double shifter = 0x1.8p23 + 126;
+  // The high part of ln 2 has so few bits that its product with n is exact.
+  constexpr double ln2High = 0x1.63p-1;
+  Val x = clamp(argument, -87.5, 89);
+  Val shifted = fma(x, x.like(std::numbers::log2e), x.like(shifter));
+  Val n = shifted - shifter;
+  Val r = fma(n, x.like(ln2High - std::numbers::ln2), fma(n, x.like(-ln2High), x));
+  Val power =
+      bitcast(bitcast(shifted, x.builder().ir().getI32Type()) << mantissaBits, x.elementType());
+  return power *
+         polynomial(r, {2, 1.999999414, 0.999982986, 0.33335273, 0.0837959326, 0.0165806168});
+}
+
+/// With x = 2^n m and m near 1, log m is 2 atanh((m - 1) / (m + 1)), whose series is short.
+static Val vectorLog(Val x) {
+  constexpr int64_t bitsOfRootHalf = 0x3f3504f3;
+  Val bits = bitcast(x, x.builder().ir().getI32Type());
+  Val n = (bits - bitsOfRootHalf) >> mantissaBits;
+  Val m = bitcast(bits - (n << mantissaBits), x.elementType());
+  Val s = (m - 1) / (m + 1);
+  Val series = s * polynomial(s * s, {2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9});
+  Val finite = fma(convert(n, x.elementType()), x.like(std::numbers::ln2), series);
+  Val notPositive = select(x == 0, x.like(-HUGE_VAL), x.like(std::nan("")));
+  return select(x > 0, select(x < HUGE_VAL, finite, x), notPositive);
+}
+
+/// x p(x^2) / q(x^2), for a function that has reached 1 at `limit`.
+static Val oddRational(Val argument, double limit, ArrayRef<double> p, ArrayRef<double> q) {
+  Val x = clamp(argument, -limit, limit);
+  Val square = x * x;
+  Val numerator = x * polynomial(square, p);
+  return clamp(numerator / polynomial(square, q), -1, 1);
+}
+
+static Val vectorTanh(Val x) {
+  return oddRational(x, 9.5, {1, 0.133839799, 0.00349899564, 2.06612554e-05, 1.3419812e-08},
+                     {1, 0.467173014, 0.0258902047, 0.000329103766, 7.8047253e-07});
+}
+
+static Val vectorErf(Val x) {
+  return oddRational(
+      x, 4.1,
+      {1.12837915, 0.190783681, 0.0527902641, 0.00377960219, 0.000284808332, 2.04197045e-06},
+      {1, 0.502410355, 0.114257458, 0.0149974234, 0.0011652108, 3.80040573e-05});
+}
+
+void expandVectorMath(Operation *kernel) {
+  kernel->walk([](Operation *op) {
+    auto *expand = llvm::TypeSwitch<Operation *, Val (*)(Val)>(op)
+                       .Case([](math::ExpOp) { return vectorExp; })
+                       .Case([](math::LogOp) { return vectorLog; })
+                       .Case([](math::TanhOp) { return vectorTanh; })
+                       .Case([](math::ErfOp) { return vectorErf; })
+                       .Default(nullptr);
+    if (!expand || !isa<VectorType>(op->getResult(0).getType()))
+      return;
+    Builder b(OpBuilder(op), op->getLoc());
+    op->getResult(0).replaceAllUsesWith(expand(b.wrap(op->getOperand(0))).get());
+    op->erase();
+  });
+}
+
+} // namespace castnn

@@ -1,0 +1,1 @@
+castnn_library(castnn_generate_cpu LINK castnn_generate)

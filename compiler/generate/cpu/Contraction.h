@@ -1,0 +1,55 @@
+// The matrix product at the heart of matmul, direct convolution and Winograd's algorithm.
+#pragma once
+
+#include "compiler/generate/cpu/Loops.h"
+#include "compiler/select/ContractionSchedule.h"
+
+namespace castnn::cpu {
+
+/// One of the nested loops that make up the depth of a product.
+struct DepthLoop {
+  int64_t extent;
+  /// In the left operand, in elements.
+  int64_t stride;
+};
+
+/// The part of the work that one task has.
+struct ContractionTask {
+  Index batch;
+  Span lines;
+  Span tiles;
+  Span blocks;
+};
+
+/// Takes the kernel's task number apart. `batches` products are shared out.
+ContractionTask beginTask(KernelBuilder &k, const ContractionSchedule &schedule, int64_t batches);
+
+/// The rows that `tiles` cover.
+Span rowsOf(Builder &b, const RowTiling &tiling, const Span &tiles);
+
+struct ContractionOperands {
+  /// Where a row of the left operand starts.
+  llvm::function_ref<Pointer(const Index &line, const Index &row)> row;
+  /// Outermost first, in the order in which the right operand is packed.
+  llvm::SmallVector<DepthLoop> depth;
+  /// The right operand, packed.
+  Pointer panels;
+  /// How far after this block's panels those that are needed next start, in elements.
+  Index nextBlock;
+  /// Takes the finished sums of neighbouring columns.
+  llvm::function_ref<void(const Index &line, const Index &row, const Index &column, Val, Lanes)>
+      finish;
+  bool finishIsHeavy = false;
+};
+
+/// Multiplies the task's rows by one block of columns.
+void multiplyBlock(KernelBuilder &k, const InstructionSet &isa, const ContractionSchedule &schedule,
+                   const ContractionTask &task, const Index &block,
+                   const ContractionOperands &operands);
+
+/// Multiplies them by each of the task's blocks in turn.
+void multiplyBlocks(KernelBuilder &k, const InstructionSet &isa,
+                    const ContractionSchedule &schedule, const ContractionTask &task,
+                    ContractionOperands operands);
+
+} // namespace castnn::cpu

@@ -1,0 +1,76 @@
+#include "compiler/generate/cpu/CpuBackend.h"
+
+#include "compiler/generate/Shapes.h"
+#include "compiler/generate/cpu/Kernels.h"
+#include "compiler/select/WindowSchedule.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace castnn {
+
+static std::optional<std::string> whyNotVectors(graph::ProducerOp op) {
+  if (!computesInFloat32(op))
+    return "the operands are not float32";
+  auto isEmpty = [](Value operand) { return graph::typeOf(operand).getNumElements() == 0; };
+  if (llvm::any_of(op->getOperands(), isEmpty))
+    return "an operand is empty";
+  return std::nullopt;
+}
+
+void CpuBackend::select(Operation *op) const {
+  if (auto conv = dyn_cast<graph::ConvOp>(op)) {
+    ConvChoice choice = chooseConvAlgorithm(convShapeOf(conv), isa, preference);
+    return recordSelection(op, choice.algorithm->name, choice.rejected);
+  }
+  // Every other operation has one fast kernel, which is used wherever it applies.
+  std::string fast = llvm::isa<graph::MatMulOp>(op) ? "tiled"
+                     : llvm::isa<graph::PoolOp>(op) ? "window"
+                                                    : "rows";
+  std::optional<std::string> reason = whyNotVectors(cast<graph::ProducerOp>(op));
+  if (auto pool = dyn_cast<graph::PoolOp>(op); pool && !reason) {
+    ConvShape shape = convShapeOf(pool);
+    reason = whyPlainOnly(shape);
+    if (!reason)
+      reason = whyNotWindow(shape, isa);
+  }
+  if (reason)
+    recordSelection(op, graph::plainAlgorithm, Rejection(fast, *reason));
+  else
+    recordSelection(op, fast);
+}
+
+static LogicalResult generateConv(graph::ConvOp conv, const InstructionSet &isa,
+                                  PlanBuilder &plan) {
+  using Kind = ConvAlgorithm::Kind;
+  const ConvAlgorithm *algorithm = findConvAlgorithm(selectedAlgorithm(conv));
+  if (!algorithm || algorithm->kind == Kind::Plain)
+    return conv.emitOpError("has no kernel for the algorithm ") << selectedAlgorithm(conv);
+  if (std::optional<std::string> reason = whyNotApplicable(*algorithm, convShapeOf(conv), isa))
+    return conv.emitOpError("cannot use ") << algorithm->name << ": " << *reason;
+  if (algorithm->kind == Kind::Winograd)
+    cpu::generateWinograd(conv, algorithm->variant, isa, plan);
+  else if (algorithm->kind == Kind::Depthwise)
+    cpu::generateDepthwise(conv, isa, plan);
+  else
+    cpu::generateDirectConv(conv, isa, plan);
+  return success();
+}
+
+LogicalResult CpuBackend::generate(Operation *op, PlanBuilder &plan) const {
+  if (auto conv = dyn_cast<graph::ConvOp>(op))
+    return generateConv(conv, isa, plan);
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](graph::MapOp map) { cpu::generateMap(map, isa, plan); })
+      .Case([&](graph::ReduceOp reduce) { cpu::generateReduce(reduce, isa, plan); })
+      .Case([&](graph::RoutineOp routine) { cpu::generateRoutine(routine, plan); })
+      .Case([&](graph::MatMulOp matmul) { cpu::generateMatMul(matmul, isa, plan); })
+      .Case([&](graph::PoolOp pool) { cpu::generatePool(pool, isa, plan); })
+      .Case([&](graph::SoftmaxOp softmax) { cpu::generateSoftmax(softmax, isa, plan); })
+      .Case([&](graph::NormOp norm) { cpu::generateNorm(norm, isa, plan); })
+      .DefaultUnreachable("an operation has no generator");
+  return success();
+}
+
+} // namespace castnn

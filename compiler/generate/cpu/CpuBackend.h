@@ -1,0 +1,23 @@
+// The one generator of all CPU targets, which differ only in their `InstructionSet`.
+#pragma once
+
+#include "compiler/generate/Backend.h"
+#include "compiler/select/ConvSelection.h"
+
+namespace castnn {
+
+class CpuBackend {
+public:
+  CpuBackend(const InstructionSet &isa, ConvPreference preference)
+      : isa(isa), preference(std::move(preference)) {}
+
+  /// As in `Backend`.
+  void select(mlir::Operation *op) const;
+  mlir::LogicalResult generate(mlir::Operation *op, PlanBuilder &plan) const;
+
+private:
+  InstructionSet isa;
+  ConvPreference preference;
+};
+
+} // namespace castnn

@@ -1,0 +1,106 @@
+// The kernel for a direct or pointwise convolution: a product with no copy of the windows.
+#include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/Shapes.h"
+#include "compiler/generate/cpu/Contraction.h"
+#include "compiler/generate/cpu/Kernels.h"
+#include "compiler/generate/cpu/PackedOperand.h"
+#include "compiler/generate/cpu/PaddedBox.h"
+#include "compiler/select/DirectSchedule.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+namespace {
+
+/// The loops over a window's taps and channels, in the order of the input's memory.
+struct WindowLoops {
+  /// `strides` are those of each spatial dimension and of the channels.
+  WindowLoops(const ConvShape &shape, ArrayRef<int64_t> strides)
+      : channelsFirst(std::abs(strides.back()) > std::abs(strides.end()[-2]) &&
+                      shape.dims.back().input > 1) {
+    for (auto [dim, stride] : llvm::zip(shape.dims, strides))
+      loops.push_back({dim.window, dim.dilation * stride});
+    loops.insert(channelsFirst ? loops.begin() : loops.end(),
+                 {shape.inputChannels, strides.back()});
+  }
+
+  /// The taps and the channel at one step of depth.
+  Indices filterIndices(const Index &step) const {
+    Indices at = delinearize(
+        step, Shape(llvm::map_range(loops, [](DepthLoop loop) { return loop.extent; })));
+    if (channelsFirst)
+      std::rotate(at.begin(), at.begin() + 1, at.end());
+    return at;
+  }
+
+  bool channelsFirst;
+  SmallVector<DepthLoop> loops;
+};
+
+} // namespace
+
+/// The input's indices at the first tap of the output's `position`, which starts with the image.
+static Indices windowCorner(const ConvShape &shape, Indices position, const Index &group) {
+  for (auto [index, dim] : llvm::zip_equal(llvm::drop_begin(position), shape.dims))
+    index = index * dim.stride - dim.pad;
+  return joined(position, group * shape.inputChannels);
+}
+
+void generateDirectConv(graph::ConvOp op, const InstructionSet &isa, PlanBuilder &plan) {
+  ConvShape shape = convShapeOf(op);
+  DirectSchedule schedule = scheduleDirect(shape, isa);
+  const ContractionSchedule &product = schedule.product;
+  std::optional<PaddedBox> box;
+  if (!schedule.box.empty())
+    box.emplace(op.getInput(), schedule.box, shape.inputChannels);
+  WindowLoops window(shape, box ? ArrayRef(box->strides())
+                                : ArrayRef<int64_t>(stridesOf(op.getInput())).drop_front());
+  PackedOperand filter(
+      plan, op, isa, op.getFilter(),
+      {shape.groups, product.shape.depth, shape.outputChannels, product.panelWidth},
+      [&](const Index &group, const Index &step, const Index &column) {
+        return joined(group * shape.outputChannels + column, window.filterIndices(step));
+      });
+
+  KernelBuilder k(plan, op, shape.taps() == 1 ? "pointwise" : "conv");
+  ContractionTask task = beginTask(k, product, product.shape.batch);
+  Index group = task.batch % shape.groups;
+  ArrayRef<int64_t> positions = op.getType().getShape().drop_back();
+  ArrayRef<int64_t> inner = positions.drop_front(schedule.outerDims);
+  auto positionOf = [&](const Index &line, const Index &row) {
+    return joined(delinearize(task.batch / shape.groups, positions.take_front(schedule.outerDims)),
+                  joined(delinearize(line, inner.drop_back(schedule.rowDims)),
+                         delinearize(row, inner.take_back(schedule.rowDims))));
+  };
+
+  Indices origin;
+  Pointer padded;
+  if (box) {
+    Indices first = positionOf(task.lines.begin, rowsOf(k, product.tiling, task.tiles).begin);
+    if (schedule.rowDims > 1)
+      first.back() = 0;
+    origin = windowCorner(shape, first, group);
+    padded = box->copy(k, isa.lanes, origin);
+  }
+  auto row = [&](const Index &line, const Index &number) {
+    Indices corner = windowCorner(shape, positionOf(line, number), group);
+    if (!box)
+      return k.at(op.getInput(), corner);
+    return padded + (dot(ArrayRef(corner).drop_front(), box->strides()) -
+                     dot(ArrayRef(origin).drop_front(), box->strides()));
+  };
+  auto finish = [&](const Index &line, const Index &number, const Index &column, Val sums,
+                    Lanes lanes) {
+    Index channel = group * shape.outputChannels + column + lanes.index();
+    storeElements(k, op, joined(positionOf(line, number), channel), sums, lanes);
+  };
+  multiplyBlocks(k, isa, product, task,
+                 {.row = row,
+                  .depth = window.loops,
+                  .panels = filter.in(k) + group * product.packedSize(),
+                  .finish = finish,
+                  .finishIsHeavy = isHeavy(op.getEpilogue())});
+  k.launch();
+}
+
+} // namespace castnn::cpu

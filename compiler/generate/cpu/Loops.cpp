@@ -1,0 +1,110 @@
+#include "compiler/generate/cpu/Loops.h"
+
+#include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/Workload.h"
+#include "compiler/select/Tasks.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+void forEachItem(KernelBuilder &k, StringRef name, int64_t count, double cyclesPerItem,
+                 function_ref<void(const Index &)> body) {
+  int64_t tasks = std::min(count, taskCountFor(static_cast<double>(count) * cyclesPerItem));
+  Span items = shareOf(k.task(tasks), tasks, count);
+  k.loop({name, items.begin, items.end}, body);
+}
+
+void forEachVector(KernelBuilder &k, StringRef name, int64_t size, int64_t width, VectorBody body,
+                   const Index &part, int64_t parts) {
+  Span vectors = shareOf(part, parts, size / width);
+  k.loop({name, vectors.begin, vectors.end},
+         [&](const Index &vector) { body(vector * width, Lanes::full(width)); });
+  if (int64_t rest = size % width)
+    k.when(k.less(parts - 2, part), [&] { body(size - rest, {width, rest}); });
+}
+
+/// `values` in the lanes that are in use, and `filler` in the others.
+static Val fillUnused(Val values, Lanes lanes, Val filler) {
+  if (lanes.count == lanes.width)
+    return values;
+  SmallVector<float> numbers(lanes.width);
+  std::iota(numbers.begin(), numbers.end(), 0.0F);
+  Val lane = values.builder().create<arith::ConstantOp>(
+      DenseElementsAttr::get(cast<ShapedType>(filler.type()), ArrayRef(numbers)));
+  return select(lane < lanes.count, values, filler);
+}
+
+static Val combineLanes(graph::Combiner combiner, Val vector) {
+  if (combiner == graph::Combiner::Sum)
+    return vector.builder().create<vector::ReductionOp>(vector::CombiningKind::ADD, vector.get());
+  Vals values;
+  for (int64_t lane = 0; lane < vector.lanes(); ++lane)
+    values.push_back(extractLane(vector, lane));
+  for (size_t next = 0; next + 1 < values.size(); next += 2)
+    values.push_back(combine(combiner, values[next], values[next + 1]));
+  return values.back();
+}
+
+Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, ArrayRef<int64_t> outerSizes,
+                  int64_t size, int64_t width,
+                  function_ref<Val(const Indices &, const Index &, Lanes)> element) {
+  // Several partial results hide the latency of combining.
+  int64_t chains = std::clamp<int64_t>(size / width, 1, 4);
+  int64_t step = chains * width;
+  Val identity = identityOf(k, combiner, VectorType::get(width, k.f32()));
+  Vals totals = k.loopNest(
+      "r", outerSizes, Vals(chains, identity), [&](const Indices &outer, const Vals &start) {
+        auto combineRun = [&](const Index &first, int64_t count, Vals partial) {
+          for (int64_t chain = 0; chain * width < count; ++chain) {
+            Lanes lanes{width, std::min(width, count - chain * width)};
+            Val values = element(outer, first + chain * width, lanes);
+            partial[chain] = combine(combiner, partial[chain], fillUnused(values, lanes, identity));
+          }
+          return partial;
+        };
+        Vals whole =
+            k.loop({"r", 0, size / step}, start, [&](const Index &run, const Vals &partial) {
+              return combineRun(run * step, step, partial);
+            });
+        return combineRun(size - size % step, size % step, whole);
+      });
+  Val total = totals.front();
+  for (Val partial : llvm::drop_begin(totals))
+    total = combine(combiner, total, partial);
+  return combineLanes(combiner, total);
+}
+
+bool isHeavy(Region &epilogue) {
+  constexpr int64_t mostUnrolledInstructions = 12;
+  return instructionsIn(epilogue) > mostUnrolledInstructions;
+}
+
+void finishRows(KernelBuilder &k, const Vals &values, int64_t perRow, bool heavy,
+                function_ref<void(const Index &, int64_t, Val)> finish) {
+  auto count = static_cast<int64_t>(values.size());
+  if (!heavy || count == perRow) {
+    for (int64_t number = 0; number < count; ++number)
+      finish(number / perRow, number % perRow, values[number]);
+    return;
+  }
+  Lanes lanes = Lanes::full(values.front().lanes());
+  Pointer waiting = k.scratch("finished", values.front().elementType(), count * lanes.width);
+  for (int64_t number = 0; number < count; ++number)
+    (waiting + number * lanes.width).storeVector(values[number], lanes);
+  k.loop({"item", 0, count / perRow}, [&](const Index &row) {
+    for (int64_t column = 0; column < perRow; ++column)
+      finish(row, column, (waiting + (row * perRow + column) * lanes.width).loadVector(lanes));
+  });
+}
+
+Indices joined(ArrayRef<Index> first, ArrayRef<Index> rest) {
+  Indices all(first);
+  all.append(rest.begin(), rest.end());
+  return all;
+}
+
+} // namespace castnn::cpu

@@ -1,0 +1,44 @@
+// The loops that CPU kernels share: a task's part of the work, and runs of vectors with a tail.
+#pragma once
+
+#include "compiler/generate/KernelBuilder.h"
+
+namespace castnn::cpu {
+
+struct Span {
+  Index begin;
+  Index end;
+};
+
+/// Part number `part` of `parts` nearly equal ones of `total`.
+inline Span shareOf(const Index &part, int64_t parts, int64_t total) {
+  return {part * total / parts, (part + 1) * total / parts};
+}
+
+/// Shares `count` items among the kernel's tasks, and loops over those of the running one.
+void forEachItem(KernelBuilder &k, llvm::StringRef name, int64_t count, double cyclesPerItem,
+                 llvm::function_ref<void(const Index &)> body);
+
+/// Gets the first of some neighbouring indices, and the lanes that cover them.
+using VectorBody = llvm::function_ref<void(const Index &, Lanes)>;
+
+/// Covers `size` indices with whole vectors, and one that is partly filled if need be. With
+/// `parts`, covers one share of them.
+void forEachVector(KernelBuilder &k, llvm::StringRef name, int64_t size, int64_t width,
+                   VectorBody body, const Index &part = 0, int64_t parts = 1);
+
+/// Combines `size` values, which `element` gives a vector at a time, into a scalar.
+Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, llvm::ArrayRef<int64_t> outerSizes,
+                  int64_t size, int64_t width,
+                  llvm::function_ref<Val(const Indices &outer, const Index &, Lanes)> element);
+
+/// Hands `values`, in rows of `perRow`, to `finish`. If that is `heavy`, they pass through memory
+/// and the code for a row is emitted once, in a loop, which spares both code and registers.
+void finishRows(KernelBuilder &k, const Vals &values, int64_t perRow, bool heavy,
+                llvm::function_ref<void(const Index &row, int64_t column, Val)> finish);
+bool isHeavy(mlir::Region &epilogue);
+
+/// `first` followed by `rest`.
+Indices joined(llvm::ArrayRef<Index> first, llvm::ArrayRef<Index> rest);
+
+} // namespace castnn::cpu

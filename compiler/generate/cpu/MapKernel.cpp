@@ -1,0 +1,57 @@
+// Kernels for maps, in vectors along the last dimensions, and for routines.
+#include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/Workload.h"
+#include "compiler/generate/cpu/Kernels.h"
+#include "compiler/generate/cpu/Loops.h"
+#include "compiler/generate/cpu/Strides.h"
+#include "compiler/select/Tasks.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+void generateMap(graph::MapOp op, const InstructionSet &isa, PlanBuilder &plan) {
+  ArrayRef<int64_t> shape = op.getType().getShape();
+  size_t merged = mergeableDims(op.getBody(), shape.size(), shape.size(), op);
+  ArrayRef<int64_t> outer = shape.drop_back(merged);
+  ArrayRef<int64_t> inner = shape.take_back(merged);
+  int64_t rows = product(outer);
+  int64_t columns = product(inner);
+
+  // Whether vectors are possible may depend on their place, as at the edges of a padded read.
+  constexpr int64_t leastVectorColumns = 3;
+  Indices anyRow = domainIndices(outer);
+  Index anyLanes = Lanes::full(std::min(columns, isa.lanes)).index();
+  bool useVectors = columns >= leastVectorColumns &&
+                    canVectorize(op.getBody(), joined(anyRow, delinearize(anyLanes, inner)));
+  int64_t width = useVectors ? isa.lanes : 1;
+
+  double rowCycles = static_cast<double>(ceilDiv(columns, width)) *
+                     (1 + static_cast<double>(instructionsIn(op.getBody())) / 2);
+  int64_t tasks = taskCountFor(static_cast<double>(rows) * rowCycles);
+  int64_t parts = rows >= 2 * tasks ? 1 : std::min(tasks, ceilDiv(columns, isa.lanes));
+
+  KernelBuilder k(plan, op, "map");
+  forEachItem(k, "row", rows * parts, rowCycles / static_cast<double>(parts),
+              [&](const Index &item) {
+                Indices row = delinearize(item / parts, outer);
+                auto emitAt = [&](const Index &column, Lanes lanes) {
+                  storeElements(k, op, joined(row, delinearize(column + lanes.index(), inner)), {},
+                                useVectors ? lanes : Lanes());
+                };
+                forEachVector(k, "column", columns, width, emitAt, item % parts, parts);
+              });
+  k.launch();
+}
+
+void generateRoutine(graph::RoutineOp op, PlanBuilder &plan) {
+  int64_t count = product(op.getTasks());
+  if (count == 0)
+    return;
+  KernelBuilder k(plan, op, "routine");
+  forEachItem(k, "item", count, static_cast<double>(instructionsIn(op.getBody())),
+              [&](const Index &item) { emitPlain(k, op, delinearize(item, op.getTasks())); });
+  k.launch();
+}
+
+} // namespace castnn::cpu

@@ -1,0 +1,49 @@
+// The kernel for a batched matrix product.
+#include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/cpu/Contraction.h"
+#include "compiler/generate/cpu/Kernels.h"
+#include "compiler/generate/cpu/PackedOperand.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+void generateMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &plan) {
+  ArrayRef<int64_t> result = op.getType().getShape();
+  ArrayRef<int64_t> batches = result.drop_back(2);
+  int64_t depth = graph::shapeOf(op.getLhs()).back();
+  ContractionSchedule schedule =
+      scheduleContraction({product(batches), 1, result.end()[-2], depth, result.back()}, isa);
+
+  // A right operand that is broadcast is packed once.
+  Shape distinct(batches);
+  for (auto [size, stride] : llvm::zip(distinct, stridesOf(op.getRhs())))
+    size = stride == 0 ? 1 : size;
+  PackedOperand rhs(plan, op, isa, op.getRhs(),
+                    {product(distinct), depth, result.back(), schedule.panelWidth},
+                    [&](const Index &batch, const Index &row, const Index &column) {
+                      return joined(delinearize(batch, distinct), {row, column});
+                    });
+
+  KernelBuilder k(plan, op, "matmul");
+  ContractionTask task = beginTask(k, schedule, product(batches));
+  Indices batch = delinearize(task.batch, batches);
+  auto row = [&](const Index &, const Index &number) {
+    return k.at(op.getLhs(), joined(batch, {number, 0}));
+  };
+  auto finish = [&](const Index &, const Index &number, const Index &column, Val sums,
+                    Lanes lanes) {
+    storeElements(k, op, joined(batch, {number, column + lanes.index()}), sums, lanes);
+  };
+  Index matrix = linearize(broadcastIndices(distinct, batch), distinct);
+  multiplyBlocks(k, isa, schedule, task,
+                 {.row = row,
+                  .depth = {{depth, stridesOf(op.getLhs()).back()}},
+                  .panels = rhs.in(k) + matrix * schedule.packedSize(),
+                  .finish = finish,
+                  .finishIsHeavy = isHeavy(op.getEpilogue())});
+  k.launch();
+}
+
+} // namespace castnn::cpu

@@ -1,0 +1,81 @@
+#include "compiler/generate/cpu/PackedOperand.h"
+
+#include "compiler/generate/Shapes.h"
+#include "compiler/generate/cpu/Loops.h"
+#include "compiler/memory/Placement.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+HostTensor packPanels(Value tensor, const PanelLayout &layout, PackedOperand::Source source) {
+  // The operand is strided, so an element's offset is a sum of one term for each of its indices.
+  Shape sizes = {layout.batch, layout.depth, layout.columns};
+  Indices variables = domainIndices(sizes);
+  ElementAddress address = addressOf(tensor, source(variables[0], variables[1], variables[2]));
+  int64_t origin = address.offset.evaluate({0, 0, 0});
+  std::array<std::vector<int64_t>, 3> offsets;
+  for (size_t dim = 0; dim < sizes.size(); ++dim)
+    for (std::array<int64_t, 3> at = {}; at[dim] < sizes[dim]; ++at[dim])
+      offsets[dim].push_back(address.offset.evaluate(at) - origin);
+
+  HostTensor elements = constantData(address.constant);
+  HostTensor packed = HostTensor::zeros(elements.type().clone({layout.size()}));
+  const float *from = elements.values<float>().data() + origin;
+  float *to = packed.mutableValues<float>().data();
+  for (int64_t batch : offsets[0]) {
+    for (int64_t first = 0; first < layout.columns; first += layout.width) {
+      ArrayRef<int64_t> columns = ArrayRef(offsets[2]).drop_front(first).take_front(layout.width);
+      for (int64_t depth : offsets[1]) {
+        for (size_t column = 0; column < columns.size(); ++column)
+          to[column] = from[batch + depth + columns[column]];
+        to += layout.width;
+      }
+    }
+  }
+  return packed;
+}
+
+static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value tensor,
+                          const PanelLayout &layout, PackedOperand::Source source) {
+  Pointer packed = k.exchange("packed", k.f32(), 0, layout.size());
+  auto packPanel = [&](const Index &item, const Index &first, int64_t columns) {
+    k.loop({"k", 0, layout.depth}, [&](const Index &depth) {
+      for (int64_t column = 0; column < columns; column += isa.lanes) {
+        Lanes lanes{isa.lanes, std::min(isa.lanes, columns - column)};
+        Val values =
+            k.at(tensor, source(item / layout.panels(), depth, first + column + lanes.index()))
+                .load(lanes);
+        (packed + ((item * layout.depth + depth) * layout.width + column))
+            .storeVector(values, Lanes::full(isa.lanes));
+      }
+    });
+  };
+  auto cycles = static_cast<double>(layout.depth * layout.width) / 2;
+  forEachItem(k, "panel", layout.batch * layout.panels(), cycles, [&](const Index &item) {
+    Index panel = item % layout.panels();
+    int64_t rest = layout.columns % layout.width;
+    k.when(
+        k.less(panel, layout.columns / layout.width),
+        [&] { packPanel(item, panel * layout.width, layout.width); },
+        [&] { packPanel(item, layout.columns - rest, rest); });
+  });
+  k.launch();
+}
+
+PackedOperand::PackedOperand(PlanBuilder &plan, Operation *op, const InstructionSet &isa,
+                             Value tensor, const PanelLayout &layout, Source source)
+    : size(layout.size()) {
+  if (isConstantTensor(tensor)) {
+    packed = packPanels(tensor, layout, source);
+    return;
+  }
+  KernelBuilder k(plan, op, "pack");
+  launchPacking(k, isa, tensor, layout, source);
+}
+
+Pointer PackedOperand::in(KernelBuilder &k) const {
+  return packed ? k.weights(packed) : k.exchange("packed", k.f32(), 0, size);
+}
+
+} // namespace castnn::cpu

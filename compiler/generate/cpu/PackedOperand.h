@@ -1,0 +1,42 @@
+// The right operand of a product, rearranged into the panels that its kernel reads in order.
+#pragma once
+
+#include "compiler/generate/KernelBuilder.h"
+#include "compiler/select/InstructionSet.h"
+
+namespace castnn::cpu {
+
+/// `batch` matrices of `depth` x `columns`, each cut into panels of `width` columns that are stored
+/// one after another. The last is filled up with zeros.
+struct PanelLayout {
+  int64_t batch;
+  int64_t depth;
+  int64_t columns;
+  int64_t width;
+
+  int64_t panels() const { return ceilDiv(columns, width); }
+  int64_t size() const { return batch * panels() * depth * width; }
+};
+
+/// A constant is packed by the compiler; anything else by a kernel that runs first.
+class PackedOperand {
+public:
+  /// Where an element of the matrices is in the tensor.
+  using Source =
+      llvm::function_ref<Indices(const Index &batch, const Index &depth, const Index &column)>;
+
+  /// `tensor` is an operand of `op`.
+  PackedOperand(PlanBuilder &plan, mlir::Operation *op, const InstructionSet &isa,
+                mlir::Value tensor, const PanelLayout &layout, Source source);
+
+  Pointer in(KernelBuilder &k) const;
+
+private:
+  HostTensor packed;
+  int64_t size;
+};
+
+/// Packs a constant `tensor`.
+HostTensor packPanels(mlir::Value tensor, const PanelLayout &layout, PackedOperand::Source source);
+
+} // namespace castnn::cpu

@@ -1,0 +1,122 @@
+#include "compiler/generate/cpu/RegisterTile.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+namespace {
+
+class TileEmitter {
+public:
+  TileEmitter(KernelBuilder &k, const InstructionSet &isa, const RegisterTile &tile)
+      : k(k), isa(isa), tile(tile), whole(Lanes::full(isa.lanes)) {}
+
+  /// Emits `loops`, which start at element `offset` of each row and at step `step` of the panel.
+  Vals emit(ArrayRef<DepthLoop> loops, const Index &offset, const Index &step, const Vals &sums) {
+    constexpr int64_t mostUnrolledSteps = 9;
+    int64_t steps = 1;
+    for (const DepthLoop &loop : loops)
+      steps *= loop.extent;
+    if (steps <= mostUnrolledSteps)
+      return emitSteps(offsetsOf(loops), offset, step, sums);
+    const DepthLoop &loop = loops.front();
+    if (loops.size() > 1)
+      return k.loop({"tap", 0, loop.extent}, sums, [&](const Index &tap, const Vals &partial) {
+        return emit(loops.drop_front(), offset + tap * loop.stride,
+                    step + tap * (steps / loop.extent), partial);
+      });
+
+    int64_t unroll = sums.size() > 16 && !isa.hasLaneFma ? 2 : 4;
+    int64_t rest = steps % unroll;
+    auto emitRun = [&](const Index &first, int64_t count, const Vals &partial) {
+      return emitSteps(offsetsOf(DepthLoop{count, loop.stride}), offset + first * loop.stride,
+                       step + first, partial);
+    };
+    Vals looped =
+        k.loop({"k", 0, steps / unroll}, sums, [&](const Index &run, const Vals &partial) {
+          return emitRun(run * unroll, unroll, partial);
+        });
+    return emitRun(steps - rest, rest, looped);
+  }
+
+private:
+  static SmallVector<int64_t> offsetsOf(ArrayRef<DepthLoop> loops) {
+    if (loops.empty())
+      return {0};
+    SmallVector<int64_t> offsets;
+    for (int64_t index = 0; index < loops.front().extent; ++index)
+      for (int64_t inner : offsetsOf(loops.drop_front()))
+        offsets.push_back(index * loops.front().stride + inner);
+    return offsets;
+  }
+
+  /// One step for each of `offsets`, with no loop.
+  Vals emitSteps(ArrayRef<int64_t> offsets, const Index &offset, const Index &step, Vals sums) {
+    auto count = static_cast<int64_t>(offsets.size());
+    SmallVector<Pointer> rows = pinRows(offset);
+    Pointer panel = (tile.panel + step * tile.panelWidth).pinned("panel");
+    if (tile.prefetch)
+      for (int64_t ahead = 0; ahead < count * tile.prefetchStep; ahead += cacheLineFloats)
+        (tile.prefetch + (step * tile.prefetchStep + ahead)).prefetch();
+
+    for (int64_t done = 0; done < count;) {
+      bool byLanes =
+          isa.hasLaneFma && count - done >= isa.lanes && isRun(offsets.slice(done, isa.lanes));
+      Vals factors;
+      if (byLanes)
+        for (const Pointer &row : rows)
+          factors.push_back((row + offsets[done]).loadVector(whole));
+      for (int64_t lane = 0; lane < (byLanes ? isa.lanes : 1); ++lane, ++done) {
+        Vals weights = loadWeights(panel + done * tile.panelWidth);
+        for (auto [number, row] : llvm::enumerate(rows)) {
+          Val factor =
+              byLanes ? factors[number] : broadcast((row + offsets[done]).load(), isa.lanes);
+          for (auto [weight, sum] :
+               llvm::zip(weights, llvm::drop_begin(sums, number * tile.vectors)))
+            sum = byLanes ? k.create<kernel::LaneFmaOp>(sum.type(), factor.get(), lane,
+                                                        weight.get(), sum.get())
+                          : fma(factor, weight, sum);
+        }
+      }
+    }
+    return sums;
+  }
+
+  static bool isRun(ArrayRef<int64_t> offsets) {
+    return llvm::equal(offsets, llvm::seq(offsets.front(),
+                                          offsets.front() + static_cast<int64_t>(offsets.size())));
+  }
+
+  /// Rows at a fixed distance from the first are addressed from it.
+  SmallVector<Pointer> pinRows(const Index &offset) {
+    SmallVector<Pointer> rows = {(tile.rows.front() + offset).pinned("row")};
+    for (const Pointer &row : llvm::drop_begin(tile.rows)) {
+      std::optional<int64_t> distance =
+          (row.displacement() - tile.rows.front().displacement()).asConstant();
+      rows.push_back(distance ? rows.front() + *distance : (row + offset).pinned("row"));
+    }
+    return rows;
+  }
+
+  Vals loadWeights(const Pointer &panel) {
+    Vals weights;
+    for (int64_t column = 0; column < tile.vectors * isa.lanes; column += isa.lanes)
+      weights.push_back(
+          (panel + (column / tile.panelWidth * tile.panelDistance + column % tile.panelWidth))
+              .loadVector(whole));
+    return weights;
+  }
+
+  KernelBuilder &k;
+  const InstructionSet &isa;
+  const RegisterTile &tile;
+  Lanes whole;
+};
+
+} // namespace
+
+Vals accumulate(KernelBuilder &k, const InstructionSet &isa, const RegisterTile &tile,
+                const Vals &sums) {
+  return TileEmitter(k, isa, tile).emit(tile.depth, 0, 0, sums);
+}
+
+} // namespace castnn::cpu

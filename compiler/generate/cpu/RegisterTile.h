@@ -1,0 +1,28 @@
+// The innermost loops of a matrix product: a tile of sums that stays in registers.
+#pragma once
+
+#include "compiler/generate/cpu/Contraction.h"
+
+namespace castnn::cpu {
+
+struct RegisterTile {
+  /// Where each row of the left operand starts.
+  llvm::SmallVector<Pointer> rows;
+  llvm::ArrayRef<DepthLoop> depth;
+
+  /// The first panel's first row; the tile is `vectors` wide, and may go on in the next panels.
+  Pointer panel;
+  int64_t vectors = 0;
+  int64_t panelWidth = 0;
+  int64_t panelDistance = 0;
+
+  /// If set, each step of depth prefetches `prefetchStep` more elements from here.
+  Pointer prefetch;
+  int64_t prefetchStep = 0;
+};
+
+/// Adds the tile's products to `sums`, which are in row-major order.
+Vals accumulate(KernelBuilder &k, const InstructionSet &isa, const RegisterTile &tile,
+                const Vals &sums);
+
+} // namespace castnn::cpu

@@ -1,0 +1,110 @@
+#include "compiler/generate/cpu/SlidingWindow.h"
+
+#include "compiler/emit/GraphBuilder.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+namespace {
+
+/// Some neighbouring outputs of a line, for one vector of channels.
+struct Strip {
+  Index first;
+  int64_t outputs;
+  Index channel;
+  Lanes lanes;
+};
+
+class LineEmitter {
+public:
+  LineEmitter(KernelBuilder &k, const InstructionSet &isa, const SlidingWindow &window,
+              ArrayRef<Index> line)
+      : k(k), isa(isa), window(window), line(line), along(window.shape.dims.back()) {
+    // Across the line, taps outside the input are left out of their loops.
+    for (auto [index, dim] : llvm::zip(line, window.shape.dims)) {
+      Index corner = index * dim.stride - dim.pad;
+      auto firstTapFrom = [&](int64_t edge) {
+        return (edge - corner + (dim.dilation - 1)) / dim.dilation;
+      };
+      taps.push_back({k.max(0, firstTapFrom(0)), k.min(dim.window, firstTapFrom(dim.input))});
+    }
+  }
+
+  void emit() {
+    WindowSchedule schedule = scheduleWindow(window.shape, isa);
+    int64_t width = schedule.stripWidth;
+    auto emitEdge = [&](int64_t begin, int64_t end) {
+      for (int64_t strip = begin; strip < end; ++strip)
+        emitStrip(strip * width, std::min(width, along.output - strip * width));
+    };
+    emitEdge(0, schedule.firstInner);
+    k.loop({"strip", schedule.firstInner, schedule.endInner},
+           [&](const Index &strip) { emitStrip(strip * width, width); });
+    emitEdge(schedule.endInner, schedule.strips);
+  }
+
+private:
+  void emitStrip(const Index &first, int64_t outputs) {
+    forEachVector(k, "channel", window.channels, isa.lanes, [&](const Index &channel, Lanes lanes) {
+      Vals start(outputs, identityOf(k, window.combiner, VectorType::get(isa.lanes, k.f32())));
+      Vals totals = emitTaps({first, outputs, channel, lanes}, {}, 0, start);
+      finishRows(k, totals, 1, window.finishIsHeavy, [&](const Index &output, int64_t, Val total) {
+        window.finish(joined(line, first + output), channel, total, lanes);
+      });
+    });
+  }
+
+  /// `position` is in the input, and `tap` in the window, as far as the loops so far fix them.
+  Vals emitTaps(const Strip &strip, const Indices &position, const Index &tap, const Vals &totals) {
+    size_t number = position.size();
+    const WindowDim &dim = window.shape.dims[number];
+    if (number == line.size())
+      return emitTapsAlong(strip, position, tap * dim.window, totals);
+    return k.loop({"tap", taps[number].begin, taps[number].end}, totals,
+                  [&](const Index &step, const Vals &partial) {
+                    Index next = line[number] * dim.stride + step * dim.dilation - dim.pad;
+                    return emitTaps(strip, joined(position, next), tap * dim.window + step,
+                                    partial);
+                  });
+  }
+
+  /// Loads each input once, and gives it to every output whose window holds it.
+  Vals emitTapsAlong(const Strip &strip, const Indices &position, const Index &firstTap,
+                     Vals totals) {
+    std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> readers;
+    for (int64_t output = 0; output < strip.outputs; ++output)
+      for (int64_t tap = 0; tap < along.window; ++tap)
+        readers[output * along.stride + tap * along.dilation].emplace_back(output, tap);
+    Vals weights(along.window);
+    for (const auto &[distance, outputs] : readers) {
+      Index x = strip.first * along.stride + (distance - along.pad);
+      if (x.max() < 0 || x.min() >= along.input)
+        continue;
+      Val input = window.input(joined(position, x), strip.channel).loadVector(strip.lanes);
+      for (auto [output, tap] : outputs) {
+        if (window.weights && !weights[tap])
+          weights[tap] =
+              window.weights(firstTap + tap, strip.channel).loadVector(Lanes::full(isa.lanes));
+        totals[output] = window.weights ? fma(input, weights[tap], totals[output])
+                                        : combine(window.combiner, totals[output], input);
+      }
+    }
+    return totals;
+  }
+
+  KernelBuilder &k;
+  const InstructionSet &isa;
+  const SlidingWindow &window;
+  ArrayRef<Index> line;
+  const WindowDim &along;
+  SmallVector<Span> taps;
+};
+
+} // namespace
+
+void emitWindowLine(KernelBuilder &k, const InstructionSet &isa, const SlidingWindow &window,
+                    ArrayRef<Index> line) {
+  LineEmitter(k, isa, window, line).emit();
+}
+
+} // namespace castnn::cpu
