@@ -1,0 +1,135 @@
+#include "targets/PlanSet.h"
+
+#include "dialects/kernel/KernelOps.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace castnn {
+
+static MemorySpace memorySpace(kernel::Space space) {
+  switch (space) {
+  case kernel::Space::Input: return MemorySpace::Input;
+  case kernel::Space::Output: return MemorySpace::Output;
+  case kernel::Space::Arena: return MemorySpace::Arena;
+  case kernel::Space::Exchange: return MemorySpace::Exchange;
+  }
+  llvm_unreachable("unknown space");
+}
+
+static std::vector<TensorInfo> tensorInfos(ArrayAttr descriptions) {
+  std::vector<TensorInfo> tensors;
+  for (auto description : descriptions.getAsRange<DictionaryAttr>()) {
+    TensorInfo &tensor = tensors.emplace_back();
+    if (auto shape = description.getAs<DenseI64ArrayAttr>("shape"))
+      tensor.shape = shape.asArrayRef();
+    if (auto name = description.getAs<StringAttr>("name"))
+      tensor.name = name.str();
+    if (auto dtype = description.getAs<IntegerAttr>("dtype"))
+      tensor.dtype = static_cast<int32_t>(dtype.getInt());
+    if (auto state = description.getAs<IntegerAttr>("state"))
+      tensor.stateOutput = state.getInt();
+    if (auto extents = description.getAs<IntegerAttr>("extents"))
+      tensor.extents = {MemorySpace::Arena, 0, extents.getInt(), extents.getInt(),
+                        static_cast<int64_t>(tensor.shape.size() * sizeof(int64_t))};
+  }
+  return tensors;
+}
+
+class PlanSet::Reader {
+public:
+  Reader(PlanSet &set, Plan &plan, StringRef prefix) : set(set), plan(plan), prefix(prefix) {}
+
+  std::vector<Step> stepsOf(Region &region) {
+    std::vector<Step> steps;
+    for (Operation &op : region.getOps()) {
+      llvm::TypeSwitch<Operation *>(&op)
+          .Case([&](kernel::OperationOp operation) {
+            plan.operations.push_back(infoOf(operation));
+            llvm::append_range(steps, stepsOf(operation.getBody()));
+          })
+          .Case([&](kernel::LaunchOp launch) { steps.push_back({.launch = launchOf(launch)}); })
+          .Case([&](kernel::IfOp) { steps.push_back(compound(Step::Kind::If, &op)); })
+          .Case([&](kernel::ChoiceOp) { steps.push_back(compound(Step::Kind::Choice, &op)); })
+          .Case([&](kernel::LoopOp loop) {
+            steps.push_back(compound(Step::Kind::Loop, &op));
+            steps.back().trips = static_cast<int64_t>(loop.getTrips());
+          });
+    }
+    return steps;
+  }
+
+private:
+  static OperationInfo infoOf(kernel::OperationOp operation) {
+    OperationInfo info{.name = operation.getName().str(),
+                       .algorithm = operation.getAlgorithm().str(),
+                       .flops = static_cast<int64_t>(operation.getFlops()),
+                       .bytesMoved = static_cast<int64_t>(operation.getBytesMoved())};
+    for (StringRef node : operation.getNodes().getAsValueRange<StringAttr>())
+      info.nodes.push_back(node.str());
+    return info;
+  }
+
+  Step compound(Step::Kind kind, Operation *op) {
+    Step step{kind};
+    if (op->getNumOperands() > 0)
+      step.condition = refOf(op->getOperand(0));
+    for (Region &body : op->getRegions())
+      step.bodies.push_back(stepsOf(body));
+    return step;
+  }
+
+  Launch launchOf(kernel::LaunchOp op) {
+    Launch launch{.kernel = (prefix + op.getCallee()).str(),
+                  .grid = op.getGrid(),
+                  .group = op.getGroup(),
+                  .operation = std::ssize(plan.operations) - 1};
+    for (Value argument : op.getArguments())
+      launch.arguments.push_back(refOf(argument));
+    return launch;
+  }
+
+  BufferRef refOf(Value pointer) {
+    if (auto weights = pointer.getDefiningOp<kernel::WeightsOp>()) {
+      auto &[start, elements] = set.blobs[weights.getValue()];
+      if (!elements) {
+        elements = constantData(weights.getValue());
+        start = set.pool.add(elements.bytes());
+      }
+      return {MemorySpace::Weights, 0, start + static_cast<int64_t>(weights.getOffset()), start,
+              std::ssize(elements.bytes())};
+    }
+    auto buffer = pointer.getDefiningOp<kernel::BufferOp>();
+    BufferRef ref{memorySpace(buffer.getSpace()), buffer.getIndexAttr().getInt(),
+                  buffer.getOffsetAttr().getInt(), buffer.getStartAttr().getInt(),
+                  buffer.getBytesAttr().getInt()};
+    if (ref.space == MemorySpace::Exchange)
+      plan.exchangeBytes = std::max(plan.exchangeBytes, ref.allocationOffset + ref.allocationBytes);
+    return ref;
+  }
+
+  PlanSet &set;
+  Plan &plan;
+  StringRef prefix;
+};
+
+LogicalResult PlanSet::add(ModuleOp module, const Target &target, StringRef prefix) {
+  Plan plan{.target = target.name().str()};
+  for (kernel::PlanOp op : module.getOps<kernel::PlanOp>()) {
+    plan.inputs = tensorInfos(op.getInputs());
+    plan.outputs = tensorInfos(op.getOutputs());
+    plan.arenaBytes = op.getArenaBytesAttr().getInt();
+    plan.steps = Reader(*this, plan, prefix).stepsOf(op.getBody());
+  }
+  module.walk([&](kernel::ScratchOp scratch) {
+    plan.scratchBytes =
+        std::max(plan.scratchBytes, static_cast<int64_t>(scratch.getOffset() + scratch.getBytes()));
+  });
+  if (failed(target.print(module, prefix, plan)))
+    return failure();
+  planList.push_back(std::move(plan));
+  return success();
+}
+
+} // namespace castnn

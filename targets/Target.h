@@ -1,0 +1,32 @@
+// A target: a backend that generates kernels, and a printer that turns them into source files.
+#pragma once
+
+#include "compiler/generate/Backend.h"
+#include "targets/bundle/Plan.h"
+
+#include "llvm/Support/Error.h"
+
+#include <memory>
+
+namespace castnn {
+
+struct TargetOptions {
+  /// "auto"; or a family or one algorithm, which is then used wherever it applies.
+  std::string convAlgorithm = "auto";
+  /// Keeps weights at about their size in the model, at some cost in speed.
+  bool optimizeSize = false;
+};
+
+class Target : public Backend {
+public:
+  /// Prints the kernels of `module` into the plan's sources, and sets what else of the plan depends
+  /// on the target. Each kernel's symbol, and each file's name, starts with `prefix`.
+  virtual mlir::LogicalResult print(mlir::ModuleOp module, llvm::StringRef prefix,
+                                    Plan &plan) const = 0;
+};
+
+/// "native" is the best CPU target of this machine.
+llvm::Expected<std::unique_ptr<Target>> createTarget(llvm::StringRef name,
+                                                     const TargetOptions &options = {});
+
+} // namespace castnn

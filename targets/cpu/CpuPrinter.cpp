@@ -1,0 +1,181 @@
+#include "targets/cpu/CpuPrinter.h"
+
+#include "dialects/kernel/KernelOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace castnn {
+
+using Spelling = std::optional<Expression>;
+
+bool usesVectors(func::FuncOp kernel) {
+  return kernel
+      .walk([](Operation *op) {
+        return llvm::any_of(op->getResultTypes(), llvm::IsaPred<VectorType>)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+void CpuPrinter::printPrologue(func::FuncOp kernel, StringRef symbol) {
+  line(Twine("extern \"C\" CASTNN_HIDDEN ") + (usesVectors(kernel) ? "CASTNN_TARGET " : "") +
+       "void");
+  std::string task = "ptrdiff_t";
+  SmallVector<std::string> pointers;
+  for (BlockArgument argument : kernel.getArguments()) {
+    if (argument.use_empty())
+      continue;
+    if (argument.getType().isIndex())
+      task = declare(argument);
+    else
+      pointers.push_back(declare(argument) + " = (" + pointerType(argument) +
+                         ")castnn_argument(call, " + std::to_string(argument.getArgNumber()) +
+                         ");");
+  }
+  line(symbol + "(" + (pointers.empty() ? "[[maybe_unused]] " : "") + "const castnn_call *call, " +
+       task + ") {");
+  for (const std::string &pointer : pointers)
+    line(pointer);
+}
+
+std::string CpuPrinter::scalarType(Type type, bool isUnsigned) {
+  if (type.isIndex())
+    return isUnsigned ? "size_t" : "ptrdiff_t";
+  if (type.isF32() || type.isF64())
+    return type.isF32() ? "float" : "double";
+  if (type.isInteger(1))
+    return "bool";
+  return (isUnsigned ? "uint" : "int") + std::to_string(type.getIntOrFloatBitWidth()) + "_t";
+}
+
+std::string CpuPrinter::vectorType(VectorType type) {
+  Type element = type.getElementType();
+  return isa<FloatType>(element) ? "vf" : element.isInteger(1) ? "vm" : "vi";
+}
+
+std::string CpuPrinter::mathFunction(StringRef name, Type type) {
+  return (name + (type.isF32() ? "f" : "")).str();
+}
+
+Expression CpuPrinter::bitcastScalar(const Expression &value, Type from, Type to) {
+  return call("castnn_bits<" + scalarType(to, false) + ", " + scalarType(from, false) + ">", value);
+}
+
+Expression CpuPrinter::vectorCall(Type type, const Twine &name, ArrayRef<Expression> arguments) {
+  return call(vectorType(cast<VectorType>(type)) + "_" + name, arguments);
+}
+
+Spelling CpuPrinter::vectorMovement(Operation *op) {
+  auto templated = [](StringRef name, int64_t number) {
+    return (name + "<" + Twine(number) + ">").str();
+  };
+  return llvm::TypeSwitch<Operation *, Spelling>(op)
+      .Case([&](vector::LoadOp load) {
+        return vectorCall(load.getType(), "load", addressOf(load.getBase(), load.getIndices()[0]));
+      })
+      .Case([&](kernel::LoadFirstOp load) {
+        return vectorCall(load.getType(), templated("load_first", load.getCount()),
+                          addressOf(load.getBase(), load.getIndex()));
+      })
+      .Case([&](vector::StoreOp store) {
+        return vectorCall(
+            store.getVectorType(), "store",
+            {addressOf(store.getBase(), store.getIndices()[0]), spell(store.getValueToStore())});
+      })
+      .Case([&](kernel::StoreFirstOp store) {
+        return vectorCall(store.getValue().getType(), templated("store_first", store.getCount()),
+                          {addressOf(store.getBase(), store.getIndex()), spell(store.getValue())});
+      })
+      .Case([&](vector::BroadcastOp splat) {
+        return vectorCall(splat.getType(), "splat", spell(splat.getSource()));
+      })
+      .Case([&](vector::FromElementsOp make) {
+        return vectorCall(make.getType(), "make", spellAll(make.getElements()));
+      })
+      .Case([&](vector::ExtractOp lane) {
+        return vectorCall(lane.getSourceVectorType(),
+                          templated("lane", lane.getStaticPosition()[0]), spell(lane.getSource()));
+      })
+      .Case([&](kernel::LaneFmaOp fma) {
+        return vectorCall(fma.getType(), templated("fma_lane", fma.getLane()),
+                          spellAll(fma->getOperands()));
+      })
+      .Case([&](arith::ConstantOp constant) {
+        auto lanes = cast<DenseElementsAttr>(constant.getValue());
+        if (lanes.isSplat())
+          return vectorCall(lanes.getType(), "splat", literal(lanes.getSplatValue<TypedAttr>()));
+        return vectorCall(lanes.getType(), "make",
+                          llvm::map_to_vector(lanes.getValues<TypedAttr>(),
+                                              [&](TypedAttr lane) { return literal(lane); }));
+      })
+      .Default(std::nullopt);
+}
+
+static bool isNumber(Value value) {
+  APFloat constant(0.0F);
+  return matchPattern(value, m_ConstantFloat(&constant)) && !constant.isNaN();
+}
+
+Spelling CpuPrinter::vectorArithmetic(Operation *op) {
+  Type type = op->getResult(0).getType();
+  SmallVector<Expression> operands = spellAll(op->getOperands());
+  if (auto compare = dyn_cast<arith::CmpFOp>(op)) {
+    StringRef relation = stringifyCmpFPredicate(compare.getPredicate());
+    if (relation == "ogt" || relation == "oge")
+      std::swap(operands[0], operands[1]);
+    StringRef name = llvm::StringSwitch<StringRef>(relation)
+                         .Case("oeq", "eq")
+                         .Case("une", "ne")
+                         .Cases({"olt", "ogt"}, "lt")
+                         .Cases({"ole", "oge"}, "le")
+                         .Default("");
+    return name.empty() ? Spelling() : vectorCall(compare.getLhs().getType(), name, operands);
+  }
+  if (auto reduction = dyn_cast<vector::ReductionOp>(op);
+      reduction && reduction.getKind() == vector::CombiningKind::ADD)
+    return vectorCall(reduction.getSourceVectorType(), "sum", operands);
+  if (isa<arith::SelectOp>(op) && !isa<VectorType>(op->getOperand(0).getType()))
+    operands[0] = call("vm_splat", operands[0]);
+  if (isa<arith::MaximumFOp, arith::MinimumFOp>(op) && llvm::any_of(op->getOperands(), isNumber)) {
+    if (isNumber(op->getOperand(0)))
+      std::swap(operands[0], operands[1]);
+    return vectorCall(type, isa<arith::MaximumFOp>(op) ? "at_least" : "at_most", operands);
+  }
+  StringRef name = op->getName().stripDialect();
+  name = llvm::StringSwitch<StringRef>(name)
+             .Cases({"addf", "subf", "mulf", "divf", "negf", "absf"}, name.drop_back())
+             .Cases({"addi", "subi", "andi", "ori", "xori", "shli"}, name.drop_back())
+             .Cases({"maximumf", "minimumf", "shrsi"}, name.take_front(3))
+             .Cases({"fma", "sqrt", "floor", "ceil", "select"}, name)
+             .Case("roundeven", "round")
+             .Case("sitofp", "convert")
+             .Case("bitcast", "bits")
+             .Default("");
+  return name.empty() ? Spelling() : vectorCall(type, name, operands);
+}
+
+Spelling CpuPrinter::targetExpression(Operation *op) {
+  if (auto scratch = dyn_cast<kernel::ScratchOp>(op))
+    return cCast(pointerType(scratch), infix({"(char *)castnn_scratch(call)"}, "+",
+                                             {std::to_string(scratch.getOffset())}));
+  if (auto fault = dyn_cast<kernel::FaultOp>(op))
+    return call("castnn_fault", {{"call"}, {std::to_string(fault.getCode())}});
+  if (auto prefetch = dyn_cast<memref::PrefetchOp>(op))
+    return call("castnn_prefetch", spellAll(prefetch->getOperands()));
+  if (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<VectorType>) &&
+      llvm::none_of(op->getResultTypes(), llvm::IsaPred<VectorType>))
+    return std::nullopt;
+  if (Spelling movement = vectorMovement(op))
+    return movement;
+  return op->getNumResults() == 1 ? vectorArithmetic(op) : std::nullopt;
+}
+
+} // namespace castnn

@@ -1,0 +1,29 @@
+// Prints CPU kernels as C++, with vector operations spelled as the targets' headers name them.
+#pragma once
+
+#include "targets/print/CPrinter.h"
+
+namespace castnn {
+
+class CpuPrinter : public CPrinter {
+protected:
+  void printPrologue(mlir::func::FuncOp kernel, llvm::StringRef symbol) override;
+  std::string scalarType(mlir::Type type, bool isUnsigned) override;
+  std::string vectorType(mlir::VectorType type) override;
+  std::string memoryQualifier(mlir::Value) override { return ""; }
+  std::string mathFunction(llvm::StringRef name, mlir::Type type) override;
+  Expression bitcastScalar(const Expression &value, mlir::Type from, mlir::Type to) override;
+  std::optional<Expression> targetExpression(mlir::Operation *op) override;
+  bool printTargetStatement(mlir::Operation *) override { return false; }
+
+private:
+  std::optional<Expression> vectorMovement(mlir::Operation *op);
+  std::optional<Expression> vectorArithmetic(mlir::Operation *op);
+  /// A call of the header's function `name` for vectors of `type`.
+  Expression vectorCall(mlir::Type type, const llvm::Twine &name,
+                        llvm::ArrayRef<Expression> arguments);
+};
+
+bool usesVectors(mlir::func::FuncOp kernel);
+
+} // namespace castnn

@@ -1,0 +1,25 @@
+// A CPU target is data: an instruction set, and a header that spells its vector operations.
+#pragma once
+
+#include "compiler/select/InstructionSet.h"
+#include "targets/Target.h"
+
+namespace castnn {
+
+struct CpuDescription {
+  llvm::StringRef name;
+  InstructionSet isa;
+  /// The header that kernels with vectors include, and then those that it includes.
+  std::vector<llvm::StringRef> headers;
+  /// What `create` checks, named as GCC's `target` attribute names it.
+  std::vector<std::string> features;
+};
+
+CpuDescription describeAvx512();
+CpuDescription describeAvx2();
+CpuDescription describeNeon();
+CpuDescription describeGeneric();
+
+std::unique_ptr<Target> createCpuTarget(CpuDescription description, const TargetOptions &options);
+
+} // namespace castnn

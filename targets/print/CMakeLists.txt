@@ -1,0 +1,1 @@
+castnn_library(castnn_print LINK castnn_dialects castnn_bundle)

@@ -1,0 +1,24 @@
+// Includes the x86 intrinsics, and lets functions that name CASTNN_FEATURES use them.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_scalar.h"
+
+// GCC 12's own header reads deliberately undefined vectors.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#else
+#include <immintrin.h>
+#endif
+
+// Only kernels get these instructions, so the check of the CPU itself runs anywhere.
+#if defined(__GNUC__) || defined(__clang__)
+#define CASTNN_TARGET __attribute__((target(CASTNN_FEATURES)))
+#else
+#define CASTNN_TARGET
+#endif
+#define CASTNN_VECTOR CASTNN_INLINE CASTNN_TARGET
