@@ -1,0 +1,3 @@
+add_executable(castnn-translate Main.cpp)
+target_link_libraries(castnn-translate PRIVATE castnn_pipeline)
+castnn_use_mlir_headers(castnn-translate)

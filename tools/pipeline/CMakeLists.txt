@@ -1,0 +1,1 @@
+castnn_library(castnn_pipeline LINK castnn_import castnn_passes castnn_targets)

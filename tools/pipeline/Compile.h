@@ -1,0 +1,27 @@
+// The whole way from an ONNX file to a bundle.
+#pragma once
+
+#include "compiler/import/Import.h"
+#include "targets/bundle/BundleWriter.h"
+#include "tools/pipeline/Pipeline.h"
+
+namespace castnn {
+
+struct CompileOptions {
+  std::string modelPath;
+  /// In order of preference; see `createTarget`.
+  std::vector<std::string> targets = {"native"};
+  /// One for each set of input shapes.
+  std::vector<ImportOptions> imports = {ImportOptions()};
+  TargetOptions target;
+  /// Off, nothing is folded or fused and every operation gets its plain kernel.
+  bool optimize = true;
+  BundleOptions bundle;
+  /// Prints the IR at this stage to standard output, in place of writing a bundle.
+  std::optional<Stage> emitIr;
+};
+
+/// Diagnostics go to standard error.
+mlir::LogicalResult compile(const CompileOptions &options);
+
+} // namespace castnn

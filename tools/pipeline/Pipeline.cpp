@@ -1,0 +1,65 @@
+#include "tools/pipeline/Pipeline.h"
+
+#include "compiler/passes/Passes.h"
+#include "dialects/Registration.h"
+#include "dialects/graph/GraphOps.h"
+#include "targets/TargetPasses.h"
+
+#include "mlir/IR/Verifier.h"
+
+using namespace mlir;
+
+namespace castnn {
+
+ArrayRef<StringLiteral> stageNames() {
+  static constexpr StringLiteral names[] = {"imported", "optimized", "selected", "planned",
+                                            "kernels"};
+  return names;
+}
+
+std::optional<Stage> parseStage(StringRef name) {
+  const auto *found = llvm::find(stageNames(), name);
+  if (found == stageNames().end())
+    return std::nullopt;
+  return static_cast<Stage>(found - stageNames().begin());
+}
+
+LogicalResult runStages(ModuleOp module, Stage from, Stage to, const Target &target,
+                        bool optimize) {
+  auto reaches = [&](Stage stage) { return from < stage && stage <= to; };
+  PassManager passes(module.getContext());
+  // Verifying after each pass would take longer than the passes themselves.
+  passes.enableVerifier(false);
+  if (reaches(Stage::Optimized) && optimize)
+    addOptimizationPasses(passes);
+  if (reaches(Stage::Selected) && optimize)
+    addSelectionPasses(passes, target);
+  if (reaches(Stage::Planned))
+    addMemoryPasses(passes);
+  if (reaches(Stage::Kernels))
+    addGenerationPasses(passes, target);
+  return success(succeeded(passes.run(module)) && succeeded(verify(module)));
+}
+
+void printIr(ModuleOp module, raw_ostream &out) {
+  module.print(out, OpPrintingFlags().elideLargeResourceString(0).useLocalScope());
+  out << "\n";
+}
+
+CompilerContext::CompilerContext(std::string modelPath) {
+  loadDialects(*this);
+  printOpOnDiagnostic(false);
+  getDiagEngine().registerHandler([path = std::move(modelPath)](Diagnostic &diagnostic) {
+    std::string text = diagnostic.str();
+    // The importer's messages name their file and node; later stages leave that to the location.
+    if (!StringRef(text).contains(path)) {
+      SmallVector<StringRef> nodes = graph::nodeNames(diagnostic.getLocation());
+      text =
+          path + ": " + (nodes.empty() ? "" : "node '" + llvm::join(nodes, "', '") + "': ") + text;
+    }
+    llvm::errs() << (diagnostic.getSeverity() == DiagnosticSeverity::Error ? "error: " : "note: ")
+                 << text << "\n";
+  });
+}
+
+} // namespace castnn

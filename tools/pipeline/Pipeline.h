@@ -1,0 +1,31 @@
+// The stages between an imported model and its kernels, and the context that they run in.
+#pragma once
+
+#include "targets/Target.h"
+
+#include "mlir/IR/Diagnostics.h"
+
+namespace castnn {
+
+/// The points at which the pipeline can show its IR, in order.
+enum class Stage : uint8_t { Imported, Optimized, Selected, Planned, Kernels };
+
+/// The stages' names, in order.
+llvm::ArrayRef<llvm::StringLiteral> stageNames();
+std::optional<Stage> parseStage(llvm::StringRef name);
+
+/// Takes `module` from one stage to a later one. Unless `optimize`, nothing is folded or fused and
+/// every operation gets its plain kernel.
+mlir::LogicalResult runStages(mlir::ModuleOp module, Stage from, Stage to, const Target &target,
+                              bool optimize = true);
+
+/// Prints IR without the contents of its weights.
+void printIr(mlir::ModuleOp module, llvm::raw_ostream &out);
+
+/// A context with castnn's dialects, whose diagnostics go to standard error as a user reads them.
+class CompilerContext : public mlir::MLIRContext {
+public:
+  explicit CompilerContext(std::string modelPath);
+};
+
+} // namespace castnn
