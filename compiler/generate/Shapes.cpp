@@ -4,10 +4,6 @@ using namespace mlir;
 
 namespace castnn {
 
-bool isConstantTensor(Value tensor) {
-  return graph::rootOf(tensor).getDefiningOp<graph::ConstantOp>() != nullptr;
-}
-
 bool computesInFloat32(graph::ProducerOp op) {
   return op.getElementRegion().getArgument(0).getType().isF32() &&
          llvm::all_of(op->getOperands(), [](Value operand) {

@@ -1,6 +1,7 @@
 // Reads the sizes that selection needs off graph operations.
 #pragma once
 
+#include "compiler/rewrite/Graph.h"
 #include "compiler/select/ConvShape.h"
 #include "dialects/graph/GraphOps.h"
 
@@ -10,7 +11,6 @@ ConvShape convShapeOf(graph::ConvOp conv);
 /// As a depthwise convolution.
 ConvShape convShapeOf(graph::PoolOp pool);
 
-bool isConstantTensor(mlir::Value tensor);
 /// Whether the operands of `op`, and the value that it hands its epilogue, are float32.
 bool computesInFloat32(graph::ProducerOp op);
 
