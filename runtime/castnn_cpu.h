@@ -113,6 +113,9 @@ inline const CpuTables &cpuTables(const Session &session) {
 }
 
 inline castnn_status checkCpu(const char *const *features, Message &error) {
+#ifdef CASTNN_EMULATE_VECTORS // For tests: the kernels then use no special instructions.
+  return CASTNN_OK;
+#endif
   if (!*features)
     return CASTNN_OK;
   const CpuFeatures cpu;
