@@ -2,6 +2,7 @@
 #include "compiler/generate/Backend.h"
 
 #include "compiler/generate/KernelBuilder.h"
+#include "compiler/generate/OperationNames.h"
 #include "compiler/generate/Workload.h"
 #include "compiler/memory/Placement.h"
 
@@ -14,7 +15,8 @@ namespace {
 
 class ModelWalker {
 public:
-  ModelWalker(const Backend &backend, kernel::PlanOp planOp) : backend(backend), plan(planOp) {}
+  ModelWalker(const Backend &backend, kernel::PlanOp planOp, func::FuncOp model)
+      : backend(backend), plan(planOp), names(nameOperations(model)) {}
 
   LogicalResult walk(Block &graph) {
     for (Operation &op : graph)
@@ -56,14 +58,12 @@ private:
   }
 
   LogicalResult addOperation(Operation *op) {
-    auto isEmpty = [](Value result) { return graph::typeOf(result).getNumElements() == 0; };
-    if (llvm::all_of(op->getResults(), isEmpty))
+    if (!names.contains(op))
       return success();
     OpBuilder &steps = plan.steps();
     Workload work = workloadOf(op);
-    std::string name = (op->getName().stripDialect() + "_" + Twine(operations++)).str();
     auto operation = kernel::OperationOp::create(
-        steps, op->getLoc(), name, steps.getStrArrayAttr(graph::nodeNames(op->getLoc())),
+        steps, op->getLoc(), names[op], steps.getStrArrayAttr(graph::nodeNames(op->getLoc())),
         selectedAlgorithm(op), work.flops, work.bytesMoved);
     OpBuilder::InsertionGuard guard(steps);
     steps.createBlock(&operation.getBody());
@@ -72,7 +72,7 @@ private:
 
   const Backend &backend;
   PlanBuilder plan;
-  int64_t operations = 0;
+  llvm::MapVector<Operation *, std::string> names;
 };
 
 } // namespace
@@ -123,7 +123,7 @@ LogicalResult generateKernels(ModuleOp module, const Backend &backend) {
   auto arenaBytes = model->getAttrOfType<IntegerAttr>(graph::arenaBytesAttrName);
   if (!arenaBytes)
     return model.emitError("memory must be planned before kernels are generated");
-  ModelWalker walker(backend, createPlan(model, backend.name(), arenaBytes.getInt()));
+  ModelWalker walker(backend, createPlan(model, backend.name(), arenaBytes.getInt()), model);
   if (failed(walker.walk(model.front())))
     return failure();
   model.erase();

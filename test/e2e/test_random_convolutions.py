@@ -15,6 +15,9 @@ TOLERANCES = {
     "depthwise": 1e-5,
     "winograd-f2x3": 2e-5,
     "winograd-f4x3": 1e-4,
+    "winograd-f6x3": 2e-4,
+    "winograd-f2x5": 1e-4,
+    "winograd-f4x5": 2e-4,
 }
 # Below, at and above each vector width, and primes.
 CHANNELS = [1, 2, 3, 4, 7, 8, 13, 16, 17, 24, 32, 37, 64, 70]
@@ -53,7 +56,7 @@ def draw(random, algorithm, rank, constant_weights):
     elif algorithm == "depthwise":
         groups, inputs, outputs = pick(CHANNELS[1:]), 1, 1
     elif algorithm.startswith("winograd"):
-        groups, kernel, strides, dilations = 1, [3] * rank, ones, ones
+        groups, kernel, strides, dilations = 1, [int(algorithm[-1])] * rank, ones, ones
 
     sides = []
     for axis in range(rank):

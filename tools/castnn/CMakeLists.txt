@@ -1,13 +1,12 @@
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/tools/pipeline/CMakeLists.txt)
-  return()
-endif()
-
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/RunnerFiles.cpp runnerFiles
                    ${here}/execute/program/RunnerProgram.c)
+castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/PageFiles.cpp pageFiles
+                   ${here}/inspect/Page.html ${here}/inspect/Page.js)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(castnn ${sources} ${CMAKE_CURRENT_BINARY_DIR}/RunnerFiles.cpp)
+add_executable(castnn ${sources} ${CMAKE_CURRENT_BINARY_DIR}/RunnerFiles.cpp
+                      ${CMAKE_CURRENT_BINARY_DIR}/PageFiles.cpp)
 target_link_libraries(castnn PRIVATE castnn_pipeline)
 castnn_use_mlir_headers(castnn)
 set_source_files_properties(Main.cpp PROPERTIES

@@ -78,6 +78,8 @@ class CompileCommand : public Subcommand {
     options.bundle.folder = folder;
     options.bundle.emit = emit;
     options.emitIr = stage;
+    if (stage) // Progress would land in the middle of the IR.
+      options.report = reportToStandardError;
     TRY(compileAndReport(options));
     return stage ? Error::success() : report(options);
   }

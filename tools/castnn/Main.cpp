@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 using namespace castnn::cli;
+using castnn::suggestion;
 using llvm::StringRef;
 
 namespace {
@@ -23,10 +24,8 @@ struct Entry {
 };
 
 constexpr Entry subcommands[] = {
-    {"compile", makeCompileCommand},
-    {"run", makeRunCommand},
-    {"verify", makeVerifyCommand},
-    {"bench", makeBenchCommand},
+    {"compile", makeCompileCommand}, {"run", makeRunCommand},         {"verify", makeVerifyCommand},
+    {"bench", makeBenchCommand},     {"inspect", makeInspectCommand},
 };
 
 void printOverview(llvm::raw_ostream &out) {

@@ -2,6 +2,7 @@
 #include "tools/castnn/ModelOptions.h"
 
 #include "compiler/import/onnx/Errors.h"
+#include "compiler/select/ConvSelection.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/castnn/execute/Manifest.h"
 
@@ -33,6 +34,14 @@ llvm::Expected<std::vector<double>> parseReals(StringRef text) {
         !std::isfinite(numbers.back()))
       return usageError("'" + word + "' is not a number");
   return numbers;
+}
+
+void reportOnTerminal(Message kind, StringRef text) {
+  switch (kind) {
+  case Message::Progress: return showProgress(text);
+  case Message::Note: return printNote(text);
+  case Message::Error: return printError(text);
+  }
 }
 
 } // namespace
@@ -83,7 +92,7 @@ void ModelOptions::addInterfaceOptions(OptionTable &table) {
                    return Error::success();
                  });
   table.addPairs("--camera INPUT=MEAN:SCALE",
-                 "Take an NxCxHxW image as NxHxWxC bytes; the model sees (pixel - MEAN) * SCALE. "
+                 "Take an NxCxHxW image as NxHxWxC bytes. The model sees (pixel-MEAN)*SCALE. "
                  "Each is a number, or a comma-separated list with one for each channel.",
                  [this](StringRef name, StringRef text) -> Error {
                    auto [mean, scale] = text.split(':');
@@ -113,12 +122,13 @@ void ModelOptions::addCodeOptions(OptionTable &table) {
             });
   table.add("--conv-algorithm NAME",
             "auto (the default); or force a family, direct or winograd, wherever it applies; or "
-            "one algorithm: plain, pointwise, depthwise, winograd-f2x3, winograd-f4x3.",
+            "one algorithm that `castnn inspect` lists, such as winograd-f4x3.",
             [this](StringRef name) {
               options.target.convAlgorithm = name;
-              return parseChoice(name, {"auto", "direct", "winograd", "plain", "pointwise",
-                                        "depthwise", "winograd-f2x3", "winograd-f4x3"})
-                  .takeError();
+              std::vector<StringRef> names = {"auto", "winograd"};
+              for (const ConvAlgorithm &algorithm : convAlgorithms())
+                names.push_back(algorithm.name);
+              return parseChoice(name, names).takeError();
             });
   table.add("--optimize GOAL",
             "speed (the default); size, which keeps weights about as small as in the model; or "
@@ -140,6 +150,8 @@ llvm::Expected<CompileOptions> ModelOptions::forModel(StringRef path) const {
   result.modelPath = path;
   result.bundle.name = defaultBundleName(path);
   result.imports = {import};
+  result.report = reportOnTerminal;
+  result.bundle.note = [](StringRef text) { printNote(text); };
   for (const auto &[symbol, sizes] : dims) {
     if (result.imports.size() * sizes.size() > mostShapeSets)
       return usageError("the --dim lists make more than " + llvm::Twine(mostShapeSets) +
@@ -159,8 +171,7 @@ llvm::Expected<CompileOptions> ModelOptions::forModelOrBundle(StringRef path,
   return forModel(path);
 }
 
-Error compileAndReport(CompileOptions options) {
-  options.bundle.note = [](StringRef text) { printNote(text); };
+Error compileAndReport(const CompileOptions &options) {
   bool compiled = succeeded(compile(options));
   clearProgress();
   return compiled ? Error::success() : alreadyReported();

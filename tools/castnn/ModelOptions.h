@@ -25,7 +25,7 @@ private:
   std::vector<std::pair<std::string, Shape>> dims;
 };
 
-/// `castnn::compile`, with its messages and progress on the terminal.
-llvm::Error compileAndReport(CompileOptions options);
+/// `castnn::compile`, with a failure as an error that has been printed already.
+llvm::Error compileAndReport(const CompileOptions &options);
 
 } // namespace castnn::cli

@@ -14,20 +14,6 @@ namespace castnn::cli {
 
 char UsageError::ID;
 
-std::string suggestion(StringRef word, llvm::ArrayRef<StringRef> known) {
-  StringRef best;
-  size_t bestDistance = std::max<size_t>(word.size() / 3, 2) + 1;
-  for (StringRef candidate : known) {
-    bool abbreviated = word.size() > 3 && candidate.contains_insensitive(word);
-    size_t distance = abbreviated ? 1 : word.edit_distance_insensitive(candidate);
-    if (distance < bestDistance && distance < candidate.size()) {
-      best = candidate;
-      bestDistance = distance;
-    }
-  }
-  return best.empty() ? "" : ("; did you mean '" + best + "'?").str();
-}
-
 llvm::Expected<int64_t> parseInteger(StringRef text, int64_t least, int64_t most) {
   int64_t number = 0;
   if (text.getAsInteger(10, number) || number < least || number > most)

@@ -1,6 +1,8 @@
 // A table of command-line options: parsing, help, and errors for wrong usage.
 #pragma once
 
+#include "compiler/support/Suggestion.h"
+
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
@@ -22,9 +24,6 @@ public:
 inline llvm::Error usageError(const llvm::Twine &message) {
   return llvm::make_error<UsageError>(message);
 }
-
-/// "; did you mean 'X'?" if one of `known` is close to `word`, else nothing.
-std::string suggestion(llvm::StringRef word, llvm::ArrayRef<llvm::StringRef> known);
 
 /// A whole number from `least` to `most`.
 llvm::Expected<int64_t> parseInteger(llvm::StringRef text, int64_t least, int64_t most);

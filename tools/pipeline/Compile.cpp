@@ -6,21 +6,21 @@ using namespace mlir;
 
 namespace castnn {
 
-static LogicalResult report(llvm::Error error) {
-  if (!error)
-    return success();
-  llvm::errs() << "error: " << toString(std::move(error)) << "\n";
-  return failure();
-}
-
 LogicalResult compile(const CompileOptions &options) {
+  auto report = [&](llvm::Error error) {
+    if (!error)
+      return success();
+    options.report(Message::Error, toString(std::move(error)));
+    return failure();
+  };
   std::vector<std::unique_ptr<Target>> targets;
   for (const std::string &name : options.targets)
     if (failed(report(createTarget(name, options.target).moveInto(targets.emplace_back()))))
       return failure();
 
   // What no target changes is done once for each set of shapes.
-  CompilerContext context(options.modelPath);
+  CompilerContext context(options.modelPath, options.report);
+  options.report(Message::Progress, "Importing and optimising");
   Stage last = options.emitIr.value_or(Stage::Kernels);
   Stage shared = std::min(last, Stage::Optimized);
   std::vector<OwningOpRef<ModuleOp>> graphs;
@@ -34,6 +34,7 @@ LogicalResult compile(const CompileOptions &options) {
   PlanSet plans;
   for (const std::unique_ptr<Target> &target : targets) {
     for (OwningOpRef<ModuleOp> &graph : graphs) {
+      options.report(Message::Progress, "Generating kernels for " + target->name().str());
       OwningOpRef<ModuleOp> module = graph->clone();
       if (failed(runStages(*module, shared, last, *target, options.optimize)))
         return failure();
@@ -45,6 +46,7 @@ LogicalResult compile(const CompileOptions &options) {
         return failure();
     }
   }
+  options.report(Message::Progress, "Building the bundle");
   return options.emitIr ? success()
                         : report(writeBundle(options.bundle, plans.plans(), plans.weights()));
 }

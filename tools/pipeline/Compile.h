@@ -19,9 +19,10 @@ struct CompileOptions {
   BundleOptions bundle;
   /// Prints the IR at this stage to standard output, in place of writing a bundle.
   std::optional<Stage> emitIr;
+  Reporter report = reportToStandardError;
 };
 
-/// Diagnostics go to standard error.
+/// A failure has been reported.
 mlir::LogicalResult compile(const CompileOptions &options);
 
 } // namespace castnn

@@ -46,10 +46,16 @@ void printIr(ModuleOp module, raw_ostream &out) {
   out << "\n";
 }
 
-CompilerContext::CompilerContext(std::string modelPath) {
+void reportToStandardError(Message kind, StringRef text) {
+  if (kind != Message::Progress)
+    llvm::errs() << (kind == Message::Error ? "error: " : "note: ") << text << "\n";
+}
+
+CompilerContext::CompilerContext(std::string modelPath, Reporter report) {
   loadDialects(*this);
   printOpOnDiagnostic(false);
-  getDiagEngine().registerHandler([path = std::move(modelPath)](Diagnostic &diagnostic) {
+  getDiagEngine().registerHandler([path = std::move(modelPath),
+                                   report = std::move(report)](Diagnostic &diagnostic) {
     std::string text = diagnostic.str();
     // The importer's messages name their file and node; later stages leave that to the location.
     if (!StringRef(text).contains(path)) {
@@ -57,8 +63,8 @@ CompilerContext::CompilerContext(std::string modelPath) {
       text =
           path + ": " + (nodes.empty() ? "" : "node '" + llvm::join(nodes, "', '") + "': ") + text;
     }
-    llvm::errs() << (diagnostic.getSeverity() == DiagnosticSeverity::Error ? "error: " : "note: ")
-                 << text << "\n";
+    report(diagnostic.getSeverity() == DiagnosticSeverity::Error ? Message::Error : Message::Note,
+           text);
   });
 }
 

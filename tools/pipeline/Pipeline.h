@@ -22,10 +22,16 @@ mlir::LogicalResult runStages(mlir::ModuleOp module, Stage from, Stage to, const
 /// Prints IR without the contents of its weights.
 void printIr(mlir::ModuleOp module, llvm::raw_ostream &out);
 
-/// A context with castnn's dialects, whose diagnostics go to standard error as a user reads them.
+enum class Message : uint8_t { Progress, Note, Error };
+/// Receives what the user should read.
+using Reporter = std::function<void(Message kind, llvm::StringRef text)>;
+/// Prints notes and errors, and no progress.
+void reportToStandardError(Message kind, llvm::StringRef text);
+
+/// A context with castnn's dialects, whose diagnostics go to `report` as a user reads them.
 class CompilerContext : public mlir::MLIRContext {
 public:
-  explicit CompilerContext(std::string modelPath);
+  explicit CompilerContext(std::string modelPath, Reporter report = reportToStandardError);
 };
 
 } // namespace castnn

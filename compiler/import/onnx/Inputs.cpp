@@ -3,6 +3,7 @@
 
 #include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/TensorFile.h"
+#include "compiler/support/Suggestion.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -27,8 +28,9 @@ static Error checkNames(StringRef option, const Map &given, StringRef kind,
                         const std::set<std::string> &known) {
   for (const auto &[name, value] : given)
     if (!known.contains(name))
-      return makeError("{0}: the model has no {1} '{2}'; it has {3}", option, kind, name,
-                       known.empty() ? "none" : "'" + join(known, "', '") + "'");
+      return makeError("{0}: the model has no {1} '{2}'; it has {3}{4}", option, kind, name,
+                       known.empty() ? "none" : "'" + join(known, "', '") + "'",
+                       suggestion(name, to_vector_of<StringRef>(known)));
   return Error::success();
 }
 

@@ -110,7 +110,7 @@ llvm::Expected<std::unique_ptr<Runner>> Runner::create(const CompileOptions &opt
     CompileOptions temporary = options;
     temporary.bundle.name = "model";
     temporary.bundle.folder = path = runner->scratch + "/bundle";
-    TRY(compileAndReport(std::move(temporary)));
+    TRY(compileAndReport(temporary));
   }
   runner->bundle = TRY(readManifest(path));
   TRY(runner->link(options.bundle.cxx, options.bundle.cxxflags));

@@ -4,8 +4,7 @@
 #include "compiler/evaluate/Evaluator.h"
 #include "compiler/import/onnx/Errors.h"
 #include "tools/castnn/Terminal.h"
-
-#include "mlir/IR/Diagnostics.h"
+#include "tools/pipeline/Pipeline.h"
 
 using namespace mlir;
 
@@ -29,11 +28,10 @@ static std::vector<onnx::TensorData> collectOutputs(func::FuncOp model,
 llvm::Expected<std::vector<onnx::TensorData>>
 evaluateModel(StringRef path, const ImportOptions &options, ArrayRef<onnx::TensorData> inputs) {
   showProgress("Evaluating the reference");
-  MLIRContext context(MLIRContext::Threading::DISABLED);
   std::string problems;
-  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
-      problems += diagnostic.str() + "\n";
+  CompilerContext context(path.str(), [&](Message kind, StringRef text) {
+    if (kind == Message::Error)
+      problems += (text + "\n").str();
   });
   OwningOpRef<ModuleOp> module = importModel(path, options, context);
   if (!module)

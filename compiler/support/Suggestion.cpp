@@ -1,0 +1,24 @@
+// Guesses which name a mistyped one stands for.
+#include "compiler/support/Suggestion.h"
+
+#include "llvm/ADT/Twine.h"
+
+using llvm::StringRef;
+
+namespace castnn {
+
+std::string suggestion(StringRef word, llvm::ArrayRef<StringRef> known) {
+  StringRef best;
+  size_t bestDistance = std::max<size_t>(word.size() / 3, 2) + 1;
+  for (StringRef candidate : known) {
+    bool abbreviated = word.size() > 3 && candidate.contains_insensitive(word);
+    size_t distance = abbreviated ? 1 : word.edit_distance_insensitive(candidate);
+    if (distance < bestDistance && distance < candidate.size()) {
+      best = candidate;
+      bestDistance = distance;
+    }
+  }
+  return best.empty() ? "" : ("; did you mean '" + best + "'?").str();
+}
+
+} // namespace castnn

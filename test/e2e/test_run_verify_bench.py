@@ -1,0 +1,146 @@
+"""The subcommands that run a model: `run`, `verify` and `bench`."""
+
+import json
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+from harness import NATIVE, ROOT, Graph, assert_close, castnn, compile_model, reference
+
+DIGITS = ROOT / "samples/digits/digits.onnx"
+
+
+def save(graph, path):
+    onnx.save(graph.model(), path)
+    return path
+
+
+def save_tensor(array, path):
+    path.parent.mkdir(exist_ok=True)
+    onnx.save_tensor(numpy_helper.from_array(array), path)
+
+
+@pytest.fixture(scope="module")
+def doubler(tmp_path_factory):
+    g = Graph()
+    x = g.input([2, 3, 4], "samples")
+    g.output(*g.Add(x, x, outputs=["../twice"]), *g.Neg(x, outputs=["___twice"]))
+    return compile_model(g, tmp_path_factory.mktemp("doubler") / "bundle").folder
+
+
+@pytest.mark.parametrize("form", ["fortran", "big-endian", "version 2", "TensorProto"])
+def test_run_reads_each_form_of_file(doubler, tmp_path, form):
+    x, path = Graph().normal(2, 3, 4), tmp_path / "x"
+    if form == "TensorProto":
+        save_tensor(x, path)
+    else:
+        stored = {"fortran": np.asfortranarray(x), "big-endian": x.astype(">f4")}.get(form, x)
+        with path.open("wb") as file:
+            np.lib.format.write_array(file, stored, (2, 0) if form == "version 2" else None)
+    done = castnn("run", doubler, "--input", path, "-o", tmp_path / "out", "--json")
+    files = [output["file"] for output in json.loads(done.stdout)["outputs"]]
+    assert files == [str(tmp_path / "out" / name) for name in ("___twice.npy", "___twice_2.npy")]
+    assert_close(np.load(files[0]), 2 * x)
+    assert_close(np.load(files[1]), -x)
+
+
+@pytest.mark.parametrize(
+    ("given", "array", "words"),
+    [
+        ("samples", np.zeros((2, 3, 4)), ["double[2, 3, 4]", "float[2, 3, 4]"]),
+        ("samples", np.zeros((2, 3), np.float32), ["float[2, 3],", "float[2, 3, 4]"]),
+        ("sampels", np.zeros(1), ["did you mean 'samples'"]),
+        (None, np.zeros(1), ["--input 'samples="]),
+    ],
+)
+def test_run_explains_a_wrong_input(doubler, tmp_path, given, array, words):
+    np.save(tmp_path / "x.npy", array)
+    options = ["--input", f"{given}={tmp_path / 'x.npy'}"] if given else []
+    message = castnn("run", doubler, *options, status=1).stderr
+    assert all(word in message for word in words), message
+
+
+@pytest.mark.parametrize("target_name", ["native", "arm-neon"])
+def test_run_takes_unknown_sizes_from_the_file(tmp_path, target_name):
+    g = Graph()
+    x = g.input([3, 5], "x", declared=["rows", None])
+    g.output(*g.MatMul(x, g.normal(5, 2), outputs=["y"]))
+    np.save(tmp_path / "x.npy", g.feed["x"])
+    options = ["--target", target_name, "--weights", "external", "--input", "x=x.npy", "-o", "."]
+    castnn("run", save(g, tmp_path / "m.onnx"), *options, cwd=tmp_path)
+    assert_close(np.load(tmp_path / "y.npy"), reference(g)[0])
+
+
+def test_run_widens_types_that_numpy_lacks_and_reports_a_status(tmp_path):
+    g = Graph()
+    table = np.array([1.5, -2, 256], ml_dtypes.bfloat16)
+    g.output(*g.Gather(table, g.input(np.array([0, 0])), outputs=["y"]))
+    bundle = compile_model(g, tmp_path / "bundle").folder
+    np.save(tmp_path / "good.npy", [2, 0])
+    np.save(tmp_path / "bad.npy", [2, 7])
+    castnn("run", bundle, "--input", "good.npy", "-o", ".", cwd=tmp_path)
+    assert np.load(tmp_path / "y.npy").tolist() == [256, 1.5]
+    assert "256 1.5" in castnn("run", bundle, "--input", tmp_path / "good.npy").stdout
+    assert "out of range" in castnn("run", bundle, "--input", tmp_path / "bad.npy", status=1).stderr
+
+
+def test_verify_against_the_evaluator():
+    report = json.loads(castnn("verify", DIGITS, "--json").stdout)
+    (output,) = report["checks"][0]["outputs"]
+    assert report["agrees"]
+    assert output["name"] == "probabilities"
+    assert 0 < output["error"] < 1e-4
+
+
+def test_verify_against_test_data(tmp_path):
+    g = Graph()
+    g.output(g.Tanh(g.input([4, 5], "x"), name="squash"))
+    save(g, tmp_path / "model.onnx")
+    (right,) = reference(g)
+    wrong = right.copy()
+    wrong[2, 3] += 0.1
+    for number, expected in enumerate([right, wrong]):
+        save_tensor(g.feed["x"], tmp_path / f"test_data_set_{number}" / "input_0.pb")
+        save_tensor(expected, tmp_path / f"test_data_set_{number}" / "output_0.pb")
+    first, second = castnn("verify", tmp_path, status=1).stdout.split("Against")[1:]
+    assert " ok " in first
+    assert "1 of 20 elements differ; at [2, 3]" in second
+    assert "'squash' (Tanh)" in second
+    assert "evaluator agrees" in second
+
+
+def test_verify_names_the_first_node_that_differs(tmp_path):
+    # Winograd's rounding is a real difference, which a tight enough tolerance brings out.
+    g = Graph()
+    x = g.Abs(g.Neg(g.input([1, 8, 8, 8])))
+    y = g.Conv(x, g.normal(8, 8, 3, 3), pads=[1] * 4, name="culprit")
+    g.output(g.Max(g.Relu(g.Neg(y)), x))
+    options = ["--conv-algorithm", "winograd", "--tolerance", "1e-9", "--json"]
+    report = json.loads(castnn("verify", save(g, tmp_path / "m.onnx"), *options, status=1).stdout)
+    assert report["checks"][0]["first_difference"] == {"node": "culprit", "operator": "Conv"}
+
+
+def test_bench_profiles_every_kernel(build, tmp_path):
+    bundle = build(DIGITS, NATIVE)
+    options = ["--threads", 1, "--seconds", 0.02, "--profile"]
+    trace = tmp_path / "trace.json"
+    report = json.loads(castnn("bench", bundle.folder, *options, "--json", "--trace", trace).stdout)
+    assert report["runs"] >= 3
+    assert 0 < report["least_seconds"] <= report["median_seconds"] <= report["p90_seconds"]
+
+    kernels, roofline = bundle.manifest["kernels"], report["roofline"]
+    for timed, kernel in zip(report["kernels"], kernels, strict=True):
+        assert (timed["nodes"], timed["flops"]) == (kernel["nodes"], kernel["flops"])
+        computing = timed["flops"] / roofline["gflops"]
+        moving = timed["bytes"] / roofline["gbytes_per_second"]
+        least_seconds = max(computing, moving) / 1e9
+        assert timed["roofline_share"] == pytest.approx(least_seconds / timed["seconds"])
+
+    events = json.loads(trace.read_text())["traceEvents"]
+    assert {event["name"] for event in events} == {kernel["name"] for kernel in kernels}
+    assert [event["ts"] for event in events] == sorted(event["ts"] for event in events)
+    table = castnn("bench", bundle.folder, *options).stdout
+    assert all(kernel["name"] in table for kernel in kernels)

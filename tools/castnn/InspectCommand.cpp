@@ -1,0 +1,76 @@
+// `castnn inspect`: shows what a model is, and what castnn makes of it.
+#include "compiler/import/onnx/Errors.h"
+#include "tools/castnn/Files.h"
+#include "tools/castnn/ModelOptions.h"
+#include "tools/castnn/Subcommand.h"
+#include "tools/castnn/execute/Manifest.h"
+#include "tools/castnn/inspect/Report.h"
+
+namespace castnn::cli {
+namespace {
+
+/// Reads what `castnn bench --profile --json` printed, which must be about the report's kernels.
+llvm::Expected<llvm::json::Value> readProfile(llvm::StringRef path, const Report &report) {
+  llvm::json::Value profile = TRY(readJsonFile(path));
+  const llvm::json::Object *fields = profile.getAsObject();
+  const llvm::json::Array *timed = fields ? fields->getArray("kernels") : nullptr;
+  if (!timed || !fields->get("median_seconds"))
+    return onnx::makeError("{0} is no profile; `castnn bench --profile --json` prints one", path);
+
+  std::map<llvm::StringRef, llvm::StringRef> algorithms;
+  for (const KernelReport &kernel : report.kernels)
+    algorithms[kernel.name] = kernel.algorithm;
+  for (const llvm::json::Value &entry : *timed) {
+    const llvm::json::Object *kernel = entry.getAsObject();
+    if (!kernel ||
+        kernel->getString("algorithm") != algorithms[kernel->getString("name").value_or("")])
+      return onnx::makeError("{0} was made from another model, or with other options", path);
+  }
+  return profile;
+}
+
+class InspectCommand : public Subcommand {
+  Help help() const override {
+    return {"MODEL", "Show a model's inputs and outputs, its kernels and its memory plan.",
+            "castnn inspect resnet50.onnx --html resnet50.html"};
+  }
+
+  void addOptions() override {
+    table.add("--html FILE", "Write one self-contained page, in place of the text.", page);
+    table.add("--profile FILE",
+              "Add times and a roofline to the page, from `castnn bench --profile --json`.",
+              profile);
+    model.addTo(table);
+  }
+
+  llvm::Error run(llvm::ArrayRef<llvm::StringRef> operands) override {
+    TRY(checkOneOperand(operands, "model"));
+    if (isBundlePath(operands[0]))
+      return usageError(
+          "inspect needs the model itself; a bundle's NAME.json describes the bundle");
+    if (!profile.empty() && page.empty())
+      return usageError("--profile is for the page; add --html FILE");
+    Report report = TRY(inspectModel(TRY(model.forModel(operands[0]))));
+
+    if (!page.empty()) {
+      llvm::json::Object contents = toJson(report);
+      if (!profile.empty() && report.problems.empty())
+        contents["profile"] = TRY(readProfile(profile, report));
+      TRY(writeFile(page, [&](llvm::raw_ostream &out) { printPage(out, std::move(contents)); }));
+    }
+    if (json)
+      printJson(toJson(report));
+    else if (page.empty())
+      printText(llvm::outs(), report);
+    return llvm::Error::success();
+  }
+
+  ModelOptions model;
+  std::string page, profile;
+};
+
+} // namespace
+
+std::unique_ptr<Subcommand> makeInspectCommand() { return std::make_unique<InspectCommand>(); }
+
+} // namespace castnn::cli

@@ -1,0 +1,132 @@
+// Reads the kernels and the memory plan off the IR of a model.
+#include "tools/castnn/inspect/Report.h"
+
+#include "compiler/generate/Backend.h"
+#include "compiler/generate/OperationNames.h"
+#include "compiler/import/onnx/Errors.h"
+#include "compiler/memory/Placement.h"
+#include "tools/castnn/Terminal.h"
+#include "tools/pipeline/Compile.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+
+namespace castnn::cli {
+namespace {
+
+/// The tensors that `tensor` stands for, if it only passes on what kernels wrote elsewhere.
+SmallVector<Value> sourcesOf(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  if (isa_and_present<graph::ViewOp, graph::ConcatOp>(op))
+    return op->getOperands();
+  unsigned number =
+      op ? cast<OpResult>(tensor).getResultNumber() : cast<BlockArgument>(tensor).getArgNumber();
+  op = op ? op : tensor.getParentRegion()->getParentOp();
+  SmallVector<Value> sources;
+  if (auto loop = dyn_cast<graph::LoopOp>(op))
+    sources.push_back(loop.getInits()[number]);
+  if (isa<graph::LoopOp, graph::IfOp>(op))
+    for (Region &body : op->getRegions())
+      sources.push_back(graph::yieldedBy(body)[number]);
+  return sources;
+}
+
+llvm::SetVector<Value> reachableFrom(ArrayRef<Value> tensors) {
+  llvm::SetVector<Value> found(tensors.begin(), tensors.end());
+  for (size_t next = 0; next < found.size(); ++next)
+    found.insert_range(sourcesOf(found[next]));
+  return found;
+}
+
+/// From the first element to the last, which are far apart in one part of a concatenation.
+int64_t spanInBytes(RankedTensorType type, graph::PlaceAttr place) {
+  int64_t last = 0;
+  for (auto [size, stride] : llvm::zip_equal(type.getShape(), place.getStrides().asArrayRef()))
+    last += (size - 1) * stride;
+  return type.getNumElements() == 0 ? 0 : (last + 1) * graph::elementBytes(type.getElementType());
+}
+
+KernelReport describeKernel(Operation *op, std::string name) {
+  KernelReport kernel{.name = std::move(name), .algorithm = selectedAlgorithm(op).str()};
+  llvm::append_range(kernel.nodes, llvm::to_vector_of<std::string>(graph::nodeNames(op->getLoc())));
+  if (auto reasons = op->getAttrOfType<DictionaryAttr>(graph::rejectedAttrName))
+    for (NamedAttribute reason : reasons)
+      kernel.rejected[reason.getName().str()] = cast<StringAttr>(reason.getValue()).str();
+  RankedTensorType type = graph::typeOf(op->getResult(0));
+  llvm::raw_string_ostream(kernel.result)
+      << type.getElementType() << onnx::toString(type.getShape());
+  return kernel;
+}
+
+void describePlan(func::FuncOp model, Report &report) {
+  llvm::MapVector<Operation *, std::string> operations = nameOperations(model);
+  DenseMap<Value, int64_t> writers, buffers;
+  for (auto [index, entry] : llvm::enumerate(operations)) {
+    report.kernels.push_back(describeKernel(entry.first, entry.second));
+    for (Value result : entry.first->getResults()) {
+      int64_t kernel = writers[result] = static_cast<int64_t>(index);
+      graph::PlaceAttr place = placeOf(result);
+      if (place.getSpace() != graph::Space::Arena)
+        continue;
+      buffers[result] = std::ssize(report.buffers);
+      report.buffers.push_back(
+          {place.getOffset(), spanInBytes(graph::typeOf(result), place), kernel, kernel});
+    }
+  }
+
+  for (auto [index, entry] : llvm::enumerate(operations))
+    for (Value used : reachableFrom(graph::tensorsUsedBy(entry.first))) {
+      if (writers.contains(used) && used.getDefiningOp() != entry.first)
+        report.kernels[index].reads.insert(writers[used]);
+      if (buffers.contains(used)) {
+        int64_t &last = report.buffers[buffers[used]].last;
+        last = std::max<int64_t>(last, index);
+      }
+    }
+  report.arenaBytes = model->getAttrOfType<IntegerAttr>(graph::arenaBytesAttrName).getInt();
+  report.peakLiveBytes = model->getAttrOfType<IntegerAttr>(peakLiveBytesAttrName).getInt();
+}
+
+/// The outputs as they were inferred, which the file need not state.
+std::vector<onnx::ValueInfo> outputsOf(func::FuncOp model) {
+  std::vector<onnx::ValueInfo> outputs;
+  for (auto [number, result] : llvm::enumerate(graph::yieldedBy(model.getBody()))) {
+    auto name = model.getResultAttrOfType<StringAttr>(number, graph::nameAttrName);
+    if (!name || model.getResultAttr(number, graph::extentsOfAttrName))
+      continue;
+    auto dtype = model.getResultAttrOfType<IntegerAttr>(number, graph::dtypeAttrName);
+    outputs.push_back({.name = name.str(), .dtype = onnx::dtypeNumbered(dtype.getInt())});
+    outputs.back().shape.emplace();
+    for (int64_t size : graph::shapeOf(result))
+      outputs.back().shape->push_back({size});
+  }
+  return outputs;
+}
+
+} // namespace
+
+llvm::Expected<Report> inspectModel(const CompileOptions &options) {
+  Report report{options.modelPath, TRY(summarizeModel(options.modelPath))};
+  std::unique_ptr<Target> target = TRY(createTarget(options.targets.front(), options.target));
+  CompilerContext context(options.modelPath, [&](Message kind, StringRef text) {
+    if (kind == Message::Error)
+      report.problems.push_back(text.str());
+    else
+      options.report(kind, text);
+  });
+  showProgress("Planning");
+  OwningOpRef<ModuleOp> module = importModel(options.modelPath, options.imports.front(), context);
+  if (module &&
+      succeeded(runStages(*module, Stage::Imported, Stage::Planned, *target, options.optimize))) {
+    func::FuncOp model = *module->getOps<func::FuncOp>().begin();
+    report.target = target->name();
+    report.model.outputs = outputsOf(model);
+    describePlan(model, report);
+  }
+  clearProgress();
+  return report;
+}
+
+} // namespace castnn::cli
