@@ -1,0 +1,98 @@
+# find_package(castnn): the compiler as castnn::castnn, the C++ wrapper as castnn::wrapper, and
+# castnn_add_model. The package runs on the build machine, so a cross build uses it unchanged.
+if(CMAKE_VERSION VERSION_LESS 3.21)
+  set(castnn_FOUND FALSE)
+  set(castnn_NOT_FOUND_MESSAGE "castnn needs CMake 3.21 or later")
+  return()
+endif()
+cmake_policy(VERSION 3.21...3.25)
+
+if(NOT TARGET castnn::castnn)
+  get_filename_component(castnn_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+  add_executable(castnn::castnn IMPORTED)
+  set_target_properties(castnn::castnn PROPERTIES IMPORTED_LOCATION "${castnn_prefix}/bin/castnn")
+  add_library(castnn::wrapper INTERFACE IMPORTED)
+  target_include_directories(castnn::wrapper INTERFACE "${castnn_prefix}/include")
+  unset(castnn_prefix)
+endif()
+
+# The build machine's CPU says nothing about the one that a cross build is for.
+function(_castnn_default_target result)
+  if(NOT CMAKE_CROSSCOMPILING)
+    set(${result} native PARENT_SCOPE)
+  elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+    set(${result} arm-neon PARENT_SCOPE)
+  elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+    set(${result} x86-avx512,x86-avx2,generic PARENT_SCOPE)
+  else()
+    set(${result} generic PARENT_SCOPE)
+  endif()
+endfunction()
+
+# The options that make castnn build with the project's own C++ toolchain.
+function(_castnn_toolchain_options result extra_flags)
+  set(flags "${CMAKE_CXX_FLAGS} ${extra_flags}")
+  if(CMAKE_SYSROOT)
+    string(APPEND flags " '--sysroot=${CMAKE_SYSROOT}'")
+  endif()
+  if(CMAKE_CXX_COMPILER_TARGET AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+    string(APPEND flags " --target=${CMAKE_CXX_COMPILER_TARGET}")
+  endif()
+  set(options "--cxxflags=${flags}")
+  if(CMAKE_CXX_COMPILER)
+    list(APPEND options "--cxx=${CMAKE_CXX_COMPILER}")
+  elseif(CMAKE_CROSSCOMPILING)
+    message(FATAL_ERROR "castnn_add_model needs the CXX language enabled in a cross build")
+  endif()
+  set(${result} "${options}" PARENT_SCOPE)
+endfunction()
+
+# castnn_add_model(<target> MODEL <file> [NAME <name>] [TARGET <targets>] [CXXFLAGS <flags>]
+#                  [SHAPES <input>=<shape>...] [DIMS <symbol>=<sizes>...]
+#                  [CONSTANTS <input>=<value>...] [OUTPUTS <value>...]
+#                  [STATES <input>=<output>...] [OPTIONS <word>...])
+# A library to link, whose header is <name>.h; the name is by default the target's.
+function(castnn_add_model target)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MODEL;NAME;TARGET;CXXFLAGS"
+                        "SHAPES;DIMS;CONSTANTS;OUTPUTS;STATES;OPTIONS")
+  if(NOT ARG_MODEL OR ARG_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "usage: castnn_add_model(<target> MODEL <file> ...); "
+                        "not understood: '${ARG_UNPARSED_ARGUMENTS}'")
+  endif()
+  cmake_path(ABSOLUTE_PATH ARG_MODEL NORMALIZE)
+  if(NOT ARG_NAME)
+    string(MAKE_C_IDENTIFIER "${target}" ARG_NAME)
+  endif()
+  if(NOT ARG_TARGET)
+    _castnn_default_target(ARG_TARGET)
+  endif()
+  _castnn_toolchain_options(toolchain "${ARG_CXXFLAGS}")
+  list(TRANSFORM ARG_SHAPES PREPEND --shape=)
+  list(TRANSFORM ARG_DIMS PREPEND --dim=)
+  list(TRANSFORM ARG_CONSTANTS PREPEND --const=)
+  list(TRANSFORM ARG_OUTPUTS PREPEND --output=)
+  list(TRANSFORM ARG_STATES PREPEND --state=)
+
+  set(bundle "${CMAKE_CURRENT_BINARY_DIR}/${target}.castnn")
+  set(library "${bundle}/lib${ARG_NAME}.a")
+  add_custom_command(
+    OUTPUT "${library}" "${bundle}/${ARG_NAME}.h"
+    COMMAND castnn::castnn compile "${ARG_MODEL}" -o "${bundle}" --name ${ARG_NAME}
+            --target ${ARG_TARGET} --depfile "${bundle}.d" ${toolchain} ${ARG_SHAPES} ${ARG_DIMS}
+            ${ARG_CONSTANTS} ${ARG_OUTPUTS} ${ARG_STATES} ${ARG_OPTIONS}
+    DEPENDS "${ARG_MODEL}" castnn::castnn
+    DEPFILE "${bundle}.d"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+    COMMENT "Compiling model ${ARG_NAME}"
+    VERBATIM)
+
+  add_library(${target} INTERFACE "${bundle}/${ARG_NAME}.h")
+  target_include_directories(${target} INTERFACE "${bundle}")
+  target_link_libraries(${target} INTERFACE "${library}" castnn::wrapper ${CMAKE_DL_LIBS})
+  if(NOT WIN32)
+    target_link_libraries(${target} INTERFACE m)
+  endif()
+  if(UNIX AND NOT ANDROID)
+    target_link_libraries(${target} INTERFACE pthread)
+  endif()
+endfunction()
