@@ -3,6 +3,7 @@
 
 #include "compiler/select/ConvSelection.h"
 #include "targets/cpu/CpuTarget.h"
+#include "targets/opencl/OpenCLTarget.h"
 
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
@@ -27,7 +28,9 @@ llvm::Expected<std::unique_ptr<Target>> createTarget(llvm::StringRef name,
     return llvm::createStringError("unknown convolution algorithm '" + options.convAlgorithm + "'");
   if (name == "native")
     return createCpuTarget(describeHost(), options);
-  std::string known = "native";
+  if (name == "opencl")
+    return opencl::createOpenCLTarget(options);
+  std::string known = "native, opencl";
   for (const CpuDescription &cpu :
        {describeAvx512(), describeAvx2(), describeNeon(), describeGeneric()}) {
     if (name == cpu.name)

@@ -15,6 +15,9 @@ struct TargetOptions {
   std::string convAlgorithm = "auto";
   /// Keeps weights at about their size in the model, at some cost in speed.
   bool optimizeSize = false;
+  /// For OpenCL: a built-in profile's name or a file, and a file from `castnn tune`. May be empty.
+  std::string deviceProfile;
+  std::string tuningRecord;
 };
 
 class Target : public Backend {

@@ -31,9 +31,10 @@ Value planPointer(OpBuilder &steps, Value root, int64_t offset) {
   graph::PlaceAttr place = placeOf(root);
   Index reach = dot(domainIndices(type.getShape()), place.getStrides().asArrayRef());
   int64_t touched = type.getNumElements() == 0 ? 0 : (reach.max() + 1) * bytes;
+  int64_t start = bufferStartOf(root);
   return kernel::BufferOp::create(steps, location, pointer, kernelSpace(place.getSpace()),
-                                  place.getIndex(), place.getOffset() + offset * bytes,
-                                  place.getOffset(), touched);
+                                  place.getIndex(), place.getOffset() + offset * bytes, start,
+                                  place.getOffset() - start + touched);
 }
 
 Shape stridesOf(Value tensor) {
@@ -72,7 +73,7 @@ Pointer KernelBuilder::at(Value tensor, ArrayRef<Index> indices) {
   Pointer &root = rootPointers[address.root];
   if (!root) {
     bool isResult = address.root.getDefiningOp() == op;
-    StringRef name = isResult ? "output" : address.constant ? "constant" : "input";
+    StringRef name = isResult ? "output" : address.constant ? "constants" : "input";
     root = argument(name, planPointer(plan.steps(), address.root), !isResult);
   }
   return root + address.offset;

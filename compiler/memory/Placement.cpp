@@ -21,6 +21,16 @@ PlaceAttr placeOf(Value root) {
                         DenseI64ArrayAttr::get(context, denseStrides(shapeOf(root))));
 }
 
+int64_t bufferStartOf(Value root) {
+  PlaceAttr place = placeOf(root);
+  if (place.getSpace() != Space::Arena)
+    return 0;
+  if (auto argument = dyn_cast<BlockArgument>(root))
+    root = argument.getOwner()->getParentOp()->getResult(argument.getArgNumber());
+  auto starts = root.getDefiningOp()->getAttrOfType<DenseI64ArrayAttr>(bufferStartsAttrName);
+  return starts ? starts[cast<OpResult>(root).getResultNumber()] : place.getOffset();
+}
+
 ElementAddress addressOf(Value tensor, ArrayRef<Index> indices) {
   auto [root, at] = throughViews(tensor, indices);
   if (auto constant = root.getDefiningOp<ConstantOp>())

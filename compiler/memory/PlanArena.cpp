@@ -100,14 +100,21 @@ private:
     if (!op->hasAttr(placesAttrName))
       return;
     SmallVector<Attribute> places;
+    SmallVector<int64_t> starts;
+    bool isPiece = false;
     for (Value result : op->getResults()) {
       PlaceAttr place = placeOf(result);
-      if (std::optional<size_t> entry = entryOf(result))
+      std::optional<size_t> entry = entryOf(result);
+      starts.push_back(entry ? layout.offsets[*entry] : 0);
+      isPiece |= entry && place.getOffset() != 0;
+      if (entry)
         place = PlaceAttr::get(op->getContext(), Space::Arena, 0,
                                layout.offsets[*entry] + place.getOffset(), place.getStrides());
       places.push_back(place);
     }
     op->setAttr(placesAttrName, ArrayAttr::get(op->getContext(), places));
+    if (isPiece)
+      op->setAttr(bufferStartsAttrName, DenseI64ArrayAttr::get(op->getContext(), starts));
   }
 
   int64_t now = 0;

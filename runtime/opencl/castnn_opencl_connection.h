@@ -60,11 +60,9 @@ public:
 
 private:
   castnn_status createContext(const char *selector) {
-    if (!selector || !*selector)
-      selector = environmentVariable("CASTNN_OPENCL_DEVICE");
     DeviceList devices;
     CASTNN_CL_TRY(devices.load(api, error));
-    CASTNN_CL_TRY(devices.choose(selector ? selector : "", device, error));
+    CASTNN_CL_TRY(devices.choose(selector, device, error));
     const intptr_t properties[] = {ContextPlatform, reinterpret_cast<intptr_t>(device.platform), 0};
     Error result = 0;
     context = api.clCreateContext(properties, 1, &device.id, nullptr, nullptr, &result);

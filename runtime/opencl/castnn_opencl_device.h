@@ -156,8 +156,11 @@ public:
   const DeviceInfo *end() const { return devices.begin() + count; }
 
   /// The best usable device among those that `selector` names: by number, as "gpu" or "cpu", or by
-  /// a part of its name or its platform's. An empty selector names all.
+  /// a part of its name or its platform's. With none, CASTNN_OPENCL_DEVICE is the selector.
   castnn_status choose(const char *selector, DeviceInfo &chosen, Message &error) const {
+    if (!selector || !*selector)
+      selector = environmentVariable("CASTNN_OPENCL_DEVICE");
+    selector = selector ? selector : "";
     const DeviceInfo *best = nullptr;
     for (size_t i = 0; i < count; ++i)
       if (matches(i, selector) && isUsable(devices[i], error.empty() ? error : error << "; ") &&

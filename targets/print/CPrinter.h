@@ -48,6 +48,10 @@ protected:
   std::string storageType(mlir::Type element);
   std::string pointerType(mlir::Value pointer);
 
+  /// These two also suit vectors, in a language whose operators take them.
+  std::optional<Expression> floatArithmetic(mlir::Operation *op);
+  std::optional<Expression> comparison(mlir::Operation *op);
+
 private:
   // Statements: CPrinter.cpp
   void printBlock(mlir::Block &block);
@@ -64,9 +68,7 @@ private:
 
   // Scalar expressions: ScalarExpressions.cpp
   std::optional<Expression> scalarExpression(mlir::Operation *op);
-  std::optional<Expression> floatArithmetic(mlir::Operation *op);
   std::optional<Expression> integerArithmetic(mlir::Operation *op);
-  std::optional<Expression> comparison(mlir::Operation *op);
   std::optional<Expression> conversion(mlir::Operation *op);
   Expression asUnsigned(mlir::Value value);
   Expression castTo(mlir::Type type, const Expression &value);

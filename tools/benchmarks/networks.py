@@ -30,7 +30,7 @@ def _settle_batch_norms(network: Any, example: Any) -> None:
         network.train()(torch.randn(4, *example.shape[1:]))
 
 
-def _build(name: str) -> tuple[Any, Any]:
+def build(name: str) -> tuple[Any, Any]:
     import timm
     import torch
     import torchvision
@@ -62,7 +62,7 @@ def export(folder: Path, wanted: Callable[[str], bool]) -> None:
             continue
         import torch
 
-        network, example = _build(name)
+        network, example = build(name)
         unfinished = path.with_suffix(".unfinished")
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(network.eval(), example, unfinished, opset_version=17, dynamo=False)

@@ -25,7 +25,8 @@ struct Entry {
 
 constexpr Entry subcommands[] = {
     {"compile", makeCompileCommand}, {"run", makeRunCommand},         {"verify", makeVerifyCommand},
-    {"bench", makeBenchCommand},     {"inspect", makeInspectCommand},
+    {"bench", makeBenchCommand},     {"inspect", makeInspectCommand}, {"tune", makeTuneCommand},
+    {"devices", makeDevicesCommand},
 };
 
 void printOverview(llvm::raw_ostream &out) {

@@ -138,6 +138,12 @@ void ModelOptions::addCodeOptions(OptionTable &table) {
               options.target.optimizeSize = goal == "size";
               return parseChoice(goal, {"speed", "size", "none"}).takeError();
             });
+  table.add("--device-profile PROFILE",
+            "For opencl: desktop (the default), mobile, minimal, or a file that `castnn devices "
+            "--json` wrote.",
+            options.target.deviceProfile);
+  table.add("--tuning RECORD", "For opencl: a file that `castnn tune` wrote.",
+            options.target.tuningRecord);
   table.addChoice("--weights embedded|external",
                   "Keep the weights in the library (the default), or in a file that it maps.",
                   options.bundle.weights);

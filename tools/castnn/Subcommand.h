@@ -42,6 +42,8 @@ std::unique_ptr<Subcommand> makeCompileCommand();
 std::unique_ptr<Subcommand> makeRunCommand();
 std::unique_ptr<Subcommand> makeVerifyCommand();
 std::unique_ptr<Subcommand> makeBenchCommand();
+std::unique_ptr<Subcommand> makeTuneCommand();
+std::unique_ptr<Subcommand> makeDevicesCommand();
 std::unique_ptr<Subcommand> makeInspectCommand();
 
 } // namespace castnn::cli

@@ -18,7 +18,6 @@ constexpr Tile menu[] = {
     // Enough results to fill the device.
     {128, 128, 8, 16, 8, 1, single, true},
     {128, 128, 8, 16, 8, 1, twice, true},
-    {128, 128, 8, 8, 8, 1, single, true},
     {128, 64, 8, 16, 8, 1, single, true},
     {128, 64, 8, 8, 8, 1, twice, true},
     {128, 64, 16, 8, 8, 1, single, true},

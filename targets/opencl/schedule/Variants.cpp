@@ -66,13 +66,16 @@ std::vector<Variant> rankVariants(const Layer &layer, const DeviceProfile &profi
   for (const int64_t winogradTile : {0, 2, 4}) {
     if (winogradTile && !obstacleToWinograd(layer, winogradTile, profile).empty())
       continue;
-    const ProductShape shape = winogradTile ? winogradProducts(layer, winogradTile) : layer.product;
+    ProductShape shape = winogradTile ? winogradProducts(layer, winogradTile) : layer.product;
+    double parts = 1;
+    if (!winogradTile && layer.partColumns > 0)
+      parts = double(std::exchange(shape.columns, layer.partColumns)) / double(layer.partColumns);
     for (const Tile &tile : tileMenu()) {
       for (const int64_t splits : {1, 2, 3, 4, 6, 8, 12, 16, 32}) {
         Variant variant{winogradTile, {tile, splits}};
         if ((winogradTile && splits > 4) || !obstacleTo(variant.schedule, shape, profile).empty())
           continue;
-        variant.microseconds = layerMicroseconds(layer, variant, shape, profile);
+        variant.microseconds = parts * layerMicroseconds(layer, variant, shape, profile);
         variant.ordinal = variants.size();
         variants.push_back(variant);
       }

@@ -12,6 +12,9 @@ struct Layer {
   /// The result's size, for a layer that Winograd's algorithm applies to; else all zero.
   int64_t images = 0, height = 0, width = 0;
 
+  /// With weights too large for one buffer, the columns of each direct product; else zero.
+  int64_t partColumns = 0;
+
   /// Names the layer in tuning records.
   std::string key() const;
 };

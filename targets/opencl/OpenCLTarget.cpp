@@ -1,0 +1,124 @@
+// Records which algorithm each operation gets on OpenCL and why, and hands it to its generator.
+#include "targets/opencl/OpenCLTarget.h"
+
+#include "targets/opencl/generate/Contraction.h"
+#include "targets/opencl/generate/Generators.h"
+#include "targets/opencl/host/HostCodeWriter.h"
+#include "targets/opencl/print/OpenCLPrinter.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+
+constexpr StringLiteral depthwise = "depthwise", windows = "window", rows = "work-group";
+
+static std::string algorithmName(int64_t winogradTile) {
+  return winogradTile ? llvm::formatv("winograd-f{0}x3", winogradTile).str() : "direct";
+}
+
+bool OpenCLTarget::isProduct(Operation *op) {
+  return isa<graph::ConvOp, graph::MatMulOp>(op) && selectedAlgorithm(op) != depthwise;
+}
+
+StringRef OpenCLTarget::objectionTo(int64_t winogradTile, const Layer &layer) const {
+  auto isAskedFor = [&](int64_t tile) {
+    return StringRef(algorithmName(tile)).starts_with(options.convAlgorithm) &&
+           (tile == 0 || obstacleToWinograd(layer, tile, profile).empty());
+  };
+  if (isAskedFor(winogradTile))
+    return "";
+  if (isAskedFor(0) || isAskedFor(2) || isAskedFor(4))
+    return "another algorithm was asked for";
+  return winogradTile && options.optimizeSize ? "it would make the weights larger" : "";
+}
+
+std::vector<Variant> OpenCLTarget::variantsOf(const Layer &layer) const {
+  std::vector<Variant> variants = rankVariants(layer, profile);
+  const std::array<bool, 3> isRuledOut = {!objectionTo(0, layer).empty(),
+                                          !objectionTo(2, layer).empty(),
+                                          !objectionTo(4, layer).empty()};
+  llvm::erase_if(variants, [&](const Variant &v) { return isRuledOut[v.winogradTile / 2]; });
+  if (const auto name = tuning.variants.find(layer.key()); name != tuning.variants.end()) {
+    const auto tuned = llvm::find_if(variants, [&](auto &v) { return v.name() == name->second; });
+    if (tuned != variants.end())
+      std::rotate(variants.begin(), tuned, tuned + 1);
+  }
+  return variants;
+}
+
+void OpenCLTarget::selectProduct(graph::ProducerOp op, std::vector<Rejection> rejected) const {
+  if (const StringRef obstacle = obstacleToProduct(op); !obstacle.empty()) {
+    rejected.emplace_back(algorithmName(0), obstacle);
+    return recordSelection(op, graph::plainAlgorithm, rejected);
+  }
+  const Layer layer = layerOf(op);
+  const std::vector<Variant> variants = variantsOf(layer);
+  const Variant &best = variants.front();
+  for (const int64_t tile : {0, 2, 4}) {
+    if (tile == best.winogradTile || !isa<graph::ConvOp>(*op))
+      continue;
+    const auto rival = llvm::find_if(variants, [&](auto &v) { return v.winogradTile == tile; });
+    std::string reason = tile ? obstacleToWinograd(layer, tile, profile).str() : "";
+    if (rival != variants.end())
+      reason = rival->microseconds < best.microseconds
+                   ? "the tuning record has another"
+                   : llvm::formatv("estimated at {0:f1} us, against {1:f1}", rival->microseconds,
+                                   best.microseconds)
+                         .str();
+    rejected.emplace_back(algorithmName(tile), reason.empty() ? objectionTo(tile, layer) : reason);
+  }
+  recordSelection(op, algorithmName(best.winogradTile), rejected);
+  op->setAttr("schedule", StringAttr::get(op->getContext(), best.schedule.name()));
+}
+
+void OpenCLTarget::select(Operation *op) const {
+  auto producer = cast<graph::ProducerOp>(op);
+  if (isa<graph::SoftmaxOp, graph::NormOp>(op))
+    return recordSelection(op, rows);
+  if (isa<graph::ConvOp>(op) && options.convAlgorithm == graph::plainAlgorithm)
+    return recordSelection(op, graph::plainAlgorithm);
+  if (isa<graph::MatMulOp>(op))
+    return selectProduct(producer, {});
+  const StringRef algorithm = isa<graph::PoolOp>(op) ? windows : depthwise;
+  const StringRef obstacle = obstacleToWindow(producer);
+  if (obstacle.empty())
+    recordSelection(op, algorithm);
+  else if (isa<graph::PoolOp>(op))
+    recordSelection(op, graph::plainAlgorithm, Rejection(algorithm, obstacle));
+  else
+    selectProduct(producer, {Rejection(algorithm, obstacle)});
+}
+
+LogicalResult OpenCLTarget::generate(Operation *op, PlanBuilder &plan) const {
+  auto producer = dyn_cast<graph::ProducerOp>(op);
+  if (isProduct(op))
+    Contraction(plan, producer).add(variantsOf(layerOf(producer)).front(), /*withFallbacks=*/true);
+  else if (isa<graph::ConvOp, graph::PoolOp>(op))
+    addWindow(plan, producer, profile);
+  else if (isa<graph::SoftmaxOp, graph::NormOp>(op))
+    addRowOperation(plan, producer, profile);
+  else if (auto reduce = dyn_cast<graph::ReduceOp>(op))
+    addReduction(plan, reduce, profile);
+  else
+    addPlain(plan, op);
+  return success();
+}
+
+LogicalResult OpenCLTarget::print(ModuleOp module, StringRef prefix, Plan &plan) const {
+  plan.backend = &hostCodeWriter();
+  return printKernels(module, prefix, plan);
+}
+
+llvm::Expected<std::unique_ptr<Target>> createOpenCLTarget(const TargetOptions &options) {
+  llvm::Expected<DeviceProfile> profile =
+      options.deviceProfile.empty() ? DeviceProfile() : loadProfile(options.deviceProfile);
+  if (!profile)
+    return profile.takeError();
+  TuningRecord tuning;
+  if (!options.tuningRecord.empty())
+    if (llvm::Error error = loadTuningRecord(options.tuningRecord).moveInto(tuning))
+      return error;
+  return std::make_unique<OpenCLTarget>(options, std::move(*profile), std::move(tuning));
+}
+
+} // namespace castnn::opencl

@@ -1,0 +1,252 @@
+// Says where the rows, terms and columns of a product lie in the operands of a conv or a matmul.
+#include "targets/opencl/generate/Contraction.h"
+
+#include "compiler/emit/AffineIndex.h"
+#include "compiler/generate/ScalarRegion.h"
+#include "compiler/rewrite/Graph.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+
+/// OpenCL's least limit on a buffer. Weights are split to fit it, whatever the profile says.
+constexpr int64_t portableBufferBytes = 128 << 20;
+
+/// The batch dimensions of a matmul in which the right operand does not change.
+static SmallVector<bool> broadcastBatchDims(Value right) {
+  Indices at = domainIndices(graph::shapeOf(right));
+  const size_t rank = at.size();
+  while (auto view = right.getDefiningOp<graph::ViewOp>()) {
+    at = applyMap(view.getMap(), at);
+    right = view.getSource();
+  }
+  SmallVector<bool> broadcast;
+  for (unsigned dim = 0; dim + 2 < rank; ++dim)
+    broadcast.push_back(llvm::none_of(at, [&](const Index &i) { return i.dependsOn(dim); }));
+  return broadcast;
+}
+
+/// How many leading dimensions of a matmul are its batch. Later ones share a right matrix, and
+/// count as rows.
+static size_t batchRank(Value right) {
+  SmallVector<bool> broadcast = broadcastBatchDims(right);
+  while (!broadcast.empty() && broadcast.back())
+    broadcast.pop_back();
+  return broadcast.size();
+}
+
+StringRef obstacleToProduct(graph::ProducerOp op) {
+  const Type sum = sumTypeFor(computedTypeOf(op));
+  if (!sum.isF32() && !sum.isInteger(32))
+    return "sums are neither floats nor integers of 32 bits";
+  auto isEmpty = [](Value tensor) { return graph::typeOf(tensor).getNumElements() == 0; };
+  return llvm::any_of(op->getOperands(), isEmpty) ? "an operand is empty" : "";
+}
+
+static Layer wholeLayerOf(graph::ProducerOp op) {
+  const ArrayRef<int64_t> result = op.getTensorType().getShape();
+  const Value right = op->getOperand(1);
+  auto conv = dyn_cast<graph::ConvOp>(*op);
+  if (!conv) {
+    const size_t rank = batchRank(right);
+    const int64_t depth = graph::shapeOf(op->getOperand(0)).back();
+    return {{product(result.take_front(rank)), product(result.drop_front(rank).drop_back()),
+             result.back(), depth, false, depth % Tile::lanes == 0}};
+  }
+  const ArrayRef<int64_t> filter = graph::shapeOf(right), window = filter.drop_front().drop_back();
+  const auto groups = static_cast<int64_t>(conv.getGroups());
+  Layer layer{{groups, product(result.drop_back()), result.back() / groups,
+               product(filter.drop_front()), product(window) > 1,
+               filter.back() % Tile::lanes == 0}};
+  const Shape ones = {1, 1};
+  if (window.equals({3, 3}) && conv.getStrides().equals(ones) && conv.getDilations().equals(ones) &&
+      groups == 1 && isConstantTensor(right) && graph::typeOf(right).getElementType().isF32())
+    std::tie(layer.images, layer.height, layer.width) = std::tie(result[0], result[1], result[2]);
+  return layer;
+}
+
+/// Packing a broadcast would make the weights larger.
+static bool isPacked(Value right, const ProductShape &shape) {
+  return isConstantTensor(right) &&
+         shape.batch * shape.depth * shape.columns <= elementCount(graph::rootOf(right));
+}
+
+Layer layerOf(graph::ProducerOp op) {
+  Layer layer = wholeLayerOf(op);
+  const ProductShape &shape = layer.product;
+  const Value right = op->getOperand(1);
+  // Parts are equally wide, in steps that suit every tile.
+  constexpr int64_t step = 128;
+  const int64_t stepBytes =
+      step * shape.batch * shape.depth * graph::elementBytes(graph::typeOf(right).getElementType());
+  const int64_t steps = ceilDiv(shape.columns, step);
+  const int64_t parts = ceilDiv(steps, std::max<int64_t>(1, portableBufferBytes / stepBytes));
+  if (parts > 1 && isPacked(right, shape))
+    layer.partColumns = ceilDiv(steps, parts) * step;
+  return layer;
+}
+
+Contraction::Contraction(PlanBuilder &plan, graph::ProducerOp op)
+    : plan(plan), op(op), conv(dyn_cast<graph::ConvOp>(*op)), left(op->getOperand(0)),
+      right(op->getOperand(1)), layer(layerOf(op)), sumType(sumTypeFor(computedTypeOf(op))),
+      firstBlock(plan.steps().getInsertionBlock()) {}
+
+Weights Contraction::packEarly(function_ref<HostTensor()> makeTensor) {
+  const OpBuilder::InsertionGuard guard(plan.steps());
+  plan.steps().setInsertionPointToStart(firstBlock);
+  return {plan, makeTensor()};
+}
+
+Indices Contraction::rightIndices(const Index &batch, const Index &term,
+                                  const Index &column) const {
+  const ArrayRef<int64_t> shape = graph::shapeOf(right);
+  if (conv) {
+    Indices at = {batch * layer.product.columns + column};
+    at.append(delinearize(term, shape.drop_front()));
+    return at;
+  }
+  Indices at = delinearize(batch, shape.take_front(batchRank(right)));
+  at.resize(shape.size() - 2, 0);
+  at.append({term, column});
+  return at;
+}
+
+Indices Contraction::resultIndices(const Index &batch, const Index &row,
+                                   const Index &column) const {
+  const ArrayRef<int64_t> shape = op.getTensorType().getShape();
+  const size_t rank = conv ? 0 : batchRank(right);
+  Indices at = delinearize(conv ? 0 : batch, shape.take_front(rank));
+  at.append(delinearize(row, shape.drop_front(rank).drop_back()));
+  at.push_back(conv ? batch * layer.product.columns + column : column);
+  return at;
+}
+
+Val Contraction::loadLeft(KernelBuilder &k, const Index &batch, const Index &row, const Index &term,
+                          Lanes lanes) const {
+  Indices at = resultIndices(batch, row, 0);
+  if (!conv) {
+    at.back() = term + lanes.index();
+    return loadAs(k.at(left, at), sumType, lanes);
+  }
+  const ArrayRef<int64_t> filter = graph::shapeOf(right).drop_front();
+  const Indices tap = delinearize(term, filter);
+  Val inside = k.boolean(true);
+  for (size_t dim = 0; dim + 1 < filter.size(); ++dim) {
+    Index &position = at[dim + 1];
+    position = position * conv.getStrides()[dim] + tap[dim] * conv.getDilations()[dim] -
+               conv.getPads()[dim];
+    inside = inside & k.inRange(position, graph::shapeOf(left)[dim + 1]);
+  }
+  at.back() = batch * filter.back() + tap.back() + lanes.index();
+  return loadIf(
+      inside, [&] { return loadAs(k.at(left, at), sumType, lanes); },
+      broadcast(k.integer(0, sumType), lanes.width));
+}
+
+RightLoader Contraction::rightLoader(KernelBuilder &k, const Part &part) const {
+  const Lanes lanes = Lanes::full(Tile::lanes);
+  if (part.weights)
+    return [=, this, packed = part.weights.bind(k)](const Index &batch, const Index &term,
+                                                    const Index &column) {
+      return loadAs(packed({batch, term, column + lanes.index()}), sumType, lanes);
+    };
+  return [=, this, &k](const Index &batch, const Index &term, const Index &column) {
+    auto at = [&](const Index &j) { return k.at(right, rightIndices(batch, term, j)); };
+    if (part.columns % Tile::lanes == 0)
+      return loadAs(at(column + lanes.index()), sumType, lanes);
+    Vals values;
+    for (int64_t lane = 0; lane < Tile::lanes; ++lane)
+      values.push_back(loadAs(at(k.min(column + lane, part.columns - 1)), sumType));
+    return vectorOf(values);
+  };
+}
+
+void Contraction::writeResults(KernelBuilder &k, const Part &part, ArrayRef<Sums> all) const {
+  const Lanes lanes = Lanes::full(Tile::lanes);
+  const int64_t rows = layer.product.rows;
+  auto exists = [&](const Sums &sums) {
+    return k.less(sums.row, rows) & k.less(sums.column, part.columns);
+  };
+  auto indicesOf = [&](const Sums &sums, const Index &lane) {
+    return resultIndices(sums.batch, sums.row, sums.column + part.first + lane);
+  };
+  if (part.columns % Tile::lanes != 0) {
+    for (const Sums &sums : all) {
+      const Pointer values = k.array("values", sumType, Tile::lanes);
+      values.storeVector(sums.values, lanes);
+      k.when(exists(sums), [&] {
+        k.loop({"lane", 0, k.min(Tile::lanes, Index(part.columns) - sums.column)},
+               [&](const Index &lane) {
+                 storeSums(k, op, indicesOf(sums, lane), (values + lane).load());
+               });
+      });
+    }
+    return;
+  }
+  Region &epilogue = op.getElementRegion();
+  if (computedTypeOf(op) != sumType || !canVectorize(epilogue, indicesOf(all[0], lanes.index()))) {
+    for (const Sums &sums : all)
+      k.when(exists(sums),
+             [&] { storeSums(k, op, indicesOf(sums, lanes.index()), sums.values, lanes); });
+    return;
+  }
+  // All epilogues come before the first store, so that their loads are in flight together.
+  Vals results;
+  for (const Sums &sums : all) {
+    auto finish = [&] {
+      const Indices at = indicesOf(sums, lanes.index());
+      return broadcast(emitRegion(k, epilogue, at, sums.values.get(), lanes), lanes.width);
+    };
+    results.push_back(loadIf(exists(sums), finish, sums.values));
+  }
+  for (const auto &[sums, result] : llvm::zip_equal(all, results))
+    k.when(exists(sums),
+           [&] { k.at(op->getResult(0), indicesOf(sums, lanes.index())).store(result, lanes); });
+}
+
+const std::vector<Contraction::Part> &Contraction::directParts() {
+  if (!parts.empty())
+    return parts;
+  const ProductShape &shape = layer.product;
+  if (!isPacked(right, shape))
+    return parts = {{0, shape.columns}};
+  const int64_t width = layer.partColumns ? layer.partColumns : shape.columns;
+  for (int64_t first = 0; first < shape.columns; first += width) {
+    const int64_t columns = std::min(width, shape.columns - first);
+    auto indices = [&](const Index &batch, const Index &term, const Index &column) {
+      return rightIndices(batch, term, column + first);
+    };
+    parts.push_back({first, columns, packEarly([&] {
+                       return pack({right, shape.batch, shape.depth, columns, indices});
+                     })});
+  }
+  return parts;
+}
+
+void Contraction::add(const Variant &variant, bool withFallbacks) {
+  std::vector<Tile> tiles = {variant.schedule.tile};
+  if (withFallbacks)
+    llvm::append_range(tiles, fallbacksOf(variant.schedule.tile));
+  if (const int64_t side = variant.winogradTile) {
+    Weights &weights = winogradWeights[side];
+    if (!weights)
+      weights = packEarly([&] { return transformFilter(conv, side); });
+    return addWinograd(plan, conv, weights, variant, tiles);
+  }
+  for (const Part &part : directParts()) {
+    Product product{op->getName().stripDialect(), layer.product, sumType};
+    product.shape.columns = part.columns;
+    product.left = [&](KernelBuilder &k) {
+      return [&](const Index &batch, const Index &row, const Index &term, Lanes lanes) {
+        return loadLeft(k, batch, row, term, lanes);
+      };
+    };
+    product.right = [&](KernelBuilder &k) { return rightLoader(k, part); };
+    product.result = [&](KernelBuilder &k) {
+      return [&](ArrayRef<Sums> all) { writeResults(k, part, all); };
+    };
+    addProduct(plan, op, product, tiles, variant.schedule.splits);
+  }
+}
+
+} // namespace castnn::opencl

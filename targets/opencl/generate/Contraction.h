@@ -1,0 +1,59 @@
+// Convolutions and matmuls, as matrix products.
+#pragma once
+
+#include "targets/opencl/generate/Packing.h"
+#include "targets/opencl/generate/Product.h"
+#include "targets/opencl/schedule/Variants.h"
+
+namespace castnn::opencl {
+
+/// Why a conv or matmul cannot run as a tiled product, or the empty string.
+llvm::StringRef obstacleToProduct(graph::ProducerOp op);
+
+/// What selection needs to know about a conv or matmul. Memory need not be planned.
+Layer layerOf(graph::ProducerOp op);
+
+/// Generates the variants of one conv or matmul, which share its packed weights.
+class Contraction {
+public:
+  Contraction(PlanBuilder &plan, graph::ProducerOp op);
+
+  /// Adds the launches of `variant`, and if asked to, of plainer ones for lesser devices.
+  void add(const Variant &variant, bool withFallbacks);
+
+private:
+  /// The columns from `first` on, for a right matrix that is too large for one buffer.
+  struct Part {
+    int64_t first, columns;
+    Weights weights;
+  };
+
+  const std::vector<Part> &directParts();
+  Weights packEarly(llvm::function_ref<HostTensor()> makeTensor);
+  Indices rightIndices(const Index &batch, const Index &term, const Index &column) const;
+  Indices resultIndices(const Index &batch, const Index &row, const Index &column) const;
+  Val loadLeft(KernelBuilder &k, const Index &batch, const Index &row, const Index &term,
+               Lanes lanes) const;
+  RightLoader rightLoader(KernelBuilder &k, const Part &part) const;
+  void writeResults(KernelBuilder &k, const Part &part, llvm::ArrayRef<Sums> all) const;
+
+  PlanBuilder &plan;
+  mutable graph::ProducerOp op;
+  mutable graph::ConvOp conv;
+  const mlir::Value left, right;
+  const Layer layer;
+  const mlir::Type sumType;
+  /// Weights go at the start of this block, which comes before all launches.
+  mlir::Block *const firstBlock;
+  std::vector<Part> parts;
+  std::map<int64_t, Weights> winogradWeights;
+};
+
+/// The filter of a conv that Winograd's algorithm applies to, transformed for tiles of this side.
+HostTensor transformFilter(graph::ConvOp conv, int64_t tile);
+
+/// Adds the input transform, the products and the output transform.
+void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &transformed,
+                 const Variant &variant, llvm::ArrayRef<Tile> tiles);
+
+} // namespace castnn::opencl

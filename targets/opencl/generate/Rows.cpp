@@ -1,0 +1,233 @@
+// Reductions, softmax and norm: a team of work-items shares each row, and joins its results in
+// local memory.
+#include "compiler/emit/AffineIndex.h"
+#include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/ScalarRegion.h"
+#include "compiler/memory/Placement.h"
+#include "targets/opencl/generate/Generators.h"
+#include "targets/opencl/generate/WorkItems.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+namespace {
+
+struct RowShape {
+  int64_t rows, length;
+  /// Neighbouring elements of a row are neighbours in memory; otherwise neighbouring rows are.
+  bool isContiguous;
+};
+
+/// A group has `teams` teams of `members` work-items. Both are powers of two.
+struct Teams {
+  int64_t members = 1, teams = 1;
+};
+
+/// The work-items that keep the device busy.
+int64_t capacityOf(const DeviceProfile &profile) {
+  constexpr int64_t most = 1 << 12;
+  return 4 * std::clamp<int64_t>(profile.computeUnits, 1, most) *
+         std::clamp<int64_t>(profile.lanesPerUnit, 1, most);
+}
+
+Teams teamsFor(const RowShape &shape, const DeviceProfile &profile) {
+  constexpr int64_t largestGroup = 256, coalescedItems = 16;
+  const auto limit = static_cast<int64_t>(llvm::bit_floor<uint64_t>(std::clamp<int64_t>(
+      std::min(profile.maxGroupSize, profile.localBytes / 32), 1, largestGroup)));
+  const bool rowsInterleave = !shape.isContiguous && shape.rows >= coalescedItems;
+  const int64_t most = rowsInterleave ? limit / coalescedItems : limit;
+  int64_t members = 1;
+  while (2 * members <= most && 4 * members <= shape.length &&
+         (members * shape.rows < capacityOf(profile) ||
+          (shape.isContiguous && members < 2 * coalescedItems)))
+    members *= 2;
+  if (members == 1)
+    return {};
+  const int64_t groupSize = std::max<int64_t>(64, members * (rowsInterleave ? coalescedItems : 1));
+  return {members, std::min(groupSize, limit) / members};
+}
+
+/// One work-item's view of its row.
+class Team {
+public:
+  Team(KernelBuilder &k, const RowShape &shape, Teams teams, const Index &group, const Index &item)
+      : k(k), shape(shape), members(teams.members), groupSize(teams.members * teams.teams),
+        spacing(shape.isContiguous ? 1 : teams.teams), item(item),
+        member(named(k, item / spacing % members, "member")) {
+    const Index wanted =
+        group * teams.teams + (shape.isContiguous ? item / members : item % spacing);
+    exists = k.less(wanted, shape.rows);
+    row = named(k, wanted, "row");
+  }
+
+  /// The combination of `term` over the row, which every member gets.
+  Val reduce(graph::Combiner combiner, Type type, function_ref<Val(const Index &)> term) {
+    const Val identity = identityOf(k, combiner, type);
+    auto add = [&](const Index &position, const Vals &total) {
+      return Vals{combine(combiner, total[0], term(position))};
+    };
+    Val total = loadIf(exists, [&] { return overOwnPositions({identity}, add)[0]; }, identity);
+    // In each round, every member combines the results of up to `radix` members.
+    constexpr int64_t radix = 16;
+    for (int64_t joined = 1; joined < members; joined *= radix) {
+      const Pointer totals = k.array("totals", type, groupSize, localSpace);
+      (totals + item).store(total);
+      barrier(k);
+      const int64_t count = std::min(radix, members / joined), stride = joined * spacing;
+      const Pointer first = totals + (item - member / joined % count * stride);
+      total = first.load();
+      for (int64_t other = 1; other < count; ++other)
+        total = combine(combiner, total, (first + other * stride).load());
+    }
+    return total;
+  }
+
+  void forEachPosition(function_ref<void(const Index &)> body) {
+    k.when(exists, [&] {
+      overOwnPositions({}, [&](const Index &position, const Vals &) {
+        body(position);
+        return Vals();
+      });
+    });
+  }
+
+  void once(function_ref<void()> body) { k.when(exists & k.less(member, 1), body); }
+
+  Index row;
+
+private:
+  Vals overOwnPositions(const Vals &initial, Builder::CarryingBody body) {
+    const bool isEven = shape.length % members == 0;
+    const Index trips =
+        isEven ? shape.length / members : (Index(shape.length + members - 1) - member) / members;
+    return k.loop({"i", 0, trips}, initial, [&](const Index &trip, const Vals &carried) {
+      const Index position = trip * members + member;
+      return body(isEven ? position : k.bind(k.value(position), 0, shape.length - 1), carried);
+    });
+  }
+
+  KernelBuilder &k;
+  const RowShape shape;
+  const int64_t members, groupSize;
+  /// The distance between the work-items of a team.
+  const int64_t spacing;
+  const Index item, member;
+  Val exists;
+};
+
+/// Adds the kernel with teams, and one in which a work-item takes a row alone.
+void addRowKernels(PlanBuilder &plan, Operation *op, const RowShape &shape,
+                   const DeviceProfile &profile, function_ref<void(KernelBuilder &, Team &)> body) {
+  const Teams best = teamsFor(shape, profile);
+  addChoice(plan, best.members > 1 ? 2 : 1, [&](size_t alternative) {
+    KernelBuilder k(plan, op, op->getName().stripDialect());
+    const Teams teams = alternative == 0 ? best : Teams();
+    auto build = [&](const Index &group, const Index &item) {
+      Team team(k, shape, teams, group, item);
+      body(k, team);
+    };
+    if (teams.members == 1)
+      launchItems(k, shape.rows, [&](const Index &row) { build(row, 0); });
+    else
+      launchGroups(k, ceilDiv(shape.rows, teams.teams), teams.members * teams.teams, build);
+  });
+}
+
+/// Whether the reduction reads neighbouring terms from neighbouring addresses.
+bool readsAlongTerms(graph::ReduceOp op) {
+  const SmallVector<int64_t> domain = graph::domainOf(op.getBody());
+  unsigned innermost = domain.size() - 1;
+  while (innermost > 0 && domain[innermost] == 1)
+    --innermost;
+  auto check = [&](graph::ReadOp read) {
+    const Indices at = applyMap(read.getMap(), domainIndices(domain));
+    const std::optional<int64_t> stride =
+        addressOf(read.getTensor(), at).offset.strideOf(innermost);
+    return stride && std::abs(*stride) > 1 ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return !op.getBody().walk(check).wasInterrupted();
+}
+
+} // namespace
+
+void addReduction(PlanBuilder &plan, graph::ReduceOp op, const DeviceProfile &profile) {
+  const ArrayRef<int64_t> results = op.getType().getShape();
+  const int64_t rows = product(results), length = product(op.getExtents());
+  if (length < 4)
+    return addPlain(plan, op);
+  const graph::Combiner combiner = op.getCombiner();
+  const Type type = computedTypeOf(op);
+  auto termAt = [&](KernelBuilder &k, const Index &row, const Index &position) {
+    Indices at = delinearize(row, results);
+    at.append(delinearize(position, op.getExtents()));
+    return emitRegion(k, op.getBody(), at);
+  };
+  auto finish = [&](KernelBuilder &k, Team &team, function_ref<Val(const Index &)> term) {
+    const Val total = team.reduce(combiner, type, term);
+    team.once([&] { storeElements(k, op, delinearize(team.row, results), total); });
+  };
+
+  // A few long rows would leave most of the device idle, so a first kernel reduces pieces of them.
+  constexpr int64_t pieceLength = 4096;
+  const int64_t pieces = ceilDiv(length, pieceLength);
+  const bool isContiguous = readsAlongTerms(op);
+  if (pieces < 4 || rows * 64 > capacityOf(profile))
+    return addRowKernels(plan, op, {rows, length, isContiguous}, profile, [&](auto &k, Team &team) {
+      finish(k, team, [&](const Index &position) { return termAt(k, team.row, position); });
+    });
+
+  auto partials = [&](KernelBuilder &k) { return k.exchange("partials", type, 0, rows * pieces); };
+  addRowKernels(plan, op, {rows * pieces, pieceLength, isContiguous}, profile,
+                [&](KernelBuilder &k, Team &team) {
+                  const Val total = team.reduce(combiner, type, [&](const Index &within) {
+                    const Index position = team.row / rows * pieceLength + within;
+                    return loadIf(
+                        k.less(position, length),
+                        [&] { return termAt(k, team.row % rows, position); },
+                        identityOf(k, combiner, type));
+                  });
+                  team.once([&] { (partials(k) + team.row).store(total); });
+                });
+  addRowKernels(plan, op, {rows, pieces, false}, profile, [&](KernelBuilder &k, Team &team) {
+    const Pointer first = partials(k) + team.row;
+    finish(k, team, [&](const Index &piece) { return (first + piece * rows).load(); });
+  });
+}
+
+void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfile &profile) {
+  const Value input = op->getOperand(0);
+  const ArrayRef<int64_t> shape = graph::shapeOf(input), rows = shape.drop_back();
+  const Type type = sumTypeFor(computedTypeOf(op));
+  const RowShape rowShape{product(rows), shape.back(), std::abs(stridesOf(input).back()) <= 1};
+  addRowKernels(plan, op, rowShape, profile, [&](KernelBuilder &k, Team &team) {
+    auto indicesOf = [&](const Index &position) {
+      Indices at = delinearize(team.row, rows);
+      at.push_back(position);
+      return at;
+    };
+    auto element = [&](const Index &at) { return loadAs(k.at(input, indicesOf(at)), type); };
+    auto sum = [&](function_ref<Val(const Index &)> term) {
+      return team.reduce(graph::Combiner::Sum, type, term);
+    };
+    auto store = [&](function_ref<Val(const Index &)> value) {
+      team.forEachPosition([&](const Index &at) { storeSums(k, op, indicesOf(at), value(at)); });
+    };
+
+    if (auto norm = dyn_cast<graph::NormOp>(*op)) {
+      const Val mean = norm.getCentered() ? (sum(element) / shape.back()).named("mean") : Val();
+      auto deviation = [&](const Index &at) { return mean ? element(at) - mean : element(at); };
+      const Val squares = sum([&](const Index &at) {
+        const Val value = deviation(at);
+        return value * value;
+      });
+      const Val scale = 1.0 / sqrt(squares / shape.back() + norm.getEpsilon().convertToDouble());
+      return store([&](const Index &at) { return deviation(at) * scale; });
+    }
+    const Val largest = team.reduce(graph::Combiner::Max, type, element).named("largest");
+    auto weight = [&](const Index &at) { return exp(element(at) - largest); };
+    const Val scale = 1.0 / sum(weight);
+    store([&](const Index &at) { return weight(at) * scale; });
+  });
+}
+
+} // namespace castnn::opencl

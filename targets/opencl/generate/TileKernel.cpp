@@ -1,0 +1,310 @@
+// The kernel in which each work-group computes one tile of a matrix product; see `Tile`.
+#include "targets/opencl/generate/Product.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+namespace {
+
+constexpr int64_t lanes = Tile::lanes;
+
+class TileKernel {
+public:
+  TileKernel(KernelBuilder &k, const Product &product, const ProductSchedule &schedule)
+      : k(k), shape(product.shape), tile(schedule.tile), sumType(product.sumType),
+        loadLeft(product.left(k)), loadRight(product.right(k)), write(product.result(k)),
+        tiles{schedule.splits, shape.batch, ceilDiv(shape.rows, tile.rows),
+              ceilDiv(shape.columns, tile.columns)},
+        steps(ceilDiv(ceilDiv(shape.depth, tile.depth), schedule.splits)),
+        vectorsAcross(tile.itemColumns / lanes), leftWidth(shape.loadsVectors ? lanes : 1) {}
+
+  void launch() {
+    const int64_t size = tile.groupSize();
+    if (tile.cooperates())
+      launchGroups(k, product(tiles), size,
+                   [&](const Index &group, const Index &local) { build(group, local); });
+    else
+      launchItems(k, product(tiles) * size, [&](const Index &id) { build(id / size, id % size); });
+  }
+
+private:
+  void build(const Index &group, const Index &local) {
+    locate(group, local);
+    if (tile.cooperates())
+      shared = k.array("shared", sumType, tile.localElements(), localSpace);
+    Vals sums;
+    for (int64_t i = 0; i < tile.itemRows * vectorsAcross; ++i)
+      sums.push_back(zero(lanes).named("sum"));
+    switch (tile.staging) {
+    case Staging::None: sums = sumFromGlobal(sums); break;
+    case Staging::Single: sums = sumThroughOneBuffer(sums); break;
+    case Staging::Double: sums = sumThroughTwoBuffers(sums); break;
+    }
+    if (tile.slices > 1)
+      writeAcrossSlices(sums);
+    else
+      writeOwn(sums);
+  }
+
+  void locate(const Index &group, const Index &local) {
+    const Indices at = delinearize(group, tiles);
+    split = named(k, at[0], "split");
+    batch = named(k, at[1], "batch");
+    firstRow = named(k, at[2], "tile_row") * tile.rows;
+    firstColumn = named(k, at[3], "tile_column") * tile.columns;
+    item = local;
+    // Neighbouring work-items form 2 x 2 blocks, each pair of which reads the same local memory:
+    // that halves the cycles of a vector load on NVIDIA's GPUs.
+    const int64_t pair = tile.itemsDown() % 2 == 0 ? 2 : 1;
+    const Indices within =
+        delinearize(item, {tile.slices, tile.itemsDown() / pair, tile.itemsAcross(), pair});
+    slice = named(k, within[0], "slice");
+    down = named(k, within[1] * pair + within[3], "down");
+    across = named(k, within[2], "across");
+  }
+
+  /// A work-item's rows and columns interleave with the others', so that accesses coalesce.
+  Index rowOf(int64_t i) const {
+    const int64_t run = tile.transposes ? lanes : 1;
+    return (down + i / run * tile.itemsDown()) * run + i % run;
+  }
+  Index columnOf(int64_t j) const { return (across + j * tile.itemsAcross()) * lanes; }
+  int64_t termsPerSlice() const { return tile.depth / tile.slices; }
+  Index firstTerm(const Index &step) const { return (split * steps + step) * tile.depth; }
+
+  Val zero(int64_t width) {
+    return k.integer(0, width > 1 ? VectorType::get(width, sumType) : sumType);
+  }
+
+  /// Rows and columns past the edge repeat the last, and their sums are dropped. Terms past the
+  /// depth are zero on both sides, since zero times infinity is not.
+  Index clampRow(const Index &row) { return k.min(firstRow + row, shape.rows - 1); }
+  Index clampColumn(const Index &column) {
+    return k.min((firstColumn + column) / lanes, (shape.columns - 1) / lanes) * lanes;
+  }
+
+  Val leftAt(const Index &row, const Index &term) {
+    const Lanes used = leftWidth > 1 ? Lanes::full(leftWidth) : Lanes();
+    return loadIf(
+        k.less(term, shape.depth), [&] { return loadLeft(batch, row, term, used); },
+        zero(leftWidth));
+  }
+
+  Val rightAt(const Index &term, const Index &column) {
+    return loadIf(
+        k.less(term, shape.depth), [&] { return loadRight(batch, term, column); }, zero(lanes));
+  }
+
+  /// Adds the products of one term.
+  void accumulate(Vals &sums, function_ref<Val(int64_t)> leftOfRow, ArrayRef<Val> right) const {
+    for (int64_t i = 0; i < tile.itemRows; ++i) {
+      const Val left = leftOfRow(i);
+      for (int64_t j = 0; j < vectorsAcross; ++j) {
+        Val &sum = sums[i * vectorsAcross + j];
+        sum = left.isFloat() ? fma(left, right[j], sum) : left * right[j] + sum;
+      }
+    }
+  }
+
+  Vals sumFromGlobal(const Vals &initial) {
+    Indices rows, columns;
+    for (int64_t i = 0; i < tile.itemRows; ++i)
+      rows.push_back(clampRow(rowOf(i)));
+    for (int64_t j = 0; j < vectorsAcross; ++j)
+      columns.push_back(clampColumn(columnOf(j)));
+    return k.loop({"k", 0, steps}, initial, [&](const Index &step, const Vals &carried) {
+      Vals sums = carried, left;
+      for (int64_t t = 0; t < termsPerSlice(); ++t) {
+        const Index term = firstTerm(step) + slice * termsPerSlice() + t;
+        if (t % leftWidth == 0)
+          left = llvm::map_to_vector<4>(rows, [&](const Index &row) { return leftAt(row, term); });
+        const Vals right =
+            llvm::map_to_vector<4>(columns, [&](const Index &at) { return rightAt(term, at); });
+        accumulate(sums, [&](int64_t i) { return extractLane(left[i], t % leftWidth); }, right);
+      }
+      return sums;
+    });
+  }
+
+  /// One of the loads by which the group copies a step's operands: where it falls in a block of
+  /// `height` x `width` vectors, and whether it does, as the last may not.
+  struct Copy {
+    Index row, column;
+    Val isNeeded;
+  };
+
+  SmallVector<Copy> copiesOf(int64_t height, int64_t width) {
+    SmallVector<Copy> copies;
+    for (int64_t first = 0; first < height * width; first += tile.groupSize()) {
+      const Index position = item + first;
+      copies.push_back(
+          {position / width % height, position % width, k.less(position, height * width)});
+    }
+    return copies;
+  }
+
+  void planCopies() {
+    leftCopies = copiesOf(tile.rows, tile.depth / leftWidth);
+    rightCopies = copiesOf(tile.depth, tile.columns / lanes);
+    for (const Copy &copy : leftCopies)
+      copiedRows.push_back(clampRow(copy.row));
+    for (const Copy &copy : rightCopies)
+      copiedColumns.push_back(clampColumn(copy.column * lanes));
+  }
+
+  Vals fetch(const Index &step) {
+    Vals values;
+    for (const auto &[copy, row] : llvm::zip_equal(leftCopies, copiedRows))
+      values.push_back(leftAt(row, firstTerm(step) + copy.column * leftWidth).named("next_left"));
+    for (const auto &[copy, column] : llvm::zip_equal(rightCopies, copiedColumns))
+      values.push_back(rightAt(firstTerm(step) + copy.row, column).named("next_right"));
+    return values;
+  }
+
+  Index stagedLeftAt(const Index &row, const Index &term) const {
+    return tile.transposes ? term * (tile.rows + Tile::rowPadding) + row
+                           : row * (tile.depth + Tile::rowPadding) + term;
+  }
+  Index stagedRightAt(const Index &term, const Index &column) const {
+    return term * tile.columns + column + tile.stagedLeft();
+  }
+
+  void stage(const Pointer &buffer, ArrayRef<Val> values) {
+    const Lanes left = leftWidth > 1 ? Lanes::full(leftWidth) : Lanes();
+    for (const Copy &copy : leftCopies) {
+      const Pointer to = buffer + stagedLeftAt(copy.row, copy.column * leftWidth + left.index());
+      k.when(copy.isNeeded, [&, value = values.consume_front()] { to.store(value, left); });
+    }
+    for (const Copy &copy : rightCopies) {
+      const Pointer to = buffer + stagedRightAt(copy.row, copy.column * lanes);
+      k.when(copy.isNeeded,
+             [&, value = values.consume_front()] { to.storeVector(value, Lanes::full(lanes)); });
+    }
+  }
+
+  Vals sumFromLocal(const Pointer &buffer, Vals sums) {
+    const Index term = slice * termsPerSlice();
+    const Pointer lefts = (buffer + stagedLeftAt(rowOf(0), term)).pinned("lefts");
+    const Pointer rights = (buffer + stagedRightAt(term, columnOf(0))).pinned("rights");
+    auto loadLefts = [&](int64_t i, int64_t t) {
+      return (lefts + stagedLeftAt(rowOf(i) - rowOf(0), t)).loadVector(Lanes::full(lanes));
+    };
+    // A vector of `left` holds four rows if the tile transposes, and else four terms.
+    Vals left;
+    for (int64_t t = 0; t < termsPerSlice(); ++t) {
+      if (tile.transposes || t % lanes == 0) {
+        left.clear();
+        for (int64_t i = 0; i < tile.itemRows; i += tile.transposes ? lanes : 1)
+          left.push_back(loadLefts(i, t).named("left"));
+      }
+      Vals right;
+      for (int64_t j = 0; j < vectorsAcross; ++j)
+        right.push_back((rights + t * tile.columns + (columnOf(j) - columnOf(0)))
+                            .loadVector(Lanes::full(lanes))
+                            .named("right"));
+      auto leftOfRow = [&](int64_t i) {
+        return tile.transposes ? extractLane(left[i / lanes], i % lanes)
+                               : extractLane(left[i], t % lanes);
+      };
+      accumulate(sums, leftOfRow, right);
+    }
+    return sums;
+  }
+
+  Vals sumThroughOneBuffer(Vals state) {
+    planCopies();
+    const size_t sumCount = state.size();
+    state.append(fetch(0));
+    state = k.loop({"k", 0, steps}, state, [&](const Index &step, const Vals &carried) {
+      stage(shared, ArrayRef(carried).drop_front(sumCount));
+      barrier(k);
+      const Vals next = fetch(k.min(step + 1, steps - 1));
+      Vals results = sumFromLocal(shared, Vals(ArrayRef(carried).take_front(sumCount)));
+      barrier(k);
+      results.append(next);
+      return results;
+    });
+    state.resize(sumCount);
+    return state;
+  }
+
+  Vals sumThroughTwoBuffers(Vals sums) {
+    planCopies();
+    auto bufferOf = [&](const Index &step) { return shared + step % 2 * tile.stage(); };
+    stage(shared, fetch(0));
+    barrier(k);
+    sums = k.loop({"k", 0, steps - 1}, sums, [&](const Index &step, const Vals &carried) {
+      const Vals next = fetch(step + 1);
+      Vals results = sumFromLocal(bufferOf(step), carried);
+      stage(bufferOf(step + 1), next);
+      barrier(k);
+      return results;
+    });
+    return sumFromLocal(bufferOf(steps - 1), sums);
+  }
+
+  Sums sumsAt(const Index &row, const Index &column, Val values) const {
+    return {split * shape.batch + batch, firstRow + row, firstColumn + column, values};
+  }
+
+  void writeOwn(const Vals &sums) {
+    SmallVector<Sums> all;
+    for (int64_t i = 0; i < tile.itemRows; ++i)
+      for (int64_t j = 0; j < vectorsAcross; ++j)
+        all.push_back(sumsAt(rowOf(i), columnOf(j), sums[i * vectorsAcross + j]));
+    write(all);
+  }
+
+  /// Each slice puts its sums into local memory, and the group shares out adding them up.
+  void writeAcrossSlices(const Vals &sums) {
+    const Lanes full = Lanes::full(lanes);
+    const Shape layout = {tile.slices, tile.rows, tile.columns};
+    if (tile.staging == Staging::Double)
+      barrier(k);
+    for (int64_t i = 0; i < tile.itemRows; ++i)
+      for (int64_t j = 0; j < vectorsAcross; ++j)
+        (shared + linearize({slice, rowOf(i), columnOf(j)}, layout))
+            .storeVector(sums[i * vectorsAcross + j], full);
+    barrier(k);
+
+    const SmallVector<Copy> shares = copiesOf(tile.rows, tile.columns / lanes);
+    auto total = [&](const Copy &share) {
+      const Pointer first = shared + share.row * tile.columns + share.column * lanes;
+      auto add = [&](const Index &s, const Vals &sum) {
+        return Vals{sum[0] + (first + (s + 1) * (tile.rows * tile.columns)).loadVector(full)};
+      };
+      const Vals sum =
+          repeat(k, "s", tile.slices - 1, tile.slices <= 8, {first.loadVector(full)}, add);
+      return sumsAt(share.row, share.column * lanes, sum[0]);
+    };
+    // Sizes are powers of two, so either all work-items have all shares, or some have none.
+    k.when(shares.back().isNeeded, [&] { write(llvm::map_to_vector(shares, total)); });
+  }
+
+  KernelBuilder &k;
+  const ProductShape shape;
+  const Tile tile;
+  const Type sumType;
+  const LeftLoader loadLeft;
+  const RightLoader loadRight;
+  const SumWriter write;
+  /// Splits, batch, and tiles down and across.
+  const Shape tiles;
+  const int64_t steps, vectorsAcross, leftWidth;
+
+  Index split, batch, firstRow, firstColumn;
+  Index item, slice, down, across;
+  Pointer shared;
+  SmallVector<Copy> leftCopies, rightCopies;
+  Indices copiedRows, copiedColumns;
+};
+
+} // namespace
+
+void addTileKernel(PlanBuilder &plan, Operation *op, const Product &product,
+                   const ProductSchedule &schedule) {
+  KernelBuilder k(plan, op, product.kind);
+  TileKernel(k, product, schedule).launch();
+}
+
+} // namespace castnn::opencl

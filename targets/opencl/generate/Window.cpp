@@ -1,0 +1,162 @@
+// Pools and depthwise convolutions. A work-item takes four channels of a short run of neighbouring
+// results, whose windows share their loads.
+#include "compiler/emit/GraphBuilder.h"
+#include "compiler/rewrite/Graph.h"
+#include "targets/opencl/generate/Generators.h"
+#include "targets/opencl/generate/Packing.h"
+#include "targets/opencl/generate/WorkItems.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+namespace {
+
+struct Window {
+  ArrayRef<int64_t> sizes;
+  WindowSteps steps;
+};
+
+Window windowOf(graph::ProducerOp op) {
+  if (auto pool = dyn_cast<graph::PoolOp>(*op))
+    return {pool.getWindow(), {pool.getStrides(), pool.getDilations(), pool.getPads()}};
+  auto conv = cast<graph::ConvOp>(*op);
+  return {graph::shapeOf(conv.getFilter()).drop_front().drop_back(),
+          {conv.getStrides(), conv.getDilations(), conv.getPads()}};
+}
+
+class WindowKernel {
+public:
+  WindowKernel(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfile &profile)
+      : k(plan, op, isa<graph::ConvOp>(*op) ? "depthwise" : "pool"), op(op),
+        conv(dyn_cast<graph::ConvOp>(*op)), input(op->getOperand(0)), window(windowOf(op)),
+        shape(op.getTensorType().getShape()), type(sumTypeFor(computedTypeOf(op))),
+        combiner(conv ? graph::Combiner::Sum : cast<graph::PoolOp>(*op).getCombiner()),
+        last(window.sizes.size() - 1) {
+    if (type.isF32() && shape.back() % 4 == 0)
+      lanes = Lanes::full(4);
+    const double busyItems = 4.0 * double(profile.computeUnits) * double(profile.lanesPerUnit);
+    const double items = double(product(shape)) / double(lanes.count);
+    while (run < 4 && run < shape[last + 1] && items >= 2 * double(run) * busyItems)
+      run *= 2;
+    if (conv && isConstantTensor(conv.getFilter())) {
+      auto indices = [&](const Index &, const Index &tap, const Index &channel) {
+        return filterIndices(channel, tap);
+      };
+      const Weights packed(
+          plan, pack({conv.getFilter(), 1, product(window.sizes), shape.back(), indices}));
+      packedFilter = packed.bind(k);
+    }
+  }
+
+  void launch() {
+    Shape items(shape);
+    items[last + 1] = ceilDiv(items[last + 1], run);
+    items.back() /= lanes.count;
+    launchItems(k, product(items), [&](const Index &item) {
+      Indices at = delinearize(item, items);
+      at[last + 1] = at[last + 1] * run;
+      at.back() = at.back() * lanes.count + lanes.index();
+      const Vals initial(run, identity());
+      const Vals sums =
+          repeat(k, "line", product(window.sizes.drop_back()), product(window.sizes) <= 25, initial,
+                 [&](const Index &line, const Vals &v) { return addLine(at, line, v); });
+      for (const Val sum : sums) {
+        k.when(k.less(at[last + 1], shape[last + 1]), [&] { storeSums(k, op, at, sum, lanes); });
+        at[last + 1] += 1;
+      }
+    });
+  }
+
+private:
+  Val identity() { return broadcast(identityOf(k, combiner, type), lanes.width); }
+
+  Indices filterIndices(const Index &channel, const Index &tap) const {
+    Indices at = {channel};
+    at.append(delinearize(tap, window.sizes));
+    at.push_back(0);
+    return at;
+  }
+
+  Val weightAt(const Index &channel, const Index &tap) {
+    return loadAs(packedFilter ? packedFilter({0, tap, channel})
+                               : k.at(conv.getFilter(), filterIndices(channel, tap)),
+                  type, lanes);
+  }
+
+  Val inputAt(const Indices &at) {
+    Val inside = k.boolean(true);
+    for (size_t dim = 1; dim <= last + 1; ++dim)
+      inside = inside & k.inRange(at[dim], graph::shapeOf(input)[dim]);
+    const bool isUnsigned =
+        combiner == graph::Combiner::UnsignedMax || combiner == graph::Combiner::UnsignedMin;
+    return loadIf(
+        inside, [&] { return loadAs(k.at(input, at), type, lanes, isUnsigned); }, identity());
+  }
+
+  /// Adds the taps along the window's last dimension, at position `line` of the others.
+  Vals addLine(const Indices &result, const Index &line, Vals sums) {
+    const WindowSteps &steps = window.steps;
+    Indices taps = delinearize(line, window.sizes.drop_back()), start = result;
+    taps.push_back(0);
+    for (size_t dim = 0; dim <= last; ++dim)
+      start[dim + 1] =
+          result[dim + 1] * steps.strides[dim] + taps[dim] * steps.dilations[dim] - steps.pads[dim];
+    start.back() = result.back() / (shape.back() / graph::shapeOf(input).back());
+
+    std::map<int64_t, Val> loaded;
+    for (int64_t tap = 0; tap < window.sizes[last]; ++tap) {
+      const Val weight = conv ? weightAt(result.back(), line * window.sizes[last] + tap) : Val();
+      for (int64_t i = 0; i < run; ++i) {
+        const int64_t offset = i * steps.strides[last] + tap * steps.dilations[last];
+        Val &value = loaded[offset];
+        if (!value) {
+          Indices at = start;
+          at[last + 1] += offset;
+          value = inputAt(at);
+        }
+        sums[i] = !conv             ? combine(combiner, sums[i], value)
+                  : value.isFloat() ? fma(value, weight, sums[i])
+                                    : value * weight + sums[i];
+      }
+    }
+    return sums;
+  }
+
+  KernelBuilder k;
+  graph::ProducerOp op;
+  graph::ConvOp conv;
+  const Value input;
+  const Window window;
+  const ArrayRef<int64_t> shape;
+  const Type type;
+  const graph::Combiner combiner;
+  /// The window's last dimension, along which the runs lie.
+  const size_t last;
+  Lanes lanes;
+  int64_t run = 1;
+  std::function<Pointer(ArrayRef<Index>)> packedFilter;
+};
+
+} // namespace
+
+StringRef obstacleToWindow(graph::ProducerOp op) {
+  const Window window = windowOf(op);
+  auto conv = dyn_cast<graph::ConvOp>(*op);
+  if (conv && graph::shapeOf(conv.getFilter()).back() != 1)
+    return "each group has several input channels";
+  if (window.sizes.empty() || product(window.sizes) == 0 ||
+      graph::typeOf(op->getOperand(0)).getNumElements() == 0)
+    return "the window or the input is empty";
+  if (window.sizes.back() > 32)
+    return "the window is too wide to unroll";
+  if (product(window.sizes) > 25 && product(op.getTensorType().getShape().drop_back()) < 64 &&
+      !conv)
+    return "there are few windows, so work-items had better share each";
+  return "";
+}
+
+void addWindow(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfile &profile) {
+  WindowKernel(plan, op, profile).launch();
+}
+
+} // namespace castnn::opencl

@@ -1,0 +1,164 @@
+// Winograd's 3x3 convolution in three launches: transform the input, multiply at each point, and
+// transform the sums back. In the transforms a work-item takes one channel of one patch.
+#include "compiler/select/WinogradMatrices.h"
+#include "targets/opencl/generate/Contraction.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+namespace {
+
+constexpr int64_t window = 3;
+
+/// `matrix * square * transpose(matrix)`. Squares are row-major.
+Vals transform(const Matrix &matrix, const Vals &square) {
+  const size_t side = matrix.front().size();
+  // Multiplies from the left and transposes, so that doing it twice gives the result.
+  auto pass = [&](const Vals &values) {
+    const size_t width = values.size() / side;
+    Vals result;
+    for (size_t column = 0; column < width; ++column) {
+      for (const std::vector<double> &row : matrix) {
+        Val sum;
+        for (size_t i = 0; i < side; ++i) {
+          const Val value = values[i * width + column];
+          if (row[i] != 0)
+            sum = sum ? fma(value, value.like(row[i]), sum) : value * row[i];
+        }
+        result.push_back(sum);
+      }
+    }
+    return result;
+  };
+  return pass(pass(square));
+}
+
+class WinogradKernels {
+public:
+  WinogradKernels(PlanBuilder &plan, graph::ConvOp conv, const Variant &variant)
+      : plan(plan), conv(conv), tile(variant.winogradTile), side(tile + window - 1),
+        matrices(winogradMatrices({tile, window})), result(conv.getType().getShape()),
+        patches{result[0], ceilDiv(result[1], tile), ceilDiv(result[2], tile)},
+        shape(winogradProducts(layerOf(conv), tile)), f32(plan.steps().getF32Type()),
+        inputLayout{shape.batch, shape.rows, shape.depth},
+        sums{shape, f32, variant.schedule.splits, roundUp(4 * product(inputLayout), 256)} {}
+
+  void transformInput() {
+    const ArrayRef<int64_t> input = graph::shapeOf(conv.getInput());
+    KernelBuilder k(plan, conv, "winograd_input");
+    forEachPatch(k, shape.depth, [&](const Index &patch, const Indices &corner) {
+      Vals values;
+      for (int64_t point = 0; point < shape.batch; ++point) {
+        const Index y = corner[1] + (point / side - conv.getPads()[0]);
+        const Index x = corner[2] + (point % side - conv.getPads()[1]);
+        values.push_back(loadIf(
+            k.inRange(y, input[1]) & k.inRange(x, input[2]),
+            [&] { return loadAs(k.at(conv.getInput(), {corner[0], y, x, corner[3]}), f32); },
+            k.floating(0, f32)));
+      }
+      const Pointer first = transformedInput(k) + linearize({0, patch, corner[3]}, inputLayout);
+      for (const auto &[point, value] : llvm::enumerate(transform(matrices.input, values)))
+        (first + static_cast<int64_t>(point) * shape.rows * shape.depth).store(value);
+    });
+  }
+
+  void multiply(const Weights &weights, ArrayRef<Tile> tiles) {
+    Product product{"winograd_product", shape, f32};
+    product.left = [&](KernelBuilder &k) {
+      return [&, first = transformedInput(k)](const Index &point, const Index &patch,
+                                              const Index &channel, Lanes lanes) {
+        return (first + linearize({point, patch, channel + lanes.index()}, inputLayout))
+            .load(lanes);
+      };
+    };
+    product.right = [&](KernelBuilder &k) {
+      return [at = weights.bind(k)](const Index &point, const Index &channel, const Index &column) {
+        return at({point, channel, column}).loadVector(Lanes::full(Tile::lanes));
+      };
+    };
+    addPartialProduct(plan, conv, product, tiles, sums);
+  }
+
+  void transformOutput() {
+    KernelBuilder k(plan, conv, "winograd_output");
+    forEachPatch(k, shape.columns, [&](const Index &patch, const Indices &corner) {
+      const Pointer bound = sums.bind(k);
+      Vals values;
+      for (int64_t point = 0; point < shape.batch; ++point)
+        values.push_back(sums.load(bound, point, patch, corner[3]));
+      const Vals results = transform(matrices.output, values);
+      for (int64_t i = 0; i < tile * tile; ++i) {
+        const Index y = corner[1] + i / tile, x = corner[2] + i % tile;
+        k.when(k.less(y, result[1]) & k.less(x, result[2]),
+               [&] { storeSums(k, conv, {corner[0], y, x, corner[3]}, results[i]); });
+      }
+    });
+  }
+
+private:
+  Pointer transformedInput(KernelBuilder &k) const {
+    return k.exchange("patches", f32, 0, product(inputLayout));
+  }
+
+  /// `body` gets the patch's number, and the indices of its first result.
+  void forEachPatch(KernelBuilder &k, int64_t channels,
+                    function_ref<void(const Index &, const Indices &)> body) const {
+    launchItems(k, shape.rows * channels, [&](const Index &item) {
+      const Index patch = named(k, item / channels, "patch");
+      const Indices at = delinearize(patch, patches);
+      body(patch, {named(k, at[0], "image"), named(k, at[1], "patch_y") * tile,
+                   named(k, at[2], "patch_x") * tile, named(k, item % channels, "channel")});
+    });
+  }
+
+  PlanBuilder &plan;
+  graph::ConvOp conv;
+  const int64_t tile, side;
+  const WinogradMatrices matrices;
+  const ArrayRef<int64_t> result;
+  const Shape patches;
+  const ProductShape shape;
+  const Type f32;
+  const Shape inputLayout;
+  const PartialSums sums;
+};
+
+} // namespace
+
+HostTensor transformFilter(graph::ConvOp conv, int64_t tile) {
+  const ArrayRef<int64_t> filter = graph::shapeOf(conv.getFilter());
+  auto indices = [](const Index &tap, const Index &channel, const Index &output) {
+    return Indices{output, tap / window, tap % window, channel};
+  };
+  const HostTensor taps = pack({conv.getFilter(), window * window, filter[3], filter[0], indices});
+
+  const Matrix matrix = winogradMatrices({tile, window}).filter;
+  const size_t side = matrix.size(), size = taps.size() / (window * window);
+  Shape shape(taps.shape());
+  shape[0] = static_cast<int64_t>(side * side);
+  HostTensor points = HostTensor::zeros(taps.type().clone(shape));
+  const float *from = taps.values<float>().data();
+  for (size_t point = 0; point < side * side; ++point) {
+    std::array<double, window * window> factors{};
+    for (size_t tap = 0; tap < factors.size(); ++tap)
+      factors[tap] = matrix[point / side][tap / window] * matrix[point % side][tap % window];
+    float *to = points.mutableValues<float>().data() + point * size;
+    for (size_t i = 0; i < size; ++i) {
+      double sum = 0;
+      for (size_t tap = 0; tap < factors.size(); ++tap)
+        sum += factors[tap] * from[tap * size + i];
+      to[i] = static_cast<float>(sum);
+    }
+  }
+  return points;
+}
+
+void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &transformed,
+                 const Variant &variant, ArrayRef<Tile> tiles) {
+  WinogradKernels kernels(plan, conv, variant);
+  kernels.transformInput();
+  kernels.multiply(transformed, tiles);
+  kernels.transformOutput();
+}
+
+} // namespace castnn::opencl

@@ -1,0 +1,92 @@
+// The small pieces that OpenCL kernels are made of.
+#include "targets/opencl/generate/WorkItems.h"
+
+#include "compiler/generate/ScalarRegion.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+
+void launchItems(KernelBuilder &k, int64_t count, function_ref<void(const Index &)> body) {
+  // The runtime rounds the range up to a whole number of groups.
+  const Index item = k.id(kernel::IdKind::Global, 0, INT32_MAX);
+  k.when(k.less(item, count), [&] { body(count == 1 ? 0 : k.bind(k.value(item), 0, count - 1)); });
+  k.launch(count, {});
+}
+
+void launchGroups(KernelBuilder &k, int64_t groups, int64_t groupSize,
+                  function_ref<void(const Index &, const Index &)> body) {
+  const Index group = k.id(kernel::IdKind::Group, 0, groups);
+  body(group, k.id(kernel::IdKind::Local, 0, groupSize));
+  k.launch(groups * groupSize, groupSize);
+}
+
+void addChoice(PlanBuilder &plan, size_t count, function_ref<void(size_t)> addAlternative) {
+  if (count == 1)
+    return addAlternative(0);
+  OpBuilder &steps = plan.steps();
+  auto choice = kernel::ChoiceOp::create(steps, steps.getUnknownLoc(), count);
+  const OpBuilder::InsertionGuard guard(steps);
+  for (auto [number, region] : llvm::enumerate(choice.getAlternatives())) {
+    steps.createBlock(&region);
+    addAlternative(number);
+  }
+}
+
+void barrier(KernelBuilder &k) { kernel::BarrierOp::create(k.ir(), k.location()); }
+
+Index named(KernelBuilder &k, const Index &index, const Twine &name) {
+  if (index.asConstant())
+    return index;
+  return k.bind(k.value(index).named(name), index.min(), index.max());
+}
+
+Vals repeat(KernelBuilder &k, StringRef name, int64_t count, bool unroll, Vals carried,
+            Builder::CarryingBody body) {
+  if (!unroll)
+    return k.loop({name, 0, count}, carried, body);
+  for (int64_t i = 0; i < count; ++i)
+    carried = body(i, carried);
+  return carried;
+}
+
+Val loadIf(Val condition, function_ref<Val()> load, Val otherwise) {
+  return condition.builder().branch(
+      condition, [&] { return Vals{load()}; }, [&] { return Vals{otherwise}; })[0];
+}
+
+Val vectorOf(ArrayRef<Val> lanes) {
+  auto type = VectorType::get(static_cast<int64_t>(lanes.size()), lanes[0].type());
+  return lanes[0].builder().create<vector::FromElementsOp>(type, valuesOf(lanes));
+}
+
+Val loadAs(const Pointer &pointer, Type type, Lanes lanes, bool isUnsigned) {
+  const Val loaded = pointer.load(lanes).asUnsigned(isUnsigned);
+  if (loaded.lanes() == 0 || loaded.elementType() == type)
+    return broadcast(convert(loaded, type), lanes.width);
+  Vals converted;
+  for (int64_t lane = 0; lane < lanes.width; ++lane)
+    converted.push_back(convert(extractLane(loaded, lane).asUnsigned(isUnsigned), type));
+  return vectorOf(converted);
+}
+
+Type sumTypeFor(Type type) {
+  return isa<FloatType>(type) && !type.isF64() ? Float32Type::get(type.getContext()) : type;
+}
+
+Type computedTypeOf(graph::ProducerOp op) { return op.getElementRegion().getArgument(0).getType(); }
+
+void storeSums(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> indices, Val sums,
+               Lanes lanes) {
+  const Type computed = computedTypeOf(op);
+  if (lanes.width == 0 ||
+      (sums.elementType() == computed && canVectorize(op.getElementRegion(), indices)))
+    return storeElements(k, op, indices, convert(sums, computed), lanes);
+  // Unrolled, since an array of lanes would live in memory on some GPUs.
+  for (int64_t lane = 0; lane < lanes.count; ++lane) {
+    const auto at = llvm::map_to_vector(indices, [&](const Index &i) { return inLane(i, lane); });
+    storeElements(k, op, at, convert(extractLane(sums, lane), computed));
+  }
+}
+
+} // namespace castnn::opencl

@@ -1,0 +1,49 @@
+// What all OpenCL generators need: ranges of work-items, alternatives, and loads that widen.
+#pragma once
+
+#include "compiler/generate/KernelBuilder.h"
+
+namespace castnn::opencl {
+
+/// OpenCL's `local`, as a memref's memory space.
+constexpr unsigned localSpace = 3;
+
+/// Builds `body` for each index below `count`, and launches the kernel in groups of any size.
+void launchItems(KernelBuilder &k, int64_t count, llvm::function_ref<void(const Index &)> body);
+
+/// Builds `body`, which gets the numbers of the group and of the work-item in it, and launches the
+/// kernel in groups of exactly `groupSize`.
+void launchGroups(KernelBuilder &k, int64_t groups, int64_t groupSize,
+                  llvm::function_ref<void(const Index &group, const Index &item)> body);
+
+/// Adds `count` ways to one result, the best first, of which the runtime takes one that fits.
+void addChoice(PlanBuilder &plan, size_t count, llvm::function_ref<void(size_t)> addAlternative);
+
+void barrier(KernelBuilder &k);
+
+/// `index` in a variable of its own.
+Index named(KernelBuilder &k, const Index &index, const llvm::Twine &name);
+
+/// A loop that carries values, or with `unroll`, `count` copies of its body.
+Vals repeat(KernelBuilder &k, llvm::StringRef name, int64_t count, bool unroll, Vals carried,
+            Builder::CarryingBody body);
+
+/// What `load` gives if `condition` holds, and else `otherwise` in as many lanes.
+Val loadIf(Val condition, llvm::function_ref<Val()> load, Val otherwise);
+
+Val vectorOf(llvm::ArrayRef<Val> lanes);
+
+/// The elements at `pointer`, converted to `type`: a vector unless `lanes` is for scalar code.
+Val loadAs(const Pointer &pointer, mlir::Type type, Lanes lanes = {}, bool isUnsigned = false);
+
+/// The type in which values of `type` are summed: never a 16-bit float.
+mlir::Type sumTypeFor(mlir::Type type);
+
+/// The type of the value that the epilogue of `op` gets.
+mlir::Type computedTypeOf(graph::ProducerOp op);
+
+/// Runs the epilogue of `op` on `sums`, which have the type of `sumTypeFor`, and stores the result.
+void storeSums(KernelBuilder &k, graph::ProducerOp op, llvm::ArrayRef<Index> indices, Val sums,
+               Lanes lanes = {});
+
+} // namespace castnn::opencl

@@ -1,0 +1,119 @@
+// Reads alignment and overlap off the plan's launches, and follows alignment through index
+// arithmetic.
+#include "targets/opencl/print/LaunchFacts.h"
+
+#include "dialects/graph/GraphOps.h"
+#include "dialects/kernel/KernelOps.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+
+constexpr int64_t lanes = 4, largestAlignment = 16;
+
+/// The largest of 1, 2 and 4 that is known to divide `index`.
+static int64_t divisorOf(Value index) {
+  if (APInt known; matchPattern(index, m_ConstantInt(&known)))
+    return std::gcd(known.getSExtValue(), lanes);
+  Operation *op = index.getDefiningOp();
+  if (isa_and_nonnull<arith::MulIOp>(op)) {
+    const int64_t factor = divisorOf(op->getOperand(1));
+    return factor == lanes ? lanes : std::min(lanes, factor * divisorOf(op->getOperand(0)));
+  }
+  if (isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MinSIOp, arith::MaxSIOp, arith::RemUIOp>(
+          op))
+    return std::min(divisorOf(op->getOperand(0)), divisorOf(op->getOperand(1)));
+  return 1;
+}
+
+static int64_t elementBytesOf(Value pointer) {
+  return graph::elementBytes(cast<MemRefType>(pointer.getType()).getElementType());
+}
+
+bool LaunchFacts::isVectorAligned(Value pointer, Value index) const {
+  if (divisorOf(index) != lanes)
+    return false;
+  if (auto offset = pointer.getDefiningOp<kernel::OffsetOp>())
+    return isVectorAligned(offset.getBase(), offset.getElements());
+  const int64_t bytes = lanes * elementBytesOf(pointer);
+  if (pointer.getDefiningOp<memref::AllocaOp>())
+    return bytes <= largestAlignment;
+  auto argument = dyn_cast<BlockArgument>(pointer);
+  return argument && isa<func::FuncOp>(argument.getOwner()->getParentOp()) &&
+         alignments[argument.getArgNumber()] % bytes == 0;
+}
+
+static bool mayOverlap(Value first, Value second, bool hasState) {
+  auto a = first.getDefiningOp<kernel::BufferOp>(), b = second.getDefiningOp<kernel::BufferOp>();
+  if (!a || !b)
+    return false;
+  auto isCallers = [](kernel::BufferOp buffer) {
+    return buffer.getSpace() == kernel::Space::Input || buffer.getSpace() == kernel::Space::Output;
+  };
+  if (a.getSpace() != b.getSpace())
+    return hasState && isCallers(a) && isCallers(b);
+  return a.getIndex() == b.getIndex() && a.getStart() < b.getStart() + b.getBytes() &&
+         b.getStart() < a.getStart() + a.getBytes();
+}
+
+static LogicalResult checkIndexRange(kernel::LaunchOp launch) {
+  // Leaves room for positions past the edge of a tile, and for rounding up to whole groups.
+  constexpr int64_t limit = 2'000'000'000;
+  int64_t most = launch.getGrid().front();
+  for (const Value argument : launch.getArguments()) {
+    if (auto buffer = argument.getDefiningOp<kernel::BufferOp>())
+      most = std::max(most, static_cast<int64_t>(buffer.getBytes()) / elementBytesOf(argument));
+    else
+      most = std::max(most, argument.getDefiningOp<kernel::WeightsOp>().getValue().size());
+  }
+  if (most <= limit)
+    return success();
+  return emitError(launch->getParentOfType<kernel::OperationOp>().getLoc())
+         << "a tensor of " << most << " elements is above the opencl target's limit of " << limit;
+}
+
+static void addLaunch(LaunchFacts &facts, kernel::LaunchOp launch, func::FuncOp kernel,
+                      bool hasState) {
+  const OperandRange arguments = launch.getArguments();
+  if (facts.alignments.empty()) {
+    facts.alignments.assign(arguments.size(), largestAlignment);
+    facts.overlaps.resize(arguments.size());
+    facts.groupSize = launch.getGroup().empty() ? 0 : launch.getGroup().front();
+    llvm::append_range(
+        facts.nodes,
+        launch->getParentOfType<kernel::OperationOp>().getNodes().getAsValueRange<StringAttr>());
+  }
+  for (const auto &[number, argument] : llvm::enumerate(arguments)) {
+    auto buffer = argument.getDefiningOp<kernel::BufferOp>();
+    const uint64_t offset =
+        buffer ? buffer.getOffset() : argument.getDefiningOp<kernel::WeightsOp>().getOffset();
+    facts.alignments[number] = std::gcd(facts.alignments[number], static_cast<int64_t>(offset));
+    if (kernel.getArgAttr(number, kernel::readOnlyAttrName))
+      continue;
+    for (const auto &[otherNumber, other] : llvm::enumerate(arguments))
+      if (otherNumber != number && mayOverlap(argument, other, hasState))
+        facts.overlaps[number] = facts.overlaps[otherNumber] = true;
+  }
+}
+
+FailureOr<llvm::StringMap<LaunchFacts>> gatherLaunchFacts(ModuleOp module) {
+  const SymbolTable symbols(module);
+  llvm::StringMap<LaunchFacts> facts;
+  for (kernel::PlanOp plan : module.getOps<kernel::PlanOp>()) {
+    const bool hasState =
+        llvm::any_of(plan.getInputs().getAsRange<DictionaryAttr>(),
+                     [](DictionaryAttr input) { return input.contains("state"); });
+    const WalkResult result = plan.walk([&](kernel::LaunchOp launch) -> WalkResult {
+      addLaunch(facts[launch.getCallee()], launch, symbols.lookup<func::FuncOp>(launch.getCallee()),
+                hasState);
+      return checkIndexRange(launch);
+    });
+    if (result.wasInterrupted())
+      return failure();
+  }
+  return facts;
+}
+
+} // namespace castnn::opencl

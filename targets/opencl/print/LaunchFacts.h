@@ -1,0 +1,27 @@
+// What holds for a kernel at every one of its launches, which lets its source promise more.
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <vector>
+
+namespace castnn::opencl {
+
+struct LaunchFacts {
+  /// Zero if any size will do.
+  int64_t groupSize = 0;
+  /// For each argument: its address is a multiple of this many bytes, which is at most 16.
+  std::vector<int64_t> alignments;
+  /// For each argument: it overlaps another, and one of the two is written.
+  std::vector<bool> overlaps;
+  /// The nodes of the first operation that launches it.
+  std::vector<llvm::StringRef> nodes;
+
+  /// Whether the four elements at `pointer[index]` are aligned as a vector of them is.
+  bool isVectorAligned(mlir::Value pointer, mlir::Value index) const;
+};
+
+/// By the kernels' names. Fails, with a diagnostic, if 32-bit indices are too small for a launch.
+mlir::FailureOr<llvm::StringMap<LaunchFacts>> gatherLaunchFacts(mlir::ModuleOp module);
+
+} // namespace castnn::opencl

@@ -1,0 +1,241 @@
+// OpenCL's spellings for the C-family printer: types, address spaces, vectors and work-items.
+#include "targets/opencl/print/OpenCLPrinter.h"
+
+#include "compiler/support/EmbeddedFile.h"
+#include "dialects/graph/GraphOps.h"
+#include "dialects/kernel/KernelOps.h"
+#include "targets/bundle/SourceText.h"
+#include "targets/opencl/print/LaunchFacts.h"
+#include "targets/print/CPrinter.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace castnn {
+llvm::ArrayRef<EmbeddedFile> openclPrelude();
+} // namespace castnn
+
+namespace castnn::opencl {
+namespace {
+
+bool isLocal(Value pointer) { return cast<MemRefType>(pointer.getType()).getMemorySpaceAsInt(); }
+
+class OpenCLPrinter : public CPrinter {
+public:
+  OpenCLPrinter(const LaunchFacts &facts, bool reportsFaults)
+      : facts(facts), reportsFaults(reportsFaults) {}
+
+private:
+  /// Each pointer arrives as a buffer and an offset in bytes; see runtime/opencl.
+  void printPrologue(func::FuncOp kernel, StringRef symbol) override {
+    SmallVector<std::string> parameters, pointers;
+    for (const BlockArgument argument : kernel.getArguments()) {
+      const std::string declaration = declare(argument), name = spell(argument).text;
+      const bool readOnly =
+          kernel.getArgAttr(argument.getArgNumber(), kernel::readOnlyAttrName) != nullptr;
+      parameters.push_back(
+          llvm::formatv("global {0}char *{1}{2}_buffer, uint {2}_offset", readOnly ? "const " : "",
+                        facts.overlaps[argument.getArgNumber()] ? "" : "restrict ", name));
+      pointers.push_back(llvm::formatv("{0} = ({1})({2}_buffer + {2}_offset);", declaration,
+                                       pointerType(argument), name));
+    }
+    if (reportsFaults)
+      parameters.emplace_back("global int *fault_flag, int fault_origin");
+    if (facts.groupSize)
+      line("__attribute__((reqd_work_group_size(" + Twine(facts.groupSize) + ", 1, 1)))");
+    line("kernel void " + symbol + "(\n    " + llvm::join(parameters, ",\n    ") + ") {");
+    for (const std::string &pointer : pointers)
+      line(pointer);
+  }
+
+  std::string scalarType(Type type, bool isUnsigned) override {
+    if (type.isF32() || type.isF64())
+      return type.isF32() ? "float" : "double";
+    if (isa<FloatType>(type))
+      return "ushort";
+    const unsigned bits = type.isIndex() ? 32 : type.getIntOrFloatBitWidth();
+    if (bits == 1)
+      return "bool";
+    return std::string(isUnsigned ? "u" : "") + (bits == 8    ? "char"
+                                                 : bits == 16 ? "short"
+                                                 : bits == 32 ? "int"
+                                                              : "long");
+  }
+
+  /// A vector of bools is what comparing floats gives: all bits set in a lane that holds.
+  std::string vectorType(VectorType type) override {
+    const Type element = type.getElementType();
+    return (element.isInteger(1) ? "int" : scalarType(element, false)) +
+           std::to_string(type.getNumElements());
+  }
+
+  std::string typeName(Type type) {
+    auto vector = dyn_cast<VectorType>(type);
+    return vector ? vectorType(vector) : scalarType(type, false);
+  }
+
+  std::string memoryQualifier(Value pointer) override {
+    while (auto offset = pointer.getDefiningOp<kernel::OffsetOp>())
+      pointer = offset.getBase();
+    return isLocal(pointer) ? "local " : pointer.getDefiningOp<memref::AllocaOp>() ? "" : "global ";
+  }
+
+  std::string mathFunction(StringRef name, Type) override { return name.str(); }
+
+  Expression bitcastScalar(const Expression &value, Type from, Type to) override {
+    return call("as_" + typeName(to), cCast(typeName(from), value));
+  }
+
+  /// The vector at `pointer[index]`, as something to read or assign to; nothing if it may be
+  /// misaligned.
+  std::optional<Expression> alignedVector(Value pointer, Value index, VectorType type,
+                                          bool isConst) {
+    if (!facts.isVectorAligned(pointer, index))
+      return std::nullopt;
+    const std::string cast =
+        memoryQualifier(pointer) + (isConst ? "const " : "") + vectorType(type);
+    return prefix("*", {cCast(cast + " *", addressOf(pointer, index)).text});
+  }
+
+  Expression vectorLiteral(VectorType type, SmallVector<Expression> lanes) {
+    if (type.getElementType().isInteger(1))
+      for (Expression &lane : lanes)
+        lane = prefix("-", cCast("int", lane));
+    return {call("(" + vectorType(type) + ")", lanes).text, Expression::Binding::Prefix};
+  }
+
+  /// What makes a vector out of scalars or memory.
+  std::optional<Expression> vectorSource(Operation *op, VectorType type) {
+    if (isa<vector::BroadcastOp, vector::FromElementsOp>(op))
+      return vectorLiteral(type, spellAll(op->getOperands()));
+    if (auto load = dyn_cast<vector::LoadOp>(op))
+      return alignedVector(load.getBase(), load.getIndices()[0], type, /*isConst=*/true)
+          .value_or(call("vload4", {{"0"}, addressOf(load.getBase(), load.getIndices()[0])}));
+    auto constant = dyn_cast<arith::ConstantOp>(op);
+    if (!constant)
+      return std::nullopt;
+    auto elements = cast<DenseElementsAttr>(constant.getValue());
+    SmallVector<Expression> lanes;
+    for (const Attribute lane : elements.getValues<Attribute>())
+      if (lanes.empty() || !elements.isSplat())
+        lanes.push_back(literal(cast<TypedAttr>(lane)));
+    return vectorLiteral(type, lanes);
+  }
+
+  /// OpenCL's operators and functions take vectors as they take scalars.
+  std::optional<Expression> vectorArithmetic(Operation *op) {
+    const SmallVector<Expression> operands = spellAll(op->getOperands());
+    if (isa<arith::SelectOp>(op))
+      return conditional(operands[0], operands[1], operands[2]);
+    if (isa<arith::CmpFOp>(op))
+      return comparison(op);
+    if (isa<FloatType>(getElementTypeOrSelf(op->getResult(0))))
+      return floatArithmetic(op);
+    const StringRef symbol = llvm::StringSwitch<StringRef>(op->getName().stripDialect())
+                                 .Case("addi", "+")
+                                 .Case("muli", "*")
+                                 .Case("andi", "&")
+                                 .Case("ori", "|")
+                                 .Case("xori", "^")
+                                 .Default("");
+    return symbol.empty() ? std::nullopt : std::optional(infix(operands[0], symbol, operands[1]));
+  }
+
+  /// OpenCL C has no overloading but that of its built-ins, which want operands of one exact type.
+  Expression extreme(Operation *op) {
+    const StringRef name = op->getName().stripDialect();
+    const Type type = op->getResult(0).getType();
+    const SmallVector<Expression> operands = spellAll(op->getOperands());
+    if (name.ends_with("f"))
+      return call("castnn_" + name.take_front(3) + "_" + typeName(type), operands);
+    if (type.isIndex() && name.ends_with("si"))
+      return call(name.take_front(3), operands);
+    const std::string exact = type.isInteger(1) ? "int" : scalarType(type, name.ends_with("ui"));
+    return cCast(typeName(type),
+                 call(name.take_front(3), {cCast(exact, operands[0]), cCast(exact, operands[1])}));
+  }
+
+  std::optional<Expression> targetExpression(Operation *op) override {
+    using namespace arith;
+    if (auto id = dyn_cast<kernel::IdOp>(op))
+      return cCast("int", call("get_" + kernel::stringifyIdKind(id.getKind()) + "_id",
+                               Expression{std::to_string(id.getDim())}));
+    if (auto extract = dyn_cast<vector::ExtractOp>(op))
+      return postfix(spell(extract.getSource()), ".s" + Twine(extract.getStaticPosition()[0]));
+    if (isa<MaximumFOp, MinimumFOp, MaxSIOp, MinSIOp, MaxUIOp, MinUIOp>(op))
+      return extreme(op);
+    auto type =
+        op->getNumResults() == 1 ? dyn_cast<VectorType>(op->getResult(0).getType()) : nullptr;
+    if (!type)
+      return std::nullopt;
+    const std::optional<Expression> source = vectorSource(op, type);
+    return source ? source : vectorArithmetic(op);
+  }
+
+  bool printTargetStatement(Operation *op) override {
+    if (isa<kernel::BarrierOp>(op)) {
+      line("barrier(CLK_LOCAL_MEM_FENCE);");
+    } else if (auto fault = dyn_cast<kernel::FaultOp>(op)) {
+      line("atomic_cmpxchg(fault_flag, 0, fault_origin + " + Twine(fault.getCode()) + ");");
+    } else if (auto array = dyn_cast<memref::AllocaOp>(op)) {
+      line(memoryQualifier(array) + storageType(array.getType().getElementType()) + " " +
+           spell(array).text + "[" + Twine(array.getType().getNumElements()) +
+           "] __attribute__((aligned(16)));");
+    } else if (auto store = dyn_cast<vector::StoreOp>(op)) {
+      const Value index = store.getIndices()[0];
+      const Expression value = spell(store.getValueToStore());
+      const std::optional<Expression> place =
+          alignedVector(store.getBase(), index, store.getVectorType(), /*isConst=*/false);
+      line((place ? place->text + " = " + value.text
+                  : call("vstore4", {value, {"0"}, addressOf(store.getBase(), index)}).text) +
+           ";");
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  const LaunchFacts &facts;
+  const bool reportsFaults;
+};
+
+/// What the runtime must know about a kernel before it builds it.
+DeviceKernel describe(func::FuncOp function) {
+  DeviceKernel kernel;
+  auto isDouble = [](Type type) { return getElementTypeOrSelf(type).isF64(); };
+  kernel.needsDoubles = llvm::any_of(function.getArgumentTypes(), isDouble);
+  function.walk([&](Operation *op) {
+    kernel.needsDoubles |= llvm::any_of(op->getResultTypes(), isDouble);
+    kernel.reportsFaults |= isa<kernel::FaultOp>(op);
+    if (auto array = dyn_cast<memref::AllocaOp>(op); array && isLocal(array))
+      kernel.localBytes +=
+          array.getType().getNumElements() * graph::elementBytes(array.getType().getElementType());
+  });
+  return kernel;
+}
+
+} // namespace
+
+LogicalResult printKernels(ModuleOp module, StringRef prefix, Plan &plan) {
+  FailureOr<llvm::StringMap<LaunchFacts>> allFacts = gatherLaunchFacts(module);
+  if (failed(allFacts))
+    return failure();
+  plan.devicePrelude = openclPrelude().front().text;
+  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
+    const LaunchFacts &facts = (*allFacts)[function.getName()];
+    DeviceKernel kernel = describe(function);
+    kernel.name = (prefix + function.getName()).str();
+    kernel.groupSize = facts.groupSize;
+    const FailureOr<std::string> source =
+        OpenCLPrinter(facts, kernel.reportsFaults).print(function, kernel.name);
+    if (failed(source))
+      return failure();
+    kernel.source = "\n// From: " + cCommentText(llvm::join(facts.nodes, ", ")) + "\n" + *source;
+    plan.deviceKernels.push_back(std::move(kernel));
+  }
+  return success();
+}
+
+} // namespace castnn::opencl

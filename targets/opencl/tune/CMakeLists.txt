@@ -1,0 +1,1 @@
+castnn_library(castnn_opencl_tune LINK castnn_target_opencl)

@@ -1,0 +1,60 @@
+// Generates, once for each distinct layer, a reference and the variants to time against it.
+#include "targets/opencl/tune/TrialTarget.h"
+
+#include "compiler/rewrite/Graph.h"
+#include "targets/opencl/generate/Contraction.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+
+TrialTarget::TrialTarget(const TargetOptions &options, const DeviceProfile &profile, size_t count,
+                         int64_t evictedBytes, std::vector<LayerTrials> &layers)
+    : OpenCLTarget(options, profile, {}), count(count), evictedBytes(evictedBytes), layers(layers) {
+}
+
+/// In a whole model a layer finds its weights in no cache, so each trial starts by filling them.
+static void addEviction(PlanBuilder &plan, Operation *op, int64_t bytes) {
+  constexpr int64_t wordsPerLine = 8;
+  KernelBuilder k(plan, op, "evict");
+  const Pointer words = k.exchange("words", k.ir().getI32Type(), 0, bytes / 4);
+  launchItems(k, bytes / 4 / wordsPerLine, [&](const Index &line) {
+    const Pointer word = words + line * wordsPerLine;
+    const Val value = word.load();
+    k.when(value == 0x7FC12345, [&] { word.store(value.like(0)); }); // Keeps the load alive.
+  });
+}
+
+/// Trials run on random floats, and are compared as floats.
+static bool hasOnlyFloats(Operation *op) {
+  auto isFloat = [](Value tensor) {
+    return isConstantTensor(tensor) || graph::typeOf(tensor).getElementType().isF32();
+  };
+  return isFloat(op->getResult(0)) && llvm::all_of(graph::tensorsUsedBy(op), isFloat);
+}
+
+LogicalResult TrialTarget::generate(Operation *op, PlanBuilder &plan) const {
+  if (!isProduct(op) || !hasOnlyFloats(op))
+    return success();
+  auto producer = cast<graph::ProducerOp>(op);
+  const Layer layer = layerOf(producer);
+  const std::string key = layer.key();
+  if (llvm::any_of(layers, [&](const LayerTrials &seen) { return seen.key == key; }))
+    return success();
+
+  std::vector<Variant> variants = variantsOf(layer);
+  variants.resize(std::min(variants.size(), count));
+  LayerTrials &entry = layers.emplace_back(LayerTrials{key});
+  for (const Variant &variant : variants)
+    entry.trials.push_back({variant.name(), variant.microseconds});
+  variants.insert(variants.begin(), {.schedule = {plainestTile()}});
+
+  Contraction contraction(plan, producer);
+  addChoice(plan, variants.size(), [&](size_t number) {
+    addEviction(plan, op, evictedBytes);
+    contraction.add(variants[number], /*withFallbacks=*/false);
+  });
+  return success();
+}
+
+} // namespace castnn::opencl

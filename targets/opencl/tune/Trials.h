@@ -1,0 +1,34 @@
+// Times the variants of each layer on a device, and checks their results. Free of MLIR.
+#pragma once
+
+#include "targets/bundle/Plan.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+
+namespace castnn::opencl {
+
+struct Trial {
+  std::string variant;
+  double estimatedMicroseconds = 0;
+  double microseconds = 0;
+  /// Why the variant did not run, or that its result was wrong. Empty if it is good.
+  std::string failure;
+};
+
+struct LayerTrials {
+  std::string key;
+  /// The first is what an untuned compile takes.
+  std::vector<Trial> trials;
+
+  /// Null if none is good.
+  const Trial *fastest() const;
+};
+
+/// Fills in the trials of `layers`, which `TrialTarget` made along with the plans. Calls `progress`
+/// before each layer. Fails only if the device cannot be opened.
+llvm::Error runTrials(llvm::ArrayRef<Plan> plans, llvm::StringRef weights,
+                      const std::string &device, llvm::MutableArrayRef<LayerTrials> layers,
+                      llvm::function_ref<void(size_t layer)> progress);
+
+} // namespace castnn::opencl
