@@ -1,4 +1,4 @@
-// First fit, from the largest buffer down, repeated with those that stuck out moved to the front.
+// First fit, from the largest buffer down, repeated with those that stuck out placed earlier.
 #include "compiler/memory/ArenaPacking.h"
 
 #include "compiler/support/Arithmetic.h"
@@ -8,19 +8,20 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <random>
 
 namespace castnn {
 namespace {
 
 constexpr int64_t unplaced = -1;
 /// The search ends after this many attempts, or once it has looked at this many pairs of buffers.
-constexpr int maxAttempts = 64;
+constexpr int maxAttempts = 256;
 constexpr int64_t maxWork = 20'000'000;
 
 class Packer {
 public:
   explicit Packer(llvm::ArrayRef<Lifetime> lifetimes) : buffers(lifetimes) {
-    byStart = sortedBy([](const Lifetime &buffer) { return buffer.first; });
+    byStart = sortedBy([&](size_t buffer) { return buffers[buffer].first; });
     for (auto [number, buffer] : llvm::enumerate(buffers)) {
       buffer.bytes = roundUp(buffer.bytes, arenaAlignment);
       size_t lastPeriod = buffer.last / stepsPerPeriod;
@@ -32,18 +33,19 @@ public:
 
   ArenaLayout run() {
     int64_t peak = peakLiveBytes();
-    std::vector<size_t> order =
-        sortedBy([](const Lifetime &buffer) { return std::pair(-buffer.bytes, buffer.first); });
-    ArenaLayout best = firstFit(order);
-    ArenaLayout latest = best;
-    for (int attempt = 1; attempt < maxAttempts && best.bytes > peak && work < maxWork; ++attempt) {
-      auto highest = llvm::find_if(order, [&](size_t buffer) {
-        return latest.offsets[buffer] + buffers[buffer].bytes == latest.bytes;
-      });
-      std::rotate(order.begin(), highest, highest + 1);
-      latest = firstFit(order);
-      if (latest.bytes < best.bytes)
-        best = latest;
+    std::vector<double> urgency;
+    for (const Lifetime &buffer : buffers)
+      urgency.push_back(static_cast<double>(buffer.bytes));
+    // The standard fixes this generator's sequence, so the plan is the same everywhere.
+    std::minstd_rand random;
+    ArenaLayout best{{}, INT64_MAX};
+    for (int attempt = 0; attempt < maxAttempts && best.bytes > peak && work < maxWork; ++attempt) {
+      ArenaLayout layout = firstFit(sortedBy([&](size_t buffer) { return -urgency[buffer]; }));
+      for (auto [buffer, offset, weight] : llvm::zip_equal(buffers, layout.offsets, urgency))
+        if (offset + buffer.bytes > peak)
+          weight *= 1 + static_cast<double>(random() % 16) / 16;
+      if (layout.bytes < best.bytes)
+        best = std::move(layout);
     }
     preferWarmMemory(best);
     best.peakLiveBytes = peak;
@@ -58,9 +60,8 @@ private:
   std::vector<size_t> sortedBy(Key key) const {
     std::vector<size_t> order(buffers.size());
     std::iota(order.begin(), order.end(), 0);
-    llvm::sort(order, [&](size_t a, size_t b) {
-      return std::pair(key(buffers[a]), a) < std::pair(key(buffers[b]), b);
-    });
+    llvm::sort(order,
+               [&](size_t a, size_t b) { return std::pair(key(a), a) < std::pair(key(b), b); });
     return order;
   }
 
@@ -114,7 +115,7 @@ private:
   /// Moves each buffer, if it fits there, to one of the last few that died and were large enough.
   void preferWarmMemory(ArenaLayout &layout) {
     constexpr size_t candidates = 4;
-    std::vector<size_t> byEnd = sortedBy([](const Lifetime &buffer) { return buffer.last; });
+    std::vector<size_t> byEnd = sortedBy([&](size_t buffer) { return buffers[buffer].last; });
     size_t dead = 0;
     for (size_t buffer : byStart) {
       while (buffers[byEnd[dead]].last < buffers[buffer].first)
