@@ -69,12 +69,18 @@ void ElementBuilder::store(Val value, Value memref, ArrayRef<Index> at) {
   memref::StoreOp::create(ir(), location(), value.get(), memref, indices);
 }
 
+void eraseDeadOps(Block &block) {
+  // `Block::walk` would take the block's own ops forward, and so miss chains.
+  for (Operation &outer : llvm::make_early_inc_range(llvm::reverse(block)))
+    outer.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+      if (isOpTriviallyDead(op))
+        op->erase();
+    });
+}
+
 void ElementBuilder::yield(ArrayRef<Val> values) {
   Block *block = YieldOp::create(ir(), location(), valuesOf(values))->getBlock();
-  block->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
+  eraseDeadOps(*block);
 }
 
 Indices broadcastIndices(ArrayRef<int64_t> shape, ArrayRef<Index> indices) {
@@ -85,9 +91,25 @@ Indices broadcastIndices(ArrayRef<int64_t> shape, ArrayRef<Index> indices) {
   return at;
 }
 
+static int64_t countDivisions(const Index &index) {
+  int64_t count = 0;
+  for (const Index::Term &term : index.terms())
+    if (term.atom->kind != Index::Atom::Kind::Variable)
+      count += 1 + countDivisions(term.atom->dividend);
+  return count;
+}
+
+bool isTangled(ArrayRef<Index> indices) {
+  constexpr int64_t maxDivisions = 32;
+  return llvm::sum_of(llvm::map_range(indices, countDivisions)) > maxDivisions;
+}
+
 Value GraphBuilder::view(Value source, ArrayRef<int64_t> shape, ArrayRef<Index> at) {
-  if (auto inner = source.getDefiningOp<ViewOp>())
-    return view(inner.getSource(), shape, applyMap(inner.getMap(), at));
+  if (auto inner = source.getDefiningOp<ViewOp>()) {
+    Indices composed = applyMap(inner.getMap(), at);
+    return isTangled(composed) ? view(copy(source), shape, at)
+                               : view(inner.getSource(), shape, composed);
+  }
   return ir.createOrFold<ViewOp>(loc, typeOf(source).clone(shape), source,
                                  toMap(ir.getContext(), shape.size(), at));
 }

@@ -90,6 +90,13 @@ private:
   mlir::Location loc;
 };
 
+/// Removes each op without side effects that nothing uses, at any depth.
+void eraseDeadOps(mlir::Block &block);
+
+/// Whether `indices` divide so often that a copy is better than composing them further: a chain of
+/// reshapes and transposes can double their size at each step.
+bool isTangled(llvm::ArrayRef<Index> indices);
+
 /// Where `indices` fall in a tensor of `shape` that is broadcast to their domain as NumPy does.
 Indices broadcastIndices(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<Index> indices);
 

@@ -104,9 +104,11 @@ static Value singleTermReduction(GraphBuilder &graph, ReduceOp reduce) {
   });
 }
 
-/// A view for a map that only moves elements, or only repeats a constant.
+/// A view for a map that only moves elements, or only repeats a constant. A copy with tangled
+/// indices stays, so that they do not grow further.
 static Value asView(OpBuilder &ir, GraphBuilder &graph, MapOp map) {
-  if (ReadOp read = soleRead(map); read && !read.getPadding())
+  if (ReadOp read = soleRead(map);
+      read && !read.getPadding() && llvm::none_of(indicesOf(read), hasNestedDivision))
     return graph.view(read.getTensor(), shapeOf(map), indicesOf(read));
   Attribute value;
   if (!matchPattern(yieldedBy(map.getBody())[0], m_Constant(&value)))

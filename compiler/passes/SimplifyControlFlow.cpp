@@ -118,9 +118,7 @@ static void simplifyLoop(LoopOp loop) {
     if (isInvariant(&op, loop) && (starts || maySpeculate(&op)))
       op.moveBefore(loop);
   // Ops that nothing uses would keep the dead values' arguments in use.
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body.without_terminator())))
-    if (op.use_empty())
-      op.erase();
+  eraseDeadOps(body);
   removeResults(loop, deadCarriedValues(loop));
 }
 

@@ -65,7 +65,7 @@ static Indices refine(ArrayRef<Index> at, ArrayRef<int64_t> domain, SmallVector<
   return refined;
 }
 
-static bool hasNestedDivision(const Index &index) {
+bool hasNestedDivision(const Index &index) {
   return llvm::any_of(index.terms(), [](const Index::Term &term) {
     return llvm::any_of(term.atom->dividend.terms(), [](const Index::Term &inner) {
       return inner.atom->kind != Index::Atom::Kind::Variable;

@@ -24,6 +24,7 @@ struct Digits {
 /// `offset` is in the coordinates of `domain`.
 Digits digitsOf(const Index &offset, llvm::ArrayRef<int64_t> domain);
 
+bool hasNestedDivision(const Index &index);
 /// `at`, over `domain`, without the divisions of divisions that a chain of reshapes and transposes
 /// leaves, where digits can do without them.
 Indices untangle(llvm::ArrayRef<Index> at, llvm::ArrayRef<int64_t> domain);

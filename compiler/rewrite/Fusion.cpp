@@ -30,6 +30,11 @@ static int64_t countDividedReads(Region &source, ArrayRef<Index> at, ArrayRef<in
 }
 
 static bool addsDivisions(Region &source, ArrayRef<Index> at, ArrayRef<int64_t> domain) {
+  WalkResult tangles = source.walk([&](ReadOp read) {
+    return isTangled(applyMap(read.getMap(), at)) ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  if (tangles.wasInterrupted())
+    return true;
   SmallVector<int64_t> own = domainOf(source);
   int64_t divided = countDividedReads(source, at, domain);
   return divided > 0 && divided > countDividedReads(source, domainIndices(own), own);
@@ -56,8 +61,7 @@ static bool tryMerge(MapOp map, ProducerOp producer) {
   if (!at)
     return false;
   std::optional<Indices> inverse = invert(*at, shapeOf(map), shapeOf(tensor));
-  if (!inverse || addsDivisions(map.getBody(), *inverse, shapeOf(tensor)) ||
-      countScalarOps(map.getBody()) + countScalarOps(producer.getElementRegion()) > maxFusedOps)
+  if (!inverse || addsDivisions(map.getBody(), *inverse, shapeOf(tensor)))
     return false;
 
   // What else the map reads may come after the producer.
@@ -77,10 +81,12 @@ static bool tryMerge(MapOp map, ProducerOp producer) {
 ProducerOp mergeIntoProducer(MapOp map) {
   if (map->use_empty())
     return nullptr;
+  int64_t room = maxFusedOps - countScalarOps(map.getBody());
   SmallVector<ProducerOp> candidates;
   for (Value tensor : tensorsUsedBy(map))
     if (auto producer = tensor.getDefiningOp<ProducerOp>();
-        producer && producer->getBlock() == map->getBlock())
+        producer && producer->getBlock() == map->getBlock() &&
+        countScalarOps(producer.getElementRegion()) <= room)
       candidates.push_back(producer);
   // Maps come first, since the result may then be the only user of a heavier op. Of those the last
   // is best, as it need not move past the others.
@@ -116,7 +122,7 @@ static bool keepsIndices(MapOp map, GatherOp gather) {
 
 /// `room` is how many more scalar ops the consumer may take.
 static bool isWorthInlining(MapOp map, Operation *consumer, int64_t &room) {
-  if (map->getBlock() != consumer->getBlock() || !isUsedOnlyBy(map, consumer))
+  if (room <= 0 || map->getBlock() != consumer->getBlock() || !isUsedOnlyBy(map, consumer))
     return false;
   int64_t evaluations = 0;
   int64_t copies = 0;

@@ -107,7 +107,12 @@ bool bypassViews(Operation *op) {
     OpBuilder ir(op);
     ArrayRef<int64_t> shape = shapeOf(view);
     auto [root, at] = throughViewsAndPieces(view, domainIndices(shape));
-    replaceOp(op, GraphBuilder(ir, op->getLoc()).view(root, shape, untangle(at, shape)));
+    at = untangle(at, shape);
+    if (isTangled(at)) {
+      root = view.getSource();
+      at = applyMap(view.getMap(), domainIndices(shape));
+    }
+    replaceOp(op, GraphBuilder(ir, op->getLoc()).view(root, shape, at));
     return false;
   }
   SmallVector<Value> bypassed;

@@ -1,7 +1,6 @@
 // Common subexpressions and dead code, on tensors and on scalars alike.
 #include "compiler/rewrite/Regions.h"
 
-#include "mlir/IR/Iterators.h"
 #include "llvm/ADT/ScopedHashTable.h"
 
 using namespace mlir;
@@ -56,13 +55,6 @@ static void mergeEqualOps(Block &block, KnownOps &known) {
       known.insert(&op, &op);
     }
   }
-}
-
-static void eraseDeadOps(Block &block) {
-  block.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
 }
 
 void removeRedundantOps(Block &block) {

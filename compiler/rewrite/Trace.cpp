@@ -1,6 +1,7 @@
 // Steps from reads into the regions of the ops that wrote what they read.
 #include "compiler/rewrite/Trace.h"
 
+#include "compiler/rewrite/Digits.h"
 #include "compiler/rewrite/Graph.h"
 
 #include "mlir/IR/Matchers.h"
@@ -17,9 +18,13 @@ ReadOp Term::read() const {
 
 Term Term::traced() const {
   Term term = *this;
-  while (ReadOp read = term.read()) {
+  // Patterns pass through few copies, and indices may grow at each.
+  constexpr int maxSteps = 3;
+  for (int step = 0; step < maxSteps && term.read(); ++step) {
+    ReadOp read = term.read();
     auto [root, indices] = throughViews(read.getTensor(), applyMap(read.getMap(), term.at));
-    if (!isa_and_nonnull<MapOp, ReduceOp>(root.getDefiningOp()))
+    if (!isa_and_nonnull<MapOp, ReduceOp>(root.getDefiningOp()) ||
+        llvm::any_of(indices, hasNestedDivision))
       break;
     term = Term(root.getDefiningOp<ProducerOp>().getElementRegion(), indices);
   }
