@@ -1,5 +1,6 @@
 #include "tools/pipeline/Compile.h"
 
+#include "compiler/evaluate/HostTensor.h"
 #include "targets/PlanSet.h"
 
 using namespace mlir;
@@ -29,6 +30,8 @@ LogicalResult compile(const CompileOptions &options) {
     if (!graphs.back() || failed(runStages(*graphs.back(), Stage::Imported, shared,
                                            *targets.front(), options.optimize)))
       return failure();
+    releaseUnusedBlobs(
+        llvm::map_to_vector(graphs, [](auto &graph) { return graph->getOperation(); }));
   }
 
   PlanSet plans;
