@@ -1,0 +1,72 @@
+"""A graph together with the value that each of its tensors should take."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from onnx import NodeProto, helper, numpy_helper
+
+OPSET = 18
+
+
+def names_used(node):
+    """The node's operands, and what its subgraphs take from outside."""
+    used = [name for name in node.input if name]
+    for body in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        own = {value.name for value in body.input} | {n for i in body.node for n in i.output}
+        used += [name for inner in body.node for name in names_used(inner) if name not in own]
+    return list(dict.fromkeys(used))
+
+
+def describe(name, value):
+    dtype = helper.np_dtype_to_tensor_dtype(value.dtype)
+    return helper.make_tensor_value_info(name, dtype, value.shape)
+
+
+@dataclass(frozen=True)
+class Case:
+    """Whatever a node uses and no node gives is a weight if named in `weights`, else an input."""
+
+    nodes: list[NodeProto] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    weights: set[str] = field(default_factory=set)
+    values: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def sources(self):
+        made = {name for node in self.nodes for name in node.output}
+        used = [name for node in self.nodes for name in names_used(node)]
+        return [name for name in dict.fromkeys(used) if name not in made]
+
+    @property
+    def feed(self):
+        return {name: self.values[name] for name in self.sources() if name not in self.weights}
+
+    def model(self):
+        weights = [name for name in self.sources() if name in self.weights]
+        graph = helper.make_graph(
+            self.nodes,
+            "random",
+            [describe(name, value) for name, value in self.feed.items()],
+            [helper.make_empty_tensor_value_info(name) for name in self.outputs],
+            [numpy_helper.from_array(self.values[name], name) for name in weights],
+        )
+        opsets = [helper.make_opsetid("", OPSET)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+    def pruned(self):
+        """Without the nodes that no output needs."""
+        needed, kept = set(self.outputs), []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.output):
+                kept.append(node)
+                needed.update(names_used(node))
+        return replace(self, nodes=kept[::-1])
+
+
+def combine(cases):
+    """One graph that holds all the cases side by side, so that one program serves them all."""
+    return Case(
+        [node for case in cases for node in case.nodes],
+        [name for case in cases for name in case.outputs],
+        {name for case in cases for name in case.weights},
+        {name: value for case in cases for name, value in case.values.items()},
+    )

@@ -1,0 +1,1 @@
+castnn_unit_test(castnn-memory-tests LINK castnn_memory)
