@@ -6,12 +6,7 @@
 
 #include <arm_neon.h>
 
-// GCC's scheduler moves a tile's loads so far up that its sums no longer fit the registers.
-#if defined(__GNUC__) && !defined(__clang__)
-#define CASTNN_TARGET __attribute__((optimize("no-schedule-insns")))
-#else
-#define CASTNN_TARGET
-#endif
+#define CASTNN_TARGET CASTNN_KEEP_ORDER
 
 using vf = float32x4_t;
 using vi = int32x4_t;

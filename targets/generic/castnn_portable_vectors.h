@@ -8,7 +8,7 @@
 #ifndef CASTNN_LANES
 #define CASTNN_LANES 4
 #endif
-#define CASTNN_TARGET
+#define CASTNN_TARGET CASTNN_KEEP_ORDER
 
 #ifdef __GNUC__
 // No vector crosses a function boundary that another file sees.

@@ -17,8 +17,9 @@
 
 // Only kernels get these instructions, so the check of the CPU itself runs anywhere.
 #if defined(__GNUC__) || defined(__clang__)
-#define CASTNN_TARGET __attribute__((target(CASTNN_FEATURES)))
+#define CASTNN_INSTRUCTIONS __attribute__((target(CASTNN_FEATURES)))
 #else
-#define CASTNN_TARGET
+#define CASTNN_INSTRUCTIONS
 #endif
-#define CASTNN_VECTOR CASTNN_INLINE CASTNN_TARGET
+#define CASTNN_TARGET CASTNN_INSTRUCTIONS CASTNN_KEEP_ORDER
+#define CASTNN_VECTOR CASTNN_INLINE CASTNN_INSTRUCTIONS

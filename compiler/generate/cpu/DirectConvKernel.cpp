@@ -12,28 +12,32 @@ using namespace mlir;
 namespace castnn::cpu {
 namespace {
 
-/// The loops over a window's taps and channels, in the order of the input's memory.
+/// The loops over a window's taps and channels.
 struct WindowLoops {
   /// `strides` are those of each spatial dimension and of the channels.
-  WindowLoops(const ConvShape &shape, ArrayRef<int64_t> strides)
-      : channelsFirst(std::abs(strides.back()) > std::abs(strides.end()[-2]) &&
-                      shape.dims.back().input > 1) {
-    for (auto [dim, stride] : llvm::zip(shape.dims, strides))
-      loops.push_back({dim.window, dim.dilation * stride});
-    loops.insert(channelsFirst ? loops.begin() : loops.end(),
-                 {shape.inputChannels, strides.back()});
+  WindowLoops(const ConvShape &shape, ArrayRef<int64_t> strides) {
+    size_t channels = shape.dims.size();
+    order = llvm::to_vector(llvm::seq(channels + 1));
+    // Where neighbouring outputs are only a few elements apart, unrolled taps along the line would
+    // read the same elements, which compilers then keep in registers that the sums need.
+    constexpr int64_t leastDistance = 10;
+    if (std::abs(strides[channels - 1]) * shape.dims.back().stride < leastDistance)
+      std::rotate(order.begin(), order.end() - 2, order.end());
+    for (size_t dim : order)
+      loops.push_back(dim == channels ? DepthLoop{shape.inputChannels, strides[dim]}
+                                      : DepthLoop{shape.dims[dim].window, shape.dims[dim].dilation * strides[dim]});
   }
 
   /// The taps and the channel at one step of depth.
   Indices filterIndices(const Index &step) const {
-    Indices at = delinearize(
-        step, Shape(llvm::map_range(loops, [](DepthLoop loop) { return loop.extent; })));
-    if (channelsFirst)
-      std::rotate(at.begin(), at.begin() + 1, at.end());
+    Shape extents(llvm::map_range(loops, [](DepthLoop loop) { return loop.extent; }));
+    Indices at(order.size());
+    for (auto [dim, index] : llvm::zip_equal(order, delinearize(step, extents)))
+      at[dim] = index;
     return at;
   }
 
-  bool channelsFirst;
+  SmallVector<size_t> order;
   SmallVector<DepthLoop> loops;
 };
 

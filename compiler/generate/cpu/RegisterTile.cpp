@@ -64,12 +64,12 @@ private:
       Vals factors;
       if (byLanes)
         for (const Pointer &row : rows)
-          factors.push_back((row + offsets[done]).loadVector(whole));
+          factors.push_back((row + offsets[done]).loadVector(whole).named("a"));
       for (int64_t lane = 0; lane < (byLanes ? isa.lanes : 1); ++lane, ++done) {
         Vals weights = loadWeights(panel + done * tile.panelWidth);
         for (auto [number, row] : llvm::enumerate(rows)) {
           Val factor =
-              byLanes ? factors[number] : broadcast((row + offsets[done]).load(), isa.lanes);
+              byLanes ? factors[number] : broadcast((row + offsets[done]).load(), isa.lanes).named("a");
           for (auto [weight, sum] :
                llvm::zip(weights, llvm::drop_begin(sums, number * tile.vectors)))
             sum = byLanes ? k.create<kernel::LaneFmaOp>(sum.type(), factor.get(), lane,
@@ -102,7 +102,7 @@ private:
     for (int64_t column = 0; column < tile.vectors * isa.lanes; column += isa.lanes)
       weights.push_back(
           (panel + (column / tile.panelWidth * tile.panelDistance + column % tile.panelWidth))
-              .loadVector(whole));
+              .loadVector(whole).named("b"));
     return weights;
   }
 
