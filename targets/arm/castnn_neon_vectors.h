@@ -53,6 +53,7 @@ CASTNN_INLINE vf vf_floor(vf a) { return vrndmq_f32(a); }
 CASTNN_INLINE vf vf_ceil(vf a) { return vrndpq_f32(a); }
 CASTNN_INLINE vf vf_round(vf a) { return vrndnq_f32(a); }
 CASTNN_INLINE vf vf_fma(vf a, vf b, vf c) { return vfmaq_f32(c, a, b); }
+CASTNN_INLINE vf vf_accumulate(vf a, vf b, vf sum) { return vf_fma(a, b, sum); }
 template <int Lane>
 CASTNN_INLINE vf vf_fma_lane(vf a, vf b, vf c) {
   return vfmaq_laneq_f32(c, b, a, Lane);

@@ -104,6 +104,9 @@ Spelling CpuPrinter::vectorMovement(Operation *op) {
         return vectorCall(lane.getSourceVectorType(),
                           templated("lane", lane.getStaticPosition()[0]), spell(lane.getSource()));
       })
+      .Case([&](vector::FMAOp fma) {
+        return vectorCall(fma.getType(), "accumulate", spellAll(fma->getOperands()));
+      })
       .Case([&](kernel::LaneFmaOp fma) {
         return vectorCall(fma.getType(), templated("fma_lane", fma.getLane()),
                           spellAll(fma->getOperands()));

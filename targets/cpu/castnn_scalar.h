@@ -16,10 +16,12 @@
 #define CASTNN_INLINE [[maybe_unused]] static inline
 #endif
 
-// A kernel's statements come in an order that fits the registers. These two passes of GCC would
+// A kernel's statements come in an order that fits the registers. These passes of GCC would
 // move loads ahead of the sums that use them, until the sums spill.
 #if defined(__GNUC__) && !defined(__clang__)
-#define CASTNN_KEEP_ORDER __attribute__((optimize("no-tree-ter", "no-schedule-insns", "fp-contract=off")))
+#define CASTNN_KEEP_ORDER                                                                          \
+  __attribute__((                                                                                  \
+      optimize("no-tree-ter", "no-predictive-commoning", "no-schedule-insns", "fp-contract=off")))
 #else
 #define CASTNN_KEEP_ORDER
 #endif

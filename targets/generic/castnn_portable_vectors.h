@@ -85,6 +85,8 @@ CASTNN_BY_LANE(vf, vf_floor(vf a), floorf(a[i]))
 CASTNN_BY_LANE(vf, vf_ceil(vf a), ceilf(a[i]))
 CASTNN_BY_LANE(vf, vf_round(vf a), rintf(a[i]))
 CASTNN_INLINE vf vf_fma(vf a, vf b, vf c) { return vf_add(vf_mul(a, b), c); }
+/// The same, for a result that should take the register of `sum`.
+CASTNN_INLINE vf vf_accumulate(vf a, vf b, vf sum) { return vf_fma(a, b, sum); }
 /// `a[Lane] * b + c`; only targets that have the instruction are given it.
 template <int Lane>
 CASTNN_INLINE vf vf_fma_lane(vf a, vf b, vf c) {

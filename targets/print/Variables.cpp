@@ -137,7 +137,10 @@ const std::string &Variables::nameOf(Value value) {
     if (hint && llvm::all_of(hint.getName().getValue(), isWord))
       name = freshName(hint.getName());
     else
-      name = freshName(isa<MemRefType>(type) ? "p" : type.isIndex() ? "i" : isa<BlockArgument>(value) ? "acc" : "v");
+      name = freshName(isa<MemRefType>(type)       ? "p"
+                       : type.isIndex()            ? "i"
+                       : isa<BlockArgument>(value) ? "acc"
+                                                   : "v");
   }
   return name;
 }

@@ -59,6 +59,10 @@ CASTNN_VECTOR vf vf_round(vf a) {
   return _mm256_round_ps(a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
 CASTNN_VECTOR vf vf_fma(vf a, vf b, vf c) { return _mm256_fmadd_ps(a, b, c); }
+CASTNN_VECTOR vf vf_accumulate(vf a, vf b, vf sum) {
+  CASTNN_ACCUMULATE(a, b, sum);
+  return sum;
+}
 CASTNN_VECTOR float vf_sum(vf a) {
   __m128 four = _mm_add_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps(a, 1));
   __m128 two = _mm_add_ps(four, _mm_movehl_ps(four, four));

@@ -57,6 +57,10 @@ CASTNN_VECTOR vf vf_floor(vf a) { return castnn_round_lanes<_MM_FROUND_TO_NEG_IN
 CASTNN_VECTOR vf vf_ceil(vf a) { return castnn_round_lanes<_MM_FROUND_TO_POS_INF>(a); }
 CASTNN_VECTOR vf vf_round(vf a) { return castnn_round_lanes<_MM_FROUND_TO_NEAREST_INT>(a); }
 CASTNN_VECTOR vf vf_fma(vf a, vf b, vf c) { return _mm512_fmadd_ps(a, b, c); }
+CASTNN_VECTOR vf vf_accumulate(vf a, vf b, vf sum) {
+  CASTNN_ACCUMULATE(a, b, sum);
+  return sum;
+}
 CASTNN_VECTOR float vf_sum(vf a) { return _mm512_reduce_add_ps(a); }
 
 CASTNN_VECTOR vm vf_eq(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }

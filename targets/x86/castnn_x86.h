@@ -23,3 +23,12 @@
 #endif
 #define CASTNN_TARGET CASTNN_INSTRUCTIONS CASTNN_KEEP_ORDER
 #define CASTNN_VECTOR CASTNN_INLINE CASTNN_INSTRUCTIONS
+
+// Given the choice of three forms of FMA, compilers let a tile's sums wander between registers and
+// spill some. This names the form that overwrites the sum.
+#ifdef __GNUC__
+#define CASTNN_ACCUMULATE(a, b, sum)                                                               \
+  __asm__("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b))
+#else
+#define CASTNN_ACCUMULATE(a, b, sum) sum = vf_fma(a, b, sum)
+#endif

@@ -25,7 +25,8 @@ struct WindowLoops {
       std::rotate(order.begin(), order.end() - 2, order.end());
     for (size_t dim : order)
       loops.push_back(dim == channels ? DepthLoop{shape.inputChannels, strides[dim]}
-                                      : DepthLoop{shape.dims[dim].window, shape.dims[dim].dilation * strides[dim]});
+                                      : DepthLoop{shape.dims[dim].window,
+                                                  shape.dims[dim].dilation * strides[dim]});
   }
 
   /// The taps and the channel at one step of depth.

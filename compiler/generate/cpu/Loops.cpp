@@ -27,6 +27,10 @@ void forEachVector(KernelBuilder &k, StringRef name, int64_t size, int64_t width
     k.when(k.less(parts - 2, part), [&] { body(size - rest, {width, rest}); });
 }
 
+Val addProduct(Val lhs, Val rhs, Val sum) {
+  return sum.builder().create<vector::FMAOp>(lhs.get(), rhs.get(), sum.get());
+}
+
 /// `values` in the lanes that are in use, and `filler` in the others.
 static Val fillUnused(Val values, Lanes lanes, Val filler) {
   if (lanes.count == lanes.width)

@@ -27,6 +27,9 @@ using VectorBody = llvm::function_ref<void(const Index &, Lanes)>;
 void forEachVector(KernelBuilder &k, llvm::StringRef name, int64_t size, int64_t width,
                    VectorBody body, const Index &part = 0, int64_t parts = 1);
 
+/// `lhs * rhs + sum` on vectors, for a sum that stays in its register throughout a loop.
+Val addProduct(Val lhs, Val rhs, Val sum);
+
 /// Combines `size` values, which `element` gives a vector at a time, into a scalar.
 Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, llvm::ArrayRef<int64_t> outerSizes,
                   int64_t size, int64_t width,

@@ -68,13 +68,13 @@ private:
       for (int64_t lane = 0; lane < (byLanes ? isa.lanes : 1); ++lane, ++done) {
         Vals weights = loadWeights(panel + done * tile.panelWidth);
         for (auto [number, row] : llvm::enumerate(rows)) {
-          Val factor =
-              byLanes ? factors[number] : broadcast((row + offsets[done]).load(), isa.lanes).named("a");
+          Val factor = byLanes ? factors[number]
+                               : broadcast((row + offsets[done]).load(), isa.lanes).named("a");
           for (auto [weight, sum] :
                llvm::zip(weights, llvm::drop_begin(sums, number * tile.vectors)))
             sum = byLanes ? k.create<kernel::LaneFmaOp>(sum.type(), factor.get(), lane,
                                                         weight.get(), sum.get())
-                          : fma(factor, weight, sum);
+                          : addProduct(factor, weight, sum);
         }
       }
     }
@@ -102,7 +102,8 @@ private:
     for (int64_t column = 0; column < tile.vectors * isa.lanes; column += isa.lanes)
       weights.push_back(
           (panel + (column / tile.panelWidth * tile.panelDistance + column % tile.panelWidth))
-              .loadVector(whole).named("b"));
+              .loadVector(whole)
+              .named("b"));
     return weights;
   }
 

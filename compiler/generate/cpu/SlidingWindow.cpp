@@ -85,7 +85,7 @@ private:
         if (window.weights && !weights[tap])
           weights[tap] =
               window.weights(firstTap + tap, strip.channel).loadVector(Lanes::full(isa.lanes));
-        totals[output] = window.weights ? fma(input, weights[tap], totals[output])
+        totals[output] = window.weights ? addProduct(input, weights[tap], totals[output])
                                         : combine(window.combiner, totals[output], input);
       }
     }

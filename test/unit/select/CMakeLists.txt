@@ -1,0 +1,1 @@
+castnn_unit_test(castnn-select-tests LINK castnn_select castnn_mlir)

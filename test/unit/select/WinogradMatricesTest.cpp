@@ -1,0 +1,30 @@
+// The transforms compute a correlation exactly.
+#include "compiler/select/ConvSelection.h"
+
+#include <gtest/gtest.h>
+
+namespace castnn {
+namespace {
+
+TEST(WinogradMatrices, EachOutputTakesExactlyItsOwnProducts) {
+  for (const ConvAlgorithm &algorithm : convAlgorithms()) {
+    if (algorithm.kind != ConvAlgorithm::Kind::Winograd)
+      continue;
+    WinogradVariant variant = algorithm.variant;
+    WinogradMatrices matrices = winogradMatrices(variant);
+    for (int64_t output = 0; output < variant.tile; ++output) {
+      for (int64_t tap = 0; tap < variant.window; ++tap) {
+        for (int64_t input = 0; input < variant.points(); ++input) {
+          double weight = 0;
+          for (int64_t point = 0; point < variant.points(); ++point)
+            weight += matrices.output[output][point] * matrices.filter[point][tap] *
+                      matrices.input[point][input];
+          EXPECT_NEAR(weight, input == output + tap ? 1 : 0, 1e-12) << algorithm.name.str();
+        }
+      }
+    }
+  }
+}
+
+} // namespace
+} // namespace castnn

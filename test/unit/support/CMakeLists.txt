@@ -1,0 +1,1 @@
+castnn_unit_test(castnn-support-tests LINK castnn_support castnn_mlir)
