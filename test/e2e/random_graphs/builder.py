@@ -13,7 +13,7 @@ from onnx import helper
 
 from harness import reference
 
-from .case import Case, describe, names_used
+from .case import Case, describe
 
 MAX_ELEMENTS = 6000
 MAX_MAGNITUDE = 1e3
