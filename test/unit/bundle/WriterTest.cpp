@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 using testing::HasSubstr;
 
 TEST(WeightPool, AlignsBlobsAndStoresEqualOnesOnce) {
-  const std::vector<char> a(65, 'a'), copy = a, b(3, 'b');
+  const std::vector<char> a(65, 'a'), copy(65, 'a'), b(3, 'b');
   WeightPool pool, other;
   EXPECT_EQ(pool.add(a), 0);
   EXPECT_EQ(pool.add(b), 128);
