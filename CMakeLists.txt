@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 
 # Clang builds MLIR's headers about twice as fast as GCC, so it is the default where installed.
-if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+# A wheel build always sets CXX, to the compiler that built Python.
+if(NOT CMAKE_CXX_COMPILER AND (SKBUILD OR NOT DEFINED ENV{CXX}))
   find_program(CASTNN_CLANGXX clang++-22)
   find_program(CASTNN_CLANG clang-22)
   if(CASTNN_CLANGXX AND CASTNN_CLANG)

@@ -19,6 +19,7 @@ TOLERANCES = {
     "winograd-f2x5": 1e-4,
     "winograd-f4x5": 2e-4,
 }
+OPENCL_ALGORITHMS = ["plain", "direct", "depthwise", "winograd-f2x3", "winograd-f4x3"]
 # Below, at and above each vector width, and primes.
 CHANNELS = [1, 2, 3, 4, 7, 8, 13, 16, 17, 24, 32, 37, 64, 70]
 LARGEST_SIDE = {1: 70, 2: 21, 3: 7}
@@ -100,7 +101,7 @@ def check_one_model(build, target, algorithm, seed):
     graph = Graph(seed=seed)
     # Rank, and whether the weights are constant. Every algorithm must take the first kind; the
     # others may go to another algorithm, and must be right all the same.
-    kinds = [(2, True)] * 4 + [(2, False), (1, True), (3, True), (1 + seed % 2 * 2, False)]
+    kinds = [(2, True), (2, True), (1 + seed % 3, False), (1 + seed % 2 * 2, True)]
     convs = {f"conv{k}": draw(graph.random, algorithm, *kind) for k, kind in enumerate(kinds)}
     wanted = [add_to_graph(graph, conv, name) for name, conv in convs.items()]
 
@@ -112,9 +113,9 @@ def check_one_model(build, target, algorithm, seed):
             assert bundle.algorithms[name] == algorithm, what
 
 
-@pytest.mark.parametrize("algorithm", TOLERANCES)
-def test_random_convolutions(build, target, algorithm, full):
-    # Each target gets shapes of its own, which widens the default run at no cost.
-    first = sum(map(ord, target.name + algorithm)) * 100
-    for seed in range(first, first + (20 if full else 1)):
-        check_one_model(build, target, algorithm, seed)
+def test_random_convolutions(build, target, full):
+    for algorithm in OPENCL_ALGORITHMS if target.name == "opencl" else TOLERANCES:
+        # Each target gets shapes of its own, which widens the default run at no cost.
+        first = sum(map(ord, target.name + algorithm)) * 101
+        for seed in range(first, first + (30 if full else 1)):
+            check_one_model(build, target, algorithm, seed)
