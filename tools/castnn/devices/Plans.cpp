@@ -8,7 +8,7 @@ namespace castnn::cli {
 
 llvm::Expected<Plans> compileToPlans(const CompileOptions &options, const Target &target) {
   showProgress("compiling " + options.modelPath);
-  CompilerContext context(options.modelPath);
+  CompilerContext context(options.modelPath, options.report);
   PlanSet set;
   for (const ImportOptions &import : options.imports) {
     const mlir::OwningOpRef<mlir::ModuleOp> module =
