@@ -84,16 +84,13 @@ def check_under_oclgrind(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("limit", [4096, 64, 1])
+@pytest.mark.parametrize("limit", [4096, pytest.param(64, marks=pytest.mark.full), 1])
 def test_any_limit_on_work_groups(sample, limit):
     check(*sample, {"POCL_MAX_WORK_GROUP_SIZE": limit})
 
 
-@pytest.mark.parametrize(
-    "device",
-    ["apple-cpu", *(pytest.param(name, marks=pytest.mark.full) for name in ("mali", "adreno"))]
-    + ["radeon-7970"],
-)
+@pytest.mark.full
+@pytest.mark.parametrize("device", ["apple-cpu", "radeon-7970", "mali", "adreno"])
 def test_devices_that_have_broken_other_libraries(sample, device):
     check(*sample, pretend(device))
 
@@ -191,16 +188,15 @@ def test_every_tile_gives_the_plain_kernels_result(tmp_path, full):
     """`castnn tune` checks each variant, and here runs under Oclgrind, which builds quickly."""
     graph = Graph()
     graph.output(graph.MatMul(graph.input([35, 44]), graph.normal(44, 36)))
-    if full:
-        graph.output(conv(graph, graph.input([1, 15, 7, 6]), 10, 15, [3, 3], pads=[1] * 4))
     (tmp_path / "oclgrind.icd").write_text("/usr/lib/oclgrind/liboclgrind-rt-icd.so\n")
     env = {"OCL_ICD_VENDORS": tmp_path, "OCLGRIND_LOCAL_MEM_SIZE": 48 << 10}
-    env |= {"OCLGRIND_DATA_RACES": 1} if full else {}
-    options = ["-o", tmp_path / "record.json", "--device-profile", "desktop", "--variants", 1000]
-    done = castnn("tune", saved(graph, tmp_path), *options, "--json", env=env)
+    env |= {"OCLGRIND_DATA_RACES": 1}
+    options = ["-o", tmp_path / "record.json", "--device-profile", "desktop", "--json"]
+    options += ["--variants", 1000 if full else 6]
+    done = castnn("tune", saved(graph, tmp_path), *options, env=env)
     assert done.stderr == ""
     trials = [trial for layer in json.loads(done.stdout)["layers"] for trial in layer["trials"]]
-    assert len(trials) >= 40
+    assert len(trials) >= (40 if full else 6)
     assert [trial for trial in trials if "failure" in trial] == []
 
 

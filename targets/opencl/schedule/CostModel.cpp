@@ -8,7 +8,7 @@
 namespace castnn::opencl {
 namespace {
 
-// Fitted to the times of products of many shapes on an NVIDIA H100.
+// Fitted to the times of products of many shapes on NVIDIA's H100 and H200.
 constexpr double launchMicroseconds = 5.3;
 // In the issue slots of one work-item, where a multiply-add takes 1.
 constexpr double localLoadSlots = 3.9, localStoreSlots = 1, globalLoadSlots = 23, gatherSlots = 16;
@@ -17,6 +17,8 @@ constexpr double resultSlots = 7.3, sliceSumSlots = 2.3, untransposedPenalty = 0
 constexpr double localLoadCycles = 1.05, conflictCycles = 1.5, stagedCycles = 4, directCycles = 6.3;
 constexpr double cacheBytesPerCycle = 46, shortRowBytes = 19;
 constexpr double memoryLatency = 950, cyclesPerDependentSlot = 1.7, startCycles = 170;
+/// With one buffer a group stands still from the last use of a step until the next is stored.
+constexpr double refillCycles = 200;
 
 constexpr double warp = 32, registersPerLane = 512, localBytesPerLane = 1824, itemsPerLane = 16;
 
@@ -59,8 +61,9 @@ GroupCost groupCost(const Tile &tile, const ProductShape &shape, double steps, d
                                  cacheBytes / cacheBytesPerCycle);
   const double results = itemRows * itemColumns *
                          (resultSlots / positive(tile.slices) + (tile.slices > 1) * sliceSumSlots);
-  return {steps * step + results * items / lanes,
-          steps * overlapped(memoryLatency, cyclesPerDependentSlot * slots) + startCycles};
+  const double stepAlone = overlapped(memoryLatency, cyclesPerDependentSlot * slots) +
+                           (tile.staging == Staging::Single ? refillCycles : 0);
+  return {steps * step + results * items / lanes, steps * stepAlone + startCycles};
 }
 
 /// How many groups one compute unit holds at once.

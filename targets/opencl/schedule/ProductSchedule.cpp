@@ -16,8 +16,6 @@ constexpr Tile rowTile = {1, 64, 4, 1, 4, 1, none};
 // What is left of several thousand tiles after timing them on layers of many shapes.
 constexpr Tile menu[] = {
     // Enough results to fill the device.
-    {128, 128, 8, 16, 8, 1, single, true},
-    {128, 128, 8, 16, 8, 1, twice, true},
     {128, 64, 8, 16, 8, 1, single, true},
     {128, 64, 8, 8, 8, 1, twice, true},
     {128, 64, 16, 8, 8, 1, single, true},
@@ -60,7 +58,6 @@ constexpr Tile menu[] = {
     {1, 128, 64, 1, 4, 8, none},
     {1, 32, 256, 1, 4, 32, none},
     {1, 16, 256, 1, 4, 64, none},
-    {1, 8, 1024, 1, 4, 128, none},
     // Small devices, and those without local memory.
     modestTile,
     {32, 32, 4, 8, 4, 1, none},
@@ -82,7 +79,7 @@ int64_t Tile::registers() const {
   if (staging == Staging::None)
     return 12 + sums + (itemRows + itemColumns) * (depth / slices) * 3 / 4;
   const int64_t inFlight = (rows + columns) * depth / groupSize();
-  return 16 + sums * 3 / 2 + inFlight * 3 / 2 + (transposes ? 0 : 2 * itemRows);
+  return 12 + sums * 3 / 2 + inFlight * 3 / 2 + (transposes ? 0 : 2 * itemRows);
 }
 
 std::string Tile::name() const {

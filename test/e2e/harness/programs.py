@@ -7,6 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 CASTNN = Path(os.environ.get("CASTNN", ROOT / "build" / "bin" / "castnn")).absolute()
+# Keeps the user's cache clean, and spares PoCL compiling each kernel a second time for it.
+os.environ.setdefault("CASTNN_OPENCL_CACHE", "off")
 
 
 def call(*command, status=0, env=None, cwd=None, timeout=900):
