@@ -71,6 +71,14 @@ void OpenCLTarget::selectProduct(graph::ProducerOp op, std::vector<Rejection> re
   op->setAttr("schedule", StringAttr::get(op->getContext(), best.schedule.name()));
 }
 
+bool OpenCLTarget::prefersProduct(graph::ConvOp conv) const {
+  const auto groups = static_cast<int64_t>(conv.getGroups());
+  // Asking for `direct`, to turn Winograd off, should not cost a depthwise layer its kernel.
+  const bool isAskedFor =
+      options.convAlgorithm == "direct" && conv.getType().getShape().back() > groups;
+  return options.convAlgorithm != depthwise && (groups == 1 || isAskedFor);
+}
+
 void OpenCLTarget::select(Operation *op) const {
   auto producer = cast<graph::ProducerOp>(op);
   if (isa<graph::SoftmaxOp, graph::NormOp>(op))
@@ -80,7 +88,9 @@ void OpenCLTarget::select(Operation *op) const {
   if (isa<graph::MatMulOp>(op))
     return selectProduct(producer, {});
   const StringRef algorithm = isa<graph::PoolOp>(op) ? windows : depthwise;
-  const StringRef obstacle = obstacleToWindow(producer);
+  StringRef obstacle = obstacleToWindow(producer);
+  if (auto conv = dyn_cast<graph::ConvOp>(op); conv && obstacle.empty() && prefersProduct(conv))
+    obstacle = "a product shares each input among the outputs of its group";
   if (obstacle.empty())
     recordSelection(op, algorithm);
   else if (isa<graph::PoolOp>(op))

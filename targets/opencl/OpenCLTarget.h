@@ -26,6 +26,8 @@ protected:
   std::vector<Variant> variantsOf(const Layer &layer) const;
 
 private:
+  /// For a convolution that the depthwise kernel applies to.
+  bool prefersProduct(graph::ConvOp conv) const;
   void selectProduct(graph::ProducerOp op, std::vector<Rejection> rejected) const;
   /// Why the options rule out Winograd's algorithm with this tile, or with 0 the direct one.
   llvm::StringRef objectionTo(int64_t winogradTile, const Layer &layer) const;

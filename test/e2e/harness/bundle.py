@@ -35,7 +35,8 @@ class Bundle:
     @property
     def algorithms(self):
         """The algorithm of the kernel that each ONNX node ended up in, by the node's name."""
-        kernels = self.manifest["kernels"]
+        # A copy into another layout also bears its node's name, so plain kernels give way.
+        kernels = sorted(self.manifest["kernels"], key=lambda k: k["algorithm"] != "plain")
         return {node: kernel["algorithm"] for kernel in kernels for node in kernel["nodes"]}
 
     def link(self, source, program, *flags):
