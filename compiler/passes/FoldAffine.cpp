@@ -42,12 +42,9 @@ private:
       bool isConstant =
           isa<arith::ArithDialect, math::MathDialect>(op.getDialect()) &&
           llvm::all_of(op.getOperands(), [&](Value v) { return perChannel.contains(v); });
-      if (auto read = dyn_cast<ReadOp>(op); read && !read.getPadding()) {
-        Index offset = rootOffset(read.getTensor(), indicesOf(read));
-        isConstant = isConstantTensor(read.getTensor()) &&
-                     llvm::none_of(llvm::seq<unsigned>(shape.size() - 1),
-                                   [&](unsigned dim) { return offset.dependsOn(dim); });
-      }
+      if (auto read = dyn_cast<ReadOp>(op))
+        isConstant =
+            isChannelConstant(read, rootOffset(read.getTensor(), indicesOf(read)), shape.size());
       if (isConstant)
         perChannel.insert(op.result_begin(), op.result_end());
     }

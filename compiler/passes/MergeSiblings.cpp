@@ -51,9 +51,8 @@ static std::optional<Sibling> asSibling(Operation *op) {
           add ? add.getOperand(add.getLhs() == sibling.biased ? 1 : 0).getDefiningOp<ReadOp>()
               : nullptr) {
     Index offset = rootOffset(read.getTensor(), indicesOf(read));
-    unsigned last = shapeOf(op->getResult(0)).size() - 1;
-    if (read.getPadding() || !read->hasOneUse() || !isConstantTensor(read.getTensor()) ||
-        llvm::any_of(llvm::seq(last), [&](unsigned dim) { return offset.dependsOn(dim); }))
+
+    if (!read->hasOneUse() || !isChannelConstant(read, offset, shapeOf(op->getResult(0)).size()))
       return std::nullopt;
     sibling.bias = read;
     sibling.biased = add;

@@ -9,12 +9,17 @@ using namespace castnn::graph;
 namespace castnn {
 
 /// The elements of `constant` at `at`, over `domain`, as a new constant in the order of `digits`;
-/// and their indices in it. Null if it would be larger.
+/// and their indices in it. Null if it would be large, and larger than before.
 static RootElement storeInOrder(Operation *user, Value constant, ArrayRef<Index> at,
                                 ArrayRef<int64_t> domain, SmallVector<Digit, 6> digits) {
-  llvm::erase_if(digits, [](const Digit &digit) { return digit.stride == 0; });
+  constexpr int64_t smallTable = 16 * 1024;
+  llvm::SmallDenseSet<unsigned> usedDims;
+  for (const Digit &digit : digits)
+    if (digit.stride != 0)
+      usedDims.insert(digit.dim);
+  llvm::erase_if(digits, [&](const Digit &digit) { return !usedDims.contains(digit.dim); });
   DomainChange stored = changeDomain(domain, digits);
-  if (product(stored.shape) > elementCount(rootOf(constant)))
+  if (product(stored.shape) > std::max(elementCount(rootOf(constant)), smallTable))
     return {};
   // With a dimension for each digit, the copy needs no division.
   Shape sizes = llvm::map_to_vector<6>(digits, [](const Digit &digit) { return digit.size; });

@@ -24,7 +24,9 @@ static int64_t countDividedReads(Region &source, ArrayRef<Index> at, ArrayRef<in
   if (!domain.empty())
     source.walk([&](ReadOp read) {
       Index offset = rootOffset(read.getTensor(), applyMap(read.getMap(), at));
-      count += offset.strideOf(domain.size() - 1) ? 0 : 1;
+      // A constant for each channel is spelled out later, by graph-reorder-weights.
+      if (!offset.strideOf(domain.size() - 1) && !isChannelConstant(read, offset, domain.size()))
+        ++count;
     });
   return count;
 }

@@ -141,6 +141,12 @@ Location joinLocations(Location first, Location second) {
   return FusedLoc::get(first.getContext(), {first, second});
 }
 
+bool isChannelConstant(ReadOp read, const Index &offset, size_t rank) {
+  return isConstantTensor(read.getTensor()) && !read.getPadding() &&
+         llvm::none_of(llvm::seq<unsigned>(rank - 1),
+                       [&](unsigned dim) { return offset.dependsOn(dim); });
+}
+
 bool mayRewriteConstant(Value tensor, Operation *user) {
   constexpr int64_t maxDuplicatedBytes = 64 * 1024;
   Value root = rootOf(tensor);

@@ -39,6 +39,10 @@ bool bypassViews(mlir::Operation *op);
 /// The location that names the nodes of `first` and then those of `second`.
 mlir::Location joinLocations(mlir::Location first, mlir::Location second);
 
+/// Whether `read` takes a constant, without padding, at an `offset` that depends on no coordinate
+/// but the last of `rank`.
+bool isChannelConstant(graph::ReadOp read, const Index &offset, size_t rank);
+
 /// Whether a constant can be replaced for `user` alone without making the weights much larger.
 bool mayRewriteConstant(mlir::Value tensor, mlir::Operation *user);
 
