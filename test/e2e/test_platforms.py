@@ -1,4 +1,4 @@
-"""The same bundle sources build and run on Windows, 32-bit ARM, bare metal and older CPUs."""
+"""The same bundle sources build and run on Windows, 32-bit ARM and older CPUs."""
 
 import re
 import shutil
@@ -14,7 +14,7 @@ from bundle_cases import (
     small_network,
     uses_threads,
 )
-from harness import CASTNN, ROOT, Target, call, compile_model
+from harness import Target, call, compile_model
 
 PORTABLE = PROGRAMS / "portable.c"
 MINGW = "x86_64-w64-mingw32"
@@ -82,17 +82,6 @@ def test_32_bit_arm(build, tmp_path):
     assert uses_threads(bundle)
     program = bundle.link(PORTABLE, tmp_path / "app")
     assert run_portable(graph, tmp_path, "qemu-arm", program).status == 0
-
-
-def test_digits_on_a_bare_cortex_m4(tmp_path):
-    done = call(ROOT / "samples" / "bare_metal" / "run.sh", tmp_path, env={"CASTNN": CASTNN})
-    assert "warning" not in done.stderr
-    right, total = re.search(r"(\d+) of (\d+) held-out", done.stdout + done.stderr).groups()
-    assert int(right) >= 0.95 * int(total)
-
-    symbols = call("arm-none-eabi-objdump", "-t", tmp_path / "digits.elf").stdout
-    assert re.search(r"^00100000 .* \.weights\s.* digits_weights$", symbols, re.MULTILINE)
-    assert not re.search("malloc|sbrk|pthread", symbols.split("SYMBOL TABLE")[1])
 
 
 @pytest.mark.parametrize(

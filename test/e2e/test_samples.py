@@ -55,6 +55,14 @@ def test_digits(run_sample):
     assert digits_right(run_sample("digits")) >= 190
 
 
+def test_bare_metal(run_sample, tmp_path):
+    assert digits_right(run_sample("bare_metal")) >= 190
+    image = "samples/bare_metal/build/digits.elf"
+    symbols = call("arm-none-eabi-objdump", "-t", image, cwd=tmp_path).stdout
+    assert re.search(r"^00100000 .* \.weights\s.* digits_weights$", symbols, re.MULTILINE)
+    assert not re.search("malloc|sbrk|pthread", symbols)
+
+
 def test_ray(run_sample):
     output = run_sample("ray")
     assert digits_right(output) >= 190
