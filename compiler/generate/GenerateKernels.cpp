@@ -6,6 +6,7 @@
 #include "compiler/generate/Workload.h"
 #include "compiler/memory/Placement.h"
 
+#include "dialects/graph/PackedShape.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -81,7 +82,8 @@ static NamedAttrList describeTensor(DictionaryAttr attributes, Type type) {
   mlir::Builder b(type.getContext());
   NamedAttrList description;
   description.set("shape", b.getDenseI64ArrayAttr(cast<ShapedType>(type).getShape()));
-  for (StringRef key : {graph::nameAttrName, graph::dtypeAttrName, graph::stateAttrName})
+  for (StringRef key : {graph::nameAttrName, graph::dtypeAttrName, graph::stateAttrName,
+                        graph::packedShapeAttrName})
     if (Attribute value = attributes ? attributes.get(key) : Attribute())
       description.set(key.split('.').second, value);
   return description;

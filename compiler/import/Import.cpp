@@ -4,6 +4,7 @@
 #include "compiler/import/GraphImporter.h"
 #include "compiler/import/onnx/Inputs.h"
 #include "compiler/import/onnx/Limits.h"
+#include "dialects/graph/PackedShape.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -57,7 +58,7 @@ private:
   TensorBuilder builderFor(StringRef name) {
     return {state, NameLoc::get(state.ir.getStringAttr(name))};
   }
-  NamedAttrList describe(StringRef name, DType dtype);
+  NamedAttrList describe(StringRef name, DType dtype, ArrayRef<int64_t> shape);
   Expected<Tensor> addArgument(StringRef name, DType dtype, ArrayRef<int64_t> shape);
   Expected<Tensor> addCameraArgument(const Input &input, const CameraInput &camera);
   Expected<Tensor> addInput(const Input &input);
@@ -78,10 +79,12 @@ private:
   SmallVector<NamedAttrList> resultAttributes;
 };
 
-NamedAttrList ModelImporter::describe(StringRef name, DType dtype) {
+NamedAttrList ModelImporter::describe(StringRef name, DType dtype, ArrayRef<int64_t> shape) {
   NamedAttrList attributes;
   attributes.set(graph::nameAttrName, state.ir.getStringAttr(name));
   attributes.set(graph::dtypeAttrName, state.ir.getI64IntegerAttr(static_cast<int64_t>(dtype)));
+  if (bitsOf(dtype) < 8)
+    attributes.set(graph::packedShapeAttrName, state.ir.getDenseI64ArrayAttr(shape));
   return attributes;
 }
 
@@ -89,9 +92,10 @@ Expected<Tensor> ModelImporter::addArgument(StringRef name, DType dtype, ArrayRe
   TRY(checkSupported(dtype));
   TRY(checkArgumentRank(shape));
   TensorBuilder builder = builderFor(name);
-  auto type = RankedTensorType::get(shape, storedType(function.getContext(), dtype));
-  argumentAttributes.push_back(describe(name, dtype));
-  return builder.fromStored(function.front().addArgument(type, builder.location()), dtype);
+  argumentAttributes.push_back(describe(name, dtype, shape));
+  Value stored =
+      function.front().addArgument(builder.storedTypeOf(dtype, shape), builder.location());
+  return builder.fromStored(stored, dtype, shape);
 }
 
 Expected<Tensor> ModelImporter::addCameraArgument(const Input &input, const CameraInput &camera) {
@@ -136,7 +140,7 @@ Error ModelImporter::addOutput(StringRef name, const Datum &output) {
     x = builder.reshape({flat.value, x.dtype}, x.shape());
   }
   results.push_back(builder.toStored(x));
-  resultAttributes.push_back(describe(name, x.dtype));
+  resultAttributes.push_back(describe(name, x.dtype, x.shape()));
   return Error::success();
 }
 

@@ -1,5 +1,6 @@
 // Comparisons, logic, bits, selection and conversion.
 #include "compiler/import/operators/Elementwise.h"
+#include "compiler/import/tensors/NarrowTypes.h"
 
 #include <cmath>
 
@@ -40,9 +41,18 @@ Expected<Results> where(Node &node) {
                           [](ArrayRef<Val> in) { return select(in[0], in[1], in[2]); });
 }
 
-Expected<Results> cast(Node &node) { return node.cast(node.input(0), TRY(node.dtype("to"))); }
+Expected<Results> castTo(Node &node, DType to) {
+  Tensor x = node.input(0);
+  if (!isNarrow(to) || x.dtype == to)
+    return node.cast(x, to);
+  NarrowRounding rounding{node.flag("saturate", true),
+                          TRY(node.choice("round_mode", {"up", "down", "nearest"}))};
+  return node.map(to, x, [&](Val element) { return castElement(element, to, rounding); });
+}
 
-Expected<Results> castLike(Node &node) { return node.cast(node.input(0), node.input(1).dtype); }
+Expected<Results> cast(Node &node) { return castTo(node, TRY(node.dtype("to"))); }
+
+Expected<Results> castLike(Node &node) { return castTo(node, node.input(1).dtype); }
 
 Expected<Results> bitCast(Node &node) {
   Tensor x = node.input(0);
@@ -53,8 +63,8 @@ Expected<Results> bitCast(Node &node) {
   return node.map(to, x, [&](Val element) {
     if (x.dtype == DType::Bool || to == DType::Bool)
       return castElement(element, to);
-    Val stored = convert(element, storedType(context, x.dtype));
-    return convert(bitcast(stored, storedType(context, to)), node.typeOf(to));
+    return storedToComputed(bitcast(computedToStored(element, x.dtype), storedType(context, to)),
+                            to);
   });
 }
 

@@ -1,44 +1,50 @@
 // The part of `TensorBuilder` that makes constants and reads them back.
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/import/tensors/NarrowTypes.h"
 #include "compiler/import/tensors/TensorBuilder.h"
 
 using namespace mlir;
 
 namespace castnn::onnx {
 
-Tensor TensorBuilder::hostConstant(const HostTensor &host, DType dtype) {
+Value TensorBuilder::hostConstant(const HostTensor &host) {
   OpBuilder::InsertionGuard guard(ir());
   ir().setInsertionPointToEnd(state.constants);
-  Value value = createConstant(ir(), loc, host);
-  return host.elementType() == typeOf(dtype) ? Tensor{value, dtype} : fromStored(value, dtype);
+  return createConstant(ir(), loc, host);
 }
 
-Expected<Tensor> TensorBuilder::constant(const TensorData &data) {
-  TRY(checkSupported(data.dtype));
-  auto type = RankedTensorType::get(data.shape, storedType(loc.getContext(), data.dtype));
+static HostTensor hostTensorOf(const TensorData &data, RankedTensorType type) {
   const char *bytes = data.bytes.data.data();
-  if (data.bytes.data.empty())
-    return empty(data.dtype, data.shape);
   if (data.dtype == DType::Bool) {
     HostTensor flags = HostTensor::copyOf(type, bytes);
     for (char &flag : flags.mutableValues())
       flag = flag != 0 ? 1 : 0;
-    return hostConstant(flags, data.dtype);
+    return flags;
   }
-  if (isAddrAligned(llvm::Align(bitsOf(data.dtype) / 8), bytes))
-    return hostConstant({type, bytes, data.bytes.owner}, data.dtype);
-  return hostConstant(HostTensor::copyOf(type, bytes), data.dtype);
+  if (isAddrAligned(llvm::Align(ceilDiv(bitsOf(data.dtype), 8)), bytes))
+    return {type, bytes, data.bytes.owner};
+  return HostTensor::copyOf(type, bytes);
+}
+
+Expected<Tensor> TensorBuilder::constant(const TensorData &data) {
+  TRY(checkSupported(data.dtype));
+  if (data.bytes.data.empty())
+    return empty(data.dtype, data.shape);
+  Value stored = hostConstant(hostTensorOf(data, storedTypeOf(data.dtype, data.shape)));
+  OpBuilder::InsertionGuard guard(ir());
+  ir().setInsertionPointToEnd(state.constants);
+  return fromStored(stored, data.dtype, data.shape);
 }
 
 Tensor TensorBuilder::integerConstant(DType dtype, ArrayRef<int64_t> shape,
                                       ArrayRef<int64_t> values) {
   auto type = RankedTensorType::get(shape, typeOf(dtype));
-  return hostConstant(HostTensor::ofIntegers(type, values), dtype);
+  return {hostConstant(HostTensor::ofIntegers(type, values)), dtype};
 }
 
 Tensor TensorBuilder::floatConstant(DType dtype, ArrayRef<int64_t> shape, ArrayRef<double> values) {
   auto type = RankedTensorType::get(shape, typeOf(dtype));
-  return hostConstant(HostTensor::ofFloats(type, values), dtype);
+  return {hostConstant(HostTensor::ofFloats(type, values)), dtype};
 }
 
 Tensor TensorBuilder::empty(DType dtype, const Sizes &sizes) {
@@ -62,20 +68,43 @@ Expected<Tensor> TensorBuilder::settle(Tensor x) {
   return x;
 }
 
-Tensor TensorBuilder::fromStored(Value stored, DType dtype) {
+RankedTensorType TensorBuilder::storedTypeOf(DType dtype, ArrayRef<int64_t> shape) {
+  Type element = storedType(loc.getContext(), dtype);
+  if (bitsOf(dtype) < 8)
+    return RankedTensorType::get(ceilDiv(product(shape) * bitsOf(dtype), 8), element);
+  return RankedTensorType::get(shape, element);
+}
+
+Tensor TensorBuilder::fromStored(Value stored, DType dtype, ArrayRef<int64_t> shape) {
   Tensor x{stored, dtype};
-  if (x.elementType() == typeOf(dtype))
+  if (!isNarrow(dtype) && x.elementType() == typeOf(dtype))
     return x;
-  return map(dtype, x, [&](Val element) { return convert(element, typeOf(dtype)); });
+  return map(dtype, shape, [&](ElementBuilder &b) {
+    if (bitsOf(dtype) >= 8)
+      return storedToComputed(x.read(b), dtype);
+    return storedToComputed(readPacked(b, x, linearize(b.indices(), shape), bitsOf(dtype)), dtype);
+  });
 }
 
 Value TensorBuilder::toStored(const Tensor &x) {
-  Type stored = storedType(loc.getContext(), x.dtype);
-  if (stored == x.elementType())
+  RankedTensorType stored = storedTypeOf(x.dtype, x.shape());
+  if (!isNarrow(x.dtype) && stored == x.value.getType())
     return x.value;
   if (x.elementCount() == 0)
-    return createConstant(ir(), loc, HostTensor::zeros(RankedTensorType::get(x.shape(), stored)));
-  return graph().map(x.shape(), [&](ElementBuilder &b) { return convert(x.read(b), stored); });
+    return createConstant(ir(), loc, HostTensor::zeros(stored));
+  Value codes = graph().map(
+      x.shape(), [&](ElementBuilder &b) { return computedToStored(x.read(b), x.dtype); });
+  int64_t bits = bitsOf(x.dtype);
+  if (bits >= 8)
+    return codes;
+  codes = graph().reshape(codes, x.elementCount());
+  return graph().map(stored.getShape(), [&](ElementBuilder &b) {
+    Val zero = b.integer(0, stored.getElementType());
+    Val byte = zero;
+    for (int64_t place = 0; place < 8 / bits; ++place)
+      byte = byte | (b.read(codes, b.index(0) * (8 / bits) + place, zero) << place * bits);
+    return byte;
+  });
 }
 
 } // namespace castnn::onnx

@@ -63,7 +63,9 @@ public:
   Expected<Tensor> settle(Tensor x);
 
   /// Between the type that a model's argument has in memory and the type that it is computed in.
-  Tensor fromStored(mlir::Value stored, DType dtype);
+  /// Elements of fewer than 8 bits are packed in a vector of bytes.
+  mlir::RankedTensorType storedTypeOf(DType dtype, ArrayRef<int64_t> shape);
+  Tensor fromStored(mlir::Value stored, DType dtype, ArrayRef<int64_t> shape);
   mlir::Value toStored(const Tensor &x);
 
   //===- Views -------------------------------------------------------------------------------===//
@@ -123,7 +125,7 @@ public:
   Error attempt(function_ref<Error()> build);
 
 private:
-  Tensor hostConstant(const HostTensor &host, DType dtype);
+  mlir::Value hostConstant(const HostTensor &host);
   Tensor empty(DType dtype, const Sizes &sizes);
   Tensor regather(const Tensor &x, const Sizes &sizes);
   Expected<Tensor> concatBounded(ArrayRef<Tensor> parts, int64_t axis, const Tensor &padded);

@@ -1,6 +1,8 @@
 // Maps ONNX's element types to MLIR's, and converts between them.
 #include "compiler/import/tensors/Types.h"
 
+#include "compiler/import/tensors/NarrowTypes.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -8,8 +10,7 @@ using namespace mlir;
 namespace castnn::onnx {
 
 Error checkSupported(DType dtype) {
-  if (dtype == DType::Bool || (isInteger(dtype) && bitsOf(dtype) >= 8) ||
-      (isFloat(dtype) && bitsOf(dtype) >= 16))
+  if (dtype == DType::Bool || isInteger(dtype) || isFloat(dtype))
     return Error::success();
   return makeError("the type {0} is not supported", nameOf(dtype));
 }
@@ -21,7 +22,7 @@ Type storedType(MLIRContext *context, DType dtype) {
   case DType::Float: return Float32Type::get(context);
   case DType::Double: return Float64Type::get(context);
   case DType::Bool: return IntegerType::get(context, 1);
-  default: return IntegerType::get(context, bitsOf(dtype));
+  default: return IntegerType::get(context, std::max<int64_t>(bitsOf(dtype), 8));
   }
 }
 
@@ -42,15 +43,30 @@ static Val floatToInteger(Val element, DType to) {
   return convert(number, element.builder().ir().getIntegerType(bits), toUnsigned);
 }
 
-Val castElement(Val element, DType to) {
-  MLIRContext *context = element.type().getContext();
-  Type computed = computedType(context, to);
+Val storedToComputed(Val element, DType dtype) {
+  if (isNarrow(dtype))
+    return decodeNarrow(element, dtype);
+  return convert(element, computedType(element.type().getContext(), dtype), isUnsigned(dtype));
+}
+
+Val computedToStored(Val element, DType dtype) {
+  if (isNarrow(dtype))
+    return encodeNarrow(element, dtype, {.saturates = false, .direction = "down"});
+  return convert(element, storedType(element.type().getContext(), dtype), isUnsigned(dtype));
+}
+
+Val saturate(Val element, DType to) {
+  double limit = std::ldexp(1.0, static_cast<int>(bitsOf(to)) - (isSigned(to) ? 1 : 0));
+  return castElement(min(max(element, isSigned(to) ? -limit : 0), limit - 1), to);
+}
+
+Val castElement(Val element, DType to, NarrowRounding rounding) {
   if (element.isFloat() && isInteger(to))
     element = floatToInteger(element, to);
   else if (!element.isFloat() && isFloat(to))
-    element = convert(element, computed);
-  return convert(convert(element, storedType(context, to), isUnsigned(to)), computed,
-                 isUnsigned(to));
+    element = convert(element, computedType(element.type().getContext(), to));
+  return storedToComputed(
+      isNarrow(to) ? encodeNarrow(element, to, rounding) : computedToStored(element, to), to);
 }
 
 } // namespace castnn::onnx

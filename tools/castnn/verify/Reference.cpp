@@ -3,6 +3,7 @@
 
 #include "compiler/evaluate/Evaluator.h"
 #include "compiler/import/onnx/Errors.h"
+#include "dialects/graph/PackedShape.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/pipeline/Pipeline.h"
 
@@ -19,7 +20,9 @@ static std::vector<onnx::TensorData> collectOutputs(func::FuncOp model,
       continue;
     }
     auto dtype = model.getResultAttrOfType<IntegerAttr>(number, graph::dtypeAttrName);
-    outputs.push_back({onnx::dtypeNumbered(dtype.getInt()), Shape(result.shape()),
+    auto packed = model.getResultAttrOfType<DenseI64ArrayAttr>(number, graph::packedShapeAttrName);
+    outputs.push_back({onnx::dtypeNumbered(dtype.getInt()),
+                       Shape(packed ? packed.asArrayRef() : result.shape()),
                        onnx::Bytes::own({result.bytes().begin(), result.bytes().end()})});
   }
   return outputs;
