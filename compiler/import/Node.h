@@ -94,6 +94,10 @@ public:
 
   /// Builds one of the node's subgraphs at the insertion point.
   Expected<Results> inlineGraph(const Graph &graph, ArrayRef<Datum> arguments);
+  /// A node with the same attributes, for an operator that is defined through another.
+  Node withOperands(llvm::SmallVector<Datum> others, int64_t otherOpset) const {
+    return {importer, scope, source, location(), otherOpset, std::move(others)};
+  }
   /// Tells the user something that is no error.
   void remark(const llvm::Twine &message);
 

@@ -13,22 +13,36 @@ namespace castnn::onnx {
 #define CASTNN_OPERATOR_FAMILIES(FAMILY)                                                           \
   FAMILY(activation)                                                                               \
   FAMILY(arithmetic)                                                                               \
+  FAMILY(attention)                                                                                \
   FAMILY(control)                                                                                  \
   FAMILY(convolution)                                                                              \
   FAMILY(creation)                                                                                 \
+  FAMILY(determinant)                                                                              \
+  FAMILY(einsum)                                                                                   \
+  FAMILY(fourier)                                                                                  \
   FAMILY(gather)                                                                                   \
+  FAMILY(image)                                                                                    \
+  FAMILY(linearAttention)                                                                          \
   FAMILY(logic)                                                                                    \
+  FAMILY(loss)                                                                                     \
   FAMILY(matrix)                                                                                   \
   FAMILY(normalization)                                                                            \
   FAMILY(padding)                                                                                  \
   FAMILY(pooling)                                                                                  \
+  FAMILY(quantized)                                                                                \
+  FAMILY(quantizedLayer)                                                                           \
+  FAMILY(quantizedProduct)                                                                         \
   FAMILY(recurrent)                                                                                \
   FAMILY(reduction)                                                                                \
+  FAMILY(resize)                                                                                   \
+  FAMILY(sampling)                                                                                 \
   FAMILY(selection)                                                                                \
   FAMILY(sequence)                                                                                 \
   FAMILY(shape)                                                                                    \
   FAMILY(slicing)                                                                                  \
-  FAMILY(suppression)
+  FAMILY(spectrum)                                                                                 \
+  FAMILY(suppression)                                                                              \
+  FAMILY(transformer)
 
 #define CASTNN_DECLARE_FAMILY(family) ArrayRef<Operator> family##Operators();
 CASTNN_OPERATOR_FAMILIES(CASTNN_DECLARE_FAMILY)

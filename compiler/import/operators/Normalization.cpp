@@ -1,28 +1,11 @@
 // Softmax and the normalisations. The IR has them along the last axis, which views arrange.
-#include "compiler/import/Operator.h"
+#include "compiler/import/operators/Normalization.h"
 
 #include <cmath>
 
 namespace castnn::onnx {
-namespace {
 
 using graph::Combiner;
-
-/// Applies `function` with the node's axis last. Before opset 13, all later axes join that one.
-template <Tensor (*Function)(Node &, const Tensor &)>
-Expected<Results> alongAxis(Node &node) {
-  Tensor x = node.input(0);
-  int64_t last = x.rank() - 1;
-  int64_t axis =
-      TRY(node.axis("axis", node.opset() < 13 ? std::min<int64_t>(1, last) : -1, x.rank()));
-  if (x.elementCount() == 0)
-    return x;
-  if (node.opset() >= 13 || axis == last)
-    return node.moveAxis(Function(node, node.moveAxis(x, axis, last)), last, axis);
-  Tensor rows =
-      node.reshape(x, x.sizes().slice(0, axis) + Sizes{node.count(x.sizes().slice(axis))});
-  return node.reshape(Function(node, rows), x.sizes());
-}
 
 Tensor softmax(Node &node, const Tensor &rows) {
   Tensor x = rows;
@@ -48,6 +31,41 @@ Tensor logSoftmax(Node &node, const Tensor &x) {
     Val shifted = element - greatest.read(b);
     return shifted - logSum.read(b);
   });
+}
+
+Expected<Tensor> normalize(Node &node, const Tensor &x, ArrayRef<int64_t> rows, bool centered,
+                           Tensor scale, Tensor bias, double epsilon) {
+  scale = TRY(node.broadcastTo(scale, x.sizes()));
+  if (bias)
+    bias = TRY(node.broadcastTo(bias, x.sizes()));
+  if (x.elementCount() == 0)
+    return node.cast(x, scale.dtype);
+  auto finish = [&](ElementBuilder &b, Val normal) {
+    Indices at = delinearize(linearize(b.indices(), rows), x.shape());
+    Val scaled = convert(normal, scale.elementType()) * scale.read(b, at);
+    return bias ? scaled + bias.read(b, at) : scaled;
+  };
+  mlir::Value input = node.graph().reshape(x.value, rows);
+  mlir::Value y = node.graph().norm(input, node.real("epsilon", epsilon), centered, finish);
+  return Tensor{node.graph().reshape(y, x.shape()), scale.dtype, x.extents};
+}
+
+namespace {
+
+/// Applies `function` with the node's axis last. Before opset 13, all later axes join that one.
+template <Tensor (*Function)(Node &, const Tensor &)>
+Expected<Results> alongAxis(Node &node) {
+  Tensor x = node.input(0);
+  int64_t last = x.rank() - 1;
+  int64_t axis =
+      TRY(node.axis("axis", node.opset() < 13 ? std::min<int64_t>(1, last) : -1, x.rank()));
+  if (x.elementCount() == 0)
+    return x;
+  if (node.opset() >= 13 || axis == last)
+    return node.moveAxis(Function(node, node.moveAxis(x, axis, last)), last, axis);
+  Tensor rows =
+      node.reshape(x, x.sizes().slice(0, axis) + Sizes{node.count(x.sizes().slice(axis))});
+  return node.reshape(Function(node, rows), x.sizes());
 }
 
 Tensor hardmax(Node &node, const Tensor &x) {
@@ -80,25 +98,6 @@ Moments momentsOf(Node &node, const Tensor &x, ArrayRef<int64_t> axes) {
     return deviation * deviation;
   });
   return {center, mean(node, squares, axes)};
-}
-
-/// Normalises `x` along the last axis of the shape `rows`, then scales and shifts it by tensors
-/// that broadcast to it; `bias` may be null.
-Expected<Tensor> normalize(Node &node, const Tensor &x, ArrayRef<int64_t> rows, bool centered,
-                           Tensor scale, Tensor bias) {
-  scale = TRY(node.broadcastTo(scale, x.sizes()));
-  if (bias)
-    bias = TRY(node.broadcastTo(bias, x.sizes()));
-  if (x.elementCount() == 0)
-    return node.cast(x, scale.dtype);
-  auto finish = [&](ElementBuilder &b, Val normal) {
-    Indices at = delinearize(linearize(b.indices(), rows), x.shape());
-    Val scaled = convert(normal, scale.elementType()) * scale.read(b, at);
-    return bias ? scaled + bias.read(b, at) : scaled;
-  };
-  mlir::Value input = node.graph().reshape(x.value, rows);
-  mlir::Value y = node.graph().norm(input, node.real("epsilon", 1e-5), centered, finish);
-  return Tensor{node.graph().reshape(y, x.shape()), scale.dtype, x.extents};
 }
 
 /// The shape of `x` with the axes from `axis` on joined.

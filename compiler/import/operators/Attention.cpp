@@ -1,0 +1,146 @@
+// Attention with a softmax, and rotary position embedding.
+#include "compiler/import/operators/Heads.h"
+#include "compiler/import/operators/Normalization.h"
+
+#include <cmath>
+
+namespace castnn::onnx {
+namespace {
+
+/// Applies Attention's mask, its causal rule and its lengths.
+Expected<Tensor> maskScores(Node &node, const Tensor &scores) {
+  Tensor mask = node.input(3);
+  Tensor lengths = node.input(6);
+  bool causal = node.flag("is_causal");
+  if (!mask && !lengths && !causal)
+    return scores;
+  TRY(expectShape(lengths, "the lengths", scores.dim(0)));
+  if (mask) {
+    // A mask that is too short hides the keys past its end.
+    Sizes sizes = scores.sizes();
+    if (mask.rank() > 0 && mask.dim(-1) > 1)
+      sizes.back() = std::min(mask.dim(-1), scores.dim(-1));
+    mask = TRY(
+        node.broadcastTo(mask.dtype == DType::Bool ? mask : node.cast(mask, scores.dtype), sizes));
+  }
+  return node.map(scores.dtype, scores.sizes(), [&](ElementBuilder &b) {
+    Val score = scores.read(b);
+    if (mask && mask.dtype == DType::Bool)
+      score = hideUnless(mask.read(b, b.indices(), b.boolean(false)), score);
+    else if (mask)
+      score = score + mask.read(b, b.indices(), score.like(-HUGE_VAL));
+    if (causal)
+      score = hideUnless(isCausal(b, node.input(4) ? node.input(4).dim(2) : 0), score);
+    if (!lengths)
+      return score;
+    Val length = castElement(lengths.read(b, b.index(0)), DType::Int64);
+    return hideUnless(toInt64(b, b.index(3)) < length, score);
+  });
+}
+
+Expected<Results> attention(Node &node) {
+  Heads heads{node.input(0), node.input(1), node.input(2)};
+  bool isPacked = heads.query.rank() == 3;
+  if (isPacked) {
+    int64_t shared = TRY(node.size("kv_num_heads", 0, 1));
+    heads = {TRY(splitHeads(node, heads.query, TRY(node.size("q_num_heads", 0, 1)))),
+             TRY(splitHeads(node, heads.key, shared)), TRY(splitHeads(node, heads.value, shared))};
+  }
+  TRY(heads.prepend(node, node.input(4), node.input(5)));
+
+  Tensor scores = TRY(heads.scores(node));
+  Tensor capped = scores;
+  if (double cap = node.real("softcap", 0); cap > 0)
+    capped = node.map(scores.dtype, scores, [&](Val score) { return tanh(score / cap) * cap; });
+  Tensor masked = TRY(maskScores(node, capped));
+  Tensor weights = softmax(node, masked);
+  Tensor y = TRY(heads.mix(node, weights));
+
+  Tensors stages = {scores, capped, masked, weights};
+  int64_t stage = node.integer("qk_matmul_output_mode", 0);
+  if (stage < 0 || stage >= std::ssize(stages))
+    return makeError("'qk_matmul_output_mode' must be between 0 and 3");
+  return Tensors{isPacked ? mergeHeads(node, y) : y, heads.key, heads.value, stages[stage]};
+}
+
+/// Passes `x` through the subgraph called `name`, if the node has one.
+Expected<Tensor> modify(Node &node, StringRef name, const Tensor &x) {
+  if (!node.has(name))
+    return x;
+  Results results = TRY(node.inlineGraph(*TRY(node.subgraph(name)), Datum(x)));
+  const Tensor *y = results.size() == 1 ? std::get_if<Tensor>(results.data()) : nullptr;
+  if (!y || y->dtype != x.dtype || y->sizes() != x.sizes())
+    return makeError("'{0}' must give one {1}", name, x.str());
+  return *y;
+}
+
+Expected<Results> flexAttention(Node &node) {
+  Heads heads{node.input(0), node.input(1), node.input(2)};
+  TRY(heads.check());
+  DType dtype = heads.query.dtype;
+  DType precision =
+      TRY(node.dtype("softmax_precision", dtype == DType::Double ? dtype : DType::Float));
+  if (!isFloat(precision))
+    return makeError("'softmax_precision' must be a floating-point type");
+  Tensor scores = TRY(modify(node, "score_mod", node.cast(TRY(heads.scores(node)), precision)));
+  Tensor weights = TRY(modify(node, "prob_mod", softmax(node, scores)));
+  return node.cast(TRY(heads.mix(node, weights)), dtype);
+}
+
+/// The cosines or sines as batch x length x pairs.
+Expected<Tensor> anglesOf(Node &node, const Tensor &cache, const Shape &shape) {
+  if (!node.input(3))
+    return node.broadcastTo(cache, shape);
+  TRY(expectRank(cache, "a cache", 2));
+  TRY(expectShape(cache, "a cache", {cache.dim(0), shape[2]}));
+  Tensor positions = TRY(node.broadcastTo(node.input(3), {shape[0], shape[1]}));
+  return node.map(cache.dtype, shape, [&](ElementBuilder &b) {
+    Index row = checkedIndex(b, positions.read(b, {b.index(0), b.index(1)}), cache.dim(0));
+    return cache.read(b, {row, b.index(2)});
+  });
+}
+
+Expected<Results> rotaryEmbedding(Node &node) {
+  Tensor x = node.input(0);
+  bool isPacked = x.rank() == 3;
+  if (isPacked)
+    x = TRY(splitHeads(node, x, TRY(node.size("num_heads", 0, 1))));
+  TRY(expectRank(x, "the input", 4));
+  int64_t width = TRY(node.size("rotary_embedding_dim", 0, 0));
+  width = width == 0 ? x.dim(3) : width;
+  if (width % 2 != 0 || width > x.dim(3))
+    return makeError("cannot rotate {0} of a head's {1} elements in pairs", width, x.dim(3));
+  Shape angles = {x.dim(0), x.dim(2), width / 2};
+  Tensor cosines = TRY(anglesOf(node, node.input(1), angles));
+  Tensor sines = TRY(anglesOf(node, node.input(2), angles));
+
+  // The last axis becomes two: the number of a pair, and the side within it.
+  bool interleaved = node.flag("interleaved");
+  int64_t sideAxis = interleaved ? 4 : 3;
+  Tensor turning = node.slice(x, 3, 0, width);
+  Sizes sizes = x.sizes().slice(0, 3) + (interleaved ? Sizes{width / 2, 2} : Sizes{2, width / 2});
+  Tensor pairs = node.reshape(turning, sizes);
+  Tensor signs = node.floatConstant(x.dtype, 2, {-1, 1});
+  Tensor turned = node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    const Index &side = b.index(sideAxis);
+    Indices angle = {b.index(0), b.index(2), b.index(interleaved ? 3 : 4)};
+    Val other = pairs.read(b, replaced(b.indices(), sideAxis, Index(1) - side));
+    Val cross = other * sines.read(b, angle) * signs.read(b, side);
+    return pairs.read(b) * cosines.read(b, angle) + cross;
+  });
+  Tensor rest = node.slice(x, 3, width, x.dim(3) - width);
+  Tensor y = TRY(node.concat({node.reshape(turned, turning.sizes()), rest}, 3));
+  return isPacked ? mergeHeads(node, y) : y;
+}
+
+constexpr Operator operators[] = {
+    {"Attention", 23, "FFf|tFfi", attention},
+    {"RotaryEmbedding", 23, "FFF|i", rotaryEmbedding},
+    {"ai.onnx.preview.FlexAttention", 1, "FFF", flexAttention},
+};
+
+} // namespace
+
+ArrayRef<Operator> attentionOperators() { return operators; }
+
+} // namespace castnn::onnx

@@ -1,0 +1,176 @@
+// Einsum, as views, sums and a matrix product for each operand after the first.
+#include "compiler/import/Operator.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <map>
+
+namespace castnn::onnx {
+namespace {
+
+/// One for each axis: a letter, or, within an ellipsis, minus the distance from its end.
+using Labels = Shape;
+
+struct Term {
+  Tensor tensor;
+  Labels labels;
+};
+
+Labels operator+(Labels front, const Labels &back) {
+  front.append(back);
+  return front;
+}
+
+/// Those of `labels` that are, or are not, among `others`.
+Labels among(const Labels &labels, const Labels &others, bool wanted = true) {
+  return Labels(llvm::make_filter_range(
+      labels, [&](int64_t label) { return llvm::is_contained(others, label) == wanted; }));
+}
+Labels without(const Labels &labels, const Labels &others) { return among(labels, others, false); }
+
+/// An ellipsis in `text` stands for `hidden` axes.
+Expected<Labels> parseLabels(StringRef text, int64_t hidden) {
+  auto [front, back] = text.split("...");
+  if (!llvm::all_of(front, llvm::isAlpha) || !llvm::all_of(back, llvm::isAlpha))
+    return makeError("the term '{0}' must be letters with at most one ellipsis", text);
+  Labels middle = text.contains("...") ? axesBetween(-std::max<int64_t>(hidden, 0), 0) : Labels();
+  return Labels(front.begin(), front.end()) + middle + Labels(back.begin(), back.end());
+}
+
+class Contraction {
+public:
+  explicit Contraction(Node &node) : node(node) {}
+
+  Error parse(StringRef equation);
+  Expected<Tensor> build();
+
+private:
+  Error addOperand(StringRef text, const Tensor &x);
+  Shape shapeOf(const Labels &labels) {
+    return Shape(llvm::map_range(labels, [&](int64_t label) { return sizes[label]; }));
+  }
+  Tensor arrange(const Term &term, const Labels &order);
+  Expected<Term> keepOnly(const Term &term, const Labels &needed);
+  Expected<Term> multiply(const Term &lhs, const Term &rhs, const Labels &needed);
+
+  Node &node;
+  std::vector<Term> terms;
+  Labels output;
+  std::map<int64_t, int64_t> sizes;
+};
+
+Error Contraction::addOperand(StringRef text, const Tensor &x) {
+  Labels labels = TRY(parseLabels(text, x.rank() - llvm::count_if(text, llvm::isAlpha)));
+  if (std::ssize(labels) != x.rank())
+    return makeError("the term '{0}' does not suit {1}", text, x.str());
+  for (auto [label, size] : llvm::zip_equal(labels, x.shape())) {
+    int64_t &known = sizes.emplace(label, size).first->second;
+    if (known != size && known != 1 && size != 1)
+      return makeError("the term '{0}' gives an axis the sizes {1} and {2}", text, known, size);
+    known = known == 1 ? size : known;
+  }
+  terms.push_back({x, labels});
+  return Error::success();
+}
+
+Error Contraction::parse(StringRef equation) {
+  auto [left, right] = equation.split("->");
+  llvm::SmallVector<StringRef> texts;
+  left.split(texts, ',');
+  if (texts.size() != node.operands().size())
+    return makeError("it has {0} terms for {1} inputs", texts.size(), node.operands().size());
+  for (auto [text, x] : llvm::zip_equal(texts, node.inputs()))
+    TRY(addOperand(text, x));
+
+  if (!equation.contains("->")) {
+    for (int64_t label : llvm::make_first_range(sizes))
+      if (label < 0 || llvm::count(left, label) == 1)
+        output.push_back(label);
+    return Error::success();
+  }
+  output = TRY(parseLabels(right, sizes.empty() ? 0 : -sizes.begin()->first));
+  for (int64_t label : output)
+    if (!sizes.contains(label) || llvm::count(output, label) > 1)
+      return makeError("each letter of the result must be an input's, and appear once");
+  return Error::success();
+}
+
+/// Transposes and broadcasts, and takes the diagonal where `term` repeats a label.
+Tensor Contraction::arrange(const Term &term, const Labels &order) {
+  return node.view(term.tensor, shapeOf(order), [&](ArrayRef<Index> at) {
+    Indices source;
+    for (auto [label, size] : llvm::zip_equal(term.labels, term.tensor.shape()))
+      source.push_back(size == 1 ? Index(0) : at[llvm::find(order, label) - order.begin()]);
+    return source;
+  });
+}
+
+/// Sums over the other labels.
+Expected<Term> Contraction::keepOnly(const Term &term, const Labels &needed) {
+  Labels distinct;
+  for (int64_t label : term.labels)
+    if (!llvm::is_contained(distinct, label))
+      distinct.push_back(label);
+  TRY(checkShape(shapeOf(distinct)));
+  Labels kept = among(distinct, needed);
+  Tensor x = arrange(term, kept + without(distinct, needed));
+  if (kept.size() < distinct.size())
+    x = node.reduceAxes(x, axesBetween(std::ssize(kept), x.rank()), false, graph::Combiner::Sum);
+  return Term{x, kept};
+}
+
+Expected<Term> Contraction::multiply(const Term &lhs, const Term &rhs, const Labels &needed) {
+  Labels shared = among(lhs.labels, rhs.labels);
+  Labels batch = among(shared, needed);
+  Labels depth = without(shared, needed);
+  Labels rows = without(lhs.labels, shared);
+  Labels columns = without(rhs.labels, shared);
+  Labels all = batch + rows + columns;
+  TRY(checkShape(shapeOf(all)));
+  if (depth.empty())
+    return Term{TRY(node.elementwise(lhs.tensor.dtype, {arrange(lhs, all), arrange(rhs, all)},
+                                     [](ArrayRef<Val> in) { return in[0] * in[1]; })),
+                all};
+  auto matrices = [&](const Term &term, const Labels &down, const Labels &across) {
+    return node.reshape(arrange(term, batch + down + across),
+                        shapeOf(batch) + Shape{product(shapeOf(down)), product(shapeOf(across))});
+  };
+  Tensor left = matrices(lhs, rows, depth);
+  Tensor result = TRY(node.matmul(left, matrices(rhs, depth, columns)));
+  return Term{node.reshape(result, shapeOf(all)), all};
+}
+
+Expected<Tensor> Contraction::build() {
+  auto neededFrom = [&](size_t first) {
+    Labels needed = output;
+    for (const Term &term : ArrayRef(terms).drop_front(first))
+      needed.append(term.labels);
+    return needed;
+  };
+  Term result = TRY(keepOnly(terms[0], neededFrom(1)));
+  for (size_t next = 1; next < terms.size(); ++next) {
+    Labels needed = neededFrom(next + 1);
+    Term operand = TRY(keepOnly(terms[next], needed + result.labels));
+    result = TRY(multiply(result, operand, needed));
+  }
+  return arrange(result, output);
+}
+
+Expected<Results> einsum(Node &node) {
+  TRY(node.require("equation"));
+  std::string equation = node.text("equation").str();
+  llvm::erase(equation, ' ');
+  Contraction contraction(node);
+  TRY(errorAt("the equation \"" + equation + "\"", contraction.parse(equation)));
+  return contraction.build();
+}
+
+constexpr Operator operators[] = {
+    {"Einsum", 12, "N*", einsum},
+};
+
+} // namespace
+
+ArrayRef<Operator> einsumOperators() { return operators; }
+
+} // namespace castnn::onnx

@@ -1,0 +1,38 @@
+// The steps that all forms of multi-head attention share.
+#pragma once
+
+#include "compiler/import/Operator.h"
+
+namespace castnn::onnx {
+
+/// From batch x length x (heads, size) to batch x heads x length x size, and back.
+Expected<Tensor> splitHeads(TensorBuilder &builder, const Tensor &x, int64_t heads);
+Tensor mergeHeads(TensorBuilder &builder, const Tensor &x);
+
+/// Each is batch x heads x length x size. Neighbouring query heads may share a key and value head.
+struct Heads {
+  /// Puts the keys and values of earlier steps first; both may be null.
+  Error prepend(TensorBuilder &builder, const Tensor &pastKey, const Tensor &pastValue);
+  /// The rest needs heads that pass this.
+  Error check() const;
+
+  /// batch x query heads x queries x keys.
+  Shape scoreShape() const { return {query.dim(0), query.dim(1), query.dim(2), key.dim(2)}; }
+  /// The node's `scale`, or else one over the root of the head size.
+  double scale(Node &node) const;
+  /// The products of the queries and the keys, times the scale.
+  Expected<Tensor> scores(Node &node) const;
+  /// The sums of the values with these weights, which have the shape of the scores.
+  Expected<Tensor> mix(TensorBuilder &builder, const Tensor &weights) const;
+
+  Tensor query;
+  Tensor key;
+  Tensor value;
+};
+
+/// In a map over scores: `score`, or minus infinity unless `visible`.
+Val hideUnless(Val visible, Val score);
+/// In a map over scores: whether the key is no later than the query, which `past` keys precede.
+Val isCausal(ElementBuilder &b, int64_t past);
+
+} // namespace castnn::onnx

@@ -1,0 +1,17 @@
+// The normalisations that other operators contain.
+#pragma once
+
+#include "compiler/import/Operator.h"
+
+namespace castnn::onnx {
+
+/// Both work along the last axis.
+Tensor softmax(Node &node, const Tensor &rows);
+Tensor logSoftmax(Node &node, const Tensor &x);
+
+/// Normalises `x` along the last axis of the shape `rows`, then scales and shifts it by tensors
+/// that broadcast to it; `bias` may be null. `epsilon` is the default of the node's attribute.
+Expected<Tensor> normalize(Node &node, const Tensor &x, ArrayRef<int64_t> rows, bool centered,
+                           Tensor scale, Tensor bias, double epsilon = 1e-5);
+
+} // namespace castnn::onnx

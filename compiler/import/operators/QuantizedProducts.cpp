@@ -1,0 +1,219 @@
+// Convolutions and matrix products of quantised tensors. Integers are summed exactly, in 32 bits.
+#include "compiler/import/operators/Quantized.h"
+#include "compiler/import/operators/Window.h"
+#include "compiler/import/tensors/NarrowTypes.h"
+
+namespace castnn::onnx {
+namespace {
+
+/// `numbers` as they broadcast to `sizes`; a vector goes with the axis that is `fromEnd` before the
+/// last. Null stays null.
+Expected<Tensor> alignedWith(Node &node, Tensor numbers, const Sizes &sizes, int64_t fromEnd) {
+  if (!numbers || numbers.elementCount() == 1)
+    return numbers ? node.reshape(numbers, {}) : numbers;
+  if (numbers.rank() == 1)
+    numbers = node.reshape(numbers, numbers.sizes() + Shape(fromEnd, 1));
+  return node.broadcastTo(numbers, sizes);
+}
+
+/// `x` less its zero point, in the type that products are summed in.
+Expected<Tensor> centered(Node &node, const Tensor &x, const Tensor &zeroPoint, int64_t fromEnd) {
+  DType sum = isFloat(x.dtype) ? DType::Float : DType::Int32;
+  if (!zeroPoint)
+    return node.cast(x, sum);
+  Tensor zero = TRY(alignedWith(node, zeroPoint, x.sizes(), fromEnd));
+  return node.elementwise(sum, {x, zero}, [&](ArrayRef<Val> in) {
+    Val element = castElement(in[0], sum);
+    return element - castElement(in[1], sum);
+  });
+}
+
+/// The zero points may go with the left operand's rows and the right one's columns.
+Expected<Tensor> exactMatMul(Node &node, const QuantizedTensor &lhs, const QuantizedTensor &rhs) {
+  Tensor left = TRY(centered(node, lhs.elements, lhs.how.zeroPoint, 1));
+  Tensor right = TRY(centered(node, rhs.elements, rhs.how.zeroPoint, 0));
+  if (left.dtype != right.dtype)
+    return node.matmul(node.cast(left, DType::Float), node.cast(right, DType::Float));
+  return node.matmul(left, right);
+}
+
+/// The filter's zero point may go with the output channels; `bias` may be null.
+Expected<Tensor> exactConv(Node &node, const QuantizedTensor &x, const QuantizedTensor &filter,
+                           const Tensor &bias) {
+  int64_t groups = TRY(node.size("group", 1, 1));
+  Window window = TRY(readConvWindow(node, x.elements, filter.elements, groups));
+  TRY(expectShape(bias, "the bias", filter.elements.dim(0)));
+  Tensor input = TRY(centered(node, x.elements, x.how.zeroPoint, window.rank()));
+  Tensor weights = TRY(centered(node, filter.elements, filter.how.zeroPoint, window.rank() + 1));
+  return convolve(node, input, weights, window, groups,
+                  [&](ElementBuilder &b, ArrayRef<Index> at, Val sum) {
+                    return bias ? sum + castElement(bias.read(b, at[1]), DType::Int32) : sum;
+                  });
+}
+
+/// The scales of a product's operands, which broadcast to it.
+struct Scales {
+  static Expected<Scales> of(Node &node, const Tensor &sums, const Tensor &left,
+                             const Tensor &right, int64_t rightFromEnd = 0) {
+    return Scales{TRY(alignedWith(node, left, sums.sizes(), 1)),
+                  TRY(alignedWith(node, right, sums.sizes(), rightFromEnd))};
+  }
+  Val read(ElementBuilder &b) const {
+    Val first = convert(left.read(b), b.f32()) * factor;
+    return first * convert(right.read(b), b.f32());
+  }
+
+  Tensor left;
+  Tensor right;
+  double factor = 1;
+};
+
+/// Takes the result's scale and zero point from operand `first` and the next.
+Expected<Tensor> requantize(Node &node, const Tensor &sums, const Scales &scales, size_t first) {
+  Tensor scale = TRY(alignedWith(node, node.input(first), sums.sizes(), 1));
+  Tensor zeroPoint = TRY(alignedWith(node, node.input(first + 1), sums.sizes(), 1));
+  return node.map(zeroPoint.dtype, sums.sizes(), [&](ElementBuilder &b) {
+    Val both = scales.read(b);
+    Val ratio = both / convert(scale.read(b), b.f32());
+    Val quotient = convert(sums.read(b), b.f32()) * ratio;
+    return castElement(quantizeElement(quotient, zeroPoint.read(b), zeroPoint.dtype),
+                       zeroPoint.dtype);
+  });
+}
+
+/// `bias` may be null.
+Expected<Tensor> rescale(Node &node, const Tensor &sums, const Scales &scales, Tensor bias) {
+  bias = TRY(alignedWith(node, bias, sums.sizes(), 0));
+  return node.map(scales.left.dtype, sums.sizes(), [&](ElementBuilder &b) {
+    Val steps = convert(sums.read(b), b.f32());
+    Val real = convert(steps * scales.read(b), scales.left.elementType());
+    return bias ? real + bias.read(b) : real;
+  });
+}
+
+/// A tensor, its scale and its zero point, from operand `first` on.
+QuantizedTensor operandAt(Node &node, size_t first) {
+  return {node.input(first), {node.input(first + 1), node.input(first + 2)}};
+}
+
+QuantizedTensor unscaledOperand(Node &node, size_t index) {
+  return {node.input(index), {{}, node.input(index + 2)}};
+}
+
+Expected<Results> matMulInteger(Node &node) {
+  return exactMatMul(node, unscaledOperand(node, 0), unscaledOperand(node, 1));
+}
+
+Expected<Results> convInteger(Node &node) {
+  return exactConv(node, unscaledOperand(node, 0), unscaledOperand(node, 1), {});
+}
+
+Expected<Results> qLinearMatMul(Node &node) {
+  Tensor sums = TRY(exactMatMul(node, operandAt(node, 0), operandAt(node, 3)));
+  return requantize(node, sums, TRY(Scales::of(node, sums, node.input(1), node.input(4))), 6);
+}
+
+Expected<Results> qLinearConv(Node &node) {
+  Tensor sums = TRY(exactConv(node, operandAt(node, 0), operandAt(node, 3), node.input(8)));
+  Tensor inputScale = TRY(node.scalar(1));
+  Scales scales = TRY(Scales::of(node, sums, inputScale, node.input(4), sums.rank() - 2));
+  return requantize(node, sums, scales, 6);
+}
+
+Expected<Results> qGemm(Node &node) {
+  auto matrix = [&](size_t first, StringRef transposes) -> Expected<QuantizedTensor> {
+    QuantizedTensor x = operandAt(node, first);
+    TRY(expectRank(x.elements, "each matrix", 2));
+    if (node.flag(transposes))
+      x.elements = node.transpose(x.elements, {1, 0});
+    return x;
+  };
+  QuantizedTensor lhs = TRY(matrix(0, "transA"));
+  Tensor sums = TRY(exactMatMul(node, lhs, TRY(matrix(3, "transB"))));
+  if (node.input(6)) {
+    Tensor bias = TRY(node.broadcastTo(node.cast(node.input(6), DType::Int32), sums.sizes()));
+    sums = TRY(
+        node.elementwise(sums.dtype, {sums, bias}, [](ArrayRef<Val> in) { return in[0] + in[1]; }));
+  }
+  Scales scales = TRY(Scales::of(node, sums, node.input(1), node.input(4)));
+  scales.factor = node.real("alpha", 1);
+  if (!node.input(7) != !node.input(8))
+    return makeError("the result's scale and zero point go together");
+  return node.input(7) ? requantize(node, sums, scales, 7) : rescale(node, sums, scales, {});
+}
+
+Expected<Results> matMulToFloat(Node &node, const QuantizedTensor &lhs, const QuantizedTensor &rhs,
+                                const Tensor &bias) {
+  Tensor sums = TRY(exactMatMul(node, lhs, rhs));
+  return rescale(node, sums, TRY(Scales::of(node, sums, lhs.how.scale, rhs.how.scale)), bias);
+}
+
+Expected<Results> matMulIntegerToFloat(Node &node) {
+  return matMulToFloat(node, {node.input(0), {node.input(2), node.input(4)}},
+                       {node.input(1), {node.input(3), node.input(5)}}, node.input(6));
+}
+
+Expected<Results> dynamicQuantizeMatMul(Node &node) {
+  return matMulToFloat(node, quantizeDynamically(node, node.input(0)), operandAt(node, 1),
+                       node.input(4));
+}
+
+/// Each of the `columns` has its own run of elements or of packed bytes, `length` long.
+Expected<Tensor> perColumn(Node &node, size_t operand, int64_t columns, int64_t length) {
+  Tensor x = node.input(operand);
+  if (x.elementCount() != columns * length)
+    return makeError("input {0} must have {1} x {2} elements, but is {3}", operand, columns, length,
+                     x.str());
+  return node.reshape(x, {columns, length});
+}
+
+Expected<Results> matMulNBits(Node &node) {
+  int64_t depth = TRY(node.size("K", 0, 1));
+  int64_t columns = TRY(node.size("N", 0, 1));
+  int64_t block = TRY(node.size("block_size", 0, 1));
+  int64_t bits = node.integer("bits", 4);
+  if ((bits != 2 && bits != 4 && bits != 8) || block * bits % 8 != 0 || node.input(4) ||
+      node.input(1).dtype != DType::UInt8)
+    return makeError("it needs uint8 weights of 2, 4 or 8 bits, in blocks of whole bytes, and no "
+                     "group indices");
+  TRY(checkShape({depth, columns}));
+  int64_t blocks = ceilDiv(depth, block);
+  Tensor packed = TRY(perColumn(node, 1, columns, blocks * block * bits / 8));
+  Tensor scales = TRY(perColumn(node, 2, columns, blocks));
+  Tensor zeros = node.input(3);
+  bool packsZeros = zeros && zeros.dtype == DType::UInt8;
+  if (zeros)
+    zeros = TRY(perColumn(node, 3, columns, packsZeros ? ceilDiv(blocks * bits, 8) : blocks));
+
+  Tensor weights = node.map(scales.dtype, {columns, depth}, [&](ElementBuilder &b) {
+    Indices group = {b.index(0), b.index(1) / block};
+    Val scale = scales.read(b, group);
+    Val zero = scale.like(1 << (bits - 1));
+    if (zeros)
+      zero = packsZeros ? readPacked(b, zeros, group, bits) : zeros.read(b, group);
+    Val steps = convert(readPacked(b, packed, b.indices(), bits), scale.type());
+    return (steps - convert(zero, scale.type())) * scale;
+  });
+  Tensor y = TRY(node.matmul(node.input(0), node.transpose(weights, {1, 0})));
+  if (!node.input(5))
+    return y;
+  return node.elementwise(y.dtype, {y, TRY(node.broadcastTo(node.input(5), y.sizes()))},
+                          [](ArrayRef<Val> in) { return in[0] + in[1]; });
+}
+
+constexpr Operator operators[] = {
+    {"ConvInteger", 10, "IK|IK", convInteger, Bounded::Batch},
+    {"MatMulInteger", 10, "IK|IK", matMulInteger},
+    {"QLinearConv", 10, "IfIKfKfi|i", qLinearConv, Bounded::Batch},
+    {"QLinearMatMul", 10, "NfNTfTfn", qLinearMatMul},
+    {"com.microsoft.DynamicQuantizeMatMul", 1, "FIF|IF", dynamicQuantizeMatMul},
+    {"com.microsoft.MatMulIntegerToFloat", 1, "IKFF|IKF", matMulIntegerToFloat},
+    {"com.microsoft.MatMulNBits", 1, "FiF|niF", matMulNBits, Bounded::No, "No `g_idx`"},
+    {"com.microsoft.QGemm", 1, "IFIKFK|iFi", qGemm},
+};
+
+} // namespace
+
+ArrayRef<Operator> quantizedProductOperators() { return operators; }
+
+} // namespace castnn::onnx

@@ -1,0 +1,293 @@
+// Operators that read an image between its pixels, at positions that are computed at run time.
+#include "compiler/import/operators/Window.h"
+
+#include <cmath>
+
+namespace castnn::onnx {
+namespace {
+
+/// One pixel's part in a sample, along one axis or along several.
+struct Tap {
+  /// Always in range.
+  Indices at;
+  Val weight;
+  /// False for a pixel of the zero padding.
+  Val exists;
+};
+using Taps = llvm::SmallVector<Tap, 4>;
+
+Val toReal(ElementBuilder &b, const Index &index, const Tensor &like) {
+  return convert(b.value(index), like.elementType());
+}
+
+/// `pixel` is a whole number or not finite.
+Tap tapAt(ElementBuilder &b, Val pixel, Val weight, int64_t size) {
+  Val clamped = min(max(pixel, 0), size - 1);
+  Val index = min(castElement(clamped, DType::Int32), size - 1);
+  return {{toIndex(b, index, size)}, weight, clamped == pixel};
+}
+
+/// Cubic convolution with a coefficient of -0.75, for a distance of at most 1 and of 1 to 2.
+Val cubicNear(Val x) { return (x * 1.25 - 2.25) * x * x + 1; }
+Val cubicFar(Val x) { return (((x - 5) * x + 8) * x - 4) * -0.75; }
+
+/// `confine` moves a pixel that lies outside the image to the one that stands for it.
+Taps tapsAround(ElementBuilder &b, Val position, int64_t size, bool cubic = false,
+                function_ref<Val(Val)> confine = nullptr) {
+  Val low = floor(position);
+  Val part = position - low;
+  Vals weights = {1 - part, part};
+  if (cubic)
+    weights = {cubicFar(part + 1), cubicNear(part), cubicNear(1 - part), cubicFar(2 - part)};
+  Taps taps;
+  for (int64_t offset = cubic ? -1 : 0; Val weight : weights) {
+    Val pixel = low + offset++;
+    taps.push_back(tapAt(b, confine ? confine(pixel) : pixel, weight, size));
+  }
+  return taps;
+}
+
+/// Combines the weighted pixels of `x`, whose axes are those of `plane` and then one for each of
+/// `axes`.
+Val sample(ElementBuilder &b, const Tensor &x, const Indices &plane, ArrayRef<Taps> axes,
+           graph::Combiner combiner = graph::Combiner::Sum) {
+  Taps corners = {{plane, b.integer(1, x.elementType()), b.boolean(true)}};
+  for (const Taps &axis : axes)
+    for (const Tap &outer : std::exchange(corners, {}))
+      for (const Tap &inner : axis)
+        corners.push_back(
+            {joined(outer.at, inner.at), outer.weight * inner.weight, outer.exists & inner.exists});
+  Val total;
+  for (const Tap &corner : corners) {
+    Val term = x.read(b, corner.at) * corner.weight;
+    term = select(corner.exists, term, term.like(0));
+    total = total ? combine(combiner, total, term) : term;
+  }
+  return total;
+}
+
+/// A sample is unrolled, and has a number of corners that is exponential in the rank.
+Error checkImage(const Tensor &x) {
+  if (x.rank() < 3 || x.rank() > 5 || product(x.shape().drop_front(2)) == 0 || x.isBounded())
+    return makeError("the input must be an image with 1 to 3 axes of static sizes that are not 0, "
+                     "but is {0}",
+                     x.str());
+  return Error::success();
+}
+
+/// How GridSample turns a coordinate between -1 and 1 into taps.
+struct GridRule {
+  Taps taps(ElementBuilder &b, Val coordinate, int64_t size) const {
+    auto confine = [&](Val position) { return confined(position, size); };
+    Val position =
+        alignsCorners ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
+    if (mode == "nearest")
+      return {tapAt(b, roundEven(confine(position)), position.like(1), size)};
+    bool cubic = mode.ends_with("cubic");
+    return tapsAround(b, cubic ? position : confine(position), size, cubic, confine);
+  }
+
+  Val confined(Val position, int64_t size) const {
+    if (padding == "zeros")
+      return position;
+    if (padding == "reflection" && size > 1) {
+      double edge = alignsCorners ? 0 : -0.5;
+      int64_t span = alignsCorners ? size - 1 : size;
+      Val distance = abs(position - edge);
+      Val phase = distance - floor(distance / (2 * span)) * (2 * span);
+      position = min(phase, 2 * span - phase) + edge;
+    }
+    return min(max(position, 0), size - 1);
+  }
+
+  StringRef mode;
+  StringRef padding;
+  bool alignsCorners;
+};
+
+Expected<Results> gridSample(Node &node) {
+  Tensor grid = node.input(1);
+  Tensor x = isFloat(node.input(0).dtype) ? node.input(0) : node.cast(node.input(0), grid.dtype);
+  GridRule rule{TRY(node.choice("mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"})),
+                TRY(node.choice("padding_mode", {"zeros", "border", "reflection"})),
+                node.flag("align_corners")};
+  TRY(checkImage(x));
+  int64_t rank = x.rank() - 2;
+  if (grid.rank() != x.rank() || grid.dim(0) != x.dim(0) || grid.dim(-1) != rank)
+    return makeError("the grid {0} does not suit the input {1}", grid.str(), x.str());
+  Sizes sizes = x.sizes().slice(0, 2) + grid.sizes().slice(1, rank + 1);
+  TRY(checkShape(sizes.bounds()));
+  Tensor y = node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    std::vector<Taps> axes;
+    for (int64_t dim = 0; dim < rank; ++dim) {
+      // The grid has the last axis's coordinate first.
+      Val coordinate = grid.read(b, joined(removed(b.indices(), 1), Index(rank - 1 - dim)));
+      axes.push_back(rule.taps(b, convert(coordinate, x.elementType()), x.dim(dim + 2)));
+    }
+    return sample(b, x, {b.index(0), b.index(1)}, axes);
+  });
+  return node.cast(y, node.input(0).dtype);
+}
+
+Expected<Results> affineGrid(Node &node) {
+  Tensor theta = node.input(0);
+  Shape shape = TRY(node.knownIntegers(1));
+  if (shape.size() != 4 && shape.size() != 5)
+    return makeError("the size must have 4 or 5 numbers, but has {0}", shape.size());
+  int64_t rank = std::ssize(shape) - 2;
+  TRY(expectShape(theta, "theta", {shape[0], rank, rank + 1}));
+  shape.erase(shape.begin() + 1);
+  shape.push_back(rank);
+  TRY(checkShape(shape));
+  return node.map(theta.dtype, shape, [&](ElementBuilder &b) {
+    auto entry = [&](int64_t column) {
+      return theta.read(b, {b.index(0), b.indices().back(), column});
+    };
+    Val sum = entry(rank);
+    for (int64_t column = 0; column < rank; ++column) {
+      int64_t size = shape[rank - column];
+      Val fromCenter = toReal(b, b.index(rank - column) * 2 - (size - 1), theta);
+      int64_t span = node.flag("align_corners") ? std::max<int64_t>(size - 1, 1) : size;
+      sum = fma(fromCenter / span, entry(column), sum);
+    }
+    return sum;
+  });
+}
+
+/// One output's share of a region along one axis, where it takes `samples` evenly.
+struct Bin {
+  Taps taps(ElementBuilder &b, const Index &number) const {
+    Val position = start + (convert(b.value(number), start.type()) + 0.5) * length / samples;
+    Taps taps = tapsAround(b, min(max(position, 0), size - 1), size);
+    Val isNear = (position >= -1) & (position <= size);
+    for (Tap &tap : taps)
+      tap.exists = tap.exists & isNear;
+    return taps;
+  }
+
+  Val start;
+  Val length;
+  Val samples;
+  Index trips;
+  int64_t size;
+};
+
+/// `axis` is 2 for the height and 3 for the width.
+Bin binOf(Node &node, ElementBuilder &b, const Sizes &sizes, int64_t axis, bool halfPixel) {
+  Tensor regions = node.input(1);
+  auto edge = [&](int64_t first) {
+    Val given = regions.read(b, {b.index(0), first + 3 - axis});
+    return given * node.real("spatial_scale", 1) - (halfPixel ? 0.5 : 0.0);
+  };
+  Val start = edge(0);
+  Val whole = edge(2) - start;
+  Val length = (halfPixel ? whole : max(whole, 1)) / sizes[axis].bound;
+  Bin bin{start + toReal(b, b.index(axis), regions) * length, length};
+  bin.size = node.input(0).dim(axis);
+  if (int64_t ratio = node.integer("sampling_ratio", 0); ratio > 0) {
+    bin.samples = length.like(ratio);
+    bin.trips = ratio;
+    return bin;
+  }
+  // A region far larger than the image fails the run, which would otherwise take hours.
+  int64_t most = bin.size + 1024;
+  bin.samples = select(sizes[0].covers(b, b.index(0)), max(ceil(length), 0), length.like(0));
+  bin.samples = b.guard(bin.samples <= most, bin.samples, graph::Fault::InvalidValue);
+  bin.trips = toIndex(b, bin.samples, most + 1);
+  return bin;
+}
+
+Expected<Results> roiAlign(Node &node) {
+  Tensor x = node.input(0);
+  Tensor regions = node.input(1);
+  TRY(expectRank(x, "the input", 4));
+  TRY(checkImage(x));
+  if (regions.rank() != 2 || regions.sizes()[1] != 4)
+    return makeError("the regions {0} must be rows of 4 numbers", regions.str());
+  TRY(node.size("sampling_ratio", 0, 0));
+  Tensor images = TRY(node.broadcastTo(node.input(2), regions.sizes().slice(0, 1)));
+  bool averages = TRY(node.choice("mode", {"avg", "max"})) == "avg";
+  bool halfPixel = TRY(node.choice("coordinate_transformation_mode",
+                                   {"half_pixel", "output_half_pixel"})) == "half_pixel" &&
+                   node.opset() >= 16;
+  Sizes sizes = {regions.sizes()[0], x.dim(1), TRY(node.size("output_height", 1, 1)),
+                 TRY(node.size("output_width", 1, 1))};
+  TRY(checkShape(sizes.bounds()));
+  graph::Combiner combiner = averages ? graph::Combiner::Sum : graph::Combiner::Max;
+
+  return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    Val matters = sizes[0].covers(b, b.index(0));
+    Indices plane = {checkedIndex(b, images.read(b, b.index(0)), x.dim(0), matters), b.index(1)};
+    Bin down = binOf(node, b, sizes, 2, halfPixel);
+    Bin across = binOf(node, b, sizes, 3, halfPixel);
+    auto takeRow = [&](const Index &row, const Vals &above) {
+      Taps rows = down.taps(b, row);
+      return b.loop({"column", 0, across.trips}, above, [&](const Index &column, const Vals &left) {
+        Val value = sample(b, x, plane, {rows, across.taps(b, column)}, combiner);
+        return Vals{combine(combiner, left[0], value)};
+      });
+    };
+    Val total =
+        b.loop({"row", 0, down.trips}, {identityOf(b, combiner, x.elementType())}, takeRow)[0];
+    Val count = down.samples * across.samples;
+    return select(count > 0, averages ? total / count : total, total.like(0));
+  });
+}
+
+/// Gathers what each tap sees, as N x C x taps x positions, and multiplies the weights by that.
+Expected<Results> deformConv(Node &node) {
+  Tensor x = node.input(0);
+  Tensor filter = node.input(1);
+  Tensor offsets = node.input(2);
+  Tensor bias = node.input(3);
+  Tensor mask = node.input(4);
+  int64_t groups = TRY(node.size("group", 1, 1));
+  int64_t offsetGroups = TRY(node.size("offset_group", 1, 1));
+  TRY(checkImage(x));
+  Window window = TRY(readConvWindow(node, x, filter, groups));
+  if (x.dim(1) % offsetGroups != 0 || x.dim(1) == 0)
+    return makeError("{0} channels do not make {1} offset groups", x.dim(1), offsetGroups);
+  int64_t taps = product(window.taps);
+  int64_t positions = product(window.output);
+  auto maps = [&](int64_t count) { return (Sizes{x.dim(0), count} + window.output).bounds(); };
+  TRY(expectShape(offsets, "the offsets", maps(offsetGroups * taps * window.rank())));
+  TRY(expectShape(mask, "the mask", maps(offsetGroups * taps)));
+  TRY(expectShape(bias, "the bias", filter.dim(0)));
+  Sizes sizes = Sizes{x.dim(0), x.dim(1), taps} + window.output;
+  TRY(checkShape(sizes.bounds()));
+
+  Tensor seen = node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    ArrayRef<Index> output = ArrayRef(b.indices()).drop_front(3);
+    Index channel = b.index(1) / (x.dim(1) / offsetGroups) * taps + b.index(2);
+    Indices tap = delinearize(b.index(2), window.taps);
+    std::vector<Taps> axes;
+    for (int64_t dim = 0; dim < window.rank(); ++dim) {
+      Val offset = offsets.read(b, joined({b.index(0), channel * window.rank() + dim}, output));
+      Val position = toReal(b, window.inputAt(dim, output[dim], tap[dim]), x) + offset;
+      axes.push_back(tapsAround(b, position, x.dim(dim + 2)));
+    }
+    Val value = sample(b, x, {b.index(0), b.index(1)}, axes);
+    return mask ? value * mask.read(b, joined({b.index(0), channel}, output)) : value;
+  });
+  int64_t depth = filter.dim(1) * taps;
+  Tensor rows = node.reshape(filter, {groups, filter.dim(0) / groups, depth});
+  Tensor y = TRY(node.matmul(rows, node.reshape(seen, {x.dim(0), groups, depth, positions})));
+  y = node.reshape(y, maps(filter.dim(0)));
+  if (!bias)
+    return y;
+  return node.map(x.dtype, y.sizes(),
+                  [&](ElementBuilder &b) { return y.read(b) + bias.read(b, b.index(1)); });
+}
+
+constexpr Operator operators[] = {
+    {"AffineGrid", 20, "Fi", affineGrid, Bounded::No, "Constant `size`"},
+    {"DeformConv", 19, "FFF|FF", deformConv, Bounded::No, "1 to 3 spatial axes"},
+    {"GridSample", 16, "Tf", gridSample, Bounded::No, "1 to 3 spatial axes"},
+    {"RoiAlign", 10, "FFi", roiAlign, Bounded::Yes, "Only the number of regions may be bounded"},
+};
+
+} // namespace
+
+ArrayRef<Operator> samplingOperators() { return operators; }
+
+} // namespace castnn::onnx

@@ -1,0 +1,186 @@
+// The fused operators that ONNX Runtime's transformer optimiser writes.
+#include "compiler/import/operators/Elementwise.h"
+#include "compiler/import/operators/Heads.h"
+#include "compiler/import/operators/Normalization.h"
+#include "compiler/import/operators/Slicing.h"
+
+namespace castnn::onnx {
+namespace {
+
+constexpr double fusedEpsilon = 1e-12;
+
+/// `x` plus a tensor that broadcasts to it, or null.
+Expected<Tensor> plus(Node &node, const Tensor &x, const Tensor &addend) {
+  if (!addend)
+    return x;
+  return node.elementwise(x.dtype, {x, TRY(node.broadcastTo(addend, x.sizes()))},
+                          [](ArrayRef<Val> in) { return in[0] + in[1]; });
+}
+
+template <Val (*Function)(Val)>
+Expected<Results> biased(Node &node) {
+  return node.map(node.input(0).dtype, TRY(plus(node, node.input(0), node.input(1))), Function);
+}
+
+Expected<Results> quickGelu(Node &node) {
+  return node.map(node.input(0).dtype, node.input(0),
+                  [&](Val x) { return x * sigmoid(x * node.real("alpha", 1.702)); });
+}
+
+/// The centred form has one more operand, the shift, before the bias of the sum.
+template <bool Centered>
+Expected<Results> skipNormalization(Node &node) {
+  TRY(expectRankAtLeast(node.input(0), "the input", 1));
+  if (node.wants(1) || node.wants(2))
+    return makeError("the mean and the inverse deviation, which serve training, are not supported");
+  Tensor sum = TRY(plus(node, node.input(0), node.input(1)));
+  sum = TRY(plus(node, sum, node.input(Centered ? 4 : 3)));
+  Tensor y = TRY(normalize(node, sum, sum.shape(), Centered, node.input(2),
+                           Centered ? node.input(3) : Tensor(), fusedEpsilon));
+  return Results{Datum(y), Datum(), Datum(), Datum(sum)};
+}
+
+Expected<Tensor> lookUp(Node &node, const Tensor &table, const Tensor &ids, const Shape &shape) {
+  TRY(expectRank(table, "an embedding", 2));
+  TRY(expectShape(table, "an embedding", {table.dim(0), shape[2]}));
+  Tensor rows = TRY(node.broadcastTo(ids, {shape[0], shape[1]}));
+  return node.map(table.dtype, shape, [&](ElementBuilder &b) {
+    Index row = checkedIndex(b, rows.read(b, {b.index(0), b.index(1)}), table.dim(0));
+    return table.read(b, {row, b.index(2)});
+  });
+}
+
+Expected<Results> embedLayerNormalization(Node &node) {
+  Tensor ids = node.input(0);
+  Tensor mask = node.input(7);
+  if (!ids || !node.input(2) || !node.input(3) || !node.input(5) ||
+      !node.input(1) != !node.input(4))
+    return makeError("it needs ids, word and position embeddings and a scale, and segment ids "
+                     "go with a segment embedding");
+  TRY(expectRank(ids, "the ids", 2));
+  TRY(expectRank(node.input(2), "an embedding", 2));
+  TRY(expectShape(mask, "the mask", ids.shape()));
+  Shape shape = {ids.dim(0), ids.dim(1), node.input(2).dim(1)};
+  TRY(checkShape(shape));
+  Tensor positions = node.input(8);
+  if (!positions)
+    positions = node.map(DType::Int64, {ids.dim(1)},
+                         [](ElementBuilder &b) { return toInt64(b, b.index(0)); });
+
+  Tensor sum = TRY(lookUp(node, node.input(2), ids, shape));
+  sum = TRY(plus(node, sum, TRY(lookUp(node, node.input(3), positions, shape))));
+  if (node.input(1))
+    sum = TRY(plus(node, sum, TRY(lookUp(node, node.input(4), node.input(1), shape))));
+  Tensor y = TRY(normalize(node, sum, shape, true, node.input(5), node.input(6), fusedEpsilon));
+  Tensor lengths = node.fill(DType::Int32, {ids.dim(0)}, 0);
+  if (mask)
+    lengths = node.reduce(
+        DType::Int32, {ids.dim(0)}, graph::Combiner::Sum, {ids.dim(1)},
+        [&](ElementBuilder &b) { return castElement(mask.read(b) == 1, DType::Int32); });
+  return Tensors{y, lengths, sum};
+}
+
+/// Which keys count, as bools that broadcast to the scores. A vector holds where each sequence
+/// ends, and then perhaps where each starts; any other mask is positive at the keys that count.
+Expected<Tensor> visibleKeys(Node &node, const Tensor &mask, const Shape &scores) {
+  int64_t batch = scores[0];
+  if (mask.rank() == 2 || mask.rank() == 3) {
+    Tensor flags = node.map(DType::Bool, mask, [](Val flag) { return flag > 0; });
+    flags = node.unsqueeze(mask.rank() == 2 ? node.unsqueeze(flags, 1) : flags, 1);
+    return node.broadcastTo(flags, scores);
+  }
+  if (mask.rank() != 1 || (mask.dim(0) != batch && mask.dim(0) != 2 * batch))
+    return makeError("a mask of {0} is not supported for a batch of {1}", mask.str(), batch);
+  return node.map(DType::Bool, {batch, 1, 1, scores[3]}, [&](ElementBuilder &b) {
+    Val key = convert(b.value(b.index(3)), mask.elementType());
+    Val visible = key < mask.read(b, b.index(0));
+    return mask.dim(0) == batch ? visible : visible & (key >= mask.read(b, b.index(0) + batch));
+  });
+}
+
+/// Both `mask` and `bias` may be null.
+Expected<Tensor> attend(Node &node, const Heads &heads, const Tensor &mask, const Tensor &bias,
+                        int64_t past) {
+  Tensor scores = TRY(plus(node, TRY(heads.scores(node)), bias));
+  Tensor visible = mask ? TRY(visibleKeys(node, mask, heads.scoreShape())) : Tensor();
+  Tensor masked = node.map(scores.dtype, scores.sizes(), [&](ElementBuilder &b) {
+    Val score = scores.read(b);
+    if (visible) {
+      Val penalty = score.like(node.real("mask_filter_value", -10000));
+      score = score + select(visible.read(b), score.like(0), penalty);
+    }
+    return node.flag("unidirectional") ? hideUnless(isCausal(b, past), score) : score;
+  });
+  return mergeHeads(node, TRY(heads.mix(node, softmax(node, masked))));
+}
+
+Expected<Heads> headsOf(Node &node, ArrayRef<Tensor> packed) {
+  int64_t count = TRY(node.size("num_heads", 0, 1));
+  return Heads{TRY(splitHeads(node, packed[0], count)), TRY(splitHeads(node, packed[1], count)),
+               TRY(splitHeads(node, packed[2], count))};
+}
+
+Expected<Results> attention(Node &node) {
+  if (node.flag("do_rotary") || node.flag("past_present_share_buffer"))
+    return makeError("'do_rotary' and 'past_present_share_buffer' are not supported");
+  TRY(expectRank(node.input(0), "the input", 3));
+  TRY(expectRank(node.input(1), "the weights", 2));
+  Tensor all = TRY(plus(node, TRY(node.matmul(node.input(0), node.input(1))), node.input(2)));
+  Shape widths = node.has("qkv_hidden_sizes") ? TRY(node.sizes("qkv_hidden_sizes", 3, 1))
+                                              : Shape(3, all.dim(2) / 3);
+  Heads heads = TRY(headsOf(node, TRY(splitAxis(node, all, 2, widths))));
+  TRY(heads.check());
+  Tensor past = node.input(4);
+  if (past) {
+    if (past.rank() != 5 || past.dim(0) != 2)
+      return makeError("the past {0} must be keys and values, stacked", past.str());
+    TRY(heads.prepend(node, node.pick(past, 0, 0), node.pick(past, 0, 1)));
+  }
+  Results results = TRY(attend(node, heads, node.input(3), node.input(5), past ? past.dim(3) : 0));
+  if (node.wants(1))
+    results.push_back(
+        TRY(node.concat({node.unsqueeze(heads.key, 0), node.unsqueeze(heads.value, 0)}, 0)));
+  return results;
+}
+
+Expected<Results> multiHeadAttention(Node &node) {
+  Tensors packed = {node.input(0), node.input(1), node.input(2)};
+  Shape widths;
+  for (const Tensor &x : packed) {
+    TRY(expectRank(x, "each of the query, key and value", 3));
+    widths.push_back(x.dim(2));
+  }
+  if (Tensor bias = node.input(3)) {
+    TRY(expectRank(bias, "the bias", 1));
+    Tensors parts = TRY(splitAxis(node, bias, 0, widths));
+    for (auto [x, part] : llvm::zip_equal(packed, parts))
+      x = TRY(plus(node, x, part));
+  }
+  Heads heads = TRY(headsOf(node, packed));
+  TRY(heads.prepend(node, node.input(6), node.input(7)));
+  int64_t past = node.input(6) ? node.input(6).dim(2) : 0;
+  return Tensors{TRY(attend(node, heads, node.input(4), node.input(5), past)), heads.key,
+                 heads.value};
+}
+
+constexpr Operator operators[] = {
+    {"com.microsoft.Attention", 1, "FF|FiFFi", attention, Bounded::No,
+     "No rotary embedding, shared buffer or 4-D mask"},
+    {"com.microsoft.BiasGelu", 1, "FF", biased<gelu>, Bounded::Yes},
+    {"com.microsoft.EmbedLayerNormalization", 1, "|iiFFFFFii", embedLayerNormalization},
+    {"com.microsoft.FastGelu", 1, "F|F", biased<geluTanh>, Bounded::Yes},
+    {"com.microsoft.Gelu", 1, "F", unary<gelu>, Bounded::Yes},
+    {"com.microsoft.MultiHeadAttention", 1, "FFF|FiFFF", multiHeadAttention, Bounded::No,
+     "Separate 3-D query, key and value"},
+    {"com.microsoft.QuickGelu", 1, "F", quickGelu, Bounded::Yes},
+    {"com.microsoft.SkipLayerNormalization", 1, "FFF|FF", skipNormalization<true>, Bounded::No,
+     "No mean or inverse deviation as outputs"},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", 1, "FFF|F", skipNormalization<false>,
+     Bounded::No, "No mean or inverse deviation as outputs"},
+};
+
+} // namespace
+
+ArrayRef<Operator> transformerOperators() { return operators; }
+
+} // namespace castnn::onnx
