@@ -79,7 +79,7 @@ def test_embeddings(run_sample):
 
 def test_char_lstm(run_sample):
     stanza = re.search(
-        r'b"""(.*?)"""', (ROOT / "samples/char_lstm/train.py").read_text(), re.DOTALL
+        r'b"""(.*?)"""', (ROOT / "samples/char_lstm/memorize.py").read_text(), re.DOTALL
     )
     assert run_sample("char_lstm") == stanza[1]
 

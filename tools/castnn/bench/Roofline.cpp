@@ -75,9 +75,9 @@ Work *workFor(llvm::StringRef target) {
   return target == "generic" ? workOn4Lanes : nullptr;
 }
 
-/// The best of several rounds, in each of which all threads work for a few milliseconds.
+/// The best of many rounds, which are short so that some pass without an interruption.
 double bestRate(Work *work, bool multiply, int64_t threads, int64_t bytes) {
-  constexpr int rounds = 8;
+  const int rounds = bytes > (32 << 20) ? 8 : 50; // One pass over much memory is long already.
   std::vector<double> done(threads);
   Clock::time_point start;
   double best = 0;
@@ -95,7 +95,7 @@ double bestRate(Work *work, bool multiply, int64_t threads, int64_t bytes) {
         double total = 0;
         do
           total += work(multiply, data);
-        while (Clock::now() - start < std::chrono::milliseconds(10));
+        while (Clock::now() - start < std::chrono::milliseconds(1));
         share = total;
         ended.arrive_and_wait();
       }

@@ -131,7 +131,8 @@ function drawSummary() {
 function drawRoofline({ kernels: timed, roofline, threads, median_seconds }) {
   const points = timed.filter((entry) => entry.flops > 0 && entry.bytes > 0 && entry.seconds > 0);
   if (!points.length) return;
-  section("Roofline", `One run takes ${seconds(median_seconds)} on ${threads} thread(s). ` +
+  section("Roofline", `One run takes ${seconds(median_seconds)} on ${threads} ` +
+    `${threads === 1 ? "thread" : "threads"}. ` +
     "A circle's area is its kernel's time. Winograd is credited with the work of a direct " +
     "convolution, so it can pass the roof.");
   const intensity = (entry) => entry.flops / entry.bytes;
@@ -163,7 +164,7 @@ function drawRoofline({ kernels: timed, roofline, threads, median_seconds }) {
 function drawArena({ arena_bytes, peak_live_bytes, buffers }) {
   section("Arena over time", `The arena is ${bytes(arena_bytes)}, and at most ` +
     `${bytes(peak_live_bytes)} is needed at once. A box is a value, from the kernel that writes ` +
-    "it to the last that reads it.");
+    "it to the last that reads it. The parts of a concatenation interleave, so theirs overlap.");
   if (!arena_bytes) return;
   const { frame, x, y } =
     chart("arena", linearAxis("Kernel", kernels.length), linearAxis("Offset", arena_bytes, bytes));
