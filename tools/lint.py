@@ -3,7 +3,6 @@
 
 clang-tidy needs a build folder in which the files have been compiled. It passes over a file if
 neither that file, the project's headers it includes nor the checks changed since a clean run.
-Its two slowest checks, which take twice as long as all others together, run only on named files.
 """
 
 import argparse
@@ -20,7 +19,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CLEAN_RUNS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "castnn" / "lint"
-SLOW_CHECKS = ["readability-identifier-naming", "bugprone-swapped-arguments"]
 INCLUDE = re.compile(r'^\s*#\s*include\s+"(.+?)"', re.MULTILINE)
 
 
@@ -56,16 +54,15 @@ def with_includes(source: Path) -> set[Path]:
     return found
 
 
-def tidy(source: Path, build: Path, left_out: list[str]) -> bool:
+def tidy(source: Path, build: Path) -> bool:
     configs = [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(ROOT)]
-    checks = ",".join(f"-{check}" for check in left_out)
-    digest = hashlib.sha256(checks.encode())
+    digest = hashlib.sha256()
     for file in sorted(with_includes(source) | set(filter(Path.exists, configs))):
         digest.update(os.path.relpath(file, ROOT).encode() + file.read_bytes())
     stamp = CLEAN_RUNS / digest.hexdigest()
     if stamp.exists():
         return True
-    if not passes(["clang-tidy-22", "--quiet", f"--checks={checks}", "-p", build, source]):
+    if not passes(["clang-tidy-22", "--quiet", "-p", build, source]):
         return False
     CLEAN_RUNS.mkdir(parents=True, exist_ok=True)
     stamp.touch()
@@ -86,11 +83,10 @@ def sources_to_tidy(files: list[Path], build: Path) -> list[Path]:
     return chosen
 
 
-def lint_cxx(files: list[Path], build: Path, jobs: int, left_out: list[str]) -> bool:
+def lint_cxx(files: list[Path], build: Path, jobs: int) -> bool:
     formatted = passes(["clang-format-22", "--dry-run", "-Werror", *files])
     with ThreadPoolExecutor(jobs) as pool:
-        sources = sources_to_tidy(files, build)
-        tidied = list(pool.map(lambda source: tidy(source, build, left_out), sources))
+        tidied = list(pool.map(lambda source: tidy(source, build), sources_to_tidy(files, build)))
     return formatted and all(tidied)
 
 
@@ -118,8 +114,7 @@ def main() -> int:
     shell = [file for file in files if file.suffix == ".sh" or file == ROOT / ".ci" / "run"]
     shell_clean = not shell or passes(["shellcheck", *shell])
     python_clean = not python or lint_python(python)
-    left_out = [] if options.files else SLOW_CHECKS
-    cxx_clean = not cxx or lint_cxx(cxx, options.build.resolve(), options.jobs, left_out)
+    cxx_clean = not cxx or lint_cxx(cxx, options.build.resolve(), options.jobs)
     clean = shell_clean and python_clean and cxx_clean
     print(f"lint: {len(cxx + python + shell)} files,", "clean" if clean else "FAILED")
     return 0 if clean else 1
