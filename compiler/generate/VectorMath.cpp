@@ -6,6 +6,7 @@
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
+#include <map>
 #include <numbers>
 
 using namespace mlir;
@@ -76,8 +77,42 @@ static Val vectorErf(Val x) {
       {1, 0.502410355, 0.114257458, 0.0149974234, 0.0011652108, 3.80040573e-05});
 }
 
+/// Orders `ops`, which write nothing, by their distance from the start of their chains. Independent
+/// chains then take turns, and a core overlaps them without looking far ahead.
+static void interleave(ArrayRef<Operation *> ops) {
+  DenseMap<Operation *, int64_t> levels;
+  std::map<int64_t, SmallVector<Operation *>> byLevel;
+  for (Operation *op : ops) {
+    int64_t level = 0;
+    for (Value operand : op->getOperands())
+      level = std::max(level, levels.lookup(operand.getDefiningOp()));
+    bool isStep = isa<VectorType>(op->getResult(0).getType()) && op->getNumOperands() > 0;
+    levels[op] = level + (isStep ? 1 : 0);
+    byLevel[levels[op]].push_back(op);
+  }
+  Operation *end = ops.back()->getNextNode();
+  for (const auto &[level, peers] : byLevel)
+    for (Operation *op : peers)
+      op->moveBefore(end);
+}
+
+/// Interleaves each run of ops between writes that holds several of `expanded`.
+static void interleaveRuns(Block &block, const DenseSet<Operation *> &expanded) {
+  SmallVector<Operation *> run;
+  for (Operation &op : llvm::make_early_inc_range(block)) {
+    if (op.getNumResults() == 1 && op.getNumRegions() == 0) {
+      run.push_back(&op);
+      continue;
+    }
+    if (llvm::count_if(run, [&](Operation *member) { return expanded.contains(member); }) > 1)
+      interleave(run);
+    run.clear();
+  }
+}
+
 void expandVectorMath(Operation *kernel) {
-  kernel->walk([](Operation *op) {
+  DenseSet<Operation *> expanded;
+  kernel->walk([&](Operation *op) {
     auto *expand = llvm::TypeSwitch<Operation *, Val (*)(Val)>(op)
                        .Case([](math::ExpOp) { return vectorExp; })
                        .Case([](math::LogOp) { return vectorLog; })
@@ -87,9 +122,12 @@ void expandVectorMath(Operation *kernel) {
     if (!expand || !isa<VectorType>(op->getResult(0).getType()))
       return;
     Builder b(OpBuilder(op), op->getLoc());
-    op->getResult(0).replaceAllUsesWith(expand(b.wrap(op->getOperand(0))).get());
+    Value result = expand(b.wrap(op->getOperand(0))).get();
+    expanded.insert(result.getDefiningOp());
+    op->getResult(0).replaceAllUsesWith(result);
     op->erase();
   });
+  kernel->walk([&](Block *block) { interleaveRuns(*block, expanded); });
 }
 
 } // namespace castnn

@@ -11,6 +11,10 @@ using namespace mlir;
 
 namespace castnn::cpu {
 
+/// An elementary function is one long chain of dependent steps; this many side by side keep a core
+/// busy.
+constexpr int64_t interleavedChains = 4;
+
 void forEachItem(KernelBuilder &k, StringRef name, int64_t count, double cyclesPerItem,
                  function_ref<void(const Index &)> body) {
   int64_t tasks = std::min(count, taskCountFor(static_cast<double>(count) * cyclesPerItem));
@@ -18,11 +22,46 @@ void forEachItem(KernelBuilder &k, StringRef name, int64_t count, double cyclesP
   k.loop({name, items.begin, items.end}, body);
 }
 
+/// Builds independent pieces of code, and moves their stores to the end, out of each other's way.
+static void emitTogether(KernelBuilder &k, function_ref<void()> build) {
+  Block *block = k.ir().getInsertionBlock();
+  Operation *before = block->empty() ? nullptr : &block->back();
+  build();
+  auto built =
+      llvm::make_range(before ? std::next(before->getIterator()) : block->begin(), block->end());
+  if (llvm::any_of(built, [](Operation &op) { return op.getNumRegions() > 0; }))
+    return;
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(built)))
+    if (op->getNumResults() == 0)
+      op->moveBefore(block, block->end());
+}
+
+static void forEachInterleaved(KernelBuilder &k, const LoopRange &range, int64_t group,
+                               function_ref<void(const Index &)> body) {
+  auto emitGroup = [&](const Index &first, int64_t count) {
+    emitTogether(k, [&] {
+      for (int64_t number = 0; number < count; ++number)
+        body(first + number);
+    });
+  };
+  Index groups = (range.end - range.begin) / group;
+  k.loop({range.name, 0, groups},
+         [&](const Index &number) { emitGroup(range.begin + number * group, group); });
+  Index rest = range.begin + groups * group;
+  if (std::optional<int64_t> count = (range.end - rest).asConstant())
+    emitGroup(rest, *count);
+  else
+    k.loop({range.name, rest, range.end}, body);
+}
+
 void forEachVector(KernelBuilder &k, StringRef name, int64_t size, int64_t width, VectorBody body,
-                   const Index &part, int64_t parts) {
+                   const Index &part, int64_t parts, bool heavy) {
   Span vectors = shareOf(part, parts, size / width);
-  k.loop({name, vectors.begin, vectors.end},
-         [&](const Index &vector) { body(vector * width, Lanes::full(width)); });
+  auto whole = [&](const Index &vector) { body(vector * width, Lanes::full(width)); };
+  if (heavy)
+    forEachInterleaved(k, {name, vectors.begin, vectors.end}, interleavedChains, whole);
+  else
+    k.loop({name, vectors.begin, vectors.end}, whole);
   if (int64_t rest = size % width)
     k.when(k.less(parts - 2, part), [&] { body(size - rest, {width, rest}); });
 }
@@ -63,11 +102,14 @@ Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, ArrayRef<int64_t> 
   Vals totals = k.loopNest(
       "r", outerSizes, Vals(chains, identity), [&](const Indices &outer, const Vals &start) {
         auto combineRun = [&](const Index &first, int64_t count, Vals partial) {
-          for (int64_t chain = 0; chain * width < count; ++chain) {
-            Lanes lanes{width, std::min(width, count - chain * width)};
-            Val values = element(outer, first + chain * width, lanes);
-            partial[chain] = combine(combiner, partial[chain], fillUnused(values, lanes, identity));
-          }
+          emitTogether(k, [&] {
+            for (int64_t chain = 0; chain * width < count; ++chain) {
+              Lanes lanes{width, std::min(width, count - chain * width)};
+              Val values = element(outer, first + chain * width, lanes);
+              partial[chain] =
+                  combine(combiner, partial[chain], fillUnused(values, lanes, identity));
+            }
+          });
           return partial;
         };
         Vals whole =
@@ -90,19 +132,23 @@ bool isHeavy(Region &epilogue) {
 void finishRows(KernelBuilder &k, const Vals &values, int64_t perRow, bool heavy,
                 function_ref<void(const Index &, int64_t, Val)> finish) {
   auto count = static_cast<int64_t>(values.size());
-  if (!heavy || count == perRow) {
+  auto finishAll = [&] {
     for (int64_t number = 0; number < count; ++number)
       finish(number / perRow, number % perRow, values[number]);
-    return;
-  }
+  };
+  if (!heavy)
+    return finishAll();
+  if (count <= std::max(perRow, interleavedChains))
+    return emitTogether(k, finishAll);
   Lanes lanes = Lanes::full(values.front().lanes());
   Pointer waiting = k.scratch("finished", values.front().elementType(), count * lanes.width);
   for (int64_t number = 0; number < count; ++number)
     (waiting + number * lanes.width).storeVector(values[number], lanes);
-  k.loop({"item", 0, count / perRow}, [&](const Index &row) {
-    for (int64_t column = 0; column < perRow; ++column)
-      finish(row, column, (waiting + (row * perRow + column) * lanes.width).loadVector(lanes));
-  });
+  forEachInterleaved(
+      k, {"item", 0, count / perRow}, ceilDiv(interleavedChains, perRow), [&](const Index &row) {
+        for (int64_t column = 0; column < perRow; ++column)
+          finish(row, column, (waiting + (row * perRow + column) * lanes.width).loadVector(lanes));
+      });
 }
 
 Indices joined(ArrayRef<Index> first, ArrayRef<Index> rest) {

@@ -23,9 +23,9 @@ void forEachItem(KernelBuilder &k, llvm::StringRef name, int64_t count, double c
 using VectorBody = llvm::function_ref<void(const Index &, Lanes)>;
 
 /// Covers `size` indices with whole vectors, and one that is partly filled if need be. With
-/// `parts`, covers one share of them.
+/// `parts`, covers one share of them. A `heavy` body is interleaved with those of the next vectors.
 void forEachVector(KernelBuilder &k, llvm::StringRef name, int64_t size, int64_t width,
-                   VectorBody body, const Index &part = 0, int64_t parts = 1);
+                   VectorBody body, const Index &part = 0, int64_t parts = 1, bool heavy = false);
 
 /// `lhs * rhs + sum` on vectors, for a sum that stays in its register throughout a loop.
 Val addProduct(Val lhs, Val rhs, Val sum);

@@ -39,7 +39,8 @@ void generateMap(graph::MapOp op, const InstructionSet &isa, PlanBuilder &plan) 
                   storeElements(k, op, joined(row, delinearize(column + lanes.index(), inner)), {},
                                 useVectors ? lanes : Lanes());
                 };
-                forEachVector(k, "column", columns, width, emitAt, item % parts, parts);
+                forEachVector(k, "column", columns, width, emitAt, item % parts, parts,
+                              useVectors && isHeavy(op.getBody()));
               });
   k.launch();
 }
