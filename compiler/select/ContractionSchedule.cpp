@@ -75,6 +75,7 @@ ContractionSchedule tileContraction(const ContractionShape &shape, const Instruc
   schedule.stripsPerBlock = ceilDiv(schedule.strips(), ceilDiv(schedule.strips(), fitting));
   schedule.prefetches =
       tiles > 1 && panels == 1 && shape.batch * schedule.packedSize() > blockFloats;
+  schedule.streams = tiles == 1 && schedule.packedSize() * floatBytes > isa.privateCacheBytes;
   return schedule;
 }
 

@@ -43,6 +43,8 @@ struct ContractionSchedule {
   int64_t maxBlockDepth = 0;
   /// Whether to fetch the next block while this one is multiplied.
   bool prefetches = false;
+  /// Whether there is one tile, which reads each weight once, from beyond the private cache.
+  bool streams = false;
 
   /// The tasks of one product: lines, or else the tiles of each line, and blocks are shared out.
   int64_t lineTasks = 1;

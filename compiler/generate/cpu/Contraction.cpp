@@ -143,6 +143,7 @@ private:
     tile.panel = operands.panels + strip * (schedule.stripWidth * schedule.shape.depth) +
                  rows.pass * (passes.depth * schedule.panelWidth);
     tile.vectors = ceilDiv(columns, isa.lanes);
+    tile.streams = schedule.streams;
     if (schedule.prefetches)
       addPrefetch(tile, rows);
 

@@ -57,6 +57,8 @@ private:
     if (tile.prefetch)
       for (int64_t ahead = 0; ahead < count * tile.prefetchStep; ahead += cacheLineFloats)
         (tile.prefetch + (step * tile.prefetchStep + ahead)).prefetch();
+    if (tile.streams)
+      prefetchStreams(panel, count);
 
     for (int64_t done = 0; done < count;) {
       bool byLanes =
@@ -79,6 +81,14 @@ private:
       }
     }
     return sums;
+  }
+
+  /// Hardware prefetchers stop at each page, which leaves a lone core well short of its bandwidth.
+  void prefetchStreams(const Pointer &panel, int64_t steps) {
+    constexpr int64_t floatsAhead = 1024;
+    for (int64_t number = 0; number * tile.panelWidth < tile.vectors * isa.lanes; ++number)
+      for (int64_t line = 0; line < steps * tile.panelWidth; line += cacheLineFloats)
+        (panel + (number * tile.panelDistance + line + floatsAhead)).prefetch();
   }
 
   static bool isRun(ArrayRef<int64_t> offsets) {

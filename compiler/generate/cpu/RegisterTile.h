@@ -19,6 +19,8 @@ struct RegisterTile {
   /// If set, each step of depth prefetches `prefetchStep` more elements from here.
   Pointer prefetch;
   int64_t prefetchStep = 0;
+  /// Whether to prefetch the panels themselves, a little ahead of their use.
+  bool streams = false;
 };
 
 /// Adds the tile's products to `sums`, which are in row-major order.
