@@ -1,0 +1,45 @@
+"""The vector kernels beside convolution: elementary functions, products, rows and reductions."""
+
+import math
+
+import numpy as np
+
+from harness import Graph, check_against_reference
+
+
+def test_elementary_functions_are_accurate_and_reach_their_limits(build, cpu_target):
+    sizes = np.concatenate([np.geomspace(1e-30, 1e30, 1500), np.linspace(0.01, 88.7, 3000)])
+    x = np.concatenate([sizes, -sizes, [0, np.inf, -np.inf, np.nan]]).astype(np.float32)
+    functions = {"Exp": np.exp, "Log": np.log, "Tanh": np.tanh, "Erf": np.vectorize(math.erf)}
+    g = Graph()
+    argument = g.input(x)
+    g.output(*(g.node(name, argument) for name in functions))
+
+    for (name, function), got in zip(
+        functions.items(), build(g, cpu_target).run(g.feed), strict=True
+    ):
+        with np.errstate(all="ignore"):
+            want = function(x.astype(np.float64)).astype(np.float32)
+        np.testing.assert_allclose(got, want, rtol=6e-7, atol=2.0**-125, err_msg=name)
+        if name in ("Tanh", "Erf"):
+            far = np.abs(x) > 10
+            assert (got[far] == np.sign(x[far])).all(), name
+
+
+def test_products_of_every_tiling(build, cpu_target):
+    g = Graph()
+    # One row; tall and short tiles with a ragged strip; several passes of depth; a prime depth.
+    for rows, depth, columns in [(1, 700, 300), (13, 9, 85), (50, 2304, 70), (8, 4099, 5)]:
+        g.output(g.MatMul(g.input([rows, depth]), g.normal(depth, columns)))
+    transposed = g.Transpose(g.input([2, 1, 19, 11]), perm=[0, 1, 3, 2])
+    g.output(g.Sigmoid(g.MatMul(g.input([2, 3, 7, 11]), transposed)))
+    check_against_reference(build(g, cpu_target), g)
+
+
+def test_rows_and_reductions_with_tails(build, cpu_target):
+    g = Graph()
+    for length in (3, 77):
+        x = g.input([5, 6, length])
+        g.output(g.Softmax(x), g.LayerNormalization(x, g.normal(length), g.normal(length)))
+        g.output(g.ReduceMin(x, axes=[2]), g.ReduceMean(x, axes=[1]), g.ReduceL2(x, axes=[1, 2]))
+    check_against_reference(build(g, cpu_target), g)
