@@ -67,6 +67,18 @@ def draw(random, algorithm, rank, constant_weights):
     return Convolution(*shape, pick([True, False]), constant_weights)
 
 
+def reaches_selection(conv):
+    """False if a pass first trims taps that meet only padding, or makes one window a product."""
+    rank, positions = len(conv.sides), 1
+    for axis, side in enumerate(conv.sides):
+        reach = (conv.kernel[axis] - 1) * conv.dilations[axis]
+        starts = range(-conv.pads[axis], side + conv.pads[rank + axis] - reach, conv.strides[axis])
+        positions *= len(starts)
+        if not all(any(0 <= start + tap < side for start in starts) for tap in (0, reach)):
+            return False
+    return positions > 1
+
+
 def convolve(conv, image, weights, bias):
     rank = len(conv.sides)
     padding = [(0, 0), (0, 0), *zip(conv.pads[:rank], conv.pads[rank:], strict=True)]
@@ -102,13 +114,16 @@ def check_one_model(build, target, algorithm, seed):
     # others may go to another algorithm, and must be right all the same.
     kinds = [(2, True), (2, True), (1 + seed % 3, False), (1 + seed % 2 * 2, True)]
     convs = {f"conv{k}": draw(graph.random, algorithm, *kind) for k, kind in enumerate(kinds)}
+    while not reaches_selection(convs["conv0"]):
+        convs["conv0"] = draw(graph.random, algorithm, *kinds[0])
     wanted = [add_to_graph(graph, conv, name) for name, conv in convs.items()]
 
     bundle = build(graph, target, "--conv-algorithm", algorithm)
     for name, got, want in zip(convs, bundle.run(graph.feed), wanted, strict=True):
         what = f"seed {seed}: {convs[name]} by {bundle.algorithms.get(name)}"
         assert_close(got, want, TOLERANCES[algorithm], what)
-        if len(convs[name].sides) == 2 and convs[name].constant_weights:
+        conv = convs[name]
+        if len(conv.sides) == 2 and conv.constant_weights and reaches_selection(conv):
             assert bundle.algorithms[name] == algorithm, what
 
 
