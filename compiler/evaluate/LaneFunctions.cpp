@@ -190,7 +190,7 @@ static LaneFunction bitcast(arith::BitcastOp op) {
   };
 }
 
-static void select(Lane *result, const Lane *const *operands, int64_t count) {
+static void selectLanes(Lane *result, const Lane *const *operands, int64_t count) {
   for (int64_t lane = 0; lane < count; ++lane)
     result[lane] = operands[operands[0][lane].integer ? 1 : 2][lane];
 }
@@ -199,7 +199,7 @@ LaneFunction laneFunctionOf(Operation *op) {
   if (op->getNumOperands() == 0 || op->getNumResults() != 1)
     return nullptr;
   if (isa<arith::SelectOp>(op))
-    return select;
+    return selectLanes;
   if (auto cast = dyn_cast<arith::BitcastOp>(op))
     return bitcast(cast);
   if (auto compare = dyn_cast<arith::CmpFOp>(op))
