@@ -130,6 +130,8 @@ class Builder:
 
     def node(self, op_type, count, operands, attributes):
         inputs = [self._operand(operand) for operand in operands]
+        if op_type == "ReduceMean" and self.values[inputs[0]].size == 0:
+            raise Rejected  # the standard leaves the mean of nothing undefined
         outputs = [next(self.names) for _ in range(count)]
         node = helper.make_node(op_type, inputs, outputs, f"{op_type}_{outputs[0]}", **attributes)
         for name, value, twin in zip(outputs, *self._run(node), strict=True):
