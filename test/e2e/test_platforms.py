@@ -53,22 +53,17 @@ def test_windows_static_library_and_dll(build, tmp_path, wine):
     assert set(imports) == {"KERNEL32.dll", "msvcrt.dll"}
 
 
-def test_windows_with_external_weights_as_msvc_has_them(build, tmp_path, wine):
-    graph = small_network(8)
+def test_the_branches_for_msvc(build, tmp_path, wine):
+    """MinGW has MSVC's intrinsics, so it can build the code that is meant for that compiler."""
+    graph = small_network()
     sources = build(graph, Target("generic"), "--emit", "source").folder
+    for header in sources.glob("*.h"):
+        header.write_text(header.read_text().replace("_MSC_VER", "ON").replace("__GNUC__", "OFF"))
     shipped = tmp_path / "Программы"
     shipped.mkdir()
-    files = ["-x", "c++", *sources.glob("*.cpp"), "-x", "c", PORTABLE]
-    call(
-        f"{MINGW}-gcc",
-        "-DCASTNN_EXTERNAL_WEIGHTS",
-        "-fno-exceptions",
-        "-I",
-        sources,
-        *files,
-        "-o",
-        shipped / "app.exe",
-    )
+    flags = ["-DON", "-mxsave", "-fno-exceptions", "-I", sources]
+    call(f"{MINGW}-gcc", *flags, *sources.glob("*.cpp"), PORTABLE, "-o", shipped / "app.exe")
+
     env = wine | {"LC_ALL": "C.UTF-8"}
     assert run_portable(graph, tmp_path, "wine", shipped / "app.exe", env=env).status == BAD_WEIGHTS
     shutil.copy(sources / "net_weights.bin", shipped)
