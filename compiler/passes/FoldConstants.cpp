@@ -4,6 +4,7 @@
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/SmallWeights.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -14,6 +15,8 @@ namespace castnn {
 
 /// A table that the model computes, such as a mask or a grid, is stored if it is no larger.
 constexpr int64_t maxTableBytes = 256 * 1024;
+/// No blob takes less than this in a bundle.
+constexpr int64_t alignedBlobBytes = 64;
 /// Covers widening from 16 bits, and the zeros between the taps of a transposed convolution.
 constexpr int64_t maxWeightGrowth = 4;
 /// Fewer bytes than this are zero points or indices, and not quantised weights.
@@ -53,6 +56,8 @@ static bool isWorthFolding(Operation *op) {
     return true;
   if (isQuantized)
     return false;
+  if (keepsWeightsSmall(op))
+    return resultBytes <= alignedBlobBytes;
   // The kernels of products need their weights whole, and in single precision.
   return resultBytes <= maxTableBytes ||
          (resultBytes <= maxWeightGrowth * sourceBytes && feedsOnlyProducts(op->getResult(0)));

@@ -111,6 +111,20 @@ def test_external_weights_are_found_and_checked(build, tmp_path):
     assert "fingerprint" in report.messages
 
 
+def test_optimizing_for_size_keeps_weights_as_small_as_the_model_has_them(build, target):
+    g = Graph()
+    pads = [1] * 4
+    x = g.Conv(g.input([1, 32, 16, 16]), g.normal(32, 32, 3, 3, scale=0.1), pads=pads)
+    narrow = g.Conv(x, g.normal(3, 32, 7, 7, scale=0.1))
+    halves = g.Cast(g.normal(32, 32, 3, 3, scale=0.1).astype(np.float16), to=onnx.TensorProto.FLOAT)
+    g.output(narrow, g.Conv(x, halves, pads=pads))
+
+    bundle = build(g, target, "--optimize", "size")
+    assert bundle.manifest["weight_bytes"] <= 1.1 * g.model().ByteSize()
+    for got, want in zip(bundle.run(g.feed), reference(g), strict=True):
+        assert_close(got, want)
+
+
 def test_targets_share_weights_that_they_pack_alike(build):
     graph = Graph()
     graph.output(graph.Gather(graph.normal(500, 64), graph.input(np.array([3, 499]))))

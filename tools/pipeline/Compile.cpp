@@ -1,6 +1,7 @@
 #include "tools/pipeline/Compile.h"
 
 #include "compiler/evaluate/HostTensor.h"
+#include "compiler/rewrite/SmallWeights.h"
 #include "targets/PlanSet.h"
 
 using namespace mlir;
@@ -27,8 +28,12 @@ LogicalResult compile(const CompileOptions &options) {
   std::vector<OwningOpRef<ModuleOp>> graphs;
   for (const ImportOptions &import : options.imports) {
     graphs.push_back(importModel(options.modelPath, import, context));
-    if (!graphs.back() || failed(runStages(*graphs.back(), Stage::Imported, shared,
-                                           *targets.front(), options.optimize)))
+    if (!graphs.back())
+      return failure();
+    if (options.target.optimizeSize)
+      graphs.back()->getOperation()->setAttr(smallWeightsAttrName, UnitAttr::get(&context));
+    if (failed(
+            runStages(*graphs.back(), Stage::Imported, shared, *targets.front(), options.optimize)))
       return failure();
     releaseUnusedBlobs(
         llvm::map_to_vector(graphs, [](auto &graph) { return graph->getOperation(); }));

@@ -3,6 +3,7 @@
 #include "compiler/generate/Shapes.h"
 #include "compiler/generate/cpu/Loops.h"
 #include "compiler/memory/Placement.h"
+#include "compiler/rewrite/SmallWeights.h"
 
 using namespace mlir;
 
@@ -66,7 +67,10 @@ static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value ten
 PackedOperand::PackedOperand(PlanBuilder &plan, Operation *op, const InstructionSet &isa,
                              Value tensor, const PanelLayout &layout, Source source)
     : size(layout.size()) {
-  if (isConstantTensor(tensor)) {
+  constexpr int64_t columnsPerPadding = 16;
+  bool growsMuch =
+      (layout.panels() * layout.width - layout.columns) * columnsPerPadding > layout.columns;
+  if (isConstantTensor(tensor) && !(growsMuch && keepsWeightsSmall(op))) {
     packed = packPanels(tensor, layout, source);
     return;
   }

@@ -18,7 +18,8 @@ struct PanelLayout {
   int64_t size() const { return batch * panels() * depth * width; }
 };
 
-/// A constant is packed by the compiler; anything else by a kernel that runs first.
+/// A constant is packed by the compiler, unless weights must stay small and the zeros would be
+/// many. Anything else is packed by a kernel that runs first.
 class PackedOperand {
 public:
   /// Where an element of the matrices is in the tensor.
