@@ -150,6 +150,14 @@ int64_t Node::integer(StringRef name, int64_t fallback) {
   return values.empty() ? fallback : values[0];
 }
 
+bool Node::flag(StringRef name, bool fallback) {
+  // Runtimes disagree on what other numbers mean.
+  int64_t value = integer(name, fallback ? 1 : 0);
+  if (value != 0 && value != 1)
+    attributeError = llvm::formatv("the attribute '{0}' must be 0 or 1", name);
+  return value != 0;
+}
+
 double Node::real(StringRef name, double fallback) {
   ArrayRef<float> values = list(name, &Attribute::floats, "a float", true);
   return values.empty() ? fallback : values[0];

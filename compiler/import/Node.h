@@ -69,7 +69,7 @@ public:
   bool has(StringRef name) const { return attribute(name) != nullptr; }
   Error require(StringRef name) const;
   int64_t integer(StringRef name, int64_t fallback);
-  bool flag(StringRef name, bool fallback = false) { return integer(name, fallback ? 1 : 0) != 0; }
+  bool flag(StringRef name, bool fallback = false);
   double real(StringRef name, double fallback);
   StringRef text(StringRef name, StringRef fallback = "");
   /// These are empty if the attribute is missing.

@@ -16,7 +16,9 @@ constexpr int64_t maxNodes = 100'000;
 constexpr int64_t maxNesting = 32;
 /// Messages and strings in a file, each of which takes more memory than its encoding.
 constexpr int64_t maxFields = 4'000'000;
-/// In a tensor that is worked out while importing, such as a shape or a sparse weight.
+/// In an operand that must be known at compile time.
+constexpr int64_t maxKnownElements = int64_t{1} << 20;
+/// In all the tensors that are computed to know those operands; and in a sparse weight.
 constexpr int64_t maxFoldedElements = int64_t{1} << 26;
 
 } // namespace castnn::onnx

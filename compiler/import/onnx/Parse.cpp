@@ -146,6 +146,8 @@ Expected<StoredTensor> Parser::tensor(const ValueInfo &info) {
     TRY(stringMap(tensor.external));
     return tensor;
   }
+  if (peek() == '.')
+    return error("the printer left this tensor's values out; compile the .onnx file instead");
   std::string bytes;
   TRY(expect("{"));
   TRY(list("}", [&] { return element(bytes, info.dtype); }));

@@ -38,7 +38,9 @@ Expected<Results> gather(Node &node) {
     return inserted(joined(at.take_front(axis), at.drop_front(axis + indices.rank())), axis, index);
   };
 
-  if (length.extent || !node.isConstant(indices))
+  // Looking at constant indices spares a guard, and often the kernel, but is not worth much time.
+  constexpr int64_t maxInspected = 1 << 16;
+  if (length.extent || indices.elementCount() > maxInspected || !node.isConstant(indices))
     return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
       Val matters = indices.isBounded() ? indices.sizes().cover(b, own(b.indices())) : Val();
       Index index = checkedIndex(b, indices.read(b, own(b.indices())), length, matters);

@@ -195,6 +195,7 @@ Error TensorBuilder::attempt(function_ref<Error()> build) {
   if (!error)
     return error;
   state.evaluator.clear();
+  state.foldedOps.clear();
   while (!block->empty() && &block->back() != last)
     block->back().erase();
   ir().setInsertionPointToEnd(block);

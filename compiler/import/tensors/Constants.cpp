@@ -7,6 +7,25 @@ using namespace mlir;
 
 namespace castnn::onnx {
 
+Expected<HostTensor> BuildState::evaluate(Value tensor) {
+  if (graph::typeOf(tensor).getNumElements() > maxKnownElements)
+    return makeError("an operand that must be known at compile time may have {0} elements",
+                     maxKnownElements);
+  for (SmallVector<Value> pending = {tensor}; !pending.empty();) {
+    Operation *op = graph::rootOf(pending.pop_back_val()).getDefiningOp();
+    if (isa<graph::ConstantOp>(op) || !foldedOps.insert(op).second)
+      continue;
+    for (Value result : op->getResults())
+      foldedElements += std::min(graph::typeOf(result).getNumElements(), maxElements);
+    llvm::append_range(pending, graph::tensorsUsedBy(op));
+  }
+  if (foldedElements > maxFoldedElements)
+    return makeError("working out the model's shapes takes more than {0} elements, which is the "
+                     "limit",
+                     maxFoldedElements);
+  return evaluator.evaluate(tensor);
+}
+
 Value TensorBuilder::hostConstant(const HostTensor &host) {
   OpBuilder::InsertionGuard guard(ir());
   ir().setInsertionPointToEnd(state.constants);
@@ -53,12 +72,6 @@ Tensor TensorBuilder::empty(DType dtype, const Sizes &sizes) {
 
 Tensor TensorBuilder::fill(DType dtype, const Sizes &sizes, double value) {
   return broadcast(floatConstant(dtype, {}, value), sizes);
-}
-
-Expected<HostTensor> TensorBuilder::evaluate(const Tensor &x) {
-  if (x.elementCount() > maxFoldedElements)
-    return makeError("{0} is too large to work out at compile time", x.str());
-  return state.evaluator.evaluate(x.value);
 }
 
 Expected<Tensor> TensorBuilder::settle(Tensor x) {

@@ -59,7 +59,7 @@ void skipCopies(Shifted &element) {
 
 class RangeFinder {
 public:
-  explicit RangeFinder(Evaluator &evaluator) : evaluator(evaluator) {}
+  explicit RangeFinder(BuildState &state) : state(state) {}
 
   Range element(Value tensor, ArrayRef<int64_t> at);
   /// Also goes through maps that add a constant.
@@ -78,7 +78,7 @@ private:
   Range region(Region &region, ArrayRef<int64_t> at, std::optional<Range> argument = {});
   Range scalar(Operation *op, ArrayRef<Range> operands, ArrayRef<int64_t> at);
 
-  Evaluator &evaluator;
+  BuildState &state;
   std::map<std::pair<void *, Shape>, Range> cache;
   int64_t depth = 0;
 };
@@ -106,8 +106,8 @@ Range RangeFinder::compute(Value tensor, ArrayRef<int64_t> at) {
   skipCopies(source);
   if (source.tensor != tensor)
     return element(source.tensor, source.at);
-  if (evaluator.isConstant(tensor)) {
-    std::optional<HostTensor> host = llvm::expectedToOptional(evaluator.evaluate(tensor));
+  if (state.evaluator.isConstant(tensor)) {
+    std::optional<HostTensor> host = llvm::expectedToOptional(state.evaluate(tensor));
     Index position = linearize(Indices(at.begin(), at.end()), shapeOf(tensor));
     return host ? exactly(host->integerAt(position.constant()), type) : anyValueOf(type);
   }
@@ -128,7 +128,7 @@ Shifted RangeFinder::origin(Value scalar) {
     auto rhs = sum ? sum.getRhs().getDefiningOp<ReadOp>() : nullptr;
     if (!lhs || !rhs)
       break;
-    if (evaluator.isConstant(lhs.getTensor()))
+    if (state.evaluator.isConstant(lhs.getTensor()))
       std::swap(lhs, rhs);
     std::optional<APInt> addend =
         element(rhs.getTensor(), mapped(rhs.getMap(), result.at)).getConstantValue();
@@ -215,7 +215,7 @@ Range RangeFinder::scalar(Operation *op, ArrayRef<Range> operands, ArrayRef<int6
 } // namespace
 
 std::optional<int64_t> TensorBuilder::difference(const Tensor &lhs, const Tensor &rhs) {
-  RangeFinder finder(state.evaluator);
+  RangeFinder finder(state);
   Shifted left = finder.origin(lhs.value);
   Shifted right = finder.origin(rhs.value);
   if (left.tensor != right.tensor || left.at != right.at)
@@ -235,7 +235,7 @@ Expected<SmallVector<Interval>> TensorBuilder::ranges(const Tensor &x) {
   if (x.isBounded() || x.elementCount() > maxCount)
     return makeError("its values are not known at compile time");
   Tensor flat = reshape(cast(x, DType::Int64), {x.elementCount()});
-  RangeFinder finder(state.evaluator);
+  RangeFinder finder(state);
   for (int64_t position = 0; position < x.elementCount(); ++position) {
     Range range = isFloat(x.dtype) ? Range::maxRange(64) : finder.element(flat.value, position);
     intervals.push_back({range.smin().getSExtValue(), range.smax().getSExtValue()});

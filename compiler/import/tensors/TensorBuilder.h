@@ -9,10 +9,16 @@ namespace castnn::onnx {
 
 /// What all builders of one model share.
 struct BuildState {
+  /// Evaluates a tensor that depends on constants alone, within the limits.
+  Expected<HostTensor> evaluate(mlir::Value tensor);
+
   mlir::OpBuilder ir;
   /// Gathers the constants, so that every subgraph can use them; it ends up first in the model.
   mlir::Block *constants = nullptr;
   Evaluator evaluator;
+  /// What has been evaluated, and how many elements that took.
+  llvm::DenseSet<mlir::Operation *> foldedOps;
+  int64_t foldedElements = 0;
 };
 
 /// A result of a routine, from inside the routine.
@@ -53,7 +59,7 @@ public:
 
   bool isConstant(const Tensor &x) { return !x.isBounded() && state.evaluator.isConstant(x.value); }
   /// The elements of a tensor that depends on constants alone.
-  Expected<HostTensor> evaluate(const Tensor &x);
+  Expected<HostTensor> evaluate(const Tensor &x) { return state.evaluate(x.value); }
   /// What is known at compile time of each element of a small integer or bool tensor.
   Expected<llvm::SmallVector<Interval>> ranges(const Tensor &x);
 

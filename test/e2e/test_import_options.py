@@ -1,0 +1,114 @@
+"""The options that decide a model's inputs and outputs, and the forms that its file may take."""
+
+import os
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+from harness import NATIVE, Graph, assert_close, check_against_reference, reference, refusal
+
+
+def names_and_shapes(bundle, side="inputs"):
+    return [(entry["name"], entry["shape"]) for entry in bundle.manifest[side]]
+
+
+def test_sizes_come_from_shapes_symbols_and_the_default(build):
+    g = Graph()
+    g.output(g.input([2, 5], "a=b", declared=["n", "length"]))
+    g.output(g.input([2, 5, 3], "same", declared=["n", "length", "depth"]))
+    g.output(g.input([4, 2], "zero", declared=[0, 2]), g.input([1, 3], "free", declared=[None, 3]))
+    bundle = build(g, NATIVE, "--shape", "a=b=2x5", "--shape", "zero=4x2", "--dim", "depth=3")
+    assert names_and_shapes(bundle) == [(name, list(x.shape)) for name, x in g.feed.items()]
+
+
+def test_constants_come_from_numbers_and_files(build, tmp_path):
+    g = Graph()
+    x = g.Reshape(g.input([6], "x"), g.input(np.array([3, 2]), "shape"))
+    g.output(g.Add(g.Mul(x, g.input(np.full(2, -0.5, "f4"), "scale")), g.input([3, 2], "shift")))
+    onnx.save_tensor(numpy_helper.from_array(g.feed["shape"]), tmp_path / "shape.pb")
+    np.save(tmp_path / "shift.npy", np.asfortranarray(g.feed["shift"].astype(">f4")))
+    values = ["scale=-0.5", f"shape={tmp_path}/shape.pb", f"shift={tmp_path}/shift.npy"]
+    bundle = build(g, NATIVE, *[word for value in values for word in ("--const", value)])
+    assert names_and_shapes(bundle) == [("x", [6])]
+    check_against_reference(bundle, g)
+
+
+def test_chosen_outputs_drop_what_they_do_not_need(build):
+    g = Graph()
+    g.Neg(g.input([3], "x"), outputs=["early"])
+    g.output(g.Mystery("early", g.input([2, 2], "other", declared=[2, "unknown"])))
+    bundle = build(g, NATIVE, "--output", "early", "--output", "x")
+    assert names_and_shapes(bundle) == [("x", [3])]
+    np.testing.assert_array_equal(bundle.run(g.feed), [-g.feed["x"], g.feed["x"]])
+
+
+def test_camera_input_is_scaled_in_the_model(build):
+    g = Graph()
+    g.output(g.Conv(g.input([1, 3, 6, 7], "image"), g.normal(8, 3, 3, 3), pads=[1] * 4))
+    bundle = build(g, NATIVE, "--camera", "image=120,110,100:0.02")
+    pixels = g.random.integers(0, 256, [1, 6, 7, 3], np.uint8)
+    image = ((pixels - np.float32([120, 110, 100])) * np.float32(0.02)).transpose(0, 3, 1, 2)
+    assert_close(bundle.run({"image": pixels})[0], reference(g, {"image": image})[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--shape nobody=2", ["nobody", "'x'"]),
+        ("--shape x=2x4", ["[2, 4]", "[n, 3]"]),
+        ("--shape x=3", ["[3]", "[n, 3]"]),
+        ("--dim m=2", ["'m'", "'n'"]),
+        ("--const k=300", ["300", "int8"]),
+        ("--const k=absent.npy", ["absent.npy"]),
+        ("--output nothing", ["nothing"]),
+        ("--state x=nothing", ["nothing", "'y'"]),
+        ("--state k=y", ["int8[]", "float[1, 3]"]),
+    ],
+)
+def test_option_that_does_not_fit_the_model(tmp_path, options, words):
+    g = Graph()
+    g.input(np.int8(1), "k")
+    g.output(*g.Relu(g.input([1, 3], "x", declared=["n", 3]), outputs=["y"]))
+    message = refusal(g, tmp_path / "bundle", *options.split())
+    assert all(word in message for word in words), message
+
+
+def test_text_as_onnx_prints_it(build):
+    g = Graph()
+    x = g.input(g.normal(2, 3).astype(np.float16), 'odd "name"', declared=["n m", 3])
+    y = g.Add(g.Cast(x, to=1), np.float32([0.5, np.inf, -3]), name="first/node")
+    g.output(g.Clip(y, None, np.float32(2.5)), g.LeakyRelu(x, alpha=2.0))
+    text = "\ufeff" + onnx.printer.to_text(g.model()).replace("\n", "\r\n")
+    check_against_reference(build(text, NATIVE, "--dim", "n m=2"), g, tolerance=1e-3)
+
+
+def test_weights_in_typed_fields_and_sparse_form(build):
+    g = Graph()
+    want = [np.array([1, -2, 100]).astype(dtype) for dtype in ["f2", "f8", "i1", "u4", "i8", "?"]]
+    for number, value in enumerate(want):
+        dtype = helper.np_dtype_to_tensor_dtype(value.dtype)
+        g.weights.append(helper.make_tensor(f"w{number}", dtype, [3], value))
+        g.output(f"w{number}")
+    g.output("sparse")
+    model = g.model()
+    values = numpy_helper.from_array(np.float32([5, 6]), "sparse")
+    indices = numpy_helper.from_array(np.array([[0, 1], [1, 0]]))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [2, 2]))
+    want.append(np.float32([[0, 5], [6, 0]]))
+    for got, expected in zip(build(model).run({}), want, strict=True):
+        np.testing.assert_array_equal(got, expected, strict=True)
+
+
+def test_a_model_in_a_cache_made_of_links(build, tmp_path):
+    g = Graph()
+    g.output(g.MatMul(g.input([1, 32]), g.normal(32, 32)))
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots" / "main"
+    blobs.mkdir()
+    snapshot.mkdir(parents=True)
+    onnx.save(g.model(), snapshot / "model.onnx", save_as_external_data=True, location="data")
+    for number, file in enumerate(sorted(snapshot.iterdir())):
+        blob = file.rename(blobs / f"hash{number}")
+        file.symlink_to(os.path.relpath(blob, snapshot))
+    check_against_reference(build(snapshot / "model.onnx"), g)
