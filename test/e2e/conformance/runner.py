@@ -1,0 +1,70 @@
+"""Compiles and runs cases, and says what became of each."""
+
+from dataclasses import dataclass
+
+from onnx import helper, numpy_helper
+
+from harness import RunError, compile_model, refusal
+
+DOMAIN = "conformance"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: str
+    """One of "passes", "differs", "refused" and "fails"."""
+    detail: str = ""
+
+
+def _as_function(case, name, parameters):
+    """A function keeps its own opsets and names, so any cases can share a model."""
+    graph = case.model.graph
+    constants = {weight.name: weight for weight in graph.initializer}
+    constants |= {key: case.inputs[key] for key in sorted(case.fixed)}
+    nodes = [helper.make_node("Constant", [], [key], value=x) for key, x in constants.items()]
+    results = [output.name for output in graph.output]
+    opsets = case.model.opset_import
+    return helper.make_function(DOMAIN, name, parameters, results, [*nodes, *graph.node], opsets)
+
+
+def _combine(cases):
+    """One model with the inputs and the outputs of all `cases`, in order, and its feed."""
+    functions, calls, inputs, feed = [], [], [], {}
+    for number, case in enumerate(cases):
+        name = f"{case.name}_{number}"
+        given = {key: x for key, x in case.inputs.items() if key not in case.fixed}
+        functions.append(_as_function(case, name, list(given)))
+        arguments = [f"{name}_in{k}" for k in range(len(given))]
+        for argument, x in zip(arguments, given.values(), strict=True):
+            inputs.append(helper.make_tensor_value_info(argument, x.data_type, x.dims))
+            feed[argument] = numpy_helper.to_array(x)
+        results = [f"{name}_out{k}" for k in range(len(case.model.graph.output))]
+        calls.append(helper.make_node(name, arguments, results, name=name, domain=DOMAIN))
+    outputs = [helper.make_empty_tensor_value_info(x) for call in calls for x in call.output]
+    graph = helper.make_graph(calls, "cases", inputs, outputs)
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid(DOMAIN, 1)]
+    return helper.make_model(graph, opset_imports=opsets, functions=functions), feed
+
+
+def run_together(cases, target, folder):
+    """The outcome of each case. If the program as a whole fails, halving it finds the cause."""
+    model, feed = _combine(cases)
+    try:
+        outputs = iter(compile_model(model, folder / "bundle", target).run(feed))
+    except (AssertionError, RunError) as error:
+        if len(cases) == 1:
+            return [Outcome("fails", str(error))]
+        half = len(cases) // 2
+        first = run_together(cases[:half], target, folder / "0")
+        return first + run_together(cases[half:], target, folder / "1")
+    problems = [case.mismatch([next(outputs) for _ in case.model.graph.output]) for case in cases]
+    return [Outcome("differs" if problem else "passes", problem) for problem in problems]
+
+
+def run_alone(case, target, folder):
+    """For a case that should be refused."""
+    model = _combine([case])[0] if case.has_only_tensors else case.path
+    try:
+        return Outcome("refused", refusal(model, folder / "bundle", target=target))
+    except AssertionError as error:
+        return Outcome("fails", str(error))
