@@ -10,7 +10,7 @@ import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from harness import TARGETS, RunError
+from harness import TARGETS, Graph, RunError, check_against_reference
 from random_graphs import combine, generate, shrink
 from random_graphs.builder import MAX_DRIFT, magnitude
 
@@ -86,3 +86,11 @@ def test_shrinking_leaves_only_what_fails():
 
     case = next(case for case in map(generate, range(50)) if fails(case) and len(case.nodes) > 5)
     assert [node.op_type for node in shrink(case, fails).nodes] == ["Conv"]
+
+
+@pytest.mark.parametrize("channels", [1, 9])
+def test_an_epilogue_without_vector_form_on_a_single_lane(build, cpu_target, channels):
+    graph = Graph()
+    y = graph.Conv(graph.input([1, 3, 4, 12]), graph.normal(channels, 3, 3, 3), pads=[1] * 4)
+    graph.output(graph.Softplus(y))
+    check_against_reference(build(graph, cpu_target), graph)

@@ -5,6 +5,7 @@
 #include "compiler/select/Tasks.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -29,7 +30,13 @@ static void emitTogether(KernelBuilder &k, function_ref<void()> build) {
   build();
   auto built =
       llvm::make_range(before ? std::next(before->getIterator()) : block->begin(), block->end());
-  if (llvm::any_of(built, [](Operation &op) { return op.getNumRegions() > 0; }))
+  // What goes into a local array, such as the lanes of a scalar epilogue, is read back at once.
+  auto mustStay = [](Operation &op) {
+    auto isLocalArray = [](Value value) { return value.getDefiningOp<memref::AllocaOp>(); };
+    return op.getNumRegions() > 0 ||
+           (op.getNumResults() == 0 && llvm::any_of(op.getOperands(), isLocalArray));
+  };
+  if (llvm::any_of(built, mustStay))
     return;
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(built)))
     if (op->getNumResults() == 0)
