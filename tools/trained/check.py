@@ -65,7 +65,7 @@ def files_of(name: str, options: argparse.Namespace) -> Iterator[tuple[str, Path
             try:
                 export(network, module, exporter, path)
             except RuntimeError as error:
-                report(name, exporter, f"PyTorch cannot export it: {str(error).splitlines()[0]}")
+                report(name, exporter, f"PyTorch cannot export it ({type(error).__name__})")
                 continue
         yield exporter, path, network.feed
 
