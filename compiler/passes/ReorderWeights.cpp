@@ -2,6 +2,7 @@
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/SmallWeights.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -19,7 +20,9 @@ static RootElement storeInOrder(Operation *user, Value constant, ArrayRef<Index>
       usedDims.insert(digit.dim);
   llvm::erase_if(digits, [&](const Digit &digit) { return !usedDims.contains(digit.dim); });
   DomainChange stored = changeDomain(domain, digits);
-  if (product(stored.shape) > std::max(elementCount(rootOf(constant)), smallTable))
+  // Quantised weights are small on purpose, and a byte of them may be read for several elements.
+  bool mayGrow = !typeOf(constant).getElementType().isInteger(8) && !keepsWeightsSmall(user);
+  if (product(stored.shape) > std::max(elementCount(rootOf(constant)), mayGrow ? smallTable : 0))
     return {};
   // With a dimension for each digit, the copy needs no division.
   Shape sizes = llvm::map_to_vector<6>(digits, [](const Digit &digit) { return digit.size; });
