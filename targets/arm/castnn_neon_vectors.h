@@ -56,7 +56,13 @@ CASTNN_INLINE vf vf_fma(vf a, vf b, vf c) { return vfmaq_f32(c, a, b); }
 CASTNN_INLINE vf vf_accumulate(vf a, vf b, vf sum) { return vf_fma(a, b, sum); }
 template <int Lane>
 CASTNN_INLINE vf vf_fma_lane(vf a, vf b, vf c) {
+#if defined(__GNUC__) && !defined(__clang__)
+  // With the intrinsic, GCC copies some sums from register to register in every step.
+  __asm__("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(c) : "w"(b), "w"(a), "n"(Lane));
+  return c;
+#else
   return vfmaq_laneq_f32(c, b, a, Lane);
+#endif
 }
 CASTNN_INLINE float vf_sum(vf a) { return vaddvq_f32(a); }
 

@@ -94,6 +94,13 @@ def count(pattern: str, loop: list[str]) -> int:
     return sum(bool(re.search(pattern, line)) for line in loop)
 
 
+def count_spills(loop: list[str], machine: Machine) -> int:
+    """A frame register that the loop advances is an ordinary pointer."""
+    if count(r"add\s+x29, x29", loop):
+        loop = [line for line in loop if "[x29" not in line]
+    return count(machine.spill, loop)
+
+
 def product_loop(assembly: str, machine: Machine) -> list[str]:
     """Of the loops that store no results, the one with the most FMAs: the full register tile."""
     stores = rf"^(?!.*({machine.spill})).*({VECTOR_STORE})"
@@ -129,7 +136,7 @@ def measure(castnn: Path, target: str, name: str, folder: Path) -> bool:
             for source in sorted(folder.glob("bundle/*kernels*.cpp"))
         )
         loop = product_loop(assembly, machine)
-        spills = count(machine.spill, loop)
+        spills = count_spills(loop, machine)
         shares = {core: share_of_peak(loop, machine, core) for core in machine.cores}
         figures = ", ".join(f"{core} {share:.0%}" for core, share in shares.items())
         print(f"| {target} | {name} | {compiler} | {spills} | {figures} |", flush=True)
