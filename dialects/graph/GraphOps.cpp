@@ -129,13 +129,14 @@ LogicalResult ConvOp::verify() {
   return success();
 }
 
+static bool isProduct(ArrayRef<int64_t> lhs, ArrayRef<int64_t> rhs, ArrayRef<int64_t> result) {
+  return lhs.size() >= 2 && rhs.size() == lhs.size() && lhs.drop_back(2) == rhs.drop_back(2) &&
+         lhs.back() == rhs.drop_back().back() && result.size() == lhs.size() &&
+         result.drop_back() == lhs.drop_back() && result.back() == rhs.back();
+}
+
 LogicalResult MatMulOp::verify() {
-  ArrayRef<int64_t> lhs = shapeOf(getLhs());
-  ArrayRef<int64_t> rhs = shapeOf(getRhs());
-  ArrayRef<int64_t> result = getType().getShape();
-  if (lhs.size() < 2 || rhs.size() != lhs.size() || lhs.drop_back(2) != rhs.drop_back(2) ||
-      lhs.back() != rhs.drop_back().back() || result.size() != lhs.size() ||
-      result.drop_back() != lhs.drop_back() || result.back() != rhs.back())
+  if (!isProduct(shapeOf(getLhs()), shapeOf(getRhs()), getType().getShape()))
     return emitOpError("needs batch x M x K and batch x K x N, giving batch x M x N");
   return verifyElementRegion(*this, 1);
 }
@@ -150,6 +151,19 @@ LogicalResult PoolOp::verify() {
 }
 
 LogicalResult SoftmaxOp::verify() { return verifyRowOp(*this); }
+
+LogicalResult AttentionOp::verify() {
+  if (getType().getRank() < 2 || getKey().getType().getRank() < 2 ||
+      !isProduct(shapeOf(getQuery()), shapeOf(getKey()), domainOf(getScore())) ||
+      !isProduct(domainOf(getScore()), shapeOf(getValue()), getType().getShape()))
+    return emitOpError(
+        "needs batch x M x D, batch x D x N and batch x N x E, giving batch x M x E");
+  if (getScore().getNumArguments() != 1)
+    return emitOpError("needs an argument in its first region");
+  if (failed(verifyYield(*this, getScore(), getScore().getArgumentTypes())))
+    return failure();
+  return verifyElementRegion(*this, 1);
+}
 
 LogicalResult NormOp::verify() { return verifyRowOp(*this); }
 

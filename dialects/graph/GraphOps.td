@@ -159,6 +159,23 @@ def Graph_SoftmaxOp : Graph_Producer<"softmax"> {
   }];
 }
 
+def Graph_AttentionOp : Graph_Producer<"attention"> {
+  let summary = "softmax(score(query x key)) x value";
+  let description = [{
+    `query` is batch x M x D, `key` is batch x D x N and `value` is batch x N x E, as the operands
+    of two matmuls. `score` scales and masks each product of a query and a key; its domain is
+    batch x M x N. A row's weights are NaN if all its scores are minus infinity, or if one is NaN or
+    plus infinity. With `guarded` they are zero instead.
+  }];
+  let arguments = (ins Graph_Tensor:$query, Graph_Tensor:$key, Graph_Tensor:$value,
+                       UnitAttr:$guarded);
+  let regions = (region SizedRegion<1>:$score, SizedRegion<1>:$epilogue);
+  let assemblyFormat = [{
+    $query `,` $key `,` $value (`guarded` $guarded^)? attr-dict-with-keyword `:` type($query) `,`
+    type($key) `,` type($value) `->` type($result) $score `then` $epilogue
+  }];
+}
+
 def Graph_NormOp : Graph_Producer<"norm"> {
   let summary = "Normalises along the last axis";
   let description = [{

@@ -24,6 +24,8 @@ SmallVector<int64_t> domainOf(Region &region) {
   SmallVector<int64_t> domain(shapeOf(op->getResult(0)));
   if (auto reduce = dyn_cast<ReduceOp>(op); reduce && &region == &reduce.getBody())
     append_range(domain, reduce.getExtents());
+  if (auto attention = dyn_cast<AttentionOp>(op); attention && &region == &attention.getScore())
+    domain.back() = shapeOf(attention.getKey()).back();
   return domain;
 }
 
