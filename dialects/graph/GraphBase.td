@@ -57,6 +57,25 @@ def Graph_PlaceAttr : AttrDef<Graph_Dialect, "Place"> {
   let assemblyFormat = "`<` $space $index `,` `offset` $offset `,` `strides` $strides `>`";
 }
 
+def Graph_NarrowAttr : AttrDef<Graph_Dialect, "Narrow", [ElementsAttrInterface]> {
+  let mnemonic = "narrow";
+  let summary = "The `f32` elements of a constant, stored in fewer bits";
+  let description = [{
+    `codes` has the constant's shape. It holds 16-bit floats, which are the elements, or signed
+    bytes, each of which stands for `(code - zero point) * scale`. Then `scales`, and `zero_points`
+    unless all are 0, hold an `f32` for each block of `blocks` elements.
+
+    To all that does not ask, the constant is one of `f32`. A kernel that does widens it as it runs.
+  }];
+  let parameters = (ins AttributeSelfTypeParameter<"", "mlir::ShapedType">:$type,
+                        "mlir::ElementsAttr":$codes,
+                        OptionalParameter<"mlir::DenseI64ArrayAttr">:$blocks,
+                        OptionalParameter<"mlir::ElementsAttr">:$scales,
+                        OptionalParameter<"mlir::ElementsAttr">:$zero_points);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
 def Graph_ProducerOp : OpInterface<"ProducerOp"> {
   let cppNamespace = "::castnn::graph";
   let description = [{

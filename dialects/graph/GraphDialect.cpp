@@ -18,7 +18,7 @@
 #include "dialects/graph/GraphOps.cpp.inc"
 
 void castnn::graph::GraphDialect::initialize() {
-  addAttributes<PlaceAttr>();
+  addAttributes<NarrowAttr, PlaceAttr>();
   addOperations<
 #define GET_OP_LIST
 #include "dialects/graph/GraphOps.cpp.inc"

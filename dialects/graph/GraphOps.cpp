@@ -51,6 +51,27 @@ static LogicalResult verifyRowOp(Op op) {
   return verifyElementRegion(op, 1);
 }
 
+LogicalResult NarrowAttr::verify(function_ref<InFlightDiagnostic()> emitError, ShapedType type,
+                                 ElementsAttr codes, DenseI64ArrayAttr blocks, ElementsAttr scales,
+                                 ElementsAttr zeroPoints) {
+  if (!type || !type.getElementType().isF32() ||
+      type.clone(codes.getElementType()) != codes.getType())
+    return emitError() << "narrow weights are f32, and need a code for each element";
+  if (isa<Float16Type, BFloat16Type>(codes.getElementType()) && !blocks && !scales && !zeroPoints)
+    return success();
+  if (!codes.getElementType().isInteger(8) || !scales || !blocks ||
+      blocks.size() != type.getRank() ||
+      any_of(blocks.asArrayRef(), [](int64_t size) { return size <= 0; }))
+    return emitError() << "codes are 16-bit floats, or bytes with scales and the sizes of blocks";
+  SmallVector<int64_t> counts;
+  for (auto [size, block] : llvm::zip_equal(type.getShape(), blocks.asArrayRef()))
+    counts.push_back(llvm::divideCeilSigned(size, block));
+  if (scales.getType() != type.clone(counts) ||
+      (zeroPoints && zeroPoints.getType() != scales.getType()))
+    return emitError() << "scales and zero points need an f32 for each block";
+  return success();
+}
+
 LogicalResult ViewOp::verify() {
   if (getType().getElementType() != getSource().getType().getElementType())
     return emitOpError("cannot change the element type");
