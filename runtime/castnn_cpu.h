@@ -90,11 +90,11 @@ private:
 
   castnn_status runLaunch(const Step &step) {
     const int64_t start = session.profile ? nanoseconds() : 0;
-    const castnn_call call = {step.locations, state.bases, state.scratch, &state.fault};
+    castnn_call call = {step.locations, state.bases, state.scratch, &state.fault, false};
     if (step.count > 1 && state.pool.isParallel())
       state.pool.run(step.kernel, call, step.count);
     else
-      for (ptrdiff_t task = 0; task < step.count; ++task)
+      for (ptrdiff_t task = 0; task < step.count; ++task, call.follows = true)
         step.kernel(&call, task);
     if (session.profile)
       session.reportLaunch(plan, step.operation, start, nanoseconds());

@@ -22,6 +22,7 @@ struct castnn_call {
   void *const *bases;
   void *scratch;
   int32_t *fault;
+  bool follows;
 };
 
 /// A kernel does one task, and the tasks of a launch may run in any order on any thread:
@@ -43,6 +44,9 @@ static inline void *castnn_argument(const castnn_call *call, int index) {
 
 /// Memory that belongs to this task while it runs, aligned to 64 bytes.
 static inline void *castnn_scratch(const castnn_call *call) { return call->scratch; }
+
+/// Whether that memory is as the previous task of this launch left it.
+static inline bool castnn_follows(const castnn_call *call) { return call->follows; }
 
 /// Makes the run stop after this launch. The kernel goes on, and must stay within its buffers.
 static inline void castnn_fault(const castnn_call *call, int32_t code) {

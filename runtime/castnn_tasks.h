@@ -41,12 +41,12 @@ public:
   /// Runs chunks until none is left to take. Returns whether this thread finished the launch.
   CASTNN_NOINLINE bool work(uint32_t self) {
     uint32_t done = 0;
-    while (runChunk(self, self))
+    while (runChunk(self, self, /*follows=*/done > 0))
       ++done;
     if (done && unfinished.add(0 - done) == 0)
       return true;
     for (uint32_t step = 1; step < laneCount; ++step)
-      while (runChunk(self, (self + step) % laneCount))
+      while (runChunk(self, (self + step) % laneCount, /*follows=*/false))
         if (unfinished.add(0 - 1U) == 0)
           return true;
     return false;
@@ -57,7 +57,7 @@ public:
 private:
   static constexpr uint32_t chunksPerLane = 0xFFFF / maxThreads;
 
-  bool runChunk(uint32_t self, uint32_t owner) {
+  bool runChunk(uint32_t self, uint32_t owner, bool follows) {
     Atomic &range = lanes[owner].range;
     const bool own = self == owner;
     uint32_t seen;
@@ -70,9 +70,12 @@ private:
     const int64_t chunk = own ? seen >> 16 : (seen & 0xFFFF) - 1;
     castnn_call mine = call;
     mine.scratch = lanes[self].scratch;
+    mine.follows = follows;
     const int64_t end = taskCount * (chunk + 1) / chunkCount;
-    for (int64_t task = taskCount * chunk / chunkCount; task < end; ++task)
+    for (int64_t task = taskCount * chunk / chunkCount; task < end; ++task) {
       kernel(&mine, static_cast<ptrdiff_t>(task));
+      mine.follows = true;
+    }
     return true;
   }
 

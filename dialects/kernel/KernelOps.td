@@ -125,6 +125,13 @@ def Kernel_ScratchOp : Kernel_Op<"scratch", [Pure]> {
   let assemblyFormat = "$bytes `at` $offset attr-dict `:` type($result)";
 }
 
+def Kernel_FollowsOp : Kernel_Op<"follows", [Pure]> {
+  let summary = "Whether the scratch memory is as the previous task of this launch left it";
+  let description = [{ That may spare a task work, but must not change its results. }];
+  let results = (outs I1:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Kernel_LoadFirstOp : Kernel_Op<"load_first"> {
   let summary = "Loads the first `count` lanes, and touches no memory for the rest, which are zero";
   let arguments = (ins Arg<Kernel_Pointer, "", [MemRead]>:$base, Index:$index, I64Attr:$count);

@@ -169,6 +169,8 @@ Spelling CpuPrinter::targetExpression(Operation *op) {
   if (auto scratch = dyn_cast<kernel::ScratchOp>(op))
     return cCast(pointerType(scratch), infix({"(char *)castnn_scratch(call)"}, "+",
                                              {std::to_string(scratch.getOffset())}));
+  if (isa<kernel::FollowsOp>(op))
+    return call("castnn_follows", {{"call"}});
   if (auto fault = dyn_cast<kernel::FaultOp>(op))
     return call("castnn_fault", {{"call"}, {std::to_string(fault.getCode())}});
   if (auto prefetch = dyn_cast<memref::PrefetchOp>(op))

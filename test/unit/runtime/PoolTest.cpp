@@ -25,7 +25,7 @@ public:
   void run(int64_t tasks, Task task) {
     void *const bases[] = {&task};
     pool.run([](const castnn_call *call, ptrdiff_t i) { (*static_cast<Task *>(*call->bases))(i); },
-             {nullptr, bases, nullptr, nullptr}, tasks);
+             {nullptr, bases, nullptr, nullptr, false}, tasks);
   }
 
   /// Each task waits for all the others, so this returns only if each has a thread of its own.
@@ -51,6 +51,27 @@ TEST(ThreadPool, RunsEachTaskOnce) {
         ASSERT_EQ(runs, std::vector<int>(tasks, 1));
       }
   }
+}
+
+TEST(ThreadPool, SaysThatATaskFollowsOnlyIfItsScratchIsFromTheOneBefore) {
+  struct Launch {
+    int64_t firstStamp = 0;
+    std::atomic<int> follows = 0;
+    std::atomic<int> wrong = 0;
+  } launch;
+  void *const bases[] = {&launch};
+  auto stamp = [](const castnn_call *call, ptrdiff_t task) {
+    auto &launch = *static_cast<Launch *>(*call->bases);
+    auto &last = *static_cast<int64_t *>(castnn_scratch(call));
+    launch.follows += castnn_follows(call) ? 1 : 0;
+    launch.wrong += castnn_follows(call) && last != launch.firstStamp + task - 1 ? 1 : 0;
+    last = launch.firstStamp + task;
+  };
+  Pool pool(3);
+  for (int round = 0; round < 300; ++round, launch.firstStamp += 1000)
+    pool.pool.run(stamp, {nullptr, bases, nullptr, nullptr, false}, 2 + round);
+  EXPECT_GT(launch.follows, 0);
+  EXPECT_EQ(launch.wrong, 0);
 }
 
 TEST(ThreadPool, SleepsBetweenRunsAndWakesAgain) {
