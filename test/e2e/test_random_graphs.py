@@ -4,71 +4,77 @@ With --full, each target gets 1,000 graphs of its own. CASTNN_GRAPH_SEEDS=FIRST:
 """
 
 import os
+import shutil
 
-import numpy as np
 import onnx
 import pytest
-from onnx.reference import ReferenceEvaluator
 
-from harness import TARGETS, Graph, RunError, check_against_reference
-from random_graphs import combine, generate, shrink
-from random_graphs.builder import MAX_DRIFT, magnitude
+from harness import TARGETS, Graph, builds, check_against_reference, compile_model
+from random_graphs import combine, first_fault, generate, shrink
 
-GRAPHS_PER_PROGRAM = 20
-QUICK_SHARE, FULL_SHARE = 8, 1000
+GRAPHS_PER_PROGRAM = 25
+QUICK_SHARE, FULL_SHARE = 10, 1000
 
 
-def agrees(got, want):
-    if got.shape != want.shape or got.dtype != want.dtype:
-        return False
-    if want.dtype.kind != "f" or want.size == 0:
-        return np.array_equal(got, want)
-    return bool(np.all(np.abs(got - want) <= 5 * MAX_DRIFT * magnitude(want)))
-
-
-def first_fault(case, compile_case):
-    """Describes what is wrong with the compiled case, if anything is."""
-    try:
-        outputs = compile_case(case).run(case.feed)
-    except (AssertionError, RunError) as error:
-        return str(error)
-    for name, got in zip(case.outputs, outputs, strict=True):
-        if not agrees(got, case.values[name]) and not reference_agrees(case, name, got):
-            return f"{name} is\n{got}\nand not\n{case.values[name]}"
-    return None
-
-
-def reference_agrees(case, name, got):
-    """Where castnn and ONNX Runtime differ, ONNX's own evaluator decides."""
-    try:
-        return agrees(got, np.asarray(ReferenceEvaluator(case.model()).run([name], case.feed)[0]))
-    except Exception:  # it lacks some operators, and then has no say
-        return False
-
-
-def seeds_for(target, full):
+def pytest_generate_tests(metafunc):
+    """One test for each program, so that they can run side by side."""
+    if "batch" not in metafunc.fixturenames:
+        return
+    seeds = range(FULL_SHARE if metafunc.config.getoption("--full") else QUICK_SHARE)
     if chosen := os.environ.get("CASTNN_GRAPH_SEEDS"):
-        return range(*map(int, chosen.split(":")))
-    first = list(TARGETS).index(target.name) * FULL_SHARE
-    return range(first, first + (FULL_SHARE if full else QUICK_SHARE))
+        seeds = range(*map(int, chosen.split(":")))
+    batches = [seeds[k : k + GRAPHS_PER_PROGRAM] for k in range(0, len(seeds), GRAPHS_PER_PROGRAM)]
+    metafunc.parametrize("batch", batches, ids=lambda batch: f"{batch.start}:{batch.stop}")
 
 
-@pytest.mark.parametrize("options", [[], ["--optimize", "none"]], ids=["optimized", "plain"])
-def test_random_graphs(build, target, full, options, tmp_path):
+def seeds_for(target, batch):
+    if "CASTNN_GRAPH_SEEDS" in os.environ:
+        return batch
+    return [list(TARGETS).index(target.name) * FULL_SHARE + number for number in batch]
+
+
+def builds_for(target, batch):
+    """How to build the optimised and the plain program. Most are built quickly, at -O0."""
+    usual, quick = target, builds.quick(target)
+    if target.name == "opencl":  # its kernels are not C++
+        return quick, quick
+    match batch.start // GRAPHS_PER_PROGRAM % 8:
+        case 0:
+            return usual, quick
+        case 2:
+            return builds.sanitized(target), quick
+        case 6:
+            return builds.sanitized(target), builds.sanitized(target)
+        case 4:
+            return quick, usual
+    return quick, quick
+
+
+def test_random_graphs(target, batch, tmp_path):
+    cases = [generate(seed) for seed in seeds_for(target, batch)]
+    optimized, plain = builds_for(target, batch)
+    check(cases, tmp_path, optimized)
+    check(cases, tmp_path, plain, "--optimize", "none")
+
+
+def check(cases, folder, target, *options):
     def fault(case):
-        return first_fault(case, lambda case: build(case.model(), target, *options))
+        def run():
+            return compile_model(case.model(), folder / "work/net", target, *options).run(case.feed)
 
-    seeds = seeds_for(target, full)
-    for start in range(0, len(seeds), GRAPHS_PER_PROGRAM):
-        cases = [generate(seed) for seed in seeds[start : start + GRAPHS_PER_PROGRAM]]
-        if not fault(combine(cases)):
-            continue
-        while len(cases) > 1 and (half := failing_half(cases, fault)):
-            cases = half
-        small = shrink(combine(cases), fault)
-        onnx.save(small.model(), tmp_path / "shrunk.onnx")
-        text = onnx.printer.to_text(small.model())[:4000]
-        pytest.fail(f"{tmp_path / 'shrunk.onnx'}: {fault(small)}\n{text}", pytrace=False)
+        try:
+            return first_fault(case, run)
+        finally:
+            shutil.rmtree(folder / "work")
+
+    if not fault(combine(cases)):
+        return
+    while len(cases) > 1 and (half := failing_half(cases, fault)):
+        cases = half
+    small = shrink(combine(cases), fault)
+    onnx.save(small.model(), folder / "shrunk.onnx")
+    how = " ".join([*options, *target.cxxflags])
+    pytest.fail(f"{folder / 'shrunk.onnx'} {how}: {fault(small)}\n{small}", pytrace=False)
 
 
 def failing_half(cases, fault):

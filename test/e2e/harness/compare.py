@@ -12,18 +12,22 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the tests stay on this machine
 
 def reference(model, feed=None):
     """ONNX Runtime's outputs, with its optimisations off. A Graph brings its own inputs."""
-    import onnxruntime
-
     if isinstance(model, Graph):
         model, feed = model.model(), feed or model.feed
+    return reference_session(model).run(None, feed)
+
+
+def reference_session(model):
+    import onnxruntime
+
     if isinstance(model, str):
         model = onnx.parser.parse_model(model)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    options.log_severity_level = 4  # an error is raised as well
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    return onnxruntime.InferenceSession(source, options).run(None, feed)
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
 
 
 def assert_close(got, want, tolerance=1e-5, what="the output"):

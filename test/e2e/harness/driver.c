@@ -3,6 +3,10 @@
 // Each argument is a file in the current folder: `inputK:BYTES,DTYPE,DIM...` or `outputK:BYTES`.
 // A line `DTYPE DIM...` is printed for each output. If the library gives a status, the program
 // prints `STATUS MESSAGE` and exits with 3.
+//
+// There are two runs, which must give the same bits. In the first, each tensor starts where an
+// unreadable page ends, and the workspace is full of NaN. In the second, each tensor ends where
+// such a page starts, and the workspace holds what the first run left.
 #define _DEFAULT_SOURCE
 #include "net.h"
 
@@ -14,10 +18,12 @@
 
 enum { Filler = 0xFF }; // As a float it is NaN, so reading it by mistake spoils the result.
 
+typedef enum { AtStart, AtEnd } Placement;
+
+/// Whole pages between two unreadable ones. All that is not `data` holds the filler.
 typedef struct {
-  const char *file;
-  unsigned char *pages; // Filler, then the tensor, which ends where an unreadable page starts.
-  size_t pageBytes;
+  unsigned char *pages, *data;
+  size_t pageBytes, bytes;
 } Buffer;
 
 static void fail(const char *file, const char *why) {
@@ -25,30 +31,40 @@ static void fail(const char *file, const char *why) {
   exit(1);
 }
 
-static void parseArgument(char *argument, Buffer *buffer, castnn_tensor *tensor) {
-  buffer->file = strtok(argument, ":");
+/// Gives the file's name.
+static const char *parseArgument(char *argument, castnn_tensor *tensor) {
+  const char *file = strtok(argument, ":");
   tensor->bytes = (size_t)atoll(strtok(NULL, ","));
   const char *field = strtok(NULL, ",");
   tensor->dtype = field ? atoi(field) : 0;
   while ((field = strtok(NULL, ",")))
     tensor->dims[tensor->rank++] = atoll(field);
+  return file;
 }
 
-static void allocate(Buffer *buffer, castnn_tensor *tensor) {
+static Buffer allocate(size_t bytes, Placement placement) {
   size_t page = (size_t)sysconf(_SC_PAGESIZE);
-  buffer->pageBytes = (tensor->bytes + 256 + page - 1) / page * page;
+  size_t pageBytes = (bytes + 256 + page - 1) / page * page;
   unsigned char *region =
-      mmap(NULL, buffer->pageBytes + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (region == MAP_FAILED || mprotect(region + page, buffer->pageBytes, PROT_READ | PROT_WRITE))
-    fail(buffer->file, "no memory");
-  buffer->pages = memset(region + page, Filler, buffer->pageBytes);
-  tensor->data = buffer->pages + buffer->pageBytes - tensor->bytes;
+      mmap(NULL, pageBytes + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (region == MAP_FAILED || mprotect(region + page, pageBytes, PROT_READ | PROT_WRITE))
+    fail("mmap", "no memory");
+  unsigned char *pages = memset(region + page, Filler, pageBytes);
+  return (Buffer){pages, placement == AtEnd ? pages + pageBytes - bytes : pages, pageBytes, bytes};
 }
 
-static void loadReadOnly(const Buffer *buffer, const castnn_tensor *tensor) {
-  FILE *file = fopen(buffer->file, "rb");
-  if (!file || fread(tensor->data, 1, tensor->bytes, file) != tensor->bytes)
-    fail(buffer->file, "cannot be read");
+static void checkFiller(const char *name, const Buffer *buffer) {
+  const unsigned char *spare =
+      buffer->data == buffer->pages ? buffer->pages + buffer->bytes : buffer->pages;
+  for (size_t i = 0; i < buffer->pageBytes - buffer->bytes; ++i)
+    if (spare[i] != Filler)
+      fail(name, "the run wrote outside the buffer");
+}
+
+static void loadReadOnly(const char *name, const Buffer *buffer) {
+  FILE *file = fopen(name, "rb");
+  if (!file || fread(buffer->data, 1, buffer->bytes, file) != buffer->bytes)
+    fail(name, "cannot be read");
   fclose(file);
   mprotect(buffer->pages, buffer->pageBytes, PROT_READ);
 }
@@ -65,14 +81,13 @@ static size_t filledBytes(const castnn_tensor *tensor) {
   return (bits + 7) / 8;
 }
 
-static void store(const Buffer *buffer, const castnn_tensor *tensor) {
-  for (const unsigned char *byte = buffer->pages; byte != tensor->data; ++byte)
-    if (*byte != Filler)
-      fail(buffer->file, "the run wrote in front of the buffer");
+static void store(const char *name, const castnn_tensor *tensor, const Buffer *ofFirstRun) {
   size_t bytes = filledBytes(tensor);
-  FILE *file = fopen(buffer->file, "wb");
+  if (memcmp(tensor->data, ofFirstRun->data, bytes))
+    fail(name, "two runs gave different bits");
+  FILE *file = fopen(name, "wb");
   if (!file || fwrite(tensor->data, 1, bytes, file) != bytes || fclose(file))
-    fail(buffer->file, "cannot be written");
+    fail(name, "cannot be written");
   printf("%d", (int)tensor->dtype);
   for (int axis = 0; axis < tensor->rank; ++axis)
     printf(" %lld", (long long)tensor->dims[axis]);
@@ -81,30 +96,40 @@ static void store(const Buffer *buffer, const castnn_tensor *tensor) {
 
 int main(int argc, char **argv) {
   size_t count = (size_t)argc - 1, inputs = 0;
-  Buffer *buffers = calloc(count + 1, sizeof *buffers);
+  const char **files = calloc(count + 1, sizeof *files);
+  Buffer(*buffers)[2] = calloc(count + 1, sizeof *buffers);
   castnn_tensor *tensors = calloc(count + 1, sizeof *tensors);
   for (size_t k = 0; k < count; ++k) {
-    parseArgument(argv[k + 1], &buffers[k], &tensors[k]);
-    allocate(&buffers[k], &tensors[k]);
-    if (buffers[k].file[0] == 'i')
-      loadReadOnly(&buffers[k], &tensors[inputs++]);
+    files[k] = parseArgument(argv[k + 1], &tensors[k]);
+    inputs += files[k][0] == 'i';
   }
 
+  castnn_options options = CASTNN_OPTIONS_INIT;
+  const Buffer workspace = allocate(net_workspace_bytes(&options), AtEnd);
+  options.workspace = workspace.data;
+  options.workspace_bytes = workspace.bytes;
   net_session *session = NULL;
-  castnn_status status = net_create(NULL, &session);
-  // The second run is the one reported: it must not depend on what the first left in the arena.
-  for (int run = 0; run < 2 && status == CASTNN_OK; ++run) {
-    for (size_t k = inputs; k < count; ++k)
-      memset(tensors[k].data, Filler, tensors[k].bytes);
+  castnn_status status = net_create(&options, &session);
+  for (Placement placement = AtStart; placement <= AtEnd && status == CASTNN_OK; ++placement) {
+    for (size_t k = 0; k < count; ++k) {
+      buffers[k][placement] = allocate(tensors[k].bytes, placement);
+      tensors[k].data = buffers[k][placement].data;
+      if (k < inputs)
+        loadReadOnly(files[k], &buffers[k][placement]);
+    }
     status = net_run_tensors(session, tensors, inputs, tensors + inputs, count - inputs);
+    for (size_t k = inputs; k < count; ++k)
+      checkFiller(files[k], &buffers[k][placement]);
   }
   if (status != CASTNN_OK)
     printf("%d %s\n", (int)status, net_error(session));
   else
     for (size_t k = inputs; k < count; ++k)
-      store(&buffers[k], &tensors[k]);
+      store(files[k], &tensors[k], &buffers[k][AtStart]);
   net_destroy(session);
+  checkFiller("the workspace", &workspace);
   free(tensors);
   free(buffers);
+  free(files);
   return status == CASTNN_OK ? 0 : 3;
 }

@@ -12,7 +12,10 @@ class Target:
     """Passed to castnn, for the bundle's C++ compiler."""
     cc: tuple[str, ...] = ("gcc",)
     """Compiles and links a C program against the bundle."""
+    cxx: str = ""
+    """The bundle's C++ compiler, unless it is castnn's choice."""
     emulator: tuple[str, ...] = ()
+    """Or any other command that starts the program."""
     note: str = ""
     """For the test report: how the run differs from one on the real thing."""
 

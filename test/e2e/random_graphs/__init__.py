@@ -2,6 +2,7 @@
 
 from .case import Case, combine
 from .generate import generate
+from .judge import first_fault
 from .shrink import shrink
 
-__all__ = ["Case", "combine", "generate", "shrink"]
+__all__ = ["Case", "combine", "first_fault", "generate", "shrink"]

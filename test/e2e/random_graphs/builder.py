@@ -11,11 +11,13 @@ import math
 import numpy as np
 from onnx import helper
 
-from harness import reference
+from harness.compare import reference_session
 
 from .case import Case, describe
 
-MAX_ELEMENTS = 6000
+SMALL, LARGE = 6000, 400_000
+"""The most elements in a tensor: mostly few, and at times enough for several tasks or bands."""
+MAX_MULTIPLICATIONS = 20_000_000
 MAX_MAGNITUDE = 1e3
 NOISE = 1e-6
 MAX_DRIFT = 1e-4
@@ -26,15 +28,23 @@ class Rejected(Exception):
     """The nodes of this step are not valid, or not a fair test."""
 
 
+def require(condition):
+    if not condition:
+        raise Rejected
+
+
 def magnitude(value):
     """What an error in any element is measured against."""
-    return np.abs(value) + np.sqrt(np.mean(np.square(value, dtype=np.float64))) + 0.1
+    size = np.abs(value)
+    ordinary = np.where(size < MAX_MAGNITUDE, size, 0)
+    return size + np.sqrt(np.mean(np.square(ordinary, dtype=np.float64))) + 0.1
 
 
 class Builder:
     """`g.Conv(x, w, pads=...)` adds a node and gives its output; an array becomes a weight."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, max_elements):
+        self.max_elements = max_elements
         self.random = np.random.default_rng(seed)
         self.names = (f"g{seed}_{number}" for number in itertools.count())
         self.nodes, self.visible = [], []
@@ -51,14 +61,20 @@ class Builder:
         inputs, outputs = ([describe(n, self.values[n]) for n in ns] for ns in (inputs, outputs))
         return helper.make_graph(self.nodes, next(self.names), inputs, outputs)
 
+    def mark(self):
+        return len(self.nodes), len(self.visible)
+
+    def undo(self, mark):
+        """Takes back the nodes that came after the mark."""
+        del self.nodes[mark[0] :], self.visible[mark[1] :]
+
     # Random choices
 
     def chance(self, probability):
         return self.random.random() < probability
 
     def choose(self, options):
-        if not len(options):
-            raise Rejected
+        require(len(options))
         return options[self.random.integers(len(options))]
 
     def between(self, low, high):
@@ -69,9 +85,8 @@ class Builder:
         return self.choose(SIZES)
 
     def normal(self, shape, scale=1.0):
-        if math.prod(shape) > 4 * MAX_ELEMENTS:
-            raise Rejected
-        return np.asarray(self.random.standard_normal(shape) * scale, np.float32)
+        require(math.prod(shape) <= 4 * self.max_elements)
+        return np.asarray(self.random.standard_normal(shape, np.float32) * scale, np.float32)
 
     # Tensors
 
@@ -115,6 +130,12 @@ class Builder:
             shape[self.between(0, len(shape) - 1)] = 0
         return self.input(shape)
 
+    def latest(self, rank):
+        """Mostly the newest float tensor, if it has this rank and any elements; else None."""
+        name = self.visible[-1] if self.visible and self.chance(0.8) else None
+        fits = name and self._is_float(name) and len(self.shape(name)) == rank
+        return name if fits and self.values[name].size else None
+
     def axis(self, x):
         return self.between(0, len(self.shape(x)) - 1)
 
@@ -129,40 +150,53 @@ class Builder:
         return lambda *operands, **attributes: self.node(op_type, 1, operands, attributes)[0]
 
     def node(self, op_type, count, operands, attributes):
-        inputs = [self._operand(operand) for operand in operands]
-        if op_type == "ReduceMean" and self.values[inputs[0]].size == 0:
-            raise Rejected  # the standard leaves the mean of nothing undefined
-        outputs = [next(self.names) for _ in range(count)]
-        node = helper.make_node(op_type, inputs, outputs, f"{op_type}_{outputs[0]}", **attributes)
-        for name, value, twin in zip(outputs, *self._run(node), strict=True):
+        node = self._make_node(op_type, count, operands, attributes)
+        values, twins = self._run(node)
+        if op_type in ("Conv", "ConvTranspose", "MatMul"):
+            weights = self.shape(node.input[1])
+            depth = self.shape(node.input[0])[-1] if op_type == "MatMul" else math.prod(weights[1:])
+            require(values[0].size * depth <= MAX_MULTIPLICATIONS)
+        for name, value, twin in zip(node.output, values, twins, strict=True):
             self.values[name], self.twins[name] = value, self._with_noise(value, twin)
         self.nodes.append(node)
-        self.visible += outputs
-        return outputs
+        self.visible += node.output
+        return list(node.output)
+
+    def unbounded(self, op_type, *operands, **attributes):
+        """A node whose result may be tiny, huge or infinite, and so is hidden from later steps."""
+        node = self._make_node(op_type, 1, operands, attributes)
+        (name,) = node.output
+        (self.values[name],), (self.twins[name],) = self._run(node)
+        self.nodes.append(node)
+        return name
+
+    def _make_node(self, op_type, count, operands, attributes):
+        inputs = [self._operand(operand) for operand in operands]
+        # The standard leaves the mean of nothing undefined.
+        require(op_type != "ReduceMean" or self.values[inputs[0]].size)
+        outputs = [next(self.names) for _ in range(count)]
+        return helper.make_node(op_type, inputs, outputs, f"{op_type}_{outputs[0]}", **attributes)
 
     def _operand(self, operand):
-        if isinstance(operand, str):
-            return operand
+        if operand is None or isinstance(operand, str):
+            return operand or ""
         return self.weight(np.float32(operand) if isinstance(operand, float) else operand)
 
     def _run(self, node):
         case = Case([node], list(node.output), self.weights, self.values)
+        feed = case.feed
         try:
-            model, twins = case.model(), {name: self.twins[name] for name in case.feed}
-            return reference(model, case.feed), reference(model, twins)
+            session = reference_session(case.model())
+            return session.run(None, feed), session.run(None, {n: self.twins[n] for n in feed})
         except Exception as error:  # ONNX Runtime's errors have no common class
             raise Rejected from error
 
     def _with_noise(self, value, twin):
-        if value.size > MAX_ELEMENTS or value.shape != twin.shape:
-            raise Rejected
+        require(value.size <= self.max_elements and value.shape == twin.shape)
         if value.dtype.kind != "f" or value.size == 0:
-            if not np.array_equal(value, twin):
-                raise Rejected
+            require(np.array_equal(value, twin))
             return twin
-        if not np.all(np.abs(value) < MAX_MAGNITUDE):
-            raise Rejected
-        if not np.all(np.abs(twin - value) <= MAX_DRIFT * magnitude(value)):
-            raise Rejected
-        noise = NOISE * magnitude(value) * self.normal(value.shape)
-        return np.asarray(twin + noise, value.dtype)
+        require(np.all(np.abs(value) < MAX_MAGNITUDE))
+        scale = magnitude(value)
+        require(np.all(np.abs(twin - value) <= MAX_DRIFT * scale))
+        return np.asarray(twin + NOISE * scale * self.normal(value.shape), value.dtype)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from onnx import NodeProto, helper, numpy_helper
+from onnx import NodeProto, helper, numpy_helper, printer
 
-OPSET = 18
+OPSETS = {"": 23, "com.microsoft": 1}
 
 
 def names_used(node):
@@ -49,8 +49,16 @@ class Case:
             [helper.make_empty_tensor_value_info(name) for name in self.outputs],
             [numpy_helper.from_array(self.values[name], name) for name in weights],
         )
-        opsets = [helper.make_opsetid("", OPSET)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        opsets = [helper.make_opsetid(*entry) for entry in OPSETS.items()]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=11)
+
+    def __str__(self):
+        lines = [f"{n}: {self.values[n].dtype}{list(self.values[n].shape)}" for n in self.sources()]
+        lines += [printer.to_text(node).strip() for node in self.nodes]
+        return "\n".join([*lines, "outputs: " + ", ".join(self.outputs)])
+
+    def with_outputs(self, outputs):
+        return replace(self, outputs=outputs).pruned()
 
     def pruned(self):
         """Without the nodes that no output needs."""

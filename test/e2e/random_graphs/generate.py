@@ -1,23 +1,33 @@
 """Draws a whole graph from a seed."""
 
-from . import operators, patterns
-from .builder import Builder, Rejected
+from . import attention, blocks, operators, patterns, quantized, rare_operators
+from .builder import LARGE, SMALL, Builder, Rejected, require
 from .case import Case, names_used
 
 MIN_NODES, MAX_NODES = 2, 30
+COMMON_STEPS = operators.STEPS + patterns.STEPS
+LAYERS = blocks.STEPS + attention.STEPS + quantized.STEPS
+# The size of a graph's tensors, and its steps: each of these lists is as likely as the others.
+KINDS = [
+    (SMALL, [COMMON_STEPS]),
+    (SMALL, [COMMON_STEPS, COMMON_STEPS, LAYERS]),
+    (SMALL, [COMMON_STEPS, rare_operators.STEPS]),
+    (SMALL, [COMMON_STEPS, rare_operators.STEPS, LAYERS]),
+    (LARGE, [COMMON_STEPS, LAYERS, LAYERS]),
+]
 
 
 def generate(seed):
-    g = Builder(seed)
+    max_elements, step_lists = KINDS[seed % len(KINDS)]
+    g = Builder(seed, max_elements)
     wanted = g.between(MIN_NODES, MAX_NODES - 10)
     while len(g.nodes) < wanted:
-        nodes, visible = len(g.nodes), len(g.visible)
+        mark = g.mark()
         try:
-            g.choose(operators.STEPS + patterns.STEPS)(g)
-            if len(g.nodes) > MAX_NODES:
-                raise Rejected
+            g.choose(g.choose(step_lists))(g)
+            require(len(g.nodes) <= MAX_NODES)
         except Rejected:
-            del g.nodes[nodes:], g.visible[visible:]
+            g.undo(mark)
 
     # What nothing uses is an output; so are a few values that a fusion would like to swallow.
     used = {name for node in g.nodes for name in names_used(node)}

@@ -5,6 +5,8 @@ import math
 import numpy as np
 from onnx import TensorProto
 
+from .builder import require
+
 IMAGES = range(3, 5)
 AXES = range(1, 6)
 UNARY = "Relu Sigmoid Tanh Neg Abs Exp Erf HardSwish HardSigmoid LeakyRelu Softplus Identity Floor"
@@ -13,6 +15,10 @@ REDUCTIONS = "ReduceSum ReduceMean ReduceMax ReduceMin ReduceL2 ReduceSumSquare"
 
 def ints(*values):
     return np.array(values, np.int64)
+
+
+def divisors(number):
+    return [count for count in range(1, number + 1) if number % count == 0]
 
 
 def unary(g, x=None):
@@ -167,12 +173,11 @@ def window(g, x):
     }
 
 
-def conv(g, x=None, groups=None, attributes=None):
+def conv(g, x=None, groups=None, attributes=None, outputs=None):
     x = x or g.pick(IMAGES)
     channels = g.shape(x)[1]
-    divisors = [count for count in range(1, channels + 1) if channels % count == 0]
-    groups = groups or g.choose([1, 1, 1, channels, g.choose(divisors)])
-    outputs = g.choose([channels, g.size() if groups == 1 else 2 * groups])
+    groups = groups or g.choose([1, 1, 1, channels, g.choose(divisors(channels))])
+    outputs = outputs or g.choose([channels, g.size() if groups == 1 else 2 * groups])
     dilations = [g.choose([1, 1, 1, 2])] * (len(g.shape(x)) - 2)
     attributes = attributes or window(g, x) | {"dilations": dilations}
     shape = [outputs, channels // groups, *attributes["kernel_shape"]]
@@ -181,11 +186,16 @@ def conv(g, x=None, groups=None, attributes=None):
     return g.Conv(x, weights, *bias, group=groups, **attributes)
 
 
-def conv_transpose(g):
-    x = g.pick(IMAGES)
-    attributes = window(g, x)
-    weights = g.parameter([g.shape(x)[1], g.size(), *attributes["kernel_shape"]], 0.3)
-    return g.ConvTranspose(x, weights, **attributes)
+def conv_transpose(g, x=None, attributes=None):
+    x = x or g.pick(IMAGES)
+    attributes = attributes or window(g, x)
+    channels = g.shape(x)[1]
+    groups = g.choose([1, 1, channels, g.choose(divisors(channels))])
+    shape = [channels, g.size() if groups == 1 else g.between(1, 3), *attributes["kernel_shape"]]
+    weights = g.parameter(shape, (channels // groups * math.prod(shape[2:])) ** -0.5)
+    bias = [g.parameter([groups * shape[1]])] * g.between(0, 1)
+    extra = [g.between(0, stride - 1) for stride in attributes["strides"]]
+    return g.ConvTranspose(x, weights, *bias, group=groups, output_padding=extra, **attributes)
 
 
 def pool(g, x=None):
@@ -195,6 +205,7 @@ def pool(g, x=None):
     attributes = window(g, x)
     # ONNX Runtime lets a window be larger than the padded input, which the standard does not.
     attributes["kernel_shape"] = np.minimum(attributes["kernel_shape"], g.shape(x)[2:]).tolist()
+    attributes["ceil_mode"] = int(g.chance(0.2))
     if g.chance(0.6):
         return g.MaxPool(x, **attributes)
     return g.AveragePool(x, count_include_pad=g.between(0, 1), **attributes)
@@ -215,10 +226,21 @@ def recurrent(g):
     x = g.pick(range(3, 4))
     op_type, gates = g.choose([("LSTM", 4), ("GRU", 3), ("RNN", 1)])
     direction, count = g.choose([("forward", 1), ("reverse", 1), ("bidirectional", 2)])
-    hidden = g.between(1, 9)
-    g.between(1, math.prod(g.shape(x)))  # ONNX Runtime cannot take an empty sequence
-    weights = [g.parameter([count, gates * hidden, n], 0.3) for n in (g.shape(x)[2], hidden)]
-    return g.node(op_type, 2, [x, *weights], {"hidden_size": hidden, "direction": direction})[0]
+    hidden = g.size()
+    require(g.values[x].size)  # ONNX Runtime cannot take an empty sequence
+    steps, batch, width = g.shape(x)
+    weights = [g.parameter([count, gates * hidden, n], 0.3) for n in (width, hidden)]
+    states = 2 if op_type == "LSTM" else 1
+    optional = [
+        g.parameter([count, 2 * gates * hidden]),
+        g.source(g.random.integers(1, steps + 1, batch, np.int32)),
+        *(g.parameter([count, batch, hidden]) for _ in range(states)),
+    ]
+    operands = [x, *weights, *(name if g.chance(0.4) else None for name in optional)]
+    attributes = {"hidden_size": hidden, "direction": direction}
+    if op_type == "GRU":
+        attributes["linear_before_reset"] = g.between(0, 1)
+    return g.node(op_type, 1 + states, operands, attributes)[0]
 
 
 STEPS = [

@@ -71,25 +71,10 @@ def siblings(g):
     return y
 
 
-def attention(g):
-    x = g.pick(range(3, 4))
-    batch, length, width = g.shape(x)
-    heads, size = g.between(1, 3), g.size()
-
-    def project(order):
-        y = g.MatMul(x, g.parameter([width, heads * size], (width + 1) ** -0.5))
-        y = g.Add(y, g.parameter([heads * size])) if g.chance(0.7) else y
-        return g.Transpose(g.Reshape(y, ints(batch, length, heads, size)), perm=order)
-
-    scores = g.MatMul(g.Mul(project([0, 2, 1, 3]), 0.3), project([0, 2, 3, 1]))
-    y = g.MatMul(g.Softmax(op.binary(g, scores)), project([0, 2, 1, 3]))
-    return op.matmul(g, g.Reshape(g.Transpose(y, perm=[0, 2, 1, 3]), ints(batch, length, -1)))
-
-
 def channel_shuffle(g):
     x = op.conv(g)
     batch, channels, *rest = g.shape(x)
-    groups = g.choose([count for count in range(2, channels) if channels % count == 0])
+    groups = g.choose(op.divisors(channels)[1:-1])
     y = g.Reshape(x, ints(batch, groups, -1, *rest))
     y = g.Reshape(g.Transpose(y, perm=[0, 2, 1, *range(3, 3 + len(rest))]), ints(*g.shape(x)))
     if g.chance(0.6):
@@ -165,6 +150,6 @@ def loop(g):
 
 STEPS = [
     *[activation, residual_block, residual_block, flatten_then_dense, spelled_norm],
-    *[spelled_softmax, siblings, attention, channel_shuffle, function_then_pool, dense_block],
+    *[spelled_softmax, siblings, channel_shuffle, function_then_pool, dense_block],
     *[one_hot_product, branch, loop, loop],
 ]

@@ -8,9 +8,9 @@ def smaller_cases(case):
     made = [name for node in case.nodes for name in node.output]
     for name in made:
         if case.outputs != [name]:
-            yield replace(case, outputs=[name]).pruned()
+            yield case.with_outputs([name])
     for name in case.outputs if len(case.outputs) > 2 else []:
-        yield replace(case, outputs=[other for other in case.outputs if other != name]).pruned()
+        yield case.with_outputs([other for other in case.outputs if other != name])
     for node in reversed(case.nodes):
         if not set(node.output) & set(case.outputs):
             yield replace(case, nodes=[other for other in case.nodes if other is not node]).pruned()

@@ -1,0 +1,49 @@
+"""Decides whether a compiled graph gave the right results."""
+
+import numpy as np
+from onnx.reference import ReferenceEvaluator
+
+from harness import RunError
+
+from .builder import MAX_DRIFT, magnitude
+
+
+def wrong_places(got, want):
+    if want.dtype.kind != "f" or want.size == 0:
+        return got != want
+    with np.errstate(invalid="ignore"):
+        is_near = np.abs(got - want) <= 5 * MAX_DRIFT * magnitude(want)
+    return ~np.where(np.isfinite(want), is_near, got == want)
+
+
+def difference(got, want):
+    """In words, or None."""
+    if got.shape != want.shape or got.dtype != want.dtype:
+        return f"is {got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
+    wrong = wrong_places(got, want)
+    if not wrong.any():
+        return None
+    first = tuple(np.argwhere(wrong)[0].tolist())
+    return f"is wrong in {wrong.sum()} of {wrong.size}; at {first}, {got[first]} for {want[first]}"
+
+
+def evaluator_agrees(case, name, got):
+    """Where castnn and ONNX Runtime differ, ONNX's own evaluator decides."""
+    case = case.with_outputs([name])
+    try:
+        (want,) = ReferenceEvaluator(case.model()).run(None, case.feed)
+    except Exception:  # it lacks some operators, and then has no say
+        return False
+    return not difference(got, np.asarray(want))
+
+
+def first_fault(case, run):
+    """Describes what is wrong with the outputs that `run` gives, or with the way there."""
+    try:
+        outputs = run()
+    except (AssertionError, RunError) as error:
+        return str(error)
+    for name, got in zip(case.outputs, outputs, strict=True):
+        if (fault := difference(got, case.values[name])) and not evaluator_agrees(case, name, got):
+            return f"{name} {fault}"
+    return None
