@@ -69,8 +69,10 @@ private:
       return load(read.getTensor(), at);
     Val padding = lookup(read.getPadding());
     Val inside = k.boolean(true);
+    // `canVectorize` has shown the lanes to be inside, though a strip's range may not say so.
     for (auto [index, size] : llvm::zip_equal(at, graph::shapeOf(read.getTensor())))
-      inside = inside & k.inRange(index, size);
+      if (!isVarying(index))
+        inside = inside & k.inRange(index, size);
     int64_t width = isVarying(at) ? lanes.width : padding.lanes();
     return k.branch(
         inside, [&] { return Vals{broadcast(load(read.getTensor(), at), width)}; },

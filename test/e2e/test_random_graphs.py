@@ -6,10 +6,9 @@ With --full, each target gets 1,000 graphs of its own. CASTNN_GRAPH_SEEDS=FIRST:
 import os
 import shutil
 
-import onnx
 import pytest
 
-from harness import TARGETS, Graph, builds, check_against_reference, compile_model
+from harness import TARGETS, builds, compile_model
 from random_graphs import combine, first_fault, generate, shrink
 
 GRAPHS_PER_PROGRAM = 25
@@ -72,9 +71,10 @@ def check(cases, folder, target, *options):
     while len(cases) > 1 and (half := failing_half(cases, fault)):
         cases = half
     small = shrink(combine(cases), fault)
-    onnx.save(small.model(), folder / "shrunk.onnx")
-    how = " ".join([*options, *target.cxxflags])
-    pytest.fail(f"{folder / 'shrunk.onnx'} {how}: {fault(small)}\n{small}", pytrace=False)
+    small.save(folder / "shrunk")
+    report = f"{fault(small)}\n{small}\nBuilt with: {' '.join([*options, *target.cxxflags])}"
+    (folder / "shrunk/fault.txt").write_text(report)
+    pytest.fail(f"{folder / 'shrunk'}: {report}", pytrace=False)
 
 
 def failing_half(cases, fault):
@@ -92,11 +92,3 @@ def test_shrinking_leaves_only_what_fails():
 
     case = next(case for case in map(generate, range(50)) if fails(case) and len(case.nodes) > 5)
     assert [node.op_type for node in shrink(case, fails).nodes] == ["Conv"]
-
-
-@pytest.mark.parametrize("channels", [1, 9])
-def test_an_epilogue_without_vector_form_on_a_single_lane(build, cpu_target, channels):
-    graph = Graph()
-    y = graph.Conv(graph.input([1, 3, 4, 12]), graph.normal(channels, 3, 3, 3), pads=[1] * 4)
-    graph.output(graph.Softplus(y))
-    check_against_reference(build(graph, cpu_target), graph)

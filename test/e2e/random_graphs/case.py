@@ -57,6 +57,16 @@ class Case:
         lines += [printer.to_text(node).strip() for node in self.nodes]
         return "\n".join([*lines, "outputs: " + ", ".join(self.outputs)])
 
+    def save(self, folder):
+        """As ONNX test data, which `castnn verify` takes."""
+        data = folder / "test_data_set_0"
+        data.mkdir(parents=True)
+        (folder / "model.onnx").write_bytes(self.model().SerializeToString())
+        for kind, names in (("input", self.feed), ("output", self.outputs)):
+            for number, name in enumerate(names):
+                tensor = numpy_helper.from_array(self.values[name], name)
+                (data / f"{kind}_{number}.pb").write_bytes(tensor.SerializeToString())
+
     def with_outputs(self, outputs):
         return replace(self, outputs=outputs).pruned()
 

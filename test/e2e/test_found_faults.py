@@ -1,0 +1,20 @@
+"""What the random graphs have found, each as the smallest model of its kind."""
+
+import numpy as np
+
+from harness import Graph, builds, check_against_reference
+
+
+def test_an_epilogue_without_vector_form_on_a_single_lane(build, cpu_target):
+    g = Graph()
+    for channels in (1, 9):
+        y = g.Conv(g.input([1, 3, 4, 12]), g.normal(channels, 3, 3, 3), pads=[1] * 4)
+        g.output(g.Softplus(y))
+    check_against_reference(build(g, builds.quick(cpu_target)), g)
+
+
+def test_a_reduction_of_padded_rows_in_ragged_strips(build, cpu_target):
+    g = Graph()
+    padded = g.Pad(g.input([5, 133]), np.int64([1, 0, 2, 0]), np.float32(0.5))
+    g.output(g.ReduceMax(padded, axes=[0]))
+    check_against_reference(build(g, builds.quick(cpu_target)), g)
