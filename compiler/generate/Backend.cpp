@@ -26,6 +26,7 @@ void selectAlgorithms(ModuleOp module, const Backend &backend) {
     if (isHeavyOp(op))
       backend.select(op);
   });
+  backend.findBands(module);
 }
 
 } // namespace castnn

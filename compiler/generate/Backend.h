@@ -20,8 +20,12 @@ public:
   /// Calls `recordSelection` on a conv, matmul, pool, softmax or norm. Memory is not planned yet.
   virtual void select(mlir::Operation *op) const = 0;
 
+  /// After all selection, marks the runs of ops that one kernel will compute; see `Bands.h`.
+  virtual void findBands(mlir::Operation *model) const {}
+
   /// Adds the launches that compute `op`: a map, a reduce, a routine, or an operation for which
-  /// `select` chose something other than the plain algorithm.
+  /// `select` chose something other than the plain algorithm. The first op of a band stands for
+  /// all.
   virtual mlir::LogicalResult generate(mlir::Operation *op, PlanBuilder &plan) const = 0;
 
   /// Rewrites what the target's printer cannot spell, in a finished kernel.

@@ -63,9 +63,10 @@ private:
       return success();
     OpBuilder &steps = plan.steps();
     Workload work = workloadOf(op);
+    Location location = operationLocation(op);
     auto operation = kernel::OperationOp::create(
-        steps, op->getLoc(), names[op], steps.getStrArrayAttr(graph::nodeNames(op->getLoc())),
-        selectedAlgorithm(op), work.flops, work.bytesMoved);
+        steps, location, names[op], steps.getStrArrayAttr(graph::nodeNames(location)),
+        operationAlgorithm(op), work.flops, work.bytesMoved);
     OpBuilder::InsertionGuard guard(steps);
     steps.createBlock(&operation.getBody());
     return backend.generate(op, plan);

@@ -1,5 +1,7 @@
 #include "compiler/generate/KernelBuilder.h"
 
+#include "compiler/evaluate/Views.h"
+#include "compiler/memory/Bands.h"
 #include "compiler/memory/Placement.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -69,14 +71,20 @@ Pointer KernelBuilder::argument(StringRef name, Value planPointer, bool readOnly
 }
 
 Pointer KernelBuilder::at(Value tensor, ArrayRef<Index> indices) {
+  if (auto found = relocated.find(graph::rootOf(tensor)); found != relocated.end())
+    return found->second(throughViews(tensor, indices).indices);
   ElementAddress address = addressOf(tensor, indices);
   Pointer &root = rootPointers[address.root];
   if (!root) {
-    bool isResult = address.root.getDefiningOp() == op;
+    bool isResult = llvm::is_contained(bandOf(op), address.root.getDefiningOp());
     StringRef name = isResult ? "output" : address.constant ? "constants" : "input";
     root = argument(name, planPointer(plan.steps(), address.root), !isResult);
   }
   return root + address.offset;
+}
+
+void KernelBuilder::relocate(Value root, std::function<Pointer(ArrayRef<Index>)> locate) {
+  relocated[root] = std::move(locate);
 }
 
 Pointer KernelBuilder::weights(const HostTensor &packed, StringRef name) {

@@ -13,8 +13,11 @@ public:
   /// Starts a kernel that computes all or part of `op`. Its name begins with `kind`.
   KernelBuilder(PlanBuilder &plan, mlir::Operation *op, llvm::StringRef kind);
 
-  /// The element of any tensor at `indices`. Only results of the kernel's op may be written.
+  /// The element of any tensor at `indices`. Only results of the kernel's op, or of its
+  /// band, may be written.
   Pointer at(mlir::Value tensor, llvm::ArrayRef<Index> indices);
+  /// Makes `at` find the elements of `root`, a tensor that stays in its band, by `locate`.
+  void relocate(mlir::Value root, std::function<Pointer(llvm::ArrayRef<Index>)> locate);
   /// Weights that the generator packed.
   Pointer weights(const HostTensor &packed, llvm::StringRef name = "weights");
   /// Memory that passes data between the kernels of one operation; `offset` is in bytes.
@@ -48,6 +51,7 @@ private:
   llvm::SmallVector<mlir::Value> planPointers;
   llvm::SmallVector<bool> readOnlyFlags;
   llvm::DenseMap<mlir::Value, Pointer> rootPointers;
+  llvm::DenseMap<mlir::Value, std::function<Pointer(llvm::ArrayRef<Index>)>> relocated;
   int64_t scratchBytes = 0;
   int64_t taskCount = 0;
 };

@@ -1,8 +1,10 @@
 #include "compiler/generate/VectorMath.h"
 
-#include "compiler/emit/Builder.h"
+#include "compiler/emit/GraphBuilder.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
@@ -11,8 +13,8 @@
 
 using namespace mlir;
 
-// The coefficients of exp, tanh and erf minimise the largest relative error over their ranges,
-// which comes to 9e-8, 2e-8 and 2e-8 before rounding.
+// The coefficients of exp, sigmoid, tanh and erf minimise the largest relative error over their
+// ranges, which comes to 9e-8, 4e-7, 2e-8 and 2e-8 before rounding.
 
 namespace castnn {
 
@@ -28,6 +30,12 @@ static Val polynomial(Val x, ArrayRef<double> coefficients) {
 
 static Val clamp(Val x, double low, double high) { return min(max(x, low), high); }
 
+/// The float whose biased exponent is in the low bits of `shifted`.
+static Val powerOfTwo(Val shifted) {
+  Val bits = bitcast(shifted, shifted.builder().ir().getI32Type());
+  return bitcast(bits << mantissaBits, shifted.elementType());
+}
+
 /// With x = n ln 2 + r, gives 2^(n - 1) * 2 e^r, as 2^n itself may be just too large.
 static Val vectorExp(Val argument) {
   // Adding this rounds to an integer, and leaves the biased exponent of 2^(n - 1) in the low bits.
@@ -38,10 +46,21 @@ static Val vectorExp(Val argument) {
   Val shifted = fma(x, x.like(std::numbers::log2e), x.like(shifter));
   Val n = shifted - shifter;
   Val r = fma(n, x.like(ln2High - std::numbers::ln2), fma(n, x.like(-ln2High), x));
-  Val power =
-      bitcast(bitcast(shifted, x.builder().ir().getI32Type()) << mantissaBits, x.elementType());
-  return power *
+  return powerOfTwo(shifted) *
          polynomial(r, {2, 1.999999414, 0.999982986, 0.33335273, 0.0837959326, 0.0165806168});
+}
+
+/// With e^-x = 2^n 2^r and 2^r close to (p + q) / (p - q), one division serves both quotients.
+static Val vectorSigmoid(Val argument) {
+  constexpr double shifter = 0x1.8p23 + 127;
+  // At the lower bound 2^n is infinite, so that the result is 0 from there on.
+  Val x = clamp(argument, -88.7, 20);
+  Val shifted = fma(x, x.like(-std::numbers::log2e), x.like(shifter));
+  Val r = fma(x, x.like(-std::numbers::log2e), shifter - shifted);
+  Val p = fma(r, r, x.like(25.0391067));
+  Val q = r * 8.67783884;
+  Val below = p - q;
+  return below / fma(powerOfTwo(shifted), p + q, below);
 }
 
 /// With x = 2^n m and m near 1, log m is 2 atanh((m - 1) / (m + 1)), whose series is short.
@@ -110,8 +129,30 @@ static void interleaveRuns(Block &block, const DenseSet<Operation *> &expanded) 
   }
 }
 
+/// The x of `1 / (1 + exp(-x))`, if `quotient` is that.
+static Value sigmoidArgument(arith::DivFOp quotient) {
+  auto sum = quotient.getRhs().getDefiningOp<arith::AddFOp>();
+  if (!sum || !matchPattern(quotient.getLhs(), m_OneFloat()) ||
+      !matchPattern(sum.getRhs(), m_OneFloat()))
+    return nullptr;
+  auto power = sum.getLhs().getDefiningOp<math::ExpOp>();
+  auto negation = power ? power.getOperand().getDefiningOp<arith::NegFOp>() : nullptr;
+  return negation ? negation.getOperand() : nullptr;
+}
+
 void expandVectorMath(Operation *kernel) {
   DenseSet<Operation *> expanded;
+  auto replace = [&](Operation *op, Val (*expand)(Val), Value argument) {
+    if (!argument || !isa<VectorType>(argument.getType()))
+      return;
+    Builder b(OpBuilder(op), op->getLoc());
+    Value result = expand(b.wrap(argument)).get();
+    expanded.insert(result.getDefiningOp());
+    op->getResult(0).replaceAllUsesWith(result);
+    op->erase();
+  };
+  kernel->walk([&](arith::DivFOp op) { replace(op, vectorSigmoid, sigmoidArgument(op)); });
+  eraseDeadOps(kernel->getRegion(0).front());
   kernel->walk([&](Operation *op) {
     auto *expand = llvm::TypeSwitch<Operation *, Val (*)(Val)>(op)
                        .Case([](math::ExpOp) { return vectorExp; })
@@ -119,13 +160,8 @@ void expandVectorMath(Operation *kernel) {
                        .Case([](math::TanhOp) { return vectorTanh; })
                        .Case([](math::ErfOp) { return vectorErf; })
                        .Default(nullptr);
-    if (!expand || !isa<VectorType>(op->getResult(0).getType()))
-      return;
-    Builder b(OpBuilder(op), op->getLoc());
-    Value result = expand(b.wrap(op->getOperand(0))).get();
-    expanded.insert(result.getDefiningOp());
-    op->getResult(0).replaceAllUsesWith(result);
-    op->erase();
+    if (expand)
+      replace(op, expand, op->getOperand(0));
   });
   kernel->walk([&](Block *block) { interleaveRuns(*block, expanded); });
 }

@@ -1,5 +1,6 @@
 #include "compiler/generate/Workload.h"
 
+#include "compiler/memory/Bands.h"
 #include "compiler/support/Arithmetic.h"
 #include "dialects/graph/GraphOps.h"
 
@@ -56,14 +57,15 @@ static int64_t flopsPerElement(Operation *op) {
       .Default([](Operation *other) { return instructionsIn(other->getRegion(0)); });
 }
 
-Workload workloadOf(Operation *op) {
+Workload workloadOf(Operation *first) {
   Workload work;
-  work.flops =
-      saturatingProduct(product(graph::domainOf(op->getRegions().back())), flopsPerElement(op));
-  for (Value tensor : graph::tensorsUsedBy(op))
+  for (Operation *op : bandOf(first))
+    work.flops +=
+        saturatingProduct(product(graph::domainOf(op->getRegions().back())), flopsPerElement(op));
+  for (Value tensor : tensorsUsedByBand(first))
     work.bytesMoved += std::min(graph::tensorBytes(graph::typeOf(tensor)),
                                 graph::tensorBytes(graph::typeOf(graph::rootOf(tensor))));
-  for (Value result : op->getResults())
+  for (Value result : storedResultsOf(first))
     work.bytesMoved += graph::tensorBytes(graph::typeOf(result));
   return work;
 }

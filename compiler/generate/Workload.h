@@ -12,7 +12,8 @@ struct Workload {
   int64_t bytesMoved = 0;
 };
 
-Workload workloadOf(mlir::Operation *op);
+/// Of an op, or of the band that it starts.
+Workload workloadOf(mlir::Operation *first);
 
 /// Roughly how many instructions one run of a scalar region takes.
 int64_t instructionsIn(mlir::Region &region);

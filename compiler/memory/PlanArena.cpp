@@ -1,5 +1,6 @@
 // Finds when each buffer is in use, lets results overwrite dying operands, and packs the arena.
 #include "compiler/memory/ArenaPacking.h"
+#include "compiler/memory/Bands.h"
 #include "compiler/memory/MemoryPasses.h"
 #include "compiler/memory/Overwrite.h"
 #include "compiler/memory/Placement.h"
@@ -14,9 +15,10 @@ namespace {
 class ArenaPlanner {
 public:
   void run(func::FuncOp model) {
+    dissolveUnsafeBands(model);
     measure(model.front());
     forEachOp(model.getBody(), [&](Operation *op) {
-      if (isa<ProducerOp>(op))
+      if (isa<ProducerOp>(op) && !op->hasAttr(bandAttrName))
         overwriteDyingBuffer(op->getResult(0));
     });
     ArenaLayout layout = packArena(lifetimes);
@@ -44,7 +46,7 @@ private:
       return;
     Lifetime &lifetime = lifetimes[*entry];
     lifetime.last = now;
-    if (elementCount(root) == 0)
+    if (elementCount(root) == 0 || staysInBand(root))
       return;
     PlaceAttr place = placeOf(root);
     int64_t reach = dot(domainIndices(shapeOf(root)), place.getStrides().asArrayRef()).max() + 1;
@@ -63,7 +65,7 @@ private:
       if (isa<IfOp, LoopOp>(op))
         for (Region &region : op.getRegions())
           measure(region.front());
-      steps[&op] = ++now;
+      steps[&op] = bandOf(&op).front() == &op ? ++now : now;
       for (Value tensor : tensorsUsedBy(&op))
         touch(rootOf(tensor));
       for (Value result : op.getResults())

@@ -1,7 +1,6 @@
 #include "compiler/select/ConvSelection.h"
 
 #include "compiler/select/DirectSchedule.h"
-#include "compiler/select/WindowSchedule.h"
 #include "compiler/select/WinogradSchedule.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -14,7 +13,9 @@ using Kind = ConvAlgorithm::Kind;
 llvm::ArrayRef<ConvAlgorithm> convAlgorithms() {
   static constexpr ConvAlgorithm algorithms[] = {
       {"pointwise", Kind::Pointwise},
-      {"depthwise", Kind::Depthwise},
+      {"depthwise", Kind::Window, {}, WindowKind::Depthwise},
+      {"grouped", Kind::Window, {}, WindowKind::Grouped},
+      {"dot", Kind::Window, {}, WindowKind::Dot},
       {"direct", Kind::Direct},
       {"winograd-f2x3", Kind::Winograd, {2, 3}},
       {"winograd-f4x3", Kind::Winograd, {4, 3}},
@@ -62,7 +63,7 @@ std::optional<std::string> whyNotApplicable(const ConvAlgorithm &algorithm, cons
     if (shape.taps() != 1 || shape.readsPadding())
       return "the window is not an unpadded 1x1";
     return std::nullopt;
-  case Kind::Depthwise: return whyNotWindow(shape, isa);
+  case Kind::Window: return whyNotWindow(algorithm.window, shape, isa);
   case Kind::Winograd: return whyNotWinograd(shape, algorithm.variant);
   default: return whyNotDirect(shape, isa);
   }
@@ -72,7 +73,7 @@ double estimateCycles(const ConvAlgorithm &algorithm, const ConvShape &shape,
                       const InstructionSet &isa) {
   switch (algorithm.kind) {
   case Kind::Plain: return multiplications(shape) * isa.fmaLatency;
-  case Kind::Depthwise: return windowCycles(shape, isa);
+  case Kind::Window: return windowCycles(shape, isa);
   case Kind::Winograd: return winogradCycles(shape, algorithm.variant, isa);
   default: return directCycles(shape, isa);
   }

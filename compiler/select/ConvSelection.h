@@ -3,6 +3,7 @@
 
 #include "compiler/select/ConvShape.h"
 #include "compiler/select/InstructionSet.h"
+#include "compiler/select/WindowSchedule.h"
 #include "compiler/select/WinogradMatrices.h"
 
 #include "llvm/ADT/StringRef.h"
@@ -10,10 +11,11 @@
 namespace castnn {
 
 struct ConvAlgorithm {
-  enum class Kind : uint8_t { Plain, Direct, Pointwise, Depthwise, Winograd };
+  enum class Kind : uint8_t { Plain, Direct, Pointwise, Window, Winograd };
   llvm::StringLiteral name;
   Kind kind;
   WinogradVariant variant = {};
+  WindowKind window = {};
 };
 
 llvm::ArrayRef<ConvAlgorithm> convAlgorithms();

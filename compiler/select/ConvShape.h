@@ -36,6 +36,7 @@ struct ConvShape {
 
   Shape outputSizes() const;
   Shape windowSizes() const;
+  int64_t resultChannels() const { return groups * outputChannels; }
   int64_t taps() const { return product(windowSizes()); }
   bool readsPadding() const;
 };

@@ -71,6 +71,19 @@ DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa)
   return schedule;
 }
 
+DirectSchedule scheduleDirectByLines(const ConvShape &shape, const InstructionSet &isa) {
+  DirectSchedule schedule{tileContraction(productShape(shape, 1, 1), isa), 1, 1};
+  schedule.product.lineTasks = schedule.product.shape.lines;
+  schedule.product.prefetches = false;
+  if (shape.readsPadding())
+    schedule.box = boxOf(shape, schedule);
+  return schedule;
+}
+
+DirectSchedule scheduleDirectByImages(const ConvShape &shape, const InstructionSet &isa) {
+  return {tileContraction(productShape(shape, 1, 2), isa), 1, 2};
+}
+
 double directCycles(const ConvShape &shape, const InstructionSet &isa) {
   DirectSchedule schedule = scheduleDirect(shape, isa);
   const ContractionSchedule &tasks = schedule.product;

@@ -18,6 +18,11 @@ struct DirectSchedule {
 };
 
 DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa);
+
+/// For a band, over two spatial dimensions: each task is one line, or one image without padding.
+DirectSchedule scheduleDirectByLines(const ConvShape &shape, const InstructionSet &isa);
+DirectSchedule scheduleDirectByImages(const ConvShape &shape, const InstructionSet &isa);
+
 double directCycles(const ConvShape &shape, const InstructionSet &isa);
 
 } // namespace castnn

@@ -2,9 +2,42 @@
 
 namespace castnn {
 
-std::optional<std::string> whyNotWindow(const ConvShape &shape, const InstructionSet &isa) {
-  if (shape.inputChannels != 1 || shape.outputChannels != 1)
-    return "a group has more than one channel";
+WindowKind windowKindOf(const ConvShape &shape) {
+  if (shape.inputChannels == 1 && shape.outputChannels == 1)
+    return WindowKind::Depthwise;
+  return shape.groups > 1 ? WindowKind::Grouped : WindowKind::Dot;
+}
+
+static std::optional<std::string> whyNotChannels(WindowKind kind, const ConvShape &shape,
+                                                 const InstructionSet &isa) {
+  bool isOwnKind = windowKindOf(shape) == kind;
+  int64_t outputs = shape.outputChannels;
+  switch (kind) {
+  case WindowKind::Depthwise:
+    if (!isOwnKind)
+      return "a group has more than one channel";
+    break;
+  case WindowKind::Grouped:
+    if (!isOwnKind)
+      return "it has no groups of several channels";
+    if (outputs % isa.lanes != 0 && (isa.lanes % outputs != 0 || shape.inputChannels > 2 * outputs))
+      return "its groups do not fit the vectors";
+    break;
+  case WindowKind::Dot:
+    if (!isOwnKind || outputs >= isa.lanes)
+      return "it has groups, or enough output channels to fill a vector";
+    // With fewer, the input may be stored in planes.
+    if (shape.inputChannels <= 4)
+      return "it has too few input channels";
+    break;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> whyNotWindow(WindowKind kind, const ConvShape &shape,
+                                        const InstructionSet &isa) {
+  if (std::optional<std::string> reason = whyNotChannels(kind, shape, isa))
+    return reason;
   constexpr int64_t mostUnrolledTaps = 200;
   WindowSchedule schedule = scheduleWindow(shape, isa);
   int64_t edgeStrips = schedule.strips - (schedule.endInner - schedule.firstInner);
@@ -28,10 +61,24 @@ WindowSchedule scheduleWindow(const ConvShape &shape, const InstructionSet &isa)
 }
 
 double windowCycles(const ConvShape &shape, const InstructionSet &isa) {
-  constexpr double cyclesPerOutput = 3;
-  int64_t vectors = shape.batch * product(shape.outputSizes()) * ceilDiv(shape.groups, isa.lanes);
-  return static_cast<double>(vectors) *
-         (static_cast<double>(shape.taps()) / isa.fmasPerCycle + cyclesPerOutput);
+  const WindowDim &along = shape.dims.back();
+  WindowKind kind = windowKindOf(shape);
+  bool isDot = kind == WindowKind::Dot;
+  int64_t width = scheduleWindow(shape, isa).stripWidth;
+
+  // A pass takes a strip through the taps along the line, for one input channel or vector of them.
+  auto inputs = static_cast<double>(std::min(along.span(width), width * along.window));
+  auto fmas = static_cast<double>(width * along.window);
+  bool shuffles = kind == WindowKind::Grouped && shape.outputChannels < isa.lanes;
+  double pass = std::max({(fmas + (shuffles ? 2 * inputs : 0)) / isa.fmasPerCycle,
+                          (inputs + static_cast<double>(along.window)) / isa.loadsPerCycle,
+                          static_cast<double>(along.window) * isa.fmaLatency});
+  int64_t passes = shape.taps() / along.window *
+                   (isDot ? ceilDiv(shape.inputChannels, isa.lanes) : shape.inputChannels);
+  double finishing = isDot ? 8 : 3;
+  int64_t perPosition = isDot ? shape.outputChannels : ceilDiv(shape.resultChannels(), isa.lanes);
+  return static_cast<double>(shape.batch * product(shape.outputSizes()) * perPosition) *
+         (static_cast<double>(passes) * pass / static_cast<double>(width) + finishing);
 }
 
 } // namespace castnn

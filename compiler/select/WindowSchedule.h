@@ -1,10 +1,22 @@
-// Schedules a window that slides over each channel by itself: depthwise convolution and pooling.
+// Schedules a window that slides along a line and loads each input once. It serves pools, and the
+// convolutions whose groups are too narrow to fill the register tile of a product.
 #pragma once
 
 #include "compiler/select/ConvShape.h"
 #include "compiler/select/InstructionSet.h"
 
 namespace castnn {
+
+enum class WindowKind : uint8_t {
+  /// Each lane is a channel by itself. Pools are of this kind.
+  Depthwise,
+  /// Each lane is an output channel, and takes the input channels of its group in turn.
+  Grouped,
+  /// One output channel at a time; the lanes are input channels, and are summed at the end.
+  Dot
+};
+
+WindowKind windowKindOf(const ConvShape &shape);
 
 /// Each line of the output is cut into strips, whose sums stay in registers. Strips from
 /// `firstInner` up to `endInner` are whole and read no padding, so they share their code; each of
@@ -16,7 +28,8 @@ struct WindowSchedule {
   int64_t endInner = 0;
 };
 
-std::optional<std::string> whyNotWindow(const ConvShape &shape, const InstructionSet &isa);
+std::optional<std::string> whyNotWindow(WindowKind kind, const ConvShape &shape,
+                                        const InstructionSet &isa);
 WindowSchedule scheduleWindow(const ConvShape &shape, const InstructionSet &isa);
 double windowCycles(const ConvShape &shape, const InstructionSet &isa);
 

@@ -37,6 +37,7 @@ CASTNN_INLINE void vf_store_first(float *to, vf a) {
 CASTNN_INLINE vf vf_make(float a, float b, float c, float d) {
   return vsetq_lane_f32(d, vsetq_lane_f32(c, vsetq_lane_f32(b, vf_splat(a), 1), 2), 3);
 }
+CASTNN_SHUFFLE(CASTNN_INLINE)
 template <int Lane>
 CASTNN_INLINE float vf_lane(vf a) {
   return vgetq_lane_f32(a, Lane);

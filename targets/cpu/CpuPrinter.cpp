@@ -8,6 +8,7 @@
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -103,6 +104,12 @@ Spelling CpuPrinter::vectorMovement(Operation *op) {
       .Case([&](vector::ExtractOp lane) {
         return vectorCall(lane.getSourceVectorType(),
                           templated("lane", lane.getStaticPosition()[0]), spell(lane.getSource()));
+      })
+      .Case([&](vector::ShuffleOp shuffle) {
+        return vectorCall(shuffle.getType(),
+                          llvm::formatv("shuffle<{0}>", llvm::make_range(shuffle.getMask().begin(),
+                                                                         shuffle.getMask().end())),
+                          spellAll(shuffle->getOperands()));
       })
       .Case([&](vector::FMAOp fma) {
         return vectorCall(fma.getType(), "accumulate", spellAll(fma->getOperands()));

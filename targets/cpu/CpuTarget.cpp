@@ -24,6 +24,7 @@ public:
 
   StringRef name() const override { return cpu.name; }
   void select(Operation *op) const override { backend.select(op); }
+  void findBands(Operation *model) const override { backend.findBands(model); }
   LogicalResult generate(Operation *op, PlanBuilder &plan) const override {
     return backend.generate(op, plan);
   }

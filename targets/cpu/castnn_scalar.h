@@ -19,11 +19,29 @@
 // A kernel's statements come in an order that fits the registers. These passes of GCC would
 // move loads ahead of the sums that use them, until the sums spill.
 #if defined(__GNUC__) && !defined(__clang__)
-#define CASTNN_KEEP_ORDER                                                                          \
-  __attribute__((                                                                                  \
-      optimize("no-tree-ter", "no-predictive-commoning", "no-schedule-insns", "fp-contract=off")))
+#define CASTNN_ORDER_FLAGS                                                                         \
+  "no-tree-ter", "no-predictive-commoning", "no-schedule-insns", "fp-contract=off"
+#define CASTNN_KEEP_ORDER __attribute__((optimize(CASTNN_ORDER_FLAGS)))
 #else
 #define CASTNN_KEEP_ORDER
+#endif
+
+// Defines `vf_shuffle`, whose result has the given lanes of `a` followed by `b`.
+#if defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 12)
+#define CASTNN_SHUFFLE(specifiers)                                                                 \
+  template <int... Lanes>                                                                          \
+  specifiers vf vf_shuffle(vf a, vf b) {                                                           \
+    return __builtin_shufflevector(a, b, Lanes...);                                                \
+  }
+#else
+#define CASTNN_SHUFFLE(specifiers)                                                                 \
+  template <int... Lanes>                                                                          \
+  specifiers vf vf_shuffle(vf a, vf b) {                                                           \
+    float both[2 * sizeof...(Lanes)];                                                              \
+    vf_store(both, a);                                                                             \
+    vf_store(both + sizeof...(Lanes), b);                                                          \
+    return vf_make(both[Lanes]...);                                                                \
+  }
 #endif
 
 template <typename To, typename From>

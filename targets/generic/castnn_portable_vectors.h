@@ -69,6 +69,7 @@ template <typename... Floats>
 CASTNN_INLINE vf vf_make(Floats... lanes) {
   return vf{lanes...};
 }
+CASTNN_SHUFFLE(CASTNN_INLINE)
 template <int Lane>
 CASTNN_INLINE float vf_lane(vf a) {
   return a[Lane];

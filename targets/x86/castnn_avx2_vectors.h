@@ -5,6 +5,15 @@
 #define CASTNN_FEATURES "avx2,fma"
 #include "castnn_x86.h"
 
+// A tile leaves one register free. GCC would hoist the constants of its epilogue into that one and
+// more, and spill sums for them.
+#if defined(__GNUC__) && !defined(__clang__)
+#undef CASTNN_TARGET
+#define CASTNN_TARGET                                                                              \
+  CASTNN_INSTRUCTIONS                                                                              \
+      __attribute__((optimize(CASTNN_ORDER_FLAGS, "no-gcse", "no-move-loop-invariants")))
+#endif
+
 using vf = __m256;
 using vi = __m256i;
 using vm = __m256;
@@ -41,6 +50,7 @@ template <typename... Floats>
 CASTNN_VECTOR vf vf_make(Floats... lanes) {
   return _mm256_setr_ps(lanes...);
 }
+CASTNN_SHUFFLE(CASTNN_VECTOR)
 template <int Lane>
 CASTNN_VECTOR float vf_lane(vf a) {
   return _mm256_cvtss_f32(_mm256_permutevar8x32_ps(a, vi_splat(Lane)));

@@ -12,12 +12,15 @@ TOLERANCES = {
     "direct": 1e-5,
     "pointwise": 1e-5,
     "depthwise": 1e-5,
+    "grouped": 1e-5,
+    "dot": 1e-5,
     "winograd-f2x3": 2e-5,
     "winograd-f4x3": 1e-4,
     "winograd-f6x3": 2e-4,
     "winograd-f2x5": 1e-4,
     "winograd-f4x5": 2e-4,
 }
+FAMILIES = {"direct": ["direct", "pointwise", "depthwise", "grouped", "dot"]}
 OPENCL_ALGORITHMS = ["plain", "direct", "depthwise", "winograd-f2x3", "winograd-f4x3"]
 # Below, at and above each vector width, and primes.
 CHANNELS = [1, 2, 3, 4, 7, 8, 13, 16, 17, 24, 32, 37, 64, 70]
@@ -55,6 +58,11 @@ def draw(random, algorithm, rank, constant_weights):
         groups, kernel, strides, dilations, pads = 1, ones, ones, ones, [0] * 2 * rank
     elif algorithm == "depthwise":
         groups, inputs, outputs = pick(CHANNELS[1:]), 1, 1
+    elif algorithm == "grouped":
+        groups = pick([2, 3, 5, 9, 16])
+        inputs, outputs = pick([(1, 2), (1, 4), (2, 1), (2, 2), (3, 2), (4, 4), (8, 4), (5, 16)])
+    elif algorithm == "dot":
+        groups, inputs, outputs = 1, pick(CHANNELS[4:]), pick([1, 2, 3])
     elif algorithm.startswith("winograd"):
         groups, kernel, strides, dilations = 1, [int(algorithm[-1])] * rank, ones, ones
 
@@ -124,7 +132,7 @@ def check_one_model(build, target, algorithm, seed):
         assert_close(got, want, TOLERANCES[algorithm], what)
         conv = convs[name]
         if len(conv.sides) == 2 and conv.constant_weights and reaches_selection(conv):
-            assert bundle.algorithms[name] == algorithm, what
+            assert bundle.algorithms[name] in FAMILIES.get(algorithm, [algorithm]), what
 
 
 def test_random_convolutions(build, target, full):

@@ -1,7 +1,9 @@
 #include "compiler/generate/cpu/CpuBackend.h"
 
 #include "compiler/generate/Shapes.h"
+#include "compiler/generate/cpu/Band.h"
 #include "compiler/generate/cpu/Kernels.h"
+#include "compiler/memory/Bands.h"
 #include "compiler/select/WindowSchedule.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -33,12 +35,25 @@ void CpuBackend::select(Operation *op) const {
     ConvShape shape = convShapeOf(pool);
     reason = whyPlainOnly(shape);
     if (!reason)
-      reason = whyNotWindow(shape, isa);
+      reason = whyNotWindow(WindowKind::Depthwise, shape, isa);
   }
   if (reason)
     recordSelection(op, graph::plainAlgorithm, Rejection(fast, *reason));
   else
     recordSelection(op, fast);
+}
+
+void CpuBackend::findBands(Operation *model) const { cpu::findBands(model, isa); }
+
+static LogicalResult generateBand(Operation *op, const InstructionSet &isa, PlanBuilder &plan) {
+  cpu::Band band = cpu::Band::around(op);
+  std::optional<BandSchedule> schedule;
+  if (band.window)
+    schedule = scheduleBand(band.shape(), isa);
+  if (!schedule)
+    return op->emitOpError("is in a band for which this target has no kernel");
+  cpu::generateBand(band, *schedule, isa, plan);
+  return success();
 }
 
 static LogicalResult generateConv(graph::ConvOp conv, const InstructionSet &isa,
@@ -51,14 +66,16 @@ static LogicalResult generateConv(graph::ConvOp conv, const InstructionSet &isa,
     return conv.emitOpError("cannot use ") << algorithm->name << ": " << *reason;
   if (algorithm->kind == Kind::Winograd)
     cpu::generateWinograd(conv, algorithm->variant, isa, plan);
-  else if (algorithm->kind == Kind::Depthwise)
-    cpu::generateDepthwise(conv, isa, plan);
+  else if (algorithm->kind == Kind::Window)
+    cpu::generateWindow(conv, isa, plan);
   else
     cpu::generateDirectConv(conv, isa, plan);
   return success();
 }
 
 LogicalResult CpuBackend::generate(Operation *op, PlanBuilder &plan) const {
+  if (op->hasAttr(bandAttrName))
+    return generateBand(op, isa, plan);
   if (auto conv = dyn_cast<graph::ConvOp>(op))
     return generateConv(conv, isa, plan);
   llvm::TypeSwitch<Operation *>(op)
@@ -66,7 +83,7 @@ LogicalResult CpuBackend::generate(Operation *op, PlanBuilder &plan) const {
       .Case([&](graph::ReduceOp reduce) { cpu::generateReduce(reduce, isa, plan); })
       .Case([&](graph::RoutineOp routine) { cpu::generateRoutine(routine, plan); })
       .Case([&](graph::MatMulOp matmul) { cpu::generateMatMul(matmul, isa, plan); })
-      .Case([&](graph::PoolOp pool) { cpu::generatePool(pool, isa, plan); })
+      .Case([&](graph::PoolOp pool) { cpu::generateWindow(pool, isa, plan); })
       .Case([&](graph::SoftmaxOp softmax) { cpu::generateSoftmax(softmax, isa, plan); })
       .Case([&](graph::NormOp norm) { cpu::generateNorm(norm, isa, plan); })
       .DefaultUnreachable("an operation has no generator");

@@ -13,6 +13,7 @@ public:
 
   /// As in `Backend`.
   void select(mlir::Operation *op) const;
+  void findBands(mlir::Operation *model) const;
   mlir::LogicalResult generate(mlir::Operation *op, PlanBuilder &plan) const;
 
 private:

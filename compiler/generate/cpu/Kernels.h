@@ -16,8 +16,8 @@ void generateMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &
 void generateDirectConv(graph::ConvOp op, const InstructionSet &isa, PlanBuilder &plan);
 void generateWinograd(graph::ConvOp op, WinogradVariant variant, const InstructionSet &isa,
                       PlanBuilder &plan);
-void generateDepthwise(graph::ConvOp op, const InstructionSet &isa, PlanBuilder &plan);
-void generatePool(graph::PoolOp op, const InstructionSet &isa, PlanBuilder &plan);
+/// A pool, or a convolution of any `WindowKind`.
+void generateWindow(graph::ProducerOp op, const InstructionSet &isa, PlanBuilder &plan);
 
 void generateSoftmax(graph::SoftmaxOp op, const InstructionSet &isa, PlanBuilder &plan);
 void generateNorm(graph::NormOp op, const InstructionSet &isa, PlanBuilder &plan);

@@ -73,6 +73,17 @@ void forEachVector(KernelBuilder &k, StringRef name, int64_t size, int64_t width
     k.when(k.less(parts - 2, part), [&] { body(size - rest, {width, rest}); });
 }
 
+void forEachVectorOf(KernelBuilder &k, const ChannelBlock &block, int64_t channels, int64_t width,
+                     VectorBody body) {
+  int64_t perBlock = block.width / width;
+  Index wholeVectorsLeft = channels / width - block.number * perBlock;
+  k.loop({"channel", 0, k.min(wholeVectorsLeft, perBlock)}, [&](const Index &vector) {
+    body(block.number * block.width + vector * width, Lanes::full(width));
+  });
+  if (int64_t rest = channels % width)
+    k.when(k.less(wholeVectorsLeft, perBlock), [&] { body(channels - rest, {width, rest}); });
+}
+
 Val addProduct(Val lhs, Val rhs, Val sum) {
   return sum.builder().create<vector::FMAOp>(lhs.get(), rhs.get(), sum.get());
 }
@@ -88,7 +99,7 @@ static Val fillUnused(Val values, Lanes lanes, Val filler) {
   return select(lane < lanes.count, values, filler);
 }
 
-static Val combineLanes(graph::Combiner combiner, Val vector) {
+Val combineLanes(graph::Combiner combiner, Val vector) {
   if (combiner == graph::Combiner::Sum)
     return vector.builder().create<vector::ReductionOp>(vector::CombiningKind::ADD, vector.get());
   Vals values;

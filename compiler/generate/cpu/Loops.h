@@ -27,9 +27,20 @@ using VectorBody = llvm::function_ref<void(const Index &, Lanes)>;
 void forEachVector(KernelBuilder &k, llvm::StringRef name, int64_t size, int64_t width,
                    VectorBody body, const Index &part = 0, int64_t parts = 1, bool heavy = false);
 
+/// One of the runs of `width` channels, a whole number of vectors, into which all are cut.
+struct ChannelBlock {
+  Index number;
+  int64_t width = 0;
+};
+
+/// Covers those of `channels` that are in `block`.
+void forEachVectorOf(KernelBuilder &k, const ChannelBlock &block, int64_t channels, int64_t width,
+                     VectorBody body);
+
 /// `lhs * rhs + sum` on vectors, for a sum that stays in its register throughout a loop.
 Val addProduct(Val lhs, Val rhs, Val sum);
 
+Val combineLanes(graph::Combiner combiner, Val vector);
 /// Combines `size` values, which `element` gives a vector at a time, into a scalar.
 Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, llvm::ArrayRef<int64_t> outerSizes,
                   int64_t size, int64_t width,

@@ -2,6 +2,8 @@
 
 #include "compiler/emit/GraphBuilder.h"
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 using namespace mlir;
 
 namespace castnn::cpu {
@@ -15,11 +17,29 @@ struct Strip {
   Lanes lanes;
 };
 
+/// Neighbouring input channels, counted within their group.
+struct Members {
+  Index first;
+  int64_t count;
+};
+
+/// The elements at `offsets` from `first`, which rise and lie within two vectors.
+Val loadSpread(KernelBuilder &k, const Pointer &first, ArrayRef<int64_t> offsets) {
+  int64_t width = std::ssize(offsets);
+  int64_t span = offsets.back() + 1;
+  if (span == 1)
+    return broadcast(first.load(), width);
+  Val low = first.loadVector({width, std::min(span, width)});
+  Val high = span > width ? (first + width).loadVector({width, span - width}) : low;
+  return k.create<vector::ShuffleOp>(low.get(), high.get(), offsets);
+}
+
 class LineEmitter {
 public:
   LineEmitter(KernelBuilder &k, const InstructionSet &isa, const SlidingWindow &window,
               ArrayRef<Index> line)
-      : k(k), isa(isa), window(window), line(line), along(window.shape.dims.back()) {
+      : k(k), isa(isa), window(window), line(line), along(window.shape.dims.back()),
+        kind(windowKindOf(window.shape)) {
     // Across the line, taps outside the input are left out of their loops.
     for (auto [index, dim] : llvm::zip(line, window.shape.dims)) {
       Index corner = index * dim.stride - dim.pad;
@@ -45,13 +65,20 @@ public:
 
 private:
   void emitStrip(const Index &first, int64_t outputs) {
-    forEachVector(k, "channel", window.channels, isa.lanes, [&](const Index &channel, Lanes lanes) {
-      Vals start(outputs, identityOf(k, window.combiner, VectorType::get(isa.lanes, k.f32())));
+    Vals start(outputs, identityOf(k, window.combiner, VectorType::get(isa.lanes, k.f32())));
+    auto emitChannels = [&](const Index &channel, Lanes lanes) {
       Vals totals = emitTaps({first, outputs, channel, lanes}, {}, 0, start);
       finishRows(k, totals, 1, window.finishIsHeavy, [&](const Index &output, int64_t, Val total) {
-        window.finish(joined(line, first + output), channel, total, lanes);
+        window.finish(joined(line, first + output), channel,
+                      kind == WindowKind::Dot ? combineLanes(window.combiner, total) : total,
+                      lanes);
       });
-    });
+    };
+    int64_t channels = window.shape.resultChannels();
+    if (kind == WindowKind::Dot)
+      k.loop({"channel", 0, channels}, [&](const Index &channel) { emitChannels(channel, {}); });
+    else
+      forEachVectorOf(k, window.block, channels, isa.lanes, emitChannels);
   }
 
   /// `position` is in the input, and `tap` in the window, as far as the loops so far fix them.
@@ -59,7 +86,7 @@ private:
     size_t number = position.size();
     const WindowDim &dim = window.shape.dims[number];
     if (number == line.size())
-      return emitTapsAlong(strip, position, tap * dim.window, totals);
+      return emitMembers(strip, position, tap * dim.window, totals);
     return k.loop({"tap", taps[number].begin, taps[number].end}, totals,
                   [&](const Index &step, const Vals &partial) {
                     Index next = line[number] * dim.stride + step * dim.dilation - dim.pad;
@@ -68,9 +95,38 @@ private:
                   });
   }
 
+  /// Goes through the input channels of a group.
+  Vals emitMembers(const Strip &strip, const Indices &position, const Index &firstTap,
+                   const Vals &totals) {
+    int64_t members = window.shape.inputChannels;
+    int64_t step = kind == WindowKind::Dot ? isa.lanes : 1;
+    auto emitStep = [&](const Index &first, int64_t count, const Vals &partial) {
+      return emitTapsAlong(strip, position, firstTap, {first, count}, partial);
+    };
+    Vals sums = k.loop({"member", 0, members / step}, totals,
+                       [&](const Index &number, const Vals &partial) {
+                         return emitStep(number * step, step, partial);
+                       });
+    int64_t rest = members % step;
+    return rest ? emitStep(members - rest, rest, sums) : sums;
+  }
+
+  Val loadInput(const Strip &strip, const Indices &position, const Members &members) {
+    int64_t inputs = window.shape.inputChannels;
+    int64_t outputs = window.shape.outputChannels;
+    Pointer first = window.input(position, strip.channel / outputs * inputs + members.first);
+    if (kind != WindowKind::Grouped)
+      return first.loadVector(kind == WindowKind::Dot ? Lanes{isa.lanes, members.count}
+                                                      : strip.lanes);
+    SmallVector<int64_t> offsets;
+    for (int64_t lane = 0; lane < isa.lanes; ++lane)
+      offsets.push_back(std::min(lane, strip.lanes.count - 1) / outputs * inputs);
+    return loadSpread(k, first, offsets);
+  }
+
   /// Loads each input once, and gives it to every output whose window holds it.
   Vals emitTapsAlong(const Strip &strip, const Indices &position, const Index &firstTap,
-                     Vals totals) {
+                     const Members &members, Vals totals) {
     std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> readers;
     for (int64_t output = 0; output < strip.outputs; ++output)
       for (int64_t tap = 0; tap < along.window; ++tap)
@@ -80,11 +136,11 @@ private:
       Index x = strip.first * along.stride + (distance - along.pad);
       if (x.max() < 0 || x.min() >= along.input)
         continue;
-      Val input = window.input(joined(position, x), strip.channel).loadVector(strip.lanes);
+      Val input = loadInput(strip, joined(position, x), members);
       for (auto [output, tap] : outputs) {
         if (window.weights && !weights[tap])
-          weights[tap] =
-              window.weights(firstTap + tap, strip.channel).loadVector(Lanes::full(isa.lanes));
+          weights[tap] = window.weights(firstTap + tap, strip.channel, members.first)
+                             .loadVector(Lanes::full(isa.lanes));
         totals[output] = window.weights ? addProduct(input, weights[tap], totals[output])
                                         : combine(window.combiner, totals[output], input);
       }
@@ -97,6 +153,7 @@ private:
   const SlidingWindow &window;
   ArrayRef<Index> line;
   const WindowDim &along;
+  WindowKind kind;
   SmallVector<Span> taps;
 };
 

@@ -1,4 +1,4 @@
-// Slides a window along one line of the output, each channel by itself.
+// Slides a window along one line of the output; `WindowKind` says what the lanes are.
 #pragma once
 
 #include "compiler/generate/cpu/Loops.h"
@@ -6,14 +6,15 @@
 
 namespace castnn::cpu {
 
-/// Positions are spatial indices; channels count from 0 to `channels`.
+/// Positions are spatial indices.
 struct SlidingWindow {
   ConvShape shape;
-  int64_t channels = 0;
+  ChannelBlock block;
   graph::Combiner combiner = graph::Combiner::Sum;
   llvm::function_ref<Pointer(llvm::ArrayRef<Index> position, const Index &channel)> input;
-  /// For a convolution: the weights of a vector of channels at one tap, counted in row-major order.
-  llvm::function_ref<Pointer(const Index &tap, const Index &channel)> weights;
+  /// For a convolution: a vector of weights at one tap, counted in row-major order, that starts at
+  /// an output `channel` and a `member` of its group's input channels.
+  llvm::function_ref<Pointer(const Index &tap, const Index &channel, const Index &member)> weights;
   llvm::function_ref<void(llvm::ArrayRef<Index> position, const Index &channel, Val, Lanes)> finish;
   bool finishIsHeavy = false;
 };

@@ -175,17 +175,10 @@ private:
 
   void emitOutputs(KernelBuilder &k, const Index &patch, const Index &block,
                    const PointMatrices &sums) {
-    int64_t blockVectors = product.blockWidth() / isa.lanes;
-    int64_t wholeVectors = shape.outputChannels / isa.lanes;
-    Index endVector = (block + 1) * blockVectors;
-    k.loop({"channel", block * blockVectors, k.min(endVector, wholeVectors)},
-           [&](const Index &vector) {
-             emitOutputTransform(k, patch, vector * isa.lanes, whole, sums);
-           });
-    if (int64_t rest = shape.outputChannels % isa.lanes)
-      k.when(k.less(wholeVectors, endVector), [&] {
-        emitOutputTransform(k, patch, wholeVectors * isa.lanes, {isa.lanes, rest}, sums);
-      });
+    forEachVectorOf(k, {block, product.blockWidth()}, shape.outputChannels, isa.lanes,
+                    [&](const Index &channel, Lanes lanes) {
+                      emitOutputTransform(k, patch, channel, lanes, sums);
+                    });
   }
 
   void emitOutputTransform(KernelBuilder &k, const Index &patch, const Index &channel, Lanes lanes,

@@ -8,7 +8,9 @@ namespace castnn::onnx {
 Val relu(Val x) { return max(x, 0); }
 Val sigmoid(Val x) { return 1 / (1 + exp(-x)); }
 Val softplus(Val x) { return relu(x) + mathOp("log1p", exp(-abs(x))); }
-Val hardSigmoid(Val x, double alpha, double beta) { return min(max(x * alpha + beta, 0), 1); }
+Val hardSigmoid(Val x, double alpha, double beta) {
+  return min(max(fma(x, x.like(alpha), x.like(beta)), 0), 1);
+}
 Val leakyRelu(Val x, double alpha) { return select(x < 0, x * alpha, x); }
 Val elu(Val x, double alpha) { return select(x < 0, (exp(x) - 1) * alpha, x); }
 

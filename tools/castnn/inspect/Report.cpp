@@ -4,6 +4,7 @@
 #include "compiler/generate/Backend.h"
 #include "compiler/generate/OperationNames.h"
 #include "compiler/import/onnx/Errors.h"
+#include "compiler/memory/Bands.h"
 #include "compiler/memory/Placement.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/pipeline/Compile.h"
@@ -49,12 +50,13 @@ int64_t spanInBytes(RankedTensorType type, graph::PlaceAttr place) {
 }
 
 KernelReport describeKernel(Operation *op, std::string name) {
-  KernelReport kernel{.name = std::move(name), .algorithm = selectedAlgorithm(op).str()};
-  llvm::append_range(kernel.nodes, llvm::to_vector_of<std::string>(graph::nodeNames(op->getLoc())));
+  KernelReport kernel{.name = std::move(name), .algorithm = operationAlgorithm(op)};
+  llvm::append_range(kernel.nodes,
+                     llvm::to_vector_of<std::string>(graph::nodeNames(operationLocation(op))));
   if (auto reasons = op->getAttrOfType<DictionaryAttr>(graph::rejectedAttrName))
     for (NamedAttribute reason : reasons)
       kernel.rejected[reason.getName().str()] = cast<StringAttr>(reason.getValue()).str();
-  RankedTensorType type = graph::typeOf(op->getResult(0));
+  RankedTensorType type = graph::typeOf(storedResultsOf(op).front());
   llvm::raw_string_ostream(kernel.result)
       << type.getElementType() << onnx::toString(type.getShape());
   return kernel;
@@ -65,7 +67,7 @@ void describePlan(func::FuncOp model, Report &report) {
   DenseMap<Value, int64_t> writers, buffers;
   for (auto [index, entry] : llvm::enumerate(operations)) {
     report.kernels.push_back(describeKernel(entry.first, entry.second));
-    for (Value result : entry.first->getResults()) {
+    for (Value result : storedResultsOf(entry.first)) {
       int64_t kernel = writers[result] = static_cast<int64_t>(index);
       graph::PlaceAttr place = placeOf(result);
       if (place.getSpace() != graph::Space::Arena)
@@ -77,8 +79,8 @@ void describePlan(func::FuncOp model, Report &report) {
   }
 
   for (auto [index, entry] : llvm::enumerate(operations))
-    for (Value used : reachableFrom(graph::tensorsUsedBy(entry.first))) {
-      if (writers.contains(used) && used.getDefiningOp() != entry.first)
+    for (Value used : reachableFrom(tensorsUsedByBand(entry.first))) {
+      if (writers.contains(used) && writers[used] != static_cast<int64_t>(index))
         report.kernels[index].reads.insert(writers[used]);
       if (buffers.contains(used)) {
         int64_t &last = report.buffers[buffers[used]].last;

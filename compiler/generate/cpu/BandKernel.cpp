@@ -1,0 +1,206 @@
+// The kernel for a band. Each layer's own generator emits its part, and finds the tensors between
+// the layers in scratch memory.
+#include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/cpu/Band.h"
+#include "compiler/generate/cpu/DirectConv.h"
+#include "compiler/generate/cpu/WindowLayer.h"
+#include "compiler/select/Tasks.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+namespace {
+
+class BandGenerator {
+public:
+  BandGenerator(Band band, const BandSchedule &schedule, const InstructionSet &isa,
+                PlanBuilder &plan)
+      : band(band), schedule(schedule), isa(isa), plan(plan), shape(windowShapeOf(band.window)),
+        down(shape.dims.front()), across(shape.dims.back()), window(band.window, isa, plan) {
+    if (band.head)
+      head.emplace(band.head, schedule.head, isa, plan);
+    if (band.tail)
+      tail.emplace(band.tail, schedule.tail, isa, plan);
+  }
+
+  void generate() {
+    KernelBuilder k(plan, band.window, "band");
+    bool byLines = schedule.order == BandSchedule::Order::Lines;
+    if (head)
+      held = k.scratch("held", k.f32(), (byLines ? schedule.blocks : 1) * heldFloatsPerBlock());
+    if (byLines)
+      emitLines(k);
+    else
+      emitChannels(k);
+    k.launch();
+    if (byLines && band.summary)
+      launchSummaryOfLines();
+  }
+
+private:
+  int64_t heldFloatsPerBlock() const {
+    return schedule.heldLines * across.input * schedule.blockWidth;
+  }
+
+  /// Puts the head's result for one block of channels at `start`, its lines in a ring.
+  void holdHead(KernelBuilder &k, const Pointer &start, const Index &block) {
+    k.relocate(band.head, [start, block, this](ArrayRef<Index> at) {
+      Index pixel = at[1] % schedule.heldLines * across.input + at[2];
+      return start + ((pixel - block) * schedule.blockWidth + at[3]);
+    });
+  }
+
+  static ContractionTask taskOf(const DirectSchedule &layer, const Index &image, const Index &line,
+                                const Span &blocks) {
+    return {image, {line, line + 1}, {0, layer.product.tiling.tiles}, blocks};
+  }
+
+  void emitChannels(KernelBuilder &k) {
+    int64_t items = shape.batch * schedule.blocks;
+    forEachItem(k, "block", items, schedule.cycles / static_cast<double>(items),
+                [&](const Index &item) {
+                  Index image = item / schedule.blocks;
+                  ChannelBlock block{item % schedule.blocks, schedule.blockWidth};
+                  holdHead(k, held, block.number);
+                  head->emit(k, taskOf(schedule.head, image, 0, {block.number, block.number + 1}));
+                  k.loop({"y", 0, down.output},
+                         [&](const Index &y) { window.emitLine(k, {image, y}, block); });
+                  if (band.summary)
+                    summarizeMap(k, image, block);
+                });
+  }
+
+  void emitLines(KernelBuilder &k) {
+    int64_t lines = shape.batch * down.output;
+    int64_t tasks = std::min(lines, taskCountFor(schedule.cycles));
+    Span mine = shareOf(k.task(tasks), tasks, lines);
+    if (tail) {
+      Pointer line = k.scratch("line", k.f32(), across.output * shape.resultChannels());
+      k.relocate(band.window->getResult(0), [line, this](ArrayRef<Index> at) {
+        return line + (at[2] * shape.resultChannels() + at[3]);
+      });
+    }
+    Pointer lineTotals = band.summary ? lineTotalsIn(k) : Pointer();
+    k.loop({"line", mine.begin, mine.end}, [&](const Index &number) {
+      Index image = number / down.output;
+      Index y = number % down.output;
+      Span fresh = head ? linesToAdd(k, y, k.less(mine.begin, number)) : Span();
+      k.loop({"block", 0, schedule.blocks}, [&](const Index &block) {
+        if (head) {
+          holdHead(k, held + block * heldFloatsPerBlock(), block);
+          k.loop({"y", fresh.begin, fresh.end}, [&](const Index &line) {
+            head->emit(k, taskOf(schedule.head, image, line, {block, block + 1}));
+          });
+        }
+        window.emitLine(k, {image, y}, {block, schedule.blockWidth});
+        if (band.summary)
+          summarizeLine(k, image, y, {block, schedule.blockWidth},
+                        lineTotals + number * shape.resultChannels());
+      });
+      if (tail)
+        tail->emit(k, taskOf(schedule.tail, image, y, {0, schedule.tail.product.blocks()}));
+    });
+  }
+
+  /// The lines of the head that line `y` of the window reads, less those that the ring has.
+  Span linesToAdd(KernelBuilder &k, const Index &y, Val isLaterInTask) const {
+    Val follows = k.create<kernel::FollowsOp>(k.ir().getI1Type());
+    int64_t shared = std::max<int64_t>(0, down.span(1) - down.stride);
+    Val hasShared = k.less(0, y) & (isLaterInTask | follows);
+    Index kept = k.bind(select(hasShared, k.value(shared), k.value(0)), 0, shared);
+    Index first = y * down.stride - down.pad;
+    return {k.max(0, first + kept), k.min(down.input, first + down.span(1))};
+  }
+
+  /// Combines `count` vectors, several side by side to hide the latency of combining.
+  Val combineAll(KernelBuilder &k, int64_t count, function_ref<Val(const Index &)> element) {
+    graph::Combiner combiner = band.summary.getCombiner();
+    int64_t chains = std::min<int64_t>(count, 4);
+    auto combineRun = [&](const Index &first, int64_t length, Vals totals) {
+      for (int64_t chain = 0; chain < length; ++chain)
+        totals[chain] = combine(combiner, totals[chain], element(first + chain));
+      return totals;
+    };
+    Vals totals(chains, identityOf(k, combiner, VectorType::get(isa.lanes, k.f32())));
+    totals = k.loop({"run", 0, count / chains}, totals, [&](const Index &run, const Vals &partial) {
+      return combineRun(run * chains, chains, partial);
+    });
+    totals = combineRun(count - count % chains, count % chains, totals);
+    Val total = totals.pop_back_val();
+    for (Val partial : totals)
+      total = combine(combiner, total, partial);
+    return total;
+  }
+
+  void storeSummary(KernelBuilder &k, const Index &image, const Index &channel, Val totals,
+                    Lanes lanes) {
+    Index result = image * shape.resultChannels() + channel + lanes.index();
+    storeElements(k, band.summary, delinearize(result, graph::shapeOf(band.summary)), totals,
+                  lanes);
+  }
+
+  void summarizeMap(KernelBuilder &k, const Index &image, const ChannelBlock &block) {
+    forEachVectorOf(
+        k, block, shape.resultChannels(), isa.lanes, [&](const Index &channel, Lanes lanes) {
+          Val totals = combineAll(k, down.output * across.output, [&](const Index &pixel) {
+            Indices at = {image, pixel / across.output, pixel % across.output, channel};
+            return k.at(band.window->getResult(0), at).loadVector(lanes);
+          });
+          storeSummary(k, image, channel, totals, lanes);
+        });
+  }
+
+  Pointer lineTotalsIn(KernelBuilder &k) const {
+    return k.exchange("totals", k.f32(), 0, shape.batch * down.output * shape.resultChannels());
+  }
+
+  void summarizeLine(KernelBuilder &k, const Index &image, const Index &y,
+                     const ChannelBlock &block, const Pointer &to) {
+    forEachVectorOf(
+        k, block, shape.resultChannels(), isa.lanes, [&](const Index &channel, Lanes lanes) {
+          Val totals = combineAll(k, across.output, [&](const Index &x) {
+            return k.at(band.window->getResult(0), {image, y, x, channel}).loadVector(lanes);
+          });
+          (to + channel).storeVector(totals, lanes);
+        });
+  }
+
+  void launchSummaryOfLines() {
+    KernelBuilder k(plan, band.summary, "totals");
+    Pointer lineTotals = lineTotalsIn(k);
+    auto cycles = static_cast<double>(down.output * ceilDiv(shape.resultChannels(), isa.lanes));
+    forEachItem(k, "image", shape.batch, cycles, [&](const Index &image) {
+      forEachVector(
+          k, "channel", shape.resultChannels(), isa.lanes, [&](const Index &channel, Lanes lanes) {
+            Val totals = combineAll(k, down.output, [&](const Index &y) {
+              return (lineTotals + ((image * down.output + y) * shape.resultChannels() + channel))
+                  .loadVector(lanes);
+            });
+            storeSummary(k, image, channel, totals, lanes);
+          });
+    });
+    k.launch();
+  }
+
+  Band band;
+  const BandSchedule &schedule;
+  const InstructionSet &isa;
+  PlanBuilder &plan;
+  ConvShape shape;
+  const WindowDim &down;
+  const WindowDim &across;
+  WindowLayer window;
+  std::optional<DirectConv> head;
+  std::optional<DirectConv> tail;
+  Pointer held;
+};
+
+} // namespace
+
+void generateBand(Band band, const BandSchedule &schedule, const InstructionSet &isa,
+                  PlanBuilder &plan) {
+  BandGenerator(band, schedule, isa, plan).generate();
+}
+
+} // namespace castnn::cpu

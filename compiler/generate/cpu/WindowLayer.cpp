@@ -1,0 +1,78 @@
+#include "compiler/generate/cpu/WindowLayer.h"
+
+#include "compiler/generate/Backend.h"
+#include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/Shapes.h"
+#include "compiler/generate/cpu/Kernels.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+ConvShape windowShapeOf(graph::ProducerOp op) {
+  auto pool = dyn_cast<graph::PoolOp>(*op);
+  return pool ? convShapeOf(pool) : convShapeOf(cast<graph::ConvOp>(*op));
+}
+
+WindowLayer::WindowLayer(graph::ProducerOp op, const InstructionSet &isa, PlanBuilder &plan)
+    : op(op), isa(isa), shape(windowShapeOf(op)) {
+  auto conv = dyn_cast<graph::ConvOp>(*op);
+  if (!conv)
+    return;
+  auto element = [&](const Index &channel, const Index &tap, const Index &member) {
+    return joined(joined(channel, delinearize(tap, shape.windowSizes())), member);
+  };
+  int64_t members = shape.inputChannels;
+  if (windowKindOf(shape) == WindowKind::Dot)
+    filter.emplace(plan, op, isa, conv.getFilter(),
+                   PanelLayout{shape.outputChannels, shape.taps(), members, isa.lanes}, element);
+  else
+    filter.emplace(plan, op, isa, conv.getFilter(),
+                   PanelLayout{1, members * shape.taps(), shape.resultChannels(), isa.lanes},
+                   [&](const Index &, const Index &step, const Index &channel) {
+                     return element(channel, step % shape.taps(), step / shape.taps());
+                   });
+}
+
+void WindowLayer::emitLine(KernelBuilder &k, ArrayRef<Index> line, const ChannelBlock &block) {
+  auto indicesOf = [&](ArrayRef<Index> position, const Index &channel) {
+    return joined(joined(line.front(), position), channel);
+  };
+  auto input = [&](ArrayRef<Index> position, const Index &channel) {
+    return k.at(op->getOperand(0), indicesOf(position, channel));
+  };
+  Pointer panels = filter ? filter->in(k) : Pointer();
+  auto weights = [&](const Index &tap, const Index &channel, const Index &member) {
+    Index vectorStart = windowKindOf(shape) == WindowKind::Dot
+                            ? channel * roundUp(shape.inputChannels, isa.lanes) + member
+                            : channel * shape.inputChannels + member * isa.lanes;
+    return panels + (vectorStart * shape.taps() + tap * isa.lanes);
+  };
+  auto finish = [&](ArrayRef<Index> position, const Index &channel, Val values, Lanes lanes) {
+    storeElements(k, op, indicesOf(position, channel + lanes.index()), values, lanes);
+  };
+  SlidingWindow window{.shape = shape,
+                       .block = block,
+                       .input = input,
+                       .finish = finish,
+                       .finishIsHeavy = isHeavy(op.getElementRegion())};
+  if (filter)
+    window.weights = weights;
+  else
+    window.combiner = cast<graph::PoolOp>(*op).getCombiner();
+  emitWindowLine(k, isa, window, line.drop_front());
+}
+
+void generateWindow(graph::ProducerOp op, const InstructionSet &isa, PlanBuilder &plan) {
+  WindowLayer layer(op, isa, plan);
+  ConvShape shape = windowShapeOf(op);
+  ArrayRef<int64_t> lines = op.getTensorType().getShape().drop_back(2);
+  double cycles = windowCycles(shape, isa) / static_cast<double>(product(lines));
+  KernelBuilder k(plan, op, llvm::isa<graph::PoolOp>(*op) ? "pool" : selectedAlgorithm(op));
+  forEachItem(k, "line", product(lines), cycles, [&](const Index &number) {
+    layer.emitLine(k, delinearize(number, lines), {0, roundUp(shape.resultChannels(), isa.lanes)});
+  });
+  k.launch();
+}
+
+} // namespace castnn::cpu
