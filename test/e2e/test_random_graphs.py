@@ -13,6 +13,8 @@ from random_graphs import combine, first_fault, generate, shrink
 
 GRAPHS_PER_PROGRAM = 25
 QUICK_SHARE, FULL_SHARE = 10, 1000
+# The optimised programs take turns. Few layers here are large enough to get Winograd unasked.
+GOALS = [[], ["--conv-algorithm", "winograd"], [], ["--optimize", "size"], []]
 
 
 def pytest_generate_tests(metafunc):
@@ -52,14 +54,15 @@ def builds_for(target, batch):
 def test_random_graphs(target, batch, tmp_path):
     cases = [generate(seed) for seed in seeds_for(target, batch)]
     optimized, plain = builds_for(target, batch)
-    check(cases, tmp_path, optimized)
+    check(cases, tmp_path, optimized, *GOALS[batch.start // GRAPHS_PER_PROGRAM % len(GOALS)])
     check(cases, tmp_path, plain, "--optimize", "none")
 
 
 def check(cases, folder, target, *options):
     def fault(case):
         def run():
-            return compile_model(case.model(), folder / "work/net", target, *options).run(case.feed)
+            flags = [*options, *case.state_options()]
+            return compile_model(case.model(), folder / "work/net", target, *flags).run(case.feed)
 
         try:
             return first_fault(case, run)

@@ -60,9 +60,10 @@ class Bundle:
         scratch, arguments = self.driver.parent, []
         for k, entry in enumerate(self.manifest["inputs"]):
             tensor = numpy_helper.from_array(np.asarray(feed[entry["name"]]))
-            (scratch / f"input{k}").write_bytes(tensor.raw_data)
+            file = f"state{entry['state_output']}" if "state_output" in entry else f"input{k}"
+            (scratch / file).write_bytes(tensor.raw_data)
             numbers = [len(tensor.raw_data), tensor.data_type, *tensor.dims]
-            arguments.append(f"input{k}:" + ",".join(map(str, numbers)))
+            arguments.append(f"{file}:" + ",".join(map(str, numbers)))
         outputs = self.manifest["outputs"]
         arguments += [f"output{k}:{entry['max_bytes']}" for k, entry in enumerate(outputs)]
 

@@ -1,6 +1,7 @@
 // Runs the bundle `net` on tensors in files, and checks that it keeps to its buffers.
 //
 // Each argument is a file in the current folder: `inputK:BYTES,DTYPE,DIM...` or `outputK:BYTES`.
+// An input named `stateK` shares its buffer with output K; the others are read-only.
 // A line `DTYPE DIM...` is printed for each output. If the library gives a status, the program
 // prints `STATUS MESSAGE` and exits with 3.
 //
@@ -61,12 +62,13 @@ static void checkFiller(const char *name, const Buffer *buffer) {
       fail(name, "the run wrote outside the buffer");
 }
 
-static void loadReadOnly(const char *name, const Buffer *buffer) {
+static void load(const char *name, const Buffer *buffer) {
   FILE *file = fopen(name, "rb");
   if (!file || fread(buffer->data, 1, buffer->bytes, file) != buffer->bytes)
     fail(name, "cannot be read");
   fclose(file);
-  mprotect(buffer->pages, buffer->pageBytes, PROT_READ);
+  if (name[0] == 'i')
+    mprotect(buffer->pages, buffer->pageBytes, PROT_READ);
 }
 
 // Outputs whose size depends on the data leave the end of their buffer unused.
@@ -101,7 +103,7 @@ int main(int argc, char **argv) {
   castnn_tensor *tensors = calloc(count + 1, sizeof *tensors);
   for (size_t k = 0; k < count; ++k) {
     files[k] = parseArgument(argv[k + 1], &tensors[k]);
-    inputs += files[k][0] == 'i';
+    inputs += files[k][0] != 'o';
   }
 
   castnn_options options = CASTNN_OPTIONS_INIT;
@@ -111,11 +113,13 @@ int main(int argc, char **argv) {
   net_session *session = NULL;
   castnn_status status = net_create(&options, &session);
   for (Placement placement = AtStart; placement <= AtEnd && status == CASTNN_OK; ++placement) {
-    for (size_t k = 0; k < count; ++k) {
-      buffers[k][placement] = allocate(tensors[k].bytes, placement);
+    for (size_t k = count, output; k-- > 0;) {
+      buffers[k][placement] = sscanf(files[k], "state%zu", &output) == 1
+                                  ? buffers[inputs + output][placement]
+                                  : allocate(tensors[k].bytes, placement);
       tensors[k].data = buffers[k][placement].data;
       if (k < inputs)
-        loadReadOnly(files[k], &buffers[k][placement]);
+        load(files[k], &buffers[k][placement]);
     }
     status = net_run_tensors(session, tensors, inputs, tensors + inputs, count - inputs);
     for (size_t k = inputs; k < count; ++k)

@@ -6,8 +6,6 @@ from . import operators as op
 from .builder import LARGE
 from .operators import ints
 
-LOWEST = np.finfo(np.float32).min
-
 
 def length(g):
     return g.choose([1, 16, 31, 50, 64, 97, 130, 260]) if g.max_elements == LARGE else g.size()
@@ -63,11 +61,11 @@ def keeps(g, shape, may_hide_rows):
 
 
 def masked(g, scores):
-    hidden = np.float32(g.choose([-np.inf, LOWEST, -1e4]))
-    mask = keeps(g, g.shape(scores), may_hide_rows=hidden == LOWEST)
+    hidden = g.real(g.choose([-np.inf, np.finfo(g.real).min, -1e4]))
+    mask = keeps(g, g.shape(scores), may_hide_rows=hidden == np.finfo(np.float32).min)
     given = g.choose([g.weight, g.source])
     if g.chance(0.5):
-        return g.unbounded("Add", scores, given(np.where(mask, np.float32(0), hidden)))
+        return g.unbounded("Add", scores, given(np.where(mask, g.real(0), hidden)))
     if g.chance(0.5):
         return g.unbounded("Where", given(mask), scores, hidden)
     return g.unbounded("Where", given(~mask), hidden, scores)

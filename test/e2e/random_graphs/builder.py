@@ -19,8 +19,12 @@ SMALL, LARGE = 6000, 400_000
 """The most elements in a tensor: mostly few, and at times enough for several tasks or bands."""
 MAX_MULTIPLICATIONS = 20_000_000
 MAX_MAGNITUDE = 1e3
-NOISE = 1e-6
-MAX_DRIFT = 1e-4
+# For each type that a graph computes in: the noise of each node, and the most that it may grow to.
+NOISE = {np.float32: 1e-6, np.float16: 3e-4}
+MAX_DRIFT = {np.float32: 1e-4, np.float16: 6e-3}
+JUMPS = (
+    "Floor Ceil Round Sign Shrink Greater GreaterOrEqual Less ArgMax TopK Cast Mod QuantizeLinear"
+)
 SIZES = [1, 1, 2, 3, 3, 4, 5, 6, 7, 8, 8, 9, 12, 16, 17, 33]
 
 
@@ -43,12 +47,14 @@ def magnitude(value):
 class Builder:
     """`g.Conv(x, w, pads=...)` adds a node and gives its output; an array becomes a weight."""
 
-    def __init__(self, seed, max_elements):
-        self.max_elements = max_elements
+    def __init__(self, seed, max_elements, real):
+        self.max_elements, self.real = max_elements, real
         self.random = np.random.default_rng(seed)
         self.names = (f"g{seed}_{number}" for number in itertools.count())
         self.nodes, self.visible = [], []
         self.values, self.twins, self.weights = {}, {}, set()
+        self.bounded = set()
+        """The tensors whose size the data decides."""
 
     def subgraph(self):
         """A builder whose nodes stay apart, and can use everything that is visible here."""
@@ -86,7 +92,7 @@ class Builder:
 
     def normal(self, shape, scale=1.0):
         require(math.prod(shape) <= 4 * self.max_elements)
-        return np.asarray(self.random.standard_normal(shape, np.float32) * scale, np.float32)
+        return np.asarray(self.random.standard_normal(shape, np.float32) * scale, self.real)
 
     # Tensors
 
@@ -100,7 +106,8 @@ class Builder:
         return name
 
     def input(self, shape):
-        self.visible.append(self.source(self.normal(shape)))
+        """Now and then a weight, from which the compiler must compute what follows."""
+        self.visible.append((self.weight if self.chance(0.07) else self.source)(self.normal(shape)))
         return self.visible[-1]
 
     def weight(self, value):
@@ -140,7 +147,7 @@ class Builder:
         return self.between(0, len(self.shape(x)) - 1)
 
     def _is_float(self, name, shape=None):
-        return self.values[name].dtype == np.float32 and shape in (None, self.shape(name))
+        return self.values[name].dtype == self.real and shape in (None, self.shape(name))
 
     # Nodes
 
@@ -174,13 +181,15 @@ class Builder:
         inputs = [self._operand(operand) for operand in operands]
         # The standard leaves the mean of nothing undefined.
         require(op_type != "ReduceMean" or self.values[inputs[0]].size)
+        # With 11 bits, rounding would too often decide the side of a jump.
+        require(self.real != np.float16 or op_type not in JUMPS.split())
         outputs = [next(self.names) for _ in range(count)]
         return helper.make_node(op_type, inputs, outputs, f"{op_type}_{outputs[0]}", **attributes)
 
     def _operand(self, operand):
         if operand is None or isinstance(operand, str):
             return operand or ""
-        return self.weight(np.float32(operand) if isinstance(operand, float) else operand)
+        return self.weight(self.real(operand) if isinstance(operand, float) else operand)
 
     def _run(self, node):
         case = Case([node], list(node.output), self.weights, self.values)
@@ -198,5 +207,5 @@ class Builder:
             return twin
         require(np.all(np.abs(value) < MAX_MAGNITUDE))
         scale = magnitude(value)
-        require(np.all(np.abs(twin - value) <= MAX_DRIFT * scale))
-        return np.asarray(twin + NOISE * scale * self.normal(value.shape), value.dtype)
+        require(np.all(np.abs(twin - value) <= MAX_DRIFT[self.real] * scale))
+        return np.asarray(twin + NOISE[self.real] * scale * self.normal(value.shape), value.dtype)

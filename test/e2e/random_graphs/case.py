@@ -30,6 +30,13 @@ class Case:
     outputs: list[str] = field(default_factory=list)
     weights: set[str] = field(default_factory=set)
     values: dict[str, np.ndarray] = field(default_factory=dict)
+    states: dict[str, str] = field(default_factory=dict)
+    """For an output, the input whose buffer it shares."""
+
+    def state_options(self):
+        feed = self.feed
+        pairs = [(self.states.get(name), name) for name in self.outputs]
+        return [f"--state={given}={taken}" for given, taken in pairs if given in feed]
 
     def sources(self):
         made = {name for node in self.nodes for name in node.output}
@@ -55,7 +62,7 @@ class Case:
     def __str__(self):
         lines = [f"{n}: {self.values[n].dtype}{list(self.values[n].shape)}" for n in self.sources()]
         lines += [printer.to_text(node).strip() for node in self.nodes]
-        return "\n".join([*lines, "outputs: " + ", ".join(self.outputs)])
+        return "\n".join([*lines, "outputs: " + ", ".join(self.outputs), *self.state_options()])
 
     def save(self, folder):
         """As ONNX test data, which `castnn verify` takes."""
@@ -87,4 +94,5 @@ def combine(cases):
         [name for case in cases for name in case.outputs],
         {name for case in cases for name in case.weights},
         {name: value for case in cases for name, value in case.values.items()},
+        {output: given for case in cases for output, given in case.states.items()},
     )

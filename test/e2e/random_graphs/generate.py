@@ -1,5 +1,9 @@
 """Draws a whole graph from a seed."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from . import attention, blocks, operators, patterns, quantized, rare_operators
 from .builder import LARGE, SMALL, Builder, Rejected, require
 from .case import Case, names_used
@@ -7,19 +11,21 @@ from .case import Case, names_used
 MIN_NODES, MAX_NODES = 2, 30
 COMMON_STEPS = operators.STEPS + patterns.STEPS
 LAYERS = blocks.STEPS + attention.STEPS + quantized.STEPS
-# The size of a graph's tensors, and its steps: each of these lists is as likely as the others.
+# The size and the type of a graph's tensors, and lists of steps, each as likely as the others.
 KINDS = [
-    (SMALL, [COMMON_STEPS]),
-    (SMALL, [COMMON_STEPS, COMMON_STEPS, LAYERS]),
-    (SMALL, [COMMON_STEPS, rare_operators.STEPS]),
-    (SMALL, [COMMON_STEPS, rare_operators.STEPS, LAYERS]),
-    (LARGE, [COMMON_STEPS, LAYERS, LAYERS]),
+    (SMALL, np.float32, [COMMON_STEPS, COMMON_STEPS, LAYERS]),
+    (SMALL, np.float32, [COMMON_STEPS, rare_operators.STEPS]),
+    (SMALL, np.float32, [COMMON_STEPS, rare_operators.STEPS, LAYERS]),
+    (LARGE, np.float32, [COMMON_STEPS, LAYERS, LAYERS]),
+    (LARGE, np.float32, [LAYERS]),
+    (SMALL, np.float32, [COMMON_STEPS]),
+    (SMALL, np.float16, [COMMON_STEPS, rare_operators.STEPS, blocks.STEPS + attention.STEPS]),
 ]
 
 
 def generate(seed):
-    max_elements, step_lists = KINDS[seed % len(KINDS)]
-    g = Builder(seed, max_elements)
+    max_elements, real, step_lists = KINDS[seed % len(KINDS)]
+    g = Builder(seed, max_elements, real)
     wanted = g.between(MIN_NODES, MAX_NODES - 10)
     while len(g.nodes) < wanted:
         mark = g.mark()
@@ -33,4 +39,17 @@ def generate(seed):
     used = {name for node in g.nodes for name in names_used(node)}
     made = [name for node in g.nodes for name in node.output]
     outputs = [name for name in made if g.chance(0.05 if name in used else 0.9)]
-    return Case(g.nodes, outputs or made[-1:], g.weights, g.values).pruned()
+    case = Case(g.nodes, outputs or made[-1:], g.weights, g.values).pruned()
+    return replace(case, states=draw_states(g, case))
+
+
+def draw_states(g, case):
+    """Some outputs take the buffer of an input."""
+    free, states = case.feed, {}
+    for output in (name for name in case.outputs if name not in g.bounded):
+        value = case.values[output]
+        alike = [n for n, x in free.items() if (x.shape, x.dtype) == (value.shape, value.dtype)]
+        if alike and g.chance(0.5):
+            states[output] = g.choose(alike)
+            del free[states[output]]
+    return states

@@ -11,8 +11,9 @@ from .builder import MAX_DRIFT, magnitude
 def wrong_places(got, want):
     if want.dtype.kind != "f" or want.size == 0:
         return got != want
-    with np.errstate(invalid="ignore"):
-        is_near = np.abs(got - want) <= 5 * MAX_DRIFT * magnitude(want)
+    tolerance = 5 * MAX_DRIFT.get(want.dtype.type, MAX_DRIFT[np.float32])
+    with np.errstate(all="ignore"):
+        is_near = np.abs(got - want) <= tolerance * magnitude(want)
     return ~np.where(np.isfinite(want), is_near, got == want)
 
 

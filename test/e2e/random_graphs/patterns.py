@@ -112,7 +112,7 @@ def grow_body(body, shaped_like):
             body.choose(keeps_shape)(body, body.like(body.choose(shaped_like)))
         else:
             body.choose([*op.STEPS, branch, loop])(body)
-    recent = [n for n in body.visible[-6:] if body.values[n].dtype == np.float32]
+    recent = [n for n in body.visible[-6:] if body.values[n].dtype == body.real]
     results = []
     for x in shaped_like:
         fitting = [name for name in recent if body.shape(name) == body.shape(x)]
