@@ -204,22 +204,28 @@ ResultRange GraphBuilder::routine(TypeRange results, ValueRange inits, ArrayRef<
 }
 
 Value GraphBuilder::conv(Value input, Value filter, ArrayRef<int64_t> shape,
-                         const WindowSteps &steps, int64_t groups, Epilogue epilogue) {
-  return finish(ConvOp::create(ir, loc, typeOf(input).clone(shape), input, filter, steps.strides,
-                               steps.dilations, steps.pads, groups),
+                         const WindowSteps &steps, int64_t groups, Epilogue epilogue,
+                         IntegerAttr zeroPoint) {
+  Type sum = zeroPoint ? ir.getI32Type() : typeOf(input).getElementType();
+  return finish(ConvOp::create(ir, loc, RankedTensorType::get(shape, sum), input, filter,
+                               steps.strides, steps.dilations, steps.pads, groups, zeroPoint),
                 epilogue);
 }
 
-Value GraphBuilder::matmul(Value lhs, Value rhs, Epilogue epilogue) {
+Value GraphBuilder::matmul(Value lhs, Value rhs, Epilogue epilogue, IntegerAttr zeroPoint) {
   Shape shape(shapeOf(lhs));
   shape.back() = shapeOf(rhs).back();
-  return finish(MatMulOp::create(ir, loc, typeOf(lhs).clone(shape), lhs, rhs), epilogue);
+  Type sum = zeroPoint ? ir.getI32Type() : typeOf(lhs).getElementType();
+  return finish(MatMulOp::create(ir, loc, RankedTensorType::get(shape, sum), lhs, rhs, zeroPoint),
+                epilogue);
 }
 
 Value GraphBuilder::pool(Combiner combiner, Value input, ArrayRef<int64_t> shape,
-                         ArrayRef<int64_t> window, const WindowSteps &steps, Epilogue epilogue) {
-  return finish(PoolOp::create(ir, loc, typeOf(input).clone(shape), combiner, input, window,
-                               steps.strides, steps.dilations, steps.pads),
+                         ArrayRef<int64_t> window, const WindowSteps &steps, Epilogue epilogue,
+                         IntegerAttr zeroPoint) {
+  Type total = zeroPoint ? ir.getF32Type() : typeOf(input).getElementType();
+  return finish(PoolOp::create(ir, loc, RankedTensorType::get(shape, total), combiner, input,
+                               window, steps.strides, steps.dilations, steps.pads, zeroPoint),
                 epilogue);
 }
 
@@ -230,6 +236,12 @@ Value GraphBuilder::softmax(Value input, Epilogue epilogue) {
 Value GraphBuilder::norm(Value input, double epsilon, bool centered, Epilogue epilogue) {
   return finish(NormOp::create(ir, loc, input.getType(), input, APFloat(epsilon), centered),
                 epilogue);
+}
+
+Val centered(Val byte, IntegerAttr zeroPoint, Type type) {
+  APSInt zero = zeroPoint.getAPSInt();
+  Val number = convert(byte.asUnsigned(zero.isUnsigned()), type);
+  return zero == 0 ? number : number - zero.getExtValue();
 }
 
 Val identityOf(Builder &b, Combiner combiner, Type type) {

@@ -73,12 +73,15 @@ public:
                             llvm::ArrayRef<int64_t> tasks,
                             llvm::function_ref<void(ElementBuilder &, mlir::ValueRange)> body);
 
+  /// A `zeroPoint` makes these three quantised.
   mlir::Value conv(mlir::Value input, mlir::Value filter, llvm::ArrayRef<int64_t> shape,
-                   const WindowSteps &steps, int64_t groups, Epilogue epilogue = nullptr);
-  mlir::Value matmul(mlir::Value lhs, mlir::Value rhs, Epilogue epilogue = nullptr);
+                   const WindowSteps &steps, int64_t groups, Epilogue epilogue = nullptr,
+                   mlir::IntegerAttr zeroPoint = {});
+  mlir::Value matmul(mlir::Value lhs, mlir::Value rhs, Epilogue epilogue = nullptr,
+                     mlir::IntegerAttr zeroPoint = {});
   mlir::Value pool(graph::Combiner combiner, mlir::Value input, llvm::ArrayRef<int64_t> shape,
                    llvm::ArrayRef<int64_t> window, const WindowSteps &steps,
-                   Epilogue epilogue = nullptr);
+                   Epilogue epilogue = nullptr, mlir::IntegerAttr zeroPoint = {});
   mlir::Value softmax(mlir::Value input, Epilogue epilogue = nullptr);
   mlir::Value norm(mlir::Value input, double epsilon, bool centered, Epilogue epilogue = nullptr);
 
@@ -99,6 +102,9 @@ bool isTangled(llvm::ArrayRef<Index> indices);
 
 /// Where `indices` fall in a tensor of `shape` that is broadcast to their domain as NumPy does.
 Indices broadcastIndices(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<Index> indices);
+
+/// What a byte of a quantised op's input counts as, in `type`: itself less the zero point.
+Val centered(Val byte, mlir::IntegerAttr zeroPoint, mlir::Type type);
 
 /// The value that leaves others unchanged under `combiner`, and the combination itself.
 Val identityOf(Builder &b, graph::Combiner combiner, mlir::Type type);

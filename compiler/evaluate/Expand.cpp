@@ -17,7 +17,8 @@ public:
   Expander(OpBuilder &ir, ProducerOp op)
       : graph(ir, op.getLoc()), region(op.getElementRegion()), shape(op.getTensorType().getShape()),
         computed(region.getArgument(0).getType()),
-        wide(isa<FloatType>(computed) && !computed.isF64() ? ir.getF32Type() : computed) {}
+        wide(isa<FloatType>(computed) && !computed.isF64() ? ir.getF32Type() : computed),
+        zeroPoint(zeroPointOf(op)) {}
 
   Value expand(ConvOp op) {
     ArrayRef<int64_t> filter = shapeOf(op.getFilter());
@@ -27,7 +28,8 @@ public:
       Indices inFilter{output};
       llvm::append_range(inFilter, ArrayRef(b.indices()).drop_front(shape.size()));
       Index channel = output / outputsPerGroup * filter.back() + inFilter.back();
-      Val zero = b.integer(0, typeOf(op.getInput()).getElementType());
+      Val zero = b.integer(zeroPoint ? zeroPoint.getAPSInt().getExtValue() : 0,
+                           typeOf(op.getInput()).getElementType());
       Val input = b.read(op.getInput(), inWindow(op, b, channel), zero);
       return multiply(input, b.read(op.getFilter(), inFilter));
     });
@@ -47,8 +49,11 @@ public:
     Combiner combiner = op.getCombiner();
     bool isUnsigned = combiner == Combiner::UnsignedMax || combiner == Combiner::UnsignedMin;
     return reduce(combiner, op.getWindow(), [&](ElementBuilder &b) {
+      Indices at = inWindow(op, b, b.index(shape.size() - 1));
+      if (zeroPoint)
+        return readQuantizedTap(b, op, at);
       Val skipped = identityOf(b, combiner, typeOf(op.getInput()).getElementType());
-      Val input = b.read(op.getInput(), inWindow(op, b, b.index(shape.size() - 1)), skipped);
+      Val input = b.read(op.getInput(), at, skipped);
       return convert(input.asUnsigned(isUnsigned), wide);
     });
   }
@@ -118,8 +123,17 @@ private:
     return b.read(perRow, ArrayRef(b.indices()).drop_back());
   }
 
+  Val readQuantizedTap(ElementBuilder &b, PoolOp op, ArrayRef<Index> at) {
+    Val inside = b.boolean(true);
+    for (auto [index, size] : llvm::zip_equal(at, shapeOf(op.getInput())))
+      inside = inside & b.inRange(index, size);
+    Val byte = b.read(op.getInput(), at, b.integer(0, b.ir().getI8Type()));
+    Val steps = centered(byte, zeroPoint, wide);
+    return select(inside, steps, identityOf(b, op.getCombiner(), wide));
+  }
+
   Val multiply(Val lhs, Val rhs) {
-    Val left = convert(lhs, wide);
+    Val left = zeroPoint ? centered(lhs, zeroPoint, wide) : convert(lhs, wide);
     return left * convert(rhs, wide);
   }
 
@@ -140,6 +154,7 @@ private:
   /// The type that the epilogue gets, and the one that is computed in: never a 16-bit float.
   Type computed;
   Type wide;
+  IntegerAttr zeroPoint;
 };
 
 } // namespace

@@ -33,6 +33,8 @@ constexpr PassEntry passTable[] = {
     {"graph-simplify-windows",
      "Drop taps that meet only padding, and make one-window convolutions products",
      simplifyWindows},
+    {"graph-recognize-quantized", "Compute on the bytes, where the operands are dequantised bytes",
+     recognizeQuantized},
     {"graph-assign-layout", "Run each op in the order in which its main input is stored",
      assignLayout},
     {"graph-recognize-rows", "Find softmax and norms that are spelled out", recognizeRowOps},
@@ -84,11 +86,16 @@ static void addPasses(OpPassManager &passes, ArrayRef<void (*)(func::FuncOp)> fu
 }
 
 void addOptimizationPasses(OpPassManager &passes) {
-  addPasses(passes,
-            {foldConstants, simplifyControlFlow, simplifyIndexing, foldConstants, removeRedundancy,
-             absorbPadding, simplifyWindows, assignLayout, recognizeRowOps, poolEarly, fuseMaps,
-             simplifyProducts, fuseMaps, foldAffineEpilogues, reorderWeights, removeRedundancy,
-             mergeSiblings, foldConstants, removeRedundancy});
+  addPasses(passes, {foldConstants,       simplifyControlFlow,
+                     simplifyIndexing,    foldConstants,
+                     removeRedundancy,    absorbPadding,
+                     simplifyWindows,     recognizeQuantized,
+                     assignLayout,        recognizeRowOps,
+                     poolEarly,           fuseMaps,
+                     simplifyProducts,    fuseMaps,
+                     foldAffineEpilogues, reorderWeights,
+                     removeRedundancy,    mergeSiblings,
+                     foldConstants,       removeRedundancy});
 }
 
 void addMemoryPasses(OpPassManager &passes) {

@@ -27,6 +27,22 @@ static LogicalResult verifyMap(Operation *op, AffineMap map, size_t domainRank, 
   return success();
 }
 
+/// `allowsWideWeights` lets the second operand hold `i16`.
+static LogicalResult verifyQuantized(ProducerOp op, bool allowsWideWeights = false) {
+  if (!zeroPointOf(op))
+    return success();
+  for (OpOperand &operand : op->getOpOperands()) {
+    Type element = typeOf(operand.get()).getElementType();
+    bool mayBeWide = allowsWideWeights && operand.getOperandNumber() == 1;
+    if (!element.isInteger(8) && !(mayBeWide && element.isInteger(16)))
+      return op->emitOpError("has a zero point, so its operands must be bytes");
+  }
+  Type computed = op.getElementRegion().getArgument(0).getType();
+  if (isa<PoolOp>(*op) ? !computed.isF32() : !computed.isInteger(32))
+    return op->emitOpError("has a zero point, so it cannot compute in ") << computed;
+  return success();
+}
+
 /// What convolution and pooling have in common.
 template <typename Op>
 static LogicalResult verifyWindow(Op op) {
@@ -147,7 +163,7 @@ LogicalResult ConvOp::verify() {
   if (groups <= 0 || filter.size() != input.size() || filter.back() * groups != input.back() ||
       filter[0] % groups != 0 || filter[0] != getType().getShape().back())
     return emitOpError("has a filter that does not match its channels and groups");
-  return success();
+  return verifyQuantized(*this, /*allowsWideWeights=*/filter.back() == 1 && filter[0] == groups);
 }
 
 static bool isProduct(ArrayRef<int64_t> lhs, ArrayRef<int64_t> rhs, ArrayRef<int64_t> result) {
@@ -159,7 +175,7 @@ static bool isProduct(ArrayRef<int64_t> lhs, ArrayRef<int64_t> rhs, ArrayRef<int
 LogicalResult MatMulOp::verify() {
   if (!isProduct(shapeOf(getLhs()), shapeOf(getRhs()), getType().getShape()))
     return emitOpError("needs batch x M x K and batch x K x N, giving batch x M x N");
-  return verifyElementRegion(*this, 1);
+  return success(succeeded(verifyElementRegion(*this, 1)) && succeeded(verifyQuantized(*this)));
 }
 
 LogicalResult PoolOp::verify() {
@@ -168,7 +184,7 @@ LogicalResult PoolOp::verify() {
   if (getWindow().size() != getStrides().size() ||
       shapeOf(getInput()).back() != getType().getShape().back())
     return emitOpError("needs a window size for each spatial dimension, and keeps the channels");
-  return success();
+  return verifyQuantized(*this);
 }
 
 LogicalResult SoftmaxOp::verify() { return verifyRowOp(*this); }

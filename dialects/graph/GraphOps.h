@@ -58,6 +58,9 @@ llvm::SmallVector<mlir::Value> tensorsUsedBy(mlir::Operation *op);
 /// The tensor under any number of views.
 mlir::Value rootOf(mlir::Value tensor);
 
+/// The zero point of a quantised convolution, matmul or pool; null for any other op.
+mlir::IntegerAttr zeroPointOf(mlir::Operation *op);
+
 /// The ONNX nodes that a location names, in order. A node is a `NameLoc`; fusion fuses locations.
 llvm::SmallVector<llvm::StringRef> nodeNames(mlir::Location location);
 

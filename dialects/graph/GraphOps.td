@@ -9,6 +9,12 @@ def Graph_Flag : 0DTensorOf<[I1]>,
     BuildableType<"mlir::RankedTensorType::get({}, $_builder.getI1Type())">;
 def Graph_Scalar : AnyTypeOf<[AnyFloat, AnySignlessInteger, Index]>;
 
+def Graph_ZeroPoint : Attr<Or<[UI8Attr.predicate, SI8Attr.predicate]>, "a ui8 or an si8"> {
+  let storageType = "mlir::IntegerAttr";
+  let returnType = "mlir::IntegerAttr";
+  let convertFromStorage = "$_self";
+}
+
 class Graph_Op<string mnemonic, list<Trait> traits = []> : Op<Graph_Dialect, mnemonic, traits>;
 
 class Graph_TensorOp<string mnemonic, list<Trait> traits = []>
@@ -118,21 +124,33 @@ def Graph_ConvOp : Graph_Producer<"conv"> {
     Output position `p` and tap `k` read position `p * stride + k * dilation - pad`, and anything
     outside the input is zero: the result's shape implies the trailing pads. A bias belongs in the
     epilogue, whose argument has the type that the products are summed in.
+
+    With a `zero_point` the op is *quantised*. The input holds bytes, signed or not as that
+    attribute's type says, and each counts as itself less the zero point; padding still counts as
+    zero. The filter holds signed bytes, or for a depthwise layer also `i16`, and the sums are exact
+    `i32`. Scales, any other zero points and the rounding of the result belong in the epilogue.
   }];
   let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$filter, DenseI64ArrayAttr:$strides,
-                       DenseI64ArrayAttr:$dilations, DenseI64ArrayAttr:$pads, I64Attr:$groups);
+                       DenseI64ArrayAttr:$dilations, DenseI64ArrayAttr:$pads, I64Attr:$groups,
+                       OptionalAttr<Graph_ZeroPoint>:$zero_point);
   let assemblyFormat = [{
     $input `,` $filter `strides` $strides `dilations` $dilations `pads` $pads `groups` $groups
-    attr-dict-with-keyword `:` type($input) `,` type($filter) `->` type($result) $epilogue
+    (`zero_point` `(` $zero_point^ `)`)? attr-dict-with-keyword `:` type($input) `,` type($filter)
+    `->` type($result) $epilogue
   }];
 }
 
 def Graph_MatMulOp : Graph_Producer<"matmul"> {
   let summary = "batch x M x K times batch x K x N";
-  let description = [{ Both operands have the same batch dimensions; a view broadcasts them. }];
-  let arguments = (ins Graph_Tensor:$lhs, Graph_Tensor:$rhs);
+  let description = [{
+    Both operands have the same batch dimensions; a view broadcasts them. A `zero_point` is that of
+    `lhs`, as in `conv`.
+  }];
+  let arguments = (ins Graph_Tensor:$lhs, Graph_Tensor:$rhs,
+                       OptionalAttr<Graph_ZeroPoint>:$zero_point);
   let assemblyFormat = [{
-    $lhs `,` $rhs attr-dict-with-keyword `:` type($lhs) `,` type($rhs) `->` type($result) $epilogue
+    $lhs `,` $rhs (`zero_point` `(` $zero_point^ `)`)? attr-dict-with-keyword `:` type($lhs) `,`
+    type($rhs) `->` type($result) $epilogue
   }];
 }
 
@@ -140,14 +158,16 @@ def Graph_PoolOp : Graph_Producer<"pool"> {
   let summary = "Channels-last pooling";
   let description = [{
     Positions are as in `conv`, but taps outside the input are skipped. An average is a sum whose
-    epilogue divides.
+    epilogue divides. With a `zero_point` the input holds bytes as in `conv`, which are combined as
+    `f32`.
   }];
   let arguments = (ins Graph_Combiner:$combiner, Graph_Tensor:$input, DenseI64ArrayAttr:$window,
                        DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
-                       DenseI64ArrayAttr:$pads);
+                       DenseI64ArrayAttr:$pads, OptionalAttr<Graph_ZeroPoint>:$zero_point);
   let assemblyFormat = [{
     $combiner $input `window` $window `strides` $strides `dilations` $dilations `pads` $pads
-    attr-dict-with-keyword `:` type($input) `->` type($result) $epilogue
+    (`zero_point` `(` $zero_point^ `)`)? attr-dict-with-keyword `:` type($input) `->` type($result)
+    $epilogue
   }];
 }
 

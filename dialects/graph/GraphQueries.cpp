@@ -2,6 +2,7 @@
 #include "dialects/graph/GraphOps.h"
 
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -53,6 +54,12 @@ Value rootOf(Value tensor) {
   while (auto view = tensor.getDefiningOp<ViewOp>())
     tensor = view.getSource();
   return tensor;
+}
+
+IntegerAttr zeroPointOf(Operation *op) {
+  return llvm::TypeSwitch<Operation *, IntegerAttr>(op)
+      .Case<ConvOp, MatMulOp, PoolOp>([](auto heavy) { return heavy.getZeroPointAttr(); })
+      .Default(nullptr);
 }
 
 SmallVector<StringRef> nodeNames(Location location) {

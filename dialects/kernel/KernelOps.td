@@ -31,6 +31,7 @@ def Kernel_IdKind : I32EnumAttr<"IdKind", "which of a work-item's numbers", [
 }
 
 def Kernel_Pointer : MemRefRankOf<[AnyType], [1]>;
+def Kernel_Groups : FixedVectorOfRank<[2]>;
 
 class Kernel_Op<string mnemonic, list<Trait> traits = []> : Op<Kernel_Dialect, mnemonic, traits>;
 class Kernel_StepsOp<string mnemonic> : Kernel_Op<mnemonic, [NoTerminator, SingleBlock]>;
@@ -154,6 +155,47 @@ def Kernel_LaneFmaOp : Kernel_Op<"lane_fma", [Pure, AllTypesMatch<["lhs", "rhs",
                        AnyVectorOfNonZeroRank:$acc);
   let results = (outs AnyVectorOfNonZeroRank:$result);
   let assemblyFormat = "$lhs `[` $lane `]` `,` $rhs `,` $acc attr-dict `:` type($result)";
+}
+
+def Kernel_RoundOp : Kernel_Op<"round", [Pure]> {
+  let summary = "Converts floats to the nearest integers, ties to even, which must fit";
+  let arguments = (ins VectorOfNonZeroRankOf<[F32]>:$value);
+  let results = (outs VectorOfNonZeroRankOf<[I32]>:$result);
+  let assemblyFormat = "$value attr-dict `:` type($value) `to` type($result)";
+}
+
+def Kernel_LoadGroupsOp : Kernel_Op<"load_groups"> {
+  let summary = "Loads a vector of lanes x group narrow elements, each group 32 bits wide";
+  let description = [{
+    With `splat`, loads one group into every lane. Elements in memory may be narrower still, and
+    are then extended, by zeros if `is_unsigned`.
+  }];
+  let arguments = (ins Arg<Kernel_Pointer, "", [MemRead]>:$base, Index:$index, UnitAttr:$splat,
+                       UnitAttr:$is_unsigned);
+  let results = (outs Kernel_Groups:$result);
+  let assemblyFormat = "$base `[` $index `]` attr-dict `:` type($base) `,` type($result)";
+}
+
+def Kernel_StoreGroupsOp : Kernel_Op<"store_groups"> {
+  let summary = "Stores such a vector";
+  let arguments = (ins Kernel_Groups:$value, Arg<Kernel_Pointer, "", [MemWrite]>:$base,
+                       Index:$index);
+  let assemblyFormat = "$value `,` $base `[` $index `]` attr-dict `:` type($base) `,` type($value)";
+}
+
+def Kernel_DotOp : Kernel_Op<"dot", [Pure, AllTypesMatch<["lhs", "rhs"]>,
+                                     AllTypesMatch<["acc", "result"]>]> {
+  let summary = "Adds the products of each lane's groups to that lane of `acc`, never saturating";
+  let description = [{
+    With `lane`, that group of `lhs` serves every lane. Integers are signed, but for `lhs` if
+    `is_unsigned`.
+  }];
+  let arguments = (ins Kernel_Groups:$lhs, Kernel_Groups:$rhs, AnyVectorOfNonZeroRank:$acc,
+                       OptionalAttr<I64Attr>:$lane, UnitAttr:$is_unsigned);
+  let results = (outs AnyVectorOfNonZeroRank:$result);
+  let assemblyFormat = [{
+    $lhs (`[` $lane^ `]`)? `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($result)
+  }];
 }
 
 def Kernel_FaultOp : Kernel_Op<"fault"> {

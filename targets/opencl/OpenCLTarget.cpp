@@ -83,6 +83,8 @@ void OpenCLTarget::select(Operation *op) const {
   auto producer = cast<graph::ProducerOp>(op);
   if (isa<graph::SoftmaxOp, graph::NormOp>(op))
     return recordSelection(op, rows);
+  if (graph::zeroPointOf(op))
+    return recordSelection(op, graph::plainAlgorithm);
   if (isa<graph::ConvOp>(op) && options.convAlgorithm == graph::plainAlgorithm)
     return recordSelection(op, graph::plainAlgorithm);
   if (isa<graph::MatMulOp>(op))

@@ -11,7 +11,22 @@ Expected<Quantization> Quantization::perTensor(Node &node, size_t first) {
   return Quantization{TRY(node.scalar(first)), TRY(node.scalar(first + 1))};
 }
 
+/// Saturates before it rounds, so that each step is one vector instruction. NaN gives the least.
+static Val quantizeToByte(Val quotient, Val zeroPoint, DType to) {
+  Builder &b = quotient.builder();
+  Val zero =
+      zeroPoint ? convert(zeroPoint, b.ir().getI32Type()) : b.integer(0, b.ir().getI32Type());
+  auto limit = [&](int64_t byte) { return convert(byte - zero, quotient.type()).get(); };
+  int64_t least = isSigned(to) ? -128 : 0;
+  Val above = b.apply("arith.maxnumf", {quotient.get(), limit(least)}, quotient.type());
+  Val within = b.apply("arith.minnumf", {above.get(), limit(least + 255)}, quotient.type());
+  Val steps = convert(roundEven(within), zero.type());
+  return convert(steps + zero, b.ir().getI8Type(), isUnsigned(to));
+}
+
 Val quantizeElement(Val quotient, Val zeroPoint, DType to) {
+  if (to == DType::Int8 || to == DType::UInt8)
+    return quantizeToByte(quotient, zeroPoint, to);
   Val steps = isFloat(to) ? quotient : roundEven(quotient);
   // Adding a zero would lose the sign of a zero.
   if (zeroPoint && isFloat(to))

@@ -1,0 +1,135 @@
+// Keeps activations as bytes. The importer spells every quantised model, QDQ or not, as ops on
+// widened bytes; here those ops take the bytes themselves, and their scales move to the epilogue.
+#include "compiler/passes/Optimizations.h"
+#include "compiler/passes/QuantizedProducts.h"
+#include "compiler/rewrite/Dequantization.h"
+#include "compiler/rewrite/Graph.h"
+#include "compiler/rewrite/Regions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn {
+
+static void quantizePool(PoolOp pool) {
+  std::optional<Dequantization> input = Dequantization::of(pool.getInput());
+  if (!input || !pool.getEpilogue().getArgument(0).getType().isF32() ||
+      !input->zeroPoint.isConstant() || !input->scale.isConstant() || input->scale.constant <= 0 ||
+      (pool.getCombiner() != Combiner::Sum && pool.getCombiner() != Combiner::Max))
+    return;
+  OpBuilder ir(pool);
+  GraphBuilder graph(ir, joinLocations(rootOf(pool.getInput()).getLoc(), pool.getLoc()));
+  auto epilogue = [&](ElementBuilder &b, Val total) {
+    Val real = total * input->scale.constant;
+    return copyScalars(b, pool.getEpilogue().front(), b.indices(), real.get());
+  };
+  replaceOp(pool,
+            graph.pool(pool.getCombiner(), input->bytes(graph), shapeOf(pool), pool.getWindow(),
+                       {pool.getStrides(), pool.getDilations(), pool.getPads()}, epilogue,
+                       input->zeroPointAttr()));
+}
+
+namespace {
+
+/// A map that only quantises the elements of one tensor, with a constant scale and zero point.
+struct Quantizer {
+  static std::optional<Quantizer> of(MapOp map) {
+    std::optional<Rounding> rounding = Rounding::of(yieldedBy(map.getBody())[0]);
+    if (!rounding)
+      return std::nullopt;
+    auto division = rounding->quotient.getDefiningOp<arith::DivFOp>();
+    std::optional<double> scale = division ? constantOf(division.getRhs()) : 1;
+    auto read = (division ? division.getLhs() : rounding->quotient).getDefiningOp<ReadOp>();
+    if (!scale || !read || read.getPadding())
+      return std::nullopt;
+    return Quantizer{map, read, *rounding, *scale};
+  }
+
+  /// Whether it gives back the very bytes that `real` was made from.
+  bool undoes(const Dequantization &real) const {
+    // Beyond these, a product with the scale may overflow, or be flushed to zero.
+    constexpr double moderate = 0x1p100;
+    return real.scale.equals(scale) && std::abs(scale) < moderate &&
+           std::abs(scale) > 1 / moderate &&
+           real.zeroPoint.equals(static_cast<double>(rounding.zeroPoint)) &&
+           rounding.fits(real.isUnsigned) && rounding.greatest - rounding.least == UINT8_MAX;
+  }
+
+  /// The bytes for all of `tensor`, if they take no pass of their own over a tensor of floats.
+  Value bytesWithoutFloats(GraphBuilder &graph, Value tensor) const {
+    if (std::optional<Dequantization> real = Dequantization::of(tensor); real && undoes(*real))
+      return real->bytes(graph);
+    auto concat = rootOf(tensor).getDefiningOp<ConcatOp>();
+    if (!concat || !isUsedOnlyBy(concat, map))
+      return {};
+    // Each piece is then written as bytes, straight into its place.
+    SmallVector<Value> pieces;
+    for (Value piece : concat.getInputs())
+      pieces.push_back(bytesOf(graph, piece));
+    return graph.view(graph.concat(pieces, concat.getAxis()), shapeOf(tensor),
+                      throughViews(tensor, domainIndices(shapeOf(tensor))).indices);
+  }
+
+  Value bytesOf(GraphBuilder &graph, Value tensor) const {
+    if (Value bytes = bytesWithoutFloats(graph, tensor))
+      return bytes;
+    return graph.map(shapeOf(tensor), [&](ElementBuilder &b) {
+      return copyScalars(
+          b, map->getRegion(0).front(), domainIndices(shapeOf(map->getResult(0))), {},
+          [&](ElementBuilder &, Value, ArrayRef<Index>) { return b.read(tensor, b.indices()); });
+    });
+  }
+
+  MapOp map;
+  ReadOp read;
+  Rounding rounding;
+  double scale;
+};
+
+} // namespace
+
+static void simplifyQuantizer(MapOp map) {
+  std::optional<Quantizer> quantizer = Quantizer::of(map);
+  if (!quantizer)
+    return;
+  OpBuilder ir(map);
+  GraphBuilder graph(ir, map.getLoc());
+  if (Value bytes = quantizer->bytesWithoutFloats(graph, quantizer->read.getTensor()))
+    replaceOp(map, graph.view(bytes, shapeOf(map), indicesOf(quantizer->read)));
+}
+
+/// Dequantising again in each reader costs less than storing and loading floats.
+static void inlineDequantizations(Operation *reader) {
+  auto isDequantized = [](Value tensor) {
+    std::optional<Dequantization> real = Dequantization::of(rootOf(tensor));
+    return real && !isConstantTensor(real->source) && real->scale.isConstant() &&
+           real->zeroPoint.isConstant();
+  };
+  if (llvm::none_of(tensorsUsedBy(reader), isDequantized))
+    return;
+  rebuildRegions(reader, [&](ElementBuilder &b, Value root, ArrayRef<Index> at) {
+    if (!isDequantized(root))
+      return Val();
+    reader->setLoc(joinLocations(root.getLoc(), reader->getLoc()));
+    return copyScalars(b, root.getDefiningOp<MapOp>().getBody().front(), at);
+  });
+}
+
+void recognizeQuantized(func::FuncOp model) {
+  forEachOp(model.getBody(), [](Operation *op) {
+    if (isa<ConvOp, MatMulOp>(op))
+      quantizeProduct(cast<ProducerOp>(op));
+    else if (auto pool = dyn_cast<PoolOp>(op))
+      quantizePool(pool);
+    else if (auto map = dyn_cast<MapOp>(op))
+      simplifyQuantizer(map);
+  });
+  forEachOp(model.getBody(), [](Operation *op) {
+    if (isa<MapOp, ReduceOp>(op))
+      inlineDequantizations(op);
+  });
+}
+
+} // namespace castnn
