@@ -4,13 +4,16 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import onnx
 import pytest
 
 from bundle_cases import PROGRAMS, small_network
-from harness import CASTNN, call, castnn
+from harness import CASTNN, ROOT, call, castnn, reference
 
 
 def contents(folder):
@@ -109,3 +112,24 @@ def test_compiles_into_one_folder_take_turns(folder):
     assert [process.wait() for process in processes] == [0] * 6
     assert contents(folder.out) in (folder.old, folder.new)
     assert not folder.leftovers()
+
+
+SCORE = """import castnn, numpy, sys
+print(castnn.compile(sys.argv[1], target="generic", options=["--cxxflags=-O0"])(
+    numpy.ones((1, 16, 4, 4), numpy.float32))[0][0, 0])"""
+
+
+def test_compiles_that_share_a_cache(folder):
+    cache = folder.root / "cache"
+    env = {"CASTNN": CASTNN, "CASTNN_CACHE": cache, "PYTHONPATH": ROOT / "tools/python"}
+
+    def score(seed):
+        return float(
+            call(sys.executable, "-c", SCORE, folder.root / f"{seed}.onnx", env=env).stdout
+        )
+
+    seeds, feed = [0, 0, 1], {"x": np.ones((1, 16, 4, 4), np.float32)}
+    wanted = [reference(small_network(4, seed), feed)[0][0, 0] for seed in seeds]
+    with ThreadPoolExecutor(len(seeds)) as pool:
+        assert list(pool.map(score, seeds)) == pytest.approx(wanted, 1e-4)
+    assert sum(entry.is_dir() for entry in cache.iterdir()) == 2

@@ -1,0 +1,128 @@
+"""A model past a limit is refused by name, within 5 s of CPU time and 2 GB of address space."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper
+
+from harness import CASTNN, Graph, call
+
+CAPS = ["prlimit", "--cpu=5", f"--as={2 * 10**9}"]
+
+
+def model_of(build):
+    g = Graph(opset=18)
+    g.output(build(g))
+    return g.model()
+
+
+def chain(g, length):
+    x = g.input([1])
+    for _ in range(length):
+        x = g.Neg(x)
+    return x
+
+
+def calls(depth, each):
+    """A small file: every function calls the one below it so many times."""
+    model = model_of(lambda g: g.node(f"f{depth}", g.input([1]), domain="own"))
+    for level in range(depth + 1):
+        op_type, domain = (f"f{level - 1}", "own") if level else ("Neg", "")
+        body = [
+            helper.make_node(op_type, [f"v{k}"], [f"v{k + 1}"], domain=domain) for k in range(each)
+        ]
+        ends = ["v0"], [f"v{each}"]
+        model.functions.append(
+            helper.make_function("own", f"f{level}", *ends, body, model.opset_import)
+        )
+    return model
+
+
+def nested_branches(depth):
+    body = "y = Identity(x)"
+    for _ in range(depth):
+        other = "else_branch = no () => (y) { y = Neg(x) }"
+        body = f"y = If(c) <then_branch = yes () => (y) {{ {body} }}, {other}>"
+    return f'<opset_import: ["" : 18]> g (bool c, float[1] x) => (y) {{ {body} }}'
+
+
+GROWING_LOOP = """<opset_import: ["" : 18]> g (float[1] x) => (y) <int64 n = {1000000000}> {
+  y = Loop(n, , x) <body = b (i, go, v) => (go, next) {
+    negated = Neg(x)  next = Concat <axis = 0> (v, negated) }> }"""
+
+
+def counting(g, count):
+    return g.Range(np.int64(0), np.int64(count), np.int64(1))
+
+
+def shape_from_large_tables(g):
+    size = np.int64([1])
+    for count in range(3):
+        size = g.Min(size, g.ReduceMax(g.Neg(g.Neg(counting(g, 2**24 + count)))))
+    return g.Reshape(g.input([1]), size)
+
+
+def sparse_weight():
+    model = model_of(lambda g: g.Add(g.input([1]), "w"))
+    values = helper.make_tensor("w", TensorProto.FLOAT, [1], [1])
+    indices = helper.make_tensor("", TensorProto.INT64, [1], [0])
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [2**30]))
+    return model
+
+
+def many_strings():
+    """Field 14 of a model is an entry of metadata, and these are empty."""
+    return model_of(lambda g: chain(g, 1)).SerializeToString() + b"\x72\x00" * 4_000_001
+
+
+PAST_A_LIMIT = {
+    "rank of an input": (lambda: model_of(lambda g: g.Neg(g.input([1] * 9))), "at most 8"),
+    "rank": (lambda: model_of(lambda g: g.Reshape(g.input([1]), np.ones(25, np.int64))), "of 24"),
+    "elements": (lambda: model_of(lambda g: g.ConstantOfShape(np.int64([2**31]))), "2147483647"),
+    "nodes": (lambda: model_of(lambda g: chain(g, 100_001)), "100000 nodes"),
+    "nodes of functions": (lambda: calls(depth=9, each=10), "100000 nodes"),
+    "nodes of a loop": (lambda: GROWING_LOOP, "100000 nodes"),
+    "depth of functions": (lambda: calls(depth=40, each=1), "32 deep"),
+    "depth of branches": (lambda: nested_branches(5000), "32 deep"),
+    "fields": (many_strings, "4000000 fields"),
+    "known operand": (
+        lambda: model_of(lambda g: g.ReduceSum(g.input([1]), counting(g, 2**21))),
+        "1048576 elements",
+    ),
+    "folded elements": (lambda: model_of(shape_from_large_tables), "67108864 elements"),
+    "sparse weight": (sparse_weight, "67108864 elements"),
+}
+
+
+def compile_capped(model, folder, status):
+    file = folder / ("model.onnxtxt" if isinstance(model, str) else "model.onnx")
+    if isinstance(model, onnx.ModelProto):
+        model = model.SerializeToString()
+    file.write_bytes(model.encode() if isinstance(model, str) else model)
+    command = [CASTNN, "compile", file, "-o", folder / "net", "--emit", "source"]
+    return call(*CAPS, *command, status=status).stderr
+
+
+@pytest.mark.parametrize("limit", PAST_A_LIMIT)
+def test_past_a_limit(limit, tmp_path):
+    make, words = PAST_A_LIMIT[limit]
+    message = compile_capped(make(), tmp_path, status=1)
+    assert words in message and len(message) < 2000, message[:2000]
+
+
+def sum_of_the_largest_table(g):
+    table = g.Sin(g.Cast(counting(g, 2**31 - 1), to=TensorProto.FLOAT))
+    return g.Add(g.input([1]), g.ReduceSum(table))
+
+
+AT_A_LIMIT = {
+    "rank": lambda: model_of(lambda g: g.Flatten(g.Reshape(g.input([1] * 8), np.ones(24, int)))),
+    "depth of branches": lambda: nested_branches(31),
+    "a constant too large to fold": lambda: model_of(sum_of_the_largest_table),
+}
+
+
+@pytest.mark.parametrize("limit", AT_A_LIMIT)
+def test_at_a_limit(limit, tmp_path):
+    compile_capped(AT_A_LIMIT[limit](), tmp_path, status=0)
+    assert (tmp_path / "net/model.h").exists()
