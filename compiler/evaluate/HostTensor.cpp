@@ -5,8 +5,11 @@
 
 #include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemAlloc.h"
+#include "llvm/Support/xxhash.h"
 
 #include <cstring>
 
@@ -126,24 +129,39 @@ static DialectResourceBlobManager &blobManager(MLIRContext *context) {
   return DenseResourceElementsHandle::getManagerInterface(context).getBlobManager();
 }
 
+static AsmResourceBlob toBlob(const HostTensor &tensor) {
+  HostTensor owned =
+      tensor.isBorrowed() ? HostTensor::copyOf(tensor.type(), tensor.bytes().data()) : tensor;
+  return UnmanagedAsmResourceBlob::allocateWithAlign(
+      owned.bytes(), elementBytes(tensor.elementType()),
+      [owned](void *, size_t, size_t) mutable { owned = {}; });
+}
+
+/// Blobs are named by their contents, so that a weight which many layers or many variants pack
+/// alike takes memory once.
+static DenseResourceElementsHandle internBlob(const HostTensor &tensor) {
+  MLIRContext *context = tensor.type().getContext();
+  DialectResourceBlobManager &manager = blobManager(context);
+  StringRef bytes = llvm::toStringRef(tensor.bytes());
+  std::string name = llvm::formatv("weight{0}_{1:x-}", elementBytes(tensor.elementType()),
+                                   llvm::xxh3_64bits(bytes));
+  DialectResourceBlobManager::BlobEntry *entry = manager.lookup(name);
+  // One that was released is empty.
+  StringRef held = entry && entry->getBlob() ? llvm::toStringRef(entry->getBlob()->getData()) : "";
+  if (entry && held.empty())
+    entry->setBlob(toBlob(tensor));
+  else if (held != bytes)
+    entry = &manager.insert(name, toBlob(tensor));
+  return {entry, context->getLoadedDialect<BuiltinDialect>()};
+}
+
 static ElementsAttr toAttribute(const HostTensor &tensor) {
   if (tensor.size() <= denseLimit) {
     if (tensor.elementType().isInteger(1))
       return DenseElementsAttr::get(tensor.type(), tensor.values<bool>());
     return DenseElementsAttr::getFromRawBuffer(tensor.type(), tensor.bytes());
   }
-  HostTensor owned =
-      tensor.isBorrowed() ? HostTensor::copyOf(tensor.type(), tensor.bytes().data()) : tensor;
-  // Given a name that is taken, MLIR would try every suffix in turn.
-  std::string name = "weight";
-  blobManager(tensor.type().getContext()).getBlobMap([&](const auto &blobs) {
-    name += std::to_string(blobs.size());
-  });
-  return DenseResourceElementsAttr::get(
-      tensor.type(), name,
-      UnmanagedAsmResourceBlob::allocateWithAlign(
-          owned.bytes(), elementBytes(tensor.elementType()),
-          [owned](void *, size_t, size_t) mutable { owned = {}; }));
+  return DenseResourceElementsAttr::get(tensor.type(), internBlob(tensor));
 }
 
 ConstantOp createConstant(OpBuilder &ir, Location location, const HostTensor &tensor) {

@@ -129,13 +129,16 @@ static bool convertToConcat(RoutineOp routine, const KnownIndices &known) {
       return false;
     variables[variable->id] = Index::variable(dim, 0, variable->max);
   }
-  // A small change to a large tensor that an op wrote is cheaper in place.
+  // A small change to a large tensor that an op wrote is cheaper in place. A concatenation only
+  // gains pieces, up to a limit, since a long run of changes would list them all each time.
   constexpr int64_t smallChange = 16;
+  constexpr size_t mostPieces = 64;
+  auto pieces = init.getDefiningOp<ConcatOp>();
+  bool takesPieces = pieces && pieces.getInputs().size() < mostPieces;
   bool isInput = isa<BlockArgument>(rootOf(init)) &&
                  isa<func::FuncOp>(rootOf(init).getParentBlock()->getParentOp());
   if (product(shape) != product(known.extents()) ||
-      (!isInput && !init.getDefiningOp<ConcatOp>() &&
-       product(shape) * smallChange < elementCount(init)))
+      (!isInput && !takesPieces && product(shape) * smallChange < elementCount(init)))
     return false;
 
   OpBuilder ir(routine);

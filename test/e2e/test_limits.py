@@ -1,11 +1,14 @@
-"""A model past a limit is refused by name, within 5 s of CPU time and 2 GB of address space."""
+"""A model past a limit is refused by name, within 5 s of CPU time and 2 GB of address space.
+
+Below the limits, the cost stays in proportion to the model.
+"""
 
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from harness import CASTNN, Graph, call
+from harness import CASTNN, Graph, call, castnn
 
 CAPS = ["prlimit", "--cpu=5", f"--as={2 * 10**9}"]
 
@@ -94,13 +97,13 @@ PAST_A_LIMIT = {
 }
 
 
-def compile_capped(model, folder, status):
+def compile_capped(model, folder, status, caps=CAPS):
     file = folder / ("model.onnxtxt" if isinstance(model, str) else "model.onnx")
     if isinstance(model, onnx.ModelProto):
         model = model.SerializeToString()
     file.write_bytes(model.encode() if isinstance(model, str) else model)
     command = [CASTNN, "compile", file, "-o", folder / "net", "--emit", "source"]
-    return call(*CAPS, *command, status=status).stderr
+    return call(*caps, *command, status=status).stderr
 
 
 @pytest.mark.parametrize("limit", PAST_A_LIMIT)
@@ -126,3 +129,25 @@ AT_A_LIMIT = {
 def test_at_a_limit(limit, tmp_path):
     compile_capped(AT_A_LIMIT[limit](), tmp_path, status=0)
     assert (tmp_path / "net/model.h").exists()
+
+
+def test_a_weight_that_many_layers_share_takes_memory_once(tmp_path):
+    def unrolled(g):
+        x, shared = g.input([1, 512]), g.weight(g.normal(512, 512))
+        for _ in range(400):
+            x = g.Tanh(g.MatMul(x, shared))
+        return x
+
+    compile_capped(model_of(unrolled), tmp_path, 0, caps=["prlimit", f"--data={200 * 10**6}"])
+
+
+def test_a_long_run_of_assignments_lists_few_pieces(tmp_path):
+    def assignments(g):
+        table, row = g.input([600, 4]), g.input([1, 4])
+        for number in range(300):
+            table = g.ScatterND(table, np.int64([[2 * number]]), row)
+        return table
+
+    onnx.save(model_of(assignments), tmp_path / "model.onnx")
+    ir = castnn("compile", tmp_path / "model.onnx", "--emit-ir", "optimized").stdout
+    assert 2 < max(line.count("%") for line in ir.splitlines() if "graph.concat" in line) < 100

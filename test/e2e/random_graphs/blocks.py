@@ -7,7 +7,7 @@ from . import operators as op
 from .builder import LARGE
 from .patterns import activation
 
-CHANNELS = [3, 4, 8, 12, 16, 16, 20, 24, 32, 40, 67]
+CHANNELS = [1, 3, 4, 8, 12, 16, 16, 20, 24, 32, 40, 67]
 SIDES = [7, 10, 14, 19, 28, 28, 37, 56, 64]
 
 
@@ -60,8 +60,8 @@ def squeeze_and_excite(g, x=None):
 
 def depthwise(g, x):
     channels = g.shape(x)[1]
-    groups = g.choose(op.divisors(channels)) if g.chance(0.1) else channels
-    return op.conv(g, x, groups, usual_window(g, x), channels * g.choose([1, 1, 1, 1, 2, 3]))
+    members = g.choose(op.divisors(channels)[:5]) if g.chance(0.25) else 1
+    return op.conv(g, x, channels // members, usual_window(g, x), channels * g.choose([1, 1, 1, 1, 2, 3]))
 
 
 def inverted_residual(g):
