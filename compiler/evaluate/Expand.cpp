@@ -2,6 +2,7 @@
 #include "compiler/evaluate/Expand.h"
 
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/evaluate/SplitAttention.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -161,8 +162,20 @@ private:
 
 bool isHeavyOp(Operation *op) { return isa<ProducerOp>(op) && !isa<MapOp, ReduceOp>(op); }
 
+static Value expandAttention(OpBuilder &ir, AttentionOp op) {
+  Value result;
+  for (ProducerOp part : splitAttention(ir, op)) {
+    OpBuilder before(part);
+    result = expandToPrimitives(before, part);
+    part->getResult(0).replaceAllUsesWith(result);
+    part.erase();
+  }
+  return result;
+}
+
 Value expandToPrimitives(OpBuilder &ir, ProducerOp op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case([&](AttentionOp attention) { return expandAttention(ir, attention); })
       .Case<ConvOp, MatMulOp, PoolOp, SoftmaxOp, NormOp>(
           [&](auto heavy) { return Expander(ir, op).expand(heavy); })
       .DefaultUnreachable("not a heavy op");

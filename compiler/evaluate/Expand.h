@@ -1,4 +1,4 @@
-// What conv, matmul, pool, softmax and norm mean: their one plain lowering to map and reduce.
+// What each heavy op means: its one plain lowering to map and reduce.
 #pragma once
 
 #include "dialects/graph/GraphOps.h"

@@ -48,6 +48,11 @@ static int64_t flopsPerElement(Operation *op) {
         return 2 * product(graph::shapeOf(conv.getFilter()).drop_front());
       })
       .Case([](graph::MatMulOp matmul) { return 2 * graph::shapeOf(matmul.getLhs()).back(); })
+      .Case([](graph::AttentionOp attention) {
+        ArrayRef<int64_t> key = graph::shapeOf(attention.getKey());
+        int64_t width = std::max<int64_t>(attention.getType().getShape().back(), 1);
+        return 2 * key.back() * (key.end()[-2] + width) / width;
+      })
       .Case([](graph::PoolOp pool) { return product(pool.getWindow()); })
       .Case([](graph::ReduceOp reduce) {
         return saturatingProduct(product(reduce.getExtents()), instructionsIn(reduce.getBody()));

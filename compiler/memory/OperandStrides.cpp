@@ -17,7 +17,7 @@ static bool needsContiguousRows(OpOperand &use) {
   if (auto conv = dyn_cast<ConvOp>(use.getOwner()))
     return &use == &conv.getInputMutable() &&
            (conv.getGroups() > 1 || shapeOf(use.get()).back() > fewChannels);
-  return !isa<MatMulOp>(use.getOwner());
+  return !isa<MatMulOp, AttentionOp>(use.getOwner());
 }
 
 static bool hasContiguousRows(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {

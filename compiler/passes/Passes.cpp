@@ -46,6 +46,9 @@ constexpr PassEntry passTable[] = {
      foldAffineEpilogues},
     {"graph-reorder-weights", "Permute constants, so that no activation has to be", reorderWeights},
     {"graph-merge-siblings", "Merge products of one input with different weights", mergeSiblings},
+    {"graph-shrink-results", "Compute only the part of a result that is used", shrinkResults},
+    {"graph-recognize-attention", "Join two products and the softmax between them",
+     recognizeAttention},
     {"graph-expand-plain", "Lower heavy ops without a fast algorithm to maps and reductions",
      expandPlainOps},
     {"graph-assign-buffers", "Concatenate and return in place, and make the other copies explicit",
@@ -86,16 +89,17 @@ static void addPasses(OpPassManager &passes, ArrayRef<void (*)(func::FuncOp)> fu
 }
 
 void addOptimizationPasses(OpPassManager &passes) {
-  addPasses(passes, {foldConstants,       simplifyControlFlow,
-                     simplifyIndexing,    foldConstants,
-                     removeRedundancy,    absorbPadding,
-                     simplifyWindows,     recognizeQuantized,
-                     assignLayout,        recognizeRowOps,
-                     poolEarly,           fuseMaps,
-                     simplifyProducts,    fuseMaps,
-                     foldAffineEpilogues, reorderWeights,
-                     removeRedundancy,    mergeSiblings,
-                     foldConstants,       removeRedundancy});
+  addPasses(passes, {foldConstants,    simplifyControlFlow,
+                     simplifyIndexing, foldConstants,
+                     removeRedundancy, absorbPadding,
+                     simplifyWindows,  recognizeQuantized,
+                     assignLayout,     recognizeRowOps,
+                     poolEarly,        fuseMaps,
+                     simplifyProducts, fuseMaps,
+                     shrinkResults,    foldAffineEpilogues,
+                     reorderWeights,   removeRedundancy,
+                     mergeSiblings,    recognizeAttention,
+                     foldConstants,    removeRedundancy});
 }
 
 void addMemoryPasses(OpPassManager &passes) {

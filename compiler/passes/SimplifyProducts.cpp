@@ -33,7 +33,7 @@ static void scaleResultInstead(MatMulOp matmul, OpOperand &operand) {
       !(std::abs(factor) <= moderate && std::abs(factor) >= 1 / moderate))
     return;
   Indices source = untangle(applyMap(read.getMap(), at), shape);
-  if (!rootOffset(read.getTensor(), source).strides(shape.size()))
+  if (!digitsOf(rootOffset(read.getTensor(), source), shape).isLinear)
     return;
 
   ElementBuilder b(matmul.getEpilogue(), matmul.getLoc());

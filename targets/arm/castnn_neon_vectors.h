@@ -78,6 +78,7 @@ CASTNN_INLINE vf vf_select(vm m, vf a, vf b) { return vbslq_f32(m, a, b); }
 
 CASTNN_INLINE vf vf_max(vf a, vf b) { return vmaxq_f32(a, b); }
 CASTNN_INLINE vf vf_min(vf a, vf b) { return vminq_f32(a, b); }
+CASTNN_INLINE float vf_greatest(vf a) { return vmaxvq_f32(a); }
 CASTNN_INLINE vf vf_at_least(vf a, vf bound) { return vf_max(a, bound); }
 CASTNN_INLINE vf vf_at_most(vf a, vf bound) { return vf_min(a, bound); }
 

@@ -152,6 +152,9 @@ Spelling CpuPrinter::vectorArithmetic(Operation *op) {
   if (auto reduction = dyn_cast<vector::ReductionOp>(op);
       reduction && reduction.getKind() == vector::CombiningKind::ADD)
     return vectorCall(reduction.getSourceVectorType(), "sum", operands);
+  if (auto reduction = dyn_cast<vector::ReductionOp>(op);
+      reduction && reduction.getKind() == vector::CombiningKind::MAXIMUMF)
+    return vectorCall(reduction.getSourceVectorType(), "greatest", operands);
   if (isa<arith::SelectOp>(op) && !isa<VectorType>(op->getOperand(0).getType()))
     operands[0] = call("vm_splat", operands[0]);
   if (isa<arith::MaximumFOp, arith::MinimumFOp>(op) && llvm::any_of(op->getOperands(), isNumber)) {

@@ -114,6 +114,11 @@ CASTNN_INLINE vf vf_at_least(vf a, vf bound) { return vf_select(vf_lt(a, bound),
 CASTNN_INLINE vf vf_at_most(vf a, vf bound) { return vf_select(vf_lt(bound, a), bound, a); }
 CASTNN_INLINE vf vf_max(vf a, vf b) { return vf_select(vf_ne(b, b), b, vf_at_least(a, b)); }
 CASTNN_INLINE vf vf_min(vf a, vf b) { return vf_select(vf_ne(b, b), b, vf_at_most(a, b)); }
+CASTNN_INLINE float vf_greatest(vf a) {
+  for (int i = 1; i < CASTNN_LANES; ++i)
+    a[0] = castnn_max<float, float>(a[0], a[i]);
+  return a[0];
+}
 
 CASTNN_BY_LANE(vi, vi_add(vi a, vi b), static_cast<int32_t>(static_cast<uint32_t>(a[i]) + b[i]))
 CASTNN_BY_LANE(vi, vi_sub(vi a, vi b), static_cast<int32_t>(static_cast<uint32_t>(a[i]) - b[i]))

@@ -1,6 +1,7 @@
 // Records which algorithm each operation gets on OpenCL and why, and hands it to its generator.
 #include "targets/opencl/OpenCLTarget.h"
 
+#include "compiler/generate/UnfusedAttention.h"
 #include "targets/opencl/generate/Contraction.h"
 #include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/host/HostCodeWriter.h"
@@ -81,6 +82,9 @@ bool OpenCLTarget::prefersProduct(graph::ConvOp conv) const {
 
 void OpenCLTarget::select(Operation *op) const {
   auto producer = cast<graph::ProducerOp>(op);
+  if (auto attention = dyn_cast<graph::AttentionOp>(op))
+    return selectUnfused(attention, "OpenCL has no fused kernel",
+                         [&](Operation *part) { select(part); });
   if (isa<graph::SoftmaxOp, graph::NormOp>(op))
     return recordSelection(op, rows);
   if (graph::zeroPointOf(op))

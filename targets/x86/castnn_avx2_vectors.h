@@ -11,7 +11,7 @@
 #undef CASTNN_TARGET
 #define CASTNN_TARGET                                                                              \
   CASTNN_INSTRUCTIONS                                                                              \
-      __attribute__((optimize(CASTNN_ORDER_FLAGS, "no-gcse", "no-move-loop-invariants")))
+  __attribute__((optimize(CASTNN_ORDER_FLAGS, "no-gcse", "no-move-loop-invariants")))
 #endif
 
 using vf = __m256;
@@ -93,6 +93,11 @@ CASTNN_VECTOR vf vf_at_least(vf a, vf bound) { return _mm256_max_ps(bound, a); }
 CASTNN_VECTOR vf vf_at_most(vf a, vf bound) { return _mm256_min_ps(bound, a); }
 CASTNN_VECTOR vf vf_max(vf a, vf b) { return vm_or(vf_at_least(a, b), vf_ne(b, b)); }
 CASTNN_VECTOR vf vf_min(vf a, vf b) { return vm_or(vf_at_most(a, b), vf_ne(b, b)); }
+CASTNN_VECTOR float vf_greatest(vf a) {
+  a = vf_max(a, _mm256_permute2f128_ps(a, a, 1));
+  a = vf_max(a, _mm256_permute_ps(a, 0x4e));
+  return _mm256_cvtss_f32(vf_max(a, _mm256_movehdup_ps(a)));
+}
 
 CASTNN_VECTOR vi vi_add(vi a, vi b) { return _mm256_add_epi32(a, b); }
 CASTNN_VECTOR vi vi_sub(vi a, vi b) { return _mm256_sub_epi32(a, b); }

@@ -78,6 +78,7 @@ CASTNN_VECTOR vf vf_at_least(vf a, vf bound) { return _mm512_max_ps(bound, a); }
 CASTNN_VECTOR vf vf_at_most(vf a, vf bound) { return _mm512_min_ps(bound, a); }
 CASTNN_VECTOR vf vf_max(vf a, vf b) { return _mm512_mask_max_ps(b, vf_eq(b, b), b, a); }
 CASTNN_VECTOR vf vf_min(vf a, vf b) { return _mm512_mask_min_ps(b, vf_eq(b, b), b, a); }
+CASTNN_VECTOR float vf_greatest(vf a) { return vf_ne(a, a) ? NAN : _mm512_reduce_max_ps(a); }
 
 CASTNN_VECTOR vi vi_add(vi a, vi b) { return _mm512_add_epi32(a, b); }
 CASTNN_VECTOR vi vi_sub(vi a, vi b) { return _mm512_sub_epi32(a, b); }

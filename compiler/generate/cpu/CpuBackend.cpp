@@ -1,6 +1,7 @@
 #include "compiler/generate/cpu/CpuBackend.h"
 
 #include "compiler/generate/Shapes.h"
+#include "compiler/generate/cpu/AttentionKernel.h"
 #include "compiler/generate/cpu/Band.h"
 #include "compiler/generate/cpu/Kernels.h"
 #include "compiler/memory/Bands.h"
@@ -26,6 +27,8 @@ void CpuBackend::select(Operation *op) const {
     ConvChoice choice = chooseConvAlgorithm(convShapeOf(conv), isa, preference);
     return recordSelection(op, choice.algorithm->name, choice.rejected);
   }
+  if (auto attention = dyn_cast<graph::AttentionOp>(op))
+    return cpu::selectAttention(attention, [&](Operation *part) { select(part); });
   // Every other operation has one fast kernel, which is used wherever it applies.
   std::string fast = llvm::isa<graph::MatMulOp>(op) ? "tiled"
                      : llvm::isa<graph::PoolOp>(op) ? "window"
@@ -85,6 +88,7 @@ LogicalResult CpuBackend::generate(Operation *op, PlanBuilder &plan) const {
       .Case([&](graph::MatMulOp matmul) { cpu::generateMatMul(matmul, isa, plan); })
       .Case([&](graph::PoolOp pool) { cpu::generateWindow(pool, isa, plan); })
       .Case([&](graph::SoftmaxOp softmax) { cpu::generateSoftmax(softmax, isa, plan); })
+      .Case([&](graph::AttentionOp attention) { cpu::generateAttention(attention, isa, plan); })
       .Case([&](graph::NormOp norm) { cpu::generateNorm(norm, isa, plan); })
       .DefaultUnreachable("an operation has no generator");
   return success();

@@ -102,6 +102,9 @@ static Val fillUnused(Val values, Lanes lanes, Val filler) {
 Val combineLanes(graph::Combiner combiner, Val vector) {
   if (combiner == graph::Combiner::Sum)
     return vector.builder().create<vector::ReductionOp>(vector::CombiningKind::ADD, vector.get());
+  if (combiner == graph::Combiner::Max)
+    return vector.builder().create<vector::ReductionOp>(vector::CombiningKind::MAXIMUMF,
+                                                        vector.get());
   Vals values;
   for (int64_t lane = 0; lane < vector.lanes(); ++lane)
     values.push_back(extractLane(vector, lane));

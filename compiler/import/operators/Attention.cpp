@@ -23,6 +23,7 @@ Expected<Tensor> maskScores(Node &node, const Tensor &scores) {
     mask = TRY(
         node.broadcastTo(mask.dtype == DType::Bool ? mask : node.cast(mask, scores.dtype), sizes));
   }
+  KeyPositions keys(node, scores.dim(3));
   return node.map(scores.dtype, scores.sizes(), [&](ElementBuilder &b) {
     Val score = scores.read(b);
     if (mask && mask.dtype == DType::Bool)
@@ -30,11 +31,8 @@ Expected<Tensor> maskScores(Node &node, const Tensor &scores) {
     else if (mask)
       score = score + mask.read(b, b.indices(), score.like(-HUGE_VAL));
     if (causal)
-      score = hideUnless(isCausal(b, node.input(4) ? node.input(4).dim(2) : 0), score);
-    if (!lengths)
-      return score;
-    Val length = castElement(lengths.read(b, b.index(0)), DType::Int64);
-    return hideUnless(toInt64(b, b.index(3)) < length, score);
+      score = hideUnless(keys.isCausal(b, node.input(4) ? node.input(4).dim(2) : 0), score);
+    return lengths ? hideUnless(keys.isBefore(b, lengths.read(b, b.index(0))), score) : score;
   });
 }
 

@@ -62,6 +62,20 @@ Expected<Tensor> Heads::mix(TensorBuilder &builder, const Tensor &weights) const
 
 Val hideUnless(Val visible, Val score) { return select(visible, score, score.like(-HUGE_VAL)); }
 
-Val isCausal(ElementBuilder &b, int64_t past) { return b.less(b.index(3), b.index(2) + past + 1); }
+KeyPositions::KeyPositions(TensorBuilder &builder, int64_t keys) {
+  constexpr int64_t exactInFloat = 1 << 24;
+  DType dtype = keys <= exactInFloat ? DType::Float : DType::Double;
+  table = builder.map(
+      dtype, {keys}, [&](ElementBuilder &b) { return castElement(toInt64(b, b.index(0)), dtype); });
+}
+
+Val KeyPositions::isBefore(ElementBuilder &b, Val end) const {
+  Val position = table.read(b, b.index(3));
+  return position < castElement(end, table.dtype);
+}
+
+Val KeyPositions::isCausal(ElementBuilder &b, int64_t past) const {
+  return isBefore(b, toInt64(b, b.index(2) + past + 1));
+}
 
 } // namespace castnn::onnx

@@ -103,13 +103,14 @@ Expected<Tensor> attend(Node &node, const Heads &heads, const Tensor &mask, cons
                         int64_t past) {
   Tensor scores = TRY(plus(node, TRY(heads.scores(node)), bias));
   Tensor visible = mask ? TRY(visibleKeys(node, mask, heads.scoreShape())) : Tensor();
+  KeyPositions keys(node, scores.dim(3));
   Tensor masked = node.map(scores.dtype, scores.sizes(), [&](ElementBuilder &b) {
     Val score = scores.read(b);
     if (visible) {
       Val penalty = score.like(node.real("mask_filter_value", -10000));
       score = score + select(visible.read(b), score.like(0), penalty);
     }
-    return node.flag("unidirectional") ? hideUnless(isCausal(b, past), score) : score;
+    return node.flag("unidirectional") ? hideUnless(keys.isCausal(b, past), score) : score;
   });
   return mergeHeads(node, TRY(heads.mix(node, softmax(node, masked))));
 }

@@ -1,0 +1,31 @@
+#include "compiler/evaluate/SplitAttention.h"
+
+#include "compiler/emit/GraphBuilder.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn {
+
+static ProducerOp multiply(OpBuilder &ir, Location location, Value lhs, Value rhs,
+                           Region &epilogue) {
+  auto type = RankedTensorType::get(domainOf(epilogue), yieldedBy(epilogue)[0].getType());
+  auto product = MatMulOp::create(ir, location, type, lhs, rhs);
+  IRMapping mapping;
+  epilogue.cloneInto(&product.getEpilogue(), mapping);
+  return product;
+}
+
+std::array<ProducerOp, 3> splitAttention(OpBuilder &ir, AttentionOp op) {
+  ProducerOp scores = multiply(ir, op.getLoc(), op.getQuery(), op.getKey(), op.getScore());
+  Value weights =
+      GraphBuilder(ir, op.getLoc()).softmax(scores->getResult(0), [&](ElementBuilder &, Val x) {
+        return op.getGuarded() ? select(x != x, x.like(0), x) : x;
+      });
+  return {scores, weights.getDefiningOp<ProducerOp>(),
+          multiply(ir, op.getLoc(), weights, op.getValue(), op.getEpilogue())};
+}
+
+} // namespace castnn
