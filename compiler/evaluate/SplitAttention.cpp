@@ -12,7 +12,7 @@ namespace castnn {
 static ProducerOp multiply(OpBuilder &ir, Location location, Value lhs, Value rhs,
                            Region &epilogue) {
   auto type = RankedTensorType::get(domainOf(epilogue), yieldedBy(epilogue)[0].getType());
-  auto product = MatMulOp::create(ir, location, type, lhs, rhs);
+  auto product = MatMulOp::create(ir, location, type, lhs, rhs, /*zero_point=*/nullptr);
   IRMapping mapping;
   epilogue.cloneInto(&product.getEpilogue(), mapping);
   return product;
