@@ -1,6 +1,7 @@
 #include "compiler/generate/KernelBuilder.h"
 
 #include "compiler/evaluate/Views.h"
+#include "compiler/generate/SumStarts.h"
 #include "compiler/memory/Bands.h"
 #include "compiler/memory/Placement.h"
 
@@ -134,6 +135,11 @@ Index KernelBuilder::id(kernel::IdKind kind, int64_t dim, int64_t extent) {
 void KernelBuilder::launch() {
   if (taskCount == 0)
     task(1);
+  SmallVector<Value> weights;
+  for (auto [pointer, argument] : llvm::zip(planPointers, kernel.getArguments()))
+    if (pointer.getDefiningOp<kernel::WeightsOp>())
+      weights.push_back(argument);
+  startSumsFromBias(kernel, weights);
   launch(taskCount, {});
 }
 

@@ -6,12 +6,13 @@
 #include "castnn_x86.h"
 
 // A tile leaves one register free. GCC would hoist the constants of its epilogue into that one and
-// more, and spill sums for them.
+// more, and spill sums for them; and it would bunch the stores, which then hold up the next tile.
 #if defined(__GNUC__) && !defined(__clang__)
 #undef CASTNN_TARGET
 #define CASTNN_TARGET                                                                              \
   CASTNN_INSTRUCTIONS                                                                              \
-  __attribute__((optimize(CASTNN_ORDER_FLAGS, "no-gcse", "no-move-loop-invariants")))
+  __attribute__((                                                                                  \
+      optimize(CASTNN_ORDER_FLAGS, "no-gcse", "no-move-loop-invariants", "no-schedule-insns2")))
 #endif
 
 using vf = __m256;

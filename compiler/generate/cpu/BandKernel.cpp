@@ -2,6 +2,7 @@
 // the layers in scratch memory.
 #include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/Shapes.h"
 #include "compiler/generate/cpu/Band.h"
 #include "compiler/generate/cpu/DirectConv.h"
 #include "compiler/generate/cpu/WindowLayer.h"
@@ -43,12 +44,25 @@ private:
     return schedule.heldLines * across.input * schedule.blockWidth;
   }
 
-  /// Puts the head's result for one block of channels at `start`, its lines in a ring.
-  void holdHead(KernelBuilder &k, const Pointer &start, const Index &block) {
-    k.relocate(band.head, [start, block, this](ArrayRef<Index> at) {
-      Index pixel = at[1] % schedule.heldLines * across.input + at[2];
-      return start + ((pixel - block) * schedule.blockWidth + at[3]);
+  /// Puts the head's result for one block of channels at `start`; `lineStart` is from there.
+  void holdHead(KernelBuilder &k, const Pointer &start, const Index &block,
+                const std::function<Index(const Index &y)> &lineStart) {
+    k.relocate(band.head, [=, width = schedule.blockWidth](ArrayRef<Index> at) {
+      return start + (lineStart(at[1]) + (at[2] - block) * width + at[3]);
     });
+  }
+
+  /// Where the ring has each line that the window spans from `first` on. A table keeps the
+  /// division out of the window's loops.
+  std::function<Index(const Index &)> emitRingTable(KernelBuilder &k, const Index &first) {
+    int64_t pitch = across.input * schedule.blockWidth;
+    Pointer table = k.array("ring", k.ir().getIndexType(), schedule.heldLines);
+    k.loop({"tap", 0, schedule.heldLines}, [&](const Index &tap) {
+      (table + tap).store(k.value((first + tap) % schedule.heldLines * pitch));
+    });
+    return [&k, table, first, last = heldFloatsPerBlock() - pitch](const Index &y) {
+      return k.bind((table + (y - first)).load(), 0, last);
+    };
   }
 
   static ContractionTask taskOf(const DirectSchedule &layer, const Index &image, const Index &line,
@@ -58,17 +72,18 @@ private:
 
   void emitChannels(KernelBuilder &k) {
     int64_t items = shape.batch * schedule.blocks;
-    forEachItem(k, "block", items, schedule.cycles / static_cast<double>(items),
-                [&](const Index &item) {
-                  Index image = item / schedule.blocks;
-                  ChannelBlock block{item % schedule.blocks, schedule.blockWidth};
-                  holdHead(k, held, block.number);
-                  head->emit(k, taskOf(schedule.head, image, 0, {block.number, block.number + 1}));
-                  k.loop({"y", 0, down.output},
-                         [&](const Index &y) { window.emitLine(k, {image, y}, block); });
-                  if (band.summary)
-                    summarizeMap(k, image, block);
-                });
+    forEachItem(
+        k, "block", items, schedule.cycles / static_cast<double>(items), [&](const Index &item) {
+          Index image = item / schedule.blocks;
+          ChannelBlock block{item % schedule.blocks, schedule.blockWidth};
+          holdHead(k, held, block.number,
+                   [this](const Index &y) { return y * (across.input * schedule.blockWidth); });
+          head->emit(k, taskOf(schedule.head, image, 0, {block.number, block.number + 1}));
+          k.loop({"y", 0, down.output},
+                 [&](const Index &y) { window.emitLine(k, {image, y}, block); });
+          if (band.summary)
+            summarizeMap(k, image, block);
+        });
   }
 
   void emitLines(KernelBuilder &k) {
@@ -86,13 +101,16 @@ private:
       Index image = number / down.output;
       Index y = number % down.output;
       Span fresh = head ? linesToAdd(k, y, k.less(mine.begin, number)) : Span();
+      auto ring = head ? emitRingTable(k, y * down.stride - down.pad) : nullptr;
       k.loop({"block", 0, schedule.blocks}, [&](const Index &block) {
         if (head) {
-          holdHead(k, held + block * heldFloatsPerBlock(), block);
+          holdHead(k, held + block * heldFloatsPerBlock(), block, ring);
           k.loop({"y", fresh.begin, fresh.end}, [&](const Index &line) {
             head->emit(k, taskOf(schedule.head, image, line, {block, block + 1}));
           });
         }
+        if (head)
+          prefetchInput(k, image, fresh.end, block);
         window.emitLine(k, {image, y}, {block, schedule.blockWidth});
         if (band.summary)
           summarizeLine(k, image, y, {block, schedule.blockWidth},
@@ -111,6 +129,26 @@ private:
     Index kept = k.bind(select(hasShared, k.value(shared), k.value(0)), 0, shared);
     Index first = y * down.stride - down.pad;
     return {k.max(0, first + kept), k.min(down.input, first + down.span(1))};
+  }
+
+  /// Asks for one block's share of the input that the head takes next, from its line `y` on.
+  void prefetchInput(KernelBuilder &k, const Index &image, const Index &y, const Index &block) {
+    ConvShape layer = convShapeOf(band.head);
+    const WindowDim &dim = layer.dims.front();
+    Shape strides = stridesOf(band.head.getInput());
+    int64_t planes = strides[2] == 1 ? layer.inputChannels : 1;
+    int64_t lineFloats = layer.dims.back().input * layer.inputChannels / planes;
+    if (strides[1] != lineFloats)
+      return;
+    int64_t share =
+        roundUp(ceilDiv(down.stride * dim.stride * lineFloats, schedule.blocks), cacheLineFloats);
+    Index firstNew = y * dim.stride + (std::max<int64_t>(0, dim.span(1) - dim.stride) - dim.pad);
+    Pointer start = k.at(band.head.getInput(), {image, 0, 0, 0}) + firstNew * lineFloats;
+    k.loop({"plane", 0, planes}, [&](const Index &plane) {
+      k.loop({"ahead", 0, share, cacheLineFloats}, [&](const Index &offset) {
+        (start + (plane * strides[3] + block * share + offset)).prefetch();
+      });
+    });
   }
 
   /// Combines `count` vectors, several side by side to hide the latency of combining.

@@ -85,7 +85,7 @@ private:
 
   /// Hardware prefetchers stop at each page, which leaves a lone core well short of its bandwidth.
   void prefetchStreams(const Pointer &panel, int64_t steps) {
-    constexpr int64_t floatsAhead = 1024;
+    constexpr int64_t floatsAhead = 128;
     for (int64_t number = 0; number * tile.panelWidth < tile.vectors * isa.lanes; ++number)
       for (int64_t line = 0; line < steps * tile.panelWidth; line += cacheLineFloats)
         (panel + (number * tile.panelDistance + line + floatsAhead)).prefetch();
