@@ -94,6 +94,25 @@ static void shareColumns(ContractionSchedule &schedule, int64_t count) {
   schedule.columnTasks = std::min(count, schedule.blocks());
 }
 
+/// For a product of few rows and columns: gives each strip its own tasks, with fewer rows than pay
+/// for fetching its weights. A thread that runs them in turn finds those in its cache.
+static void spreadThinly(ContractionSchedule &schedule, int64_t count, int64_t mostColumnTasks,
+                         const InstructionSet &isa) {
+  if (mostColumnTasks == schedule.strips() && schedule.strips() <= count) {
+    schedule.stripsPerBlock = 1;
+    schedule.columnTasks = schedule.strips();
+  }
+  bool weightsStay =
+      schedule.packedSize() * floatBytes <= schedule.columnTasks * isa.privateCacheBytes / 2;
+  int64_t leastRows = weightsStay ? 2 * schedule.tiling.height : 3 * isa.lanes;
+  int64_t rowTasks = std::min(count / schedule.columnTasks,
+                              schedule.shape.lines * schedule.shape.rows / leastRows);
+  if (rowTasks > schedule.lineTasks * schedule.tileTasks) {
+    shareRows(schedule, rowTasks);
+    schedule.keepsColumns = true;
+  }
+}
+
 ContractionSchedule scheduleContraction(const ContractionShape &shape, const InstructionSet &isa,
                                         int64_t leastColumns, int64_t mostRows) {
   ContractionSchedule schedule = tileContraction(shape, isa);
@@ -117,6 +136,9 @@ ContractionSchedule scheduleContraction(const ContractionShape &shape, const Ins
   shareRows(schedule, rowTasks);
   shareColumns(schedule, std::min(mostColumnTasks, ceilDiv(wanted, rowTasks)));
   schedule.keepsColumns = rows < shape.columns;
+  if (int64_t enough = std::min(wanted, ceilDiv(manyThreads, shape.batch));
+      schedule.tasksPerProduct() < enough)
+    spreadThinly(schedule, enough, mostColumnTasks, isa);
   schedule.prefetches &= !weightsStay || shape.batch > 1 || schedule.columnTasks > 1;
   return schedule;
 }

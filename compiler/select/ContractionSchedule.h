@@ -58,6 +58,7 @@ struct ContractionSchedule {
   int64_t blockWidth() const { return stripsPerBlock * stripWidth; }
   /// Floats in the packed operand of one product.
   int64_t packedSize() const { return roundUp(shape.columns, panelWidth) * shape.depth; }
+  int64_t tasksPerProduct() const { return lineTasks * tileTasks * columnTasks; }
   int64_t maxLinesPerTask() const { return ceilDiv(shape.lines, lineTasks); }
   int64_t maxRowsPerTask() const {
     return std::min(shape.rows, ceilDiv(tiling.tiles, tileTasks) * tiling.height);

@@ -7,6 +7,9 @@
 
 namespace castnn {
 
+/// Work that is large enough has a task for each of this many threads.
+constexpr int64_t manyThreads = 16;
+
 /// A power of two, so that the usual thread counts get equal shares, and small enough that each
 /// task is worth more than handing it to another core.
 inline int64_t taskCountFor(double cycles) {
@@ -18,7 +21,6 @@ inline int64_t taskCountFor(double cycles) {
 
 /// The least number of tasks, of `count` or more, that shares out evenly.
 inline int64_t evenTaskCount(int64_t count) {
-  constexpr int64_t manyThreads = 16;
   if (count > manyThreads)
     return (count + manyThreads - 1) / manyThreads * manyThreads;
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));

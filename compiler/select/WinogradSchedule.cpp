@@ -57,6 +57,13 @@ WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant varian
                                     static_cast<uint64_t>(ceilDiv(product.strips(), strips)))));
   product.columnTasks = std::clamp<int64_t>(columnTasks, 1, product.blocks());
   product.keepsColumns = weightBytes > isa.sharedCacheBytes;
+
+  // The sums then go through memory, which adds little where the weights are larger still.
+  schedule.sharesPoints =
+      product.tasksPerProduct() < std::min(wanted, manyThreads) &&
+      patches * (shape.inputChannels + shape.outputChannels) <= product.packedSize();
+  if (schedule.sharesPoints)
+    product = tileContraction(product.shape, isa);
   return schedule;
 }
 

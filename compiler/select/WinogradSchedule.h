@@ -14,11 +14,14 @@ struct WinogradSchedule {
   /// Patches down and across one image.
   int64_t patchRows = 0;
   int64_t patchColumns = 0;
-  /// Its batch is the points, all of which one task takes.
+  /// Its batch is the points, all of which one task takes unless they are shared.
   ContractionSchedule product;
+  /// With too few patches and columns for all threads, tasks share out the points too, and a third
+  /// kernel transforms the sums.
+  bool sharesPoints = false;
 
   /// Where tasks share their patches, a kernel of its own transforms those first.
-  bool transformsFirst() const { return product.columnTasks > 1; }
+  bool transformsFirst() const { return sharesPoints || product.columnTasks > 1; }
 };
 
 std::optional<std::string> whyNotWinograd(const ConvShape &shape, WinogradVariant variant);

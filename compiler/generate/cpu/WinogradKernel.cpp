@@ -53,6 +53,8 @@ public:
                   [&](const Index &patch) { emitInputTransform(k, patch, zeros, inputs); });
       k.launch();
     }
+    if (schedule.sharesPoints)
+      return launchByPoints(plan, inputs);
 
     KernelBuilder k(plan, op, "winograd");
     ContractionTask task = beginTask(k, product, 1);
@@ -72,12 +74,37 @@ public:
                   (rows.begin * -sums.rowPitch - block * product.blockWidth());
       emitProducts(k, task, block, inputs, weights, sums);
       k.loop({"patch", rows.begin, rows.end},
-             [&](const Index &patch) { emitOutputs(k, patch, block, sums); });
+             [&](const Index &patch) { emitOutputs(k, patch, {block, product.blockWidth()}, sums); });
     });
     k.launch();
   }
 
 private:
+  void launchByPoints(PlanBuilder &plan, PointMatrices inputs) {
+    int64_t patches = product.shape.rows;
+    PointMatrices sums(points, patches, shape.outputChannels, isa.lanes);
+    {
+      KernelBuilder k(plan, op, "winograd_products");
+      inputs.base = k.exchange("patches", k.f32(), 0, inputs.size);
+      sums.base = k.exchange("sums", k.f32(), inputs.size * floatBytes, sums.size);
+      Pointer weights = k.weights(transformedFilter());
+      ContractionTask task = beginTask(k, product, points);
+      k.loop({"block", 0, product.blocks()}, [&](const Index &block) {
+        Index isLastBlock = (block + 1) / product.blocks();
+        int64_t blockSize = product.blockWidth() * shape.inputChannels;
+        Index next = isLastBlock * (product.packedSize() - product.blocks() * blockSize) + blockSize;
+        multiplyAtPoint(k, task, block, task.batch, inputs, weights, next, sums);
+      });
+      k.launch();
+    }
+    KernelBuilder k(plan, op, "winograd_output");
+    sums.base = k.exchange("sums", k.f32(), inputs.size * floatBytes, sums.size);
+    int64_t width = roundUp(shape.outputChannels, isa.lanes);
+    forEachItem(k, "patch", patches, static_cast<double>(3 * points * width) / static_cast<double>(isa.lanes),
+                [&](const Index &patch) { emitOutputs(k, patch, {0, width}, sums); });
+    k.launch();
+  }
+
   /// The filter at each point, packed as that point's right operand.
   HostTensor transformedFilter() {
     int64_t taps = shape.taps();
@@ -158,24 +185,31 @@ private:
     int64_t pointSize = product.packedSize();
     int64_t blockSize = product.blockWidth() * shape.inputChannels;
     k.loop({"point", 0, points}, [&](const Index &point) {
-      auto row = [&](const Index &, const Index &patch) { return inputs.at(point, patch, 0); };
-      auto finish = [&](const Index &, const Index &patch, const Index &column, Val values, Lanes) {
-        sums.at(point, patch, column).storeVector(values, whole);
-      };
       Index isLastPoint = (point + 1) / points;
       int64_t nextBlock = product.blocks() > 1 ? blockSize : 0;
-      multiplyBlock(k, isa, product, task, block,
-                    {.row = row,
-                     .depth = {{shape.inputChannels, 1}},
-                     .panels = weights + point * pointSize,
-                     .nextBlock = isLastPoint * (nextBlock - points * pointSize) + pointSize,
-                     .finish = finish});
+      multiplyAtPoint(k, task, block, point, inputs, weights,
+                      isLastPoint * (nextBlock - points * pointSize) + pointSize, sums);
     });
   }
 
-  void emitOutputs(KernelBuilder &k, const Index &patch, const Index &block,
+  void multiplyAtPoint(KernelBuilder &k, const ContractionTask &task, const Index &block,
+                       const Index &point, const PointMatrices &inputs, const Pointer &weights,
+                       const Index &nextBlock, const PointMatrices &sums) {
+    auto row = [&](const Index &, const Index &patch) { return inputs.at(point, patch, 0); };
+    auto finish = [&](const Index &, const Index &patch, const Index &column, Val values, Lanes) {
+      sums.at(point, patch, column).storeVector(values, whole);
+    };
+    multiplyBlock(k, isa, product, task, block,
+                  {.row = row,
+                   .depth = {{shape.inputChannels, 1}},
+                   .panels = weights + point * product.packedSize(),
+                   .nextBlock = nextBlock,
+                   .finish = finish});
+  }
+
+  void emitOutputs(KernelBuilder &k, const Index &patch, const ChannelBlock &block,
                    const PointMatrices &sums) {
-    forEachVectorOf(k, {block, product.blockWidth()}, shape.outputChannels, isa.lanes,
+    forEachVectorOf(k, block, shape.outputChannels, isa.lanes,
                     [&](const Index &channel, Lanes lanes) {
                       emitOutputTransform(k, patch, channel, lanes, sums);
                     });
