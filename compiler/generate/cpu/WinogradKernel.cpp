@@ -73,8 +73,9 @@ public:
       sums.base = k.scratch("sums", k.f32(), sums.size) +
                   (rows.begin * -sums.rowPitch - block * product.blockWidth());
       emitProducts(k, task, block, inputs, weights, sums);
-      k.loop({"patch", rows.begin, rows.end},
-             [&](const Index &patch) { emitOutputs(k, patch, {block, product.blockWidth()}, sums); });
+      k.loop({"patch", rows.begin, rows.end}, [&](const Index &patch) {
+        emitOutputs(k, patch, {block, product.blockWidth()}, sums);
+      });
     });
     k.launch();
   }
@@ -92,7 +93,8 @@ private:
       k.loop({"block", 0, product.blocks()}, [&](const Index &block) {
         Index isLastBlock = (block + 1) / product.blocks();
         int64_t blockSize = product.blockWidth() * shape.inputChannels;
-        Index next = isLastBlock * (product.packedSize() - product.blocks() * blockSize) + blockSize;
+        Index next =
+            isLastBlock * (product.packedSize() - product.blocks() * blockSize) + blockSize;
         multiplyAtPoint(k, task, block, task.batch, inputs, weights, next, sums);
       });
       k.launch();
@@ -100,7 +102,8 @@ private:
     KernelBuilder k(plan, op, "winograd_output");
     sums.base = k.exchange("sums", k.f32(), inputs.size * floatBytes, sums.size);
     int64_t width = roundUp(shape.outputChannels, isa.lanes);
-    forEachItem(k, "patch", patches, static_cast<double>(3 * points * width) / static_cast<double>(isa.lanes),
+    forEachItem(k, "patch", patches,
+                static_cast<double>(3 * points * width) / static_cast<double>(isa.lanes),
                 [&](const Index &patch) { emitOutputs(k, patch, {0, width}, sums); });
     k.launch();
   }
