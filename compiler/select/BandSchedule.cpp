@@ -55,6 +55,7 @@ static std::optional<BandSchedule> scheduleLines(const BandShape &shape,
     heldFloats += schedule.head.product.packedSize() + schedule.heldLines *
                                                            shape.window.dims.back().input *
                                                            schedule.blocks * schedule.blockWidth;
+    heldFloats += product(schedule.head.box) * shape.head->inputChannels;
     addLayer(schedule, *shape.head, schedule.head, *shape.head, isa);
   }
   if (shape.tail) {

@@ -11,6 +11,7 @@ def test_elementary_functions_are_accurate_and_reach_their_limits(build, cpu_tar
     sizes = np.concatenate([np.geomspace(1e-30, 1e30, 1500), np.linspace(0.01, 88.7, 3000)])
     x = np.concatenate([sizes, -sizes, [0, np.inf, -np.inf, np.nan]]).astype(np.float32)
     functions = {"Exp": np.exp, "Log": np.log, "Tanh": np.tanh, "Erf": np.vectorize(math.erf)}
+    functions["Sigmoid"] = lambda x: 1 / (1 + np.exp(-x))
     g = Graph()
     argument = g.input(x)
     g.output(*(g.node(name, argument) for name in functions))
@@ -20,7 +21,14 @@ def test_elementary_functions_are_accurate_and_reach_their_limits(build, cpu_tar
     ):
         with np.errstate(all="ignore"):
             want = function(x.astype(np.float64)).astype(np.float32)
-        np.testing.assert_allclose(got, want, rtol=6e-7, atol=2.0**-125, err_msg=name)
+        rtol, atol = 6e-7, 2.0**-125
+        if name == "Sigmoid":
+            # Down the tail the error grows as that of a rounded argument would.
+            rtol, atol = 7e-7 + 8e-8 * np.clip(np.nan_to_num(-x), 0, 90), 2.0**-123
+            assert (got[x > 20] == 1).all()
+            assert (got[x < -89] == 0).all()
+        wrong = ~np.isclose(got, want, rtol, atol, equal_nan=True)
+        assert not wrong.any(), f"{name} of {x[wrong]} is {got[wrong]}, not {want[wrong]}"
         if name in ("Tanh", "Erf"):
             far = np.abs(x) > 10
             assert (got[far] == np.sign(x[far])).all(), name

@@ -36,7 +36,7 @@ ConvShape drawShape(std::mt19937_64 &random) {
       return extremes[random() % std::size(extremes)];
     return std::data(ordinary)[random() % ordinary.size()];
   };
-  ConvShape shape{size({1, 3}), size({1, 1, 31}), size({1, 3, 64, 509}), size({1, 17, 256})};
+  ConvShape shape{size({1, 3}), size({1, 1, 31}), size({1, 3, 64, 509}), size({1, 2, 17, 256})};
   int64_t window = size({1, 3, 3, 5});
   for (uint64_t dims = random() % 8 < 5 ? 2 : random() % 4; dims > 0; --dims)
     shape.dims.push_back({size({1, 13, 56}), size({1, 13, 56}), window, size({1, 1, 1, 2}),
@@ -82,6 +82,12 @@ TEST(ConvSelection, SpecialShapesGetTheirOwnKernels) {
   ConvShape depthwise = square(28, 1, 3);
   depthwise.groups = 96;
   EXPECT_EQ(chosen(depthwise), "depthwise");
+  ConvShape grouped = square(28, 4, 3);
+  grouped.groups = 32;
+  EXPECT_EQ(chosen(grouped), "grouped");
+  ConvShape fewOutputs = square(128, 32, 9);
+  fewOutputs.outputChannels = 3;
+  EXPECT_EQ(chosen(fewOutputs), "dot");
 }
 
 TEST(ConvSelection, ARequestHoldsWhereverItApplies) {
