@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from harness import Graph, builds, check_against_reference
+from harness import TARGETS, Graph, builds, check_against_reference
 
 
 def test_an_epilogue_without_vector_form_on_a_single_lane(build, cpu_target):
@@ -18,3 +18,11 @@ def test_a_reduction_of_padded_rows_in_ragged_strips(build, cpu_target):
     padded = g.Pad(g.input([5, 133]), np.int64([1, 0, 2, 0]), np.float32(0.5))
     g.output(g.ReduceMax(padded, axes=[0]))
     check_against_reference(build(g, builds.quick(cpu_target)), g)
+
+
+def test_neighbouring_layers_whose_weights_each_run_packs(build):
+    g = Graph()
+    x = g.Conv(g.input([1, 2, 40, 20]), g.normal(3, 2, 1, 1))
+    x = g.Conv(x, g.normal(3, 1, 3, 3), group=3, pads=[1] * 4)
+    g.output(g.Conv(x, g.normal(5, 3, 1, 1)))
+    check_against_reference(build(g, builds.quick(TARGETS["generic"]), "--optimize", "size"), g)

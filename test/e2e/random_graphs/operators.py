@@ -163,6 +163,7 @@ def channel_norm(g, x=None):
 
 def window(g, x):
     rank = len(g.shape(x)) - 2
+    require(rank > 0)
     taps = [g.choose([1, 1, 2, 3, 3, 5])] * rank
     if g.chance(0.2):
         taps = [g.between(1, max(size, 1)) for size in g.shape(x)[2:]]
