@@ -224,7 +224,7 @@ Expected<Results> scanBatches(Node &node) {
     return makeError("'sequence_lens' is not supported");
   Tensors states = node.inputs(1);
   Tensors inputs = TRY(takeScanInputs(node, states));
-  for (const Tensor &x : llvm::reverse(node.inputs(1)))
+  for (const Tensor &x : node.inputs(1))
     if (x.rank() == 0 || x.dim(0) != inputs.back().dim(0) || x.dim(0) == 0)
       return makeError("the inputs must have one batch size, above 0");
   Shape directions = TRY(listOf(node, "directions", inputs.size()));
