@@ -1,11 +1,14 @@
-"""Times one engine on one model. Runs as a process of its own, and prints the result as JSON.
+"""One engine with one model, in a process of its own.
 
 All three engines are called from Python on the same arrays, so all pay a few microseconds a call.
 """
 
 import importlib
 import json
+import os
+import signal
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -15,6 +18,12 @@ from typing import Any
 import numpy as np
 
 Run = Callable[[dict[str, Any]], Any]
+ENVIRONMENT = {
+    "PYTHONPATH": str(Path(__file__).resolve().parents[1] / "python"),
+    "OPENBLAS_NUM_THREADS": "1",  # or NumPy's idle threads compete for the cores
+    "ORT_DISABLE_TELEMETRY": "1",
+    "OPENVINO_TELEMETRY_OPTOUT": "1",
+}
 
 
 def start_castnn(castnn: Any, bundle: str, threads: int) -> Run:
@@ -55,32 +64,78 @@ def memory_bytes(field: str) -> int:
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024
 
 
-def measure(engine: str, model: str, feed_file: str, threads: int, seconds: float) -> Any:
-    feed = dict(np.load(feed_file))
+def median_seconds(run: Callable[[], object], seconds: float) -> float:
+    """The first run refills the caches, and counts only where it is too long for that to matter."""
+    moments = [time.perf_counter()]
+    while moments[-1] < moments[0] + seconds:
+        run()
+        moments.append(time.perf_counter())
+    times: list[float] = np.diff(moments).tolist()
+    return statistics.median(times[1:] or times)
+
+
+def serve(engine: str, model: str, folder: str, threads: int) -> None:
+    """Answers with the costs of starting, and then for each line of seconds with a latency."""
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # An engine may print.
+    feed = dict(np.load(Path(folder, "feed.npz")))
     module = importlib.import_module(engine)  # not counted: much of it is Python's own cost
+    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     resident = memory_bytes("VmRSS")
 
     began = time.perf_counter()
     run = ENGINES[engine](module, model, threads)
     outputs = run(feed)
-    first_result = time.perf_counter() - began
-    np.save(Path(feed_file).with_name(f"{engine}.npy"), outputs[0])
-
-    run(feed)
-    moments = [time.perf_counter()]
-    while len(moments) < 4 or moments[-1] < moments[0] + seconds:
-        run(feed)
-        moments.append(time.perf_counter())
-
+    costs = {"first_result": time.perf_counter() - began}
+    costs["memory"] = max(memory_bytes("VmHWM") - resident, 4096)
+    np.save(Path(folder, f"{engine}.npy"), outputs[0])
     package = Path(module.__file__ or "").parent
     libraries = [next(package.glob(pattern)) for pattern in RUNTIME_FILES.get(engine, [])]
-    return {
-        "latency": statistics.median(np.diff(moments).tolist()),
-        "first_result": first_result,
-        "memory": memory_bytes("VmHWM") - resident,
-        "runtime_bytes": sum(library.stat().st_size for library in libraries),
-    }
+    costs["runtime_bytes"] = sum(library.stat().st_size for library in libraries)
+
+    print(json.dumps(costs), file=answers, flush=True)
+    for line in sys.stdin:
+        print(median_seconds(lambda: run(feed), float(line)), file=answers, flush=True)
+
+
+class EngineError(Exception):
+    pass
+
+
+class Engine:
+    """A process that is stopped between its turns, so that its idle threads cannot spin."""
+
+    def __init__(self, name: str, model: Path, folder: Path, threads: int) -> None:
+        self.log = folder / f"{name}.log"
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, __file__, name, model, folder, str(threads)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=os.environ | ENVIRONMENT,
+                text=True,
+            )
+        self.costs: dict[str, float] = json.loads(self._answer())
+
+    def latency(self, seconds: float) -> float:
+        self.process.send_signal(signal.SIGCONT)
+        print(seconds, file=self.process.stdin, flush=True)
+        return float(self._answer())
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+    def _answer(self) -> str:
+        assert self.process.stdout
+        line: str = self.process.stdout.readline()
+        if not line:
+            self.close()
+            raise EngineError(f"{self.log.stem} failed; see {self.log}")
+        self.process.send_signal(signal.SIGSTOP)
+        return line
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(*json.loads(sys.argv[1]))))
+    serve(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]))
