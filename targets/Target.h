@@ -15,8 +15,9 @@ struct TargetOptions {
   std::string convAlgorithm = "auto";
   /// Keeps weights at about their size in the model, at some cost in speed.
   bool optimizeSize = false;
-  /// For OpenCL: a built-in profile's name or a file, and a file from `castnn tune`. May be empty.
+  /// For OpenCL: a built-in profile's name or a file. May be empty.
   std::string deviceProfile;
+  /// A file from `castnn tune`, which only the target that it names follows. May be empty.
   std::string tuningRecord;
 };
 
@@ -26,6 +27,9 @@ public:
   /// on the target. Each kernel's symbol, and each file's name, starts with `prefix`.
   virtual mlir::LogicalResult print(mlir::ModuleOp module, llvm::StringRef prefix,
                                     Plan &plan) const = 0;
+
+  /// The variants of a selected operation that `castnn tune` is to time within the whole model.
+  virtual std::vector<std::string> variantsToTune(mlir::Operation *op) const { return {}; }
 };
 
 /// "native" is the best CPU target of this machine.

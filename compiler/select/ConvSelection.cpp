@@ -124,6 +124,7 @@ ConvChoice chooseConvAlgorithm(const ConvShape &shape, const InstructionSet &isa
   // Of equals, the first in the table wins: the more special one.
   llvm::sort(candidates);
   choice.algorithm = candidates.front().second;
+  llvm::append_range(choice.candidates, llvm::make_second_range(candidates));
   for (auto [cycles, algorithm] : llvm::drop_begin(candidates))
     choice.rejected.emplace_back(
         algorithm->name,

@@ -40,6 +40,8 @@ bool isValidConvRequest(llvm::StringRef request);
 
 struct ConvChoice {
   const ConvAlgorithm *algorithm = nullptr;
+  /// Those that apply and are wanted, by their estimates; the first is `algorithm`.
+  std::vector<const ConvAlgorithm *> candidates;
   /// The name of each other algorithm, and why it lost.
   std::vector<std::pair<std::string, std::string>> rejected;
 };

@@ -1,6 +1,7 @@
 // Finds the C++ compiler, asks what it builds for, and runs it.
 #include "targets/bundle/Toolchain.h"
 
+#include "compiler/support/ScratchFolder.h"
 #include "targets/bundle/Commands.h"
 #include "targets/bundle/SourceText.h"
 
@@ -8,6 +9,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/StringSaver.h"
 
@@ -70,6 +72,8 @@ llvm::Expected<Command> findCompiler(Architecture architecture, llvm::StringRef 
                                  ", name one with --cxx, or use --emit source");
 }
 
+bool isPlain(llvm::StringRef path) { return path.find_first_of("\"\\\n") == llvm::StringRef::npos; }
+
 class LibraryBuilder {
 public:
   LibraryBuilder(const Bundle &bundle, const BundleOptions &options, Staging &staging,
@@ -82,12 +86,14 @@ public:
       return error;
     // GCC copies a source's path into its assembly unescaped, so it gets a plain link to such a
     // path.
-    llvm::SmallString<128> plainLink;
-    if (sourceFolder.find_first_of("\"\\\n") != std::string::npos) {
-      llvm::sys::fs::createUniquePath("castnn-%%%%%%%%", plainLink, /*MakeAbsolute=*/true);
+    std::string plainLink;
+    if (!isPlain(sourceFolder)) {
+      llvm::SmallString<128> temporary;
+      llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, temporary);
+      plainLink = randomPath((isPlain(temporary) ? temporary.str() : "/tmp") + "/castnn-");
       if (const std::error_code error = llvm::sys::fs::create_link(sourceFolder, plainLink))
         return llvm::createFileError(plainLink, error);
-      sourceFolder = (plainLink + "/").str();
+      sourceFolder = plainLink + "/";
     }
     llvm::Error error = compile(files);
     if (!plainLink.empty())

@@ -1,9 +1,9 @@
 #include "targets/cpu/CpuTarget.h"
 
 #include "compiler/generate/VectorMath.h"
-#include "compiler/generate/cpu/CpuBackend.h"
 #include "compiler/support/EmbeddedFile.h"
 #include "targets/cpu/CpuPrinter.h"
+#include "targets/cpu/TunedBackend.h"
 #include "targets/print/KernelComments.h"
 
 using namespace mlir;
@@ -18,15 +18,18 @@ constexpr StringLiteral scalarHeader = "castnn_scalar.h";
 
 class CpuTarget : public Target {
 public:
-  CpuTarget(CpuDescription cpu, const TargetOptions &options)
-      : cpu(std::move(cpu)), backend(this->cpu.isa, {options.convAlgorithm, options.optimizeSize}) {
-  }
+  CpuTarget(CpuDescription cpu, const TargetOptions &options, TuningRecord tuning)
+      : cpu(std::move(cpu)),
+        backend(this->cpu.isa, {options.convAlgorithm, options.optimizeSize}, std::move(tuning)) {}
 
   StringRef name() const override { return cpu.name; }
   void select(Operation *op) const override { backend.select(op); }
   void findBands(Operation *model) const override { backend.findBands(model); }
   LogicalResult generate(Operation *op, PlanBuilder &plan) const override {
     return backend.generate(op, plan);
+  }
+  std::vector<std::string> variantsToTune(Operation *op) const override {
+    return backend.variantsOf(op);
   }
   void legalize(Operation *kernel) const override { expandVectorMath(kernel); }
 
@@ -73,13 +76,17 @@ private:
   }
 
   CpuDescription cpu;
-  CpuBackend backend;
+  TunedBackend backend;
 };
 
 } // namespace
 
-std::unique_ptr<Target> createCpuTarget(CpuDescription description, const TargetOptions &options) {
-  return std::make_unique<CpuTarget>(std::move(description), options);
+llvm::Expected<std::unique_ptr<Target>> createCpuTarget(CpuDescription description,
+                                                        const TargetOptions &options) {
+  llvm::Expected<TuningRecord> tuning = loadTuningRecordFor(description.name, options.tuningRecord);
+  if (!tuning)
+    return tuning.takeError();
+  return std::make_unique<CpuTarget>(std::move(description), options, std::move(*tuning));
 }
 
 } // namespace castnn

@@ -20,6 +20,8 @@ CpuDescription describeAvx2();
 CpuDescription describeNeon();
 CpuDescription describeGeneric();
 
-std::unique_ptr<Target> createCpuTarget(CpuDescription description, const TargetOptions &options);
+/// Fails if the tuning record that `options` name cannot be read.
+llvm::Expected<std::unique_ptr<Target>> createCpuTarget(CpuDescription description,
+                                                        const TargetOptions &options);
 
 } // namespace castnn

@@ -4,4 +4,4 @@ castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/Prelude.cpp openclPrelude
                    ${CMAKE_CURRENT_SOURCE_DIR}/print/prelude.cl)
 castnn_library(castnn_target_opencl FOLDERS . generate print
                SOURCES ${CMAKE_CURRENT_BINARY_DIR}/Prelude.cpp
-               LINK castnn_generate castnn_print castnn_opencl_host)
+               LINK castnn_generate castnn_print castnn_opencl_host castnn_tuning)

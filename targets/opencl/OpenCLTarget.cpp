@@ -69,7 +69,7 @@ void OpenCLTarget::selectProduct(graph::ProducerOp op, std::vector<Rejection> re
     rejected.emplace_back(algorithmName(tile), reason.empty() ? objectionTo(tile, layer) : reason);
   }
   recordSelection(op, algorithmName(best.winogradTile), rejected);
-  op->setAttr("schedule", StringAttr::get(op->getContext(), best.schedule.name()));
+  op->setAttr(scheduleAttrName, StringAttr::get(op->getContext(), best.schedule.name()));
 }
 
 bool OpenCLTarget::prefersProduct(graph::ConvOp conv) const {
@@ -131,9 +131,8 @@ llvm::Expected<std::unique_ptr<Target>> createOpenCLTarget(const TargetOptions &
   if (!profile)
     return profile.takeError();
   TuningRecord tuning;
-  if (!options.tuningRecord.empty())
-    if (llvm::Error error = loadTuningRecord(options.tuningRecord).moveInto(tuning))
-      return error;
+  if (llvm::Error error = loadTuningRecordFor("opencl", options.tuningRecord).moveInto(tuning))
+    return error;
   return std::make_unique<OpenCLTarget>(options, std::move(*profile), std::move(tuning));
 }
 

@@ -3,8 +3,8 @@
 
 #include "dialects/graph/GraphOps.h"
 #include "targets/Target.h"
-#include "targets/opencl/schedule/TuningRecord.h"
 #include "targets/opencl/schedule/Variants.h"
+#include "targets/tuning/TuningRecord.h"
 
 namespace castnn::opencl {
 

@@ -4,21 +4,10 @@
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/castnn/bench/Profile.h"
-#include "tools/castnn/execute/Inputs.h"
-
-#include "llvm/Support/Threading.h"
+#include "tools/castnn/execute/Job.h"
 
 namespace castnn::cli {
 namespace {
-
-/// What a bundle would choose. The report and the roofline need to know the number.
-int64_t defaultThreads() {
-  int64_t threads = 0;
-  llvm::StringRef(std::getenv("CASTNN_NUM_THREADS")).getAsInteger(10, threads);
-  if (threads <= 0)
-    threads = llvm::hardware_concurrency().compute_thread_count();
-  return std::min(threads, maxThreads);
-}
 
 class BenchCommand : public Subcommand {
   Help help() const override {
@@ -39,17 +28,15 @@ class BenchCommand : public Subcommand {
 
   llvm::Error run(llvm::ArrayRef<llvm::StringRef> operands) override {
     TRY(checkOneOperand(operands, "model or bundle"));
-    CompileOptions options = TRY(model.forModelOrBundle(operands[0], table));
-    TRY(inputs.load(options));
-    std::unique_ptr<Runner> runner = TRY(Runner::create(options));
-    const Manifest &manifest = runner->manifest();
-    if (runner->isEmulated())
+    const Job job = TRY(Job::prepare(TRY(model.forModelOrBundle(operands[0], table)), inputs));
+    const Manifest &manifest = job.manifest();
+    if (job.runner->isEmulated())
       printNote("this bundle runs under an emulator, so the times say nothing of real hardware");
     RunSettings settings{threads, seconds, profile || !trace.empty() ? seconds : 0};
-    RunResult result = TRY(runner->run(TRY(inputs.bind(manifest)), settings));
+    RunResult result = TRY(job.run(settings));
 
     std::optional<Roofline> roofline;
-    if (profile && !runner->isEmulated())
+    if (profile && !job.runner->isEmulated())
       roofline = measureRoofline(result.target, threads,
                                  manifest.weightBytes + manifest.overall.arenaBytes);
     std::optional<Profile> kernels;

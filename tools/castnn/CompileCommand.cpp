@@ -16,16 +16,12 @@ using llvm::StringRef;
 namespace castnn::cli {
 namespace {
 
-std::string absolutePath(const llvm::Twine &path) {
-  llvm::SmallString<256> result(path.str());
-  return llvm::sys::fs::make_absolute(result) ? path.str() : std::string(result);
-}
-
 /// The files whose contents decide the bundle.
 llvm::Expected<std::vector<std::string>> filesRead(const CompileOptions &options) {
   std::vector<std::string> named = {options.modelPath}, files;
   llvm::append_range(named, TRY(summarizeModel(options.modelPath)).sideFiles);
   llvm::append_range(named, llvm::make_second_range(options.imports.front().consts));
+  llvm::append_values(named, options.target.tuningRecord, options.target.deviceProfile);
   for (const std::string &name : named)
     if (llvm::sys::fs::is_regular_file(name))
       files.push_back(absolutePath(name));

@@ -2,13 +2,19 @@
 #include "tools/castnn/Files.h"
 
 #include "compiler/import/onnx/Errors.h"
-#include "compiler/import/onnx/TensorData.h"
+#include "compiler/support/JsonFile.h"
+#include "compiler/support/ScratchFolder.h"
 #include "tools/castnn/Terminal.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 
 namespace castnn::cli {
+
+std::string absolutePath(const llvm::Twine &path) {
+  llvm::SmallString<256> result(path.str());
+  return llvm::sys::fs::make_absolute(result) ? path.str() : std::string(result);
+}
 
 llvm::Error writeFile(const llvm::Twine &path,
                       llvm::function_ref<void(llvm::raw_ostream &)> print) {
@@ -27,9 +33,9 @@ llvm::Error writeFile(const llvm::Twine &path,
       llvm::raw_fd_ostream out(path.str(), failure);
       return failure ? llvm::errorCodeToError(failure) : writeTo(out);
     }
-    llvm::SmallString<128> unfinished;
+    const std::string unfinished = randomPath(path + ".");
     int descriptor = -1;
-    TRY(llvm::errorCodeToError(fs::createUniqueFile(path + ".%%%%%%", descriptor, unfinished)));
+    TRY(llvm::errorCodeToError(fs::openFileForWrite(unfinished, descriptor, fs::CD_CreateNew)));
     llvm::FileRemover remover(unfinished);
     llvm::raw_fd_ostream out(descriptor, /*shouldClose=*/true);
     TRY(writeTo(out));
@@ -41,9 +47,11 @@ llvm::Error writeFile(const llvm::Twine &path,
 }
 
 llvm::Expected<llvm::json::Value> readJsonFile(llvm::StringRef path) {
-  onnx::Bytes file = TRY(onnx::errorAt(path, onnx::Bytes::ofFile(path)));
-  file.data.consume_front("\xEF\xBB\xBF");
-  return onnx::errorAt(path + " is not JSON", llvm::json::parse(file.data));
+  return TRY(parseFile(path, parseJsonObject));
+}
+
+llvm::Error writeJsonFile(const llvm::Twine &path, const llvm::json::Value &value) {
+  return writeFile(path, [&](llvm::raw_ostream &out) { out << llvm::formatv("{0:2}\n", value); });
 }
 
 void printJson(const llvm::json::Value &value) {

@@ -5,11 +5,14 @@
 
 namespace castnn::cli {
 
+std::string absolutePath(const llvm::Twine &path);
+
 /// Replaces `path` at once, or leaves it as it was.
 llvm::Error writeFile(const llvm::Twine &path, llvm::function_ref<void(llvm::raw_ostream &)> print);
 
-/// A byte-order mark is skipped. An error names the file.
+/// The file must hold one object. An error names the file.
 llvm::Expected<llvm::json::Value> readJsonFile(llvm::StringRef path);
+llvm::Error writeJsonFile(const llvm::Twine &path, const llvm::json::Value &value);
 
 /// Prints the result of `--json` to standard output.
 void printJson(const llvm::json::Value &value);

@@ -142,7 +142,7 @@ void ModelOptions::addCodeOptions(OptionTable &table) {
             "For opencl: desktop (the default), mobile, minimal, or a file that `castnn devices "
             "--json` wrote.",
             options.target.deviceProfile);
-  table.add("--tuning RECORD", "For opencl: a file that `castnn tune` wrote.",
+  table.add("--tuning RECORD", "A file that `castnn tune` wrote for one of the targets.",
             options.target.tuningRecord);
   table.addChoice("--weights embedded|external",
                   "Keep the weights in the library (the default), or in a file that it maps.",

@@ -133,6 +133,11 @@ StringRef OptionTable::givenIn(StringRef section) const {
   return {};
 }
 
+bool OptionTable::isGiven(StringRef name) const {
+  return llvm::any_of(options,
+                      [&](const Option &option) { return option.given && option.name == name; });
+}
+
 void OptionTable::printHelp(llvm::raw_ostream &out) const {
   constexpr size_t helpColumn = 28, lineWidth = 100;
   StringRef section;

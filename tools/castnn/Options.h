@@ -60,6 +60,7 @@ public:
 
   /// After `parse`: an option of that section that was given, or nothing.
   llvm::StringRef givenIn(llvm::StringRef section) const;
+  bool isGiven(llvm::StringRef name) const;
 
   void printHelp(llvm::raw_ostream &out) const;
 

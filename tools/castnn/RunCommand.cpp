@@ -5,8 +5,7 @@
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/castnn/execute/Elements.h"
-#include "tools/castnn/execute/Inputs.h"
-#include "tools/castnn/execute/Runner.h"
+#include "tools/castnn/execute/Job.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -49,15 +48,13 @@ class RunCommand : public Subcommand {
 
   llvm::Error run(llvm::ArrayRef<llvm::StringRef> operands) override {
     TRY(checkOneOperand(operands, "model or bundle"));
-    CompileOptions options = TRY(model.forModelOrBundle(operands[0], table));
-    TRY(inputs.load(options));
-    std::unique_ptr<Runner> runner = TRY(Runner::create(options));
-    RunResult result = TRY(runner->run(TRY(inputs.bind(runner->manifest())), settings));
+    const Job job = TRY(Job::prepare(TRY(model.forModelOrBundle(operands[0], table)), inputs));
+    RunResult result = TRY(job.run(settings));
 
     llvm::StringSet<> fileNames;
     llvm::json::Array outputs;
     std::vector<std::vector<std::string>> rows;
-    for (auto [info, tensor] : llvm::zip(runner->manifest().overall.outputs, result.outputs)) {
+    for (auto [info, tensor] : llvm::zip(job.manifest().overall.outputs, result.outputs)) {
       llvm::json::Object entry{{"name", jsonText(info.name)},
                                {"dtype", info.dtype},
                                {"shape", llvm::json::Array(tensor.shape)}};

@@ -1,26 +1,37 @@
-// `castnn tune`: times the variants of each layer on a device, and records the fastest.
+// `castnn tune`: times the variants of each layer on this machine, and records the fastest.
 #include "compiler/import/onnx/Errors.h"
-#include "targets/opencl/host/Devices.h"
-#include "targets/opencl/tune/TrialTarget.h"
+#include "targets/tuning/TuningRecord.h"
 #include "tools/castnn/Files.h"
-#include "tools/castnn/ModelOptions.h"
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
-#include "tools/castnn/devices/Plans.h"
+#include "tools/castnn/execute/Runner.h"
+#include "tools/castnn/tune/Tuners.h"
 
 namespace castnn::cli {
 namespace {
 
-using opencl::LayerTrials;
-using opencl::Trial;
+constexpr llvm::StringLiteral cpuSection = "On a CPU", openclSection = "On OpenCL";
+
+TuningRecord recordOf(const Tuning &tuning) {
+  TuningRecord record{tuning.target, tuning.device};
+  for (const LayerTrials &layer : tuning.layers) {
+    if (const Trial *fastest = layer.fastest())
+      record.variants[layer.key] = fastest->variant;
+    for (const Trial &trial : layer.trials)
+      if (trial.failure.empty() && trial.microseconds > 0)
+        record.seconds[layer.key][trial.variant] = trial.microseconds / 1e6;
+  }
+  return record;
+}
 
 llvm::json::Value toJson(llvm::ArrayRef<LayerTrials> layers) {
   llvm::json::Array entries;
   for (const LayerTrials &layer : layers) {
     llvm::json::Array trials;
     for (const Trial &trial : layer.trials) {
-      llvm::json::Object entry{{"variant", trial.variant},
-                               {"estimated_seconds", trial.estimatedMicroseconds / 1e6}};
+      llvm::json::Object entry{{"variant", trial.variant}};
+      if (trial.estimatedMicroseconds > 0)
+        entry["estimated_seconds"] = trial.estimatedMicroseconds / 1e6;
       if (trial.failure.empty())
         entry["seconds"] = trial.microseconds / 1e6;
       else
@@ -36,6 +47,8 @@ void printText(llvm::ArrayRef<LayerTrials> layers) {
   auto timeOf = [](const Trial *trial) {
     return trial && trial->failure.empty() ? formatSeconds(trial->microseconds / 1e6) : "failed";
   };
+  if (layers.empty())
+    return printNote("the model runs no fp32 convolution or matrix product that can be tuned");
   std::vector<std::vector<std::string>> rows = {{"layer", "untuned", "tuned", "variant"}};
   for (const LayerTrials &layer : layers) {
     const Trial *fastest = layer.fastest();
@@ -50,18 +63,26 @@ void printText(llvm::ArrayRef<LayerTrials> layers) {
 
 class TuneCommand : public Subcommand {
   Help help() const override {
-    return {"MODEL -o RECORD",
-            "Find the fastest kernels for a model on this machine's OpenCL device.",
-            "castnn tune resnet50.onnx -o tuned.json && castnn compile resnet50.onnx -o resnet50 "
-            "--target opencl --tuning tuned.json"};
+    return {"MODEL -o RECORD --target TARGET",
+            "Find the fastest kernels for a model on this machine's CPU or OpenCL device.",
+            "castnn tune resnet50.onnx -o tuned.json --target native && castnn compile "
+            "resnet50.onnx -o resnet50 --tuning tuned.json"};
   }
 
   void addOptions() override {
-    table.add("-o RECORD", "The file to write, for `--tuning`.", output);
+    table.add("-o RECORD",
+              "The file to write, for `--tuning`. It is for opencl unless --target names a CPU.",
+              output);
+    table.add("--variants N", "The most to time for each layer, the most promising first (24).",
+              settings.variants, 1, 10000);
+    table.section(cpuSection);
+    table.add("--threads N", "How many threads to run on.", settings.threads, 1, maxThreads);
+    table.add("--seconds S", "How long to time each trial build of the model; by default 1.",
+              settings.secondsPerBuild, 1e-3, 3600);
+    settings.inputs.addOptions(table, /*randomByDefault=*/true);
+    table.section(openclSection);
     table.add("--device DEVICE", "A number from `castnn devices`, gpu, cpu or a part of a name.",
-              device);
-    table.add("--variants N", "How many to time for each layer, the most promising first (24).",
-              variants, 1, 10000);
+              settings.device);
     model.addTo(table);
   }
 
@@ -69,43 +90,35 @@ class TuneCommand : public Subcommand {
     TRY(checkOneOperand(operands, "model"));
     if (output.empty())
       return usageError("no file for the record is given; add -o RECORD");
-    const CompileOptions options = TRY(model.forModel(operands[0]));
-    if (options.targets != CompileOptions().targets &&
-        !llvm::is_contained(options.targets, "opencl"))
-      return usageError("only the opencl target can be tuned");
-    const opencl::DeviceInfo info = TRY(opencl::findDevice(device));
-    opencl::DeviceProfile profile = opencl::profileOf(info);
-    if (!options.target.deviceProfile.empty())
-      profile = TRY(opencl::loadProfile(options.target.deviceProfile));
-
-    // OpenCL does not tell the size of the last cache, which grows with the device.
-    const int64_t cacheBytes =
-        info.computeUnits > 1 ? int64_t{std::min(info.computeUnits, 256U)} << 19 : 1024;
-    std::vector<LayerTrials> layers;
-    const opencl::TrialTarget target(options.target, profile, variants, cacheBytes, layers);
-    const Plans plans = TRY(compileToPlans(options, target));
-    TRY(opencl::runTrials(plans.plans, plans.weights, device, layers, [&](size_t layer) {
-      showProgress(llvm::formatv("timing layer {0} of {1}", layer + 1, layers.size()));
-    }));
+    const Tuning tuning = TRY(tune(TRY(model.forModel(operands[0]))));
     clearProgress();
-
-    opencl::TuningRecord record{info.name};
-    for (const LayerTrials &layer : layers)
-      if (const Trial *fastest = layer.fastest())
-        record.variants[layer.key] = fastest->variant;
-    TRY(writeFile(output, [&](llvm::raw_ostream &out) {
-      out << llvm::formatv("{0:2}\n", llvm::json::Value(toJson(record)));
-    }));
+    TRY(writeJsonFile(output, toJson(recordOf(tuning))));
     if (json)
-      printJson(toJson(layers));
+      printJson(toJson(tuning.layers));
     else
-      printText(layers);
+      printText(tuning.layers);
     return llvm::Error::success();
   }
 
+  llvm::Expected<Tuning> tune(const CompileOptions &options) const {
+    const bool isNamed = table.isGiven("--target");
+    const bool isOpenCL = !isNamed || llvm::is_contained(options.targets, "opencl");
+    if (llvm::StringRef option = table.givenIn(isOpenCL ? cpuSection : openclSection);
+        !option.empty())
+      return usageError(option + " is for tuning with --target " +
+                        (isOpenCL ? "native, or another CPU target" : "opencl"));
+    if (!isNamed && llvm::errs().is_displayed())
+      printNote("tuning for opencl; `--target native` tunes for this CPU");
+    if (isOpenCL)
+      return tuneOpenCL(options, settings);
+    if (options.targets.size() > 1)
+      return usageError("a record is for one target; name one");
+    return tuneCpu(options, settings);
+  }
+
   ModelOptions model;
-  std::string output, device;
-  int64_t variants = 24;
+  std::string output;
+  TuneSettings settings{.threads = defaultThreads()};
 };
 
 } // namespace

@@ -6,8 +6,7 @@
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/castnn/execute/Elements.h"
-#include "tools/castnn/execute/Inputs.h"
-#include "tools/castnn/execute/Runner.h"
+#include "tools/castnn/execute/Job.h"
 #include "tools/castnn/verify/Bisect.h"
 #include "tools/castnn/verify/Compare.h"
 #include "tools/castnn/verify/Reference.h"
@@ -42,13 +41,9 @@ struct Trial {
   std::vector<TensorInfo> outputInfos;
 };
 
-llvm::Expected<Trial> runCompiled(CompileOptions options, Inputs inputs) {
-  TRY(inputs.load(options));
-  std::unique_ptr<Runner> runner = TRY(Runner::create(options));
-  Trial trial{options, TRY(inputs.bind(runner->manifest()))};
-  trial.outputs = TRY(runner->run(trial.inputs, {})).outputs;
-  trial.outputInfos = runner->manifest().overall.outputs;
-  return trial;
+llvm::Expected<Trial> runCompiled(const CompileOptions &options, const Inputs &inputs) {
+  const Job job = TRY(Job::prepare(options, inputs));
+  return Trial{job.options, job.inputs, TRY(job.run()).outputs, job.manifest().overall.outputs};
 }
 
 llvm::Expected<Tensors> evaluate(const Trial &trial) {

@@ -1,12 +1,42 @@
+// Takes each set of shapes through the stages for each target, and writes the bundle.
 #include "tools/pipeline/Compile.h"
 
 #include "compiler/evaluate/HostTensor.h"
 #include "compiler/rewrite/SmallWeights.h"
 #include "targets/PlanSet.h"
+#include "targets/tuning/TuningRecord.h"
 
 using namespace mlir;
 
 namespace castnn {
+
+llvm::Expected<std::vector<std::unique_ptr<Target>>> createTargets(const CompileOptions &options) {
+  std::vector<std::unique_ptr<Target>> targets;
+  for (const std::string &name : options.targets)
+    if (llvm::Error error = createTarget(name, options.target).moveInto(targets.emplace_back()))
+      return error;
+
+  if (const std::string &path = options.target.tuningRecord; !path.empty()) {
+    llvm::Expected<TuningRecord> record = loadTuningRecord(path);
+    if (!record)
+      return record.takeError();
+    if (llvm::none_of(targets, [&](auto &target) { return target->name() == record->target; }))
+      options.report(Message::Note, path + " is not used: it is for --target " + record->target);
+  }
+  return targets;
+}
+
+static LogicalResult runObservedStages(ModuleOp module, Stage from, Stage to, const Target &target,
+                                       const CompileOptions &options) {
+  for (Stage stage : {Stage::Selected, Stage::Planned}) {
+    if (!options.observe || stage > to)
+      break;
+    if (failed(runStages(module, std::exchange(from, stage), stage, target, options.optimize)))
+      return failure();
+    options.observe(stage, module, target);
+  }
+  return runStages(module, from, to, target, options.optimize);
+}
 
 LogicalResult compile(const CompileOptions &options) {
   auto report = [&](llvm::Error error) {
@@ -16,9 +46,8 @@ LogicalResult compile(const CompileOptions &options) {
     return failure();
   };
   std::vector<std::unique_ptr<Target>> targets;
-  for (const std::string &name : options.targets)
-    if (failed(report(createTarget(name, options.target).moveInto(targets.emplace_back()))))
-      return failure();
+  if (failed(report(createTargets(options).moveInto(targets))))
+    return failure();
 
   // What no target changes is done once for each set of shapes.
   CompilerContext context(options.modelPath, options.report);
@@ -44,7 +73,7 @@ LogicalResult compile(const CompileOptions &options) {
     for (OwningOpRef<ModuleOp> &graph : graphs) {
       options.report(Message::Progress, "Generating kernels for " + target->name().str());
       OwningOpRef<ModuleOp> module = graph->clone();
-      if (failed(runStages(*module, shared, last, *target, options.optimize)))
+      if (failed(runObservedStages(*module, shared, last, *target, options)))
         return failure();
       std::string prefix =
           options.bundle.name + "_plan" + std::to_string(plans.plans().size()) + "_";

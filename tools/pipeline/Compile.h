@@ -19,8 +19,13 @@ struct CompileOptions {
   BundleOptions bundle;
   /// Prints the IR at this stage to standard output, in place of writing a bundle.
   std::optional<Stage> emitIr;
+  /// Sees each plan's model when it is selected, at which it may change it, and when it is planned.
+  std::function<void(Stage stage, mlir::ModuleOp module, const Target &target)> observe;
   Reporter report = reportToStandardError;
 };
+
+/// The targets that `options` name. Notes a tuning record that is for none of them.
+llvm::Expected<std::vector<std::unique_ptr<Target>>> createTargets(const CompileOptions &options);
 
 /// A failure has been reported.
 mlir::LogicalResult compile(const CompileOptions &options);

@@ -1,7 +1,7 @@
 // The built-in device profiles, and the reading and writing of others.
 #include "targets/opencl/schedule/DeviceProfile.h"
 
-#include "targets/opencl/schedule/JsonFile.h"
+#include "compiler/support/JsonFile.h"
 
 #include "llvm/Support/FileSystem.h"
 

@@ -140,14 +140,6 @@ private:
 
 } // namespace
 
-const Trial *LayerTrials::fastest() const {
-  const Trial *best = nullptr;
-  for (const Trial &trial : trials)
-    if (trial.failure.empty() && (!best || trial.microseconds < best->microseconds))
-      best = &trial;
-  return best;
-}
-
 llvm::Error runTrials(llvm::ArrayRef<Plan> plans, llvm::StringRef weights,
                       const std::string &device, llvm::MutableArrayRef<LayerTrials> layers,
                       llvm::function_ref<void(size_t)> progress) {

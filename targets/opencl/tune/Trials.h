@@ -2,28 +2,12 @@
 #pragma once
 
 #include "targets/bundle/Plan.h"
+#include "targets/tuning/LayerTrials.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 
 namespace castnn::opencl {
-
-struct Trial {
-  std::string variant;
-  double estimatedMicroseconds = 0;
-  double microseconds = 0;
-  /// Why the variant did not run, or that its result was wrong. Empty if it is good.
-  std::string failure;
-};
-
-struct LayerTrials {
-  std::string key;
-  /// The first is what an untuned compile takes.
-  std::vector<Trial> trials;
-
-  /// Null if none is good.
-  const Trial *fastest() const;
-};
 
 /// Fills in the trials of `layers`, which `TrialTarget` made along with the plans. Calls `progress`
 /// before each layer. Fails only if the device cannot be opened.

@@ -1,5 +1,4 @@
 // Selection is total, respects the profile, and makes the choices that matter most.
-#include "targets/opencl/schedule/TuningRecord.h"
 #include "targets/opencl/schedule/Variants.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -98,19 +97,6 @@ TEST(Profile, MistakesAreNamed) {
   EXPECT_THAT(errorOf(parseProfile(R"({"format": 1, "registers": -1})")), HasSubstr("0 or more"));
   EXPECT_THAT(errorOf(parseProfile(R"({"opencl": []})")), HasSubstr("no default OpenCL device"));
   EXPECT_THAT(errorOf(loadProfile("desktopp")), HasSubstr("desktop, mobile and minimal"));
-}
-
-TEST(TuningRecord, IsVersioned) {
-  const TuningRecord record{"a device", {{"1x2x3x4", "a variant"}}};
-  llvm::json::Object json = toJson(record);
-  auto parse = [&] {
-    return parseTuningRecord(
-        llvm::formatv("{0}", llvm::json::Value(llvm::json::Object(json))).str());
-  };
-  EXPECT_EQ(llvm::cantFail(parse()).variants, record.variants);
-  json["format"] = 2;
-  EXPECT_THAT(errorOf(parse()), HasSubstr("run `castnn tune` again"));
-  EXPECT_THAT(errorOf(parseTuningRecord("{}")), HasSubstr("not a tuning record"));
 }
 
 } // namespace

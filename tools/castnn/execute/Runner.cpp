@@ -14,6 +14,7 @@
 #include "llvm/Support/EndianStream.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Program.h"
+#include "llvm/Support/Threading.h"
 
 using llvm::Error;
 using llvm::StringRef;
@@ -98,28 +99,30 @@ private:
 
 } // namespace
 
+int64_t defaultThreads() {
+  int64_t threads = 0;
+  llvm::StringRef(std::getenv("CASTNN_NUM_THREADS")).getAsInteger(10, threads);
+  if (threads <= 0)
+    threads = llvm::hardware_concurrency().compute_thread_count();
+  return std::min(threads, maxThreads);
+}
+
 llvm::Expected<std::unique_ptr<Runner>> Runner::create(const CompileOptions &options) {
   std::unique_ptr<Runner> runner(new Runner);
-  llvm::SmallString<128> scratch;
-  if (std::error_code failure = fs::createUniqueDirectory("castnn", scratch))
-    return onnx::makeError("cannot make a temporary folder: {0}", failure.message());
-  runner->scratch = scratch.str();
+  runner->scratch = TRY(ScratchFolder::create());
 
   std::string path = options.modelPath;
   if (!isBundlePath(path)) {
     CompileOptions temporary = options;
     temporary.bundle.name = "model";
-    temporary.bundle.folder = path = runner->scratch + "/bundle";
+    temporary.bundle.folder = path = runner->scratch->path("bundle");
     TRY(compileAndReport(temporary));
   }
   runner->bundle = TRY(readManifest(path));
+  // The compiler would take a path that starts with - or @ for options.
+  runner->bundle.folder = absolutePath(runner->bundle.folder);
   TRY(runner->link(options.bundle.cxx, options.bundle.cxxflags));
   return runner;
-}
-
-Runner::~Runner() {
-  if (!scratch.empty())
-    llvm::consumeError(llvm::errorCodeToError(fs::remove_directories(scratch)));
 }
 
 Error Runner::link(StringRef cxx, StringRef cxxflags) {
@@ -131,21 +134,22 @@ Error Runner::link(StringRef cxx, StringRef cxxflags) {
     return onnx::makeError("running this bundle here needs {0}; install qemu-user",
                            foreign->emulator);
 
-  std::string source = scratch + "/runner.c", program = scratch + "/runner";
-  TRY(writeFile(source, [](llvm::raw_ostream &out) { out << runnerFiles().front().text; }));
+  std::string source = scratch->path("runner.c"), program = scratch->path("runner");
+  TRY(writeFile(source, [&](llvm::raw_ostream &out) {
+    out << "#include \"" << bundle.name << ".h\"\n" << runnerFiles().front().text;
+  }));
   Command build = TRY(findCompiler(foreign && cxx.empty() ? foreign->compiler : cxx));
   llvm::append_range(build, splitWords(cxxflags));
-  llvm::append_range(build,
-                     Command{"-w", "-DBUNDLE=" + bundle.name, "-include",
-                             bundle.folder + "/" + bundle.name + ".h", "-x", "c", source, "-x",
-                             "none", library + ".a", "-lm", "-lpthread", "-ldl", "-o", program});
+  llvm::append_range(build, Command{"-w", "-DBUNDLE=" + bundle.name, "-iquote", bundle.folder, "-x",
+                                    "c", source, "-x", "none", library + ".a", "-lm", "-lpthread",
+                                    "-ldl", "-o", program});
   if (foreign) {
     build.emplace_back("-static");
     command.emplace_back(foreign->emulator);
   }
   command.push_back(program);
   showProgress("Linking");
-  return runCommands({build}, scratch).takeError();
+  return runCommands({build}, scratch->path()).takeError();
 }
 
 llvm::Expected<RunResult> Runner::run(llvm::ArrayRef<onnx::TensorData> inputs,
@@ -154,7 +158,7 @@ llvm::Expected<RunResult> Runner::run(llvm::ArrayRef<onnx::TensorData> inputs,
   std::vector<int64_t> capacities;
   for (const TensorInfo &output : outputs)
     capacities.push_back(TRY(capacityOf(output)));
-  std::string requestPath = scratch + "/request", replyPath = scratch + "/reply";
+  std::string requestPath = scratch->path("request"), replyPath = scratch->path("reply");
   TRY(writeFile(requestPath, [&](llvm::raw_ostream &out) {
     auto write = [&](llvm::ArrayRef<int64_t> numbers) {
       llvm::support::endian::write(out, numbers, llvm::endianness::little);
@@ -173,7 +177,8 @@ llvm::Expected<RunResult> Runner::run(llvm::ArrayRef<onnx::TensorData> inputs,
   showProgress("Running");
   Command call = command;
   llvm::append_values(call, requestPath, replyPath, bundle.folder);
-  std::string said = TRY(onnx::errorAt("the run failed", runCommands({call}, scratch))).front();
+  std::string said =
+      TRY(onnx::errorAt("the run failed", runCommands({call}, scratch->path()))).front();
   clearProgress();
   if (!said.empty())
     printNote("the run printed:\n" + said);

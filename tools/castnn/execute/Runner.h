@@ -1,6 +1,7 @@
 // Runs a bundle in a process of its own, under QEMU if it is for another architecture.
 #pragma once
 
+#include "compiler/support/ScratchFolder.h"
 #include "targets/bundle/Commands.h"
 #include "tools/castnn/execute/Manifest.h"
 
@@ -11,6 +12,8 @@ struct CompileOptions;
 namespace castnn::cli {
 
 constexpr int64_t maxThreads = 1024;
+/// What a bundle would choose, for those who need to know the number.
+int64_t defaultThreads();
 
 struct RunSettings {
   /// 0 leaves the choice to the bundle.
@@ -42,7 +45,6 @@ class Runner {
 public:
   /// Compiles `options.modelPath` into a temporary folder, unless that path is a bundle already.
   static llvm::Expected<std::unique_ptr<Runner>> create(const CompileOptions &options);
-  ~Runner();
 
   const Manifest &manifest() const { return bundle; }
   bool isEmulated() const { return command.size() > 1; }
@@ -57,7 +59,7 @@ private:
 
   /// First, so that a signal takes effect only after the temporary folder is removed.
   InterruptGuard guard;
-  std::string scratch;
+  std::unique_ptr<ScratchFolder> scratch;
   Manifest bundle;
   Command command;
 };

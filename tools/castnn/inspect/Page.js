@@ -64,6 +64,7 @@ function choose(index) {
     ["Result", kernel.result],
     ["Algorithm", kernel.algorithm],
     ...(timing ? [["Time", `${seconds(timing.seconds)}, ${timing.gflops.toFixed(1)} GFLOP/s`]] : []),
+    ...(kernel.schedule ? [["Schedule", kernel.schedule]] : []),
     ...Object.entries(kernel.rejected).map(([name, reason]) => [`Not ${name}`, reason]),
   ]);
 }

@@ -63,6 +63,8 @@ void printPlan(llvm::raw_ostream &out, const Report &report) {
   Rows kernels, buffers;
   for (const KernelReport &kernel : report.kernels) {
     kernels.push_back({kernel.name, kernel.algorithm, kernel.result, formatList(kernel.nodes)});
+    if (!kernel.schedule.empty())
+      kernels.push_back({"", "", "", "schedule: " + kernel.schedule});
     for (const auto &[algorithm, reason] : kernel.rejected)
       kernels.push_back({"", "", "", "not " + algorithm + ": " + reason});
   }
@@ -90,7 +92,8 @@ json::Value kernelToJson(const KernelReport &kernel) {
     rejected[algorithm] = reason;
   return json::Object{{"name", kernel.name},           {"nodes", jsonTexts(kernel.nodes)},
                       {"algorithm", kernel.algorithm}, {"rejected", std::move(rejected)},
-                      {"result", kernel.result},       {"reads", json::Array(kernel.reads)}};
+                      {"result", kernel.result},       {"reads", json::Array(kernel.reads)},
+                      {"schedule", kernel.schedule}};
 }
 
 json::Value bufferToJson(const BufferReport &buffer) {

@@ -6,6 +6,7 @@
 #include "compiler/import/onnx/Errors.h"
 #include "compiler/memory/Bands.h"
 #include "compiler/memory/Placement.h"
+#include "targets/tuning/TuningRecord.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/pipeline/Compile.h"
 
@@ -53,6 +54,8 @@ KernelReport describeKernel(Operation *op, std::string name) {
   KernelReport kernel{.name = std::move(name), .algorithm = operationAlgorithm(op)};
   llvm::append_range(kernel.nodes,
                      llvm::to_vector_of<std::string>(graph::nodeNames(operationLocation(op))));
+  if (auto schedule = op->getAttrOfType<StringAttr>(scheduleAttrName))
+    kernel.schedule = schedule.str();
   if (auto reasons = op->getAttrOfType<DictionaryAttr>(graph::rejectedAttrName))
     for (NamedAttribute reason : reasons)
       kernel.rejected[reason.getName().str()] = cast<StringAttr>(reason.getValue()).str();
@@ -111,7 +114,7 @@ std::vector<onnx::ValueInfo> outputsOf(func::FuncOp model) {
 
 llvm::Expected<Report> inspectModel(const CompileOptions &options) {
   Report report{options.modelPath, TRY(summarizeModel(options.modelPath))};
-  std::unique_ptr<Target> target = TRY(createTarget(options.targets.front(), options.target));
+  std::unique_ptr<Target> target = std::move(TRY(createTargets(options)).front());
   CompilerContext context(options.modelPath, [&](Message kind, StringRef text) {
     if (kind == Message::Error)
       report.problems.push_back(text.str());

@@ -16,6 +16,8 @@ struct KernelReport {
   std::string name;
   std::vector<std::string> nodes;
   std::string algorithm;
+  /// Empty where the algorithm has its usual one.
+  std::string schedule;
   /// Why each other algorithm lost.
   std::map<std::string, std::string> rejected;
   /// The type and shape of the first result, as it is laid out.

@@ -1,5 +1,5 @@
 // The program through which `castnn run`, `verify` and `bench` call a bundle. It is built against
-// that bundle, with BUNDLE defined as its name and its header included from the command line.
+// that bundle, with BUNDLE defined as its name and its header included first.
 //
 // usage: runner REQUEST REPLY BUNDLE_FOLDER. Both files are streams of int64 numbers and raw data;
 // Runner.cpp writes the one and reads the other. The reply starts with a status.

@@ -1,7 +1,7 @@
 // Parses JSON within a limit on nesting.
-#include "targets/opencl/schedule/JsonFile.h"
+#include "compiler/support/JsonFile.h"
 
-namespace castnn::opencl {
+namespace castnn {
 
 /// LLVM's parser recurses once for each level, so a file of brackets would overflow the stack.
 static bool nestsTooDeeply(llvm::StringRef text) {
@@ -34,4 +34,4 @@ llvm::Expected<llvm::json::Object> parseJsonObject(llvm::StringRef text) {
   return llvm::createStringError("expected a JSON object");
 }
 
-} // namespace castnn::opencl
+} // namespace castnn

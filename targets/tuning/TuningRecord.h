@@ -6,18 +6,30 @@
 
 #include <map>
 
-namespace castnn::opencl {
+namespace castnn {
+
+/// Says which of its algorithm's schedules an operation has, where there is a choice.
+constexpr llvm::StringLiteral scheduleAttrName = "schedule";
 
 struct TuningRecord {
+  /// As `--target` names it.
+  std::string target;
   /// For people: where it was measured.
   std::string device;
   /// From a layer's key to a variant's name. A name only picks among the variants that apply, so a
   /// stale or edited record can cost speed and nothing else.
   std::map<std::string, std::string> variants;
+  /// By layer and variant, the positive times behind those choices. They only explain.
+  std::map<std::string, std::map<std::string, double>> seconds;
+
+  bool operator==(const TuningRecord &) const = default;
 };
 
 llvm::json::Object toJson(const TuningRecord &record);
 llvm::Expected<TuningRecord> parseTuningRecord(llvm::StringRef json);
 llvm::Expected<TuningRecord> loadTuningRecord(llvm::StringRef path);
 
-} // namespace castnn::opencl
+/// The record at `path`. It is empty if there is no path, or if the record is another target's.
+llvm::Expected<TuningRecord> loadTuningRecordFor(llvm::StringRef target, llvm::StringRef path);
+
+} // namespace castnn

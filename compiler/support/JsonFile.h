@@ -1,10 +1,10 @@
-// Reads the JSON files that users hand to the OpenCL target.
+// Reads the JSON files that users hand to castnn.
 #pragma once
 
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 
-namespace castnn::opencl {
+namespace castnn {
 
 /// Fails unless `text` is one object. A byte-order mark is skipped.
 llvm::Expected<llvm::json::Object> parseJsonObject(llvm::StringRef text);
@@ -21,4 +21,4 @@ llvm::Expected<T> parseFile(llvm::StringRef path, llvm::Expected<T> (*parse)(llv
   return result;
 }
 
-} // namespace castnn::opencl
+} // namespace castnn

@@ -1,0 +1,1 @@
+castnn_library(castnn_tuning NO_MLIR LINK castnn_support)

@@ -1,0 +1,1 @@
+castnn_unit_test(castnn-tuning-tests LINK castnn_tuning)

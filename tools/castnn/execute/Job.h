@@ -1,0 +1,24 @@
+// A bundle that is ready to run, and the tensors to run it on.
+#pragma once
+
+#include "tools/castnn/execute/Inputs.h"
+#include "tools/castnn/execute/Runner.h"
+
+namespace castnn::cli {
+
+struct Job {
+  /// With the sizes that the inputs gave.
+  CompileOptions options;
+  std::unique_ptr<Runner> runner;
+  std::vector<onnx::TensorData> inputs;
+
+  /// Reads the inputs, compiles the model for them unless it is a bundle already, and links it.
+  static llvm::Expected<Job> prepare(CompileOptions options, Inputs inputs);
+
+  const Manifest &manifest() const { return runner->manifest(); }
+  llvm::Expected<RunResult> run(const RunSettings &settings = {}) const {
+    return runner->run(inputs, settings);
+  }
+};
+
+} // namespace castnn::cli

@@ -1,0 +1,114 @@
+// Builds under a temporary tuning record, with the first of each distinct layer as an output.
+#include "tools/castnn/tune/TrialBuild.h"
+
+#include "compiler/generate/OperationNames.h"
+#include "compiler/import/onnx/Errors.h"
+#include "compiler/import/onnx/Limits.h"
+#include "dialects/graph/GraphOps.h"
+#include "targets/cpu/TunedBackend.h"
+#include "tools/castnn/Files.h"
+#include "tools/castnn/bench/Profile.h"
+#include "tools/castnn/verify/Compare.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+
+namespace castnn::cli {
+
+constexpr StringLiteral layerOutputPrefix = "the result of ";
+
+/// False for a value that cannot be an output, such as one within a loop.
+static bool addOutput(func::FuncOp model, Value value, const Twine &name) {
+  RankedTensorType type = graph::typeOf(value);
+  if (value.getParentBlock() != &model.front() || !type.getElementType().isF32() ||
+      type.getRank() > onnx::maxArgumentRank)
+    return false;
+  // The sizes that depend on the data come after all outputs.
+  unsigned position = 0;
+  while (position < model.getNumResults() &&
+         !model.getResultAttr(position, graph::extentsOfAttrName))
+    ++position;
+
+  mlir::Builder b(model);
+  NamedAttrList attributes;
+  attributes.set(graph::nameAttrName, b.getStringAttr(name));
+  attributes.set(graph::dtypeAttrName,
+                 b.getI64IntegerAttr(static_cast<int64_t>(onnx::DType::Float)));
+  if (failed(model.insertResult(position, type, attributes.getDictionary(b.getContext()))))
+    return false;
+  model.front().getTerminator()->insertOperands(position, value);
+  return true;
+}
+
+void TrialBuild::observe(Stage stage, ModuleOp module, const Target &target) {
+  func::FuncOp model = *module.getOps<func::FuncOp>().begin();
+  if (stage == Stage::Planned) {
+    for (const auto &[op, name] : nameOperations(model))
+      if (std::string key = TunedBackend::keyOf(op); !key.empty())
+        keyOfKernel[name] = key;
+    return;
+  }
+  llvm::StringSet<> seen;
+  model.walk([&](Operation *op) {
+    std::vector<std::string> variants = target.variantsToTune(op);
+    const std::string key = TunedBackend::keyOf(op);
+    if (variants.empty() || !seen.insert(key).second)
+      return;
+    layerList.push_back({key, TunedBackend::variantOf(op), std::move(variants)});
+    showsEveryLayer &= addOutput(model, op->getResult(0), layerOutputPrefix + key);
+  });
+}
+
+llvm::Expected<TrialBuild> TrialBuild::create(CompileOptions options, const Inputs &inputs,
+                                              const Choices &choices) {
+  const TuningRecord record{.target = TRY(createTarget(options.targets.front()))->name().str(),
+                            .variants = choices};
+  const std::unique_ptr<ScratchFolder> scratch = TRY(ScratchFolder::create());
+  options.target.tuningRecord = scratch->path("record.json");
+  TRY(writeJsonFile(options.target.tuningRecord, toJson(record)));
+
+  TrialBuild build;
+  options.bundle.weights = BundleOptions::Weights::External; // They are then written only once.
+  options.observe = std::bind_front(&TrialBuild::observe, &build);
+  build.job = TRY(Job::prepare(options, inputs));
+  build.job.options.observe = nullptr;
+  if (build.job.runner->isEmulated())
+    return onnx::makeError("{0} runs here only under an emulator; tune on such a CPU",
+                           record.target);
+
+  const RunResult run = TRY(build.job.run());
+  for (auto [info, tensor] : llvm::zip_equal(build.job.manifest().overall.outputs, run.outputs))
+    if (!build.showsEveryLayer || info.name.starts_with(layerOutputPrefix))
+      build.results[info.name] = tensor;
+  return build;
+}
+
+llvm::Error TrialBuild::checkAgainst(const TrialBuild &reference) const {
+  for (const auto &[name, tensor] : results) {
+    const auto expected = reference.results.find(name);
+    if (expected == reference.results.end())
+      continue;
+    const std::string mismatch = compare(tensor, expected->second, /*tolerance=*/-1).mismatch;
+    if (!mismatch.empty())
+      return onnx::makeError("it changes '{0}': {1}", name, mismatch);
+  }
+  return llvm::Error::success();
+}
+
+llvm::Expected<std::map<std::string, double>> TrialBuild::time(const RunSettings &settings) const {
+  const RunResult run = TRY(job.run(settings));
+  const Profile profile(job.manifest(), run.profiledRuns, std::nullopt);
+  std::map<std::string, double> seconds, counts;
+  for (const auto &[kernel, time] : profile.secondsByKernel())
+    if (const auto key = keyOfKernel.find(kernel); key != keyOfKernel.end()) {
+      seconds[key->second] += time;
+      ++counts[key->second];
+    }
+  for (auto &[key, sum] : seconds)
+    sum /= counts[key];
+  return seconds;
+}
+
+} // namespace castnn::cli
