@@ -28,8 +28,8 @@ def unoptimized(target):
 
 
 def quick(target):
-    """The same in a quarter of the time, where there is Clang."""
-    return _with_clang(unoptimized(target)) if shutil.which(CLANG) else unoptimized(target)
+    """The same in a quarter of the time."""
+    return _sped_up(unoptimized(target))
 
 
 def sanitized(target):
@@ -39,33 +39,39 @@ def sanitized(target):
         flags = f"-fsanitize={checks}", "-fsanitize-undefined-trap-on-error"
     else:
         flags = f"-fsanitize=address,{checks}", "-fno-sanitize-recover=all"
-    target = with_flags(target, "-O0", *flags)
-    # Without Clang, GCC's sanitizers serve; they do not look into masked loads and stores.
-    if not shutil.which(CLANG):
-        return target
-    return _with_clang(target if target.emulator else replace(target, cc=("clang-22",)))
+    return _instrumented(target, *flags)
 
 
 def thread_sanitized(target):
-    return _with_clang(replace(with_flags(target, "-O0", "-fsanitize=thread"), cc=("clang-22",)))
+    return _instrumented(target, "-fsanitize=thread")
 
 
-def _with_clang(target):
-    """Parsing the intrinsics takes most of the time at -O0, so they are precompiled."""
-    if target.name == "arm-neon":
-        target = with_flags(target, "--target=aarch64-linux-gnu")
-    if target.name in INTRINSICS:
-        target = with_flags(target, *LANGUAGE.split(), "-Qunused-arguments")
-        folder = _precompiled(INTRINSICS[target.name], target.cxxflags)
-        target = with_flags(target, "-include-pch", f"{folder.name}/intrinsics.pch")
-    return replace(target, cxx=CLANG)
+def _instrumented(target, *flags):
+    target = _sped_up(with_flags(target, "-O0", *flags))
+    # The driver links the sanitizer's library, which must be that of the same compiler.
+    return replace(target, cc=("clang-22",)) if target.cxx and not target.emulator else target
+
+
+def _sped_up(target):
+    """At -O0 Clang is the faster, and parsing the intrinsics would take most of the time."""
+    if shutil.which(CLANG):
+        cross = ["--target=aarch64-linux-gnu"] * (target.name == "arm-neon")
+        target = replace(with_flags(target, *cross, "-Qunused-arguments"), cxx=CLANG)
+    elif target.name == "arm-neon":
+        return target
+    if target.name not in INTRINSICS:
+        return target
+    target = with_flags(target, *LANGUAGE.split())
+    folder = _precompiled(target.cxx or "c++", INTRINSICS[target.name], target.cxxflags)
+    return with_flags(target, "-include", f"{folder.name}/intrinsics.h")
 
 
 @cache
-def _precompiled(header, flags):
+def _precompiled(compiler, header, flags):
     """The folder, which lasts as long as this process."""
     folder = tempfile.TemporaryDirectory(prefix="castnn-pch-")
     source = Path(folder.name, "intrinsics.h")
     source.write_text(f"#include <{header}>\n")
-    call(CLANG, *flags, "-x", "c++-header", source, "-o", source.with_suffix(".pch"))
+    result = source.with_suffix(".h.pch" if compiler == CLANG else ".h.gch")
+    call(compiler, *flags, "-x", "c++-header", source, "-o", result)
     return folder

@@ -8,7 +8,7 @@ from .operators import ints
 
 
 def length(g):
-    return g.choose([1, 16, 31, 50, 64, 97, 130, 260]) if g.max_elements == LARGE else g.size()
+    return g.choose([1, 16, 31, 50, 64, 97, 130, 260, 700]) if g.max_elements == LARGE else g.size()
 
 
 def head_size(g):
@@ -129,4 +129,14 @@ def feed_forward(g):
     return g.Add(x, dense(g, hidden, width))
 
 
-STEPS = [*[spelled_attention] * 4, attention_operator, feed_forward]
+def some_rows(g):
+    """A classifier uses only part of its last layer."""
+    x = g.choose([spelled_attention, feed_forward, feed_forward, op.along_axis, op.reduce])(g)
+    x = op.binary(g, x) if g.chance(0.5) else x
+    axis = g.axis(x)
+    if g.chance(0.5):
+        return g.Gather(x, np.int64(g.between(-1, g.shape(x)[axis] - 1)), axis=axis)
+    return op.slice_(g, x)
+
+
+STEPS = [*[spelled_attention] * 4, attention_operator, feed_forward, some_rows, some_rows]

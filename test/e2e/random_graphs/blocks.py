@@ -61,7 +61,9 @@ def squeeze_and_excite(g, x=None):
 def depthwise(g, x):
     channels = g.shape(x)[1]
     members = g.choose(op.divisors(channels)[:5]) if g.chance(0.25) else 1
-    return op.conv(g, x, channels // members, usual_window(g, x), channels * g.choose([1, 1, 1, 1, 2, 3]))
+    return op.conv(
+        g, x, channels // members, usual_window(g, x), channels * g.choose([1, 1, 1, 1, 2, 3])
+    )
 
 
 def inverted_residual(g):
