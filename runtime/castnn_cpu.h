@@ -52,6 +52,7 @@ struct CpuState {
   /// The calling thread's.
   void *scratch;
   int32_t fault;
+  uint32_t extensions;
 };
 static_assert(sizeof(CpuState) <= cpuStateRoom);
 
@@ -90,7 +91,8 @@ private:
 
   castnn_status runLaunch(const Step &step) {
     const int64_t start = session.profile ? nanoseconds() : 0;
-    castnn_call call = {step.locations, state.bases, state.scratch, &state.fault, false};
+    castnn_call call = {step.locations, state.bases, state.scratch,
+                        &state.fault,   false,       state.extensions};
     if (step.count > 1 && state.pool.isParallel())
       state.pool.run(step.kernel, call, step.count);
     else
@@ -112,13 +114,10 @@ inline const CpuTables &cpuTables(const Session &session) {
   return *static_cast<const CpuTables *>(session.target->backend->tables);
 }
 
-inline castnn_status checkCpu(const char *const *features, Message &error) {
+inline castnn_status checkCpu(const CpuFeatures &cpu, const char *const *features, Message &error) {
 #ifdef CASTNN_EMULATE_VECTORS // For tests: the kernels then use no special instructions.
   return CASTNN_OK;
 #endif
-  if (!*features)
-    return CASTNN_OK;
-  const CpuFeatures cpu;
   for (; *features; ++features)
     if (!cpu.has(*features))
       error << (error.empty() ? "this CPU lacks " : ", ") << *features;
@@ -135,7 +134,8 @@ inline size_t cpuWorkspaceBytes(const void *tables, const castnn_options &option
 
 inline castnn_status createCpu(Session &session, const castnn_options &options) {
   const CpuTables &tables = cpuTables(session);
-  if (const castnn_status status = checkCpu(tables.features, session.error))
+  const CpuFeatures cpu = {};
+  if (const castnn_status status = checkCpu(cpu, tables.features, session.error))
     return status;
   const CpuLayout &layout = tables.layout;
   // Unless the caller asked for a count, the workspace may have room for fewer.
@@ -152,7 +152,7 @@ inline castnn_status createCpu(Session &session, const castnn_options &options) 
   auto &state = *reinterpret_cast<CpuState *>(workspace);
   state = {ThreadPool(threadMemory, threads, static_cast<size_t>(alignUp(layout.scratchBytes))),
            reinterpret_cast<void **>(workspace + cpuStateRoom),
-           threadMemory + (threads * threadRoom), 0};
+           threadMemory + (threads * threadRoom), 0, optionalExtensions(cpu)};
   state.bases[Arena] = workspace + layout.arenaOffset();
   state.bases[Exchange] = workspace + layout.exchangeOffset();
   state.bases[Weights] = const_cast<unsigned char *>(session.weights);

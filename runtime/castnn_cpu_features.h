@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
+#include "castnn_kernel.h"
 #include "castnn_system.h"
 
 #include <string.h>
@@ -161,5 +162,15 @@ struct CpuFeatures {
 };
 
 #endif
+
+/// For `castnn_call::extensions`. CASTNN_NO_EXTENSIONS keeps kernels to the target's baseline.
+inline uint32_t optionalExtensions([[maybe_unused]] const CpuFeatures &cpu) {
+#if defined(CASTNN_NO_EXTENSIONS) ||                                                               \
+    (defined(CASTNN_BARE_METAL) && defined(CASTNN_AARCH64) && !defined(__ARM_FEATURE_DOTPROD))
+  return 0;
+#else
+  return cpu.has("avx512vnni") || cpu.has("dotprod") ? CASTNN_EXTENSION_DOT : 0;
+#endif
+}
 
 } // namespace CASTNN_NAMESPACE

@@ -23,6 +23,12 @@ struct castnn_call {
   void *scratch;
   int32_t *fault;
   bool follows;
+  /// The optional instructions that this CPU has. A kernel that uses some can also do without.
+  uint32_t extensions = 0;
+};
+
+enum : uint8_t {
+  CASTNN_EXTENSION_DOT = 1, ///< Dot products of bytes: AVX-512's VNNI, or NEON's SDOT.
 };
 
 /// A kernel does one task, and the tasks of a launch may run in any order on any thread:

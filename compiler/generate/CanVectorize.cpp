@@ -5,7 +5,9 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -13,21 +15,47 @@ namespace castnn {
 
 static bool varies(const Index &index) { return index.dependsOn(Lanes::variable); }
 
-static bool isLaneType(Type type) { return type.isF32(); }
+static bool isByte(Type type) { return type.isInteger(8); }
 
-static bool hasVectorForm(Operation *op) {
+/// The instructions for `maxnumf` and `minnumf` need a bound that is no NaN.
+static bool isNumber(Value bound) {
+  APFloat constant(0.0F);
+  return bound.getDefiningOp<arith::SIToFPOp>() ||
+         (matchPattern(bound, m_ConstantFloat(&constant)) && !constant.isNaN());
+}
+
+/// Bytes can only be moved and converted.
+static bool hasIntegerForm(Operation *op) {
+  using namespace arith;
+  if (op->getNumOperands() == 0 || op->getNumResults() != 1)
+    return false;
+  Type from = op->getOperand(0).getType();
+  Type to = op->getResult(0).getType();
+  return llvm::TypeSwitch<Operation *, bool>(op)
+      .Case<AddIOp, SubIOp, MulIOp, MaxSIOp, MinSIOp>([&](auto) { return to.isInteger(32); })
+      .Case<ExtSIOp, ExtUIOp>([&](auto) { return isByte(from) && to.isInteger(32); })
+      .Case([&](TruncIOp) { return from.isInteger(32) && isByte(to); })
+      .Case([&](SIToFPOp) { return (isByte(from) || from.isInteger(32)) && to.isF32(); })
+      .Case([&](UIToFPOp) { return isByte(from) && to.isF32(); })
+      .Case([&](FPToSIOp) { return from.isF32() && to.isInteger(32); })
+      .Case<MaxNumFOp, MinNumFOp>(
+          [&](auto limit) { return to.isF32() && isNumber(limit.getRhs()); })
+      .Default(false);
+}
+
+static bool hasFloatForm(Operation *op) {
   using namespace arith;
   if (isa<AndIOp, OrIOp, XOrIOp>(op))
     return op->getResult(0).getType().isInteger(1);
   if (auto compare = dyn_cast<CmpFOp>(op))
-    return isLaneType(compare.getLhs().getType()) &&
+    return compare.getLhs().getType().isF32() &&
            llvm::is_contained({CmpFPredicate::OEQ, CmpFPredicate::UNE, CmpFPredicate::OLT,
                                CmpFPredicate::OLE, CmpFPredicate::OGT, CmpFPredicate::OGE},
                               compare.getPredicate());
   return isa<AddFOp, SubFOp, MulFOp, DivFOp, NegFOp, MaximumFOp, MinimumFOp, SelectOp, math::FmaOp,
              math::AbsFOp, math::SqrtOp, math::FloorOp, math::CeilOp, math::RoundEvenOp,
              math::ExpOp, math::LogOp, math::TanhOp, math::ErfOp>(op) &&
-         isLaneType(op->getResult(0).getType());
+         op->getResult(0).getType().isF32();
 }
 
 /// A padded read needs all its lanes on one side of each edge.
@@ -36,10 +64,14 @@ static bool canLoadVector(graph::ReadOp read, ArrayRef<Index> at) {
     for (auto [index, size] : llvm::zip_equal(at, graph::shapeOf(read.getTensor())))
       if (varies(index) && (index.min() < 0 || index.max() >= size))
         return false;
-  return isLaneType(read.getType());
+  return true;
 }
 
-bool canVectorize(Region &region, ArrayRef<Index> indices) {
+bool canVectorize(Region &region, ArrayRef<Index> indices, LaneTypes types) {
+  bool hasIntegers = types == LaneTypes::FloatsAndIntegers;
+  auto isLaneType = [&](Type type) {
+    return type.isF32() || (hasIntegers && (type.isInteger(32) || isByte(type)));
+  };
   if (!llvm::all_of(region.getArgumentTypes(), isLaneType) ||
       !llvm::all_of(graph::yieldedBy(region).getTypes(), isLaneType))
     return false;
@@ -47,7 +79,8 @@ bool canVectorize(Region &region, ArrayRef<Index> indices) {
   WalkResult result = region.walk<WalkOrder::PreOrder>([&](Operation *op) {
     auto isVarying = [&](Value value) { return varying.contains(value); };
     bool dependsOnLane = llvm::any_of(op->getOperands(), isVarying);
-    bool supported = hasVectorForm(op) || isa<graph::YieldOp>(op);
+    bool supported =
+        hasFloatForm(op) || (hasIntegers && hasIntegerForm(op)) || isa<graph::YieldOp>(op);
     if (auto coordinate = dyn_cast<graph::IndexOp>(op)) {
       // Only a gather can use a coordinate that varies, so no other op has a vector form for it.
       dependsOnLane = varies(indices[coordinate.getDim()]);
@@ -55,7 +88,7 @@ bool canVectorize(Region &region, ArrayRef<Index> indices) {
     } else if (auto read = dyn_cast<graph::ReadOp>(op)) {
       Indices at = applyMap(read.getMap(), indices);
       dependsOnLane |= llvm::any_of(at, varies);
-      supported = canLoadVector(read, at);
+      supported = isLaneType(read.getType()) && canLoadVector(read, at);
     } else if (auto gather = dyn_cast<graph::GatherOp>(op)) {
       supported = isLaneType(gather.getType());
     }

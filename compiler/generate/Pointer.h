@@ -29,7 +29,8 @@ public:
 
   explicit operator bool() const { return static_cast<bool>(base); }
   mlir::Type elementType() const { return base.elementType(); }
-  /// In elements from the pointer that the IR holds.
+  /// The pointer that the IR holds, and how many elements from it this one is.
+  Val origin() const { return base; }
   const Index &displacement() const { return offset; }
 
   /// Moves the pointer symbolically, so that the arithmetic joins that of later accesses.

@@ -17,6 +17,7 @@ void poolEarly(mlir::func::FuncOp model);
 void simplifyProducts(mlir::func::FuncOp model);
 void fuseMaps(mlir::func::FuncOp model);
 void foldAffineEpilogues(mlir::func::FuncOp model);
+void foldRequantization(mlir::func::FuncOp model);
 void reorderWeights(mlir::func::FuncOp model);
 void mergeSiblings(mlir::func::FuncOp model);
 void shrinkResults(mlir::func::FuncOp model);

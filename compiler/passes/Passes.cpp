@@ -44,6 +44,8 @@ constexpr PassEntry passTable[] = {
     {"graph-fuse", "Merge maps into their producers and consumers", fuseMaps},
     {"graph-fold-affine", "Fold per-channel scales and shifts into the weights and one bias",
      foldAffineEpilogues},
+    {"graph-fold-requantization", "Fold the scales of a quantised op into one multiply-add",
+     foldRequantization},
     {"graph-reorder-weights", "Permute constants, so that no activation has to be", reorderWeights},
     {"graph-merge-siblings", "Merge products of one input with different weights", mergeSiblings},
     {"graph-shrink-results", "Compute only the part of a result that is used", shrinkResults},
@@ -89,17 +91,18 @@ static void addPasses(OpPassManager &passes, ArrayRef<void (*)(func::FuncOp)> fu
 }
 
 void addOptimizationPasses(OpPassManager &passes) {
-  addPasses(passes, {foldConstants,    simplifyControlFlow,
-                     simplifyIndexing, foldConstants,
-                     removeRedundancy, absorbPadding,
-                     simplifyWindows,  recognizeQuantized,
-                     assignLayout,     recognizeRowOps,
-                     poolEarly,        fuseMaps,
-                     simplifyProducts, fuseMaps,
-                     shrinkResults,    foldAffineEpilogues,
-                     reorderWeights,   removeRedundancy,
-                     mergeSiblings,    recognizeAttention,
-                     foldConstants,    removeRedundancy});
+  addPasses(passes, {foldConstants,      simplifyControlFlow,
+                     simplifyIndexing,   foldConstants,
+                     removeRedundancy,   absorbPadding,
+                     simplifyWindows,    recognizeQuantized,
+                     assignLayout,       recognizeRowOps,
+                     poolEarly,          fuseMaps,
+                     simplifyProducts,   fuseMaps,
+                     shrinkResults,      foldAffineEpilogues,
+                     foldRequantization, reorderWeights,
+                     removeRedundancy,   mergeSiblings,
+                     recognizeAttention, foldConstants,
+                     removeRedundancy});
 }
 
 void addMemoryPasses(OpPassManager &passes) {

@@ -4,6 +4,7 @@
 //   sum (a - za) w         =  sum a w         -  za sum w
 #include "compiler/passes/QuantizedProducts.h"
 
+#include "compiler/evaluate/Evaluator.h"
 #include "compiler/rewrite/Dequantization.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -53,6 +54,7 @@ public:
     for (Value operand : op->getOperands())
       result.setLoc(joinLocations(rootOf(operand).getLoc(), result.getLoc()));
     replaceOp(op, result);
+    eraseDead(superseded);
   }
 
 private:
@@ -112,10 +114,15 @@ private:
     return graph.broadcast(folded(mapped), right.shape);
   }
 
-  static Value folded(Value tensor) {
-    bool isConstant = llvm::all_of(tensorsUsedBy(tensor.getDefiningOp()), isConstantTensor);
-    Value constant = isConstant ? foldToConstant(tensor) : Value();
-    return constant ? constant : tensor;
+  /// Erases nothing yet, since what `tensor` uses may still be waiting for its other user.
+  Value folded(Value tensor) {
+    std::optional<HostTensor> elements;
+    if (llvm::all_of(tensorsUsedBy(tensor.getDefiningOp()), isConstantTensor))
+      elements = llvm::expectedToOptional(Evaluator().evaluate(tensor));
+    if (!elements)
+      return tensor;
+    superseded.push_back(tensor);
+    return createConstant(ir, tensor.getLoc(), *elements);
   }
 
   Value signedWeights() {
@@ -192,6 +199,7 @@ private:
   int64_t depth;
   Shape pads;
   Value input;
+  SmallVector<Value> superseded;
 };
 
 } // namespace

@@ -64,18 +64,15 @@ ContractionSchedule tileContraction(const ContractionShape &shape, const Instruc
 
   // Two blocks, this one and the next, share the cache with the rows.
   constexpr int64_t leastBlockWidth = 32;
-  int64_t blockFloats = isa.privateCacheBytes / 4 / floatBytes;
+  int64_t blockSize = isa.privateCacheBytes / 4 / shape.weightBytes;
   int64_t tiles = schedule.tiling.tiles * shape.lines;
   int64_t narrowest = std::min(roundUp(leastBlockWidth, schedule.stripWidth),
                                schedule.strips() * schedule.stripWidth);
-  schedule.maxBlockDepth =
-      tiles == 1 ? shape.depth : std::min(shape.depth, blockFloats / narrowest);
-  int64_t fitting =
-      std::max<int64_t>(1, blockFloats / schedule.maxBlockDepth / schedule.stripWidth);
+  schedule.maxBlockDepth = tiles == 1 ? shape.depth : std::min(shape.depth, blockSize / narrowest);
+  int64_t fitting = std::max<int64_t>(1, blockSize / schedule.maxBlockDepth / schedule.stripWidth);
   schedule.stripsPerBlock = ceilDiv(schedule.strips(), ceilDiv(schedule.strips(), fitting));
-  schedule.prefetches =
-      tiles > 1 && panels == 1 && shape.batch * schedule.packedSize() > blockFloats;
-  schedule.streams = tiles == 1 && schedule.packedSize() * floatBytes > isa.privateCacheBytes;
+  schedule.prefetches = tiles > 1 && panels == 1 && shape.batch * schedule.packedSize() > blockSize;
+  schedule.streams = tiles == 1 && schedule.packedBytes() > isa.privateCacheBytes;
   return schedule;
 }
 
@@ -122,7 +119,7 @@ ContractionSchedule scheduleContraction(const ContractionShape &shape, const Ins
 
   // A task's rows stay in cache while the blocks pass. Weights that do not stay there too need
   // enough rows to pay for fetching them again.
-  bool weightsStay = schedule.packedSize() <= cacheFloats / 2;
+  bool weightsStay = schedule.packedBytes() <= isa.privateCacheBytes / 2;
   int64_t leastRows = weightsStay ? 2 * schedule.tiling.height : 6 * isa.lanes;
   if (schedule.blocks() > 1 || schedule.maxBlockDepth < shape.depth)
     mostRows =
@@ -157,7 +154,7 @@ double multiplyCycles(const ContractionSchedule &schedule, const InstructionSet 
 }
 
 double weightCycles(const ContractionSchedule &schedule, const InstructionSet &isa) {
-  double bytes = real(schedule.shape.batch) * real(schedule.packedSize()) * floatBytes;
+  double bytes = real(schedule.shape.batch) * real(schedule.packedBytes());
   double cold = bytes / isa.memoryBytesPerCycle;
   if (bytes <= real(isa.privateCacheBytes) / 2)
     return cold;

@@ -16,6 +16,8 @@ struct ContractionShape {
   int64_t columns = 1;
   /// Whether a tile's rows are a fixed distance apart, so that one register addresses them all.
   bool evenlySpacedRows = true;
+  /// The depth counts steps, each of which takes 32 bits of a row and this much of a column.
+  int64_t weightBytes = floatBytes;
 };
 
 /// Rows cut into tiles whose heights differ by one at most, the tall ones first.
@@ -56,8 +58,9 @@ struct ContractionSchedule {
   int64_t strips() const { return ceilDiv(shape.columns, stripWidth); }
   int64_t blocks() const { return ceilDiv(strips(), stripsPerBlock); }
   int64_t blockWidth() const { return stripsPerBlock * stripWidth; }
-  /// Floats in the packed operand of one product.
+  /// Columns times steps in the packed operand of one product: for floats, its elements.
   int64_t packedSize() const { return roundUp(shape.columns, panelWidth) * shape.depth; }
+  int64_t packedBytes() const { return packedSize() * shape.weightBytes; }
   int64_t tasksPerProduct() const { return lineTasks * tileTasks * columnTasks; }
   int64_t maxLinesPerTask() const { return ceilDiv(shape.lines, lineTasks); }
   int64_t maxRowsPerTask() const {

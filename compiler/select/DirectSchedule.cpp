@@ -38,8 +38,9 @@ static Shape boxOf(const ConvShape &shape, const DirectSchedule &schedule) {
   return box;
 }
 
-DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa) {
-  bool isStaged = shape.readsPadding();
+DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
+                              const std::optional<GroupedDepth> &grouped) {
+  bool isStaged = shape.readsPadding() || grouped;
   size_t positionDims = shape.dims.size() + 1;
   size_t innerDims = isStaged ? std::min<size_t>(2, shape.dims.size()) : positionDims;
   DirectSchedule schedule;
@@ -48,6 +49,10 @@ DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa)
   // Tiles that run on into the next line waste no registers, but must work out each row's address.
   ContractionShape lined = productShape(shape, schedule.outerDims, 1);
   ContractionShape flat = productShape(shape, schedule.outerDims, innerDims);
+  if (grouped) {
+    lined.depth = flat.depth = grouped->steps;
+    lined.weightBytes = flat.weightBytes = grouped->weightBytes;
+  }
   constexpr double addressSteps = 6;
   double addressing =
       flat.evenlySpacedRows ? 1 : 1.03 + addressSteps / static_cast<double>(flat.depth);
@@ -62,7 +67,7 @@ DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa)
   // Each task copies its box anew, which enough columns must pay for; and the box stays in cache.
   constexpr int64_t leastColumns = 64;
   constexpr int64_t leastRows = 96;
-  int64_t floatsPerRow = shape.inputChannels;
+  int64_t floatsPerRow = ceilDiv(shape.inputChannels, grouped ? grouped->group : 1);
   for (const WindowDim &dim : shape.dims)
     floatsPerRow *= dim.stride;
   int64_t mostRows = std::max(leastRows, isa.privateCacheBytes / 2 / floatBytes / floatsPerRow);

@@ -17,7 +17,16 @@ struct DirectSchedule {
   Shape box;
 };
 
-DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa);
+/// For elements narrower than floats, which each task stages in its box, padded or not.
+struct GroupedDepth {
+  int64_t steps;
+  /// Elements in each step.
+  int64_t group;
+  int64_t weightBytes;
+};
+
+DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
+                              const std::optional<GroupedDepth> &grouped = std::nullopt);
 
 /// For a band, over two spatial dimensions: each task is one line, or one image without padding.
 DirectSchedule scheduleDirectByLines(const ConvShape &shape, const InstructionSet &isa);

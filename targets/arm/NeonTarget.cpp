@@ -9,10 +9,11 @@ CpuDescription describeNeon() {
            .registers = 32,
            .tileVectors = 4,
            .hasLaneFma = true,
+           .integerDot = IntegerDot::SignedBytes,
            .sharedCacheBytes = 4 << 20,
            .sharedCacheBytesPerCycle = 8,
            .memoryBytesPerCycle = 4},
-          {"castnn_neon_vectors.h"}};
+          {"castnn_neon_vectors.h", "castnn_neon_integers.h", "castnn_integer_lanes.h"}};
 }
 
 } // namespace castnn

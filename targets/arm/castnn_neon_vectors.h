@@ -87,3 +87,5 @@ CASTNN_INLINE vi vi_sub(vi a, vi b) { return vsubq_s32(a, b); }
 CASTNN_INLINE vi vi_shl(vi a, vi b) { return vshlq_s32(a, b); }
 CASTNN_INLINE vi vi_shr(vi a, vi b) { return vshlq_s32(a, vnegq_s32(b)); }
 CASTNN_INLINE vf vf_convert(vi a) { return vcvtq_f32_s32(a); }
+
+#include "castnn_neon_integers.h"

@@ -27,8 +27,9 @@ bool usesVectors(func::FuncOp kernel) {
 }
 
 void CpuPrinter::printPrologue(func::FuncOp kernel, StringRef symbol) {
-  line(Twine("extern \"C\" CASTNN_HIDDEN ") + (usesVectors(kernel) ? "CASTNN_TARGET " : "") +
-       "void");
+  bool isTemplate = usesByteProducts(kernel);
+  line(Twine(isTemplate ? "template <bool HasDot> static " : "extern \"C\" CASTNN_HIDDEN ") +
+       (usesVectors(kernel) ? "CASTNN_TARGET " : "") + "void");
   std::string task = "ptrdiff_t";
   SmallVector<std::string> pointers;
   for (BlockArgument argument : kernel.getArguments()) {
@@ -41,8 +42,8 @@ void CpuPrinter::printPrologue(func::FuncOp kernel, StringRef symbol) {
                          ")castnn_argument(call, " + std::to_string(argument.getArgNumber()) +
                          ");");
   }
-  line(symbol + "(" + (pointers.empty() ? "[[maybe_unused]] " : "") + "const castnn_call *call, " +
-       task + ") {");
+  line(symbol + (isTemplate ? "_with(" : "(") + (pointers.empty() ? "[[maybe_unused]] " : "") +
+       "const castnn_call *call, " + task + ") {");
   for (const std::string &pointer : pointers)
     line(pointer);
 }
@@ -59,6 +60,8 @@ std::string CpuPrinter::scalarType(Type type, bool isUnsigned) {
 
 std::string CpuPrinter::vectorType(VectorType type) {
   Type element = type.getElementType();
+  if (type.getRank() == 1 && element.isInteger(8))
+    return "vb";
   return isa<FloatType>(element) ? "vf" : element.isInteger(1) ? "vm" : "vi";
 }
 
@@ -169,7 +172,6 @@ Spelling CpuPrinter::vectorArithmetic(Operation *op) {
              .Cases({"maximumf", "minimumf", "shrsi"}, name.take_front(3))
              .Cases({"fma", "sqrt", "floor", "ceil", "select"}, name)
              .Case("roundeven", "round")
-             .Case("sitofp", "convert")
              .Case("bitcast", "bits")
              .Default("");
   return name.empty() ? Spelling() : vectorCall(type, name, operands);
@@ -188,6 +190,8 @@ Spelling CpuPrinter::targetExpression(Operation *op) {
   if (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<VectorType>) &&
       llvm::none_of(op->getResultTypes(), llvm::IsaPred<VectorType>))
     return std::nullopt;
+  if (Spelling integers = integerVectors(op))
+    return integers;
   if (Spelling movement = vectorMovement(op))
     return movement;
   return op->getNumResults() == 1 ? vectorArithmetic(op) : std::nullopt;

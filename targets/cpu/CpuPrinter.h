@@ -19,11 +19,18 @@ protected:
 private:
   std::optional<Expression> vectorMovement(mlir::Operation *op);
   std::optional<Expression> vectorArithmetic(mlir::Operation *op);
+  std::optional<Expression> integerVectors(mlir::Operation *op);
   /// A call of the header's function `name` for vectors of `type`.
   Expression vectorCall(mlir::Type type, const llvm::Twine &name,
                         llvm::ArrayRef<Expression> arguments);
 };
 
 bool usesVectors(mlir::func::FuncOp kernel);
+
+/// Not every CPU of a target has dot products of bytes. A kernel with those is printed as a
+/// template, and this is the function that chooses between its two instances; empty for any other
+/// kernel.
+std::string entryFor(mlir::func::FuncOp kernel, llvm::StringRef symbol);
+bool usesByteProducts(mlir::func::FuncOp kernel);
 
 } // namespace castnn

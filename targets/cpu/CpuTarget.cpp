@@ -1,6 +1,7 @@
 #include "targets/cpu/CpuTarget.h"
 
 #include "compiler/generate/VectorMath.h"
+#include "compiler/generate/cpu/IntegerKernels.h"
 #include "compiler/support/EmbeddedFile.h"
 #include "targets/cpu/CpuPrinter.h"
 #include "targets/cpu/TunedBackend.h"
@@ -31,17 +32,21 @@ public:
   std::vector<std::string> variantsToTune(Operation *op) const override {
     return backend.variantsOf(op);
   }
-  void legalize(Operation *kernel) const override { expandVectorMath(kernel); }
+  void legalize(Operation *kernel) const override {
+    cpu::fuseRounding(kernel);
+    expandVectorMath(kernel);
+  }
 
   LogicalResult print(ModuleOp module, StringRef prefix, Plan &plan) const override {
     KernelComments comments(module);
     std::vector<std::string> kernels;
     bool needsVectors = false;
     for (func::FuncOp kernel : module.getOps<func::FuncOp>()) {
-      FailureOr<std::string> text = CpuPrinter().print(kernel, (prefix + kernel.getName()).str());
+      std::string symbol = (prefix + kernel.getName()).str();
+      FailureOr<std::string> text = CpuPrinter().print(kernel, symbol);
       if (failed(text))
         return failure();
-      kernels.push_back("\n" + comments.on(kernel) + *text);
+      kernels.push_back("\n" + comments.on(kernel) + *text + entryFor(kernel, symbol));
       needsVectors |= usesVectors(kernel);
     }
     addKernelFiles(kernels, prefix, needsVectors ? cpu.headers.front() : scalarHeader, plan);

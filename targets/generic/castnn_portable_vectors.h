@@ -127,3 +127,5 @@ CASTNN_OPERATOR(vi, vi_shr, >>)
 CASTNN_BY_LANE(vf, vf_convert(vi a), static_cast<float>(a[i]))
 CASTNN_INLINE vf vf_bits(vi a) { return castnn_bits<vf>(a); }
 CASTNN_INLINE vi vi_bits(vf a) { return castnn_bits<vi>(a); }
+
+#include "castnn_portable_integers.h"

@@ -86,4 +86,6 @@ CASTNN_VECTOR vi vi_shl(vi a, vi b) { return _mm512_sllv_epi32(a, b); }
 CASTNN_VECTOR vi vi_shr(vi a, vi b) { return _mm512_srav_epi32(a, b); }
 CASTNN_VECTOR vf vf_convert(vi a) { return _mm512_cvtepi32_ps(a); }
 
+#include "castnn_avx512_integers.h"
+
 #endif

@@ -32,3 +32,14 @@
 #else
 #define CASTNN_ACCUMULATE(a, b, sum) sum = vf_fma(a, b, sum)
 #endif
+
+// Compilers would also reorder the sums of integers, and hold many products in memory meanwhile.
+#ifdef __GNUC__
+#define CASTNN_ACCUMULATE_WORDS(a, b, sum, multiply)                                               \
+  do {                                                                                             \
+    vi products = multiply(a, b);                                                                  \
+    __asm__("vpaddd {%1, %0, %0|%0, %0, %1}" : "+v"(sum) : "v"(products));                         \
+  } while (false)
+#else
+#define CASTNN_ACCUMULATE_WORDS(a, b, sum, multiply) sum = vi_add(sum, multiply(a, b))
+#endif

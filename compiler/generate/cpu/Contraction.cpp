@@ -90,7 +90,7 @@ public:
         passes(operands.depth, schedule.maxBlockDepth), firstStrip(block * schedule.stripsPerBlock),
         maxTilesPerLine(ceilDiv(schedule.tiling.tiles, schedule.tileTasks)) {
     if (passes.count > 1)
-      partialSums = k.scratch("partial", k.f32(),
+      partialSums = k.scratch("partial", operands.step->sumType(k),
                               schedule.maxLinesPerTask() * maxTilesPerLine *
                                   schedule.tiling.height * schedule.blockWidth());
   }
@@ -140,15 +140,16 @@ private:
     tile.depth = passes.inner;
     tile.panelWidth = schedule.panelWidth;
     tile.panelDistance = schedule.panelWidth * schedule.shape.depth;
-    tile.panel = operands.panels + strip * (schedule.stripWidth * schedule.shape.depth) +
-                 rows.pass * (passes.depth * schedule.panelWidth);
+    tile.step = operands.step;
+    tile.panel =
+        tile.advanced(operands.panels, strip * (schedule.stripWidth * schedule.shape.depth) +
+                                           rows.pass * (passes.depth * schedule.panelWidth));
     tile.vectors = ceilDiv(columns, isa.lanes);
     tile.streams = schedule.streams;
     if (schedule.prefetches)
       addPrefetch(tile, rows);
 
     Lanes whole = Lanes::full(isa.lanes);
-    Vals zeros(rows.count * tile.vectors, k.floating(0, VectorType::get(isa.lanes, k.f32())));
     auto partial = [&](size_t number) {
       Index slot = ordinalOf(rows) * schedule.stripsPerBlock + strip - firstStrip;
       return partialSums + (slot * (schedule.tiling.height * schedule.stripWidth) +
@@ -157,11 +158,11 @@ private:
     Vals start = k.branch(
         k.less(0, rows.pass),
         [&] {
-          return llvm::map_to_vector<4>(llvm::seq(zeros.size()), [&](size_t number) {
-            return partial(number).loadVector(whole);
-          });
+          return llvm::map_to_vector<4>(
+              llvm::seq<size_t>(rows.count * tile.vectors),
+              [&](size_t number) { return partial(number).loadVector(whole); });
         },
-        [&] { return zeros; });
+        [&] { return initialSums(rows.count, strip * schedule.stripWidth, tile.vectors); });
     Vals sums = accumulate(k, isa, tile, start);
     k.when(
         k.less(rows.pass, passes.count - 1),
@@ -170,6 +171,17 @@ private:
             partial(number).storeVector(sum, whole);
         },
         [&] { finishTile(rows, strip * schedule.stripWidth, columns, sums); });
+  }
+
+  Vals initialSums(int64_t rows, const Index &firstColumn, int64_t vectors) {
+    Vals row(vectors, k.integer(0, VectorType::get(isa.lanes, operands.step->sumType(k))));
+    for (int64_t vector = 0; operands.starts && vector < vectors; ++vector)
+      row[vector] =
+          (operands.starts + (firstColumn + vector * isa.lanes)).loadVector(Lanes::full(isa.lanes));
+    Vals sums;
+    for (int64_t number = 0; number < rows; ++number)
+      sums.append(row);
+    return sums;
   }
 
   /// The task's tiles each fetch a slice of what takes this panel's place in the next pass or
@@ -184,7 +196,7 @@ private:
     Val jump = k.value(isLastPass) * k.value(operands.nextBlock - passes.count * passSize);
     Index ahead =
         k.bind(jump + passSize, INT32_MIN, INT32_MAX) + slice * (tile.prefetchStep * passes.depth);
-    tile.prefetch = tile.panel + ahead;
+    tile.prefetch = tile.advanced(tile.panel, ahead);
   }
 
   void finishTile(const TileRows &rows, const Index &firstColumn, int64_t columns,

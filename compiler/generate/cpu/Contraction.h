@@ -1,13 +1,14 @@
 // The matrix product at the heart of matmul, direct convolution and Winograd's algorithm.
 #pragma once
 
-#include "compiler/generate/cpu/Loops.h"
+#include "compiler/generate/cpu/ProductStep.h"
 #include "compiler/select/ContractionSchedule.h"
 
 namespace castnn::cpu {
 
 /// One of the nested loops that make up the depth of a product.
 struct DepthLoop {
+  /// In steps.
   int64_t extent;
   /// In the left operand, in elements.
   int64_t stride;
@@ -34,12 +35,15 @@ struct ContractionOperands {
   llvm::SmallVector<DepthLoop> depth;
   /// The right operand, packed.
   Pointer panels;
-  /// How far after this block's panels those that are needed next start, in elements.
+  /// How far after this block's panels those that are needed next start, in columns times steps.
   Index nextBlock;
   /// Takes the finished sums of neighbouring columns.
   llvm::function_ref<void(const Index &line, const Index &row, const Index &column, Val, Lanes)>
       finish;
   bool finishIsHeavy = false;
+  const ProductStep *step = &ProductStep::ofFloats();
+  /// If set, what the sums of each column start from, in whole vectors.
+  Pointer starts;
 };
 
 /// Multiplies the task's rows by one block of columns.

@@ -3,6 +3,7 @@
 #include "compiler/generate/Shapes.h"
 #include "compiler/generate/cpu/AttentionKernel.h"
 #include "compiler/generate/cpu/Band.h"
+#include "compiler/generate/cpu/IntegerKernels.h"
 #include "compiler/generate/cpu/Kernels.h"
 #include "compiler/memory/Bands.h"
 #include "compiler/select/WindowSchedule.h"
@@ -23,6 +24,8 @@ static std::optional<std::string> whyNotVectors(graph::ProducerOp op) {
 }
 
 void CpuBackend::select(Operation *op) const {
+  if (graph::zeroPointOf(op))
+    return cpu::selectQuantized(op, isa, preference.request);
   if (auto conv = dyn_cast<graph::ConvOp>(op)) {
     ConvChoice choice = chooseConvAlgorithm(convShapeOf(conv), isa, preference);
     return recordSelection(op, choice.algorithm->name, choice.rejected);
@@ -77,6 +80,10 @@ static LogicalResult generateConv(graph::ConvOp conv, const InstructionSet &isa,
 }
 
 LogicalResult CpuBackend::generate(Operation *op, PlanBuilder &plan) const {
+  if (graph::zeroPointOf(op)) {
+    cpu::generateQuantized(op, isa, plan);
+    return success();
+  }
   if (op->hasAttr(bandAttrName))
     return generateBand(op, isa, plan);
   if (auto conv = dyn_cast<graph::ConvOp>(op))

@@ -30,11 +30,42 @@ Indices WindowLoops::filterIndices(const Index &step) const {
   return at;
 }
 
-/// The input's indices at the first tap of the output's `position`, which starts with the image.
-static Indices windowCorner(const ConvShape &shape, Indices position, const Index &group) {
+Indices windowCorner(const ConvShape &shape, Indices position, const Index &group) {
   for (auto [index, dim] : llvm::zip_equal(llvm::drop_begin(position), shape.dims))
     index = index * dim.stride - dim.pad;
   return joined(position, group * shape.inputChannels);
+}
+
+Indices DirectRows::positionOf(const Index &line, const Index &row) const {
+  Shape positions = shape.outputSizes();
+  positions.insert(positions.begin(), shape.batch);
+  ArrayRef<int64_t> outer = ArrayRef(positions).take_front(schedule.outerDims);
+  ArrayRef<int64_t> inner = ArrayRef(positions).drop_front(schedule.outerDims);
+  return joined(delinearize(task.batch / shape.groups, outer),
+                joined(delinearize(line, inner.drop_back(schedule.rowDims)),
+                       delinearize(row, inner.take_back(schedule.rowDims))));
+}
+
+Indices DirectRows::inInput(const Index &line, const Index &row) const {
+  return windowCorner(shape, positionOf(line, row), group());
+}
+
+Indices DirectRows::inResult(const Index &line, const Index &row, const Index &column) const {
+  return joined(positionOf(line, row), group() * shape.outputChannels + column);
+}
+
+Indices DirectRows::boxOrigin(Builder &b) const {
+  Indices first =
+      positionOf(task.lines.begin, rowsOf(b, schedule.product.tiling, task.tiles).begin);
+  if (schedule.rowDims > 1)
+    first.back() = 0;
+  return windowCorner(shape, first, group());
+}
+
+Index DirectRows::offsetInBox(const Index &line, const Index &row, ArrayRef<Index> origin,
+                              ArrayRef<int64_t> strides) const {
+  return dot(ArrayRef<Index>(inInput(line, row)).drop_front(), strides) -
+         dot(origin.drop_front(), strides);
 }
 
 static std::optional<PaddedBox> boxFor(graph::ConvOp op, const DirectSchedule &schedule) {
@@ -57,40 +88,21 @@ DirectConv::DirectConv(graph::ConvOp op, const DirectSchedule &schedule, const I
 
 void DirectConv::emit(KernelBuilder &k, const ContractionTask &task) {
   const ContractionSchedule &product = schedule.product;
-  Index group = task.batch % shape.groups;
-  ArrayRef<int64_t> positions = op.getType().getShape().drop_back();
-  ArrayRef<int64_t> inner = positions.drop_front(schedule.outerDims);
-  auto positionOf = [&](const Index &line, const Index &row) {
-    return joined(delinearize(task.batch / shape.groups, positions.take_front(schedule.outerDims)),
-                  joined(delinearize(line, inner.drop_back(schedule.rowDims)),
-                         delinearize(row, inner.take_back(schedule.rowDims))));
-  };
-
-  Indices origin;
-  Pointer padded;
-  if (box) {
-    Indices first = positionOf(task.lines.begin, rowsOf(k, product.tiling, task.tiles).begin);
-    if (schedule.rowDims > 1)
-      first.back() = 0;
-    origin = windowCorner(shape, first, group);
-    padded = box->copy(k, isa.lanes, origin);
-  }
+  DirectRows rows(shape, schedule, task);
+  Indices origin = box ? rows.boxOrigin(k) : Indices();
+  Pointer padded = box ? box->copy(k, isa.lanes, origin) : Pointer();
   auto row = [&](const Index &line, const Index &number) {
-    Indices corner = windowCorner(shape, positionOf(line, number), group);
-    if (!box)
-      return k.at(op.getInput(), corner);
-    return padded + (dot(ArrayRef(corner).drop_front(), box->strides()) -
-                     dot(ArrayRef(origin).drop_front(), box->strides()));
+    return box ? padded + rows.offsetInBox(line, number, origin, box->strides())
+               : k.at(op.getInput(), rows.inInput(line, number));
   };
   auto finish = [&](const Index &line, const Index &number, const Index &column, Val sums,
                     Lanes lanes) {
-    Index channel = group * shape.outputChannels + column + lanes.index();
-    storeElements(k, op, joined(positionOf(line, number), channel), sums, lanes);
+    storeElements(k, op, rows.inResult(line, number, column + lanes.index()), sums, lanes);
   };
   multiplyBlocks(k, isa, product, task,
                  {.row = row,
                   .depth = window.loops,
-                  .panels = filter.in(k) + group * product.packedSize(),
+                  .panels = filter.in(k) + rows.group() * product.packedSize(),
                   .finish = finish,
                   .finishIsHeavy = isHeavy(op.getEpilogue())});
 }

@@ -20,6 +20,34 @@ struct WindowLoops {
   llvm::SmallVector<DepthLoop> loops;
 };
 
+/// The input's indices at the first tap of the output's `position`, which starts with the image.
+Indices windowCorner(const ConvShape &shape, Indices position, const Index &group);
+
+/// Where the rows of one task lie in the convolution's tensors.
+class DirectRows {
+public:
+  DirectRows(const ConvShape &shape, const DirectSchedule &schedule, const ContractionTask &task)
+      : shape(shape), schedule(schedule), task(task) {}
+
+  Index group() const { return task.batch % shape.groups; }
+  /// The indices of a row's first tap, and of one of its results.
+  Indices inInput(const Index &line, const Index &row) const;
+  Indices inResult(const Index &line, const Index &row, const Index &column) const;
+
+  /// The input's indices at the first corner of the task's box.
+  Indices boxOrigin(Builder &b) const;
+  /// `strides` are the box's, of each spatial dimension and then of the channels.
+  Index offsetInBox(const Index &line, const Index &row, llvm::ArrayRef<Index> origin,
+                    llvm::ArrayRef<int64_t> strides) const;
+
+private:
+  Indices positionOf(const Index &line, const Index &row) const;
+
+  const ConvShape &shape;
+  const DirectSchedule &schedule;
+  const ContractionTask &task;
+};
+
 /// Serves a kernel of its own, and a kernel that does other work too.
 class DirectConv {
 public:

@@ -16,10 +16,7 @@ void generateMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &
   ContractionSchedule schedule =
       scheduleContraction({product(batches), 1, result.end()[-2], depth, result.back()}, isa);
 
-  // A right operand that is broadcast is packed once.
-  Shape distinct(batches);
-  for (auto [size, stride] : llvm::zip(distinct, stridesOf(op.getRhs())))
-    size = stride == 0 ? 1 : size;
+  Shape distinct = distinctMatrices(op.getRhs());
   PackedOperand rhs(plan, op, isa, op.getRhs(),
                     {product(distinct), depth, result.back(), schedule.panelWidth},
                     [&](const Index &batch, const Index &row, const Index &column) {

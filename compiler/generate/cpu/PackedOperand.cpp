@@ -9,25 +9,38 @@ using namespace mlir;
 
 namespace castnn::cpu {
 
-HostTensor packPanels(Value tensor, const PanelLayout &layout, PackedOperand::Source source) {
-  // The operand is strided, so an element's offset is a sum of one term for each of its indices.
+StridedMatrices::StridedMatrices(Value tensor, const PanelLayout &layout,
+                                 PackedOperand::Source source) {
   Shape sizes = {layout.batch, layout.depth, layout.columns};
   Indices variables = domainIndices(sizes);
   ElementAddress address = addressOf(tensor, source(variables[0], variables[1], variables[2]));
+  elements = constantData(address.constant);
   int64_t origin = address.offset.evaluate({0, 0, 0});
-  std::array<std::vector<int64_t>, 3> offsets;
-  for (size_t dim = 0; dim < sizes.size(); ++dim)
+  for (auto [dim, offsets] : llvm::enumerate(std::array{&batches, &rows, &columns}))
     for (std::array<int64_t, 3> at = {}; at[dim] < sizes[dim]; ++at[dim])
-      offsets[dim].push_back(address.offset.evaluate(at) - origin);
+      offsets->push_back(address.offset.evaluate(at) - (dim == 0 ? 0 : origin));
+}
 
-  HostTensor elements = constantData(address.constant);
+Shape distinctMatrices(Value operand) {
+  Shape distinct(graph::shapeOf(operand).drop_back(2));
+  for (auto [size, stride] : llvm::zip(distinct, stridesOf(operand)))
+    size = stride == 0 ? 1 : size;
+  return distinct;
+}
+
+HostTensor packPanels(Value tensor, const PanelLayout &layout, PackedOperand::Source source) {
+  StridedMatrices matrices(tensor, layout, source);
+  HostTensor elements = matrices.elements;
+  if (Type f32 = Float32Type::get(tensor.getContext()); elements.elementType() != f32)
+    elements = HostTensor::ofFloats(elements.type().clone(f32), elements.floats());
   HostTensor packed = HostTensor::zeros(elements.type().clone({layout.size()}));
-  const float *from = elements.values<float>().data() + origin;
+  const float *from = elements.values<float>().data();
   float *to = packed.mutableValues<float>().data();
-  for (int64_t batch : offsets[0]) {
+  for (int64_t batch : matrices.batches) {
     for (int64_t first = 0; first < layout.columns; first += layout.width) {
-      ArrayRef<int64_t> columns = ArrayRef(offsets[2]).drop_front(first).take_front(layout.width);
-      for (int64_t depth : offsets[1]) {
+      ArrayRef<int64_t> columns =
+          ArrayRef(matrices.columns).drop_front(first).take_front(layout.width);
+      for (int64_t depth : matrices.rows) {
         for (size_t column = 0; column < columns.size(); ++column)
           to[column] = from[batch + depth + columns[column]];
         to += layout.width;
@@ -70,7 +83,8 @@ PackedOperand::PackedOperand(PlanBuilder &plan, Operation *op, const Instruction
   constexpr int64_t columnsPerPadding = 16;
   bool growsMuch =
       (layout.panels() * layout.width - layout.columns) * columnsPerPadding > layout.columns;
-  if (isConstantTensor(tensor) && !(growsMuch && keepsWeightsSmall(op))) {
+  bool holdsFloats = graph::typeOf(tensor).getElementType().isF32();
+  if (isConstantTensor(tensor) && !(holdsFloats && growsMuch && keepsWeightsSmall(op))) {
     packed = packPanels(tensor, layout, source);
     return;
   }

@@ -37,7 +37,21 @@ private:
   int64_t size;
 };
 
-/// Packs a constant `tensor`.
+/// Where the elements of a constant operand are. It is strided, so an element's offset is a sum of
+/// one term for each of its indices.
+struct StridedMatrices {
+  StridedMatrices(mlir::Value tensor, const PanelLayout &layout, PackedOperand::Source source);
+
+  HostTensor elements;
+  std::vector<int64_t> batches;
+  std::vector<int64_t> rows;
+  std::vector<int64_t> columns;
+};
+
+/// The batch sizes of a matmul's operand, with 1 where it is broadcast and so packed once.
+Shape distinctMatrices(mlir::Value operand);
+
+/// Packs a constant `tensor` as floats, whatever it holds.
 HostTensor packPanels(mlir::Value tensor, const PanelLayout &layout, PackedOperand::Source source);
 
 } // namespace castnn::cpu

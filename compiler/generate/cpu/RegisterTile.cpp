@@ -8,7 +8,9 @@ namespace {
 class TileEmitter {
 public:
   TileEmitter(KernelBuilder &k, const InstructionSet &isa, const RegisterTile &tile)
-      : k(k), isa(isa), tile(tile), whole(Lanes::full(isa.lanes)) {}
+      : k(k), isa(isa), tile(tile), product(*tile.step),
+        cacheLine(cacheLineFloats * floatBytes / product.packedGroup() /
+                  graph::elementBytes(tile.panel.elementType())) {}
 
   /// Emits `loops`, which start at element `offset` of each row and at step `step` of the panel.
   Vals emit(ArrayRef<DepthLoop> loops, const Index &offset, const Index &step, const Vals &sums) {
@@ -53,10 +55,10 @@ private:
   Vals emitSteps(ArrayRef<int64_t> offsets, const Index &offset, const Index &step, Vals sums) {
     auto count = static_cast<int64_t>(offsets.size());
     SmallVector<Pointer> rows = pinRows(offset);
-    Pointer panel = (tile.panel + step * tile.panelWidth).pinned("panel");
+    Pointer panel = tile.advanced(tile.panel, step * tile.panelWidth).pinned("panel");
     if (tile.prefetch)
-      for (int64_t ahead = 0; ahead < count * tile.prefetchStep; ahead += cacheLineFloats)
-        (tile.prefetch + (step * tile.prefetchStep + ahead)).prefetch();
+      for (int64_t ahead = 0; ahead < count * tile.prefetchStep; ahead += cacheLine)
+        tile.advanced(tile.prefetch, step * tile.prefetchStep + ahead).prefetch();
     if (tile.streams)
       prefetchStreams(panel, count);
 
@@ -66,17 +68,16 @@ private:
       Vals factors;
       if (byLanes)
         for (const Pointer &row : rows)
-          factors.push_back((row + offsets[done]).loadVector(whole).named("a"));
+          factors.push_back(product.loadFactors(row + offsets[done], isa.lanes).named("a"));
       for (int64_t lane = 0; lane < (byLanes ? isa.lanes : 1); ++lane, ++done) {
-        Vals weights = loadWeights(panel + done * tile.panelWidth);
+        Vals weights = loadWeights(tile.advanced(panel, done * tile.panelWidth));
         for (auto [number, row] : llvm::enumerate(rows)) {
           Val factor = byLanes ? factors[number]
-                               : broadcast((row + offsets[done]).load(), isa.lanes).named("a");
+                               : product.loadFactor(row + offsets[done], isa.lanes).named("a");
           for (auto [weight, sum] :
                llvm::zip(weights, llvm::drop_begin(sums, number * tile.vectors)))
-            sum = byLanes ? k.create<kernel::LaneFmaOp>(sum.type(), factor.get(), lane,
-                                                        weight.get(), sum.get())
-                          : addProduct(factor, weight, sum);
+            sum = product.multiplyAdd(factor, byLanes ? std::optional(lane) : std::nullopt, weight,
+                                      sum);
         }
       }
     }
@@ -85,15 +86,17 @@ private:
 
   /// Hardware prefetchers stop at each page, which leaves a lone core well short of its bandwidth.
   void prefetchStreams(const Pointer &panel, int64_t steps) {
-    constexpr int64_t floatsAhead = 128;
+    constexpr int64_t linesAhead = 8;
     for (int64_t number = 0; number * tile.panelWidth < tile.vectors * isa.lanes; ++number)
-      for (int64_t line = 0; line < steps * tile.panelWidth; line += cacheLineFloats)
-        (panel + (number * tile.panelDistance + line + floatsAhead)).prefetch();
+      for (int64_t line = 0; line < steps * tile.panelWidth; line += cacheLine)
+        tile.advanced(panel, number * tile.panelDistance + line + linesAhead * cacheLine)
+            .prefetch();
   }
 
-  static bool isRun(ArrayRef<int64_t> offsets) {
-    return llvm::equal(offsets, llvm::seq(offsets.front(),
-                                          offsets.front() + static_cast<int64_t>(offsets.size())));
+  bool isRun(ArrayRef<int64_t> offsets) const {
+    return llvm::equal(
+        offsets.drop_back(), offsets.drop_front(),
+        [&](int64_t offset, int64_t next) { return next == offset + product.group(); });
   }
 
   /// Rows at a fixed distance from the first are addressed from it.
@@ -109,18 +112,19 @@ private:
 
   Vals loadWeights(const Pointer &panel) {
     Vals weights;
-    for (int64_t column = 0; column < tile.vectors * isa.lanes; column += isa.lanes)
-      weights.push_back(
-          (panel + (column / tile.panelWidth * tile.panelDistance + column % tile.panelWidth))
-              .loadVector(whole)
-              .named("b"));
+    for (int64_t column = 0; column < tile.vectors * isa.lanes; column += isa.lanes) {
+      int64_t distance = column / tile.panelWidth * tile.panelDistance + column % tile.panelWidth;
+      weights.push_back(product.loadWeights(tile.advanced(panel, distance), isa.lanes).named("b"));
+    }
     return weights;
   }
 
   KernelBuilder &k;
   const InstructionSet &isa;
   const RegisterTile &tile;
-  Lanes whole;
+  const ProductStep &product;
+  /// Columns times steps in a line of the cache.
+  int64_t cacheLine;
 };
 
 } // namespace

@@ -5,7 +5,12 @@
 
 namespace castnn::cpu {
 
+/// Widths and distances in the panels count columns times steps, which for floats are elements.
 struct RegisterTile {
+  Pointer advanced(const Pointer &packed, const Index &distance) const {
+    return packed + distance * step->packedGroup();
+  }
+
   /// Where each row of the left operand starts.
   llvm::SmallVector<Pointer> rows;
   llvm::ArrayRef<DepthLoop> depth;
@@ -16,11 +21,13 @@ struct RegisterTile {
   int64_t panelWidth = 0;
   int64_t panelDistance = 0;
 
-  /// If set, each step of depth prefetches `prefetchStep` more elements from here.
+  /// If set, each step of depth prefetches `prefetchStep` more from here.
   Pointer prefetch;
   int64_t prefetchStep = 0;
   /// Whether to prefetch the panels themselves, a little ahead of their use.
   bool streams = false;
+
+  const ProductStep *step = &ProductStep::ofFloats();
 };
 
 /// Adds the tile's products to `sums`, which are in row-major order.

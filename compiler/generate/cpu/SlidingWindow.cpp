@@ -23,14 +23,20 @@ struct Members {
   int64_t count;
 };
 
+Val loadFloats(KernelBuilder &k, const SlidingWindow &window, const Pointer &first, Lanes lanes) {
+  Val stored = lanes.width ? first.loadVector(lanes) : first.load();
+  return window.zeroPoint ? centered(stored, window.zeroPoint, k.f32()) : stored;
+}
+
 /// The elements at `offsets` from `first`, which rise and lie within two vectors.
-Val loadSpread(KernelBuilder &k, const Pointer &first, ArrayRef<int64_t> offsets) {
+Val loadSpread(KernelBuilder &k, const SlidingWindow &window, const Pointer &first,
+               ArrayRef<int64_t> offsets) {
   int64_t width = std::ssize(offsets);
   int64_t span = offsets.back() + 1;
   if (span == 1)
-    return broadcast(first.load(), width);
-  Val low = first.loadVector({width, std::min(span, width)});
-  Val high = span > width ? (first + width).loadVector({width, span - width}) : low;
+    return broadcast(loadFloats(k, window, first, {}), width);
+  Val low = loadFloats(k, window, first, {width, std::min(span, width)});
+  Val high = span > width ? loadFloats(k, window, first + width, {width, span - width}) : low;
   return k.create<vector::ShuffleOp>(low.get(), high.get(), offsets);
 }
 
@@ -116,12 +122,12 @@ private:
     int64_t outputs = window.shape.outputChannels;
     Pointer first = window.input(position, strip.channel / outputs * inputs + members.first);
     if (kind != WindowKind::Grouped)
-      return first.loadVector(kind == WindowKind::Dot ? Lanes{isa.lanes, members.count}
-                                                      : strip.lanes);
+      return loadFloats(k, window, first,
+                        kind == WindowKind::Dot ? Lanes{isa.lanes, members.count} : strip.lanes);
     SmallVector<int64_t> offsets;
     for (int64_t lane = 0; lane < isa.lanes; ++lane)
       offsets.push_back(std::min(lane, strip.lanes.count - 1) / outputs * inputs);
-    return loadSpread(k, first, offsets);
+    return loadSpread(k, window, first, offsets);
   }
 
   /// Loads each input once, and gives it to every output whose window holds it.

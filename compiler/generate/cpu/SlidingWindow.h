@@ -17,6 +17,8 @@ struct SlidingWindow {
   llvm::function_ref<Pointer(const Index &tap, const Index &channel, const Index &member)> weights;
   llvm::function_ref<void(llvm::ArrayRef<Index> position, const Index &channel, Val, Lanes)> finish;
   bool finishIsHeavy = false;
+  /// If set, the input holds bytes, which are centred and combined as floats.
+  mlir::IntegerAttr zeroPoint;
 };
 
 /// `line` has all the output's spatial indices but the last.

@@ -1,8 +1,8 @@
 #include "compiler/generate/cpu/WindowLayer.h"
 
 #include "compiler/generate/Backend.h"
-#include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Shapes.h"
+#include "compiler/generate/cpu/IntegerKernels.h"
 #include "compiler/generate/cpu/Kernels.h"
 
 using namespace mlir;
@@ -49,13 +49,14 @@ void WindowLayer::emitLine(KernelBuilder &k, ArrayRef<Index> line, const Channel
     return panels + (vectorStart * shape.taps() + tap * isa.lanes);
   };
   auto finish = [&](ArrayRef<Index> position, const Index &channel, Val values, Lanes lanes) {
-    storeElements(k, op, indicesOf(position, channel + lanes.index()), values, lanes);
+    storeFloatTotals(k, op, indicesOf(position, channel + lanes.index()), values, lanes);
   };
   SlidingWindow window{.shape = shape,
                        .block = block,
                        .input = input,
                        .finish = finish,
-                       .finishIsHeavy = isHeavy(op.getElementRegion())};
+                       .finishIsHeavy = isHeavy(op.getElementRegion()),
+                       .zeroPoint = graph::zeroPointOf(op)};
   if (filter)
     window.weights = weights;
   else
@@ -68,7 +69,9 @@ void generateWindow(graph::ProducerOp op, const InstructionSet &isa, PlanBuilder
   ConvShape shape = windowShapeOf(op);
   ArrayRef<int64_t> lines = op.getTensorType().getShape().drop_back(2);
   double cycles = windowCycles(shape, isa) / static_cast<double>(product(lines));
-  KernelBuilder k(plan, op, llvm::isa<graph::PoolOp>(*op) ? "pool" : selectedAlgorithm(op));
+  StringRef kind = llvm::isa<graph::PoolOp>(*op) ? "pool" : selectedAlgorithm(op);
+  kind.consume_front("int8-");
+  KernelBuilder k(plan, op, kind);
   forEachItem(k, "line", product(lines), cycles, [&](const Index &number) {
     layer.emitLine(k, delinearize(number, lines), {0, roundUp(shape.resultChannels(), isa.lanes)});
   });

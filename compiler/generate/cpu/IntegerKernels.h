@@ -1,0 +1,24 @@
+// Chooses and generates the kernels of quantised convolutions, matmuls and pools.
+#pragma once
+
+#include "compiler/generate/KernelBuilder.h"
+#include "compiler/select/InstructionSet.h"
+#include "dialects/graph/GraphOps.h"
+
+namespace castnn::cpu {
+
+/// `request` is as `--conv-algorithm` gives it.
+void selectQuantized(mlir::Operation *op, const InstructionSet &isa, llvm::StringRef request);
+void generateQuantized(mlir::Operation *op, const InstructionSet &isa, PlanBuilder &plan);
+
+void generateIntegerMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &plan);
+void generateIntegerConv(graph::ConvOp op, const InstructionSet &isa, PlanBuilder &plan);
+
+/// `storeElements` for totals that were taken in floats, where the epilogue may want integers.
+void storeFloatTotals(KernelBuilder &k, graph::ProducerOp op, llvm::ArrayRef<Index> indices,
+                      Val totals, Lanes lanes);
+
+/// Makes one instruction of a rounding to the nearest even and the conversion that follows it.
+void fuseRounding(mlir::Operation *kernel);
+
+} // namespace castnn::cpu

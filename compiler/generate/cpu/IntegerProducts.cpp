@@ -1,0 +1,237 @@
+// The kernels for matmuls and convolutions of bytes: stage a task's input, and then multiply.
+#include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/Shapes.h"
+#include "compiler/generate/cpu/DirectConv.h"
+#include "compiler/generate/cpu/IntegerKernels.h"
+#include "compiler/generate/cpu/PackedBytes.h"
+#include "compiler/select/IntegerSchedule.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+/// Emits `stage`, to run unless the task before has left the same input staged.
+static void stageOnce(KernelBuilder &k, const ContractionSchedule &schedule,
+                      const ContractionTask &task, function_ref<void()> stage) {
+  bool rowsRepeat = !schedule.keepsColumns || schedule.lineTasks * schedule.tileTasks == 1;
+  if (!rowsRepeat || schedule.columnTasks == 1)
+    return stage();
+  Val follows = k.create<kernel::FollowsOp>(k.ir().getI1Type());
+  k.when(~(follows & k.less(0, task.blocks.begin)), stage);
+}
+
+namespace {
+
+/// A product whose left operand is plain rows: a matmul, or a pointwise convolution.
+struct RowProduct {
+  void emit(KernelBuilder &k, const ContractionTask &task, const Index &matrix) const {
+    Span rows = rowsOf(k, schedule.tiling, task.tiles);
+    bool readsInPlace =
+        step.readsBytesAsStored() && rowStride && elementStride == 1 && depth % step.group() == 0;
+    Pointer staged = readsInPlace ? Pointer() : stageRows(k, task, rows);
+    auto row = [&](const Index &, const Index &number) {
+      return readsInPlace ? input(number) : staged + (number - rows.begin) * stagedStride();
+    };
+    auto finish = [&](const Index &, const Index &number, const Index &column, Val sums,
+                      Lanes lanes) {
+      storeElements(k, op, output(number, column + lanes.index()), sums, lanes);
+    };
+    multiplyBlocks(k, isa, schedule, task,
+                   {.row = row,
+                    .depth = {{schedule.shape.depth, step.group()}},
+                    .panels = weights.panels(k, matrix),
+                    .finish = finish,
+                    .finishIsHeavy = isHeavy(op->getRegion(0)),
+                    .step = &step,
+                    .starts = weights.starts(k, matrix)});
+  }
+
+  /// Rows that are a multiple of this apart would all fall into the same sets of the cache.
+  int64_t stagedStride() const {
+    constexpr int64_t conflictingSteps = 512;
+    return depth +
+           (depth % (conflictingSteps * step.group()) == 0 ? cacheLineFloats * step.group() : 0);
+  }
+
+  Pointer stageRows(KernelBuilder &k, const ContractionTask &task, const Span &rows) const {
+    Pointer staged = step.stagingArea(k, schedule.maxRowsPerTask() * stagedStride());
+    stageOnce(k, schedule, task, [&] {
+      if (elementStride == 1 && rowStride == depth && stagedStride() == depth)
+        return step.stage(k, staged, input(rows.begin), (rows.end - rows.begin) * depth);
+      k.loop({"y", rows.begin, rows.end}, [&](const Index &number) {
+        step.stage(k, staged + (number - rows.begin) * stagedStride(), input(number), depth,
+                   elementStride);
+      });
+    });
+    return staged;
+  }
+
+  graph::ProducerOp op;
+  const InstructionSet &isa;
+  const IntegerStep &step;
+  const ContractionSchedule &schedule;
+  const PackedBytes &weights;
+  /// In elements, of the left operand. Its rows need not be evenly spaced.
+  int64_t depth;
+  int64_t elementStride;
+  std::optional<int64_t> rowStride;
+  function_ref<Pointer(const Index &row)> input;
+  function_ref<Indices(const Index &row, const Index &column)> output;
+};
+
+} // namespace
+
+void generateIntegerMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &plan) {
+  ArrayRef<int64_t> batches = op.getType().getShape().drop_back(2);
+  auto [rows, depth] =
+      std::pair(op.getType().getShape().end()[-2], graph::shapeOf(op.getLhs()).back());
+  int64_t columns = op.getType().getShape().back();
+  IntegerStep step(isa, op.getZeroPointAttr());
+  ContractionSchedule schedule = scheduleIntegerRows(product(batches), rows, depth, columns, isa);
+  Shape distinct = distinctMatrices(op.getRhs());
+  PackedBytes weights(plan, op, step, op.getRhs(),
+                      {product(distinct), depth, columns, schedule.panelWidth}, depth,
+                      [&](const Index &matrix, const Index &row, const Index &column) {
+                        return joined(delinearize(matrix, distinct), {row, column});
+                      });
+
+  KernelBuilder k(plan, op, "matmul");
+  ContractionTask task = beginTask(k, schedule, product(batches));
+  Indices batch = delinearize(task.batch, batches);
+  auto input = [&](const Index &row) { return k.at(op.getLhs(), joined(batch, {row, 0})); };
+  auto output = [&](const Index &row, const Index &column) { return joined(batch, {row, column}); };
+  Shape strides = stridesOf(op.getLhs());
+  RowProduct{op,    isa,   step, schedule, weights, depth, strides.back(), strides.end()[-2],
+             input, output}
+      .emit(k, task, linearize(broadcastIndices(distinct, batch), distinct));
+  k.launch();
+}
+
+static PackedBytes packFilter(graph::ConvOp op, const ConvShape &shape, const IntegerStep &step,
+                              int64_t panelWidth, PlanBuilder &plan) {
+  ArrayRef<int64_t> taps = graph::shapeOf(op.getFilter()).drop_front();
+  return {plan,
+          op,
+          step,
+          op.getFilter(),
+          {shape.groups, product(taps), shape.outputChannels, panelWidth},
+          windowRun(shape),
+          [&](const Index &group, const Index &row, const Index &column) {
+            return joined(group * shape.outputChannels + column, delinearize(row, taps));
+          }};
+}
+
+static void generatePointwise(graph::ConvOp op, const ConvShape &shape, const InstructionSet &isa,
+                              PlanBuilder &plan) {
+  ArrayRef<int64_t> positions = op.getType().getShape().drop_back();
+  IntegerStep step(isa, op.getZeroPointAttr());
+  ContractionSchedule schedule = scheduleIntegerRows(
+      shape.groups, product(positions), shape.inputChannels, shape.outputChannels, isa);
+  PackedBytes weights = packFilter(op, shape, step, schedule.panelWidth, plan);
+
+  KernelBuilder k(plan, op, "pointwise");
+  ContractionTask task = beginTask(k, schedule, shape.groups);
+  auto input = [&](const Index &row) {
+    return k.at(op.getInput(), windowCorner(shape, delinearize(row, positions), task.batch));
+  };
+  auto output = [&](const Index &row, const Index &column) {
+    return joined(delinearize(row, positions), task.batch * shape.outputChannels + column);
+  };
+  Shape strides = stridesOf(op.getInput());
+  Indices anyPosition = delinearize(domainIndices(product(positions))[0], positions);
+  std::optional<int64_t> rowStride = dot(windowCorner(shape, anyPosition, 0), strides).strideOf(0);
+  RowProduct{op,        isa,   step,  schedule, weights, shape.inputChannels, strides.back(),
+             rowStride, input, output}
+      .emit(k, task, task.batch);
+  k.launch();
+}
+
+/// Stages the box of `sizes` and `channels` whose first corner is at the input's `origin`. Its
+/// lines are written in order, since padding may run over into what follows.
+static void stageBox(KernelBuilder &k, const IntegerStep &step, const Pointer &box, Value input,
+                     ArrayRef<int64_t> sizes, int64_t channels, ArrayRef<Index> origin) {
+  ArrayRef<int64_t> shape = graph::shapeOf(input);
+  Shape strides = stridesOf(input);
+  size_t along = sizes.size();
+  int64_t length = sizes.back();
+  Index begin = k.min(k.max(0, origin[along] * -1), length);
+  Index end = k.max(k.min(length, shape[along] - origin[along]), begin);
+
+  auto stageLine = [&](const Pointer &line, const Pointer &source) {
+    step.pad(k, line, begin * channels);
+    if (strides[along] == channels && (strides.back() == 1 || channels == 1))
+      step.stage(k, line + begin * channels, source + begin * channels, (end - begin) * channels);
+    else
+      k.loop({"x", begin, end}, [&](const Index &x) {
+        step.stage(k, line + x * channels, source + x * strides[along], channels, strides.back());
+      });
+    step.pad(k, line + end * channels, (length - end) * channels);
+  };
+  k.loopNest("y", sizes.drop_back(), {}, [&](const Indices &within, const Vals &) {
+    Indices start(origin);
+    Val inside = k.boolean(true);
+    for (auto [dim, index] : llvm::enumerate(within)) {
+      start[dim + 1] += index;
+      inside = inside & k.inRange(start[dim + 1], shape[dim + 1]);
+    }
+    Pointer line = box + linearize(within, sizes.drop_back()) * (length * channels);
+    k.when(
+        inside, [&] { stageLine(line, k.at(input, start)); },
+        [&] { step.pad(k, line, length * channels); });
+    return Vals();
+  });
+}
+
+static void generateWindows(graph::ConvOp op, const ConvShape &shape, const InstructionSet &isa,
+                            PlanBuilder &plan) {
+  IntegerStep step(isa, op.getZeroPointAttr());
+  DirectSchedule schedule = scheduleIntegerWindows(shape, isa);
+  PackedBytes weights = packFilter(op, shape, step, schedule.product.panelWidth, plan);
+
+  // The last step of a run may take some elements of the next position, whose weights are zero.
+  Shape sizes = schedule.box;
+  sizes.push_back(shape.inputChannels);
+  Shape strides = denseStrides(sizes);
+  int64_t run = windowRun(shape);
+  SmallVector<DepthLoop> depth;
+  for (auto [dim, stride] : llvm::zip(shape.dims, strides))
+    depth.push_back({dim.window, dim.dilation * stride});
+  depth.back().extent /= run / shape.inputChannels;
+  depth.push_back({ceilDiv(run, step.group()), step.group()});
+
+  KernelBuilder k(plan, op, "conv");
+  ContractionTask task = beginTask(k, schedule.product, schedule.product.shape.batch);
+  DirectRows rows(shape, schedule, task);
+  Indices origin = rows.boxOrigin(k);
+  Pointer box = step.stagingArea(k, product(sizes));
+  stageOnce(k, schedule.product, task, [&] {
+    stageBox(k, step, box, op.getInput(), schedule.box, shape.inputChannels, origin);
+  });
+  auto row = [&](const Index &line, const Index &number) {
+    return box + rows.offsetInBox(line, number, origin, strides);
+  };
+  auto finish = [&](const Index &line, const Index &number, const Index &column, Val sums,
+                    Lanes lanes) {
+    storeElements(k, op, rows.inResult(line, number, column + lanes.index()), sums, lanes);
+  };
+  multiplyBlocks(k, isa, schedule.product, task,
+                 {.row = row,
+                  .depth = depth,
+                  .panels = weights.panels(k, rows.group()),
+                  .finish = finish,
+                  .finishIsHeavy = isHeavy(op.getEpilogue()),
+                  .step = &step,
+                  .starts = weights.starts(k, rows.group())});
+  k.launch();
+}
+
+void generateIntegerConv(graph::ConvOp op, const InstructionSet &isa, PlanBuilder &plan) {
+  ConvShape shape = convShapeOf(op);
+  if (isPointwise(shape))
+    generatePointwise(op, shape, isa, plan);
+  else
+    generateWindows(op, shape, isa, plan);
+}
+
+} // namespace castnn::cpu

@@ -1,0 +1,83 @@
+#include "compiler/generate/cpu/IntegerStep.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+constexpr int64_t signBit = 128;
+
+IntegerStep::IntegerStep(const InstructionSet &isa, IntegerAttr zeroPoint)
+    : dot(isa.integerDot), vectorLanes(isa.lanes), isUnsigned(zeroPoint.getAPSInt().isUnsigned()),
+      zeroPoint(zeroPoint.getAPSInt().getExtValue()) {
+  if (dot == (isUnsigned ? IntegerDot::SignedBytes : IntegerDot::UnsignedBytes))
+    shift = isUnsigned ? -signBit : signBit;
+}
+
+VectorType IntegerStep::groupsType(Builder &b) const {
+  return VectorType::get({vectorLanes, group()}, b.ir().getIntegerType(32 / group()));
+}
+
+Val IntegerStep::loadGroups(const Pointer &from, bool splat, bool extendsByZeros) const {
+  Builder &b = from.origin().builder();
+  Value index = b.value(from.displacement()).get();
+  return b.create<kernel::LoadGroupsOp>(groupsType(b), from.origin().get(), index, splat,
+                                        extendsByZeros);
+}
+
+static void storeGroups(Val groups, const Pointer &to) {
+  Builder &b = groups.builder();
+  Value index = b.value(to.displacement()).get();
+  kernel::StoreGroupsOp::create(b.ir(), b.location(), groups.get(), to.origin().get(), index);
+}
+
+Val IntegerStep::loadWeights(const Pointer &from, int64_t) const {
+  return loadGroups(from, /*splat=*/false, /*extendsByZeros=*/false);
+}
+
+Val IntegerStep::loadFactor(const Pointer &from, int64_t) const {
+  return loadGroups(from, /*splat=*/true, /*extendsByZeros=*/false);
+}
+
+Val IntegerStep::loadFactors(const Pointer &from, int64_t) const {
+  return loadGroups(from, /*splat=*/false, /*extendsByZeros=*/false);
+}
+
+Val IntegerStep::multiplyAdd(Val factor, std::optional<int64_t> lane, Val weights, Val sum) const {
+  Builder &b = sum.builder();
+  return b.create<kernel::DotOp>(sum.type(), factor.get(), weights.get(), sum.get(),
+                                 lane ? b.ir().getI64IntegerAttr(*lane) : IntegerAttr(),
+                                 /*is_unsigned=*/dot == IntegerDot::UnsignedBytes);
+}
+
+Pointer IntegerStep::stagingArea(KernelBuilder &k, int64_t count) const {
+  return k.scratch("staged", groupsType(k).getElementType(), count + vectorLanes * group());
+}
+
+void IntegerStep::stage(KernelBuilder &k, const Pointer &to, const Pointer &from,
+                        const Index &count, int64_t stride) const {
+  int64_t width = vectorLanes * group();
+  auto shifted = [&](Val staged) { return shift == 0 ? staged : staged ^ -signBit; };
+  auto stageVector = [&](const Index &at) {
+    storeGroups(shifted(loadGroups(from + at, /*splat=*/false, isUnsigned)), to + at);
+  };
+  auto byElements = [&] {
+    k.loop({"element", 0, count}, [&](const Index &at) {
+      Val byte = (from + at * stride).load().asUnsigned(isUnsigned);
+      (to + at).store(shifted(convert(byte, to.elementType())));
+    });
+  };
+  auto byVectors = [&] {
+    k.loop({"vector", 0, count / width}, [&](const Index &vector) { stageVector(vector * width); });
+    // The last vector overlaps the one before, so as to read nothing beyond the bytes.
+    if ((count % width).asConstant() != 0)
+      stageVector(count - width);
+  };
+  k.when(stride == 1 ? k.less(width - 1, count) : k.boolean(false), byVectors, byElements);
+}
+
+void IntegerStep::pad(KernelBuilder &k, const Pointer &to, const Index &count) const {
+  k.loop({"vector", 0, count, vectorLanes * group()},
+         [&](const Index &at) { storeGroups(k.integer(stagedZero(), groupsType(k)), to + at); });
+}
+
+} // namespace castnn::cpu

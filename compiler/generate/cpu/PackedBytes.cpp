@@ -1,0 +1,103 @@
+#include "compiler/generate/cpu/PackedBytes.h"
+
+#include "compiler/rewrite/Graph.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+PackedBytes::PackedBytes(PlanBuilder &plan, Operation *op, const IntegerStep &step, Value tensor,
+                         const PanelLayout &layout, int64_t run, PackedOperand::Source source)
+    : layout(layout), group(step.group()), stagedZero(step.stagedZero()), runLength(run),
+      paddedRun(roundUp(run, group)), paddedDepth(layout.depth / run * paddedRun) {
+  if (isConstantTensor(tensor)) {
+    packConstant(tensor, source);
+    return;
+  }
+  KernelBuilder k(plan, op, "pack");
+  launchPacking(k, tensor, source);
+}
+
+Index PackedBytes::placeInPanel(const Index &run, const Index &element, const Index &column) const {
+  return (run * paddedRun + element / group * group) * layout.width + column * group +
+         element % group;
+}
+
+void PackedBytes::packConstant(Value tensor, PackedOperand::Source source) {
+  StridedMatrices from(tensor, layout, source);
+  MLIRContext *context = tensor.getContext();
+  packed = HostTensor::zeros(graph::typeOf(tensor).clone({allColumns() * paddedDepth}));
+  packedStarts =
+      HostTensor::zeros(RankedTensorType::get({allColumns()}, IntegerType::get(context, 32)));
+  std::vector<int64_t> places;
+  for (int64_t row = 0; row < layout.depth; ++row)
+    places.push_back(placeInPanel(row / runLength, row % runLength, 0).constant());
+
+  const int8_t *bytes = from.elements.values<int8_t>().data();
+  for (auto [matrix, matrixOffset] : llvm::enumerate(from.batches)) {
+    for (auto [column, columnOffset] : llvm::enumerate(from.columns)) {
+      int64_t number = static_cast<int64_t>(matrix * columnsOfMatrix() + column);
+      int64_t inPanel = number % layout.width;
+      int8_t *to = &packed.mutableValues<int8_t>()[(number - inPanel) * paddedDepth];
+      int64_t sum = 0;
+      for (auto [place, rowOffset] : llvm::zip_equal(places, from.rows))
+        sum += to[place + inPanel * group] = bytes[matrixOffset + rowOffset + columnOffset];
+      packedStarts.mutableValues<int32_t>()[number] = static_cast<int32_t>(sum * -stagedZero);
+    }
+  }
+}
+
+void PackedBytes::launchPacking(KernelBuilder &k, Value tensor,
+                                PackedOperand::Source source) const {
+  Pointer allPanels = panels(k, 0);
+  Pointer allStarts = starts(k, 0);
+  Val zero = k.integer(0, k.ir().getI8Type());
+  auto packColumn = [&](const Index &item, const Index &inPanel) {
+    Index column = item % layout.panels() * layout.width + inPanel;
+    Pointer panel = allPanels + item * (layout.width * paddedDepth);
+    auto packRun = [&](const Index &run, const Vals &before) {
+      for (int64_t element = runLength; element < paddedRun; ++element)
+        (panel + placeInPanel(run, element, inPanel)).store(zero);
+      return k.loop({"k", 0, runLength}, before, [&](const Index &element, const Vals &sum) {
+        // The columns that fill up the last panel repeat the last true one.
+        Index row = run * runLength + element;
+        Val byte =
+            k.at(tensor, source(item / layout.panels(), row, k.min(column, layout.columns - 1)))
+                .load();
+        (panel + placeInPanel(run, element, inPanel)).store(byte);
+        return Vals{sum[0] + convert(byte, sum[0].type())};
+      });
+    };
+    Val sum = k.loop({"run", 0, layout.depth / runLength}, {k.integer(0, k.ir().getI32Type())},
+                     packRun)[0];
+    if (allStarts)
+      (allStarts + (item * layout.width + inPanel)).store(sum * -stagedZero);
+  };
+  forEachItem(k, "panel", layout.batch * layout.panels(),
+              static_cast<double>(layout.width * layout.depth), [&](const Index &item) {
+                k.loop({"column", 0, layout.width},
+                       [&](const Index &inPanel) { packColumn(item, inPanel); });
+              });
+  k.launch();
+}
+
+// In the exchange area the starts come first, which keeps both aligned.
+
+Pointer PackedBytes::panels(KernelBuilder &k, const Index &matrix) const {
+  constexpr int64_t cacheLine = 64;
+  Pointer all = packed ? k.weights(packed)
+                       : k.exchange("packed", k.ir().getI8Type(),
+                                    roundUp(allColumns() * int64_t{sizeof(int32_t)}, cacheLine),
+                                    allColumns() * paddedDepth);
+  return all + matrix * (columnsOfMatrix() * paddedDepth);
+}
+
+Pointer PackedBytes::starts(KernelBuilder &k, const Index &matrix) const {
+  if (stagedZero == 0)
+    return {};
+  Pointer all = packed ? k.weights(packedStarts, "starts")
+                       : k.exchange("starts", k.ir().getI32Type(), 0, allColumns());
+  return all + matrix * columnsOfMatrix();
+}
+
+} // namespace castnn::cpu

@@ -1,0 +1,42 @@
+// The right operand of a product of bytes, in panels whose columns hold a group for each step.
+#pragma once
+
+#include "compiler/generate/cpu/IntegerStep.h"
+#include "compiler/generate/cpu/PackedOperand.h"
+
+namespace castnn::cpu {
+
+/// A constant is packed by the compiler, and anything else by a kernel that runs first. Either way
+/// the weights stay bytes.
+class PackedBytes {
+public:
+  /// `layout` counts the depth in elements. That is made of runs of `run` elements, which are
+  /// neighbours in the left operand; zeros fill each run up to whole steps.
+  PackedBytes(PlanBuilder &plan, mlir::Operation *op, const IntegerStep &step, mlir::Value tensor,
+              const PanelLayout &layout, int64_t run, PackedOperand::Source source);
+
+  /// The panels of one matrix of the batch.
+  Pointer panels(KernelBuilder &k, const Index &matrix) const;
+  /// What the sums of its columns start from, in whole panels; null if that is zero.
+  Pointer starts(KernelBuilder &k, const Index &matrix) const;
+
+private:
+  /// Where an element lies among the packed bytes of its column's panel.
+  Index placeInPanel(const Index &run, const Index &element, const Index &column) const;
+  int64_t columnsOfMatrix() const { return layout.panels() * layout.width; }
+  int64_t allColumns() const { return layout.batch * columnsOfMatrix(); }
+
+  void packConstant(mlir::Value tensor, PackedOperand::Source source);
+  void launchPacking(KernelBuilder &k, mlir::Value tensor, PackedOperand::Source source) const;
+
+  PanelLayout layout;
+  int64_t group;
+  int64_t stagedZero;
+  int64_t runLength;
+  int64_t paddedRun;
+  int64_t paddedDepth;
+  HostTensor packed;
+  HostTensor packedStarts;
+};
+
+} // namespace castnn::cpu

@@ -1,0 +1,26 @@
+// Schedules products of bytes. A step of their depth is a group of 32 bits, as a float is, so the
+// tiles are those of floats; but each task first stages its rows.
+#pragma once
+
+#include "compiler/select/DirectSchedule.h"
+#include "compiler/select/WindowSchedule.h"
+
+namespace castnn {
+
+/// `batch` products of `rows` x `depth` by `depth` x `columns`, in elements.
+ContractionSchedule scheduleIntegerRows(int64_t batch, int64_t rows, int64_t depth, int64_t columns,
+                                        const InstructionSet &isa);
+
+/// How many elements of a window are neighbours in the staged box.
+int64_t windowRun(const ConvShape &shape);
+/// The schedule always has a box.
+DirectSchedule scheduleIntegerWindows(const ConvShape &shape, const InstructionSet &isa);
+
+/// Whether each output takes one position of the input, so that the positions are plain rows.
+bool isPointwise(const ConvShape &shape);
+std::optional<std::string> whyNotIntegerProduct(const ConvShape &shape, const InstructionSet &isa);
+/// A sliding window sums in floats, as long as those are exact.
+std::optional<std::string> whyNotIntegerWindow(WindowKind kind, const ConvShape &shape,
+                                               const InstructionSet &isa);
+
+} // namespace castnn

@@ -1,0 +1,92 @@
+// How the CPU printer spells the vector operations of quantised models.
+#include "targets/cpu/CpuPrinter.h"
+
+#include "dialects/kernel/KernelOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace castnn {
+
+using Spelling = std::optional<Expression>;
+
+static bool holdsBytes(Value value) { return getElementTypeOrSelf(value).isInteger(8); }
+
+bool usesByteProducts(func::FuncOp kernel) {
+  auto visit = [](kernel::DotOp dot) {
+    return holdsBytes(dot.getLhs()) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return kernel.walk(visit).wasInterrupted();
+}
+
+std::string entryFor(func::FuncOp kernel, StringRef symbol) {
+  if (!usesByteProducts(kernel))
+    return "";
+  return llvm::formatv(R"(
+extern "C" CASTNN_HIDDEN void
+{0}(const castnn_call *call, ptrdiff_t task) {{
+  castnn_has_dot(call) ? {0}_with<true>(call, task) : {0}_with<false>(call, task);
+}
+)",
+                       symbol);
+}
+
+static std::string dotFunction(kernel::DotOp dot) {
+  if (!holdsBytes(dot.getLhs()))
+    return "vi_dot_words";
+  std::string lane = dot.getLane() ? ", " + std::to_string(*dot.getLane()) : "";
+  return std::string("vi_dot_bytes") + (dot.getIsUnsigned() ? "_unsigned" : "") + "<HasDot" + lane +
+         ">";
+}
+
+static StringRef loadFunction(kernel::LoadGroupsOp load) {
+  if (load.getSplat())
+    return "vg_splat";
+  if (load.getBase().getType().getElementType() == load.getType().getElementType())
+    return "vg_load";
+  return load.getIsUnsigned() ? "vg_load_widened_unsigned" : "vg_load_widened";
+}
+
+Spelling CpuPrinter::integerVectors(Operation *op) {
+  using namespace arith;
+  auto applied = [&](const Twine &function) { return call(function, spellAll(op->getOperands())); };
+  auto widened = [&] {
+    if (!holdsBytes(op->getOperand(0)))
+      return spell(op->getOperand(0));
+    return applied(isa<ExtUIOp, UIToFPOp>(op) ? "vi_widen_unsigned" : "vi_widen");
+  };
+  return llvm::TypeSwitch<Operation *, Spelling>(op)
+      .Case([&](kernel::DotOp dot) { return applied(dotFunction(dot)); })
+      .Case([&](kernel::LoadGroupsOp load) {
+        return call(loadFunction(load), addressOf(load.getBase(), load.getIndex()));
+      })
+      .Case([&](kernel::StoreGroupsOp store) {
+        return call("vg_store",
+                    {addressOf(store.getBase(), store.getIndex()), spell(store.getValue())});
+      })
+      .Case([&](ConstantOp constant) -> Spelling {
+        auto groups = dyn_cast<SplatElementsAttr>(constant.getValue());
+        if (!groups || groups.getType().getRank() != 2)
+          return std::nullopt;
+        APInt group = APInt::getSplat(32, groups.getSplatValue<APInt>());
+        return call("vi_splat",
+                    literal(IntegerAttr::get(IntegerType::get(op->getContext(), 32), group)));
+      })
+      .Case<ExtSIOp, ExtUIOp>([&](auto) { return widened(); })
+      .Case<SIToFPOp, UIToFPOp>([&](auto) { return call("vf_convert", widened()); })
+      .Case([&](TruncIOp) { return applied("vb_narrow"); })
+      .Case([&](FPToSIOp) { return applied("vi_truncate"); })
+      .Case([&](kernel::RoundOp) { return applied("vi_round"); })
+      .Case([&](MaxNumFOp) { return applied("vf_raise"); })
+      .Case([&](MinNumFOp) { return applied("vf_lower"); })
+      .Case([&](MulIOp) { return applied("vi_mul"); })
+      .Case([&](MaxSIOp) { return applied("vi_max"); })
+      .Case([&](MinSIOp) { return applied("vi_min"); })
+      .Default(std::nullopt);
+}
+
+} // namespace castnn
