@@ -2,9 +2,10 @@
 
 import ctypes
 import os
+import struct
 import tempfile
 from collections.abc import Callable
-from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, c_char_p, c_int32, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +21,9 @@ class RunError(RuntimeError):
         return str(self.args[0])
 
 
-class Tensor(ctypes.Structure):
-    _fields_ = (
-        ("data", c_void_p),
-        ("bytes", c_size_t),
-        ("dtype", c_int32),
-        ("rank", c_int32),
-        ("dims", c_int64 * 8),
-    )
+MAX_RANK = 8
+TENSOR = struct.Struct(f"PNii{MAX_RANK}q")
+"""`castnn_tensor`: data, bytes, dtype, rank and dims. Packing it is faster than ctypes' fields."""
 
 
 class Options(ctypes.Structure):
@@ -58,7 +54,7 @@ class Library:
         def function(suffix: str, result: Any, *parameters: Any) -> Callable[..., Any]:
             return ctypes.CFUNCTYPE(result, *parameters)((f"{name}_{suffix}", self._handle))
 
-        tensors = (POINTER(Tensor), c_size_t)
+        tensors = (c_char_p, c_size_t)
         self._create = function("create", c_int32, POINTER(Options), POINTER(c_void_p))
         self._run = function("run_tensors", c_int32, c_void_p, *tensors, *tensors)
         self._error = function("error", c_char_p, c_void_p)
@@ -68,16 +64,20 @@ class Library:
         self._process = os.getpid()
         self._idle = [self._new_session()]
 
-    def run(self, inputs: ctypes.Array[Tensor], outputs: ctypes.Array[Tensor]) -> None:
+    def run(self, inputs: list[bytes], outputs: list[bytes]) -> bytes:
+        """Takes packed tensors, and gives the outputs' with their shapes filled in."""
+        packed = b"".join(outputs)
+        filled = (ctypes.c_char * len(packed)).from_buffer_copy(packed)
         try:
             session = self._idle_sessions().pop()
         except IndexError:
             session = self._new_session()
         try:
-            if status := self._run(session, inputs, len(inputs), outputs, len(outputs)):
+            if status := self._run(session, b"".join(inputs), len(inputs), filled, len(outputs)):
                 raise self._failure(session, status)
         finally:
             self._idle.append(session)
+        return filled.raw
 
     def close(self) -> None:
         """Frees the sessions and unloads the library, which must not be in use."""

@@ -1,5 +1,6 @@
 """A compiled model that takes and gives NumPy arrays."""
 
+import ctypes
 import json
 import math
 import os
@@ -14,9 +15,9 @@ from numpy.typing import ArrayLike
 
 from . import _cache
 from ._arrays import PACKED_BITS, Array, numpy_type, pack, unpack
-from ._library import Library, Tensor
+from ._library import MAX_RANK, TENSOR, Library
 
-_MAX_RANK = 8
+_NO_DIMS = (0,) * MAX_RANK
 
 
 @dataclass(frozen=True)
@@ -35,26 +36,32 @@ def _tensor_info(entry: dict[str, Any]) -> TensorInfo:
     return TensorInfo(entry["name"], numpy_type(dtype), shape, entry["max_bytes"], dtype)
 
 
-def _bind_input(info: TensorInfo, value: ArrayLike, tensor: Tensor) -> Array:
-    """Points `tensor` at the value, and gives the array that owns the memory."""
-    typed = hasattr(value, "dtype")
-    array = np.asarray(value, None if typed else info.dtype)
+def _address(array: Array) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    except (TypeError, ValueError):  # The slower way also takes read-only and empty arrays.
+        return array.ctypes.data
+
+
+def _bind_input(info: TensorInfo, value: ArrayLike, owners: list[Array]) -> bytes:
+    """A tensor that points at the value. The array that owns its memory joins `owners`."""
+    array = np.asarray(value, None if hasattr(value, "dtype") else info.dtype)
     if array.dtype != info.dtype and array.dtype.newbyteorder() != info.dtype:
         raise TypeError(f"input {info.name!r} is {array.dtype}, and must be {info.dtype}")
-    if array.ndim > _MAX_RANK:
-        raise ValueError(f"input {info.name!r} has shape {array.shape}, not {info.shape}")
-    if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
+    shape, flags = array.shape, array.flags
+    if len(shape) > MAX_RANK:
+        raise ValueError(f"input {info.name!r} has shape {shape}, not {info.shape}")
+    if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
         array = np.array(array, info.dtype, order="C")
-    tensor.dtype, tensor.rank = info.onnx_type, array.ndim
-    tensor.dims[: array.ndim] = array.shape
     if bits := PACKED_BITS.get(info.onnx_type):
         array = pack(array, bits)
-    tensor.data, tensor.bytes = array.ctypes.data, array.nbytes
-    return array
+    owners.append(array)
+    dims = shape + _NO_DIMS[len(shape) :]
+    return TENSOR.pack(_address(array), array.nbytes, info.onnx_type, len(shape), *dims)
 
 
-def _view_output(info: TensorInfo, data: Array, tensor: Tensor) -> Array:
-    shape = tensor.dims[: tensor.rank]
+def _view_output(info: TensorInfo, data: Array, tensor: tuple[int, ...]) -> Array:
+    shape = tensor[4 : 4 + tensor[3]]
     if bits := PACKED_BITS.get(info.onnx_type):
         data = unpack(data, bits, math.prod(shape))
     return np.ndarray(shape, info.dtype, data)
@@ -84,6 +91,7 @@ class Model:
         self.inputs = [_tensor_info(entry) for entry in self.manifest["inputs"]]
         self.outputs = [_tensor_info(entry) for entry in self.manifest["outputs"]]
         self.threads = threads
+        self._names = dict.fromkeys(info.name for info in self.inputs)
 
         name = self.manifest["name"]
         library = self.folder / f"lib{name}.so"
@@ -105,19 +113,14 @@ class Model:
 
     def run(self, feed: Mapping[str, ArrayLike]) -> list[Array]:
         """The outputs in the model's order. Row-major inputs are read in place."""
-        names = [info.name for info in self.inputs]
-        if feed.keys() != set(names):
-            raise TypeError(f"got inputs {list(feed)}; the model takes {names}")
-        inputs, outputs = (Tensor * len(self.inputs))(), (Tensor * len(self.outputs))()
-        owners = [
-            _bind_input(info, feed[info.name], inputs[k]) for k, info in enumerate(self.inputs)
-        ]
+        if feed.keys() != self._names.keys():
+            raise TypeError(f"got inputs {list(feed)}; the model takes {list(self._names)}")
+        owners: list[Array] = []
+        inputs = [_bind_input(info, feed[info.name], owners) for info in self.inputs]
         results = [np.empty(info.max_bytes, np.uint8) for info in self.outputs]
-        for k, data in enumerate(results):
-            outputs[k].data, outputs[k].bytes = data.ctypes.data, data.nbytes
-        self._library.run(inputs, outputs)
-        del owners
-        return list(map(_view_output, self.outputs, results, outputs))
+        outputs = [TENSOR.pack(_address(data), len(data), 0, 0, *_NO_DIMS) for data in results]
+        tensors = TENSOR.iter_unpack(self._library.run(inputs, outputs))
+        return list(map(_view_output, self.outputs, results, tensors))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the machine code, so the receiver needs neither model nor compiler."""
