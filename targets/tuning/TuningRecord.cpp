@@ -38,6 +38,8 @@ llvm::Expected<TuningRecord> parseTuningRecord(llvm::StringRef text) {
     return object.takeError();
   if (!object->get("variants") || !object->get("target"))
     return llvm::createStringError("not a tuning record; `castnn tune` writes one");
+  if (!object->getInteger("format"))
+    return llvm::createStringError("\"format\" must be a whole number");
   if (object->getInteger("format") != recordFormat)
     return llvm::createStringError(
         "the tuning record is from another release of castnn; run `castnn tune` again");

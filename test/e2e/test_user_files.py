@@ -71,13 +71,13 @@ def resave(source, copy):
     return copy
 
 
-def test_byte_order_mark_and_crlf(tmp_path):
+def test_byte_order_mark_crlf_and_a_name_in_capitals(tmp_path):
     def report(model, profile, record):
         options = ["--target", "opencl", "--device-profile", profile, "--tuning", record]
         return castnn("inspect", model, *options).stdout
 
     files = [RELEASED / name for name in ["layers.onnxtxt", "profile.json", "record.json"]]
-    assert report(*(resave(file, tmp_path / file.name) for file in files)) == report(*files)
+    assert report(*(resave(file, tmp_path / file.name.upper()) for file in files)) == report(*files)
 
 
 def test_manifest_that_an_editor_saved_or_that_is_all_brackets(build, tmp_path):

@@ -23,7 +23,7 @@ static Error checkContents(StringRef contents) {
 Expected<Model> readModel(StringRef path) {
   Bytes file = TRY(errorAt("cannot read the file", Bytes::ofFile(path)));
   TRY(checkContents(file.data));
-  bool isText = path.ends_with(".onnxtxt") || path.ends_with(".onnxtext");
+  bool isText = path.ends_with_insensitive(".onnxtxt") || path.ends_with_insensitive(".onnxtext");
   Model model = TRY(isText ? parseModel(file.data) : decodeModel(file));
   if (model.graph.outputs.empty())
     return makeError("the file holds no graph with outputs; it is cut short, or no ONNX model");

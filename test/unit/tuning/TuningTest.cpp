@@ -30,6 +30,7 @@ TEST(TuningRecord, SurvivesWritingAndIgnoresLaterKeys) {
 TEST(TuningRecord, MistakesAreNamed) {
   using llvm::json::Object;
   EXPECT_THAT(errorOf(parseWith("format", 2)), HasSubstr("run `castnn tune` again"));
+  EXPECT_THAT(errorOf(parseWith("format", "1")), HasSubstr("whole number"));
   EXPECT_THAT(errorOf(parseWith("variants", Object{{"conv", 3}})), HasSubstr("variants.conv"));
   EXPECT_THAT(errorOf(parseWith("seconds", Object{{"conv", Object{{"a", 0}}}})),
               HasSubstr("above zero"));
