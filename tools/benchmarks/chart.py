@@ -12,13 +12,14 @@ STYLE = f"""
 text {{ font: 12px system-ui, sans-serif; fill: {INK}; text-anchor: middle }}
 .title {{ font-weight: 600 }} .start {{ text-anchor: start }} .end {{ text-anchor: end }}
 .ahead {{ fill: {AHEAD} }} .behind {{ fill: {BEHIND} }} .stripe {{ fill: {INK}; opacity: .1 }}
-line {{ stroke: {INK} }} .grid {{ opacity: .25 }} .peer {{ fill: none; stroke: {INK} }}
+line {{ stroke: {INK} }} .grid {{ opacity: .25 }}
+.peer {{ fill: none; stroke: {INK}; stroke-width: 1.3 }}
 """
 MARKS = {
-    "onnxruntime": "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
-    "openvino": "m-3-3l6 6m0-6l-6 6",
+    "onnxruntime": "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
+    "openvino": "m-4.5 3.5h9l-4.5-8z",
 }
-NAMES_WIDTH, PLOT_WIDTH, LABEL_WIDTH, GAP, TOP, ROW = 140, 104, 42, 14, 96, 20
+NAMES_WIDTH, PLOT_WIDTH, LABEL_WIDTH, GAP, TOP, ROW = 140, 112, 46, 12, 96, 20
 PANEL_WIDTH = LABEL_WIDTH + PLOT_WIDTH + GAP
 
 
@@ -55,7 +56,7 @@ def _panel(panel: Panel, left: float, extent: list[float]) -> list[str]:
 
     middle = left + (LABEL_WIDTH + PLOT_WIDTH) / 2
     parts = [_text(middle, TOP - 24, panel.title, "title"), _text(middle, TOP - 9, panel.note)]
-    base = next((b for b in (2, 4, 10) if (high - low) / math.log(b) <= 4), 100)
+    base = next((b for b in (2, 4, 10) if (high - low) / math.log(b) <= 3.6), 100)
     for power in range(math.ceil(low / math.log(base)), math.floor(high / math.log(base)) + 1):
         x, style = place(base**power), "grid" if power else ""
         parts.append(f'<line x1="{x:.1f}" x2="{x:.1f}" y1="{TOP}" y2="{bottom}" class="{style}"/>')
@@ -66,9 +67,9 @@ def _panel(panel: Panel, left: float, extent: list[float]) -> list[str]:
             start, end = sorted([place(1), place(ratio)])
             style = "ahead" if ratio >= 1 else "behind"
             digits = 2 if ratio < 9.995 else 1 if ratio < 99.95 else 0
-            parts.append(_box(start, y - 5, end - start, 10, style))
+            parts.append(_box(start, y - 3, end - start, 6, style))
             parts.append(
-                _text(left + LABEL_WIDTH - 4, y + 4, f"{ratio:.{digits}f}×", f"{style} end")
+                _text(left + LABEL_WIDTH - 7, y + 4, f"{ratio:.{digits}f}×", f"{style} end")
             )
             parts += [_mark(place(times), y, peer) for peer, times in _ratios(costs).items()]
     return parts
@@ -80,7 +81,7 @@ def _legend(peers: list[str]) -> list[str]:
     )
     parts = [_text(4, 16, heading, "title start")]
     for x, style in [(4, "ahead"), (134, "behind")]:
-        parts += [_box(x, 29, 18, 10, style), _text(x + 24, 38, f"castnn is {style}", "start")]
+        parts += [_box(x, 31, 18, 6, style), _text(x + 24, 38, f"castnn is {style}", "start")]
     for k, peer in enumerate(peers):
         parts += [_mark(276 + 124 * k, 34, peer), _text(286 + 124 * k, 38, TITLES[peer], "start")]
     return parts

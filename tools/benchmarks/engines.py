@@ -79,6 +79,9 @@ def serve(engine: str, model: str, folder: str, threads: int) -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # An engine may print.
     feed = dict(np.load(Path(folder, "feed.npz")))
+    if engine == "castnn":  # It has the constant inputs compiled in.
+        inputs = json.loads(Path(model, "net.json").read_text())["inputs"]
+        feed = {tensor["name"]: feed[tensor["name"]] for tensor in inputs}
     module = importlib.import_module(engine)  # not counted: much of it is Python's own cost
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     resident = memory_bytes("VmRSS")
