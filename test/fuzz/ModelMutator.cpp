@@ -28,7 +28,8 @@ std::string varint(uint64_t value) {
 std::optional<uint64_t> takeVarint(StringRef &bytes) {
   unsigned length = 0;
   const char *error = nullptr;
-  const uint64_t value = decodeULEB128(bytes.bytes_begin(), &length, bytes.bytes_end(), &error);
+  const StringRef longest = bytes.take_front(10);
+  const uint64_t value = decodeULEB128(longest.bytes_begin(), &length, longest.bytes_end(), &error);
   if (error)
     return std::nullopt;
   bytes = bytes.drop_front(length);
