@@ -48,6 +48,26 @@ void CpuPrinter::printPrologue(func::FuncOp kernel, StringRef symbol) {
     line(pointer);
 }
 
+static int64_t vectorBytesIn(Operation *root) {
+  int64_t bytes = 0;
+  root->walk([&](Operation *op) {
+    for (Type type : op->getResultTypes())
+      if (auto vector = dyn_cast<VectorType>(type))
+        bytes += vector.getDimSize(0) * int64_t{sizeof(float)};
+  });
+  return bytes;
+}
+
+/// Unoptimised, a kernel takes about three times the bytes of its vectors from the stack. Loops
+/// with frames of their own take turns at that space.
+bool CpuPrinter::wantsOwnFrame(Operation *loop) {
+  constexpr int64_t smallKernel = 32 << 10;
+  constexpr int64_t smallPart = 4 << 10;
+  int64_t own = vectorBytesIn(loop);
+  return own > smallPart && vectorBytesIn(loop->getParentOp()) - own > smallPart &&
+         vectorBytesIn(loop->getParentOfType<func::FuncOp>()) > smallKernel;
+}
+
 std::string CpuPrinter::scalarType(Type type, bool isUnsigned) {
   if (type.isIndex())
     return isUnsigned ? "size_t" : "ptrdiff_t";

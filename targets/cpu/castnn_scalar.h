@@ -16,6 +16,18 @@
 #define CASTNN_INLINE [[maybe_unused]] static inline
 #endif
 
+// At -O0 Clang gives each value of a function its own stack slot. The large loops of a large kernel
+// then become functions, so that a run still fits a small stack.
+#if defined(__clang__) && !defined(__OPTIMIZE__)
+#define CASTNN_BEGIN_FRAME [&]() CASTNN_TARGET {
+// clang-format off
+#define CASTNN_END_FRAME }();
+// clang-format on
+#else
+#define CASTNN_BEGIN_FRAME
+#define CASTNN_END_FRAME
+#endif
+
 // A kernel's statements come in an order that fits the registers. These passes of GCC would
 // move loads ahead of the sums that use them, until the sums spill.
 #if defined(__GNUC__) && !defined(__clang__)

@@ -154,11 +154,16 @@ void CPrinter::printFor(Operation *op) {
   std::string step = matchPattern(loop.getStep(), m_One())
                          ? "++" + counter.text
                          : counter.text + " += " + spell(loop.getStep()).text;
+  bool hasFrame = wantsOwnFrame(op);
+  if (hasFrame)
+    line("CASTNN_BEGIN_FRAME");
   line("for (" + start + "; " + infix(counter, "<", spell(loop.getUpperBound())).text + "; " +
        step + ") {");
   printBlock(*loop.getBody());
   assignAll(loop.getRegionIterArgs(), loop.getYieldedValues());
   line("}");
+  if (hasFrame)
+    line("CASTNN_END_FRAME");
 }
 
 void CPrinter::printIf(Operation *op) {

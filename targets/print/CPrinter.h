@@ -33,6 +33,8 @@ protected:
   /// `castnn_to_f16`, `castnn_from_bf16` and `castnn_to_bf16`.
   virtual std::optional<Expression> targetExpression(mlir::Operation *op) = 0;
   virtual bool printTargetStatement(mlir::Operation *op) = 0;
+  /// Whether to print `loop` between CASTNN_BEGIN_FRAME and CASTNN_END_FRAME.
+  virtual bool wantsOwnFrame(mlir::Operation * /*loop*/) { return false; }
 
   /// Adds a line. One that ends in an opening brace indents those up to the closing one.
   void line(const llvm::Twine &text);

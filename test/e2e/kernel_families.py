@@ -33,12 +33,24 @@ def convolutions(g):
         (image(g, 23, 17, 10), [6, 5, 2, 3], {"group": 2, "strides": [2, 1], **SAME}),
         (g.input([1, 3, 33, 29]), [9, 3, 3, 3], {"strides": [2, 2], **SAME}),
         (image(g, 31, 22, 19), [19, 1, 3, 3], {"group": 19, **SAME}),
+        (image(g, 9, 14, 24), [24, 4, 3, 3], {"group": 6, "strides": [2, 2], **SAME}),
+        (image(g, 9, 14, 37), [1, 37, 3, 3], {"strides": [1, 2], **SAME}),
         (image(g, 21, 18, 11), [13, 11, 3, 3], SAME),
         (image(g, 13, 11, 5), [7, 5, 5, 5], {"pads": [2] * 4}),
     ]:
         output_image(g, g.Relu(g.Conv(x, weights(g, *shape), g.normal(shape[0]), **window)))
     output_image(g, g.ConvTranspose(image(g, 9, 11, 7), weights(g, 7, 5, 2, 2), strides=[2, 2]))
     output_image(g, g.MaxPool(image(g, 45, 39, 19), kernel_shape=[3, 3], strides=[2, 2], **SAME))
+
+
+def bands(g):
+    def conv(x, *shape, **window):
+        return g.Relu(g.Conv(x, weights(g, *shape), **window))
+
+    wide = conv(conv(image(g, 29, 24, 5), 43, 5, 1, 1), 43, 1, 3, 3, group=43, **SAME)
+    output_image(g, conv(wide, 7, 43, 1, 1))
+    deep = conv(conv(image(g, 7, 5, 6), 139, 6, 1, 1), 139, 1, 3, 3, group=139, **SAME)
+    output_image(g, g.Mul(deep, g.GlobalAveragePool(deep)))
 
 
 def products(g):
@@ -73,10 +85,11 @@ def integers(g):
         return g.random.integers(-64, 64, shape, np.int8)
 
     grid, fine = [np.float32(2**-4), np.uint8(120)], [np.float32(2**-8), np.int8(0)]
-    for shape, groups in [([13, 11, 3, 3], 1), ([21, 1, 3, 3], 21)]:
-        x = image(g, 17, 14, shape[1] * groups, np.uint8)
-        y = g.QLinearConv(x, *grid, codes(*shape), *fine, *grid, group=groups, **SAME)
+    for shape, groups in [([13, 11, 3, 3], 1), ([13, 22, 1, 1], 1), ([21, 1, 3, 3], 21)]:
+        x, pads = image(g, 17, 14, shape[1] * groups, np.uint8), [shape[2] // 2] * 4
+        y = g.QLinearConv(x, *grid, codes(*shape), *fine, *grid, group=groups, pads=pads)
         output_image(g, y)
+    output_image(g, g.MaxPool(image(g, 17, 14, 21, np.uint8), kernel_shape=[2, 2], strides=[2, 2]))
     rows = g.input(g.random.integers(0, 256, [23, 67], np.uint8))
     g.output(g.MatMulInteger(rows, codes(67, 35), np.uint8(3)))
 
@@ -87,11 +100,17 @@ def narrow_weights(g):
     g.output(g.MatMul(x, g.Cast(g.normal(130, 77).astype(np.float16), to=TensorProto.FLOAT)))
 
 
-FAMILIES = [convolutions, products, rows_and_maps, routines, sequences, integers, narrow_weights]
-
-
 def every_kernel_family():
     g = Graph(opset=23)
-    for add in FAMILIES:
+    for add in [
+        convolutions,
+        bands,
+        products,
+        rows_and_maps,
+        routines,
+        sequences,
+        integers,
+        narrow_weights,
+    ]:
         add(g)
     return g

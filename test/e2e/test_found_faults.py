@@ -1,6 +1,7 @@
 """What the random graphs have found, each as the smallest model of its kind."""
 
 import numpy as np
+import pytest
 
 from harness import TARGETS, Graph, builds, check_against_reference
 
@@ -26,3 +27,13 @@ def test_neighbouring_layers_whose_weights_each_run_packs(build):
     x = g.Conv(x, g.normal(3, 1, 3, 3), group=3, pads=[1] * 4)
     g.output(g.Conv(x, g.normal(5, 3, 1, 1)))
     check_against_reference(build(g, builds.quick(TARGETS["generic"]), "--optimize", "size"), g)
+
+
+@pytest.mark.skipif("x86-avx512" not in TARGETS, reason="only wide vectors make frames this large")
+def test_long_kernels_fit_a_small_stack_under_clang(build):
+    g = Graph()
+    g.output(g.Conv(g.input([1, 9, 37, 56]), g.normal(8, 9, 3, 3), g.normal(8), pads=[1] * 4))
+    window = {"kernel_shape": [6, 36], "pads": [3, 18, 5, 35], "strides": [2, 2]}
+    g.output(g.AveragePool(g.input([1, 40, 7, 56]), count_include_pad=1, **window))
+    bundle = build(g, builds.quick(TARGETS["x86-avx512"]), "--conv-algorithm", "winograd-f6x3")
+    check_against_reference(bundle, g, tolerance=2e-4)

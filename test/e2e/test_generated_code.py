@@ -9,14 +9,18 @@ from harness import TARGETS, Graph, assert_outputs_close, builds, reference
 from kernel_families import every_kernel_family
 
 WINOGRAD = ["winograd-f4x3", "winograd-f2x3", "winograd-f6x3", "winograd-f2x5", "winograd-f4x5"]
-OTHER_ALGORITHMS = {"plain", "pointwise", "direct", "depthwise", "window", "tiled", "rows"}
+OTHER_ALGORITHMS = {
+    *["plain", "pointwise", "direct", "depthwise", "grouped", "dot", "window", "tiled", "rows"],
+    *["pointwise+depthwise+pointwise", "pointwise+depthwise+reduce", "attention"],
+    *["int8-pointwise", "int8-direct", "int8-depthwise", "int8-window", "int8-tiled"],
+}
 FULL = pytest.mark.full
 
 
 def check_families(build, target, winograd=WINOGRAD[0], threads=(1, 3)):
     graph = every_kernel_family()
     bundle = build(graph, target, "--conv-algorithm", winograd)
-    assert {k["algorithm"] for k in bundle.manifest["kernels"]} >= {winograd, *OTHER_ALGORITHMS}
+    assert not {winograd, *OTHER_ALGORITHMS} - {k["algorithm"] for k in bundle.manifest["kernels"]}
     assert uses_threads(bundle)
     first, *others = (bundle.run(graph.feed, count) for count in threads)
     names = [entry["name"] for entry in bundle.manifest["outputs"]]
