@@ -7,9 +7,12 @@ namespace castnn {
 
 /// What a dot product of integers takes in each 32-bit lane of its left operand. The right one has
 /// signed elements of the same size.
-enum class IntegerDot : uint8_t { Words, UnsignedBytes, SignedBytes };
+/// `WidenedBytes` are words whose products must fit 16 bits.
+enum class IntegerDot : uint8_t { WidenedBytes, Words, UnsignedBytes, SignedBytes };
 
-constexpr int64_t groupOf(IntegerDot dot) { return dot == IntegerDot::Words ? 2 : 4; }
+constexpr int64_t groupOf(IntegerDot dot) {
+  return dot == IntegerDot::WidenedBytes || dot == IntegerDot::Words ? 2 : 4;
+}
 
 /// The figures are those of a typical core, and never of the compiling machine, so that a bundle
 /// does not depend on where it was compiled.
@@ -22,7 +25,7 @@ struct InstructionSet {
   int64_t tileVectors = 2;
   /// Whether an FMA can take one factor from a lane of a vector.
   bool hasLaneFma = false;
-  IntegerDot integerDot = IntegerDot::Words;
+  IntegerDot integerDot = IntegerDot::WidenedBytes;
 
   double fmasPerCycle = 2;
   double fmaLatency = 4;

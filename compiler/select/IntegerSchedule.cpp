@@ -1,10 +1,16 @@
 #include "compiler/select/IntegerSchedule.h"
 
+#include "compiler/select/Tasks.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+#include <cmath>
+
 namespace castnn {
 
 /// A product of words passes through a register on its way into the sum.
 static InstructionSet withRoomForProducts(InstructionSet isa) {
-  isa.registers -= isa.integerDot == IntegerDot::Words ? 1 : 0;
+  isa.registers -= groupOf(isa.integerDot) == 2 ? 1 : 0;
   return isa;
 }
 
@@ -33,6 +39,60 @@ DirectSchedule scheduleIntegerWindows(const ConvShape &shape, const InstructionS
                         GroupedDepth{runs * ceilDiv(run, group), group, /*weightBytes=*/group});
 }
 
+/// A multiplication and an addition, on units that also do other work.
+constexpr double cyclesPerWordProduct = 0.65;
+
+static IntegerWinogradSchedule winogradInRows(const ConvShape &shape, int64_t tileRows,
+                                              const InstructionSet &isa) {
+  constexpr int64_t tile = IntegerWinogradSchedule::tile;
+  constexpr int64_t positions = 36;
+  IntegerWinogradSchedule schedule{.tileRows = tileRows,
+                                   .tileColumns = ceilDiv(shape.dims[1].output, tile),
+                                   .rowTasks = ceilDiv(shape.dims[0].output, tile * tileRows),
+                                   .panelWidth = isa.tileVectors * isa.lanes};
+  int64_t tallest = (withRoomForProducts(isa).registers - isa.tileVectors - 1) / isa.tileVectors;
+  schedule.tiling = {schedule.tilesPerTask(), tallest};
+
+  // Cycles to transform one vector of each kind, and the steps that starting a tile is worth.
+  constexpr double perFilter = 50;
+  constexpr double perInput = 100;
+  constexpr double perOutput = 70;
+  constexpr double overheadSteps = 3;
+  int64_t panels = ceilDiv(shape.outputChannels, schedule.panelWidth);
+  auto tiles = static_cast<double>(schedule.tilesPerTask());
+  auto steps = static_cast<double>(ceilDiv(shape.inputChannels, 2));
+  auto vectors = static_cast<double>(panels * isa.tileVectors);
+  // Transformed input that leaves the private cache comes back for every panel.
+  double missing =
+      tiles * steps * positions * floatBytes / static_cast<double>(isa.privateCacheBytes);
+  double products = tiles * positions * (steps + overheadSteps) * cyclesPerWordProduct *
+                    (1 + 0.15 * std::clamp(missing - 0.4, 0.0, 2.0));
+  int64_t rowTasks = shape.batch * schedule.rowTasks;
+  schedule.cycles = static_cast<double>(rowTasks) *
+                    (vectors * (products + steps * perFilter + tiles * perOutput) +
+                     tiles * std::ceil(steps / static_cast<double>(isa.lanes)) * perInput);
+  schedule.columnTasks =
+      std::min(panels, evenTaskCount(ceilDiv(taskCountFor(schedule.cycles), rowTasks)));
+  return schedule;
+}
+
+IntegerWinogradSchedule scheduleIntegerWinograd(const ConvShape &shape, const InstructionSet &isa) {
+  constexpr int64_t mostTileRows = 16;
+  int64_t all = ceilDiv(shape.dims[0].output, IntegerWinogradSchedule::tile);
+  IntegerWinogradSchedule best = winogradInRows(shape, 1, isa);
+  for (int64_t rows = 2; rows <= std::min(all, mostTileRows); ++rows)
+    if (IntegerWinogradSchedule other = winogradInRows(shape, rows, isa);
+        other.cycles < best.cycles)
+      best = other;
+  return best;
+}
+
+bool winogradSavesIntegerWork(const ConvShape &shape, const InstructionSet &isa) {
+  double direct = multiplyCycles(scheduleIntegerWindows(shape, isa).product, isa) *
+                  isa.fmasPerCycle * cyclesPerWordProduct;
+  return scheduleIntegerWinograd(shape, isa).cycles < 0.8 * direct;
+}
+
 bool isPointwise(const ConvShape &shape) { return shape.taps() == 1 && !shape.readsPadding(); }
 
 /// The limits on sizes are those of floats.
@@ -48,6 +108,25 @@ std::optional<std::string> whyNotIntegerProduct(const ConvShape &shape, const In
   if (!isPointwise(shape) &&
       product(scheduleIntegerWindows(shape, isa).box) * shape.inputChannels > mostBoxElements)
     return "a task would stage more than 2^25 elements of input";
+  return std::nullopt;
+}
+
+std::optional<std::string> whyNotIntegerWinograd(const ConvShape &shape,
+                                                 const InstructionSet &isa) {
+  if (isa.integerDot != IntegerDot::Words)
+    return "this target multiplies bytes, and the transforms give words";
+  if (std::optional<std::string> reason = whyNotIntegerProduct(shape, isa))
+    return reason;
+  auto fits = [](const WindowDim &dim) {
+    return dim.window == 3 && dim.stride == 1 && dim.dilation == 1;
+  };
+  if (shape.dims.size() != 2 || shape.groups != 1 || !llvm::all_of(shape.dims, fits))
+    return "the window is not a dense 3x3 with stride 1 and one group";
+  if (!shape.hasConstantFilter)
+    return "the filter is not a constant";
+  constexpr int64_t mostLineElements = int64_t{1} << 20;
+  if (shape.dims[1].output * shape.inputChannels > mostLineElements)
+    return "a line of the input has more than 2^20 elements";
   return std::nullopt;
 }
 

@@ -16,6 +16,26 @@ int64_t windowRun(const ConvShape &shape);
 /// The schedule always has a box.
 DirectSchedule scheduleIntegerWindows(const ConvShape &shape, const InstructionSet &isa);
 
+/// Each task takes `tileRows` whole rows of tiles, through a share of the panels.
+struct IntegerWinogradSchedule {
+  static constexpr int64_t tile = 4;
+
+  int64_t tileRows = 0;
+  int64_t tileColumns = 0;
+  int64_t rowTasks = 0;
+  int64_t columnTasks = 0;
+  int64_t panelWidth = 0;
+  /// Of a task's tiles, as the rows of its products.
+  RowTiling tiling;
+  double cycles = 0;
+
+  int64_t tilesPerTask() const { return tileRows * tileColumns; }
+};
+
+IntegerWinogradSchedule scheduleIntegerWinograd(const ConvShape &shape, const InstructionSet &isa);
+std::optional<std::string> whyNotIntegerWinograd(const ConvShape &shape, const InstructionSet &isa);
+bool winogradSavesIntegerWork(const ConvShape &shape, const InstructionSet &isa);
+
 /// Whether each output takes one position of the input, so that the positions are plain rows.
 bool isPointwise(const ConvShape &shape);
 std::optional<std::string> whyNotIntegerProduct(const ConvShape &shape, const InstructionSet &isa);

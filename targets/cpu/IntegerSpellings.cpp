@@ -83,7 +83,10 @@ Spelling CpuPrinter::integerVectors(Operation *op) {
       .Case([&](kernel::RoundOp) { return applied("vi_round"); })
       .Case([&](MaxNumFOp) { return applied("vf_raise"); })
       .Case([&](MinNumFOp) { return applied("vf_lower"); })
-      .Case([&](MulIOp) { return applied("vi_mul"); })
+      .Case<AddIOp, SubIOp, MulIOp>([&](auto arithmetic) {
+        bool isOnWords = getElementTypeOrSelf(arithmetic.getType()).isInteger(16);
+        return applied((isOnWords ? "vg_" : "vi_") + op->getName().stripDialect().drop_back());
+      })
       .Case([&](MaxSIOp) { return applied("vi_max"); })
       .Case([&](MinSIOp) { return applied("vi_min"); })
       .Default(std::nullopt);

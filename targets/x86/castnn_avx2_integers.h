@@ -63,6 +63,11 @@ CASTNN_VECTOR vf vf_lower(vf a, vf bound) { return _mm256_min_ps(a, bound); }
 CASTNN_VECTOR vi vi_truncate(vf a) { return _mm256_cvttps_epi32(a); }
 CASTNN_VECTOR vi vi_round(vf a) { return _mm256_cvtps_epi32(a); }
 
+/// These work on words, and wrap around.
+CASTNN_VECTOR vi vg_add(vi a, vi b) { return _mm256_add_epi16(a, b); }
+CASTNN_VECTOR vi vg_sub(vi a, vi b) { return _mm256_sub_epi16(a, b); }
+CASTNN_VECTOR vi vg_mul(vi a, vi b) { return _mm256_mullo_epi16(a, b); }
+
 // The products of bytes, vpmaddubsw, saturate at 16 bits. Those of words cannot.
 CASTNN_VECTOR vi vi_dot_words(vi a, vi b, vi sum) {
   CASTNN_ACCUMULATE_WORDS(a, b, sum, _mm256_madd_epi16);

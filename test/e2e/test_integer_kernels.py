@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from harness import Graph, assert_close
+from harness import NATIVE, TARGETS, Graph, assert_close
 from harness.builds import quick, with_flags
 
 CHANNELS = [1, 2, 3, 4, 5, 8, 13, 16, 24, 37, 64, 70]
@@ -70,6 +70,8 @@ class Products:
             groups, inputs, outputs = self.pick(CHANNELS[4:]), 1, 1
         elif algorithm == "int8-grouped":
             groups, inputs, outputs = self.pick(CHANNELS[3:7]), self.pick([1, 2, 3]), 2
+        elif algorithm == "int8-winograd":
+            groups, kernel, strides, dilations = 1, [3, 3], [1, 1], [1, 1]
         groups, inputs, outputs = fixed.get("channels", (groups, inputs, outputs))
         spans = (np.array(kernel) - 1) * dilations + 1
         sides = fixed.get("sides") or spans + self.random.integers(3, 24 // rank, rank)
@@ -113,11 +115,30 @@ def test_random_products(build, cpu_target, full):
     first = 100 * len(cpu_target.name) + sum(cpu_target.name.encode())
     for seed in range(first, first + (25 if full else 1)):
         products = draw_products(seed)
-        bundle = build(products.graph, cpu_target if full and seed == first else quick(cpu_target))
+        built = cpu_target if full and seed == first else quick(cpu_target)
+        bundle = build(products.graph, built, "--conv-algorithm", "direct")
         products.check(bundle)
         if cpu_target.name == "arm-neon" and cpu_target.emulator:
             without_sdot = [*bundle.target.emulator, "-cpu", "cortex-a53"]
             products.check(bundle, launcher=without_sdot)
+
+
+@pytest.mark.skipif("x86-avx2" not in TARGETS, reason="only AVX2 multiplies whole words")
+def test_winograd_is_exact(build, full):
+    for seed in range(10 if full else 1):
+        products = Products(seed)
+        for _ in range(3):
+            products.conv("int8-winograd")
+        products.conv("int8-winograd", channels=(1, 80, 40), sides=[70, 45])
+        # The greatest sum that is left after the transforms' factor of 64, and one beyond it.
+        for channels, algorithm in [(114, "int8-winograd"), (115, "int8-direct")]:
+            x = products.graph.input(np.full([1, channels, 6, 6], 255, np.uint8))
+            weights = np.full([2, channels, 3, 3], -128, np.int8)
+            weights[1] = 127
+            want = 255 * weights.sum((1, 2, 3)).reshape(1, 2, 1, 1) * np.ones([4, 4], int)
+            products.expect("ConvInteger", [x, weights], want, algorithm)
+        target = quick(TARGETS["x86-avx2"])
+        products.check(build(products.graph, target, "--conv-algorithm", "winograd"), threads=2)
 
 
 def test_products_that_are_cut_into_passes_blocks_and_tasks(build):
@@ -127,7 +148,7 @@ def test_products_that_are_cut_into_passes_blocks_and_tasks(build):
     products.conv("int8-direct", channels=(1, 3, 24), sides=[60, 50])
     products.conv("int8-direct", channels=(1, 96, 200), sides=[12, 11])
     products.conv("int8-pointwise", channels=(1, 1024, 136), sides=[9, 9])
-    bundle = build(products.graph)
+    bundle = build(products.graph, NATIVE, "--conv-algorithm", "direct")
     for threads in [1, 3]:
         products.check(bundle, threads=threads)
 
@@ -137,4 +158,4 @@ def test_baseline_instructions_alone(build, cpu_target):
     target = with_flags(quick(cpu_target), "-DCASTNN_NO_EXTENSIONS")
     for seed in range(4):
         products = draw_products(seed)
-        products.check(build(products.graph, target))
+        products.check(build(products.graph, target, "--conv-algorithm", "direct"))

@@ -17,11 +17,25 @@ namespace castnn::cpu {
 
 constexpr StringLiteral depthwise = "int8-depthwise";
 constexpr StringLiteral grouped = "int8-grouped";
+constexpr StringLiteral winograd = "int8-winograd";
 
 using Reason = std::optional<std::string>;
 
+static Reason whyNoWinograd(graph::ConvOp conv, const InstructionSet &isa, StringRef request) {
+  ConvShape shape = convShapeOf(conv);
+  if (Reason reason = whyNotIntegerWinograd(shape, isa))
+    return reason;
+  if (!request.starts_with("winograd") && request != "auto")
+    return (request + " was asked for").str();
+  if (request == "auto" && !winogradSavesIntegerWork(shape, isa))
+    return "its transforms would cost what it saves";
+  if (!graph::typeOf(conv.getFilter()).getElementType().isInteger(8) || !sumsFitWinograd(conv))
+    return "a sum could need more than 26 bits";
+  return std::nullopt;
+}
+
 /// The algorithms for `op`, the best first, each with the reason why it does not apply.
-static SmallVector<std::pair<StringRef, Reason>, 3>
+static SmallVector<std::pair<StringRef, Reason>, 4>
 candidatesFor(Operation *op, const InstructionSet &isa, StringRef request) {
   auto isEmpty = [](Value operand) { return graph::typeOf(operand).getNumElements() == 0; };
   if (llvm::isa<graph::MatMulOp>(op))
@@ -40,6 +54,7 @@ candidatesFor(Operation *op, const InstructionSet &isa, StringRef request) {
   bool hasBytes = graph::typeOf(conv.getFilter()).getElementType().isInteger(8);
   return {{depthwise, whyNotIntegerWindow(WindowKind::Depthwise, shape, isa)},
           {grouped, whyNotIntegerWindow(WindowKind::Grouped, shape, isa)},
+          {winograd, whyNoWinograd(conv, isa, request)},
           {isPointwise(shape) ? "int8-pointwise" : "int8-direct",
            hasBytes ? whyNotIntegerProduct(shape, isa) : "the filter does not hold bytes"}};
 }
@@ -60,6 +75,8 @@ void generateQuantized(Operation *op, const InstructionSet &isa, PlanBuilder &pl
   else if (llvm::isa<graph::PoolOp>(op) ||
            llvm::is_contained({depthwise, grouped}, selectedAlgorithm(op)))
     generateWindow(cast<graph::ProducerOp>(op), isa, plan);
+  else if (selectedAlgorithm(op) == winograd)
+    generateIntegerWinograd(cast<graph::ConvOp>(op), isa, plan);
   else
     generateIntegerConv(cast<graph::ConvOp>(op), isa, plan);
 }

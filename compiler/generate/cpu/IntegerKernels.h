@@ -14,6 +14,10 @@ void generateQuantized(mlir::Operation *op, const InstructionSet &isa, PlanBuild
 void generateIntegerMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &plan);
 void generateIntegerConv(graph::ConvOp op, const InstructionSet &isa, PlanBuilder &plan);
 
+/// Whether no input can make a sum too large for Winograd's algorithm. The filter is a constant.
+bool sumsFitWinograd(graph::ConvOp op);
+void generateIntegerWinograd(graph::ConvOp op, const InstructionSet &isa, PlanBuilder &plan);
+
 /// `storeElements` for totals that were taken in floats, where the epilogue may want integers.
 void storeFloatTotals(KernelBuilder &k, graph::ProducerOp op, llvm::ArrayRef<Index> indices,
                       Val totals, Lanes lanes);

@@ -91,7 +91,7 @@ void generateIntegerMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBu
   ContractionSchedule schedule = scheduleIntegerRows(product(batches), rows, depth, columns, isa);
   Shape distinct = distinctMatrices(op.getRhs());
   PackedBytes weights(plan, op, step, op.getRhs(),
-                      {product(distinct), depth, columns, schedule.panelWidth}, depth,
+                      {product(distinct), depth, columns, schedule.panelWidth}, {depth},
                       [&](const Index &matrix, const Index &row, const Index &column) {
                         return joined(delinearize(matrix, distinct), {row, column});
                       });
@@ -108,27 +108,14 @@ void generateIntegerMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBu
   k.launch();
 }
 
-static PackedBytes packFilter(graph::ConvOp op, const ConvShape &shape, const IntegerStep &step,
-                              int64_t panelWidth, PlanBuilder &plan) {
-  ArrayRef<int64_t> taps = graph::shapeOf(op.getFilter()).drop_front();
-  return {plan,
-          op,
-          step,
-          op.getFilter(),
-          {shape.groups, product(taps), shape.outputChannels, panelWidth},
-          windowRun(shape),
-          [&](const Index &group, const Index &row, const Index &column) {
-            return joined(group * shape.outputChannels + column, delinearize(row, taps));
-          }};
-}
-
 static void generatePointwise(graph::ConvOp op, const ConvShape &shape, const InstructionSet &isa,
                               PlanBuilder &plan) {
   ArrayRef<int64_t> positions = op.getType().getShape().drop_back();
   IntegerStep step(isa, op.getZeroPointAttr());
   ContractionSchedule schedule = scheduleIntegerRows(
       shape.groups, product(positions), shape.inputChannels, shape.outputChannels, isa);
-  PackedBytes weights = packFilter(op, shape, step, schedule.panelWidth, plan);
+  PackedBytes weights =
+      PackedBytes::ofFilter(plan, op, step, schedule.panelWidth, {shape.inputChannels});
 
   KernelBuilder k(plan, op, "pointwise");
   ContractionTask task = beginTask(k, schedule, shape.groups);
@@ -147,47 +134,10 @@ static void generatePointwise(graph::ConvOp op, const ConvShape &shape, const In
   k.launch();
 }
 
-/// Stages the box of `sizes` and `channels` whose first corner is at the input's `origin`. Its
-/// lines are written in order, since padding may run over into what follows.
-static void stageBox(KernelBuilder &k, const IntegerStep &step, const Pointer &box, Value input,
-                     ArrayRef<int64_t> sizes, int64_t channels, ArrayRef<Index> origin) {
-  ArrayRef<int64_t> shape = graph::shapeOf(input);
-  Shape strides = stridesOf(input);
-  size_t along = sizes.size();
-  int64_t length = sizes.back();
-  Index begin = k.min(k.max(0, origin[along] * -1), length);
-  Index end = k.max(k.min(length, shape[along] - origin[along]), begin);
-
-  auto stageLine = [&](const Pointer &line, const Pointer &source) {
-    step.pad(k, line, begin * channels);
-    if (strides[along] == channels && (strides.back() == 1 || channels == 1))
-      step.stage(k, line + begin * channels, source + begin * channels, (end - begin) * channels);
-    else
-      k.loop({"x", begin, end}, [&](const Index &x) {
-        step.stage(k, line + x * channels, source + x * strides[along], channels, strides.back());
-      });
-    step.pad(k, line + end * channels, (length - end) * channels);
-  };
-  k.loopNest("y", sizes.drop_back(), {}, [&](const Indices &within, const Vals &) {
-    Indices start(origin);
-    Val inside = k.boolean(true);
-    for (auto [dim, index] : llvm::enumerate(within)) {
-      start[dim + 1] += index;
-      inside = inside & k.inRange(start[dim + 1], shape[dim + 1]);
-    }
-    Pointer line = box + linearize(within, sizes.drop_back()) * (length * channels);
-    k.when(
-        inside, [&] { stageLine(line, k.at(input, start)); },
-        [&] { step.pad(k, line, length * channels); });
-    return Vals();
-  });
-}
-
 static void generateWindows(graph::ConvOp op, const ConvShape &shape, const InstructionSet &isa,
                             PlanBuilder &plan) {
   IntegerStep step(isa, op.getZeroPointAttr());
   DirectSchedule schedule = scheduleIntegerWindows(shape, isa);
-  PackedBytes weights = packFilter(op, shape, step, schedule.product.panelWidth, plan);
 
   // The last step of a run may take some elements of the next position, whose weights are zero.
   Shape sizes = schedule.box;
@@ -199,6 +149,15 @@ static void generateWindows(graph::ConvOp op, const ConvShape &shape, const Inst
     depth.push_back({dim.window, dim.dilation * stride});
   depth.back().extent /= run / shape.inputChannels;
   depth.push_back({ceilDiv(run, step.group()), step.group()});
+  // Short runs are unrolled. Those of neighbouring rows overlap, and compilers would keep what they
+  // share in registers that the sums need.
+  constexpr int64_t leastDistance = 10;
+  bool stepsFirst = !isa.hasLaneFma &&
+                    shape.inputChannels * shape.dims.back().stride < leastDistance * step.group();
+  if (stepsFirst)
+    std::rotate(depth.begin(), depth.end() - 1, depth.end());
+  PackedBytes weights =
+      PackedBytes::ofFilter(plan, op, step, schedule.product.panelWidth, {run, stepsFirst});
 
   KernelBuilder k(plan, op, "conv");
   ContractionTask task = beginTask(k, schedule.product, schedule.product.shape.batch);
@@ -206,7 +165,7 @@ static void generateWindows(graph::ConvOp op, const ConvShape &shape, const Inst
   Indices origin = rows.boxOrigin(k);
   Pointer box = step.stagingArea(k, product(sizes));
   stageOnce(k, schedule.product, task, [&] {
-    stageBox(k, step, box, op.getInput(), schedule.box, shape.inputChannels, origin);
+    step.stageBox(k, box, op.getInput(), schedule.box, shape.inputChannels, origin);
   });
   auto row = [&](const Index &line, const Index &number) {
     return box + rows.offsetInBox(line, number, origin, strides);

@@ -24,23 +24,19 @@ Val IntegerStep::loadGroups(const Pointer &from, bool splat, bool extendsByZeros
                                         extendsByZeros);
 }
 
-static void storeGroups(Val groups, const Pointer &to) {
+void IntegerStep::storeGroups(Val groups, const Pointer &to) {
   Builder &b = groups.builder();
   Value index = b.value(to.displacement()).get();
   kernel::StoreGroupsOp::create(b.ir(), b.location(), groups.get(), to.origin().get(), index);
 }
 
-Val IntegerStep::loadWeights(const Pointer &from, int64_t) const {
-  return loadGroups(from, /*splat=*/false, /*extendsByZeros=*/false);
-}
+Val IntegerStep::loadWeights(const Pointer &from, int64_t) const { return loadGroups(from); }
 
 Val IntegerStep::loadFactor(const Pointer &from, int64_t) const {
-  return loadGroups(from, /*splat=*/true, /*extendsByZeros=*/false);
+  return loadGroups(from, /*splat=*/true);
 }
 
-Val IntegerStep::loadFactors(const Pointer &from, int64_t) const {
-  return loadGroups(from, /*splat=*/false, /*extendsByZeros=*/false);
-}
+Val IntegerStep::loadFactors(const Pointer &from, int64_t) const { return loadGroups(from); }
 
 Val IntegerStep::multiplyAdd(Val factor, std::optional<int64_t> lane, Val weights, Val sum) const {
   Builder &b = sum.builder();
@@ -78,6 +74,42 @@ void IntegerStep::stage(KernelBuilder &k, const Pointer &to, const Pointer &from
 void IntegerStep::pad(KernelBuilder &k, const Pointer &to, const Index &count) const {
   k.loop({"vector", 0, count, vectorLanes * group()},
          [&](const Index &at) { storeGroups(k.integer(stagedZero(), groupsType(k)), to + at); });
+}
+
+void IntegerStep::stageBox(KernelBuilder &k, const Pointer &box, Value input,
+                           ArrayRef<int64_t> sizes, int64_t channels,
+                           ArrayRef<Index> origin) const {
+  ArrayRef<int64_t> shape = graph::shapeOf(input);
+  Shape strides = stridesOf(input);
+  size_t along = sizes.size();
+  int64_t length = sizes.back();
+  Index begin = k.min(k.max(0, origin[along] * -1), length);
+  Index end = k.max(k.min(length, shape[along] - origin[along]), begin);
+
+  // Lines are written in order, since padding may run over into what follows.
+  auto stageLine = [&](const Pointer &line, const Pointer &source) {
+    pad(k, line, begin * channels);
+    if (strides[along] == channels && (strides.back() == 1 || channels == 1))
+      stage(k, line + begin * channels, source + begin * channels, (end - begin) * channels);
+    else
+      k.loop({"x", begin, end}, [&](const Index &x) {
+        stage(k, line + x * channels, source + x * strides[along], channels, strides.back());
+      });
+    pad(k, line + end * channels, (length - end) * channels);
+  };
+  k.loopNest("y", sizes.drop_back(), {}, [&](const Indices &within, const Vals &) {
+    Indices start(origin);
+    Val inside = k.boolean(true);
+    for (auto [dim, index] : llvm::enumerate(within)) {
+      start[dim + 1] += index;
+      inside = inside & k.inRange(start[dim + 1], shape[dim + 1]);
+    }
+    Pointer line = box + linearize(within, sizes.drop_back()) * (length * channels);
+    k.when(
+        inside, [&] { stageLine(line, k.at(input, start)); },
+        [&] { pad(k, line, length * channels); });
+    return Vals();
+  });
 }
 
 } // namespace castnn::cpu

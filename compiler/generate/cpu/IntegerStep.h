@@ -22,7 +22,7 @@ public:
   Val multiplyAdd(Val factor, std::optional<int64_t> lane, Val weights, Val sum) const override;
 
   /// Whether staging would leave each byte as it is.
-  bool readsBytesAsStored() const { return dot != IntegerDot::Words && shift == 0; }
+  bool readsBytesAsStored() const { return group() == 4 && shift == 0; }
   /// The zero point, once staged.
   int64_t stagedZero() const { return zeroPoint + shift; }
 
@@ -32,12 +32,20 @@ public:
   /// Stages `count` bytes that lie `stride` apart.
   void stage(KernelBuilder &k, const Pointer &to, const Pointer &from, const Index &count,
              int64_t stride = 1) const;
-  /// Stages `count` zero points, and up to a vector more.
-  void pad(KernelBuilder &k, const Pointer &to, const Index &count) const;
+  /// Stages the box of spatial `sizes` and `channels` whose first corner is at the input's
+  /// `origin`, with zero points where it lies outside.
+  void stageBox(KernelBuilder &k, const Pointer &box, mlir::Value input,
+                llvm::ArrayRef<int64_t> sizes, int64_t channels,
+                llvm::ArrayRef<Index> origin) const;
+
+  /// A group in each lane. Bytes are widened if the groups hold words.
+  Val loadGroups(const Pointer &from, bool splat = false, bool extendsByZeros = false) const;
+  static void storeGroups(Val groups, const Pointer &to);
 
 private:
   mlir::VectorType groupsType(Builder &b) const;
-  Val loadGroups(const Pointer &from, bool splat, bool extendsByZeros) const;
+  /// Stages `count` zero points, and up to a vector more.
+  void pad(KernelBuilder &k, const Pointer &to, const Index &count) const;
 
   IntegerDot dot;
   int64_t vectorLanes;

@@ -7,9 +7,10 @@ using namespace mlir;
 namespace castnn::cpu {
 
 PackedBytes::PackedBytes(PlanBuilder &plan, Operation *op, const IntegerStep &step, Value tensor,
-                         const PanelLayout &layout, int64_t run, PackedOperand::Source source)
-    : layout(layout), group(step.group()), stagedZero(step.stagedZero()), runLength(run),
-      paddedRun(roundUp(run, group)), paddedDepth(layout.depth / run * paddedRun) {
+                         const PanelLayout &layout, Runs runs, PackedOperand::Source source)
+    : layout(layout), group(step.group()), stagedZero(step.stagedZero()), runLength(runs.length),
+      stepsFirst(runs.stepsFirst), paddedRun(roundUp(runLength, group)),
+      paddedDepth(layout.depth / runLength * paddedRun) {
   if (isConstantTensor(tensor)) {
     packConstant(tensor, source);
     return;
@@ -18,9 +19,21 @@ PackedBytes::PackedBytes(PlanBuilder &plan, Operation *op, const IntegerStep &st
   launchPacking(k, tensor, source);
 }
 
+PackedBytes PackedBytes::ofFilter(PlanBuilder &plan, graph::ConvOp op, const IntegerStep &step,
+                                  int64_t panelWidth, Runs runs) {
+  ArrayRef<int64_t> filter = graph::shapeOf(op.getFilter());
+  auto groups = static_cast<int64_t>(op.getGroups());
+  PanelLayout layout{groups, product(filter.drop_front()), filter.front() / groups, panelWidth};
+  auto source = [&](const Index &group, const Index &row, const Index &column) {
+    return joined(group * layout.columns + column, delinearize(row, filter.drop_front()));
+  };
+  return {plan, op, step, op.getFilter(), layout, runs, source};
+}
+
 Index PackedBytes::placeInPanel(const Index &run, const Index &element, const Index &column) const {
-  return (run * paddedRun + element / group * group) * layout.width + column * group +
-         element % group;
+  Index step = stepsFirst ? element / group * (layout.depth / runLength) + run
+                          : run * (paddedRun / group) + element / group;
+  return (step * layout.width + column) * group + element % group;
 }
 
 void PackedBytes::packConstant(Value tensor, PackedOperand::Source source) {

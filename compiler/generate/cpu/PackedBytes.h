@@ -10,10 +10,20 @@ namespace castnn::cpu {
 /// the weights stay bytes.
 class PackedBytes {
 public:
-  /// `layout` counts the depth in elements. That is made of runs of `run` elements, which are
-  /// neighbours in the left operand; zeros fill each run up to whole steps.
+  /// The depth is made of runs of elements that are neighbours in the left operand. Zeros fill each
+  /// up to whole steps.
+  struct Runs {
+    int64_t length;
+    /// Whether the first step of every run comes before the second of any.
+    bool stepsFirst = false;
+  };
+
+  /// `layout` counts the depth in elements.
   PackedBytes(PlanBuilder &plan, mlir::Operation *op, const IntegerStep &step, mlir::Value tensor,
-              const PanelLayout &layout, int64_t run, PackedOperand::Source source);
+              const PanelLayout &layout, Runs runs, PackedOperand::Source source);
+  /// A matrix for each group, whose rows are the taps and then the channels.
+  static PackedBytes ofFilter(PlanBuilder &plan, graph::ConvOp op, const IntegerStep &step,
+                              int64_t panelWidth, Runs runs);
 
   /// The panels of one matrix of the batch.
   Pointer panels(KernelBuilder &k, const Index &matrix) const;
@@ -33,6 +43,7 @@ private:
   int64_t group;
   int64_t stagedZero;
   int64_t runLength;
+  bool stepsFirst;
   int64_t paddedRun;
   int64_t paddedDepth;
   HostTensor packed;
