@@ -5,7 +5,7 @@ from onnx.reference import ReferenceEvaluator
 
 from harness import RunError
 
-from .builder import MAX_DRIFT, magnitude
+from .builder import MAX_DRIFT, SMALL, magnitude
 
 
 def wrong_places(got, want):
@@ -31,6 +31,8 @@ def difference(got, want):
 def evaluator_agrees(case, name, got):
     """Where castnn and ONNX Runtime differ, ONNX's own evaluator decides."""
     case = case.with_outputs([name])
+    if any(case.values[value].size > SMALL for node in case.nodes for value in node.output):
+        return False  # its loops would take minutes
     try:
         (want,) = ReferenceEvaluator(case.model()).run(None, case.feed)
     except Exception:  # it lacks some operators, and then has no say

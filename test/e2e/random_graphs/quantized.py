@@ -226,9 +226,12 @@ def integer_product(g):
     shape, columns = g.shape(x.name), g.choose(blocks.CHANNELS)
     window = blocks.usual_window(g, x.name, (1, 3)) if convolves else {}
     sizes = [columns, shape[1], *window["kernel_shape"]] if convolves else [shape[-1], columns]
-    w = g.choose([g.weight, g.weight, g.source])(g.random.integers(0, 256, sizes, np.uint8))
+    # With any signed operand, ONNX Runtime is exact only for weights of 7 bits.
+    is_unsigned = isinstance(x.grid.zero, np.uint8) and g.chance(0.7)
+    low, high, dtype = (0, 256, np.uint8) if is_unsigned else (-64, 64, np.int8)
+    w = g.choose([g.weight, g.weight, g.source])(g.random.integers(low, high, sizes, dtype))
     product = g.ConvInteger if convolves else g.MatMulInteger
-    return product(x.name, w, x.grid.zero, np.uint8(g.between(0, 255)), **window)
+    return product(x.name, w, x.grid.zero, dtype(g.between(low, high - 1)), **window)
 
 
 def dynamic_product(g):
