@@ -15,10 +15,12 @@ static CpuDescription describeHost() {
   if (host.isAArch64())
     return describeNeon();
   llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
-  for (const CpuDescription &cpu : {describeAvx512(), describeAvx2()})
+  for (CpuDescription cpu : {describeAvx512(), describeAvx2()}) {
+    cpu.isa.hasBfloat16Dot &= features.lookup("avx512bf16");
     if (host.isX86() &&
         llvm::all_of(cpu.features, [&](llvm::StringRef name) { return features.lookup(name); }))
       return cpu;
+  }
   return describeGeneric();
 }
 

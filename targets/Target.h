@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/generate/Backend.h"
+#include "compiler/select/Precision.h"
 #include "targets/bundle/Plan.h"
 
 #include "llvm/Support/Error.h"
@@ -19,6 +20,7 @@ struct TargetOptions {
   std::string deviceProfile;
   /// A file from `castnn tune`, which only the target that it names follows. May be empty.
   std::string tuningRecord;
+  Precision precision = Precision::Fp32;
 };
 
 class Target : public Backend {

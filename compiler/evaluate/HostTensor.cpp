@@ -2,6 +2,7 @@
 #include "compiler/evaluate/HostTensor.h"
 
 #include "compiler/evaluate/Lanes.h"
+#include "compiler/evaluate/NarrowData.h"
 
 #include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -104,6 +105,8 @@ HostTensor HostTensor::reshaped(ArrayRef<int64_t> shape) const {
 }
 
 HostTensor constantData(ElementsAttr value) {
+  if (auto narrow = dyn_cast<NarrowAttr>(value))
+    return NarrowData::of(narrow).widened();
   auto type = cast<RankedTensorType>(value.getType());
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
     ArrayRef<char> bytes = resource.getData();
@@ -155,7 +158,7 @@ static DenseResourceElementsHandle internBlob(const HostTensor &tensor) {
   return {entry, context->getLoadedDialect<BuiltinDialect>()};
 }
 
-static ElementsAttr toAttribute(const HostTensor &tensor) {
+ElementsAttr toAttribute(const HostTensor &tensor) {
   if (tensor.size() <= denseLimit) {
     if (tensor.elementType().isInteger(1))
       return DenseElementsAttr::get(tensor.type(), tensor.values<bool>());
@@ -174,8 +177,8 @@ void releaseUnusedBlobs(ArrayRef<Operation *> roots) {
   llvm::StringSet<> used;
   for (Operation *root : roots)
     root->walk([&](ConstantOp constant) {
-      if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue()))
-        used.insert(resource.getRawHandle().getKey());
+      constant.getValue().walk(
+          [&](DenseResourceElementsAttr blob) { used.insert(blob.getRawHandle().getKey()); });
     });
   DialectResourceBlobManager &manager = blobManager(roots.front()->getContext());
   SmallVector<StringRef> unused;

@@ -61,14 +61,16 @@ private:
   std::shared_ptr<const void> owner;
 };
 
-/// The elements of a constant. Those of a blob are borrowed from the context, not copied.
+/// The elements of a constant. Those of a blob are borrowed from the context, not copied; narrow
+/// ones are widened.
 HostTensor constantData(mlir::ElementsAttr value);
 inline HostTensor constantData(graph::ConstantOp constant) {
   return constantData(constant.getValue());
 }
 
-/// A constant that is `dense` when small, and else a blob that shares the tensor's elements (or
-/// copies them, if they are borrowed).
+/// `dense` when small, and else a blob that shares the tensor's elements (or copies them, if they
+/// are borrowed).
+mlir::ElementsAttr toAttribute(const HostTensor &tensor);
 graph::ConstantOp createConstant(mlir::OpBuilder &ir, mlir::Location location,
                                  const HostTensor &tensor);
 

@@ -22,6 +22,8 @@ StringRef selectedAlgorithm(Operation *op) {
 }
 
 void selectAlgorithms(ModuleOp module, const Backend &backend) {
+  for (Operation &model : module.getOps())
+    backend.lowerPrecision(&model);
   module.walk([&](graph::ProducerOp op) {
     if (isHeavyOp(op))
       backend.select(op);

@@ -17,6 +17,9 @@ public:
   /// The target's name, as `--target` takes it.
   virtual llvm::StringRef name() const = 0;
 
+  /// Rounds to 16 bits what `--precision` allows and the target gains by, ahead of `select`.
+  virtual void lowerPrecision(mlir::Operation *model) const = 0;
+
   /// Calls `recordSelection` on a conv, matmul, pool, softmax or norm. Memory is not planned yet.
   virtual void select(mlir::Operation *op) const = 0;
 

@@ -17,6 +17,12 @@ static bool varies(const Index &index) { return index.dependsOn(Lanes::variable)
 
 static bool isByte(Type type) { return type.isInteger(8); }
 
+static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
+
+static bool isLaneType(Type type) {
+  return type.isF32() || type.isInteger(32) || isByte(type) || isHalf(type);
+}
+
 /// The instructions for `maxnumf` and `minnumf` need a bound that is no NaN.
 static bool isNumber(Value bound) {
   APFloat constant(0.0F);
@@ -47,6 +53,10 @@ static bool hasFloatForm(Operation *op) {
   using namespace arith;
   if (isa<AndIOp, OrIOp, XOrIOp>(op))
     return op->getResult(0).getType().isInteger(1);
+  if (auto widening = dyn_cast<ExtFOp>(op))
+    return widening.getType().isF32();
+  if (auto rounding = dyn_cast<TruncFOp>(op))
+    return rounding.getIn().getType().isF32();
   if (auto compare = dyn_cast<CmpFOp>(op))
     return compare.getLhs().getType().isF32() &&
            llvm::is_contained({CmpFPredicate::OEQ, CmpFPredicate::UNE, CmpFPredicate::OLT,
@@ -67,11 +77,7 @@ static bool canLoadVector(graph::ReadOp read, ArrayRef<Index> at) {
   return true;
 }
 
-bool canVectorize(Region &region, ArrayRef<Index> indices, LaneTypes types) {
-  bool hasIntegers = types == LaneTypes::FloatsAndIntegers;
-  auto isLaneType = [&](Type type) {
-    return type.isF32() || (hasIntegers && (type.isInteger(32) || isByte(type)));
-  };
+bool canVectorize(Region &region, ArrayRef<Index> indices) {
   if (!llvm::all_of(region.getArgumentTypes(), isLaneType) ||
       !llvm::all_of(graph::yieldedBy(region).getTypes(), isLaneType))
     return false;
@@ -79,8 +85,7 @@ bool canVectorize(Region &region, ArrayRef<Index> indices, LaneTypes types) {
   WalkResult result = region.walk<WalkOrder::PreOrder>([&](Operation *op) {
     auto isVarying = [&](Value value) { return varying.contains(value); };
     bool dependsOnLane = llvm::any_of(op->getOperands(), isVarying);
-    bool supported =
-        hasFloatForm(op) || (hasIntegers && hasIntegerForm(op)) || isa<graph::YieldOp>(op);
+    bool supported = hasFloatForm(op) || hasIntegerForm(op) || isa<graph::YieldOp>(op);
     if (auto coordinate = dyn_cast<graph::IndexOp>(op)) {
       // Only a gather can use a coordinate that varies, so no other op has a vector form for it.
       dependsOnLane = varies(indices[coordinate.getDim()]);

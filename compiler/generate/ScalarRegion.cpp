@@ -155,7 +155,7 @@ void emitElements(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> indice
       arguments.push_back(value.get());
     store(at, emitRegion(k, region, at, arguments, used), used);
   };
-  if (lanes.width == 0 || canVectorize(region, indices, LaneTypes::FloatsAndIntegers))
+  if (lanes.width == 0 || canVectorize(region, indices))
     return emitAt(indices, computed, lanes);
 
   Pointer spilled;

@@ -10,16 +10,11 @@ namespace castnn {
 Val emitRegion(KernelBuilder &k, mlir::Region &region, llvm::ArrayRef<Index> indices,
                mlir::ValueRange arguments = {}, Lanes lanes = {});
 
-/// Every target has vectors of `f32`. The CPUs also have those of `i32` and of bytes.
-enum class LaneTypes : uint8_t { Floats, FloatsAndIntegers };
-
-/// Whether all that varies by lane in `region` has a vector form.
-bool canVectorize(mlir::Region &region, llvm::ArrayRef<Index> indices,
-                  LaneTypes types = LaneTypes::Floats);
+/// Whether all that varies by lane in `region` has a vector form on every target.
+bool canVectorize(mlir::Region &region, llvm::ArrayRef<Index> indices);
 
 /// Runs the epilogue of `op` on the value that it `computed` (for a map, the body, on nothing) and
-/// gives the elements to `store`: all at once if they can be vectors on a CPU, else one lane after
-/// another.
+/// gives the elements to `store`: all at once if they can be vectors, else one lane after another.
 void emitElements(KernelBuilder &k, graph::ProducerOp op, llvm::ArrayRef<Index> indices,
                   Val computed, Lanes lanes,
                   llvm::function_ref<void(llvm::ArrayRef<Index>, Val, Lanes)> store);

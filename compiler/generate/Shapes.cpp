@@ -1,12 +1,20 @@
 #include "compiler/generate/Shapes.h"
 
+#include "compiler/evaluate/NarrowData.h"
+
 using namespace mlir;
 
 namespace castnn {
 
+static bool takesPairs(Operation *op) {
+  return isa<graph::ConvOp, graph::MatMulOp>(op) &&
+         graph::typeOf(op->getOperand(0)).getElementType().isBF16() &&
+         narrowAttrOf(op->getOperand(1));
+}
+
 bool computesInFloat32(graph::ProducerOp op) {
   return op.getElementRegion().getArgument(0).getType().isF32() &&
-         llvm::all_of(op->getOperands(), [](Value operand) {
+         llvm::all_of(op->getOperands().drop_front(takesPairs(op) ? 1 : 0), [](Value operand) {
            return graph::typeOf(operand).getElementType().isF32();
          });
 }
@@ -31,6 +39,8 @@ ConvShape convShapeOf(graph::ConvOp conv) {
   shape.groups = static_cast<int64_t>(conv.getGroups());
   shape.inputChannels = filter.back();
   shape.outputChannels = filter.front() / shape.groups;
+  shape.hasNarrowFilter = narrowAttrOf(conv.getFilter()) != nullptr;
+  shape.takesPairs = takesPairs(conv);
   shape.hasConstantFilter = isConstantTensor(conv.getFilter());
   return shape;
 }

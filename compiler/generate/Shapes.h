@@ -11,7 +11,8 @@ ConvShape convShapeOf(graph::ConvOp conv);
 /// As a depthwise convolution.
 ConvShape convShapeOf(graph::PoolOp pool);
 
-/// Whether the operands of `op`, and the value that it hands its epilogue, are float32.
+/// Whether the operands of `op`, and the value that it hands its epilogue, are float32. The left
+/// operand of a product with narrow weights may also hold bfloat16s.
 bool computesInFloat32(graph::ProducerOp op);
 
 } // namespace castnn

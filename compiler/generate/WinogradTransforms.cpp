@@ -93,6 +93,10 @@ void transformPatch(const WinogradMatrices &matrices, GridSource source, GridSin
   transformGrid(matrices.input, transformInputLine, source, sink);
 }
 
+void transformTaps(const WinogradMatrices &matrices, GridSource source, GridSink sink) {
+  transformGrid(matrices.filter, transformInputLine, source, sink);
+}
+
 void transformSums(const WinogradMatrices &matrices, GridSource source, GridSink sink) {
   transformGrid(matrices.output, transformOutputLine, source, sink);
 }

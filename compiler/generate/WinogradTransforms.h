@@ -1,4 +1,4 @@
-// Emits Winograd's transforms of patches and of sums.
+// Emits Winograd's transforms of patches, of filters and of sums.
 #pragma once
 
 #include "compiler/emit/Val.h"
@@ -15,6 +15,8 @@ using GridSink = llvm::function_ref<void(int64_t row, const Vals &values)>;
 
 /// From points x points of the input to as many transformed values.
 void transformPatch(const WinogradMatrices &matrices, GridSource source, GridSink sink);
+/// From window x window weights to points x points.
+void transformTaps(const WinogradMatrices &matrices, GridSource source, GridSink sink);
 /// From points x points sums to tile x tile outputs.
 void transformSums(const WinogradMatrices &matrices, GridSource source, GridSink sink);
 

@@ -14,6 +14,7 @@ namespace castnn::onnx {
   FAMILY(activation)                                                                               \
   FAMILY(arithmetic)                                                                               \
   FAMILY(attention)                                                                                \
+  FAMILY(blockQuantized)                                                                           \
   FAMILY(control)                                                                                  \
   FAMILY(convolution)                                                                              \
   FAMILY(creation)                                                                                 \

@@ -17,6 +17,9 @@ static bool needsContiguousRows(OpOperand &use) {
   if (auto conv = dyn_cast<ConvOp>(use.getOwner()))
     return &use == &conv.getInputMutable() &&
            (conv.getGroups() > 1 || shapeOf(use.get()).back() > fewChannels);
+  // A dot product of bfloat16s takes neighbours in pairs.
+  if (isa<MatMulOp>(use.getOwner()) && use.getOperandNumber() == 0)
+    return typeOf(use.get()).getElementType().isBF16();
   return !isa<MatMulOp, AttentionOp>(use.getOwner());
 }
 

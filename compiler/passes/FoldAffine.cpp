@@ -1,6 +1,7 @@
 // Folds the start of a product's epilogue, as far as it is `x * scale + shift` with constants for
 // each output channel, into the weights and one bias. BatchNormalization is the usual case.
 #include "compiler/evaluate/Evaluator.h"
+#include "compiler/evaluate/NarrowData.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -108,7 +109,7 @@ private:
 /// Multiplies the weights by `scale` along their dimension `dim`; false if that would cost memory.
 static bool scaleWeights(OpOperand &operand, size_t dim, Value scale) {
   Value root = rootOf(operand.get());
-  if (!mayRewriteConstant(root, operand.getOwner()) ||
+  if (!mayRewriteConstant(root, operand.getOwner()) || narrowAttrOf(root) ||
       typeOf(root).getElementType() != typeOf(scale).getElementType())
     return false;
 

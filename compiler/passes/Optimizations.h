@@ -5,12 +5,14 @@
 
 namespace castnn {
 
+void keepHalfWeights(mlir::func::FuncOp model);
 void foldConstants(mlir::func::FuncOp model);
 void simplifyControlFlow(mlir::func::FuncOp model);
 void simplifyIndexing(mlir::func::FuncOp model);
 void absorbPadding(mlir::func::FuncOp model);
 void simplifyWindows(mlir::func::FuncOp model);
 void recognizeQuantized(mlir::func::FuncOp model);
+void keepQuantizedWeights(mlir::func::FuncOp model);
 void assignLayout(mlir::func::FuncOp model);
 void recognizeRowOps(mlir::func::FuncOp model);
 void poolEarly(mlir::func::FuncOp model);

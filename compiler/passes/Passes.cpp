@@ -22,6 +22,8 @@ struct PassEntry {
 void removeRedundancy(func::FuncOp model) { removeRedundantOps(model.front()); }
 
 constexpr PassEntry passTable[] = {
+    {"graph-keep-half-weights", "Leave the widening of 16-bit weights to their kernels",
+     keepHalfWeights},
     {"graph-fold-constants",
      "Compute what depends on constants alone, and remove what does nothing", foldConstants},
     {"graph-cse", "Merge equal ops, and remove dead ones", removeRedundancy},
@@ -35,6 +37,8 @@ constexpr PassEntry passTable[] = {
      simplifyWindows},
     {"graph-recognize-quantized", "Compute on the bytes, where the operands are dequantised bytes",
      recognizeQuantized},
+    {"graph-keep-quantized-weights", "Leave dequantising to the kernels of float products",
+     keepQuantizedWeights},
     {"graph-assign-layout", "Run each op in the order in which its main input is stored",
      assignLayout},
     {"graph-recognize-rows", "Find softmax and norms that are spelled out", recognizeRowOps},
@@ -91,17 +95,18 @@ static void addPasses(OpPassManager &passes, ArrayRef<void (*)(func::FuncOp)> fu
 }
 
 void addOptimizationPasses(OpPassManager &passes) {
-  addPasses(passes, {foldConstants,      simplifyControlFlow,
-                     simplifyIndexing,   foldConstants,
-                     removeRedundancy,   absorbPadding,
-                     simplifyWindows,    recognizeQuantized,
-                     assignLayout,       recognizeRowOps,
-                     poolEarly,          fuseMaps,
-                     simplifyProducts,   fuseMaps,
-                     shrinkResults,      foldAffineEpilogues,
-                     foldRequantization, reorderWeights,
-                     removeRedundancy,   mergeSiblings,
-                     recognizeAttention, foldConstants,
+  addPasses(passes, {keepHalfWeights,     foldConstants,
+                     simplifyControlFlow, simplifyIndexing,
+                     foldConstants,       removeRedundancy,
+                     absorbPadding,       simplifyWindows,
+                     recognizeQuantized,  keepQuantizedWeights,
+                     assignLayout,        recognizeRowOps,
+                     poolEarly,           fuseMaps,
+                     simplifyProducts,    fuseMaps,
+                     shrinkResults,       foldAffineEpilogues,
+                     foldRequantization,  reorderWeights,
+                     removeRedundancy,    mergeSiblings,
+                     recognizeAttention,  foldConstants,
                      removeRedundancy});
 }
 

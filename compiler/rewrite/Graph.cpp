@@ -4,6 +4,7 @@
 #include "compiler/evaluate/Evaluator.h"
 #include "compiler/evaluate/Expand.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/Widening.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -150,6 +151,9 @@ bool isChannelConstant(ReadOp read, const Index &offset, size_t rank) {
 bool mayRewriteConstant(Value tensor, Operation *user) {
   constexpr int64_t maxDuplicatedBytes = 64 * 1024;
   Value root = rootOf(tensor);
+  // A copy keeps 16-bit weights narrow, but not quantised ones.
+  if (narrowAttrOf(root) && !halfTypeOf(root))
+    return false;
   return isConstantTensor(root) &&
          (tensorBytes(typeOf(root)) <= maxDuplicatedBytes || isUsedOnlyBy(root, user));
 }
@@ -172,7 +176,12 @@ Value foldToConstant(Value tensor) {
     return {};
   }
   OpBuilder ir(tensor.getDefiningOp());
-  Value constant = createConstant(ir, tensor.getLoc(), *elements);
+  Value source = narrowSourceOf(tensor);
+  HostTensor halves;
+  if (source && narrowAttrOf(source) && elements->elementType().isF32())
+    halves = exactlyAs(*elements, halfTypeOf(source));
+  Value constant = halves ? createConstant(ir, tensor.getLoc(), NarrowData{halves})
+                          : createConstant(ir, tensor.getLoc(), *elements);
   tensor.replaceAllUsesWith(constant);
   eraseDead(tensor);
   return constant;

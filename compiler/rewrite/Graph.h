@@ -50,7 +50,8 @@ bool mayRewriteConstant(mlir::Value tensor, mlir::Operation *user);
 llvm::SmallVector<mlir::Operation *> expandInPlace(graph::ProducerOp op);
 
 /// Replaces a tensor, which must depend on constants alone, with a constant; erases what that
-/// leaves dead. Gives null, and changes nothing, if it cannot be evaluated.
+/// leaves dead. Gives null, and changes nothing, if it cannot be evaluated. Narrow 16-bit
+/// weights that were only moved stay narrow.
 mlir::Value foldToConstant(mlir::Value tensor);
 
 } // namespace castnn

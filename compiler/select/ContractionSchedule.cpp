@@ -58,7 +58,7 @@ ContractionSchedule tileContraction(const ContractionShape &shape, const Instruc
   int64_t panels = 1;
   while (real(height * vectors * panels) < isa.fmaLatency * isa.fmasPerCycle &&
          panels * schedule.panelWidth < shape.columns &&
-         (height + 1) * vectors * panels * 2 <= isa.registers)
+         (height + (shape.widensWeights ? 3 : 1)) * vectors * panels * 2 <= isa.registers)
     panels *= 2;
   schedule.stripWidth = panels * schedule.panelWidth;
 

@@ -18,6 +18,8 @@ struct ContractionShape {
   bool evenlySpacedRows = true;
   /// The depth counts steps, each of which takes 32 bits of a row and this much of a column.
   int64_t weightBytes = floatBytes;
+  /// Whether the weights are narrow, so that a lone tile needs registers and time to widen them.
+  bool widensWeights = false;
 };
 
 /// Rows cut into tiles whose heights differ by one at most, the tall ones first.

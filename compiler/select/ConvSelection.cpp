@@ -58,6 +58,8 @@ std::optional<std::string> whyNotApplicable(const ConvAlgorithm &algorithm, cons
     return std::nullopt;
   if (std::optional<std::string> reason = whyPlainOnly(shape))
     return reason;
+  if (shape.takesPairs && (algorithm.kind == Kind::Window || algorithm.kind == Kind::Winograd))
+    return "the input holds bfloat16s, for the dot product";
   switch (algorithm.kind) {
   case Kind::Pointwise:
     if (shape.taps() != 1 || shape.readsPadding())
@@ -93,7 +95,7 @@ static std::optional<std::string> whyUnwanted(const ConvAlgorithm &algorithm,
     return "it is the last resort";
   if (algorithm.kind != Kind::Winograd)
     return std::nullopt;
-  if (preference.smallWeights)
+  if (preference.smallWeights && !shape.hasNarrowFilter)
     return "it makes the weights larger";
   constexpr double leastMultiplications = 500'000;
   if (multiplications(shape) < leastMultiplications)

@@ -33,10 +33,15 @@ struct ConvShape {
   llvm::SmallVector<WindowDim, 3> dims;
   bool isFloat32 = true;
   bool hasConstantFilter = true;
+  /// The filter is stored in fewer bits, and each run widens it.
+  bool hasNarrowFilter = false;
+  /// Both operands hold bfloat16s, of which a dot product takes two channels at a time.
+  bool takesPairs = false;
 
   Shape outputSizes() const;
   Shape windowSizes() const;
   int64_t resultChannels() const { return groups * outputChannels; }
+  int64_t channelsPerStep() const { return takesPairs ? 2 : 1; }
   int64_t taps() const { return product(windowSizes()); }
   bool readsPadding() const;
 };

@@ -14,7 +14,7 @@ static ContractionShape productShape(const ConvShape &shape, size_t outerDims, s
   return {product(positions.take_front(outerDims)) * shape.groups,
           product(positions.drop_front(outerDims).drop_back(rowDims)),
           product(positions.take_back(rowDims)),
-          shape.taps() * shape.inputChannels,
+          shape.taps() * shape.inputChannels / shape.channelsPerStep(),
           shape.outputChannels,
           /*evenlySpacedRows=*/rowDims == 1 || isDense};
 }

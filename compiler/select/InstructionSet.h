@@ -25,6 +25,7 @@ struct InstructionSet {
   int64_t tileVectors = 2;
   /// Whether an FMA can take one factor from a lane of a vector.
   bool hasLaneFma = false;
+  bool hasBfloat16Dot = false;
   IntegerDot integerDot = IntegerDot::WidenedBytes;
 
   double fmasPerCycle = 2;

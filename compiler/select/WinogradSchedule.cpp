@@ -57,6 +57,13 @@ WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant varian
                                     static_cast<uint64_t>(ceilDiv(product.strips(), strips)))));
   product.columnTasks = std::clamp<int64_t>(columnTasks, 1, product.blocks());
   product.keepsColumns = weightBytes > isa.sharedCacheBytes;
+  // A task that transforms a block of the filter for itself has it in cache, if it is narrow
+  // enough.
+  if (shape.hasNarrowFilter && !schedule.sharesWeights()) {
+    int64_t stripBytes = points * shape.inputChannels * product.stripWidth * floatBytes;
+    product.stripsPerBlock =
+        std::clamp<int64_t>(isa.privateCacheBytes / 2 / stripBytes, 1, product.stripsPerBlock);
+  }
 
   // The sums then go through memory, which adds little where the weights are larger still.
   schedule.sharesPoints =

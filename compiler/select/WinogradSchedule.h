@@ -22,6 +22,8 @@ struct WinogradSchedule {
 
   /// Where tasks share their patches, a kernel of its own transforms those first.
   bool transformsFirst() const { return sharesPoints || product.columnTasks > 1; }
+  /// The same goes for a filter that each run transforms.
+  bool sharesWeights() const { return sharesPoints || product.tileTasks > 1; }
 };
 
 std::optional<std::string> whyNotWinograd(const ConvShape &shape, WinogradVariant variant);

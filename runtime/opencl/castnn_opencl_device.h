@@ -21,6 +21,8 @@ struct DeviceInfo {
   /// False where local memory is a part of global memory.
   bool hasDedicatedLocalMemory;
   bool hasDoubles;
+  /// NVIDIA's instruction for dot products of bytes.
+  bool hasDp4a;
 
   uint64_t groupLimit() const { return smaller(maxItemSize, maxGroupSize); }
 
@@ -85,6 +87,12 @@ inline castnn_status describeDevice(const Library &api, Device id, DeviceInfo &i
   }
   if (!result && !(result = readText(api.clGetDeviceInfo, id, DeviceExtensions, text)))
     info.hasDoubles = strstr(text.begin(), "cl_khr_fp64") != nullptr;
+  if (!result && strstr(text.begin(), "cl_nv_device_attribute_query")) {
+    uint32_t major = 0, minor = 0;
+    read(DeviceNvidiaMajor, major);
+    read(DeviceNvidiaMinor, minor);
+    info.hasDp4a = major > 6 || (major == 6 && minor >= 1);
+  }
   info.maxGroupSize = groupSize;
   info.maxItemSize = itemSizes[0];
   info.hasDedicatedLocalMemory = localType == 1;
@@ -117,6 +125,8 @@ inline void printBuildOptions(const DeviceInfo &device, Message &options) {
   options << "-w";
   if (device.floatConfig & floatRoundedDivision)
     options << " -cl-fp32-correctly-rounded-divide-sqrt";
+  if (device.hasDp4a)
+    options << " -DCASTNN_DP4A";
 }
 
 /// The devices of all platforms, in the order in which users number them. One broken driver does

@@ -92,6 +92,8 @@ enum Query : uint16_t {
   KernelLocalMemory = 0x11B2,
   EventStart = 0x1282,
   EventEnd = 0x1283,
+  DeviceNvidiaMajor = 0x4000,
+  DeviceNvidiaMinor = 0x4001,
 };
 
 // X(result, name without "cl", parameters). All of them are in OpenCL 1.0.

@@ -89,3 +89,5 @@ CASTNN_INLINE vi vi_shr(vi a, vi b) { return vshlq_s32(a, vnegq_s32(b)); }
 CASTNN_INLINE vf vf_convert(vi a) { return vcvtq_f32_s32(a); }
 
 #include "castnn_neon_integers.h"
+
+#include "castnn_neon_halves.h"

@@ -75,6 +75,7 @@ llvm::Error groupByTarget(Bundle &bundle) {
 llvm::Error placeWeights(Bundle &bundle, const BundleOptions &options, const WeightPool &pool) {
   bundle.weightBytes = pool.size();
   bundle.fingerprint = pool.fingerprint();
+  bundle.precision = options.precision;
   bundle.weightsSection = options.weightsSection;
   bundle.externalWeights = options.weights == BundleOptions::Weights::External;
   if (!llvm::all_of(options.weightsSection,

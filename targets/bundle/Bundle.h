@@ -42,6 +42,7 @@ struct Bundle {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   int64_t arenaBytes = 0;
+  Precision precision = Precision::Fp32;
 
   int64_t weightBytes = 0;
   uint64_t fingerprint = 0;

@@ -1,6 +1,7 @@
 // Turns plans and their weights into a bundle: sources, manifest and libraries in one folder.
 #pragma once
 
+#include "compiler/select/Precision.h"
 #include "targets/bundle/Plan.h"
 #include "targets/bundle/WeightPool.h"
 
@@ -30,6 +31,8 @@ struct BundleOptions {
   Weights weights = Weights::Embedded;
   /// The linker section of embedded weights. When empty, the one for read-only data.
   std::string weightsSection;
+  /// What the plans were made with, for the manifest.
+  Precision precision = Precision::Fp32;
   /// Receives remarks for the user.
   std::function<void(llvm::StringRef)> note;
 };

@@ -72,6 +72,7 @@ std::string printManifest(const Bundle &bundle, llvm::ArrayRef<std::string> file
     json.attribute("format", 1);
     json.attribute("about", ownershipMark);
     json.attribute("name", bundle.name);
+    json.attribute("precision", nameOf(bundle.precision));
     json.attribute("weights", bundle.externalWeights ? "external" : "embedded");
     json.attribute("weight_bytes", bundle.weightBytes);
     json.attribute("weight_fingerprint", llvm::utohexstr(bundle.fingerprint, true, 16));

@@ -82,7 +82,9 @@ std::string CpuPrinter::vectorType(VectorType type) {
   Type element = type.getElementType();
   if (type.getRank() == 1 && element.isInteger(8))
     return "vb";
-  return isa<FloatType>(element) ? "vf" : element.isInteger(1) ? "vm" : "vi";
+  if (type.getRank() == 1 && (element.isF16() || element.isBF16()))
+    return "vh";
+  return element.isF32() ? "vf" : element.isInteger(1) ? "vm" : "vi";
 }
 
 std::string CpuPrinter::mathFunction(StringRef name, Type type) {
@@ -210,6 +212,8 @@ Spelling CpuPrinter::targetExpression(Operation *op) {
   if (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<VectorType>) &&
       llvm::none_of(op->getResultTypes(), llvm::IsaPred<VectorType>))
     return std::nullopt;
+  if (Spelling halves = halfVectors(op))
+    return halves;
   if (Spelling integers = integerVectors(op))
     return integers;
   if (Spelling movement = vectorMovement(op))

@@ -6,6 +6,10 @@
 namespace castnn {
 
 class CpuPrinter : public CPrinter {
+public:
+  explicit CpuPrinter(bool hasBfloat16Instructions = false)
+      : hasBfloat16Instructions(hasBfloat16Instructions) {}
+
 protected:
   void printPrologue(mlir::func::FuncOp kernel, llvm::StringRef symbol) override;
   std::string scalarType(mlir::Type type, bool isUnsigned) override;
@@ -21,9 +25,12 @@ private:
   std::optional<Expression> vectorMovement(mlir::Operation *op);
   std::optional<Expression> vectorArithmetic(mlir::Operation *op);
   std::optional<Expression> integerVectors(mlir::Operation *op);
+  std::optional<Expression> halfVectors(mlir::Operation *op);
   /// A call of the header's function `name` for vectors of `type`.
   Expression vectorCall(mlir::Type type, const llvm::Twine &name,
                         llvm::ArrayRef<Expression> arguments);
+
+  bool hasBfloat16Instructions;
 };
 
 bool usesVectors(mlir::func::FuncOp kernel);
@@ -33,5 +40,9 @@ bool usesVectors(mlir::func::FuncOp kernel);
 /// kernel.
 std::string entryFor(mlir::func::FuncOp kernel, llvm::StringRef symbol);
 bool usesByteProducts(mlir::func::FuncOp kernel);
+
+/// These take instructions that `create` must check for.
+bool usesBfloat16Products(mlir::Operation *code);
+bool convertsFloat16Vectors(mlir::Operation *code);
 
 } // namespace castnn

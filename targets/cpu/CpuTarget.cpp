@@ -20,10 +20,11 @@ constexpr StringLiteral scalarHeader = "castnn_scalar.h";
 class CpuTarget : public Target {
 public:
   CpuTarget(CpuDescription cpu, const TargetOptions &options, TuningRecord tuning)
-      : cpu(std::move(cpu)),
+      : cpu(std::move(cpu)), precision(options.precision),
         backend(this->cpu.isa, {options.convAlgorithm, options.optimizeSize}, std::move(tuning)) {}
 
   StringRef name() const override { return cpu.name; }
+  void lowerPrecision(Operation *model) const override { backend.lowerPrecision(model, precision); }
   void select(Operation *op) const override { backend.select(op); }
   void findBands(Operation *model) const override { backend.findBands(model); }
   LogicalResult generate(Operation *op, PlanBuilder &plan) const override {
@@ -41,9 +42,10 @@ public:
     KernelComments comments(module);
     std::vector<std::string> kernels;
     bool needsVectors = false;
+    bool usesDot = usesBfloat16Products(module);
     for (func::FuncOp kernel : module.getOps<func::FuncOp>()) {
       std::string symbol = (prefix + kernel.getName()).str();
-      FailureOr<std::string> text = CpuPrinter().print(kernel, symbol);
+      FailureOr<std::string> text = CpuPrinter(usesDot).print(kernel, symbol);
       if (failed(text))
         return failure();
       kernels.push_back("\n" + comments.on(kernel) + *text + entryFor(kernel, symbol));
@@ -55,6 +57,10 @@ public:
           (needsVectors && llvm::is_contained(cpu.headers, header.name)))
         plan.sources.push_back({header.name.str(), header.text.str()});
     plan.requiredFeatures = cpu.features;
+    if (usesDot)
+      plan.requiredFeatures.emplace_back("avx512bf16");
+    if (!cpu.float16Feature.empty() && convertsFloat16Vectors(module))
+      plan.requiredFeatures.emplace_back(cpu.float16Feature);
     return success();
   }
 
@@ -81,6 +87,7 @@ private:
   }
 
   CpuDescription cpu;
+  Precision precision;
   TunedBackend backend;
 };
 

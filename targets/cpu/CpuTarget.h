@@ -13,6 +13,8 @@ struct CpuDescription {
   std::vector<llvm::StringRef> headers;
   /// What `create` checks, named as GCC's `target` attribute names it.
   std::vector<std::string> features;
+  /// What it also checks if kernels convert float16s; empty if that takes nothing more.
+  llvm::StringRef float16Feature;
 };
 
 CpuDescription describeAvx512();

@@ -15,6 +15,9 @@ public:
       : isa(isa), preference(std::move(preference)), record(std::move(record)) {}
 
   /// As in `Backend`. The record has its say once the bands are found, and only outside them.
+  void lowerPrecision(mlir::Operation *model, Precision precision) const {
+    CpuBackend(isa, preference).lowerPrecision(model, precision);
+  }
   void select(mlir::Operation *op) const { CpuBackend(isa, preference).select(op); }
   void findBands(mlir::Operation *model) const;
   mlir::LogicalResult generate(mlir::Operation *op, PlanBuilder &plan) const;

@@ -129,3 +129,5 @@ CASTNN_INLINE vf vf_bits(vi a) { return castnn_bits<vf>(a); }
 CASTNN_INLINE vi vi_bits(vf a) { return castnn_bits<vi>(a); }
 
 #include "castnn_portable_integers.h"
+
+#include "castnn_portable_halves.h"

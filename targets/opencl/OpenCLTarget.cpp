@@ -2,6 +2,7 @@
 #include "targets/opencl/OpenCLTarget.h"
 
 #include "compiler/generate/UnfusedAttention.h"
+#include "compiler/rewrite/HalfPrecision.h"
 #include "targets/opencl/generate/Contraction.h"
 #include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/host/HostCodeWriter.h"
@@ -18,7 +19,7 @@ static std::string algorithmName(int64_t winogradTile) {
 }
 
 bool OpenCLTarget::isProduct(Operation *op) {
-  return isa<graph::ConvOp, graph::MatMulOp>(op) && selectedAlgorithm(op) != depthwise;
+  return isa<graph::ConvOp, graph::MatMulOp>(op) && !selectedAlgorithm(op).ends_with(depthwise);
 }
 
 StringRef OpenCLTarget::objectionTo(int64_t winogradTile, const Layer &layer) const {
@@ -30,7 +31,9 @@ StringRef OpenCLTarget::objectionTo(int64_t winogradTile, const Layer &layer) co
     return "";
   if (isAskedFor(0) || isAskedFor(2) || isAskedFor(4))
     return "another algorithm was asked for";
-  return winogradTile && options.optimizeSize ? "it would make the weights larger" : "";
+  return winogradTile && options.optimizeSize && !layer.hasNarrowFilter
+             ? "it would make the weights larger"
+             : "";
 }
 
 std::vector<Variant> OpenCLTarget::variantsOf(const Layer &layer) const {
@@ -80,15 +83,33 @@ bool OpenCLTarget::prefersProduct(graph::ConvOp conv) const {
   return options.convAlgorithm != depthwise && (groups == 1 || isAskedFor);
 }
 
+void OpenCLTarget::lowerPrecision(Operation *model) const {
+  const Type half = halfTypeFor(options.precision, model->getContext());
+  if (!half)
+    return;
+  roundWeights(cast<func::FuncOp>(model), half);
+  // The scores before a softmax may hold a mask's huge numbers, and norms need their inputs'
+  // digits.
+  roundActivations(cast<func::FuncOp>(model), half, [](OpOperand &operand) {
+    const bool widens = isa<graph::ConvOp, graph::MatMulOp, graph::PoolOp>(operand.getOwner());
+    return widens ? HalfOperand::Wanted : HalfOperand::Refused;
+  });
+}
+
 void OpenCLTarget::select(Operation *op) const {
+  selectKernel(op);
+  // The same generators serve quantised layers, and sum them in integers.
+  if (graph::zeroPointOf(op) && selectedAlgorithm(op) != graph::plainAlgorithm)
+    recordSelection(op, ("int8-" + selectedAlgorithm(op)).str());
+}
+
+void OpenCLTarget::selectKernel(Operation *op) const {
   auto producer = cast<graph::ProducerOp>(op);
   if (auto attention = dyn_cast<graph::AttentionOp>(op))
     return selectUnfused(attention, "OpenCL has no fused kernel",
                          [&](Operation *part) { select(part); });
   if (isa<graph::SoftmaxOp, graph::NormOp>(op))
     return recordSelection(op, rows);
-  if (graph::zeroPointOf(op))
-    return recordSelection(op, graph::plainAlgorithm);
   if (isa<graph::ConvOp>(op) && options.convAlgorithm == graph::plainAlgorithm)
     return recordSelection(op, graph::plainAlgorithm);
   if (isa<graph::MatMulOp>(op))

@@ -14,6 +14,7 @@ public:
       : options(std::move(options)), profile(std::move(profile)), tuning(std::move(tuning)) {}
 
   llvm::StringRef name() const override { return "opencl"; }
+  void lowerPrecision(mlir::Operation *model) const override;
   void select(mlir::Operation *op) const override;
   mlir::LogicalResult generate(mlir::Operation *op, PlanBuilder &plan) const override;
   mlir::LogicalResult print(mlir::ModuleOp module, llvm::StringRef prefix,
@@ -26,6 +27,7 @@ protected:
   std::vector<Variant> variantsOf(const Layer &layer) const;
 
 private:
+  void selectKernel(mlir::Operation *op) const;
   /// For a convolution that the depthwise kernel applies to.
   bool prefersProduct(graph::ConvOp conv) const;
   void selectProduct(graph::ProducerOp op, std::vector<Rejection> rejected) const;

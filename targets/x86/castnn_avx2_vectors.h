@@ -2,7 +2,7 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#define CASTNN_FEATURES "avx2,fma"
+#define CASTNN_FEATURES "avx2,fma,f16c"
 #include "castnn_x86.h"
 
 // A tile leaves one register free. GCC would hoist the constants of its epilogue into that one and
@@ -107,3 +107,5 @@ CASTNN_VECTOR vi vi_shr(vi a, vi b) { return _mm256_srav_epi32(a, b); }
 CASTNN_VECTOR vf vf_convert(vi a) { return _mm256_cvtepi32_ps(a); }
 
 #include "castnn_avx2_integers.h"
+
+#include "castnn_avx2_halves.h"

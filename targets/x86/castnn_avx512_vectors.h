@@ -88,4 +88,6 @@ CASTNN_VECTOR vf vf_convert(vi a) { return _mm512_cvtepi32_ps(a); }
 
 #include "castnn_avx512_integers.h"
 
+#include "castnn_avx512_halves.h"
+
 #endif

@@ -138,6 +138,10 @@ void ModelOptions::addCodeOptions(OptionTable &table) {
               options.target.optimizeSize = goal == "size";
               return parseChoice(goal, {"speed", "size", "none"}).takeError();
             });
+  table.addChoice("--precision fp32|fp16|bf16",
+                  "fp32 (the default) computes what the model says. The others round weights, and "
+                  "on some targets activations, to 16 bits; sums stay fp32.",
+                  options.target.precision);
   table.add("--device-profile PROFILE",
             "For opencl: desktop (the default), mobile, minimal, or a file that `castnn devices "
             "--json` wrote.",
@@ -152,7 +156,10 @@ void ModelOptions::addCodeOptions(OptionTable &table) {
 }
 
 llvm::Expected<CompileOptions> ModelOptions::forModel(StringRef path) const {
+  if (!options.optimize && options.target.precision != Precision::Fp32)
+    return usageError("--precision is an optimisation, which --optimize none rules out");
   CompileOptions result = options;
+  result.bundle.precision = options.target.precision;
   result.modelPath = path;
   result.bundle.name = defaultBundleName(path);
   result.imports = {import};

@@ -50,10 +50,10 @@ endfunction()
 # castnn_add_model(<target> MODEL <file> [NAME <name>] [TARGET <targets>] [CXXFLAGS <flags>]
 #                  [SHAPES <input>=<shape>...] [DIMS <symbol>=<sizes>...]
 #                  [CONSTANTS <input>=<value>...] [OUTPUTS <value>...]
-#                  [STATES <input>=<output>...] [OPTIONS <word>...])
+#                  [STATES <input>=<output>...] [PRECISION fp32|fp16|bf16] [OPTIONS <word>...])
 # A library to link, whose header is <name>.h; the name is by default the target's.
 function(castnn_add_model target)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MODEL;NAME;TARGET;CXXFLAGS"
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MODEL;NAME;TARGET;CXXFLAGS;PRECISION"
                         "SHAPES;DIMS;CONSTANTS;OUTPUTS;STATES;OPTIONS")
   if(NOT ARG_MODEL OR ARG_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "usage: castnn_add_model(<target> MODEL <file> ...); "
@@ -72,6 +72,7 @@ function(castnn_add_model target)
   list(TRANSFORM ARG_CONSTANTS PREPEND --const=)
   list(TRANSFORM ARG_OUTPUTS PREPEND --output=)
   list(TRANSFORM ARG_STATES PREPEND --state=)
+  list(TRANSFORM ARG_PRECISION PREPEND --precision=)
 
   set(bundle "${CMAKE_CURRENT_BINARY_DIR}/${target}.castnn")
   set(library "${bundle}/lib${ARG_NAME}.a")
@@ -79,7 +80,7 @@ function(castnn_add_model target)
     OUTPUT "${library}" "${bundle}/${ARG_NAME}.h"
     COMMAND castnn::castnn compile "${ARG_MODEL}" -o "${bundle}" --name ${ARG_NAME}
             --target ${ARG_TARGET} --depfile "${bundle}.d" ${toolchain} ${ARG_SHAPES} ${ARG_DIMS}
-            ${ARG_CONSTANTS} ${ARG_OUTPUTS} ${ARG_STATES} ${ARG_OPTIONS}
+            ${ARG_CONSTANTS} ${ARG_OUTPUTS} ${ARG_STATES} ${ARG_PRECISION} ${ARG_OPTIONS}
     DEPENDS "${ARG_MODEL}" castnn::castnn
     DEPFILE "${bundle}.d"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"

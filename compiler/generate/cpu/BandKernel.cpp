@@ -91,7 +91,8 @@ private:
     int64_t tasks = std::min(lines, taskCountFor(schedule.cycles));
     Span mine = shareOf(k.task(tasks), tasks, lines);
     if (tail) {
-      Pointer line = k.scratch("line", k.f32(), across.output * shape.resultChannels());
+      Pointer line = k.scratch("line", band.window.getTensorType().getElementType(),
+                               across.output * shape.resultChannels());
       k.relocate(band.window->getResult(0), [line, this](ArrayRef<Index> at) {
         return line + (at[2] * shape.resultChannels() + at[3]);
       });

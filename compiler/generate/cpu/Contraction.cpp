@@ -93,11 +93,16 @@ public:
       partialSums = k.scratch("partial", operands.step->sumType(k),
                               schedule.maxLinesPerTask() * maxTilesPerLine *
                                   schedule.tiling.height * schedule.blockWidth());
+    if (operands.narrow && schedule.tiling.tiles * schedule.shape.lines > 1)
+      widened = k.scratch("widened", k.f32(), schedule.blockWidth() * passes.depth);
   }
 
   void emit() {
     const auto &[tiles, height, tallTiles] = schedule.tiling;
     k.loop({"pass", 0, passes.count}, [&](const Index &pass) {
+      if (widened)
+        operands.narrow->widen(k, widened, panelsFrom(firstStrip), pass * passes.depth,
+                               passes.depth);
       k.loop({"line", task.lines.begin, task.lines.end}, [&](const Index &line) {
         k.loop({"tile", task.tiles.begin, k.min(task.tiles.end, tallTiles)},
                [&](const Index &tile) { emitStrips({pass, line, tile, tile * height, height}); });
@@ -119,7 +124,24 @@ private:
     int64_t count;
   };
 
+  /// The panels of the block that starts at `strip`.
+  Span panelsFrom(const Index &strip) {
+    Index first = strip * (schedule.stripWidth / schedule.panelWidth);
+    return {first, k.min(first + schedule.blockWidth() / schedule.panelWidth,
+                         ceilDiv(schedule.shape.columns, schedule.panelWidth))};
+  }
+
+  int64_t leastTilesPerTask() const {
+    return schedule.shape.lines / schedule.lineTasks * (schedule.tiling.tiles / schedule.tileTasks);
+  }
+
   void emitStrips(const TileRows &rows) {
+    if (widened && schedule.prefetches) {
+      Index next = rows.pass + 1;
+      operands.narrow->prefetch(
+          k, panelsFrom(firstStrip + next / passes.count * schedule.stripsPerBlock),
+          next % passes.count * passes.depth, passes.depth, ordinalOf(rows), leastTilesPerTask());
+    }
     int64_t wholeStrips = schedule.shape.columns / schedule.stripWidth;
     Index endStrip = firstStrip + schedule.stripsPerBlock;
     k.loop({"strip", firstStrip, k.min(endStrip, wholeStrips)},
@@ -139,15 +161,10 @@ private:
       tile.rows.push_back(operands.row(rows.line, rows.first + row) + passes.offsetOf(rows.pass));
     tile.depth = passes.inner;
     tile.panelWidth = schedule.panelWidth;
-    tile.panelDistance = schedule.panelWidth * schedule.shape.depth;
     tile.step = operands.step;
-    tile.panel =
-        tile.advanced(operands.panels, strip * (schedule.stripWidth * schedule.shape.depth) +
-                                           rows.pass * (passes.depth * schedule.panelWidth));
     tile.vectors = ceilDiv(columns, isa.lanes);
     tile.streams = schedule.streams;
-    if (schedule.prefetches)
-      addPrefetch(tile, rows);
+    addWeights(tile, rows, strip);
 
     Lanes whole = Lanes::full(isa.lanes);
     auto partial = [&](size_t number) {
@@ -173,6 +190,23 @@ private:
         [&] { finishTile(rows, strip * schedule.stripWidth, columns, sums); });
   }
 
+  void addWeights(RegisterTile &tile, const TileRows &rows, const Index &strip) {
+    if (widened) {
+      tile.panelDistance = schedule.panelWidth * passes.depth;
+      tile.panel = widened + (strip - firstStrip) * (schedule.stripWidth * passes.depth);
+    } else if (operands.narrow) {
+      tile.narrow = &*operands.narrow;
+      tile.firstColumn = strip * schedule.stripWidth;
+    } else {
+      tile.panelDistance = schedule.panelWidth * schedule.shape.depth;
+      tile.panel =
+          tile.advanced(operands.panels, strip * (schedule.stripWidth * schedule.shape.depth) +
+                                             rows.pass * (passes.depth * schedule.panelWidth));
+      if (schedule.prefetches)
+        addPrefetch(tile, rows);
+    }
+  }
+
   Vals initialSums(int64_t rows, const Index &firstColumn, int64_t vectors) {
     Vals row(vectors, k.integer(0, VectorType::get(isa.lanes, operands.step->sumType(k))));
     for (int64_t vector = 0; operands.starts && vector < vectors; ++vector)
@@ -187,10 +221,8 @@ private:
   /// The task's tiles each fetch a slice of what takes this panel's place in the next pass or
   /// block.
   void addPrefetch(RegisterTile &tile, const TileRows &rows) {
-    int64_t tiles =
-        schedule.shape.lines / schedule.lineTasks * (schedule.tiling.tiles / schedule.tileTasks);
     int64_t passSize = passes.depth * schedule.panelWidth;
-    tile.prefetchStep = ceilDiv(schedule.panelWidth, tiles);
+    tile.prefetchStep = ceilDiv(schedule.panelWidth, leastTilesPerTask());
     Index slice = k.min(ordinalOf(rows), ceilDiv(schedule.panelWidth, tile.prefetchStep) - 1);
     Index isLastPass = (rows.pass + 1) / passes.count;
     Val jump = k.value(isLastPass) * k.value(operands.nextBlock - passes.count * passSize);
@@ -221,6 +253,7 @@ private:
   Index firstStrip;
   int64_t maxTilesPerLine;
   Pointer partialSums;
+  Pointer widened;
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 // The matrix product at the heart of matmul, direct convolution and Winograd's algorithm.
 #pragma once
 
+#include "compiler/generate/cpu/NarrowPanels.h"
 #include "compiler/generate/cpu/ProductStep.h"
 #include "compiler/select/ContractionSchedule.h"
 
@@ -44,6 +45,9 @@ struct ContractionOperands {
   const ProductStep *step = &ProductStep::ofFloats();
   /// If set, what the sums of each column start from, in whole vectors.
   Pointer starts;
+  /// Takes the place of `panels`. A lone tile widens these in registers; otherwise each pass first
+  /// widens its block into scratch.
+  std::optional<NarrowPanels> narrow;
 };
 
 /// Multiplies the task's rows by one block of columns.

@@ -3,9 +3,11 @@
 #include "compiler/generate/Shapes.h"
 #include "compiler/generate/cpu/AttentionKernel.h"
 #include "compiler/generate/cpu/Band.h"
+#include "compiler/generate/cpu/Bfloat16.h"
 #include "compiler/generate/cpu/IntegerKernels.h"
 #include "compiler/generate/cpu/Kernels.h"
 #include "compiler/memory/Bands.h"
+#include "compiler/rewrite/HalfPrecision.h"
 #include "compiler/select/WindowSchedule.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -21,6 +23,17 @@ static std::optional<std::string> whyNotVectors(graph::ProducerOp op) {
   if (llvm::any_of(op->getOperands(), isEmpty))
     return "an operand is empty";
   return std::nullopt;
+}
+
+/// Activations stay floats unless a dot product takes them: they pass through the caches, and a
+/// product that had to widen its left operand would only lose time.
+void CpuBackend::lowerPrecision(Operation *model, Precision precision) const {
+  Type half = halfTypeFor(precision, model->getContext());
+  if (!half)
+    return;
+  roundWeights(cast<func::FuncOp>(model), half);
+  if (half.isBF16() && isa.hasBfloat16Dot)
+    cpu::feedDotProducts(cast<func::FuncOp>(model), isa, preference);
 }
 
 void CpuBackend::select(Operation *op) const {

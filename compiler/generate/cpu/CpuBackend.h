@@ -3,6 +3,7 @@
 
 #include "compiler/generate/Backend.h"
 #include "compiler/select/ConvSelection.h"
+#include "compiler/select/Precision.h"
 
 namespace castnn {
 
@@ -12,6 +13,7 @@ public:
       : isa(isa), preference(std::move(preference)) {}
 
   /// As in `Backend`.
+  void lowerPrecision(mlir::Operation *model, Precision precision) const;
   void select(mlir::Operation *op) const;
   void findBands(mlir::Operation *model) const;
   mlir::LogicalResult generate(mlir::Operation *op, PlanBuilder &plan) const;

@@ -2,6 +2,7 @@
 
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Shapes.h"
+#include "compiler/generate/cpu/Bfloat16.h"
 #include "compiler/generate/cpu/Kernels.h"
 
 using namespace mlir;
@@ -14,7 +15,8 @@ WindowLoops::WindowLoops(const ConvShape &shape, ArrayRef<int64_t> strides) {
   // Where neighbouring outputs are only a few elements apart, unrolled taps along the line would
   // read the same elements, which compilers then keep in registers that the sums need.
   constexpr int64_t leastDistance = 10;
-  if (std::abs(strides[channels - 1]) * shape.dims.back().stride < leastDistance)
+  if (std::abs(strides[channels - 1]) * shape.dims.back().stride < leastDistance &&
+      !shape.takesPairs)
     std::rotate(order.begin(), order.end() - 2, order.end());
   for (size_t dim : order)
     loops.push_back(dim == channels ? DepthLoop{shape.inputChannels, strides[dim]}
@@ -80,7 +82,7 @@ DirectConv::DirectConv(graph::ConvOp op, const DirectSchedule &schedule, const I
       window(shape, box ? ArrayRef(box->strides())
                         : ArrayRef<int64_t>(stridesOf(op.getInput())).drop_front()),
       filter(plan, op, isa, op.getFilter(),
-             {shape.groups, schedule.product.shape.depth, shape.outputChannels,
+             {shape.groups, shape.taps() * shape.inputChannels, shape.outputChannels,
               schedule.product.panelWidth},
              [&](const Index &group, const Index &step, const Index &column) {
                return joined(group * shape.outputChannels + column, window.filterIndices(step));
@@ -99,12 +101,15 @@ void DirectConv::emit(KernelBuilder &k, const ContractionTask &task) {
                     Lanes lanes) {
     storeElements(k, op, rows.inResult(line, number, column + lanes.index()), sums, lanes);
   };
-  multiplyBlocks(k, isa, product, task,
-                 {.row = row,
-                  .depth = window.loops,
-                  .panels = filter.in(k) + rows.group() * product.packedSize(),
-                  .finish = finish,
-                  .finishIsHeavy = isHeavy(op.getEpilogue())});
+  ContractionOperands operands = {.row = row,
+                                  .depth = window.loops,
+                                  .finish = finish,
+                                  .finishIsHeavy = isHeavy(op.getEpilogue()),
+                                  .step = &stepFor(op.getInput())};
+  DepthLoop &channels = operands.depth.back();
+  channels = {channels.extent / shape.channelsPerStep(), channels.stride * shape.channelsPerStep()};
+  filter.supply(k, product, rows.group(), operands);
+  multiplyBlocks(k, isa, product, task, operands);
 }
 
 void generateDirectConv(graph::ConvOp op, const InstructionSet &isa, PlanBuilder &plan) {

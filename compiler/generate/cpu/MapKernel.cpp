@@ -23,8 +23,7 @@ void generateMap(graph::MapOp op, const InstructionSet &isa, PlanBuilder &plan) 
   Indices anyRow = domainIndices(outer);
   Index anyLanes = Lanes::full(std::min(columns, isa.lanes)).index();
   bool useVectors = columns >= leastVectorColumns &&
-                    canVectorize(op.getBody(), joined(anyRow, delinearize(anyLanes, inner)),
-                                 LaneTypes::FloatsAndIntegers);
+                    canVectorize(op.getBody(), joined(anyRow, delinearize(anyLanes, inner)));
   int64_t width = useVectors ? isa.lanes : 1;
 
   double rowCycles = static_cast<double>(ceilDiv(columns, width)) *

@@ -1,6 +1,7 @@
 // The kernel for a batched matrix product.
 #include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/cpu/Bfloat16.h"
 #include "compiler/generate/cpu/Contraction.h"
 #include "compiler/generate/cpu/Kernels.h"
 #include "compiler/generate/cpu/PackedOperand.h"
@@ -13,8 +14,11 @@ void generateMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &
   ArrayRef<int64_t> result = op.getType().getShape();
   ArrayRef<int64_t> batches = result.drop_back(2);
   int64_t depth = graph::shapeOf(op.getLhs()).back();
-  ContractionSchedule schedule =
-      scheduleContraction({product(batches), 1, result.end()[-2], depth, result.back()}, isa);
+  const ProductStep &step = stepFor(op.getLhs());
+  ContractionShape shape = {product(batches), 1, result.end()[-2], depth / step.group(),
+                            result.back()};
+  shape.widensWeights = narrowAttrOf(op.getRhs()) && step.group() == 1;
+  ContractionSchedule schedule = scheduleContraction(shape, isa);
 
   Shape distinct = distinctMatrices(op.getRhs());
   PackedOperand rhs(plan, op, isa, op.getRhs(),
@@ -33,13 +37,14 @@ void generateMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &
                     Lanes lanes) {
     storeElements(k, op, joined(batch, {number, column + lanes.index()}), sums, lanes);
   };
-  Index matrix = linearize(broadcastIndices(distinct, batch), distinct);
-  multiplyBlocks(k, isa, schedule, task,
-                 {.row = row,
-                  .depth = {{depth, stridesOf(op.getLhs()).back()}},
-                  .panels = rhs.in(k) + matrix * schedule.packedSize(),
-                  .finish = finish,
-                  .finishIsHeavy = isHeavy(op.getEpilogue())});
+  ContractionOperands operands = {
+      .row = row,
+      .depth = {{shape.depth, stridesOf(op.getLhs()).back() * step.group()}},
+      .finish = finish,
+      .finishIsHeavy = isHeavy(op.getEpilogue()),
+      .step = &step};
+  rhs.supply(k, schedule, linearize(broadcastIndices(distinct, batch), distinct), operands);
+  multiplyBlocks(k, isa, schedule, task, operands);
   k.launch();
 }
 

@@ -79,7 +79,11 @@ static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value ten
 
 PackedOperand::PackedOperand(PlanBuilder &plan, Operation *op, const InstructionSet &isa,
                              Value tensor, const PanelLayout &layout, Source source)
-    : size(layout.size()) {
+    : size(layout.size()), staysInCache(size * floatBytes <= isa.privateCacheBytes / 2) {
+  if (narrowAttrOf(tensor)) {
+    narrow.emplace(tensor, layout, source, Lanes::full(isa.lanes));
+    return;
+  }
   constexpr int64_t columnsPerPadding = 16;
   bool growsMuch =
       (layout.panels() * layout.width - layout.columns) * columnsPerPadding > layout.columns;
@@ -93,7 +97,22 @@ PackedOperand::PackedOperand(PlanBuilder &plan, Operation *op, const Instruction
 }
 
 Pointer PackedOperand::in(KernelBuilder &k) const {
+  if (narrow)
+    return widenOncePerThread(k, *narrow);
   return packed ? k.weights(packed) : k.exchange("packed", k.f32(), 0, size);
+}
+
+void PackedOperand::supply(KernelBuilder &k, const ContractionSchedule &schedule,
+                           const Index &matrix, ContractionOperands &operands) const {
+  // Tasks with few rows each could not pay for widening the same weights again and again.
+  bool allTasksShareIt =
+      staysInCache && schedule.columnTasks == 1 && schedule.lineTasks * schedule.tileTasks > 1;
+  if (narrow && operands.step->group() > 1)
+    operands.panels = narrow->in(k).codeAt(matrix, 0, 0);
+  else if (narrow && !allTasksShareIt)
+    operands.narrow = {narrow->in(k), matrix};
+  else
+    operands.panels = in(k) + matrix * schedule.packedSize();
 }
 
 } // namespace castnn::cpu

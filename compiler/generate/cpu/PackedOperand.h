@@ -1,40 +1,31 @@
 // The right operand of a product, rearranged into the panels that its kernel reads in order.
 #pragma once
 
-#include "compiler/generate/KernelBuilder.h"
-#include "compiler/select/InstructionSet.h"
+#include "compiler/generate/cpu/Contraction.h"
 
 namespace castnn::cpu {
 
-/// `batch` matrices of `depth` x `columns`, each cut into panels of `width` columns that are stored
-/// one after another. The last is filled up with zeros.
-struct PanelLayout {
-  int64_t batch;
-  int64_t depth;
-  int64_t columns;
-  int64_t width;
-
-  int64_t panels() const { return ceilDiv(columns, width); }
-  int64_t size() const { return batch * panels() * depth * width; }
-};
-
 /// A constant is packed by the compiler, unless weights must stay small and the zeros would be
-/// many. Anything else is packed by a kernel that runs first.
+/// many. A narrow one stays narrow. Anything else is packed by a kernel that runs first.
 class PackedOperand {
 public:
-  /// Where an element of the matrices is in the tensor.
-  using Source =
-      llvm::function_ref<Indices(const Index &batch, const Index &depth, const Index &column)>;
+  using Source = MatrixSource;
 
   /// `tensor` is an operand of `op`.
   PackedOperand(PlanBuilder &plan, mlir::Operation *op, const InstructionSet &isa,
                 mlir::Value tensor, const PanelLayout &layout, Source source);
 
+  /// All the panels, as floats.
   Pointer in(KernelBuilder &k) const;
+  /// Makes one of the matrices the right operand, in the form that suits the schedule and the step.
+  void supply(KernelBuilder &k, const ContractionSchedule &schedule, const Index &matrix,
+              ContractionOperands &operands) const;
 
 private:
   HostTensor packed;
+  std::optional<NarrowMatrices> narrow;
   int64_t size;
+  bool staysInCache;
 };
 
 /// Where the elements of a constant operand are. It is strided, so an element's offset is a sum of

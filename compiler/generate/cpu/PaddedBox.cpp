@@ -22,10 +22,11 @@ static void fillRun(KernelBuilder &k, int64_t width, const Pointer &to, const Po
   Index vectors = (end - begin) / width;
   k.loop({"vector", 0, vectors}, [&](const Index &vector) {
     Index at = begin + vector * width;
-    (to + at).storeVector(from ? (from + at).loadVector(whole) : k.floating(0, k.f32()), whole);
+    (to + at).storeVector(from ? (from + at).loadVector(whole) : k.floating(0, to.elementType()),
+                          whole);
   });
   k.loop({"element", begin + vectors * width, end}, [&](const Index &at) {
-    (to + at).store(from ? (from + at).load() : k.floating(0, k.f32()));
+    (to + at).store(from ? (from + at).load() : k.floating(0, to.elementType()));
   });
 }
 
@@ -63,7 +64,8 @@ void PaddedBox::copyLine(KernelBuilder &k, int64_t width, const Pointer &line,
 }
 
 Pointer PaddedBox::copy(KernelBuilder &k, int64_t width, ArrayRef<Index> origin) const {
-  Pointer box = k.scratch("padded", k.f32(), product(sizes) * channels);
+  Pointer box =
+      k.scratch("padded", graph::typeOf(input).getElementType(), product(sizes) * channels);
   Shape lines(ArrayRef(sizes).drop_back());
   lines.insert(lines.begin(), isPlanar ? channels : 1);
   k.loopNest("y", lines, {}, [&](const Indices &line, const Vals &) {

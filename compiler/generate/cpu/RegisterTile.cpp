@@ -5,12 +5,13 @@ using namespace mlir;
 namespace castnn::cpu {
 namespace {
 
+/// How far ahead of its use a stream of weights is prefetched.
+constexpr int64_t linesAhead = 8;
+
 class TileEmitter {
 public:
   TileEmitter(KernelBuilder &k, const InstructionSet &isa, const RegisterTile &tile)
-      : k(k), isa(isa), tile(tile), product(*tile.step),
-        cacheLine(cacheLineFloats * floatBytes / product.packedGroup() /
-                  graph::elementBytes(tile.panel.elementType())) {}
+      : k(k), isa(isa), tile(tile), product(*tile.step) {}
 
   /// Emits `loops`, which start at element `offset` of each row and at step `step` of the panel.
   Vals emit(ArrayRef<DepthLoop> loops, const Index &offset, const Index &step, const Vals &sums) {
@@ -28,6 +29,8 @@ public:
       });
 
     int64_t unroll = sums.size() > 16 && !isa.hasLaneFma ? 2 : 4;
+    if (tile.narrow)
+      unroll = std::max(unroll, tile.narrow->all.rowsPerElement());
     int64_t rest = steps % unroll;
     auto emitRun = [&](const Index &first, int64_t count, const Vals &partial) {
       return emitSteps(offsetsOf(DepthLoop{count, loop.stride}), offset + first * loop.stride,
@@ -55,12 +58,14 @@ private:
   Vals emitSteps(ArrayRef<int64_t> offsets, const Index &offset, const Index &step, Vals sums) {
     auto count = static_cast<int64_t>(offsets.size());
     SmallVector<Pointer> rows = pinRows(offset);
-    Pointer panel = tile.advanced(tile.panel, step * tile.panelWidth).pinned("panel");
+    Pointer panel;
+    if (!tile.narrow)
+      panel = tile.advanced(tile.panel, step * tile.panelWidth).pinned("panel");
     if (tile.prefetch)
-      for (int64_t ahead = 0; ahead < count * tile.prefetchStep; ahead += cacheLine)
+      for (int64_t ahead = 0; ahead < count * tile.prefetchStep; ahead += cacheLine())
         tile.advanced(tile.prefetch, step * tile.prefetchStep + ahead).prefetch();
     if (tile.streams)
-      prefetchStreams(panel, count);
+      tile.narrow ? prefetchCodes(step, count) : prefetchStreams(panel, count);
 
     for (int64_t done = 0; done < count;) {
       bool byLanes =
@@ -70,7 +75,8 @@ private:
         for (const Pointer &row : rows)
           factors.push_back(product.loadFactors(row + offsets[done], isa.lanes).named("a"));
       for (int64_t lane = 0; lane < (byLanes ? isa.lanes : 1); ++lane, ++done) {
-        Vals weights = loadWeights(tile.advanced(panel, done * tile.panelWidth));
+        Vals weights = tile.narrow ? widenWeights(step + done)
+                                   : loadWeights(tile.advanced(panel, done * tile.panelWidth));
         for (auto [number, row] : llvm::enumerate(rows)) {
           Val factor = byLanes ? factors[number]
                                : product.loadFactor(row + offsets[done], isa.lanes).named("a");
@@ -84,13 +90,35 @@ private:
     return sums;
   }
 
+  /// In columns times steps.
+  int64_t cacheLine() const {
+    return cacheLineFloats * floatBytes / product.packedGroup() /
+           graph::elementBytes(tile.panel.elementType());
+  }
+
   /// Hardware prefetchers stop at each page, which leaves a lone core well short of its bandwidth.
   void prefetchStreams(const Pointer &panel, int64_t steps) {
-    constexpr int64_t linesAhead = 8;
     for (int64_t number = 0; number * tile.panelWidth < tile.vectors * isa.lanes; ++number)
-      for (int64_t line = 0; line < steps * tile.panelWidth; line += cacheLine)
-        tile.advanced(panel, number * tile.panelDistance + line + linesAhead * cacheLine)
+      for (int64_t line = 0; line < steps * tile.panelWidth; line += cacheLine())
+        tile.advanced(panel, number * tile.panelDistance + line + linesAhead * cacheLine())
             .prefetch();
+  }
+
+  void prefetchCodes(const Index &step, int64_t steps) {
+    int64_t elements = ceilDiv(steps, tile.narrow->all.rowsPerElement()) * tile.panelWidth;
+    for (int64_t column = 0; column < tile.vectors * isa.lanes; column += tile.panelWidth) {
+      Pointer codes = tile.narrow->codeAt(step, tile.firstColumn + column);
+      int64_t line = cacheLineFloats * floatBytes / graph::elementBytes(codes.elementType());
+      for (int64_t element = 0; element < elements; element += line)
+        (codes + (element + linesAhead * line)).prefetch();
+    }
+  }
+
+  Vals widenWeights(const Index &step) {
+    Vals weights;
+    for (int64_t column = 0; column < tile.vectors * isa.lanes; column += isa.lanes)
+      weights.push_back(tile.narrow->load(step, tile.firstColumn + column).named("b"));
+    return weights;
   }
 
   bool isRun(ArrayRef<int64_t> offsets) const {
@@ -123,8 +151,6 @@ private:
   const InstructionSet &isa;
   const RegisterTile &tile;
   const ProductStep &product;
-  /// Columns times steps in a line of the cache.
-  int64_t cacheLine;
 };
 
 } // namespace

@@ -21,6 +21,10 @@ struct RegisterTile {
   int64_t panelWidth = 0;
   int64_t panelDistance = 0;
 
+  /// If set, takes the place of `panel`: the tile widens all its rows, from `firstColumn` on.
+  const NarrowPanels *narrow = nullptr;
+  Index firstColumn;
+
   /// If set, each step of depth prefetches `prefetchStep` more from here.
   Pointer prefetch;
   int64_t prefetchStep = 0;

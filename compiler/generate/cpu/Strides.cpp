@@ -50,8 +50,7 @@ bool isContiguousAlong(Region &region, size_t dim) {
     return stride == 0 || stride == 1 ? WalkResult::advance() : WalkResult::interrupt();
   });
   return domain[dim] > 1 && !result.wasInterrupted() &&
-         graph::yieldedBy(region)[0].getType().isF32() &&
-         canVectorize(region, indices, LaneTypes::FloatsAndIntegers);
+         graph::yieldedBy(region)[0].getType().isF32() && canVectorize(region, indices);
 }
 
 } // namespace castnn::cpu

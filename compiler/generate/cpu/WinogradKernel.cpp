@@ -4,6 +4,7 @@
 #include "compiler/generate/WinogradTransforms.h"
 #include "compiler/generate/cpu/Contraction.h"
 #include "compiler/generate/cpu/Kernels.h"
+#include "compiler/generate/cpu/NarrowWinograd.h"
 #include "compiler/generate/cpu/PackedOperand.h"
 #include "compiler/select/WinogradSchedule.h"
 
@@ -44,6 +45,13 @@ public:
     int64_t patches = product.shape.rows;
     PointMatrices inputs(points, schedule.transformsFirst() ? patches : product.maxRowsPerTask(),
                          shape.inputChannels, isa.lanes);
+    if (shape.hasNarrowFilter) {
+      // In exchange memory the filter comes after the patches and the sums, where those are there.
+      PointMatrices sums(points, patches, shape.outputChannels, isa.lanes);
+      int64_t taken =
+          (schedule.transformsFirst() ? inputs.size : 0) + (schedule.sharesPoints ? sums.size : 0);
+      narrow.emplace(op, schedule, isa, plan, taken * floatBytes);
+    }
     if (schedule.transformsFirst()) {
       KernelBuilder k(plan, op, "winograd_input");
       inputs.base = k.exchange("patches", k.f32(), 0, inputs.size);
@@ -67,12 +75,11 @@ public:
       k.loop({"patch", rows.begin, rows.end},
              [&](const Index &patch) { emitInputTransform(k, patch, zeros, inputs); });
     }
-    Pointer weights = k.weights(transformedFilter());
     k.loop({"block", task.blocks.begin, task.blocks.end}, [&](const Index &block) {
       PointMatrices sums(points, product.maxRowsPerTask(), product.blockWidth(), isa.lanes);
       sums.base = k.scratch("sums", k.f32(), sums.size) +
                   (rows.begin * -sums.rowPitch - block * product.blockWidth());
-      emitProducts(k, task, block, inputs, weights, sums);
+      emitProducts(k, task, block, inputs, weightsFor(k, block), sums);
       k.loop({"patch", rows.begin, rows.end}, [&](const Index &patch) {
         emitOutputs(k, patch, {block, product.blockWidth()}, sums);
       });
@@ -88,14 +95,12 @@ private:
       KernelBuilder k(plan, op, "winograd_products");
       inputs.base = k.exchange("patches", k.f32(), 0, inputs.size);
       sums.base = k.exchange("sums", k.f32(), inputs.size * floatBytes, sums.size);
-      Pointer weights = k.weights(transformedFilter());
       ContractionTask task = beginTask(k, product, points);
       k.loop({"block", 0, product.blocks()}, [&](const Index &block) {
         Index isLastBlock = (block + 1) / product.blocks();
         int64_t blockSize = product.blockWidth() * shape.inputChannels;
-        Index next =
-            isLastBlock * (product.packedSize() - product.blocks() * blockSize) + blockSize;
-        multiplyAtPoint(k, task, block, task.batch, inputs, weights, next, sums);
+        Index next = isLastBlock * (pointPitch() - product.blocks() * blockSize) + blockSize;
+        multiplyAtPoint(k, task, block, task.batch, inputs, weightsFor(k, block), next, sums);
       });
       k.launch();
     }
@@ -107,6 +112,11 @@ private:
                 [&](const Index &patch) { emitOutputs(k, patch, {0, width}, sums); });
     k.launch();
   }
+
+  Pointer weightsFor(KernelBuilder &k, const Index &block) {
+    return narrow ? narrow->panelsFor(k, block) : k.weights(transformedFilter());
+  }
+  int64_t pointPitch() const { return narrow ? narrow->pointPitch() : product.packedSize(); }
 
   /// The filter at each point, packed as that point's right operand.
   HostTensor transformedFilter() {
@@ -185,7 +195,7 @@ private:
   void emitProducts(KernelBuilder &k, const ContractionTask &task, const Index &block,
                     const PointMatrices &inputs, const Pointer &weights,
                     const PointMatrices &sums) {
-    int64_t pointSize = product.packedSize();
+    int64_t pointSize = pointPitch();
     int64_t blockSize = product.blockWidth() * shape.inputChannels;
     k.loop({"point", 0, points}, [&](const Index &point) {
       Index isLastPoint = (point + 1) / points;
@@ -205,7 +215,7 @@ private:
     multiplyBlock(k, isa, product, task, block,
                   {.row = row,
                    .depth = {{shape.inputChannels, 1}},
-                   .panels = weights + point * product.packedSize(),
+                   .panels = weights + point * pointPitch(),
                    .nextBlock = nextBlock,
                    .finish = finish});
   }
@@ -247,6 +257,7 @@ private:
   int64_t side;
   int64_t points;
   Lanes whole;
+  std::optional<NarrowWinogradFilter> narrow;
 };
 
 } // namespace

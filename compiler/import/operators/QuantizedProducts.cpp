@@ -158,49 +158,6 @@ Expected<Results> dynamicQuantizeMatMul(Node &node) {
                        node.input(4));
 }
 
-/// Each of the `columns` has its own run of elements or of packed bytes, `length` long.
-Expected<Tensor> perColumn(Node &node, size_t operand, int64_t columns, int64_t length) {
-  Tensor x = node.input(operand);
-  if (x.elementCount() != columns * length)
-    return makeError("input {0} must have {1} x {2} elements, but is {3}", operand, columns, length,
-                     x.str());
-  return node.reshape(x, {columns, length});
-}
-
-Expected<Results> matMulNBits(Node &node) {
-  int64_t depth = TRY(node.size("K", 0, 1));
-  int64_t columns = TRY(node.size("N", 0, 1));
-  int64_t block = TRY(node.size("block_size", 0, 1));
-  int64_t bits = node.integer("bits", 4);
-  if ((bits != 2 && bits != 4 && bits != 8) || block * bits % 8 != 0 || node.input(4) ||
-      node.input(1).dtype != DType::UInt8)
-    return makeError("it needs uint8 weights of 2, 4 or 8 bits, in blocks of whole bytes, and no "
-                     "group indices");
-  TRY(checkShape({depth, columns}));
-  int64_t blocks = ceilDiv(depth, block);
-  Tensor packed = TRY(perColumn(node, 1, columns, blocks * block * bits / 8));
-  Tensor scales = TRY(perColumn(node, 2, columns, blocks));
-  Tensor zeros = node.input(3);
-  bool packsZeros = zeros && zeros.dtype == DType::UInt8;
-  if (zeros)
-    zeros = TRY(perColumn(node, 3, columns, packsZeros ? ceilDiv(blocks * bits, 8) : blocks));
-
-  Tensor weights = node.map(scales.dtype, {columns, depth}, [&](ElementBuilder &b) {
-    Indices group = {b.index(0), b.index(1) / block};
-    Val scale = scales.read(b, group);
-    Val zero = scale.like(1 << (bits - 1));
-    if (zeros)
-      zero = packsZeros ? readPacked(b, zeros, group, bits) : zeros.read(b, group);
-    Val steps = convert(readPacked(b, packed, b.indices(), bits), scale.type());
-    return (steps - convert(zero, scale.type())) * scale;
-  });
-  Tensor y = TRY(node.matmul(node.input(0), node.transpose(weights, {1, 0})));
-  if (!node.input(5))
-    return y;
-  return node.elementwise(y.dtype, {y, TRY(node.broadcastTo(node.input(5), y.sizes()))},
-                          [](ArrayRef<Val> in) { return in[0] + in[1]; });
-}
-
 constexpr Operator operators[] = {
     {"ConvInteger", 10, "IK|IK", convInteger, Bounded::Batch},
     {"MatMulInteger", 10, "IK|IK", matMulInteger},
@@ -208,7 +165,6 @@ constexpr Operator operators[] = {
     {"QLinearMatMul", 10, "NfNTfTfn", qLinearMatMul},
     {"com.microsoft.DynamicQuantizeMatMul", 1, "FIF|IF", dynamicQuantizeMatMul},
     {"com.microsoft.MatMulIntegerToFloat", 1, "IKFF|IKF", matMulIntegerToFloat},
-    {"com.microsoft.MatMulNBits", 1, "FiF|niF", matMulNBits, Bounded::No, "No `g_idx`"},
     {"com.microsoft.QGemm", 1, "IFIKFK|iFi", qGemm},
 };
 

@@ -4,6 +4,7 @@
 #include "compiler/emit/AffineIndex.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/rewrite/Graph.h"
+#include "targets/opencl/generate/ByteWords.h"
 
 using namespace mlir;
 
@@ -58,6 +59,7 @@ static Layer wholeLayerOf(graph::ProducerOp op) {
   Layer layer{{groups, product(result.drop_back()), result.back() / groups,
                product(filter.drop_front()), product(window) > 1,
                filter.back() % Tile::lanes == 0}};
+  layer.hasNarrowFilter = narrowAttrOf(right) != nullptr;
   const Shape ones = {1, 1};
   if (window.equals({3, 3}) && conv.getStrides().equals(ones) && conv.getDilations().equals(ones) &&
       groups == 1 && isConstantTensor(right) && graph::typeOf(right).getElementType().isF32())
@@ -83,6 +85,14 @@ Layer layerOf(graph::ProducerOp op) {
   const int64_t parts = ceilDiv(steps, std::max<int64_t>(1, portableBufferBytes / stepBytes));
   if (parts > 1 && isPacked(right, shape))
     layer.partColumns = ceilDiv(steps, parts) * step;
+
+  // A word cannot straddle two taps. Each run of the terms is the last dimension of the input.
+  const int64_t run = graph::shapeOf(isa<graph::ConvOp>(*op) ? right : op->getOperand(0)).back();
+  layer.takesWords = graph::zeroPointOf(op) && isPacked(right, shape) && run % bytesPerWord == 0;
+  if (layer.takesWords) {
+    layer.product.depth /= bytesPerWord;
+    layer.product.loadsVectors = run % (bytesPerWord * Tile::lanes) == 0;
+  }
   return layer;
 }
 
@@ -123,13 +133,24 @@ Indices Contraction::resultIndices(const Index &batch, const Index &row,
 
 Val Contraction::loadLeft(KernelBuilder &k, const Index &batch, const Index &row, const Index &term,
                           Lanes lanes) const {
+  const IntegerAttr zeroPoint = graph::zeroPointOf(op);
+  const Index first = layer.takesWords ? term * bytesPerWord : term;
   Indices at = resultIndices(batch, row, 0);
+  auto elementAt = [&](const Index &further) {
+    Indices moved = at;
+    moved.back() += further;
+    return k.at(left, moved);
+  };
+  auto load = [&] {
+    return layer.takesWords ? loadWords(zeroPoint, elementAt, lanes)
+                            : loadInput(op, elementAt(lanes.index()), sumType, lanes);
+  };
   if (!conv) {
-    at.back() = term + lanes.index();
-    return loadAs(k.at(left, at), sumType, lanes);
+    at.back() = first;
+    return load();
   }
   const ArrayRef<int64_t> filter = graph::shapeOf(right).drop_front();
-  const Indices tap = delinearize(term, filter);
+  const Indices tap = delinearize(first, filter);
   Val inside = k.boolean(true);
   for (size_t dim = 0; dim + 1 < filter.size(); ++dim) {
     Index &position = at[dim + 1];
@@ -137,14 +158,33 @@ Val Contraction::loadLeft(KernelBuilder &k, const Index &batch, const Index &row
                conv.getPads()[dim];
     inside = inside & k.inRange(position, graph::shapeOf(left)[dim + 1]);
   }
-  at.back() = batch * filter.back() + tap.back() + lanes.index();
-  return loadIf(
-      inside, [&] { return loadAs(k.at(left, at), sumType, lanes); },
-      broadcast(k.integer(0, sumType), lanes.width));
+  at.back() = batch * filter.back() + tap.back();
+  const Val padding = layer.takesWords ? paddingWord(k, zeroPoint) : k.integer(0, sumType);
+  return loadIf(inside, load, broadcast(padding, lanes.width));
+}
+
+SmallVector<Sums> Contraction::corrected(KernelBuilder &k, const Part &part,
+                                         ArrayRef<Sums> all) const {
+  SmallVector<Sums> result(all);
+  if (!part.corrections)
+    return result;
+  const auto corrections = part.corrections.bind(k);
+  for (Sums &sums : result) {
+    const Index vector = k.min(sums.column / Tile::lanes, (part.columns - 1) / Tile::lanes);
+    sums.values =
+        sums.values +
+        corrections({sums.batch, vector * Tile::lanes}).loadVector(Lanes::full(Tile::lanes));
+  }
+  return result;
 }
 
 RightLoader Contraction::rightLoader(KernelBuilder &k, const Part &part) const {
   const Lanes lanes = Lanes::full(Tile::lanes);
+  if (part.narrow)
+    return
+        [narrow = part.narrow->in(k)](const Index &batch, const Index &term, const Index &column) {
+          return narrow.load(batch, term, column);
+        };
   if (part.weights)
     return [=, this, packed = part.weights.bind(k)](const Index &batch, const Index &term,
                                                     const Index &column) {
@@ -197,7 +237,9 @@ void Contraction::writeResults(KernelBuilder &k, const Part &part, ArrayRef<Sums
       const Indices at = indicesOf(sums, lanes.index());
       return broadcast(emitRegion(k, epilogue, at, sums.values.get(), lanes), lanes.width);
     };
-    results.push_back(loadIf(exists(sums), finish, sums.values));
+    const Type stored = VectorType::get(lanes.width, op.getTensorType().getElementType());
+    results.push_back(loadIf(exists(sums), finish,
+                             stored == sums.values.type() ? sums.values : k.integer(0, stored)));
   }
   for (const auto &[sums, result] : llvm::zip_equal(all, results))
     k.when(exists(sums),
@@ -216,9 +258,20 @@ const std::vector<Contraction::Part> &Contraction::directParts() {
     auto indices = [&](const Index &batch, const Index &term, const Index &column) {
       return rightIndices(batch, term, column + first);
     };
-    parts.push_back({first, columns, packEarly([&] {
-                       return pack({right, shape.batch, shape.depth, columns, indices});
-                     })});
+    Part &part = parts.emplace_back(Part{first, columns});
+    const PanelLayout layout = {shape.batch, shape.depth, columns, roundUp(columns, Tile::lanes)};
+    if (narrowAttrOf(right)) {
+      part.narrow.emplace(right, layout, indices, Lanes::full(Tile::lanes));
+    } else if (layer.takesWords) {
+      const WordWeights packed(
+          pack({right, shape.batch, shape.depth * bytesPerWord, columns, indices}),
+          graph::zeroPointOf(op));
+      part.weights = packEarly([&] { return packed.words; });
+      part.corrections = packEarly([&] { return packed.corrections; });
+    } else {
+      part.weights =
+          packEarly([&] { return pack({right, shape.batch, shape.depth, columns, indices}); });
+    }
   }
   return parts;
 }
@@ -229,13 +282,14 @@ void Contraction::add(const Variant &variant, bool withFallbacks) {
     llvm::append_range(tiles, fallbacksOf(variant.schedule.tile));
   if (const int64_t side = variant.winogradTile) {
     Weights &weights = winogradWeights[side];
-    if (!weights)
+    if (!weights && !layer.hasNarrowFilter)
       weights = packEarly([&] { return transformFilter(conv, side); });
     return addWinograd(plan, conv, weights, variant, tiles);
   }
   for (const Part &part : directParts()) {
     Product product{op->getName().stripDialect(), layer.product, sumType};
     product.shape.columns = part.columns;
+    product.takesWords = layer.takesWords;
     product.left = [&](KernelBuilder &k) {
       return [&](const Index &batch, const Index &row, const Index &term, Lanes lanes) {
         return loadLeft(k, batch, row, term, lanes);
@@ -243,7 +297,7 @@ void Contraction::add(const Variant &variant, bool withFallbacks) {
     };
     product.right = [&](KernelBuilder &k) { return rightLoader(k, part); };
     product.result = [&](KernelBuilder &k) {
-      return [&](ArrayRef<Sums> all) { writeResults(k, part, all); };
+      return [&](ArrayRef<Sums> all) { writeResults(k, part, corrected(k, part, all)); };
     };
     addProduct(plan, op, product, tiles, variant.schedule.splits);
   }

@@ -1,6 +1,7 @@
 // Convolutions and matmuls, as matrix products.
 #pragma once
 
+#include "compiler/generate/NarrowMatrices.h"
 #include "targets/opencl/generate/Packing.h"
 #include "targets/opencl/generate/Product.h"
 #include "targets/opencl/schedule/Variants.h"
@@ -25,7 +26,11 @@ private:
   /// The columns from `first` on, for a right matrix that is too large for one buffer.
   struct Part {
     int64_t first, columns;
+    /// For a constant, one of these two.
     Weights weights;
+    std::optional<NarrowMatrices> narrow;
+    /// For weights in words.
+    Weights corrections;
   };
 
   const std::vector<Part> &directParts();
@@ -34,6 +39,8 @@ private:
   Indices resultIndices(const Index &batch, const Index &row, const Index &column) const;
   Val loadLeft(KernelBuilder &k, const Index &batch, const Index &row, const Index &term,
                Lanes lanes) const;
+  llvm::SmallVector<Sums> corrected(KernelBuilder &k, const Part &part,
+                                    llvm::ArrayRef<Sums> all) const;
   RightLoader rightLoader(KernelBuilder &k, const Part &part) const;
   void writeResults(KernelBuilder &k, const Part &part, llvm::ArrayRef<Sums> all) const;
 
@@ -52,7 +59,8 @@ private:
 /// The filter of a conv that Winograd's algorithm applies to, transformed for tiles of this side.
 HostTensor transformFilter(graph::ConvOp conv, int64_t tile);
 
-/// Adds the input transform, the products and the output transform.
+/// Adds the input transform, the products and the output transform. Without `transformed`, the
+/// filter is narrow, and a further launch transforms it.
 void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &transformed,
                  const Variant &variant, llvm::ArrayRef<Tile> tiles);
 

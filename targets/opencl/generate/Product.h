@@ -31,6 +31,8 @@ struct Product {
   std::function<LeftLoader(KernelBuilder &)> left;
   std::function<RightLoader(KernelBuilder &)> right;
   std::function<SumWriter(KernelBuilder &)> result;
+  /// Whether each term is a word of four bytes.
+  bool takesWords = false;
 };
 
 /// Sums in exchange memory, as splits x batch x rows x columns, with the columns rounded up to

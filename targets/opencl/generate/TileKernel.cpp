@@ -1,6 +1,8 @@
 // The kernel in which each work-group computes one tile of a matrix product; see `Tile`.
 #include "targets/opencl/generate/Product.h"
 
+#include "targets/opencl/generate/ByteWords.h"
+
 using namespace mlir;
 
 namespace castnn::opencl {
@@ -12,7 +14,8 @@ class TileKernel {
 public:
   TileKernel(KernelBuilder &k, const Product &product, const ProductSchedule &schedule)
       : k(k), shape(product.shape), tile(schedule.tile), sumType(product.sumType),
-        loadLeft(product.left(k)), loadRight(product.right(k)), write(product.result(k)),
+        takesWords(product.takesWords), loadLeft(product.left(k)), loadRight(product.right(k)),
+        write(product.result(k)),
         tiles{schedule.splits, shape.batch, ceilDiv(shape.rows, tile.rows),
               ceilDiv(shape.columns, tile.columns)},
         steps(ceilDiv(ceilDiv(shape.depth, tile.depth), schedule.splits)),
@@ -101,7 +104,7 @@ private:
       const Val left = leftOfRow(i);
       for (int64_t j = 0; j < vectorsAcross; ++j) {
         Val &sum = sums[i * vectorsAcross + j];
-        sum = left.isFloat() ? fma(left, right[j], sum) : left * right[j] + sum;
+        sum = takesWords ? addWordProducts(left, right[j], sum) : fma(left, right[j], sum);
       }
     }
   }
@@ -285,6 +288,7 @@ private:
   const ProductShape shape;
   const Tile tile;
   const Type sumType;
+  const bool takesWords;
   const LeftLoader loadLeft;
   const RightLoader loadRight;
   const SumWriter write;

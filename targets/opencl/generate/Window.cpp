@@ -1,6 +1,7 @@
 // Pools and depthwise convolutions. A work-item takes four channels of a short run of neighbouring
 // results, whose windows share their loads.
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/NarrowMatrices.h"
 #include "compiler/rewrite/Graph.h"
 #include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/generate/Packing.h"
@@ -32,7 +33,7 @@ public:
         shape(op.getTensorType().getShape()), type(sumTypeFor(computedTypeOf(op))),
         combiner(conv ? graph::Combiner::Sum : cast<graph::PoolOp>(*op).getCombiner()),
         last(window.sizes.size() - 1) {
-    if (type.isF32() && shape.back() % 4 == 0)
+    if ((type.isF32() || (conv && type.isInteger(32))) && shape.back() % 4 == 0)
       lanes = Lanes::full(4);
     const double busyItems = 4.0 * double(profile.computeUnits) * double(profile.lanesPerUnit);
     const double items = double(product(shape)) / double(lanes.count);
@@ -42,9 +43,13 @@ public:
       auto indices = [&](const Index &, const Index &tap, const Index &channel) {
         return filterIndices(channel, tap);
       };
-      const Weights packed(
-          plan, pack({conv.getFilter(), 1, product(window.sizes), shape.back(), indices}));
-      packedFilter = packed.bind(k);
+      const PanelLayout layout = {1, product(window.sizes), shape.back(), shape.back()};
+      if (narrowAttrOf(conv.getFilter()))
+        narrowFilter = narrow.emplace(conv.getFilter(), layout, indices, lanes).in(k);
+      else
+        packedFilter =
+            Weights(plan, pack({conv.getFilter(), 1, layout.depth, layout.columns, indices}))
+                .bind(k);
     }
   }
 
@@ -78,6 +83,8 @@ private:
   }
 
   Val weightAt(const Index &channel, const Index &tap) {
+    if (narrowFilter)
+      return narrowFilter->load(0, tap, inLane(channel, 0));
     return loadAs(packedFilter ? packedFilter({0, tap, channel})
                                : k.at(conv.getFilter(), filterIndices(channel, tap)),
                   type, lanes);
@@ -87,10 +94,7 @@ private:
     Val inside = k.boolean(true);
     for (size_t dim = 1; dim <= last + 1; ++dim)
       inside = inside & k.inRange(at[dim], graph::shapeOf(input)[dim]);
-    const bool isUnsigned =
-        combiner == graph::Combiner::UnsignedMax || combiner == graph::Combiner::UnsignedMin;
-    return loadIf(
-        inside, [&] { return loadAs(k.at(input, at), type, lanes, isUnsigned); }, identity());
+    return loadIf(inside, [&] { return loadInput(op, k.at(input, at), type, lanes); }, identity());
   }
 
   /// Adds the taps along the window's last dimension, at position `line` of the others.
@@ -135,6 +139,8 @@ private:
   Lanes lanes;
   int64_t run = 1;
   std::function<Pointer(ArrayRef<Index>)> packedFilter;
+  std::optional<NarrowMatrices> narrow;
+  std::optional<NarrowMatrices::Bound> narrowFilter;
 };
 
 } // namespace

@@ -1,6 +1,6 @@
 // Winograd's 3x3 convolution in three launches: transform the input, multiply at each point, and
 // transform the sums back. In the transforms a work-item takes one channel of one patch.
-#include "compiler/select/WinogradMatrices.h"
+#include "compiler/generate/WinogradTransforms.h"
 #include "targets/opencl/generate/Contraction.h"
 
 using namespace mlir;
@@ -9,6 +9,10 @@ namespace castnn::opencl {
 namespace {
 
 constexpr int64_t window = 3;
+
+Indices filterIndices(const Index &tap, const Index &channel, const Index &output) {
+  return {output, tap / window, tap % window, channel};
+}
 
 /// `matrix * square * transpose(matrix)`. Squares are row-major.
 Vals transform(const Matrix &matrix, const Vals &square) {
@@ -62,6 +66,32 @@ public:
     });
   }
 
+  /// For a narrow filter. A work-item takes four outputs of one channel.
+  void transformTaps() {
+    const Lanes lanes = Lanes::full(Tile::lanes);
+    const Shape layout = filterLayout();
+    const NarrowMatrices filter(conv.getFilter(),
+                                {window * window, shape.depth, shape.columns, layout[2]},
+                                filterIndices, lanes);
+    KernelBuilder k(plan, conv, "winograd_filter");
+    const Shape items = {shape.depth, layout[2] / lanes.width};
+    launchItems(k, product(items), [&](const Index &item) {
+      const Indices at = delinearize(item, items);
+      const NarrowMatrices::Bound taps = filter.in(k);
+      const Pointer points = transformedFilter(k);
+      castnn::transformTaps(
+          matrices,
+          [&](int64_t y, int64_t x) {
+            return taps.load(y * window + x, at[0], at[1] * lanes.width);
+          },
+          [&](int64_t y, const Vals &values) {
+            for (int64_t x = 0; x < side; ++x)
+              (points + linearize({y * side + x, at[0], at[1] * lanes.width}, layout))
+                  .storeVector(values[x], lanes);
+          });
+    });
+  }
+
   void multiply(const Weights &weights, ArrayRef<Tile> tiles) {
     Product product{"winograd_product", shape, f32};
     product.left = [&](KernelBuilder &k) {
@@ -72,8 +102,10 @@ public:
       };
     };
     product.right = [&](KernelBuilder &k) {
-      return [at = weights.bind(k)](const Index &point, const Index &channel, const Index &column) {
-        return at({point, channel, column}).loadVector(Lanes::full(Tile::lanes));
+      return [&, first = weights ? weights.bind(k)({0, 0, 0}) : transformedFilter(k)](
+                 const Index &point, const Index &channel, const Index &column) {
+        return (first + linearize({point, channel, column}, filterLayout()))
+            .loadVector(Lanes::full(Tile::lanes));
       };
     };
     addPartialProduct(plan, conv, product, tiles, sums);
@@ -98,6 +130,15 @@ public:
 private:
   Pointer transformedInput(KernelBuilder &k) const {
     return k.exchange("patches", f32, 0, product(inputLayout));
+  }
+
+  Shape filterLayout() const {
+    return {shape.batch, shape.depth, roundUp(shape.columns, Tile::lanes)};
+  }
+
+  Pointer transformedFilter(KernelBuilder &k) const {
+    return k.exchange("filter", f32, roundUp(sums.offset + 4 * product(sums.layout()), 256),
+                      product(filterLayout()));
   }
 
   /// `body` gets the patch's number, and the indices of its first result.
@@ -127,10 +168,8 @@ private:
 
 HostTensor transformFilter(graph::ConvOp conv, int64_t tile) {
   const ArrayRef<int64_t> filter = graph::shapeOf(conv.getFilter());
-  auto indices = [](const Index &tap, const Index &channel, const Index &output) {
-    return Indices{output, tap / window, tap % window, channel};
-  };
-  const HostTensor taps = pack({conv.getFilter(), window * window, filter[3], filter[0], indices});
+  const HostTensor taps =
+      pack({conv.getFilter(), window * window, filter[3], filter[0], filterIndices});
 
   const Matrix matrix = winogradMatrices({tile, window}).filter;
   const size_t side = matrix.size(), size = taps.size() / (window * window);
@@ -156,6 +195,8 @@ HostTensor transformFilter(graph::ConvOp conv, int64_t tile) {
 void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &transformed,
                  const Variant &variant, ArrayRef<Tile> tiles) {
   WinogradKernels kernels(plan, conv, variant);
+  if (!transformed)
+    kernels.transformTaps();
   kernels.transformInput();
   kernels.multiply(transformed, tiles);
   kernels.transformOutput();

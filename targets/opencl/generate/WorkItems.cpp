@@ -1,6 +1,7 @@
 // The small pieces that OpenCL kernels are made of.
 #include "targets/opencl/generate/WorkItems.h"
 
+#include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/ScalarRegion.h"
 
 using namespace mlir;
@@ -60,14 +61,14 @@ Val vectorOf(ArrayRef<Val> lanes) {
   return lanes[0].builder().create<vector::FromElementsOp>(type, valuesOf(lanes));
 }
 
-Val loadAs(const Pointer &pointer, Type type, Lanes lanes, bool isUnsigned) {
-  const Val loaded = pointer.load(lanes).asUnsigned(isUnsigned);
-  if (loaded.lanes() == 0 || loaded.elementType() == type)
-    return broadcast(convert(loaded, type), lanes.width);
-  Vals converted;
-  for (int64_t lane = 0; lane < lanes.width; ++lane)
-    converted.push_back(convert(extractLane(loaded, lane).asUnsigned(isUnsigned), type));
-  return vectorOf(converted);
+Val loadAs(const Pointer &pointer, Type type, Lanes lanes) {
+  return broadcast(convert(pointer.load(lanes), type), lanes.width);
+}
+
+Val loadInput(Operation *op, const Pointer &pointer, Type type, Lanes lanes) {
+  if (const IntegerAttr zeroPoint = graph::zeroPointOf(op))
+    return broadcast(centered(pointer.load(lanes), zeroPoint, type), lanes.width);
+  return loadAs(pointer, type, lanes);
 }
 
 Type sumTypeFor(Type type) {

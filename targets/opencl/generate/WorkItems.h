@@ -34,7 +34,10 @@ Val loadIf(Val condition, llvm::function_ref<Val()> load, Val otherwise);
 Val vectorOf(llvm::ArrayRef<Val> lanes);
 
 /// The elements at `pointer`, converted to `type`: a vector unless `lanes` is for scalar code.
-Val loadAs(const Pointer &pointer, mlir::Type type, Lanes lanes = {}, bool isUnsigned = false);
+Val loadAs(const Pointer &pointer, mlir::Type type, Lanes lanes = {});
+
+/// The same for the first operand of `op`, less its zero point if it has one.
+Val loadInput(mlir::Operation *op, const Pointer &pointer, mlir::Type type, Lanes lanes = {});
 
 /// The type in which values of `type` are summed: never a 16-bit float.
 mlir::Type sumTypeFor(mlir::Type type);

@@ -67,6 +67,11 @@ private:
   /// A vector of bools is what comparing floats gives: all bits set in a lane that holds.
   std::string vectorType(VectorType type) override {
     const Type element = type.getElementType();
+    // The bytes of a dot product stay in their words, and OpenCL has no vector of one lane.
+    if (element.isInteger(8) && type.getNumElements() == 16)
+      return "int4";
+    if (type.getNumElements() == 1)
+      return scalarType(element, false);
     return (element.isInteger(1) ? "int" : scalarType(element, false)) +
            std::to_string(type.getNumElements());
   }
@@ -124,6 +129,30 @@ private:
     return vectorLiteral(type, lanes);
   }
 
+  /// The bits of a vector of integers, as an unsigned vector.
+  Expression unsignedLanes(Value vector) {
+    return call("as_u" + typeName(vector.getType()), spell(vector));
+  }
+
+  Expression vectorConversion(Operation *op) {
+    const Value operand = op->getOperand(0);
+    const Type from = getElementTypeOrSelf(operand), to = getElementTypeOrSelf(op->getResult(0));
+    const std::string result = typeName(op->getResult(0).getType());
+    if (isa<arith::BitcastOp>(op))
+      return call("as_" + result, spell(operand));
+    if (from.isF16() || from.isBF16())
+      return call(from.isF16() ? "castnn_from_f16x4" : "castnn_from_bf16x4", spell(operand));
+    if (to.isF16() || to.isBF16())
+      return call(to.isF16() ? "castnn_to_f16x4" : "castnn_to_bf16x4", spell(operand));
+    // Only a conversion to an unsigned type is sure to wrap around.
+    if (isa<arith::TruncIOp, arith::FPToUIOp>(op))
+      return call("as_" + result, call("convert_u" + result, spell(operand)));
+    if (!isa<arith::ExtUIOp, arith::UIToFPOp>(op))
+      return call("convert_" + result, spell(operand));
+    return call("convert_" + result,
+                from.isInteger(1) ? prefix("-", spell(operand)) : unsignedLanes(operand));
+  }
+
   /// OpenCL's operators and functions take vectors as they take scalars.
   std::optional<Expression> vectorArithmetic(Operation *op) {
     const SmallVector<Expression> operands = spellAll(op->getOperands());
@@ -131,10 +160,21 @@ private:
       return conditional(operands[0], operands[1], operands[2]);
     if (isa<arith::CmpFOp>(op))
       return comparison(op);
+    if (isa<vector::BitCastOp, vector::ShapeCastOp>(op))
+      return typeName(op->getOperand(0).getType()) == typeName(op->getResult(0).getType())
+                 ? operands[0]
+                 : call("as_" + typeName(op->getResult(0).getType()), operands);
+    if (isa<kernel::DotOp>(op))
+      return call("castnn_dot_bytes", operands);
+    if (isa<CastOpInterface>(op))
+      return vectorConversion(op);
     if (isa<FloatType>(getElementTypeOrSelf(op->getResult(0))))
       return floatArithmetic(op);
     const StringRef symbol = llvm::StringSwitch<StringRef>(op->getName().stripDialect())
                                  .Case("addi", "+")
+                                 .Case("subi", "-")
+                                 .Case("shli", "<<")
+                                 .Case("shrsi", ">>")
                                  .Case("muli", "*")
                                  .Case("andi", "&")
                                  .Case("ori", "|")
@@ -150,7 +190,7 @@ private:
     const SmallVector<Expression> operands = spellAll(op->getOperands());
     if (name.ends_with("f"))
       return call("castnn_" + name.take_front(3) + "_" + typeName(type), operands);
-    if (type.isIndex() && name.ends_with("si"))
+    if ((type.isIndex() || isa<VectorType>(type)) && name.ends_with("si"))
       return call(name.take_front(3), operands);
     const std::string exact = type.isInteger(1) ? "int" : scalarType(type, name.ends_with("ui"));
     return cCast(typeName(type),
@@ -163,7 +203,10 @@ private:
       return cCast("int", call("get_" + kernel::stringifyIdKind(id.getKind()) + "_id",
                                Expression{std::to_string(id.getDim())}));
     if (auto extract = dyn_cast<vector::ExtractOp>(op))
-      return postfix(spell(extract.getSource()), ".s" + Twine(extract.getStaticPosition()[0]));
+      return extract.getSourceVectorType().getNumElements() == 1
+                 ? spell(extract.getSource())
+                 : postfix(spell(extract.getSource()),
+                           ".s" + Twine(extract.getStaticPosition()[0]));
     if (isa<MaximumFOp, MinimumFOp, MaxSIOp, MinSIOp, MaxUIOp, MinUIOp>(op))
       return extreme(op);
     auto type =

@@ -55,6 +55,9 @@ static double layerMicroseconds(const Layer &layer, const Variant &variant,
   double time = productMicroseconds(variant.schedule, shape, profile);
   if (variant.winogradTile)
     time += streamingMicroseconds(4 * (positions + rows) * double(shape.depth), profile);
+  if (variant.winogradTile && layer.hasNarrowFilter)
+    time += streamingMicroseconds(
+        4 * double(shape.batch) * double(shape.depth) * double(shape.columns), profile);
   // Winograd's output transform adds up split sums as it reads them.
   if (variant.winogradTile || variant.schedule.splits > 1)
     time += streamingMicroseconds(sumBytes + 4 * positions * double(shape.columns), profile);

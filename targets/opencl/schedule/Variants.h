@@ -15,6 +15,12 @@ struct Layer {
   /// With weights too large for one buffer, the columns of each direct product; else zero.
   int64_t partColumns = 0;
 
+  /// The weights are stored narrow, so Winograd's algorithm has to transform them in each run.
+  bool hasNarrowFilter = false;
+
+  /// A quantised layer whose depth counts words of four bytes.
+  bool takesWords = false;
+
   /// Names the layer in tuning records.
   std::string key() const;
 };

@@ -92,6 +92,7 @@ def compile(
     model: str | os.PathLike[str] | bytes | Proto,
     *,
     target: str = "native",
+    precision: str = "fp32",
     shapes: Mapping[str, Sequence[int]] | None = None,
     dims: Mapping[str, int | Sequence[int]] | None = None,
     constants: Mapping[str, ArrayLike | Proto] | None = None,
@@ -101,11 +102,11 @@ def compile(
 ) -> Model:
     """Compiles a model file, an `onnx.ModelProto` or its bytes, and loads the result.
 
-    `shapes`, `dims`, `constants` and `outputs` are the command line's `--shape`, `--dim`, `--const`
-    and `--output`, and `options` are any further words for it. Builds are kept in the folder that
-    CASTNN_CACHE names, by default ~/.cache/castnn/bundles.
+    `precision`, `shapes`, `dims`, `constants` and `outputs` are the command line's `--precision`,
+    `--shape`, `--dim`, `--const` and `--output`, and `options` are any further words for it. Builds
+    are kept in the folder that CASTNN_CACHE names, by default ~/.cache/castnn/bundles.
     """
-    words = ["--target", target, *options]
+    words = ["--target", target, "--precision", precision, *options]
     for name, shape in (shapes or {}).items():
         words += ["--shape", f"{name}={'x'.join(map(str, shape))}"]
     for symbol, sizes in (dims or {}).items():

@@ -1,0 +1,84 @@
+// Packs a narrow constant for the right side of a product, and widens it again in a kernel.
+#pragma once
+
+#include "compiler/evaluate/NarrowData.h"
+#include "compiler/generate/KernelBuilder.h"
+
+namespace castnn {
+
+/// `batch` matrices of `depth` x `columns`, each cut into panels of `width` columns that are stored
+/// one after another. The last is filled up with zeros.
+struct PanelLayout {
+  int64_t batch;
+  int64_t depth;
+  int64_t columns;
+  int64_t width;
+
+  int64_t panels() const { return ceilDiv(columns, width); }
+  int64_t size() const { return batch * panels() * depth * width; }
+};
+
+/// Where an element of such matrices is in their tensor.
+using MatrixSource =
+    llvm::function_ref<Indices(const Index &batch, const Index &depth, const Index &column)>;
+
+/// Codes, scales or zero points, in panels. Integers and bfloat16s of neighbouring rows share a
+/// 32-bit word, the first lowest, so that two shifts take one row out of a vector of words.
+struct PackedNumbers {
+  int64_t rowsPerElement() const { return isWords ? 32 / bits : 1; }
+  /// The element that holds the number for a place in the matrices.
+  Index offsetOf(const Index &batch, const Index &row, const Index &column) const;
+  /// The numbers for the columns from `column` on, as floats; a scalar if they share one.
+  Val load(const Pointer &first, const Index &batch, const Index &row, const Index &column,
+           Lanes lanes) const;
+
+  HostTensor elements;
+  /// Counts elements, not numbers.
+  PanelLayout layout = {};
+  int64_t bits = 32;
+  bool isWords = false;
+  bool isInteger = false;
+  /// So many rows and columns of the matrices share a number; 0 stands for all.
+  int64_t rowBlock = 1;
+  int64_t columnBlock = 1;
+};
+
+class NarrowMatrices {
+public:
+  /// `tensor` is a narrow constant, or a strided view of one. `lanes` says how kernels load it.
+  NarrowMatrices(mlir::Value tensor, const PanelLayout &layout, MatrixSource source, Lanes lanes);
+
+  /// The matrices as arguments of one kernel.
+  class Bound {
+  public:
+    /// A vector of the weights from `column` on, which is a multiple of the lanes.
+    Val load(const Index &batch, const Index &row, const Index &column) const;
+    /// Where the code of a weight is.
+    Pointer codeAt(const Index &batch, const Index &row, const Index &column) const {
+      return codes + owner->codes.offsetOf(batch, row, column);
+    }
+    /// With this many rows unrolled, from a multiple of it on, every shift is a constant.
+    int64_t rowsPerElement() const { return owner->codes.rowsPerElement(); }
+    const NarrowMatrices &matrices() const { return *owner; }
+
+  private:
+    friend NarrowMatrices;
+    const NarrowMatrices *owner = nullptr;
+    Pointer codes;
+    Pointer scales;
+    Pointer zeroPoints;
+  };
+
+  Bound in(KernelBuilder &k) const;
+  const PanelLayout &layout() const { return panelLayout; }
+  Lanes lanes() const { return loadedLanes; }
+
+private:
+  PanelLayout panelLayout;
+  Lanes loadedLanes;
+  PackedNumbers codes;
+  PackedNumbers scales;
+  PackedNumbers zeroPoints;
+};
+
+} // namespace castnn

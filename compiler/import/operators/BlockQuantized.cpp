@@ -1,0 +1,121 @@
+// ONNX Runtime's operators for weights that are quantised in blocks: MatMulNBits and
+// GatherBlockQuantized. Both dequantise as DequantizeLinear does, which later passes know.
+#include "compiler/import/operators/Quantized.h"
+#include "compiler/import/tensors/NarrowTypes.h"
+
+namespace castnn::onnx {
+namespace {
+
+Expected<int64_t> bitsAttribute(Node &node) {
+  int64_t bits = node.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8)
+    return makeError("'bits' must be 2, 4 or 8, but is {0}", bits);
+  return bits;
+}
+
+/// A tensor of `shape` from one whose last axis packs its codes into bytes.
+Tensor unpack(Node &node, const Tensor &bytes, const Shape &shape, int64_t bits) {
+  return node.map(DType::UInt8, shape,
+                  [&](ElementBuilder &b) { return readPacked(b, bytes, b.indices(), bits); });
+}
+
+/// Each `block` codes along `axis` share a scale and a zero point, which may also be null or one
+/// number for all.
+Tensor dequantizeBlocks(Node &node, const Tensor &codes, Quantization how, int64_t axis,
+                        int64_t block) {
+  for (Tensor *numbers : {&how.scale, &how.zeroPoint})
+    if (*numbers && numbers->rank() > 0)
+      *numbers = node.view(*numbers, codes.shape(), [&](ArrayRef<Index> at) {
+        return replaced(at, axis, at[axis] / block);
+      });
+  return dequantize(node, codes, how);
+}
+
+Tensor middleCode(Node &node, int64_t bits) {
+  return node.integerConstant(DType::UInt8, {}, int64_t{1} << (bits - 1));
+}
+
+/// Each of the `columns` has its own run of elements or of packed bytes, `length` long.
+Expected<Tensor> perColumn(Node &node, size_t operand, int64_t columns, int64_t length) {
+  Tensor x = node.input(operand);
+  if (x.elementCount() != columns * length)
+    return makeError("input {0} must have {1} x {2} elements, but is {3}", operand, columns, length,
+                     x.str());
+  return node.reshape(x, {columns, length});
+}
+
+Expected<Results> matMulNBits(Node &node) {
+  int64_t depth = TRY(node.size("K", 0, 1));
+  int64_t columns = TRY(node.size("N", 0, 1));
+  int64_t block = TRY(node.size("block_size", 0, 1));
+  int64_t bits = TRY(bitsAttribute(node));
+  if (block * bits % 8 != 0 || node.input(4) || node.input(1).dtype != DType::UInt8)
+    return makeError("it needs uint8 weights in blocks of whole bytes, and no group indices");
+  TRY(checkShape({depth, columns}));
+  int64_t blocks = ceilDiv(depth, block);
+  Tensor packed = TRY(perColumn(node, 1, columns, blocks * block * bits / 8));
+  Quantization how{TRY(perColumn(node, 2, columns, blocks))};
+  if (!node.input(3))
+    how.zeroPoint = middleCode(node, bits);
+  else if (node.input(3).dtype != DType::UInt8)
+    how.zeroPoint = TRY(perColumn(node, 3, columns, blocks));
+  else
+    how.zeroPoint = unpack(node, TRY(perColumn(node, 3, columns, ceilDiv(blocks * bits, 8))),
+                           {columns, blocks}, bits);
+
+  Tensor codes = unpack(node, packed, {columns, depth}, bits);
+  Tensor weights = dequantizeBlocks(node, codes, how, 1, block);
+  Tensor y = TRY(node.matmul(node.input(0), node.transpose(weights, {1, 0})));
+  if (!node.input(5))
+    return y;
+  return node.elementwise(y.dtype, {y, TRY(node.broadcastTo(node.input(5), y.sizes()))},
+                          [](ArrayRef<Val> in) { return in[0] + in[1]; });
+}
+
+Expected<Results> gatherBlockQuantized(Node &node) {
+  Tensor codes = node.input(0);
+  TRY(expectRankAtLeast(codes, "the data", 1));
+  int64_t axis = TRY(node.axis("gather_axis", 0, codes.rank()));
+  int64_t blockAxis = TRY(node.axis("quantize_axis", 1, codes.rank()));
+  int64_t block = TRY(node.size("block_size", 128, 1));
+  bool isPacked = codes.dtype == DType::UInt8;
+  int64_t bits = isPacked ? TRY(bitsAttribute(node)) : 8;
+
+  Shape shape(codes.shape());
+  shape.back() *= 8 / bits;
+  TRY(checkShape(shape));
+  Shape blocks = shape;
+  blocks[blockAxis] = ceilDiv(shape[blockAxis], block);
+  Shape packedBlocks = blocks;
+  packedBlocks.back() = ceilDiv(blocks.back() * bits, 8);
+  Quantization how{node.input(2), node.input(3)};
+  TRY(expectShape(how.scale, "the scales", blocks));
+  TRY(expectShape(how.zeroPoint, "the zero points", packedBlocks));
+  if (isPacked) {
+    codes = unpack(node, codes, shape, bits);
+    how.zeroPoint =
+        how.zeroPoint ? unpack(node, how.zeroPoint, blocks, bits) : middleCode(node, bits);
+  }
+  Tensor table = dequantizeBlocks(node, codes, how, blockAxis, block);
+
+  Tensor indices = node.input(1);
+  Sizes sizes = table.sizes().slice(0, axis) + indices.sizes() + table.sizes().slice(axis + 1);
+  TRY(checkShape(sizes.bounds()));
+  return node.map(table.dtype, sizes, [&](ElementBuilder &b) {
+    ArrayRef<Index> at = b.indices();
+    Index row = checkedIndex(b, indices.read(b, at.slice(axis, indices.rank())), shape[axis]);
+    Indices others = joined(at.take_front(axis), at.drop_front(axis + indices.rank()));
+    return table.read(b, inserted(others, axis, row));
+  });
+}
+
+constexpr Operator operators[] = {
+    {"com.microsoft.GatherBlockQuantized", 1, "Iif|I", gatherBlockQuantized},
+    {"com.microsoft.MatMulNBits", 1, "FiF|niF", matMulNBits, Bounded::No, "No `g_idx`"},
+};
+
+} // namespace
+
+ArrayRef<Operator> blockQuantizedOperators() { return operators; }
+
+} // namespace castnn::onnx

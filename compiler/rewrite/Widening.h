@@ -1,0 +1,22 @@
+// Recognises the floats that a model makes from 16-bit or quantised constants.
+#pragma once
+
+#include "compiler/emit/GraphBuilder.h"
+#include "compiler/evaluate/NarrowData.h"
+
+namespace castnn {
+
+/// The constant that most of `tensor` comes from, if all of it is a few steps from constants, and
+/// that one holds 16-bit floats or bytes. Otherwise null.
+mlir::Value narrowSourceOf(mlir::Value tensor);
+
+/// The 16-bit float type in which `constant` is stored; null for any other.
+mlir::Type halfTypeOf(mlir::Value constant);
+
+/// Builds the element of `tensor` at `indices`, with every map that leads to it inlined.
+Val widenElement(ElementBuilder &b, mlir::Value tensor, llvm::ArrayRef<Index> indices);
+
+/// The elements of `tensor`, an `f32` tensor that is no constant, exactly and in fewer bits.
+std::optional<NarrowData> narrowFormOf(mlir::Value tensor);
+
+} // namespace castnn

@@ -1,0 +1,36 @@
+// The operations on 16-bit floats that every CPU target builds from its own few.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+/// Touch no memory beyond the first `Count` lanes; the others are loaded as zero.
+template <int Count>
+CASTNN_VECTOR vh vh_load_first(const int16_t *from) {
+  vh result = {};
+  memcpy(&result, from, Count * sizeof(int16_t));
+  return result;
+}
+template <int Count>
+CASTNN_VECTOR void vh_store_first(int16_t *to, vh a) {
+  memcpy(to, &a, Count * sizeof(int16_t));
+}
+CASTNN_VECTOR vh vh_splat(int16_t x) { return vh_narrow(vi_splat(x)); }
+template <typename... Halves>
+CASTNN_VECTOR vh vh_make(Halves... lanes) {
+  const int16_t all[] = {lanes...};
+  return vh_load(all);
+}
+template <int Lane>
+CASTNN_VECTOR int16_t vh_lane(vh a) {
+  int16_t all[sizeof(vh) / sizeof(int16_t)];
+  vh_store(all, a);
+  return all[Lane];
+}
+
+CASTNN_VECTOR vf vf_from_bf16(vh a) { return vf_bits(vi_shl(vi_widen_halves(a), vi_splat(16))); }
+
+/// Just under half a unit, and the last bit that is kept, round to the nearest even.
+CASTNN_VECTOR vh vh_to_bf16(vf a) {
+  vi bits = vi_bits(vf_select(vf_ne(a, a), vf_splat(NAN), a));
+  vi minusLast = vi_shr(vi_shl(bits, vi_splat(15)), vi_splat(31));
+  return vh_narrow(vi_shr(vi_sub(vi_add(bits, vi_splat(0x7fff)), minusLast), vi_splat(16)));
+}
