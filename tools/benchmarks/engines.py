@@ -39,14 +39,17 @@ def start_onnxruntime(onnxruntime: Any, model: str, threads: int) -> Run:
     return lambda feed: session.run(None, feed)
 
 
-def start_openvino(openvino: Any, model: str, threads: int) -> Run:
+def start_openvino(openvino: Any, model: str, threads: int, precision: str = "f32") -> Run:
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
-    settings["INFERENCE_PRECISION_HINT"] = "f32"  # it would take bf16 where the CPU has it
+    settings["INFERENCE_PRECISION_HINT"] = (
+        precision  # by default it takes bf16 where the CPU has it
+    )
     request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
     return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)
 
 
 ENGINES = {"castnn": start_castnn, "onnxruntime": start_onnxruntime, "openvino": start_openvino}
+ENGINES["openvino:bf16"] = lambda *arguments: start_openvino(*arguments, "bf16")
 # The libraries that a C or C++ program must ship, under each peer's Python package.
 RUNTIME_FILES = {
     "onnxruntime": ["capi/libonnxruntime.so*"],
@@ -82,7 +85,8 @@ def serve(engine: str, model: str, folder: str, threads: int) -> None:
     if engine == "castnn":  # It has the constant inputs compiled in.
         inputs = json.loads(Path(model, "net.json").read_text())["inputs"]
         feed = {tensor["name"]: feed[tensor["name"]] for tensor in inputs}
-    module = importlib.import_module(engine)  # not counted: much of it is Python's own cost
+    # Importing is not counted: much of it is Python's own cost.
+    module = importlib.import_module(engine.partition(":")[0])
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     resident = memory_bytes("VmRSS")
 

@@ -25,6 +25,7 @@ import castnn  # noqa: E402
 TOLERANCE = 1e-4
 """The relative L2 error allowed in each output."""
 EXPORTERS = ["torchscript", "dynamo"]
+CastnnError = (castnn.CompileError, castnn.RunError)
 
 
 def export(network: Network, module: Any, exporter: str, path: Path) -> None:
@@ -70,13 +71,24 @@ def files_of(name: str, options: argparse.Namespace) -> Iterator[tuple[str, Path
         yield exporter, path, network.feed
 
 
-def worst_error(path: Path, feed: Feed, target: str) -> float:
+def onnx_runtime(path: Path, optimized: bool = False) -> Any:
     import onnxruntime
 
     settings = onnxruntime.SessionOptions()
-    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    expected = onnxruntime.InferenceSession(str(path), settings).run(None, feed)
-    model = castnn.compile(path, target=target, shapes={key: x.shape for key, x in feed.items()})
+    settings.log_severity_level = 3
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if not optimized:
+        settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(str(path), settings)
+
+
+def compiled(path: Path, feed: Feed, target: str) -> castnn.Model:
+    return castnn.compile(path, target=target, shapes={key: x.shape for key, x in feed.items()})
+
+
+def worst_error(path: Path, feed: Feed, target: str) -> float:
+    expected = onnx_runtime(path).run(None, feed)
+    model = compiled(path, feed, target)
     errors: list[Any] = [
         np.linalg.norm(got - want) / np.linalg.norm(want) if got.shape == want.shape else np.inf
         for got, want in zip(model(**feed), expected, strict=True)
@@ -106,7 +118,7 @@ def main() -> int:
             try:
                 error = worst_error(path, feed, options.target)
                 verdict = f"{'matches' if error <= TOLERANCE else 'DIFFERS'}, error {error:.1e}"
-            except (castnn.CompileError, castnn.RunError) as failure:
+            except CastnnError as failure:
                 error, verdict = np.inf, f"FAILS: {failure}"
             report(name, source, verdict)
             matches.append(error <= TOLERANCE)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 PHOTO = Path(__file__).resolve().parents[2] / "samples" / "photo" / "cat.jpg"
 SPEECH = Path("/usr/share/sounds/alsa/Front_Center.wav")
+MINILM = "Xenova/all-MiniLM-L6-v2"
 SENTENCE = "The compiler knows every shape, so the program it writes has nothing left to decide."
 
 Feed = dict[str, NDArray[Any]]
@@ -25,19 +26,72 @@ class Network:
     outputs: list[str]
 
 
-def published_minilm() -> tuple[Path, Feed]:
+def _minilm_feed(sentence: str, length: int | None = None) -> Feed:
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
-    name = "Xenova/all-MiniLM-L6-v2"
-    tokens = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json")).encode(SENTENCE)
+    tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json"))
+    if length:
+        tokenizer.enable_padding(length=length)
+    tokens = tokenizer.encode(sentence)
     rows = {
         "input_ids": tokens.ids,
         "attention_mask": tokens.attention_mask,
         "token_type_ids": tokens.type_ids,
     }
-    feed = {key: np.array([row], np.int64) for key, row in rows.items()}
-    return Path(hf_hub_download(name, "onnx/model.onnx")), feed
+    return {key: np.array([row], np.int64) for key, row in rows.items()}
+
+
+def published_minilm() -> tuple[Path, Feed]:
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(MINILM, "onnx/model.onnx")), _minilm_feed(SENTENCE)
+
+
+def minilm_sentences() -> list[Feed]:
+    """All of one length."""
+    sentences = [
+        SENTENCE,
+        "A grey cat sleeps on the windowsill while the rain runs down the glass.",
+        "How long does the night train from Vienna to Venice take, and is there a dining car?",
+        "Stir the flour into the melted butter, then add the milk a little at a time.",
+        "Shares fell sharply on Tuesday after the central bank raised interest rates again.",
+        "The telescope found water vapour in the air of a planet forty light years away.",
+        "I would like to return these shoes, because the left one is a size too small.",
+        "She scored twice in the last ten minutes, and her team reached the final.",
+    ]
+    return [_minilm_feed(sentence, length=24) for sentence in sentences]
+
+
+def trained_resnet50(folder: Path) -> Path:
+    """Exports it into `folder`, once."""
+    path = folder / "resnet50.onnx"
+    if not path.exists():
+        import timm
+        import torch
+
+        network = timm.create_model("hf-hub:timm/resnet50.a1_in1k", pretrained=True).eval()
+        unfinished = path.with_suffix(".unfinished")
+        example = (torch.zeros(1, 3, 224, 224),)
+        torch.onnx.export(network, example, unfinished, input_names=["image"], dynamo=False)
+        unfinished.rename(path)
+    return path
+
+
+def photo_crops(seed: int, count: int = 8) -> list[Feed]:
+    """Parts of the photograph at several scales, as ResNet-50 takes them."""
+    random, feeds = np.random.default_rng(seed), []
+    for size in random.integers(224, 400, count).tolist():
+        top, left = random.integers(size - 223, size=2)
+        crop = _photo(size)[:, top : top + 224, left : left + 224]
+        feeds.append({"image": _normalized(crop[..., :: random.choice([-1, 1])])})
+    return feeds
+
+
+def _normalized(photo: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A batch of one, scaled by ImageNet's statistics."""
+    mean, deviation = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    return np.asarray((photo - mean) / deviation, np.float32)[None]
 
 
 def _photo(size: int) -> NDArray[np.float32]:
@@ -61,10 +115,9 @@ def vit() -> Network:
 def detr() -> Network:
     from transformers import DetrForObjectDetection
 
-    mean, deviation = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     return Network(
         lambda: DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50"),
-        {"pixel_values": ((_photo(480) - mean) / deviation)[None].astype(np.float32)},
+        {"pixel_values": _normalized(_photo(480))},
         ["logits", "pred_boxes"],
     )
 
