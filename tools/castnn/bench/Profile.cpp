@@ -7,6 +7,8 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <map>
+
 using llvm::formatv;
 
 namespace castnn::cli {
@@ -114,14 +116,6 @@ void Profile::addTo(llvm::json::Object &report) const {
   if (roofline)
     report["roofline"] = llvm::json::Object{{"gflops", roofline->flopsPerSecond * 1e-9},
                                             {"gbytes_per_second", roofline->bytesPerSecond * 1e-9}};
-}
-
-std::map<std::string, double> Profile::secondsByKernel() const {
-  std::map<std::string, double> seconds;
-  for (auto [kernel, cost] : llvm::zip_equal(kernels, costs))
-    if (cost.seconds > 0)
-      seconds[kernel.name] = cost.seconds;
-  return seconds;
 }
 
 void Profile::printTrace(llvm::raw_ostream &out) const {

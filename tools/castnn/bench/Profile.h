@@ -6,8 +6,6 @@
 
 #include "llvm/Support/JSON.h"
 
-#include <map>
-
 namespace castnn::cli {
 
 /// The value with that share of `values`, which is not empty, below it.
@@ -24,8 +22,6 @@ public:
   void addTo(llvm::json::Object &report) const;
   /// The run of median length, in the Trace Event Format.
   void printTrace(llvm::raw_ostream &out) const;
-  /// The median time in one run of each kernel that ran, by its name.
-  std::map<std::string, double> secondsByKernel() const;
 
 private:
   /// The work of one kernel in one run, or a sum of such.

@@ -7,7 +7,6 @@
 #include "dialects/graph/GraphOps.h"
 #include "targets/cpu/TunedBackend.h"
 #include "tools/castnn/Files.h"
-#include "tools/castnn/bench/Profile.h"
 #include "tools/castnn/verify/Compare.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -98,12 +97,20 @@ llvm::Error TrialBuild::checkAgainst(const TrialBuild &reference) const {
 }
 
 llvm::Expected<std::map<std::string, double>> TrialBuild::time(const RunSettings &settings) const {
-  const RunResult run = TRY(job.run(settings));
-  const Profile profile(job.manifest(), run.profiledRuns, std::nullopt);
+  const std::vector<OperationInfo> &kernels = job.manifest().overall.kernels;
+  std::map<size_t, int64_t> leastNs;
+  for (const RunResult result = TRY(job.run(settings)); const TimedRun &run : result.profiledRuns) {
+    std::map<size_t, int64_t> totalNs;
+    for (const KernelLaunch &launch : run.launches)
+      totalNs[launch.kernel] += launch.durationNs;
+    for (auto [kernel, total] : totalNs)
+      leastNs[kernel] = leastNs.contains(kernel) ? std::min(leastNs[kernel], total) : total;
+  }
+
   std::map<std::string, double> seconds, counts;
-  for (const auto &[kernel, time] : profile.secondsByKernel())
-    if (const auto key = keyOfKernel.find(kernel); key != keyOfKernel.end()) {
-      seconds[key->second] += time;
+  for (auto [kernel, least] : leastNs)
+    if (const auto key = keyOfKernel.find(kernels[kernel].name); key != keyOfKernel.end()) {
+      seconds[key->second] += static_cast<double>(std::max<int64_t>(least, 1)) * 1e-9;
       ++counts[key->second];
     }
   for (auto &[key, sum] : seconds)

@@ -27,7 +27,8 @@ public:
   /// Fails, and says how, if a result differs from that of another build of the model.
   llvm::Error checkAgainst(const TrialBuild &reference) const;
 
-  /// By key, the median seconds of one layer. Those that did not run are left out.
+  /// By key, the seconds of one layer at its fastest, which other work on the machine changes
+  /// least. Layers that did not run are left out.
   llvm::Expected<std::map<std::string, double>> time(const RunSettings &settings) const;
 
 private:
