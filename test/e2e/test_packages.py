@@ -115,4 +115,6 @@ def test_pip_installs_from_git_into_a_fresh_environment(tmp_path):
     env = {"CASTNN": "", "CASTNN_CACHE": tmp_path / "cache", "PYTHONPATH": ""}
     assert float(call(tools / "python", "-c", script, cwd="/", env=env).stdout) == pytest.approx(1)
     assert call(tools / "castnn", "--version", env=env).stdout.startswith("castnn ")
-    assert_stands_alone(next(tools.parent.glob("lib/*/site-packages/castnn/bin/castnn")))
+    prefix = next(tools.parent.glob("lib/*/site-packages/castnn"))
+    assert_stands_alone(prefix / "bin/castnn")
+    call("cmake", "--build", configure(tmp_path / "app", prefix))

@@ -86,3 +86,8 @@ def test_manifest_that_an_editor_saved_or_that_is_all_brackets(build, tmp_path):
     assert "a run on" in castnn("bench", folder, "--seconds", 0.001).stdout
     (folder / "net.json").write_text("[" * 1_000_000)
     assert "nested too deeply" in castnn("bench", folder, status=1).stderr
+
+
+def test_input_that_is_no_tensor_file():
+    done = castnn("run", RELEASED / "shift.onnxtxt", "--input", RELEASED / "record.json", status=1)
+    assert "record.json: it is no .npy file" in done.stderr

@@ -89,7 +89,8 @@ Expected<TensorData> readTensorFile(StringRef path) {
       return makeError("the file is empty");
     if (file.data.starts_with(npyMagic) || path.ends_with(".npy"))
       return parseNpy(file);
-    return TensorLoader(path).load(TRY(decodeTensor(file)));
+    return TensorLoader(path).load(
+        TRY(errorAt("it is no .npy file, and no TensorProto", decodeTensor(file))));
   };
   return errorAt(path, read());
 }
