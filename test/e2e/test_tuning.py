@@ -111,7 +111,7 @@ def test_inspect_explains_a_record(model, tmp_path):
     text = castnn("inspect", model, "--tuning", record).stdout
     assert "schedule: wide-tiles" in text
     assert "not direct: tuning measured 35.0 us, against 20.0" in text
-    assert "not winograd-f4x3: the tuning record has another" in text
+    assert "not winograd-f4x3, winograd-f6x3: the tuning record has another" in text
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,8 @@ function drawRoofline({ kernels: timed, roofline, threads, median_seconds }) {
 function drawArena({ arena_bytes, peak_live_bytes, buffers }) {
   section("Arena over time", `The arena is ${bytes(arena_bytes)}, and at most ` +
     `${bytes(peak_live_bytes)} is needed at once. A box is a value, from the kernel that writes ` +
-    "it to the last that reads it. The parts of a concatenation interleave, so theirs overlap.");
+    "it to the last that reads it. Boxes overlap where a kernel overwrites its operand, and " +
+    "where the parts of a concatenation interleave.");
   if (!arena_bytes) return;
   const { frame, x, y } =
     chart("arena", linearAxis("Kernel", kernels.length), linearAxis("Offset", arena_bytes, bytes));

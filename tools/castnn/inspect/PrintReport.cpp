@@ -5,6 +5,7 @@
 #include "tools/castnn/Files.h"
 #include "tools/castnn/Terminal.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
 
@@ -65,8 +66,11 @@ void printPlan(llvm::raw_ostream &out, const Report &report) {
     kernels.push_back({kernel.name, kernel.algorithm, kernel.result, formatList(kernel.nodes)});
     if (!kernel.schedule.empty())
       kernels.push_back({"", "", "", "schedule: " + kernel.schedule});
+    llvm::MapVector<llvm::StringRef, std::vector<llvm::StringRef>> losers;
     for (const auto &[algorithm, reason] : kernel.rejected)
-      kernels.push_back({"", "", "", "not " + algorithm + ": " + reason});
+      losers[reason].emplace_back(algorithm);
+    for (const auto &[reason, algorithms] : losers)
+      kernels.push_back({"", "", "", "not " + llvm::join(algorithms, ", ") + ": " + reason.str()});
   }
   printSection(out, "Kernels for " + report.target, "llll", kernels);
   for (const BufferReport &buffer : report.buffers)
