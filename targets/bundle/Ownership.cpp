@@ -1,12 +1,11 @@
 // Recognises castnn's files by the mark at their start, and reads which ones a bundle has.
 #include "targets/bundle/Ownership.h"
 
+#include "compiler/support/JsonFile.h"
 #include "targets/bundle/Bundle.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/JSON.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
 #include <fstream>
@@ -28,11 +27,9 @@ bool hasMark(const std::string &path) {
 std::set<std::string> listedFiles(const std::string &path) {
   if (!hasMark(path))
     return {};
-  const auto buffer = llvm::MemoryBuffer::getFile(path);
-  std::optional<llvm::json::Value> manifest =
-      llvm::expectedToOptional(llvm::json::parse(buffer ? (*buffer)->getBuffer() : ""));
-  const llvm::json::Object *object = manifest ? manifest->getAsObject() : nullptr;
-  const llvm::json::Array *files = object ? object->getArray("files") : nullptr;
+  const std::optional<llvm::json::Object> manifest =
+      llvm::expectedToOptional(parseFile(path, parseJsonObject));
+  const llvm::json::Array *files = manifest ? manifest->getArray("files") : nullptr;
   if (!files)
     return {};
   std::set<std::string> names;

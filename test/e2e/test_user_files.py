@@ -1,13 +1,12 @@
 """Paths stay text wherever they go, and JSON reads the same however an editor saved it."""
 
 import json
-import shutil
 
 import numpy as np
 import onnx
 import pytest
 
-from harness import ROOT, Graph, call, castnn
+from harness import ROOT, Graph, call, castnn, refusal
 
 RELEASED = ROOT / "test/e2e/released/0.1.0"
 AWKWARD = "a b 'c' \"d\" $(touch e) `f` *?<g>&#%,=é模型"
@@ -80,12 +79,34 @@ def test_byte_order_mark_crlf_and_a_name_in_capitals(tmp_path):
     assert report(*(resave(file, tmp_path / file.name.upper()) for file in files)) == report(*files)
 
 
-def test_manifest_that_an_editor_saved_or_that_is_all_brackets(build, tmp_path):
-    folder = build(RELEASED / "shift.onnxtxt").folder
-    resave(shutil.copy(folder / "net.json", tmp_path / "plain"), folder / "net.json")
-    assert "a run on" in castnn("bench", folder, "--seconds", 0.001).stdout
-    (folder / "net.json").write_text("[" * 1_000_000)
-    assert "nested too deeply" in castnn("bench", folder, status=1).stderr
+def test_manifest_that_an_editor_has_saved_or_spoiled(build, tmp_path):
+    bundle = build(RELEASED / "shift.onnxtxt")
+    manifest, bench = bundle.folder / "net.json", ["bench", bundle.folder, "--seconds", 0.001]
+    resave(manifest, manifest)
+    assert "a run on" in castnn(*bench).stdout
+    again = ["-o", bundle.folder, "--name", "net", "--emit", "source"]
+
+    manifest.write_text(json.dumps(bundle.manifest | {"kernels": [], "variants": []}))
+    assert "compile again" in castnn(*bench, "--trace", tmp_path / "trace", status=1).stderr
+    manifest.write_text("[" * 1_000_000)
+    assert "nested too deeply" in castnn(*bench, status=1).stderr
+    assert (
+        "internal error"
+        not in castnn("compile", RELEASED / "shift.onnxtxt", *again, status=1).stderr
+    )
+
+    manifest.write_text(json.dumps(bundle.manifest), encoding="utf-8-sig")
+    castnn("compile", RELEASED / "shift.onnxtxt", *again)
+
+
+def test_side_file_behind_a_link_to_a_folder_outside(tmp_path):
+    model = tmp_path / "model"
+    (model / "data").mkdir(parents=True)
+    g = Graph()
+    g.output(g.Add(g.input([300]), g.normal(300)))
+    onnx.save(g.model(), model / "m.onnx", save_as_external_data=True, location="data/side.bin")
+    (model / "data").symlink_to((model / "data").rename(tmp_path / "outside"))
+    assert "leaves the model's folder" in refusal(model / "m.onnx", tmp_path / "bundle")
 
 
 def test_input_that_is_no_tensor_file():

@@ -8,11 +8,13 @@
 
 #include <fstream>
 
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer's names.
 extern "C" {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t maxSize, unsigned seed);
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t maxSize);
 }
+// NOLINTEND(readability-identifier-naming)
 
 namespace castnn::fuzz {
 

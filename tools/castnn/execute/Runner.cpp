@@ -200,6 +200,12 @@ llvm::Expected<RunResult> Runner::run(llvm::ArrayRef<onnx::TensorData> inputs,
   result.timedRuns = reply.runs();
   result.profiledRuns = reply.runs();
   TRY(reply.complete());
+  for (const TimedRun &run : result.profiledRuns)
+    for (const KernelLaunch &launch : run.launches)
+      if (launch.variant >= bundle.variants.size() ||
+          launch.kernel >= bundle.variants[launch.variant].kernels.size())
+        return onnx::makeError("{0}: the manifest is not the library's; compile again",
+                               bundle.folder);
   return result;
 }
 

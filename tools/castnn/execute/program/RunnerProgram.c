@@ -64,6 +64,8 @@ static void readTensor(castnn_tensor *tensor, int isInput) {
     return;
   tensor->dtype = (int32_t)readNumber();
   tensor->rank = (int32_t)readNumber();
+  if ((size_t)tensor->rank > sizeof tensor->dims / sizeof *tensor->dims)
+    fail("an input has more dimensions than any bundle takes");
   for (int axis = 0; axis < tensor->rank; ++axis)
     tensor->dims[axis] = readNumber();
   if (fread(tensor->data, 1, tensor->bytes, request) != tensor->bytes)
