@@ -15,15 +15,28 @@ static InstructionSet withRoomForProducts(InstructionSet isa) {
 }
 
 ContractionSchedule scheduleIntegerRows(int64_t batch, int64_t rows, int64_t depth, int64_t columns,
-                                        const InstructionSet &isa) {
-  int64_t group = groupOf(isa.integerDot);
+                                        int64_t group, const InstructionSet &isa) {
   ContractionShape shape{batch, 1, rows, ceilDiv(depth, group), columns};
   shape.weightBytes = group;
   // Enough columns to pay for staging the rows, and few enough rows to stay in cache.
   constexpr int64_t leastColumns = 32;
   constexpr int64_t leastRows = 48;
   int64_t mostRows = std::max(leastRows, isa.privateCacheBytes / 2 / floatBytes / shape.depth);
+  // The products of large pairs wait in memory, for a whole block.
+  constexpr int64_t mostWaitingRows = 512;
+  if (group != groupOf(isa.integerDot))
+    mostRows = std::min(mostRows, mostWaitingRows);
   return scheduleContraction(shape, withRoomForProducts(isa), leastColumns, mostRows);
+}
+
+bool prefersSmallPairs(int64_t depth, int64_t columns, int64_t zeroPoint,
+                       const InstructionSet &isa) {
+  // Most inputs lie just above the zero point, and enough columns must pay for the search.
+  constexpr int64_t greatestZeroPoint = 24;
+  constexpr int64_t leastColumns = 64;
+  constexpr int64_t group = groupOf(IntegerDot::UnsignedBytes);
+  return isa.integerDot == IntegerDot::Words && zeroPoint <= greatestZeroPoint &&
+         columns >= leastColumns && depth % group == 0 && depth >= 2 * group * isa.lanes;
 }
 
 int64_t windowRun(const ConvShape &shape) {

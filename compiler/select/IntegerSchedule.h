@@ -7,9 +7,15 @@
 
 namespace castnn {
 
-/// `batch` products of `rows` x `depth` by `depth` x `columns`, in elements.
+/// `batch` products of `rows` x `depth` by `depth` x `columns`, in elements, of which a step takes
+/// `group`.
 ContractionSchedule scheduleIntegerRows(int64_t batch, int64_t rows, int64_t depth, int64_t columns,
-                                        const InstructionSet &isa);
+                                        int64_t group, const InstructionSet &isa);
+
+/// Whether products of bytes with their large pairs apart would beat products of words. `zeroPoint`
+/// counts from the least byte.
+bool prefersSmallPairs(int64_t depth, int64_t columns, int64_t zeroPoint,
+                       const InstructionSet &isa);
 
 /// How many elements of a window are neighbours in the staged box.
 int64_t windowRun(const ConvShape &shape);

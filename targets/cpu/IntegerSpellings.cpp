@@ -2,8 +2,11 @@
 #include "targets/cpu/CpuPrinter.h"
 
 #include "dialects/kernel/KernelOps.h"
+#include "dialects/kernel/SmallPairs.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -18,7 +21,9 @@ static bool holdsBytes(Value value) { return getElementTypeOrSelf(value).isInteg
 
 bool usesByteProducts(func::FuncOp kernel) {
   auto visit = [](kernel::DotOp dot) {
-    return holdsBytes(dot.getLhs()) ? WalkResult::interrupt() : WalkResult::advance();
+    return holdsBytes(dot.getLhs()) && !dot->hasAttr(kernel::smallPairsAttrName)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
   };
   return kernel.walk(visit).wasInterrupted();
 }
@@ -36,11 +41,16 @@ extern "C" CASTNN_HIDDEN void
 }
 
 static std::string dotFunction(kernel::DotOp dot) {
-  if (!holdsBytes(dot.getLhs()))
-    return "vi_dot_words";
+  if (dot->hasAttr(kernel::smallPairsAttrName))
+    return "vi_dot_small_pairs";
   std::string lane = dot.getLane() ? ", " + std::to_string(*dot.getLane()) : "";
   return std::string("vi_dot_bytes") + (dot.getIsUnsigned() ? "_unsigned" : "") + "<HasDot" + lane +
          ">";
+}
+
+static bool addsProductsOfWords(Operation *op) {
+  auto dot = op->getOperand(1).getDefiningOp<kernel::DotOp>();
+  return isa<arith::AddIOp>(op) && dot && !holdsBytes(dot.getLhs());
 }
 
 static StringRef loadFunction(kernel::LoadGroupsOp load) {
@@ -60,7 +70,15 @@ Spelling CpuPrinter::integerVectors(Operation *op) {
     return applied(isa<ExtUIOp, UIToFPOp>(op) ? "vi_widen_unsigned" : "vi_widen");
   };
   return llvm::TypeSwitch<Operation *, Spelling>(op)
-      .Case([&](kernel::DotOp dot) { return applied(dotFunction(dot)); })
+      .Case([&](kernel::DotOp dot) {
+        if (holdsBytes(dot.getLhs()))
+          return applied(dotFunction(dot));
+        Expression products =
+            call("vi_products_of_words", {spell(dot.getLhs()), spell(dot.getRhs())});
+        return matchPattern(dot.getAcc(), m_Zero())
+                   ? products
+                   : call("vi_accumulate", {spell(dot.getAcc()), products});
+      })
       .Case([&](kernel::LoadGroupsOp load) {
         return call(loadFunction(load), addressOf(load.getBase(), load.getIndex()));
       })
@@ -76,6 +94,10 @@ Spelling CpuPrinter::integerVectors(Operation *op) {
         return call("vi_splat",
                     literal(IntegerAttr::get(IntegerType::get(op->getContext(), 32), group)));
       })
+      .Case([&](vector::ReductionOp lanes) {
+        return lanes.getKind() == vector::CombiningKind::MAXSI ? Spelling(applied("vi_greatest"))
+                                                               : std::nullopt;
+      })
       .Case<ExtSIOp, ExtUIOp>([&](auto) { return widened(); })
       .Case<SIToFPOp, UIToFPOp>([&](auto) { return call("vf_convert", widened()); })
       .Case([&](TruncIOp) { return applied("vb_narrow"); })
@@ -84,6 +106,8 @@ Spelling CpuPrinter::integerVectors(Operation *op) {
       .Case([&](MaxNumFOp) { return applied("vf_raise"); })
       .Case([&](MinNumFOp) { return applied("vf_lower"); })
       .Case<AddIOp, SubIOp, MulIOp>([&](auto arithmetic) {
+        if (addsProductsOfWords(op))
+          return applied("vi_accumulate");
         bool isOnWords = getElementTypeOrSelf(arithmetic.getType()).isInteger(16);
         return applied((isOnWords ? "vg_" : "vi_") + op->getName().stripDialect().drop_back());
       })

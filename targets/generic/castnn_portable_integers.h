@@ -110,22 +110,24 @@ CASTNN_INLINE vi castnn_signed_field(vi a) {
   return vi_shr(vi_shl(a, vi_splat(32 - Bits - Bits * Number)), vi_splat(32 - Bits));
 }
 
-/// Adds the products of each lane's groups to `sum`. The factors were bytes, and `b`'s signed, so
-/// each product fits 16 bits.
-CASTNN_INLINE vi vi_dot_words(vi a, vi b, vi sum) {
+/// The sum of the products in each lane. Here the factors were bytes, and `b`'s signed, so each
+/// product fits 16 bits.
+CASTNN_INLINE vi vi_products_of_words(vi a, vi b) {
 #ifdef __GNUC__
   using words = uint16_t __attribute__((vector_size(4 * CASTNN_LANES)));
   vi products = castnn_bits<vi>(castnn_bits<words>(a) * castnn_bits<words>(b));
-  return vi_add(sum,
-                vi_add(castnn_signed_field<16, 0>(products), castnn_signed_field<16, 1>(products)));
+  return vi_add(castnn_signed_field<16, 0>(products), castnn_signed_field<16, 1>(products));
 #else
-  sum = vi_add(sum, vi_mul(castnn_signed_field<16, 0>(a), castnn_signed_field<16, 0>(b)));
-  return vi_add(sum, vi_mul(castnn_signed_field<16, 1>(a), castnn_signed_field<16, 1>(b)));
+  return vi_add(vi_mul(castnn_signed_field<16, 0>(a), castnn_signed_field<16, 0>(b)),
+                vi_mul(castnn_signed_field<16, 1>(a), castnn_signed_field<16, 1>(b)));
 #endif
 }
+/// An addition whose result should take the register of `sum`.
+CASTNN_INLINE vi vi_accumulate(vi sum, vi products) { return vi_add(sum, products); }
 
-/// The same for unsigned bytes in `a` and signed ones in `b`. A kernel with such products comes
-/// twice: with `HasDot` it may use the instructions that `castnn_has_dot` vouches for.
+/// Adds the products of unsigned bytes in `a` and signed ones in `b` to `sum`. A kernel with such
+/// products comes twice: with `HasDot` it may use the instructions that `castnn_has_dot` vouches
+/// for.
 template <bool HasDot>
 CASTNN_LONG vi vi_dot_bytes_unsigned(vi a, vi b, vi sum) {
   uint8_t left[sizeof a];

@@ -50,6 +50,12 @@ CASTNN_VECTOR void vb_store_first(int8_t *to, vb a) {
 CASTNN_VECTOR vi vi_mul(vi a, vi b) { return _mm256_mullo_epi32(a, b); }
 CASTNN_VECTOR vi vi_max(vi a, vi b) { return _mm256_max_epi32(a, b); }
 CASTNN_VECTOR vi vi_min(vi a, vi b) { return _mm256_min_epi32(a, b); }
+CASTNN_VECTOR vi vi_xor(vi a, vi b) { return _mm256_xor_si256(a, b); }
+CASTNN_VECTOR int32_t vi_greatest(vi a) {
+  __m128i four = _mm_max_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
+  __m128i two = _mm_max_epi32(four, _mm_unpackhi_epi64(four, four));
+  return _mm_cvtsi128_si32(_mm_max_epi32(two, _mm_srli_epi64(two, 32)));
+}
 
 CASTNN_VECTOR vi vi_widen(vb a) { return _mm256_cvtepi8_epi32(a); }
 CASTNN_VECTOR vi vi_widen_unsigned(vb a) { return _mm256_cvtepu8_epi32(a); }
@@ -69,9 +75,25 @@ CASTNN_VECTOR vi vg_sub(vi a, vi b) { return _mm256_sub_epi16(a, b); }
 CASTNN_VECTOR vi vg_mul(vi a, vi b) { return _mm256_mullo_epi16(a, b); }
 
 // The products of bytes, vpmaddubsw, saturate at 16 bits. Those of words cannot.
-CASTNN_VECTOR vi vi_dot_words(vi a, vi b, vi sum) {
-  CASTNN_ACCUMULATE_WORDS(a, b, sum, _mm256_madd_epi16);
+CASTNN_VECTOR vi vi_products_of_words(vi a, vi b) { return _mm256_madd_epi16(a, b); }
+CASTNN_VECTOR vi vi_accumulate(vi sum, vi products) {
+  CASTNN_ADD_IN_ORDER(sum, products);
   return sum;
+}
+
+/// For unsigned bytes in `a` that are known to be too small to saturate.
+CASTNN_VECTOR vi vi_dot_small_pairs(vi a, vi b, vi sum) {
+  vi pairs = _mm256_maddubs_epi16(a, b);
+#ifdef __GNUC__
+  // A tile has no register to spare for the ones.
+  static const __v16hi ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+  __asm__("vpmaddwd {%2, %1, %1|%1, %1, %2}\n\tvpaddd {%1, %0, %0|%0, %0, %1}"
+          : "+x"(sum), "+x"(pairs)
+          : "m"(ones));
+  return sum;
+#else
+  return vi_add(sum, vi_products_of_words(pairs, _mm256_set1_epi16(1)));
+#endif
 }
 
 #include "castnn_integer_lanes.h"

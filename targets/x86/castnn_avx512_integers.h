@@ -63,8 +63,8 @@ CASTNN_VECTOR vi vi_dot_bytes_unsigned(vi a, vi b, vi sum) {
     vi evenB = _mm512_srai_epi16(_mm512_slli_epi16(b, 8), 8);
     vi oddA = _mm512_srli_epi16(a, 8);
     vi oddB = _mm512_srai_epi16(b, 8);
-    CASTNN_ACCUMULATE_WORDS(evenA, evenB, sum, _mm512_madd_epi16);
-    CASTNN_ACCUMULATE_WORDS(oddA, oddB, sum, _mm512_madd_epi16);
+    CASTNN_ADD_IN_ORDER(sum, _mm512_madd_epi16(evenA, evenB));
+    CASTNN_ADD_IN_ORDER(sum, _mm512_madd_epi16(oddA, oddB));
   }
   return sum;
 }

@@ -35,11 +35,7 @@
 
 // Compilers would also reorder the sums of integers, and hold many products in memory meanwhile.
 #ifdef __GNUC__
-#define CASTNN_ACCUMULATE_WORDS(a, b, sum, multiply)                                               \
-  do {                                                                                             \
-    vi products = multiply(a, b);                                                                  \
-    __asm__("vpaddd {%1, %0, %0|%0, %0, %1}" : "+v"(sum) : "v"(products));                         \
-  } while (false)
+#define CASTNN_ADD_IN_ORDER(sum, a) __asm__("vpaddd {%1, %0, %0|%0, %0, %1}" : "+v"(sum) : "v"(a))
 #else
-#define CASTNN_ACCUMULATE_WORDS(a, b, sum, multiply) sum = vi_add(sum, multiply(a, b))
+#define CASTNN_ADD_IN_ORDER(sum, a) sum = vi_add(sum, a)
 #endif

@@ -141,6 +141,30 @@ def test_winograd_is_exact(build, full):
         products.check(build(products.graph, target, "--conv-algorithm", "winograd"), threads=2)
 
 
+@pytest.mark.skipif("x86-avx2" not in TARGETS, reason="only AVX2 has products that saturate")
+def test_large_pairs_are_multiplied_apart(build):
+    products = Products(seed=2)
+    g = products.graph
+    sizes = [(50, 64, 64, 0.02), (13, 100, 70, 1), (200, 2048, 136, 0.01), (2, 72, 200, 0.5)]
+    for (rows, depth, columns, share), dtype in zip(sizes, [np.uint8, np.int8] * 2, strict=True):
+        large = g.random.random([1, depth, rows]) < share
+        values = np.where(large, 255, g.random.integers(0, 130, large.shape)) + np.iinfo(dtype).min
+        zero = dtype(np.iinfo(dtype).min + (3 if rows > 20 else 0))
+        # The layer before scales each channel, and scales it back.
+        factors, same = np.int8([1, 2] * (depth // 2)), [np.float32(1), zero]
+        layer = [factors.reshape(-1, 1, 1), 1 / factors.astype(np.float32), np.int8(0)]
+        x = g.QLinearConv(g.input(values.astype(dtype)), *same, *layer, *same, group=depth)
+        x = g.Transpose(x, perm=[0, 2, 1])
+        weights = products.bytes(np.int8, [depth, columns], extreme=True)
+        want = (values.transpose(0, 2, 1) - int(zero)) @ weights
+        products.expect("MatMulInteger", [x, weights, zero], want, "int8-tiled")
+    bundle = build(g, quick(TARGETS["x86-avx2"]))
+    sources = "".join(path.read_text() for path in bundle.folder.glob("*kernels*.cpp"))
+    assert "vi_dot_small_pairs" in sources and "vi_products_of_words" not in sources
+    for threads in [1, 3]:
+        products.check(bundle, threads=threads)
+
+
 def test_products_that_are_cut_into_passes_blocks_and_tasks(build):
     products = Products(seed=1)
     products.matmul([13, 9216], [9216, 70])

@@ -4,7 +4,9 @@
 #include "compiler/generate/Shapes.h"
 #include "compiler/generate/cpu/DirectConv.h"
 #include "compiler/generate/cpu/IntegerKernels.h"
+#include "compiler/generate/cpu/LargePairs.h"
 #include "compiler/generate/cpu/PackedBytes.h"
+#include "compiler/rewrite/Graph.h"
 #include "compiler/select/IntegerSchedule.h"
 
 using namespace mlir;
@@ -29,22 +31,42 @@ struct RowProduct {
     Span rows = rowsOf(k, schedule.tiling, task.tiles);
     bool readsInPlace =
         step.readsBytesAsStored() && rowStride && elementStride == 1 && depth % step.group() == 0;
-    Pointer staged = readsInPlace ? Pointer() : stageRows(k, task, rows);
+    std::optional<LargePairs> large;
+    if (step.hasSmallPairs())
+      large.emplace(k, isa, schedule, step);
+    Pointer staged =
+        readsInPlace ? Pointer() : step.stagingArea(k, schedule.maxRowsPerTask() * stagedStride());
+    if (staged)
+      stageOnce(k, schedule, task, [&] {
+        stageRows(k, staged, rows);
+        if (large)
+          large->takeOut(staged, rows.end - rows.begin, stagedStride());
+      });
     auto row = [&](const Index &, const Index &number) {
-      return readsInPlace ? input(number) : staged + (number - rows.begin) * stagedStride();
+      return staged ? staged + (number - rows.begin) * stagedStride() : input(number);
     };
-    auto finish = [&](const Index &, const Index &number, const Index &column, Val sums,
-                      Lanes lanes) {
-      storeElements(k, op, output(number, column + lanes.index()), sums, lanes);
-    };
-    multiplyBlocks(k, isa, schedule, task,
-                   {.row = row,
-                    .depth = {{schedule.shape.depth, step.group()}},
-                    .panels = weights.panels(k, matrix),
-                    .finish = finish,
-                    .finishIsHeavy = isHeavy(op->getRegion(0)),
-                    .step = &step,
-                    .starts = weights.starts(k, matrix)});
+
+    Pointer panels = weights.panels(k, matrix);
+    Pointer starts = weights.starts(k, matrix);
+    k.loop({"block", task.blocks.begin, task.blocks.end}, [&](const Index &block) {
+      auto finish = [&](const Index &, const Index &number, const Index &column, Val sums,
+                        Lanes lanes) {
+        if (large)
+          sums = sums + large->missing(number - rows.begin, column - block * schedule.blockWidth());
+        storeElements(k, op, output(number, column + lanes.index()), sums, lanes);
+      };
+      if (large)
+        large->multiply(panels, rows.end - rows.begin, block);
+      multiplyBlock(k, isa, schedule, task, block,
+                    {.row = row,
+                     .depth = {{schedule.shape.depth, step.group()}},
+                     .panels = panels,
+                     .nextBlock = schedule.blockWidth() * schedule.shape.depth,
+                     .finish = finish,
+                     .finishIsHeavy = isHeavy(op->getRegion(0)),
+                     .step = &step,
+                     .starts = starts});
+    });
   }
 
   /// Rows that are a multiple of this apart would all fall into the same sets of the cache.
@@ -54,17 +76,13 @@ struct RowProduct {
            (depth % (conflictingSteps * step.group()) == 0 ? cacheLineFloats * step.group() : 0);
   }
 
-  Pointer stageRows(KernelBuilder &k, const ContractionTask &task, const Span &rows) const {
-    Pointer staged = step.stagingArea(k, schedule.maxRowsPerTask() * stagedStride());
-    stageOnce(k, schedule, task, [&] {
-      if (elementStride == 1 && rowStride == depth && stagedStride() == depth)
-        return step.stage(k, staged, input(rows.begin), (rows.end - rows.begin) * depth);
-      k.loop({"y", rows.begin, rows.end}, [&](const Index &number) {
-        step.stage(k, staged + (number - rows.begin) * stagedStride(), input(number), depth,
-                   elementStride);
-      });
+  void stageRows(KernelBuilder &k, const Pointer &staged, const Span &rows) const {
+    if (elementStride == 1 && rowStride == depth && stagedStride() == depth)
+      return step.stage(k, staged, input(rows.begin), (rows.end - rows.begin) * depth);
+    k.loop({"y", rows.begin, rows.end}, [&](const Index &number) {
+      step.stage(k, staged + (number - rows.begin) * stagedStride(), input(number), depth,
+                 elementStride);
     });
-    return staged;
   }
 
   graph::ProducerOp op;
@@ -82,13 +100,33 @@ struct RowProduct {
 
 } // namespace
 
+/// Whether `tensor` comes from one quantised product and nothing else, and so mostly lies near its
+/// zero point. A residual sum, a maximum or the model's input need not.
+static bool comesFromOneLayer(Value tensor) {
+  Operation *source = graph::rootOf(tensor).getDefiningOp();
+  return llvm::isa_and_nonnull<graph::ConvOp, graph::MatMulOp>(source) &&
+         graph::zeroPointOf(source) &&
+         llvm::all_of(llvm::drop_begin(graph::tensorsUsedBy(source)), isConstantTensor);
+}
+
+static IntegerStep stepForRows(Operation *op, int64_t depth, int64_t columns,
+                               const InstructionSet &isa) {
+  IntegerAttr zeroPoint = graph::zeroPointOf(op);
+  APSInt zero = zeroPoint.getAPSInt();
+  int64_t aboveLeast = zero.getExtValue() - (zero.isUnsigned() ? 0 : INT8_MIN);
+  bool hasSmallPairs =
+      comesFromOneLayer(op->getOperand(0)) && prefersSmallPairs(depth, columns, aboveLeast, isa);
+  return {isa, zeroPoint, hasSmallPairs};
+}
+
 void generateIntegerMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &plan) {
   ArrayRef<int64_t> batches = op.getType().getShape().drop_back(2);
   auto [rows, depth] =
       std::pair(op.getType().getShape().end()[-2], graph::shapeOf(op.getLhs()).back());
   int64_t columns = op.getType().getShape().back();
-  IntegerStep step(isa, op.getZeroPointAttr());
-  ContractionSchedule schedule = scheduleIntegerRows(product(batches), rows, depth, columns, isa);
+  IntegerStep step = stepForRows(op, depth, columns, isa);
+  ContractionSchedule schedule =
+      scheduleIntegerRows(product(batches), rows, depth, columns, step.group(), isa);
   Shape distinct = distinctMatrices(op.getRhs());
   PackedBytes weights(plan, op, step, op.getRhs(),
                       {product(distinct), depth, columns, schedule.panelWidth}, {depth},
@@ -111,9 +149,10 @@ void generateIntegerMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBu
 static void generatePointwise(graph::ConvOp op, const ConvShape &shape, const InstructionSet &isa,
                               PlanBuilder &plan) {
   ArrayRef<int64_t> positions = op.getType().getShape().drop_back();
-  IntegerStep step(isa, op.getZeroPointAttr());
-  ContractionSchedule schedule = scheduleIntegerRows(
-      shape.groups, product(positions), shape.inputChannels, shape.outputChannels, isa);
+  IntegerStep step = stepForRows(op, shape.inputChannels, shape.outputChannels, isa);
+  ContractionSchedule schedule =
+      scheduleIntegerRows(shape.groups, product(positions), shape.inputChannels,
+                          shape.outputChannels, step.group(), isa);
   PackedBytes weights =
       PackedBytes::ofFilter(plan, op, step, schedule.panelWidth, {shape.inputChannels});
 

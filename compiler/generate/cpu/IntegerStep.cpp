@@ -1,13 +1,16 @@
 #include "compiler/generate/cpu/IntegerStep.h"
 
+#include "dialects/kernel/SmallPairs.h"
+
 using namespace mlir;
 
 namespace castnn::cpu {
 
 constexpr int64_t signBit = 128;
 
-IntegerStep::IntegerStep(const InstructionSet &isa, IntegerAttr zeroPoint)
-    : dot(isa.integerDot), vectorLanes(isa.lanes), isUnsigned(zeroPoint.getAPSInt().isUnsigned()),
+IntegerStep::IntegerStep(const InstructionSet &isa, IntegerAttr zeroPoint, bool hasSmallPairs)
+    : dot(hasSmallPairs ? IntegerDot::UnsignedBytes : isa.integerDot), smallPairs(hasSmallPairs),
+      vectorLanes(isa.lanes), isUnsigned(zeroPoint.getAPSInt().isUnsigned()),
       zeroPoint(zeroPoint.getAPSInt().getExtValue()) {
   if (dot == (isUnsigned ? IntegerDot::SignedBytes : IntegerDot::UnsignedBytes))
     shift = isUnsigned ? -signBit : signBit;
@@ -38,11 +41,36 @@ Val IntegerStep::loadFactor(const Pointer &from, int64_t) const {
 
 Val IntegerStep::loadFactors(const Pointer &from, int64_t) const { return loadGroups(from); }
 
-Val IntegerStep::multiplyAdd(Val factor, std::optional<int64_t> lane, Val weights, Val sum) const {
+/// A row's multiplications come before its additions, or else more of those take the units that
+/// could be multiplying.
+static Val addProductsOfWords(Val factor, Val weights, Val sum) {
   Builder &b = sum.builder();
-  return b.create<kernel::DotOp>(sum.type(), factor.get(), weights.get(), sum.get(),
-                                 lane ? b.ir().getI64IntegerAttr(*lane) : IntegerAttr(),
-                                 /*is_unsigned=*/dot == IntegerDot::UnsignedBytes);
+  Val products;
+  {
+    OpBuilder::InsertionGuard guard(b.ir());
+    Operation *latest = nullptr;
+    for (Operation *user : factor.get().getUsers())
+      latest = !latest || latest->isBeforeInBlock(user) ? user : latest;
+    if (latest)
+      b.ir().setInsertionPointAfter(latest);
+    Value zero = sum.like(0).get();
+    products =
+        b.create<kernel::DotOp>(sum.type(), factor.get(), weights.get(), zero, IntegerAttr());
+  }
+  return sum + products;
+}
+
+Val IntegerStep::multiplyAdd(Val factor, std::optional<int64_t> lane, Val weights, Val sum) const {
+  if (group() == 2)
+    return addProductsOfWords(factor, weights, sum);
+  Builder &b = sum.builder();
+  Val result = b.create<kernel::DotOp>(sum.type(), factor.get(), weights.get(), sum.get(),
+                                       lane ? b.ir().getI64IntegerAttr(*lane) : IntegerAttr(),
+                                       /*is_unsigned=*/dot == IntegerDot::UnsignedBytes);
+  if (smallPairs)
+    result.get().getDefiningOp()->setDiscardableAttr(kernel::smallPairsAttrName,
+                                                     b.ir().getUnitAttr());
+  return result;
 }
 
 Pointer IntegerStep::stagingArea(KernelBuilder &k, int64_t count) const {
@@ -56,11 +84,16 @@ void IntegerStep::stage(KernelBuilder &k, const Pointer &to, const Pointer &from
   auto stageVector = [&](const Index &at) {
     storeGroups(shifted(loadGroups(from + at, /*splat=*/false, isUnsigned)), to + at);
   };
+  auto stageElement = [&](const Index &at) {
+    Val byte = (from + at * stride).load().asUnsigned(isUnsigned);
+    (to + at).store(shifted(convert(byte, to.elementType())));
+  };
   auto byElements = [&] {
-    k.loop({"element", 0, count}, [&](const Index &at) {
-      Val byte = (from + at * stride).load().asUnsigned(isUnsigned);
-      (to + at).store(shifted(convert(byte, to.elementType())));
-    });
+    constexpr int64_t mostUnrolled = 4;
+    if (std::optional<int64_t> few = count.asConstant(); few && *few <= mostUnrolled)
+      llvm::for_each(llvm::seq(*few), stageElement);
+    else
+      k.loop({"element", 0, count}, stageElement);
   };
   auto byVectors = [&] {
     k.loop({"vector", 0, count / width}, [&](const Index &vector) { stageVector(vector * width); });

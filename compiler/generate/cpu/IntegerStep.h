@@ -11,7 +11,8 @@ namespace castnn::cpu {
 /// minus that times the sum of their weights.
 class IntegerStep : public ProductStep {
 public:
-  IntegerStep(const InstructionSet &isa, mlir::IntegerAttr zeroPoint);
+  /// With `hasSmallPairs`, the caller keeps each two neighbouring products within 16 bits.
+  IntegerStep(const InstructionSet &isa, mlir::IntegerAttr zeroPoint, bool hasSmallPairs = false);
 
   int64_t group() const override { return groupOf(dot); }
   int64_t packedGroup() const override { return group(); }
@@ -22,7 +23,8 @@ public:
   Val multiplyAdd(Val factor, std::optional<int64_t> lane, Val weights, Val sum) const override;
 
   /// Whether staging would leave each byte as it is.
-  bool readsBytesAsStored() const { return group() == 4 && shift == 0; }
+  bool readsBytesAsStored() const { return group() == 4 && shift == 0 && !smallPairs; }
+  bool hasSmallPairs() const { return smallPairs; }
   /// The zero point, once staged.
   int64_t stagedZero() const { return zeroPoint + shift; }
 
@@ -48,6 +50,7 @@ private:
   void pad(KernelBuilder &k, const Pointer &to, const Index &count) const;
 
   IntegerDot dot;
+  bool smallPairs;
   int64_t vectorLanes;
   bool isUnsigned;
   int64_t zeroPoint;

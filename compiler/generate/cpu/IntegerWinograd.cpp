@@ -138,14 +138,18 @@ private:
 
   /// One row of positions at a time stays near the core until it is used.
   void transformFilterRow(const Pointer &bytes, int64_t row) {
-    k.loop({"k", 0, steps * stepWords, wordsPerVector}, [&](const Index &at) {
-      Vals transformed = transformFilter(collect(taps, [&](int64_t x) {
-        return transformFilter(collect(taps, [&](int64_t y) {
-          return step.loadGroups(bytes + (at + (y * taps + x) * steps * stepWords));
-        }))[row];
-      }));
-      for (int64_t x = 0; x < patch; ++x)
-        IntegerStep::storeGroups(transformed[x], filters + (at + x * filtersPitch));
+    k.loop({"k", 0, steps}, [&](const Index &number) {
+      for (int64_t column = 0; column < stepWords; column += wordsPerVector) {
+        Pointer window = bytes + (number * (taps * taps * stepWords) + column);
+        Vals transformed = transformFilter(collect(taps, [&](int64_t x) {
+          return transformFilter(collect(taps, [&](int64_t y) {
+            return step.loadGroups(window + (y * taps + x) * stepWords);
+          }))[row];
+        }));
+        for (int64_t x = 0; x < patch; ++x)
+          IntegerStep::storeGroups(transformed[x],
+                                   filters + (number * stepWords + column + x * filtersPitch));
+      }
     });
   }
 
@@ -255,8 +259,8 @@ void generateIntegerWinograd(graph::ConvOp op, const InstructionSet &isa, PlanBu
   ConvShape shape = convShapeOf(op);
   IntegerStep step(isa, op.getZeroPointAttr());
   IntegerWinogradSchedule schedule = scheduleIntegerWinograd(shape, isa);
-  PackedBytes weights =
-      PackedBytes::ofFilter(plan, op, step, schedule.panelWidth, {shape.inputChannels});
+  PackedBytes weights = PackedBytes::ofFilter(plan, op, step, schedule.panelWidth,
+                                              {shape.inputChannels, /*stepsFirst=*/true});
   KernelBuilder k(plan, op, "winograd");
   WinogradEmitter(k, op, isa, schedule, step).emit(weights.panels(k, 0));
   k.launch();
