@@ -16,7 +16,8 @@ static CpuDescription describeHost() {
     return describeNeon();
   llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
   for (CpuDescription cpu : {describeAvx512(), describeAvx2()}) {
-    cpu.isa.hasBfloat16Dot &= features.lookup("avx512bf16");
+    // Intel's cores with AMX take twice as long over such a dot product as over its two FMAs.
+    cpu.isa.hasBfloat16Dot &= features.lookup("avx512bf16") && !features.lookup("amx-bf16");
     if (host.isX86() &&
         llvm::all_of(cpu.features, [&](llvm::StringRef name) { return features.lookup(name); }))
       return cpu;

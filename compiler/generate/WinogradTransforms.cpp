@@ -97,6 +97,10 @@ void transformTaps(const WinogradMatrices &matrices, GridSource source, GridSink
   transformGrid(matrices.filter, transformInputLine, source, sink);
 }
 
+Vals transformLineOfTaps(const WinogradMatrices &matrices, const Vals &taps) {
+  return transformInputLine(matrices.filter, taps);
+}
+
 void transformSums(const WinogradMatrices &matrices, GridSource source, GridSink sink) {
   transformGrid(matrices.output, transformOutputLine, source, sink);
 }

@@ -17,6 +17,8 @@ using GridSink = llvm::function_ref<void(int64_t row, const Vals &values)>;
 void transformPatch(const WinogradMatrices &matrices, GridSource source, GridSink sink);
 /// From window x window weights to points x points.
 void transformTaps(const WinogradMatrices &matrices, GridSource source, GridSink sink);
+/// The same in one dimension.
+Vals transformLineOfTaps(const WinogradMatrices &matrices, const Vals &taps);
 /// From points x points sums to tile x tile outputs.
 void transformSums(const WinogradMatrices &matrices, GridSource source, GridSink sink);
 

@@ -20,6 +20,23 @@ std::optional<std::string> whyNotWinograd(const ConvShape &shape, WinogradVarian
   return std::nullopt;
 }
 
+/// With so many patches to multiply, a task spends a tenth of its time on a narrow filter.
+constexpr int64_t patchesPerTransform = 48;
+
+static void scheduleNarrowFilter(WinogradSchedule &schedule, const InstructionSet &isa) {
+  ContractionSchedule &product = schedule.product;
+  int64_t room = isa.privateCacheBytes / 2;
+  product.prefetches = false;
+  if (product.shape.batch * product.packedBytes() <= room && product.columnTasks == 1) {
+    schedule.filter = WinogradFilter::OncePerThread;
+    return;
+  }
+  schedule.filter = WinogradFilter::ByRowsOfPoints;
+  int64_t stripBytes =
+      schedule.variant.points() * product.shape.depth * product.stripWidth * floatBytes;
+  product.stripsPerBlock = std::clamp<int64_t>(room / 2 / stripBytes, 1, product.stripsPerBlock);
+}
+
 WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant variant,
                                   const InstructionSet &isa) {
   WinogradSchedule schedule{variant, ceilDiv(shape.dims[0].output, variant.tile),
@@ -36,6 +53,8 @@ WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant varian
                            : weightBytes <= 2 * isa.privateCacheBytes ? 18
                            : weightBytes <= isa.sharedCacheBytes      ? 3 * isa.lanes + 6
                                                                       : 6 * isa.lanes;
+  if (shape.hasNarrowFilter && weightBytes > isa.privateCacheBytes / 2)
+    patchesPerTask = std::max(patchesPerTask, patchesPerTransform);
   int64_t wanted = taskCountFor(multiplyCycles(product, isa));
   int64_t rowTasks = std::max<int64_t>(1, patches / patchesPerTask);
   rowTasks = rowTasks >= 32 ? rowTasks / 16 * 16
@@ -57,12 +76,9 @@ WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant varian
                                     static_cast<uint64_t>(ceilDiv(product.strips(), strips)))));
   product.columnTasks = std::clamp<int64_t>(columnTasks, 1, product.blocks());
   product.keepsColumns = weightBytes > isa.sharedCacheBytes;
-  // A task that transforms a block of the filter for itself has it in cache, if it is narrow
-  // enough.
-  if (shape.hasNarrowFilter && !schedule.sharesWeights()) {
-    int64_t stripBytes = points * shape.inputChannels * product.stripWidth * floatBytes;
-    product.stripsPerBlock =
-        std::clamp<int64_t>(isa.privateCacheBytes / 2 / stripBytes, 1, product.stripsPerBlock);
+  if (shape.hasNarrowFilter) {
+    scheduleNarrowFilter(schedule, isa);
+    return schedule;
   }
 
   // The sums then go through memory, which adds little where the weights are larger still.
@@ -74,6 +90,19 @@ WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant varian
   return schedule;
 }
 
+static double productCycles(const WinogradSchedule &schedule, const InstructionSet &isa) {
+  const ContractionSchedule &product = schedule.product;
+  if (schedule.filter == WinogradFilter::Stored)
+    return contractionCycles(product, isa);
+  // For each vector that is stored, a row of points loads and widens the whole window.
+  int64_t window = schedule.variant.window;
+  double cyclesPerVector =
+      1.5 + static_cast<double>(window * window) / static_cast<double>(schedule.variant.points());
+  int64_t times = schedule.filter == WinogradFilter::OncePerThread ? 1 : product.tileTasks;
+  int64_t vectors = times * product.shape.batch * product.packedSize() / isa.lanes;
+  return multiplyCycles(product, isa) + cyclesPerVector * static_cast<double>(vectors);
+}
+
 double winogradCycles(const ConvShape &shape, WinogradVariant variant, const InstructionSet &isa) {
   WinogradSchedule schedule = scheduleWinograd(shape, variant, isa);
   const ContractionShape &product = schedule.product.shape;
@@ -81,9 +110,9 @@ double winogradCycles(const ConvShape &shape, WinogradVariant variant, const Ins
   double transformCycles = 1.5 + 0.35 * static_cast<double>(variant.points());
   int64_t vectors =
       ceilDiv(shape.inputChannels, isa.lanes) + ceilDiv(shape.outputChannels, isa.lanes);
-  return contractionCycles(schedule.product, isa) +
-         transformCycles * static_cast<double>(product.batch * product.rows) *
-             static_cast<double>(vectors);
+  return productCycles(schedule, isa) + transformCycles *
+                                            static_cast<double>(product.batch * product.rows) *
+                                            static_cast<double>(vectors);
 }
 
 } // namespace castnn

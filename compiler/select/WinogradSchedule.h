@@ -7,6 +7,10 @@
 
 namespace castnn {
 
+/// Where the transformed filter comes from. A narrow one is transformed by each run: whole if that
+/// stays in cache, and else for one block and one row of the points just before their products.
+enum class WinogradFilter : uint8_t { Stored, OncePerThread, ByRowsOfPoints };
+
 /// A task transforms its patches, and then for each block of columns multiplies at every point and
 /// transforms the sums back, so that neither leaves the cache.
 struct WinogradSchedule {
@@ -19,11 +23,10 @@ struct WinogradSchedule {
   /// With too few patches and columns for all threads, tasks share out the points too, and a third
   /// kernel transforms the sums.
   bool sharesPoints = false;
+  WinogradFilter filter = WinogradFilter::Stored;
 
   /// Where tasks share their patches, a kernel of its own transforms those first.
   bool transformsFirst() const { return sharesPoints || product.columnTasks > 1; }
-  /// The same goes for a filter that each run transforms.
-  bool sharesWeights() const { return sharesPoints || product.tileTasks > 1; }
 };
 
 std::optional<std::string> whyNotWinograd(const ConvShape &shape, WinogradVariant variant);

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from harness import NATIVE, Graph, RunError, check_against_reference, refusal
+from harness import (
+    NATIVE,
+    Graph,
+    RunError,
+    assert_outputs_close,
+    check_against_reference,
+    reference,
+    refusal,
+)
 from harness.builds import quick
 
 INT4, UINT4, BFLOAT16 = map(
@@ -87,6 +95,21 @@ def test_convolutions_widen_their_filters(build, target):
     bundle = build(g, quick(target), "--conv-algorithm", "winograd")
     assert bundle.algorithms["fast"].startswith("winograd")
     check_against_reference(bundle, g, tolerance=3e-5)
+
+
+def test_tasks_widen_for_themselves(build):
+    """Layers that are too large to be widened once for each thread, and one that is not."""
+    g = Graph(opset=21)
+    x = g.input([1, 72, 22, 21])
+    g.output(
+        g.Conv(x, halves(g, 90, 72, 3, 3), pads=[1] * 4, name="3x3"),
+        g.Conv(x, dequantized(g, INT4, [20, 72, 5, 5], axis=1, block=8), name="5x5"),
+        g.Conv(x, dequantized(g, np.int8, [24, 72, 1, 1], axis=0)),
+        g.MatMul(g.input([50, 700]), halves(g, 700, 300)),
+    )
+    bundle = build(g, quick(NATIVE), "--conv-algorithm", "winograd")
+    assert all(bundle.algorithms[name].startswith("winograd") for name in ("3x3", "5x5"))
+    assert_outputs_close(bundle.run(g.feed, threads=3), reference(g), 1e-4)
 
 
 def test_look_ups_widen_only_their_rows(build):

@@ -111,6 +111,15 @@ def test_a_cpu_without_the_instructions_gets_a_status(build, tmp_path):
     assert re.search("this CPU lacks .*avx2", report.messages)
 
 
+def test_optional_instructions_of_a_precision_are_checked(build, tmp_path):
+    graph = small_network(8)
+    bundle = build(graph, Target("x86-avx2"), "--precision", "fp16", "--cxxflags", "-O0")
+    program = bundle.link(PORTABLE, tmp_path / "app")
+    report = run_portable(graph, tmp_path, "qemu-x86_64", "-cpu", "Haswell,-f16c", program)
+    assert report.status == UNSUPPORTED_CPU
+    assert "this CPU lacks f16c" in report.messages
+
+
 def test_one_library_for_unknown_machines(build, tmp_path):
     graph = small_network(8)
     names = ["opencl", "x86-avx512", "x86-avx2", "arm-neon", "generic"]

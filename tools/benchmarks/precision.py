@@ -111,6 +111,7 @@ class Variant:
     title: str
     engine: str = "castnn"
     precision: str = "fp32"
+    target: str = "native"
     convert: Callable[[Path, Path], None] | None = None
     environment: dict[str, str] = field(default_factory=dict)
     cpu_flag: str = ""
@@ -121,6 +122,12 @@ VARIANTS = {
     "fp32": Variant("fp32"),
     "fp16": Variant("`--precision fp16`", precision="fp16"),
     "bf16": Variant("`--precision bf16`", precision="bf16"),
+    "bf16-dot": Variant(
+        "the same with `--target x86-avx512`",
+        precision="bf16",
+        target="x86-avx512",
+        cpu_flag="amx_bf16",  # Elsewhere `native` is the same.
+    ),
     "weights8": Variant("int8 weights", convert=quantize_weights),
     "weights4": Variant("int4 weights", convert=quantize_to_nibbles),
     "int8": Variant("int8 throughout", convert=quantize_fully),
@@ -146,7 +153,9 @@ def prepare(options: argparse.Namespace, model: Path, key: str) -> Path | None:
     if variant.engine != "castnn" or not model.exists():
         return model if model.exists() else None
     command = [options.castnn, "compile", model, "-o", folder / "net", "--name", "net"]
-    subprocess.run([*command, "--precision", variant.precision], check=True)
+    subprocess.run(
+        [*command, "--precision", variant.precision, "--target", variant.target], check=True
+    )
     return folder / "net"
 
 

@@ -1,8 +1,7 @@
-// Widens and transforms a filter, for the whole layer or for one block of its output channels.
+// Widens a filter and transforms it, one row of the points at a time.
 #include "compiler/generate/cpu/NarrowWinograd.h"
 
 #include "compiler/generate/WinogradTransforms.h"
-#include "compiler/generate/cpu/Loops.h"
 
 using namespace mlir;
 
@@ -19,68 +18,73 @@ static NarrowMatrices packTaps(graph::ConvOp op, const WinogradSchedule &schedul
           Lanes::full(lanes)};
 }
 
-NarrowWinogradFilter::NarrowWinogradFilter(graph::ConvOp op, const WinogradSchedule &schedule,
-                                           const InstructionSet &isa, PlanBuilder &plan,
-                                           int64_t exchangeOffset)
-    : schedule(schedule), transforms(winogradMatrices(schedule.variant)),
-      filter(packTaps(op, schedule, isa.lanes)), exchangeOffset(exchangeOffset) {
-  const ContractionSchedule &product = schedule.product;
+static HostTensor toTensor(const Matrix &matrix, Type element) {
+  SmallVector<double> entries;
+  for (const std::vector<double> &row : matrix)
+    llvm::append_range(entries, row);
+  return HostTensor::ofFloats(RankedTensorType::get(std::ssize(entries), element), entries);
+}
+
+NarrowWinogradFilter::NarrowWinogradFilter(KernelBuilder &k, graph::ConvOp op,
+                                           const WinogradSchedule &schedule, int64_t lanes)
+    : k(k), schedule(schedule), transforms(winogradMatrices(schedule.variant)),
+      filter(packTaps(op, schedule, lanes)), taps(filter.in(k)),
+      factors(k.weights(toTensor(transforms.filter, k.f32()), "factors")) {
   const PanelLayout &layout = filter.layout();
+  int64_t side = schedule.variant.points();
+  bool isWhole = schedule.filter == WinogradFilter::OncePerThread;
   // An odd number of cache lines, so that the stores of one transform go to different sets.
-  int64_t columns =
-      schedule.sharesWeights() ? layout.panels() * layout.width : product.blockWidth();
+  int64_t columns = isWhole ? layout.panels() * layout.width : schedule.product.blockWidth();
   pitch = (ceilDiv(columns * layout.depth, cacheLineFloats) | 1) * cacheLineFloats;
-  if (!schedule.sharesWeights())
-    return;
-  KernelBuilder k(plan, op, "winograd_filter");
-  NarrowMatrices::Bound taps = filter.in(k);
-  Pointer panels = inExchange(k);
-  auto cycles = static_cast<double>(2 * product.shape.batch * layout.width / isa.lanes);
-  forEachItem(k, "row", layout.panels() * layout.depth, cycles, [&](const Index &row) {
-    transformRow(k, taps, panels, row / layout.depth, row % layout.depth);
-  });
-  k.launch();
+  scratch = k.scratch("filter", k.f32(), (isWhole ? side : 1) * side * pitch);
+  if (isWhole)
+    k.when(~k.create<kernel::FollowsOp>(k.ir().getI1Type()), [&] {
+      k.loop({"row", 0, side}, [&](const Index &row) {
+        transformRow(row, {0, layout.panels()}, scratch + row * (side * pitch));
+      });
+    });
 }
 
-Pointer NarrowWinogradFilter::inExchange(KernelBuilder &k) const {
-  return k.exchange("filter", k.f32(), exchangeOffset, schedule.product.shape.batch * pitch);
-}
-
-Pointer NarrowWinogradFilter::panelsFor(KernelBuilder &k, const Index &block) const {
-  if (schedule.sharesWeights())
-    return inExchange(k);
-  const ContractionSchedule &product = schedule.product;
+Pointer NarrowWinogradFilter::panelsAt(const Index &point, const Index &block) {
+  if (schedule.filter == WinogradFilter::OncePerThread)
+    return scratch + point * pitch;
   const PanelLayout &layout = filter.layout();
-  Pointer panels = k.scratch("filter", k.f32(), product.shape.batch * pitch) +
-                   block * -(product.blockWidth() * layout.depth);
-  NarrowMatrices::Bound taps = filter.in(k);
-  int64_t perBlock = product.blockWidth() / layout.width;
-  k.loop({"panel", block * perBlock, k.min((block + 1) * perBlock, layout.panels())},
-         [&](const Index &panel) {
-           k.loop({"channel", 0, layout.depth},
-                  [&](const Index &channel) { transformRow(k, taps, panels, panel, channel); });
-         });
-  return panels;
+  int64_t side = schedule.variant.points();
+  int64_t perBlock = schedule.product.blockWidth() / layout.width;
+  Pointer first = scratch + block * -(perBlock * layout.depth * layout.width);
+  k.when(k.less(point % side, 1), [&] {
+    transformRow(point / side, {block * perBlock, k.min((block + 1) * perBlock, layout.panels())},
+                 first);
+  });
+  return first + point % side * pitch;
 }
 
-void NarrowWinogradFilter::transformRow(KernelBuilder &k, const NarrowMatrices::Bound &taps,
-                                        const Pointer &panels, const Index &panel,
-                                        const Index &channel) const {
+void NarrowWinogradFilter::transformRow(const Index &row, const Span &panels, const Pointer &to) {
   const PanelLayout &layout = filter.layout();
   Lanes lanes = filter.lanes();
-  int64_t side = schedule.variant.points();
-  k.loop({"vector", 0, layout.width / lanes.width}, [&](const Index &vector) {
-    Index column = vector * lanes.width;
-    Pointer first = panels + ((panel * layout.depth + channel) * layout.width + column);
-    transformTaps(
-        transforms,
-        [&](int64_t y, int64_t x) {
-          return taps.load(y * schedule.variant.window + x, channel, panel * layout.width + column);
-        },
-        [&](int64_t y, const Vals &values) {
-          for (int64_t x = 0; x < side; ++x)
-            (first + (y * side + x) * pitch).storeVector(values[x], lanes);
-        });
+  int64_t window = schedule.variant.window;
+  Vals down;
+  for (int64_t y = 0; y < window; ++y)
+    down.push_back(broadcast((factors + (row * window + y)).load(), lanes.width).named("factor"));
+
+  auto transformVector = [&](const Index &panel, const Index &channel, const Index &column) {
+    Vals line(window);
+    for (int64_t x = 0; x < window; ++x)
+      for (int64_t y = 0; y < window; ++y) {
+        Val weights = taps.load(y * window + x, channel, panel * layout.width + column);
+        line[x] = y == 0 ? down[y] * weights : fma(down[y], weights, line[x]);
+      }
+    Pointer point = to + ((panel * layout.depth + channel) * layout.width + column);
+    for (Val weights : transformLineOfTaps(transforms, line)) {
+      point.storeVector(weights, lanes);
+      point = point + pitch;
+    }
+  };
+  k.loop({"panel", panels.begin, panels.end}, [&](const Index &panel) {
+    k.loop({"channel", 0, layout.depth}, [&](const Index &channel) {
+      k.loop({"vector", 0, layout.width / lanes.width},
+             [&](const Index &vector) { transformVector(panel, channel, vector * lanes.width); });
+    });
   });
 }
 

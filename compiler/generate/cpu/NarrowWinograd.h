@@ -3,32 +3,37 @@
 #pragma once
 
 #include "compiler/generate/NarrowMatrices.h"
+#include "compiler/generate/cpu/Loops.h"
 #include "compiler/select/WinogradSchedule.h"
 
 namespace castnn::cpu {
 
+/// Transforms into scratch, as `WinogradSchedule::filter` says.
 class NarrowWinogradFilter {
 public:
-  /// Comes before the kernel that multiplies is begun. If several tasks use each weight, launches a
-  /// kernel that puts them all into exchange memory, from `exchangeOffset` bytes on.
-  NarrowWinogradFilter(graph::ConvOp op, const WinogradSchedule &schedule,
-                       const InstructionSet &isa, PlanBuilder &plan, int64_t exchangeOffset);
+  NarrowWinogradFilter(KernelBuilder &k, graph::ConvOp op, const WinogradSchedule &schedule,
+                       int64_t lanes);
+  NarrowWinogradFilter(const NarrowWinogradFilter &) = delete;
+  NarrowWinogradFilter &operator=(const NarrowWinogradFilter &) = delete;
+  ~NarrowWinogradFilter() = default;
 
-  /// The panels of the first point, of which at least those of `block` are there.
-  Pointer panelsFor(KernelBuilder &k, const Index &block) const;
-  /// The distance from the panels of one point to those of the next.
-  int64_t pointPitch() const { return pitch; }
+  /// The panels of `point`, of which at least those of `block` are there. A kernel asks for each
+  /// point of a block in turn.
+  Pointer panelsAt(const Index &point, const Index &block);
 
 private:
-  /// Stores the weights of one input channel, in one panel, at each point.
-  void transformRow(KernelBuilder &k, const NarrowMatrices::Bound &taps, const Pointer &panels,
-                    const Index &panel, const Index &channel) const;
-  Pointer inExchange(KernelBuilder &k) const;
+  /// Stores the weights of `panels` at each point of one row of the points.
+  void transformRow(const Index &row, const Span &panels, const Pointer &to);
 
+  KernelBuilder &k;
   const WinogradSchedule &schedule;
   WinogradMatrices transforms;
   NarrowMatrices filter;
-  int64_t exchangeOffset;
+  NarrowMatrices::Bound taps;
+  /// The transform's matrix, points x window.
+  Pointer factors;
+  Pointer scratch;
+  /// From one point to the next.
   int64_t pitch;
 };
 

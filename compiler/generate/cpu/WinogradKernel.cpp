@@ -45,13 +45,6 @@ public:
     int64_t patches = product.shape.rows;
     PointMatrices inputs(points, schedule.transformsFirst() ? patches : product.maxRowsPerTask(),
                          shape.inputChannels, isa.lanes);
-    if (shape.hasNarrowFilter) {
-      // In exchange memory the filter comes after the patches and the sums, where those are there.
-      PointMatrices sums(points, patches, shape.outputChannels, isa.lanes);
-      int64_t taken =
-          (schedule.transformsFirst() ? inputs.size : 0) + (schedule.sharesPoints ? sums.size : 0);
-      narrow.emplace(op, schedule, isa, plan, taken * floatBytes);
-    }
     if (schedule.transformsFirst()) {
       KernelBuilder k(plan, op, "winograd_input");
       inputs.base = k.exchange("patches", k.f32(), 0, inputs.size);
@@ -75,11 +68,16 @@ public:
       k.loop({"patch", rows.begin, rows.end},
              [&](const Index &patch) { emitInputTransform(k, patch, zeros, inputs); });
     }
+    Pointer weights;
+    if (schedule.filter == WinogradFilter::Stored)
+      weights = k.weights(transformedFilter());
+    else
+      narrow.emplace(k, op, schedule, isa.lanes);
     k.loop({"block", task.blocks.begin, task.blocks.end}, [&](const Index &block) {
       PointMatrices sums(points, product.maxRowsPerTask(), product.blockWidth(), isa.lanes);
       sums.base = k.scratch("sums", k.f32(), sums.size) +
                   (rows.begin * -sums.rowPitch - block * product.blockWidth());
-      emitProducts(k, task, block, inputs, weightsFor(k, block), sums);
+      emitProducts(k, task, block, inputs, weights, sums);
       k.loop({"patch", rows.begin, rows.end}, [&](const Index &patch) {
         emitOutputs(k, patch, {block, product.blockWidth()}, sums);
       });
@@ -95,12 +93,14 @@ private:
       KernelBuilder k(plan, op, "winograd_products");
       inputs.base = k.exchange("patches", k.f32(), 0, inputs.size);
       sums.base = k.exchange("sums", k.f32(), inputs.size * floatBytes, sums.size);
+      Pointer weights = k.weights(transformedFilter());
       ContractionTask task = beginTask(k, product, points);
       k.loop({"block", 0, product.blocks()}, [&](const Index &block) {
         Index isLastBlock = (block + 1) / product.blocks();
         int64_t blockSize = product.blockWidth() * shape.inputChannels;
-        Index next = isLastBlock * (pointPitch() - product.blocks() * blockSize) + blockSize;
-        multiplyAtPoint(k, task, block, task.batch, inputs, weightsFor(k, block), next, sums);
+        Index next =
+            isLastBlock * (product.packedSize() - product.blocks() * blockSize) + blockSize;
+        multiplyAtPoint(k, task, block, task.batch, inputs, weights, next, sums);
       });
       k.launch();
     }
@@ -112,11 +112,6 @@ private:
                 [&](const Index &patch) { emitOutputs(k, patch, {0, width}, sums); });
     k.launch();
   }
-
-  Pointer weightsFor(KernelBuilder &k, const Index &block) {
-    return narrow ? narrow->panelsFor(k, block) : k.weights(transformedFilter());
-  }
-  int64_t pointPitch() const { return narrow ? narrow->pointPitch() : product.packedSize(); }
 
   /// The filter at each point, packed as that point's right operand.
   HostTensor transformedFilter() {
@@ -195,7 +190,7 @@ private:
   void emitProducts(KernelBuilder &k, const ContractionTask &task, const Index &block,
                     const PointMatrices &inputs, const Pointer &weights,
                     const PointMatrices &sums) {
-    int64_t pointSize = pointPitch();
+    int64_t pointSize = product.packedSize();
     int64_t blockSize = product.blockWidth() * shape.inputChannels;
     k.loop({"point", 0, points}, [&](const Index &point) {
       Index isLastPoint = (point + 1) / points;
@@ -212,12 +207,13 @@ private:
     auto finish = [&](const Index &, const Index &patch, const Index &column, Val values, Lanes) {
       sums.at(point, patch, column).storeVector(values, whole);
     };
-    multiplyBlock(k, isa, product, task, block,
-                  {.row = row,
-                   .depth = {{shape.inputChannels, 1}},
-                   .panels = weights + point * pointPitch(),
-                   .nextBlock = nextBlock,
-                   .finish = finish});
+    multiplyBlock(
+        k, isa, product, task, block,
+        {.row = row,
+         .depth = {{shape.inputChannels, 1}},
+         .panels = narrow ? narrow->panelsAt(point, block) : weights + point * product.packedSize(),
+         .nextBlock = nextBlock,
+         .finish = finish});
   }
 
   void emitOutputs(KernelBuilder &k, const Index &patch, const ChannelBlock &block,
