@@ -41,6 +41,7 @@ namespace castnn::onnx {
   FAMILY(sequence)                                                                                 \
   FAMILY(shape)                                                                                    \
   FAMILY(slicing)                                                                                  \
+  FAMILY(softmax)                                                                                  \
   FAMILY(spectrum)                                                                                 \
   FAMILY(suppression)                                                                              \
   FAMILY(transformer)

@@ -1,6 +1,6 @@
 // Attention with a softmax, and rotary position embedding.
 #include "compiler/import/operators/Heads.h"
-#include "compiler/import/operators/Normalization.h"
+#include "compiler/import/operators/Softmax.h"
 
 #include <cmath>
 

@@ -1,5 +1,5 @@
 // The classification losses.
-#include "compiler/import/operators/Normalization.h"
+#include "compiler/import/operators/Softmax.h"
 
 namespace castnn::onnx {
 namespace {

@@ -1,37 +1,9 @@
-// Softmax and the normalisations. The IR has them along the last axis, which views arrange.
+// The normalisations. The IR has them along the last axis, which views arrange.
 #include "compiler/import/operators/Normalization.h"
-
-#include <cmath>
 
 namespace castnn::onnx {
 
 using graph::Combiner;
-
-Tensor softmax(Node &node, const Tensor &rows) {
-  Tensor x = rows;
-  if (Size length = rows.sizes().back(); length.extent)
-    x = node.map(rows.dtype, rows.sizes(), [&](ElementBuilder &b) {
-      Val element = rows.read(b);
-      return select(length.covers(b, b.indices().back()), element, element.like(-HUGE_VAL));
-    });
-  return {node.graph().softmax(x.value), x.dtype, x.extents};
-}
-
-Tensor logSoftmax(Node &node, const Tensor &x) {
-  int64_t axis = x.rank() - 1;
-  Tensor greatest = node.reduceAxes(x, axis, true, Combiner::Max);
-  Tensor logSum = node.reduceAxes(
-      x, axis, true, Combiner::Sum,
-      [&](ElementBuilder &b, Val element, ArrayRef<Index> at) {
-        return exp(element - greatest.read(b, replaced(at, axis, 0)));
-      },
-      [](ElementBuilder &, Val sum) { return log(sum); });
-  return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
-    Val element = x.read(b);
-    Val shifted = element - greatest.read(b);
-    return shifted - logSum.read(b);
-  });
-}
 
 Expected<Tensor> normalize(Node &node, const Tensor &x, ArrayRef<int64_t> rows, bool centered,
                            Tensor scale, Tensor bias, double epsilon) {
@@ -51,30 +23,6 @@ Expected<Tensor> normalize(Node &node, const Tensor &x, ArrayRef<int64_t> rows, 
 }
 
 namespace {
-
-/// Applies `function` with the node's axis last. Before opset 13, all later axes join that one.
-template <Tensor (*Function)(Node &, const Tensor &)>
-Expected<Results> alongAxis(Node &node) {
-  Tensor x = node.input(0);
-  int64_t last = x.rank() - 1;
-  int64_t axis =
-      TRY(node.axis("axis", node.opset() < 13 ? std::min<int64_t>(1, last) : -1, x.rank()));
-  if (x.elementCount() == 0)
-    return x;
-  if (node.opset() >= 13 || axis == last)
-    return node.moveAxis(Function(node, node.moveAxis(x, axis, last)), last, axis);
-  Tensor rows =
-      node.reshape(x, x.sizes().slice(0, axis) + Sizes{node.count(x.sizes().slice(axis))});
-  return node.reshape(Function(node, rows), x.sizes());
-}
-
-Tensor hardmax(Node &node, const Tensor &x) {
-  Tensor first = node.argExtreme(x, x.rank() - 1, /*greatest=*/true, /*last=*/false);
-  return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
-    Val position = toInt64(b, b.indices().back());
-    return convert(position == first.read(b), x.elementType());
-  });
-}
 
 Tensor mean(Node &node, const Tensor &x, ArrayRef<int64_t> axes) {
   int64_t count = 1;
@@ -245,14 +193,11 @@ Expected<Results> lpNormalization(Node &node) {
 constexpr Operator operators[] = {
     {"BatchNormalization", 1, "Fffff", batchNormalization, Bounded::Yes},
     {"GroupNormalization", 18, "FFF", groupNormalization, Bounded::Batch},
-    {"Hardmax", 1, "F", alongAxis<hardmax>, Bounded::Yes},
     {"InstanceNormalization", 1, "FFF", instanceNormalization, Bounded::Batch},
     {"LayerNormalization", 17, "FF|F", layerNormalization, Bounded::Yes},
-    {"LogSoftmax", 1, "F", alongAxis<logSoftmax>, Bounded::Yes},
     {"LpNormalization", 1, "F", lpNormalization, Bounded::Yes},
     {"MeanVarianceNormalization", 9, "F", meanVarianceNormalization},
     {"RMSNormalization", 23, "Ff", rmsNormalization, Bounded::Yes},
-    {"Softmax", 1, "F", alongAxis<softmax>, Bounded::Yes},
 };
 
 } // namespace

@@ -1,13 +1,9 @@
-// The normalisations that other operators contain.
+// The normalisation that other operators contain.
 #pragma once
 
 #include "compiler/import/Operator.h"
 
 namespace castnn::onnx {
-
-/// Both work along the last axis.
-Tensor softmax(Node &node, const Tensor &rows);
-Tensor logSoftmax(Node &node, const Tensor &x);
 
 /// Normalises `x` along the last axis of the shape `rows`, then scales and shifts it by tensors
 /// that broadcast to it; `bias` may be null. `epsilon` is the default of the node's attribute.

@@ -3,6 +3,7 @@
 #include "compiler/import/operators/Heads.h"
 #include "compiler/import/operators/Normalization.h"
 #include "compiler/import/operators/Slicing.h"
+#include "compiler/import/operators/Softmax.h"
 
 namespace castnn::onnx {
 namespace {

@@ -7,23 +7,12 @@ using castnn::graph::Fault;
 
 namespace castnn::onnx {
 
-/// Each reshape of a transpose can double the size of a composed view's map.
-static bool isIntricateView(Value tensor) {
-  constexpr int64_t maxTerms = 256;
-  int64_t terms = 0;
-  if (auto view = tensor.getDefiningOp<graph::ViewOp>())
-    for (AffineExpr index : view.getMap().getResults())
-      index.walk([&](AffineExpr) { ++terms; });
-  return terms > maxTerms;
-}
-
 Tensor TensorBuilder::view(const Tensor &x, const Sizes &sizes,
                            function_ref<Indices(ArrayRef<Index>)> at) {
   Shape shape = sizes.bounds();
   if (product(shape) == 0)
     return empty(x.dtype, sizes);
-  Value source = isIntricateView(x.value) ? graph().copy(x.value) : x.value;
-  return Tensor{graph().view(source, shape, at(domainIndices(shape))), x.dtype}.withSizes(sizes);
+  return Tensor{graph().view(x.value, shape, at(domainIndices(shape))), x.dtype}.withSizes(sizes);
 }
 
 /// Whether a static reshape from `lhs` to `rhs` keeps each element that is no junk in its place:
