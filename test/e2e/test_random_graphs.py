@@ -9,7 +9,7 @@ import shutil
 import pytest
 
 from harness import TARGETS, builds, compile_model
-from random_graphs import combine, first_fault, generate, shrink
+from random_graphs import combine, first_fault, generate, generate_for_16_bits, shrink
 
 GRAPHS_PER_PROGRAM = 25
 QUICK_SHARE, FULL_SHARE = 10, 1000
@@ -58,14 +58,22 @@ def test_random_graphs(target, batch, tmp_path):
     check(cases, tmp_path, plain, "--optimize", "none")
 
 
-def check(cases, folder, target, *options):
+@pytest.mark.full
+@pytest.mark.parametrize("first", range(0, 40, 10))
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp16", 0.03), ("bf16", 0.25)])
+def test_random_graphs_in_16_bits(target, precision, tolerance, first, tmp_path):
+    cases = [generate_for_16_bits(seed) for seed in seeds_for(target, range(first, first + 10))]
+    check(cases, tmp_path, builds.quick(target), "--precision", precision, tolerance=tolerance)
+
+
+def check(cases, folder, target, *options, tolerance=None):
     def fault(case):
         def run():
             flags = [*options, *case.state_options()]
             return compile_model(case.model(), folder / "work/net", target, *flags).run(case.feed)
 
         try:
-            return first_fault(case, run)
+            return first_fault(case, run, tolerance)
         finally:
             shutil.rmtree(folder / "work")
 

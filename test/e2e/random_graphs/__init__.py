@@ -1,8 +1,8 @@
 """Seeded random ONNX graphs, and the shrinking of one that fails."""
 
 from .case import Case, combine
-from .generate import generate
+from .generate import generate, generate_for_16_bits
 from .judge import first_fault
 from .shrink import shrink
 
-__all__ = ["Case", "combine", "first_fault", "generate", "shrink"]
+__all__ = ["Case", "combine", "first_fault", "generate", "generate_for_16_bits", "shrink"]

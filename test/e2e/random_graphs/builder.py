@@ -19,7 +19,7 @@ SMALL, LARGE = 6000, 400_000
 """The most elements in a tensor: mostly few, and at times enough for several tasks or bands."""
 MAX_MULTIPLICATIONS = 20_000_000
 MAX_MAGNITUDE = 1e3
-# For each type that a graph computes in: the noise of each node, and the most that it may grow to.
+# For each precision: the noise of each node, and the most that it may grow to.
 NOISE = {np.float32: 1e-6, np.float16: 3e-4}
 MAX_DRIFT = {np.float32: 1e-4, np.float16: 6e-3}
 JUMPS = (
@@ -47,8 +47,9 @@ def magnitude(value):
 class Builder:
     """`g.Conv(x, w, pads=...)` adds a node and gives its output; an array becomes a weight."""
 
-    def __init__(self, seed, max_elements, real):
-        self.max_elements, self.real = max_elements, real
+    def __init__(self, seed, max_elements, real, precision):
+        """Tensors have the type `real`, and results must stand rounding to `precision`."""
+        self.max_elements, self.real, self.precision = max_elements, real, precision
         self.random = np.random.default_rng(seed)
         self.names = (f"g{seed}_{number}" for number in itertools.count())
         self.nodes, self.visible = [], []
@@ -182,7 +183,7 @@ class Builder:
         # The standard leaves the mean of nothing undefined.
         require(op_type != "ReduceMean" or self.values[inputs[0]].size)
         # With 11 bits, rounding would too often decide the side of a jump.
-        require(self.real != np.float16 or op_type not in JUMPS.split())
+        require(self.precision != np.float16 or op_type not in JUMPS.split())
         outputs = [next(self.names) for _ in range(count)]
         return helper.make_node(op_type, inputs, outputs, f"{op_type}_{outputs[0]}", **attributes)
 
@@ -207,5 +208,7 @@ class Builder:
             return twin
         require(np.all(np.abs(value) < MAX_MAGNITUDE))
         scale = magnitude(value)
-        require(np.all(np.abs(twin - value) <= MAX_DRIFT[self.real] * scale))
-        return np.asarray(twin + NOISE[self.real] * scale * self.normal(value.shape), value.dtype)
+        require(np.all(np.abs(twin - value) <= MAX_DRIFT[self.precision] * scale))
+        return np.asarray(
+            twin + NOISE[self.precision] * scale * self.normal(value.shape), value.dtype
+        )

@@ -25,7 +25,16 @@ KINDS = [
 
 def generate(seed):
     max_elements, real, step_lists = KINDS[seed % len(KINDS)]
-    g = Builder(seed, max_elements, real)
+    return draw(Builder(seed, max_elements, real, precision=real), step_lists)
+
+
+def generate_for_16_bits(seed):
+    """A graph of float32, with large layers, that `--precision` changes only a little."""
+    g = Builder(seed, LARGE, np.float32, precision=np.float16)
+    return draw(g, [COMMON_STEPS, blocks.STEPS, attention.STEPS])
+
+
+def draw(g, step_lists):
     wanted = g.between(MIN_NODES, MAX_NODES - 10)
     while len(g.nodes) < wanted:
         mark = g.mark()
