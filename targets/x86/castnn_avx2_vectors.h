@@ -102,8 +102,8 @@ CASTNN_VECTOR float vf_greatest(vf a) {
 
 CASTNN_VECTOR vi vi_add(vi a, vi b) { return _mm256_add_epi32(a, b); }
 CASTNN_VECTOR vi vi_sub(vi a, vi b) { return _mm256_sub_epi32(a, b); }
-CASTNN_VECTOR vi vi_shl(vi a, vi b) { return _mm256_sllv_epi32(a, b); }
-CASTNN_VECTOR vi vi_shr(vi a, vi b) { return _mm256_srav_epi32(a, b); }
+CASTNN_VECTOR vi vi_shl(vi a, vi b) { return CASTNN_SHIFT(uint32_t, a, <<, b, _mm256_sllv_epi32); }
+CASTNN_VECTOR vi vi_shr(vi a, vi b) { return CASTNN_SHIFT(int32_t, a, >>, b, _mm256_srav_epi32); }
 CASTNN_VECTOR vf vf_convert(vi a) { return _mm256_cvtepi32_ps(a); }
 
 #include "castnn_avx2_integers.h"

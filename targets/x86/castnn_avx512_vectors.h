@@ -82,8 +82,8 @@ CASTNN_VECTOR float vf_greatest(vf a) { return vf_ne(a, a) ? NAN : _mm512_reduce
 
 CASTNN_VECTOR vi vi_add(vi a, vi b) { return _mm512_add_epi32(a, b); }
 CASTNN_VECTOR vi vi_sub(vi a, vi b) { return _mm512_sub_epi32(a, b); }
-CASTNN_VECTOR vi vi_shl(vi a, vi b) { return _mm512_sllv_epi32(a, b); }
-CASTNN_VECTOR vi vi_shr(vi a, vi b) { return _mm512_srav_epi32(a, b); }
+CASTNN_VECTOR vi vi_shl(vi a, vi b) { return CASTNN_SHIFT(uint32_t, a, <<, b, _mm512_sllv_epi32); }
+CASTNN_VECTOR vi vi_shr(vi a, vi b) { return CASTNN_SHIFT(int32_t, a, >>, b, _mm512_srav_epi32); }
 CASTNN_VECTOR vf vf_convert(vi a) { return _mm512_cvtepi32_ps(a); }
 
 #include "castnn_avx512_integers.h"

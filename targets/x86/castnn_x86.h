@@ -39,3 +39,13 @@
 #else
 #define CASTNN_ADD_IN_ORDER(sum, a) sum = vi_add(sum, a)
 #endif
+
+// Given the intrinsic, GCC builds a vector even of a constant count; the operator gets an
+// immediate.
+#ifdef __GNUC__
+#define CASTNN_LANES_OF(type, a) ((type __attribute__((vector_size(sizeof(vi)))))(a))
+#define CASTNN_SHIFT(type, a, op, b, intrinsic)                                                    \
+  (vi)(CASTNN_LANES_OF(type, a) op CASTNN_LANES_OF(type, b))
+#else
+#define CASTNN_SHIFT(type, a, op, b, intrinsic) intrinsic(a, b)
+#endif
