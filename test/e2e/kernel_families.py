@@ -10,6 +10,7 @@ from onnx import TensorProto
 
 from harness import Graph
 
+MICROSOFT = "com.microsoft"
 SAME = {"pads": [1] * 4}
 
 
@@ -98,6 +99,10 @@ def narrow_weights(g):
     x, codes = g.input([3, 130]), g.random.integers(-128, 128, [130, 77], np.int8)
     g.output(g.MatMul(x, g.DequantizeLinear(codes, np.float32(0.01))))
     g.output(g.MatMul(x, g.Cast(g.normal(130, 77).astype(np.float16), to=TensorProto.FLOAT)))
+    packed, sizes = g.random.integers(0, 256, [21, 5, 16], np.uint8), {"K": 130, "N": 21}
+    g.output(g.MatMulNBits(x, packed, g.normal(21, 5), block_size=32, domain=MICROSOFT, **sizes))
+    halves = g.Cast(weights(g, 13, 11, 3, 3).astype(np.float16), to=TensorProto.FLOAT)
+    output_image(g, g.Conv(image(g, 9, 7, 11), halves, **SAME))
 
 
 def every_kernel_family():

@@ -104,4 +104,4 @@ def upsample(g):
     return finish(g, op.conv_transpose(g, x, window))
 
 
-STEPS = [*[inverted_residual] * 3, squeeze_and_excite, *[conv_then_pool] * 2, fire, upsample]
+STEPS = [*[inverted_residual] * 5, squeeze_and_excite, *[conv_then_pool] * 2, fire, upsample]

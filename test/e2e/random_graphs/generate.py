@@ -18,6 +18,7 @@ KINDS = [
     (SMALL, np.float32, [COMMON_STEPS, rare_operators.STEPS, LAYERS]),
     (LARGE, np.float32, [COMMON_STEPS, LAYERS, LAYERS]),
     (LARGE, np.float32, [LAYERS]),
+    (LARGE, np.float32, [blocks.STEPS]),
     (SMALL, np.float32, [COMMON_STEPS]),
     (SMALL, np.float16, [COMMON_STEPS, rare_operators.STEPS, blocks.STEPS + attention.STEPS]),
 ]
