@@ -86,7 +86,8 @@ def integers(g):
         return g.random.integers(-64, 64, shape, np.int8)
 
     grid, fine = [np.float32(2**-4), np.uint8(120)], [np.float32(2**-8), np.int8(0)]
-    for shape, groups in [([13, 11, 3, 3], 1), ([13, 22, 1, 1], 1), ([21, 1, 3, 3], 21)]:
+    dense = [([13, 11, 3, 3], 1), ([7, 6, 2, 2], 1), ([13, 22, 1, 1], 1)]
+    for shape, groups in [*dense, ([21, 1, 3, 3], 21)]:
         x, pads = image(g, 17, 14, shape[1] * groups, np.uint8), [shape[2] // 2] * 4
         y = g.QLinearConv(x, *grid, codes(*shape), *fine, *grid, group=groups, pads=pads)
         output_image(g, y)
