@@ -37,6 +37,8 @@ struct InstructionSet {
   int64_t sharedCacheBytes = 8 << 20;
   double sharedCacheBytesPerCycle = 12;
   double memoryBytesPerCycle = 5;
+  /// Whether weights that are read once, in order, come sooner with prefetch instructions.
+  bool prefetchesStreams = true;
 };
 
 constexpr int64_t floatBytes = 4;

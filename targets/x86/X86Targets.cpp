@@ -20,7 +20,7 @@ CpuDescription describeAvx512() {
 
 CpuDescription describeAvx2() {
   return {"x86-avx2",
-          {.lanes = 8, .integerDot = IntegerDot::Words},
+          {.lanes = 8, .integerDot = IntegerDot::Words, .prefetchesStreams = false},
           {"castnn_avx2_vectors.h", "castnn_avx2_integers.h", "castnn_avx2_halves.h",
            "castnn_half_lanes.h", "castnn_integer_lanes.h", "castnn_x86.h"},
           {"avx2", "fma"},

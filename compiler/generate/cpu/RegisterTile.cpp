@@ -98,6 +98,8 @@ private:
 
   /// Hardware prefetchers stop at each page, which leaves a lone core well short of its bandwidth.
   void prefetchStreams(const Pointer &panel, int64_t steps) {
+    if (!isa.prefetchesStreams)
+      return;
     for (int64_t number = 0; number * tile.panelWidth < tile.vectors * isa.lanes; ++number)
       for (int64_t line = 0; line < steps * tile.panelWidth; line += cacheLine())
         tile.advanced(panel, number * tile.panelDistance + line + linesAhead * cacheLine())
