@@ -64,6 +64,12 @@ static std::optional<BandSchedule> scheduleLines(const BandShape &shape,
                   shape.window.dims.back().output * shape.window.resultChannels();
     addLayer(schedule, *shape.tail, schedule.tail, shape.window, isa);
   }
+  if (shape.pool) {
+    heldFloats += shape.pool->dims.front().stride * shape.window.dims.back().output *
+                  shape.window.resultChannels();
+    schedule.cycles += windowCycles(*shape.pool, isa);
+    schedule.savedCycles += roundTripCycles(shape.window, isa);
+  }
   if (heldFloats * floatBytes > isa.privateCacheBytes / 2)
     return std::nullopt;
   return schedule;
@@ -71,7 +77,8 @@ static std::optional<BandSchedule> scheduleLines(const BandShape &shape,
 
 static std::optional<BandSchedule> scheduleChannels(const BandShape &shape,
                                                     const InstructionSet &isa) {
-  if (!shape.head || shape.tail || shape.head->taps() > 1 || shape.head->readsPadding())
+  if (!shape.head || shape.tail || shape.pool || shape.head->taps() > 1 ||
+      shape.head->readsPadding())
     return std::nullopt;
   // Narrow tiles keep a block's map small, and leave more blocks to share among threads.
   InstructionSet narrow = isa;

@@ -14,6 +14,8 @@ struct BandShape {
   ConvShape window;
   /// A pointwise convolution of the window's result.
   std::optional<ConvShape> tail;
+  /// In place of a tail: a pool of the window's result that takes each line once.
+  std::optional<ConvShape> pool;
   /// Whether the tail also reads the head's result, as a residual.
   bool tailReadsHead = false;
 };

@@ -37,6 +37,12 @@ def stem_with_pool(graph, batch):
     graph.output(graph.MaxPool(graph.Relu(x), name="pool", **window))
 
 
+def pooled_after_window(graph, batch):
+    x = conv(graph, graph.input([batch, 6, 45, 24]), 6, 37)
+    x = graph.Relu(conv(graph, x, 37, 37, 3, groups=37, name="then_pool"))
+    graph.output(graph.AveragePool(x, kernel_shape=[2, 3], strides=[2, 2]))
+
+
 def excited(graph, batch, name, sides, channels, groups, **window):
     x = silu(graph, conv(graph, graph.input([batch, 6, *sides]), 6, channels))
     x = silu(graph, conv(graph, x, channels, channels, groups=groups, name=name, **window))
@@ -50,6 +56,7 @@ def test_bands_are_right_at_any_thread_count(build, cpu_target, batch):
     inverted_residual(graph, batch)
     stem_with_residual(graph, batch)
     stem_with_pool(graph, batch)
+    pooled_after_window(graph, batch)
     excited(graph, batch, "by_channels", [7, 5], 203, 203, window=5)
     excited(graph, batch, "by_lines", [131, 48], 21, 21, window=3, strides=[2, 2], dilations=[2, 1])
     excited(graph, batch, "grouped", [9, 6], 192, 48, window=3)
@@ -59,6 +66,7 @@ def test_bands_are_right_at_any_thread_count(build, cpu_target, batch):
         "inverted": "pointwise+depthwise+pointwise",
         "stem": "direct+depthwise+pointwise",
         "pool": "direct+window",
+        "then_pool": "pointwise+depthwise+window",
         "by_channels": "pointwise+depthwise+reduce",
         "by_lines": "pointwise+depthwise+reduce",
         "grouped": "pointwise+grouped+reduce",

@@ -20,7 +20,9 @@ static bool isWindow(Operation *op) {
 Band Band::around(Operation *op) {
   Band band;
   for (Operation *member : bandOf(op)) {
-    if (isWindow(member))
+    if (band.window && isa<PoolOp>(member))
+      band.pool = cast<PoolOp>(member);
+    else if (isWindow(member))
       band.window = cast<ProducerOp>(member);
     else if (auto conv = dyn_cast<ConvOp>(member))
       (band.window ? band.tail : band.head) = conv;
@@ -32,7 +34,8 @@ Band Band::around(Operation *op) {
 
 SmallVector<Operation *> Band::ops() const {
   Band layers = *this;
-  SmallVector<Operation *> all = {layers.head, layers.window, layers.tail, layers.summary};
+  SmallVector<Operation *> all = {layers.head, layers.window, layers.tail, layers.summary,
+                                  layers.pool};
   llvm::erase(all, nullptr);
   return all;
 }
@@ -43,6 +46,8 @@ BandShape Band::shape() const {
     shape.head = convShapeOf(head);
   if (tail)
     shape.tail = convShapeOf(tail);
+  if (pool)
+    shape.pool = convShapeOf(pool);
   shape.tailReadsHead = head && !head->hasOneUse();
   return shape;
 }
@@ -70,6 +75,16 @@ static ConvOp tailOf(ProducerOp window) {
               llvm::all_of(conv.getStrides(), [](int64_t stride) { return stride == 1; }) &&
               shapeOf(conv).drop_back() == shapeOf(result).drop_back();
   return fits ? conv : nullptr;
+}
+
+static PoolOp poolOf(ProducerOp window) {
+  Value result = window->getResult(0);
+  auto pool = result.hasOneUse() ? dyn_cast<PoolOp>(*result.user_begin()) : nullptr;
+  if (!pool || pool->getBlock() != window->getBlock() || !isWindow(pool) || !isFreeLayer(pool))
+    return nullptr;
+  WindowDim down = convShapeOf(pool).dims.front();
+  bool fits = down.span(1) == down.stride && down.pad == 0 && !down.readsPadding();
+  return fits ? pool : nullptr;
 }
 
 /// Whether `use` is `tail` reading an element whose line the window's ring still holds.
@@ -122,6 +137,9 @@ static std::optional<Band> bestBandAround(ProducerOp window, const InstructionSe
   SmallVector<Band> candidates = {{headOf(window, nullptr), window, nullptr, summaryOf(window)}};
   if (tail)
     candidates.append({{nullptr, window, tail}, {headOf(window, tail), window, tail}});
+  if (PoolOp pool = poolOf(window))
+    candidates.append({{.window = window, .pool = pool},
+                       {.head = headOf(window, nullptr), .window = window, .pool = pool}});
   std::optional<Band> best;
   double mostSaved = 0;
   for (const Band &band : candidates) {
@@ -137,17 +155,18 @@ static std::optional<Band> bestBandAround(ProducerOp window, const InstructionSe
 void findBands(Operation *model, const InstructionSet &isa) {
   SmallVector<ProducerOp> windows;
   model->walk([&](ProducerOp op) {
-    if (isWindow(op) && isFreeLayer(op))
+    if (isWindow(op))
       windows.push_back(op);
   });
   int64_t count = 0;
   for (ProducerOp window : windows) {
-    std::optional<Band> band = bestBandAround(window, isa);
+    std::optional<Band> band = isFreeLayer(window) ? bestBandAround(window, isa) : std::nullopt;
     if (!band)
       continue;
-    // Nothing else uses the head, nor a window that has a tail, so both can wait for their user.
-    if (band->tail)
-      window->moveBefore(band->tail);
+    // Nothing else uses the head, nor a window that has a tail or a pool, so both can wait for
+    // their user.
+    if (band->tail || band->pool)
+      window->moveBefore(band->ops().back());
     if (band->head)
       band->head->moveBefore(window);
     Attribute number = mlir::Builder(model).getI64IntegerAttr(count++);

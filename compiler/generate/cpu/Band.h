@@ -14,6 +14,7 @@ struct Band {
   graph::ConvOp tail;
   /// In place of a tail: a reduction of the window's result over all positions.
   graph::ReduceOp summary;
+  graph::PoolOp pool;
 
   /// The band that `findBands` made of `op` and its neighbours.
   static Band around(mlir::Operation *op);

@@ -5,6 +5,7 @@
 #include "compiler/generate/Shapes.h"
 #include "compiler/generate/cpu/Band.h"
 #include "compiler/generate/cpu/DirectConv.h"
+#include "compiler/generate/cpu/LinePrefetch.h"
 #include "compiler/generate/cpu/WindowLayer.h"
 #include "compiler/select/Tasks.h"
 
@@ -23,6 +24,8 @@ public:
       head.emplace(band.head, schedule.head, isa, plan);
     if (band.tail)
       tail.emplace(band.tail, schedule.tail, isa, plan);
+    if (band.pool)
+      pool.emplace(band.pool, isa, plan);
   }
 
   void generate() {
@@ -86,40 +89,54 @@ private:
         });
   }
 
+  /// A step gives one line of the band's last layer.
   void emitLines(KernelBuilder &k) {
-    int64_t lines = shape.batch * down.output;
-    int64_t tasks = std::min(lines, taskCountFor(schedule.cycles));
-    Span mine = shareOf(k.task(tasks), tasks, lines);
-    if (tail) {
-      Pointer line = k.scratch("line", band.window.getTensorType().getElementType(),
-                               across.output * shape.resultChannels());
-      k.relocate(band.window->getResult(0), [line, this](ArrayRef<Index> at) {
-        return line + (at[2] * shape.resultChannels() + at[3]);
+    int64_t linesPerStep = pool ? band.pool.getStrides().front() : 1;
+    int64_t stepsPerImage = pool ? graph::shapeOf(band.pool)[1] : down.output;
+    int64_t steps = shape.batch * stepsPerImage;
+    int64_t tasks = std::min(steps, taskCountFor(schedule.cycles));
+    Span mine = shareOf(k.task(tasks), tasks, steps);
+    int64_t channels = shape.resultChannels();
+    Pointer lines;
+    if (tail || pool)
+      lines = k.scratch("lines", band.window.getTensorType().getElementType(),
+                        linesPerStep * across.output * channels);
+    k.loop({"step", mine.begin, mine.end}, [&](const Index &number) {
+      Index image = number / stepsPerImage;
+      Index step = number % stepsPerImage;
+      if (lines)
+        k.relocate(band.window->getResult(0), [=, width = across.output](ArrayRef<Index> at) {
+          return lines + (((at[1] - step * linesPerStep) * width + at[2]) * channels + at[3]);
+        });
+      k.loop({"line", 0, linesPerStep}, [&](const Index &line) {
+        emitLine(k, image, step * linesPerStep + line, k.less(mine.begin, number + line));
       });
-    }
-    Pointer lineTotals = band.summary ? lineTotalsIn(k) : Pointer();
-    k.loop({"line", mine.begin, mine.end}, [&](const Index &number) {
-      Index image = number / down.output;
-      Index y = number % down.output;
-      Span fresh = head ? linesToAdd(k, y, k.less(mine.begin, number)) : Span();
-      auto ring = head ? emitRingTable(k, y * down.stride - down.pad) : nullptr;
-      k.loop({"block", 0, schedule.blocks}, [&](const Index &block) {
-        if (head) {
-          holdHead(k, held + block * heldFloatsPerBlock(), block, ring);
-          k.loop({"y", fresh.begin, fresh.end}, [&](const Index &line) {
-            head->emit(k, taskOf(schedule.head, image, line, {block, block + 1}));
-          });
-        }
-        if (head)
-          prefetchInput(k, image, fresh.end, block);
-        window.emitLine(k, {image, y}, {block, schedule.blockWidth});
-        if (band.summary)
-          summarizeLine(k, image, y, {block, schedule.blockWidth},
-                        lineTotals + number * shape.resultChannels());
-      });
-      if (tail)
-        tail->emit(k, taskOf(schedule.tail, image, y, {0, schedule.tail.product.blocks()}));
+      if (pool)
+        pool->emitLine(k, {image, step}, {0, roundUp(channels, isa.lanes)});
     });
+  }
+
+  /// Line `y` of the window, with the head's lines for it, and the tail's or the summary's from it.
+  void emitLine(KernelBuilder &k, const Index &image, const Index &y, Val isLaterInTask) {
+    Span fresh = head ? linesToAdd(k, y, isLaterInTask) : Span();
+    auto ring = head ? emitRingTable(k, y * down.stride - down.pad) : nullptr;
+    k.loop({"block", 0, schedule.blocks}, [&](const Index &block) {
+      if (head) {
+        holdHead(k, held + block * heldFloatsPerBlock(), block, ring);
+        k.loop({"y", fresh.begin, fresh.end},
+               [&](const Index &line) { emitHeadLine(k, image, line, block); });
+      }
+      window.emitLine(k, {image, y}, {block, schedule.blockWidth});
+      if (band.summary)
+        summarizeLine(k, image, y, {block, schedule.blockWidth});
+    });
+    auto fetchNextLine = [&](const Index &, const Index &tile) {
+      UpcomingLine{band.window->getOperand(0), down, image, y + 1}.prefetch(
+          k, tile, schedule.tail.product.tiling.tiles);
+    };
+    if (tail)
+      tail->emit(k, taskOf(schedule.tail, image, y, {0, schedule.tail.product.blocks()}),
+                 head ? nullptr : TileHook(fetchNextLine));
   }
 
   /// The lines of the head that line `y` of the window reads, less those that the ring has.
@@ -132,24 +149,14 @@ private:
     return {k.max(0, first + kept), k.min(down.input, first + down.span(1))};
   }
 
-  /// Asks for one block's share of the input that the head takes next, from its line `y` on.
-  void prefetchInput(KernelBuilder &k, const Index &image, const Index &y, const Index &block) {
-    ConvShape layer = convShapeOf(band.head);
-    const WindowDim &dim = layer.dims.front();
-    Shape strides = stridesOf(band.head.getInput());
-    int64_t planes = strides[2] == 1 ? layer.inputChannels : 1;
-    int64_t lineFloats = layer.dims.back().input * layer.inputChannels / planes;
-    if (strides[1] != lineFloats)
-      return;
-    int64_t share =
-        roundUp(ceilDiv(down.stride * dim.stride * lineFloats, schedule.blocks), cacheLineFloats);
-    Index firstNew = y * dim.stride + (std::max<int64_t>(0, dim.span(1) - dim.stride) - dim.pad);
-    Pointer start = k.at(band.head.getInput(), {image, 0, 0, 0}) + firstNew * lineFloats;
-    k.loop({"plane", 0, planes}, [&](const Index &plane) {
-      k.loop({"ahead", 0, share, cacheLineFloats}, [&](const Index &offset) {
-        (start + (plane * strides[3] + block * share + offset)).prefetch();
-      });
-    });
+  void emitHeadLine(KernelBuilder &k, const Index &image, const Index &line, const Index &block) {
+    UpcomingLine next{band.head.getInput(), convShapeOf(band.head).dims.front(), image,
+                      line + down.stride};
+    int64_t tiles = schedule.head.product.tiling.tiles;
+    head->emit(k, taskOf(schedule.head, image, line, {block, block + 1}),
+               [&](const Index &, const Index &tile) {
+                 next.prefetch(k, block * tiles + tile, schedule.blocks * tiles);
+               });
   }
 
   /// Combines `count` vectors, several side by side to hide the latency of combining.
@@ -195,7 +202,8 @@ private:
   }
 
   void summarizeLine(KernelBuilder &k, const Index &image, const Index &y,
-                     const ChannelBlock &block, const Pointer &to) {
+                     const ChannelBlock &block) {
+    Pointer to = lineTotalsIn(k) + (image * down.output + y) * shape.resultChannels();
     forEachVectorOf(
         k, block, shape.resultChannels(), isa.lanes, [&](const Index &channel, Lanes lanes) {
           Val totals = combineAll(k, across.output, [&](const Index &x) {
@@ -232,6 +240,7 @@ private:
   WindowLayer window;
   std::optional<DirectConv> head;
   std::optional<DirectConv> tail;
+  std::optional<WindowLayer> pool;
   Pointer held;
 };
 

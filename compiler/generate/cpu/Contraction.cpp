@@ -136,6 +136,8 @@ private:
   }
 
   void emitStrips(const TileRows &rows) {
+    if (operands.beforeTile)
+      operands.beforeTile(rows.line, rows.tile);
     if (widened && schedule.prefetches) {
       Index next = rows.pass + 1;
       operands.narrow->prefetch(

@@ -29,6 +29,8 @@ ContractionTask beginTask(KernelBuilder &k, const ContractionSchedule &schedule,
 /// The rows that `tiles` cover.
 Span rowsOf(Builder &b, const RowTiling &tiling, const Span &tiles);
 
+using TileHook = llvm::function_ref<void(const Index &line, const Index &tile)>;
+
 struct ContractionOperands {
   /// Where a row of the left operand starts.
   llvm::function_ref<Pointer(const Index &line, const Index &row)> row;
@@ -48,6 +50,7 @@ struct ContractionOperands {
   /// Takes the place of `panels`. A lone tile widens these in registers; otherwise each pass first
   /// widens its block into scratch.
   std::optional<NarrowPanels> narrow;
+  TileHook beforeTile;
 };
 
 /// Multiplies the task's rows by one block of columns.

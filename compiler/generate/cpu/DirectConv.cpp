@@ -4,6 +4,7 @@
 #include "compiler/generate/Shapes.h"
 #include "compiler/generate/cpu/Bfloat16.h"
 #include "compiler/generate/cpu/Kernels.h"
+#include "compiler/generate/cpu/LinePrefetch.h"
 
 using namespace mlir;
 
@@ -88,7 +89,7 @@ DirectConv::DirectConv(graph::ConvOp op, const DirectSchedule &schedule, const I
                return joined(group * shape.outputChannels + column, window.filterIndices(step));
              }) {}
 
-void DirectConv::emit(KernelBuilder &k, const ContractionTask &task) {
+void DirectConv::emit(KernelBuilder &k, const ContractionTask &task, TileHook beforeTile) {
   const ContractionSchedule &product = schedule.product;
   DirectRows rows(shape, schedule, task);
   Indices origin = box ? rows.boxOrigin(k) : Indices();
@@ -105,7 +106,8 @@ void DirectConv::emit(KernelBuilder &k, const ContractionTask &task) {
                                   .depth = window.loops,
                                   .finish = finish,
                                   .finishIsHeavy = isHeavy(op.getEpilogue()),
-                                  .step = &stepFor(op.getInput())};
+                                  .step = &stepFor(op.getInput()),
+                                  .beforeTile = beforeTile};
   DepthLoop &channels = operands.depth.back();
   channels = {channels.extent / shape.channelsPerStep(), channels.stride * shape.channelsPerStep()};
   filter.supply(k, product, rows.group(), operands);
@@ -117,7 +119,16 @@ void generateDirectConv(graph::ConvOp op, const InstructionSet &isa, PlanBuilder
   DirectSchedule schedule = scheduleDirect(shape, isa);
   DirectConv conv(op, schedule, isa, plan);
   KernelBuilder k(plan, op, shape.taps() == 1 ? "pointwise" : "conv");
-  conv.emit(k, beginTask(k, schedule.product, schedule.product.shape.batch));
+  const ContractionSchedule &product = schedule.product;
+  ContractionTask task = beginTask(k, product, product.shape.batch);
+  // Nothing overlaps the copying of a box, so a task fetches the box of the next.
+  auto fetchNextBox = [&](const Index &line, const Index &tile) {
+    UpcomingLine{op.getInput(), shape.dims.front(), task.batch, line + product.maxLinesPerTask()}
+        .prefetch(k, tile, product.tiling.tiles);
+  };
+  bool hasWholeLines = !schedule.box.empty() && shape.dims.size() == 2 && shape.groups == 1 &&
+                       schedule.rowDims == 1 && product.tileTasks == 1 && product.blocks() == 1;
+  conv.emit(k, task, hasWholeLines ? TileHook(fetchNextBox) : nullptr);
   k.launch();
 }
 

@@ -56,7 +56,7 @@ public:
              PlanBuilder &plan);
 
   /// Computes and stores the part of the result that one task of the schedule has.
-  void emit(KernelBuilder &k, const ContractionTask &task);
+  void emit(KernelBuilder &k, const ContractionTask &task, TileHook beforeTile = nullptr);
 
 private:
   graph::ConvOp op;
