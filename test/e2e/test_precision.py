@@ -1,10 +1,12 @@
 """`--precision`: what each target rounds to 16 bits, and that sums stay fp32."""
 
+import sys
+
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from harness import Graph, assert_close, castnn, reference
+from harness import CASTNN, ROOT, Graph, assert_close, call, castnn, reference
 from harness.builds import quick
 
 # A few times the rounding error of one number.
@@ -79,3 +81,10 @@ def test_precision_needs_the_optimiser(tmp_path):
     assert (
         "--optimize none" in castnn("compile", "m.onnx", "-o", tmp_path, *options, status=2).stderr
     )
+
+
+@pytest.mark.full
+def test_trained_models_are_as_close_once_quantised_as_under_onnx_runtime(tmp_path):
+    env = {"CASTNN": CASTNN, "CASTNN_CACHE": tmp_path / "cache"}
+    script = ROOT / "tools/trained/quantized.py"
+    assert call(sys.executable, script, "--folder", tmp_path, env=env).stdout.count("as close") == 3

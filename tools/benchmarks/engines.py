@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,9 @@ def start_openvino(openvino: Any, model: str, threads: int, precision: str = "f3
     return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)
 
 
+ENGINES: dict[str, Callable[[Any, str, int], Run]]
 ENGINES = {"castnn": start_castnn, "onnxruntime": start_onnxruntime, "openvino": start_openvino}
-ENGINES["openvino:bf16"] = lambda *arguments: start_openvino(*arguments, "bf16")
+ENGINES["openvino:bf16"] = partial(start_openvino, precision="bf16")
 # The libraries that a C or C++ program must ship, under each peer's Python package.
 RUNTIME_FILES = {
     "onnxruntime": ["capi/libonnxruntime.so*"],

@@ -145,7 +145,8 @@ VARIANTS = {
 def prepare(options: argparse.Namespace, model: Path, key: str) -> Path | None:
     """What the variant's engine loads; None if the model has no such variant."""
     logging.disable(logging.WARNING)  # ONNX Runtime's quantisers name every node.
-    variant, folder = VARIANTS[key], options.work / model.stem / key
+    variant = VARIANTS[key]
+    folder: Path = options.work / model.stem / key
     folder.mkdir(parents=True, exist_ok=True)
     np.savez(folder / "feed.npz", allow_pickle=False, **random_feed(onnx.load(model), seed=0))
     if variant.convert:

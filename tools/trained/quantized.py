@@ -6,6 +6,7 @@ The exit status is 1 if castnn refuses a model, or is further off than ONNX Runt
 """
 
 import argparse
+import logging
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -114,6 +115,7 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := sorted(set(options.models) - set(CASES)):
         parser.error(f"unknown models {unknown}; choose from {list(CASES)}")
+    logging.disable(logging.WARNING)  # The quantiser repeats its advice for each model.
     options.folder.mkdir(parents=True, exist_ok=True)
     verdicts = [is_as_close(name, options) for name in options.models or CASES]
     return 0 if all(verdicts) else 1
