@@ -20,7 +20,7 @@ struct ThreadPool {
   int start(const castnn_options &) { return 0; }
   void stop() {}
   bool isParallel() const { return false; }
-  void run(castnn_kernel *, const castnn_call &, int64_t) {}
+  void run(castnn_kernel *, const castnn_call &, int64_t, bool) {}
   void rest() {}
 };
 
@@ -66,20 +66,21 @@ public:
     return static_cast<const char *>(state.bases[location.base]) + location.offset;
   }
 
-  /// Recurses as deep as the model nests its control flow.
-  castnn_status walk(const Step *step, size_t count) {
+  /// Recurses as deep as the model nests its control flow. Every other trip of a loop takes its
+  /// tasks `backward`, and so starts with the weights that the trip before left in the cache.
+  castnn_status walk(const Step *step, size_t count, bool backward = false) {
     castnn_status status = CASTNN_OK;
     for (const Step *end = step + count; step != end && status == CASTNN_OK;
          step += 1 + step->bodySteps + step->elseSteps) {
       const Step *body = step + 1;
       if (step->kind == Step::Launch)
-        status = runLaunch(*step);
+        status = runLaunch(*step, backward);
       else if (step->kind == Step::Branch)
-        status = holds(*step) ? walk(body, step->bodySteps)
-                              : walk(body + step->bodySteps, step->elseSteps);
+        status = holds(*step) ? walk(body, step->bodySteps, backward)
+                              : walk(body + step->bodySteps, step->elseSteps, backward);
       else
         for (int64_t trip = 0; trip < step->count && status == CASTNN_OK && holds(*step); ++trip)
-          status = walk(body, step->bodySteps);
+          status = walk(body, step->bodySteps, trip % 2 != 0);
     }
     return status;
   }
@@ -89,15 +90,14 @@ private:
     return !step.locations || *static_cast<const char *>(address(*step.locations)) != 0;
   }
 
-  castnn_status runLaunch(const Step &step) {
+  castnn_status runLaunch(const Step &step, bool backward) {
     const int64_t start = session.profile ? nanoseconds() : 0;
-    castnn_call call = {step.locations, state.bases, state.scratch,
-                        &state.fault,   false,       state.extensions};
+    const castnn_call call = {step.locations, state.bases, state.scratch,
+                              &state.fault,   false,       state.extensions};
     if (step.count > 1 && state.pool.isParallel())
-      state.pool.run(step.kernel, call, step.count);
+      state.pool.run(step.kernel, call, step.count, backward);
     else
-      for (ptrdiff_t task = 0; task < step.count; ++task, call.follows = true)
-        step.kernel(&call, task);
+      runTasks(step.kernel, call, 0, step.count, backward);
     if (session.profile)
       session.reportLaunch(plan, step.operation, start, nanoseconds());
     if (state.fault)

@@ -86,8 +86,8 @@ public:
   bool isParallel() const { return threads > 1; }
 
   /// Returns when all tasks are done. The workers then stay awake for more, until `rest`.
-  void run(castnn_kernel *kernel, const castnn_call &call, int64_t tasks) {
-    const uint32_t lanes = queue.publish(kernel, call, tasks);
+  void run(castnn_kernel *kernel, const castnn_call &call, int64_t tasks, bool backward = false) {
+    const uint32_t lanes = queue.publish(kernel, call, tasks, backward);
     if (parallelFor) {
       parallelFor(parallelForUser, static_cast<int32_t>(lanes), workForCaller, &queue);
       return;

@@ -42,6 +42,14 @@ constexpr Step loop(const castnn_location *condition, int64_t trips, uint32_t bo
   return {Step::Loop, 0, bodySteps, 0, nullptr, condition, trips};
 }
 
+/// Runs the tasks from `begin` up to `end` on this thread, or the same ones in reverse.
+inline void runTasks(castnn_kernel *kernel, castnn_call call, int64_t begin, int64_t end,
+                     bool backward) {
+  call.follows = call.follows && !backward;
+  for (int64_t task = begin; task < end; ++task, call.follows = !backward)
+    kernel(&call, static_cast<ptrdiff_t>(backward ? begin + end - 1 - task : task));
+}
+
 /// Where a run leaves the sizes of an output that depends on the data.
 struct OutputExtents {
   size_t output;

@@ -2,7 +2,7 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#include "castnn_kernel.h"
+#include "castnn_steps.h"
 #include "castnn_threads.h"
 
 namespace CASTNN_NAMESPACE {
@@ -11,7 +11,8 @@ constexpr int32_t maxThreads = 1024;
 
 /// A launch is cut into chunks of tasks, and each thread gets a contiguous range of them, so that
 /// it meets the same part of a tensor in one kernel after another. A thread works from the front of
-/// its own range, and then from the back of the others'.
+/// its own range, and then from the back of the others'; in a `backward` launch, the other way
+/// round.
 ///
 /// Threads read the launch only while they hold an unfinished chunk, and it is replaced only when
 /// there is none. So a thread may arrive late, or not at all, and nobody waits for it.
@@ -26,8 +27,10 @@ public:
   TaskQueue(Lane *lanes, uint32_t laneCount) : lanes(lanes), laneCount(laneCount) {}
 
   /// Returns the number of lanes that got work.
-  uint32_t publish(castnn_kernel *newKernel, const castnn_call &newCall, int64_t tasks) {
+  uint32_t publish(castnn_kernel *newKernel, const castnn_call &newCall, int64_t tasks,
+                   bool isBackward) {
     kernel = newKernel;
+    backward = isBackward;
     call = newCall;
     taskCount = tasks;
     chunkCount = static_cast<uint32_t>(smaller(tasks, int64_t{laneCount} * chunksPerLane));
@@ -59,29 +62,27 @@ private:
 
   bool runChunk(uint32_t self, uint32_t owner, bool follows) {
     Atomic &range = lanes[owner].range;
-    const bool own = self == owner;
+    const bool fromFront = (self == owner) != backward;
     uint32_t seen;
     do {
       seen = range.load();
       if (seen >> 16 == (seen & 0xFFFF))
         return false;
-    } while (!range.replace(seen, own ? seen + (1 << 16) : seen - 1));
+    } while (!range.replace(seen, fromFront ? seen + (1 << 16) : seen - 1));
 
-    const int64_t chunk = own ? seen >> 16 : (seen & 0xFFFF) - 1;
+    const int64_t chunk = fromFront ? seen >> 16 : (seen & 0xFFFF) - 1;
     castnn_call mine = call;
     mine.scratch = lanes[self].scratch;
     mine.follows = follows;
-    const int64_t end = taskCount * (chunk + 1) / chunkCount;
-    for (int64_t task = taskCount * chunk / chunkCount; task < end; ++task) {
-      kernel(&mine, static_cast<ptrdiff_t>(task));
-      mine.follows = true;
-    }
+    runTasks(kernel, mine, taskCount * chunk / chunkCount, taskCount * (chunk + 1) / chunkCount,
+             backward);
     return true;
   }
 
   Lane *lanes;
   uint32_t laneCount;
   uint32_t chunkCount = 0;
+  bool backward = false;
   int64_t taskCount = 0;
   castnn_kernel *kernel = nullptr;
   castnn_call call = {};

@@ -27,8 +27,9 @@ static int64_t chooseRuns(const AttentionShape &shape, const InstructionSet &isa
   int64_t leastQueries = std::max<int64_t>(6 * isa.lanes, 96);
   // From block to block, the sums of a run's queries wait in the cache too.
   int64_t mostQueries = isa.privateCacheBytes / 4 / floatBytes / shape.width;
+  constexpr int64_t enoughTasks = 24;
   int64_t runs = hasBlocks ? evenTaskCount(ceilDiv(shape.queries, mostQueries)) : 1;
-  while (shape.heads * runs < taskCountFor(cycles)) {
+  while (shape.heads * runs < std::min(taskCountFor(cycles), enoughTasks)) {
     // Idle threads cost more than packing does.
     constexpr int64_t fewTasks = 4;
     if (shape.queries / (2 * runs) < (shape.heads * runs < fewTasks ? 24 : leastQueries))

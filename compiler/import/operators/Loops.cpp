@@ -91,7 +91,7 @@ Expected<Tensor> staticTensor(const Datum &datum) {
 
 /// Carries a tensor with a row for each trip, and writes `row` into it.
 Expected<Tensor> addStack(TensorBuilder &builder, RolledLoop &loop, const Trip &trip,
-                          const Tensor &row) {
+                          const Tensor &row, bool backward) {
   TRY(staticTensor(row));
   if (trip.count >= maxElements)
     return makeError("a loop with scan outputs needs a trip count that is known at compile time");
@@ -99,7 +99,7 @@ Expected<Tensor> addStack(TensorBuilder &builder, RolledLoop &loop, const Trip &
   TRY(checkShape(sizes.bounds()));
   Tensor rows = loop.carryZeros(row.dtype, sizes);
   auto write = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    Index position = trip.index(b);
+    Index position = backward ? Index(trip.count - 1) - trip.index(b) : trip.index(b);
     out[0].store(b, inserted(b.indices(), 0, position), row.read(b));
   };
   loop.setNext(rows, trip.count == 0 ? rows : builder.routine(rows, row.shape(), write)[0]);
@@ -128,7 +128,7 @@ Expected<Results> rollLoop(TensorBuilder &builder, const LoopPlan &plan) {
   }
   Tensors stacks;
   for (const Tensor &row : next.stacked)
-    stacks.push_back(TRY(addStack(builder, loop, trip, row)));
+    stacks.push_back(TRY(addStack(builder, loop, trip, row, plan.stacksBackward)));
   loop.setNext(counter, builder.map(DType::Int64, counter, [](Val x) { return x + 1; }));
 
   bool runsAll = TRY(knownFlag(builder, plan.starts)) == true;
@@ -160,7 +160,7 @@ Expected<Results> unrollLoop(TensorBuilder &builder, const LoopPlan &plan) {
     last = TRY(plan.body(trip, last.carried));
     rows.resize(last.stacked.size());
     for (auto [list, row] : llvm::zip_equal(rows, last.stacked))
-      list.push_back(row);
+      list.insert(plan.stacksBackward ? list.begin() : list.end(), row);
   }
   for (const Tensors &list : rows)
     last.carried.push_back(TRY(stack(builder, list, 0)));

@@ -34,6 +34,8 @@ struct LoopPlan {
   function_ref<Expected<TripResults>(const Trip &, const Results &)> body;
   /// A bool scalar that says whether to start; null for yes.
   Tensor starts;
+  /// Whether the first trip fills the last row of each stack. Such a loop must make all its trips.
+  bool stacksBackward = false;
 };
 
 /// Both give the last carried values and then the stacks. A rolled loop carries only tensors whose

@@ -249,10 +249,8 @@ Expected<Results> runDirection(Node &node, const CellKind &kind, const Layer &la
   Results initial;
   for (const Tensor &state : layer.initial)
     initial.push_back(node.pick(state, 0, direction));
-  Results results = TRY(buildLoop(node, {steps, initial, trip}));
-  if (backward && node.wants(0))
-    results.back() = node.slice(std::get<Tensor>(results.back()), 0, steps - 1, steps, -1);
-  return results;
+  return buildLoop(node,
+                   {.trips = steps, .initial = initial, .body = trip, .stacksBackward = backward});
 }
 
 Expected<Results> recurrent(Node &node, const CellKind &kind) {
