@@ -4,11 +4,11 @@
 
 namespace castnn {
 
-std::optional<std::string> whyNotFusedAttention(const AttentionShape &shape) {
+std::string_view obstacleToCpuAttention(const AttentionShape &shape) {
   constexpr int64_t widestHead = 512;
   if (std::max(shape.depth, shape.width) > widestHead)
     return "too few keys of such a wide head fit the cache";
-  return std::nullopt;
+  return "";
 }
 
 ContractionSchedule AttentionSchedule::product(int64_t depth, int64_t columns,
@@ -40,7 +40,7 @@ static int64_t chooseRuns(const AttentionShape &shape, const InstructionSet &isa
 }
 
 AttentionSchedule scheduleAttention(const AttentionShape &shape, const InstructionSet &isa) {
-  constexpr int64_t fewQueries = 6;
+  constexpr int64_t fewQueries = 3;
   constexpr double cyclesPerScoreVector = 10;
   AttentionSchedule schedule{.panelWidth = isa.tileVectors * isa.lanes};
   schedule.packs = shape.queries > fewQueries || !shape.hasContiguousVectors;

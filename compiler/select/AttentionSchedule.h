@@ -3,8 +3,7 @@
 
 #include "compiler/select/ContractionSchedule.h"
 
-#include <optional>
-#include <string>
+#include <string_view>
 
 namespace castnn {
 
@@ -36,7 +35,8 @@ struct AttentionSchedule {
   ContractionSchedule product(int64_t depth, int64_t columns, const InstructionSet &isa) const;
 };
 
-std::optional<std::string> whyNotFusedAttention(const AttentionShape &shape);
+/// Why two products and a softmax suit the shape better, or "".
+std::string_view obstacleToCpuAttention(const AttentionShape &shape);
 
 AttentionSchedule scheduleAttention(const AttentionShape &shape, const InstructionSet &isa);
 

@@ -1,12 +1,13 @@
 // Records which algorithm each operation gets on OpenCL and why, and hands it to its generator.
 #include "targets/opencl/OpenCLTarget.h"
 
-#include "compiler/generate/UnfusedAttention.h"
+#include "compiler/generate/AttentionSelection.h"
 #include "compiler/rewrite/HalfPrecision.h"
 #include "targets/opencl/generate/Contraction.h"
 #include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/host/HostCodeWriter.h"
 #include "targets/opencl/print/OpenCLPrinter.h"
+#include "targets/opencl/schedule/AttentionTile.h"
 
 using namespace mlir;
 
@@ -97,6 +98,10 @@ void OpenCLTarget::lowerPrecision(Operation *model) const {
 }
 
 void OpenCLTarget::select(Operation *op) const {
+  if (auto attention = dyn_cast<graph::AttentionOp>(op))
+    return selectAttention(attention,
+                           obstacleToFusedAttention(attentionShapeOf(attention), profile),
+                           [&](Operation *part) { select(part); });
   selectKernel(op);
   // The same generators serve quantised layers, and sum them in integers.
   if (graph::zeroPointOf(op) && selectedAlgorithm(op) != graph::plainAlgorithm)
@@ -105,9 +110,6 @@ void OpenCLTarget::select(Operation *op) const {
 
 void OpenCLTarget::selectKernel(Operation *op) const {
   auto producer = cast<graph::ProducerOp>(op);
-  if (auto attention = dyn_cast<graph::AttentionOp>(op))
-    return selectUnfused(attention, "OpenCL has no fused kernel",
-                         [&](Operation *part) { select(part); });
   if (isa<graph::SoftmaxOp, graph::NormOp>(op))
     return recordSelection(op, rows);
   if (isa<graph::ConvOp>(op) && options.convAlgorithm == graph::plainAlgorithm)
@@ -134,6 +136,8 @@ LogicalResult OpenCLTarget::generate(Operation *op, PlanBuilder &plan) const {
     addWindow(plan, producer, profile);
   else if (isa<graph::SoftmaxOp, graph::NormOp>(op))
     addRowOperation(plan, producer, profile);
+  else if (auto attention = dyn_cast<graph::AttentionOp>(op))
+    addAttention(plan, attention, profile);
   else if (auto reduce = dyn_cast<graph::ReduceOp>(op))
     addReduction(plan, reduce, profile);
   else

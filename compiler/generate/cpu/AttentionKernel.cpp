@@ -1,27 +1,15 @@
 // Attention takes a tile of queries from scores to results while those are in the first cache. With
 // several blocks of keys, each query's sums are rescaled whenever its greatest score grows.
-#include "compiler/generate/cpu/AttentionKernel.h"
-
+#include "compiler/generate/AttentionSelection.h"
 #include "compiler/generate/ScalarRegion.h"
-#include "compiler/generate/Shapes.h"
-#include "compiler/generate/UnfusedAttention.h"
 #include "compiler/generate/cpu/Contraction.h"
-#include "compiler/memory/Placement.h"
-#include "compiler/select/AttentionSchedule.h"
+#include "compiler/generate/cpu/Kernels.h"
 
 #include <cfloat>
 
 using namespace mlir;
 
 namespace castnn::cpu {
-
-static AttentionShape shapeOf(graph::AttentionOp op) {
-  ArrayRef<int64_t> query = graph::shapeOf(op.getQuery());
-  ArrayRef<int64_t> value = graph::shapeOf(op.getValue());
-  return {product(query.drop_back(2)), query.end()[-2], value.end()[-2], query.back(),
-          value.back()};
-}
-
 namespace {
 
 struct KeyBlock {
@@ -35,7 +23,7 @@ class RunEmitter {
 public:
   RunEmitter(KernelBuilder &k, graph::AttentionOp op, const InstructionSet &isa,
              const AttentionSchedule &schedule, const Index &head, const Span &tiles)
-      : k(k), op(op), isa(isa), schedule(schedule), shape(shapeOf(op)),
+      : k(k), op(op), isa(isa), schedule(schedule), shape(attentionShapeOf(op)),
         whole(Lanes::full(isa.lanes)),
         head(delinearize(head, op.getType().getShape().drop_back(2))), tiles(tiles),
         run(rowsOf(k, schedule.tiling, tiles)), blocks(ceilDiv(shape.keys, schedule.keysPerBlock)),
@@ -298,20 +286,8 @@ private:
 
 } // namespace
 
-void selectAttention(graph::AttentionOp op, function_ref<void(Operation *)> select) {
-  std::optional<std::string> reason = whyNotFusedAttention(shapeOf(op));
-  if (!computesInFloat32(op))
-    reason = "the operands are not float32";
-  else if (isConstantTensor(op.getKey()) && isConstantTensor(op.getValue()))
-    reason = "products pack constant keys and values ahead of time";
-  if (reason)
-    selectUnfused(op, *reason, select);
-  else
-    recordSelection(op, fusedAttention);
-}
-
 void generateAttention(graph::AttentionOp op, const InstructionSet &isa, PlanBuilder &plan) {
-  AttentionShape shape = shapeOf(op);
+  AttentionShape shape = attentionShapeOf(op);
   shape.hasContiguousVectors = stridesOf(op.getQuery()).back() == 1 &&
                                stridesOf(op.getKey()).end()[-2] == 1 &&
                                stridesOf(op.getValue()).back() == 1;

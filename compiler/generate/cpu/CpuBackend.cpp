@@ -1,7 +1,7 @@
 #include "compiler/generate/cpu/CpuBackend.h"
 
+#include "compiler/generate/AttentionSelection.h"
 #include "compiler/generate/Shapes.h"
-#include "compiler/generate/cpu/AttentionKernel.h"
 #include "compiler/generate/cpu/Band.h"
 #include "compiler/generate/cpu/Bfloat16.h"
 #include "compiler/generate/cpu/IntegerKernels.h"
@@ -44,7 +44,8 @@ void CpuBackend::select(Operation *op) const {
     return recordSelection(op, choice.algorithm->name, choice.rejected);
   }
   if (auto attention = dyn_cast<graph::AttentionOp>(op))
-    return cpu::selectAttention(attention, [&](Operation *part) { select(part); });
+    return selectAttention(attention, obstacleToCpuAttention(attentionShapeOf(attention)),
+                           [&](Operation *part) { select(part); });
   // Every other operation has one fast kernel, which is used wherever it applies.
   std::string fast = llvm::isa<graph::MatMulOp>(op) ? "tiled"
                      : llvm::isa<graph::PoolOp>(op) ? "window"

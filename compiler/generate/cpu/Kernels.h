@@ -20,6 +20,7 @@ void generateWinograd(graph::ConvOp op, WinogradVariant variant, const Instructi
 void generateWindow(graph::ProducerOp op, const InstructionSet &isa, PlanBuilder &plan);
 
 void generateSoftmax(graph::SoftmaxOp op, const InstructionSet &isa, PlanBuilder &plan);
+void generateAttention(graph::AttentionOp op, const InstructionSet &isa, PlanBuilder &plan);
 void generateNorm(graph::NormOp op, const InstructionSet &isa, PlanBuilder &plan);
 
 } // namespace castnn::cpu

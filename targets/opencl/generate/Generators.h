@@ -16,6 +16,9 @@ void addReduction(PlanBuilder &plan, graph::ReduceOp op, const DeviceProfile &pr
 /// Softmax or norm, in one launch.
 void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfile &profile);
 
+/// Attention in one launch, for a shape to which `obstacleToFusedAttention` has no objection.
+void addAttention(PlanBuilder &plan, graph::AttentionOp op, const DeviceProfile &profile);
+
 /// Why `addWindow` does not suit a pool or a convolution, or the empty string.
 llvm::StringRef obstacleToWindow(graph::ProducerOp op);
 

@@ -1,0 +1,314 @@
+// Fused attention. A work-group keeps some queries in local memory while blocks of keys and values
+// pass through it, and rescales its sums whenever a query's greatest score grows.
+#include "compiler/generate/AttentionSelection.h"
+#include "compiler/generate/ScalarRegion.h"
+#include "targets/opencl/generate/Generators.h"
+#include "targets/opencl/generate/WorkItems.h"
+#include "targets/opencl/schedule/AttentionTile.h"
+
+#include <cfloat>
+#include <cmath>
+
+using namespace mlir;
+
+namespace castnn::opencl {
+namespace {
+
+constexpr int64_t lanes = AttentionTile::lanes;
+
+/// One head of an attention, and the steps that do not depend on who shares the work.
+struct Head {
+  Indices indices(const Index &row, const Index &column) const {
+    Indices at = delinearize(number, graph::shapeOf(op->getResult(0)).drop_back(2));
+    at.append({row, column});
+    return at;
+  }
+  Pointer at(Value tensor, const Index &row, const Index &column) const {
+    return k.at(tensor, indices(row, column));
+  }
+
+  Val score(const Index &query, const Index &key, Val product) {
+    return emitRegion(k, op.getScore(), indices(query, key), product.get());
+  }
+  /// A NaN reaches the total, which decides about the whole row, and no sum that is guarded.
+  Val forSums(Val factor) {
+    return op.getGuarded() ? select(factor != factor, factor.like(0), factor) : factor;
+  }
+  Val scaleFor(Val total) {
+    return op.getGuarded() ? select(total > 0, 1 / total, total.like(0)) : 1 / total;
+  }
+
+  KernelBuilder &k;
+  graph::AttentionOp op;
+  Index number;
+};
+
+/// Passes over NaN in `candidate`, which reaches the total anyway.
+Val greater(Val best, Val candidate) { return select(best < candidate, candidate, best); }
+
+class GroupEmitter {
+public:
+  GroupEmitter(KernelBuilder &k, graph::AttentionOp op, const AttentionTile &tile,
+               const Index &group, const Index &item)
+      : k(k), op(op), shape(attentionShapeOf(op)), tile(tile),
+        head{k, op, named(k, group / ceilDiv(shape.queries, tile.queries()), "head")},
+        firstQuery(
+            named(k, group % ceilDiv(shape.queries, tile.queries()) * tile.queries(), "first")),
+        item(item), member(named(k, item % tile.members, "member")),
+        firstRow(named(k, item / tile.members * tile.rows, "row")),
+        depth(roundUp(shape.depth, AttentionTile::run)),
+        queryStride(AttentionTile::queryStride(shape)), vectors(ceilDiv(shape.width, tile.keys())),
+        queries(k.array("queries", k.f32(), tile.queries() * queryStride, localSpace)),
+        block(k.array("block", k.f32(), tile.blockElements(shape), localSpace)),
+        weights(k.array("weights", k.f32(), tile.queries() * tile.keyStride(), localSpace)),
+        parts(k.array("parts", k.f32(), tile.queries() * tile.members, localSpace)) {}
+
+  void emit() {
+    const SmallVector<Piece> pieces = piecesOfRows(tile.queries(), depth);
+    const Vals firstKeys = fetchKeys(0);
+    deposit(fetch(op.getQuery(), pieces, {firstQuery, 0}, 1), pieces, queries, queryStride, 1);
+    Vals state(tile.rows, k.floating(-FLT_MAX, k.f32()));
+    state.append(tile.rows, k.floating(0, k.f32()));
+    state.append(tile.rows * vectors, zeros());
+    state.append(firstKeys);
+    state = k.loop({"block", 0, ceilDiv(shape.keys, tile.keys())}, state,
+                   [&](const Index &number, Vals carried) {
+                     addBlock(number * tile.keys(), carried);
+                     return carried;
+                   });
+    const Vals totals = joinTeam(totalsIn(state), [](Val lhs, Val rhs) { return lhs + rhs; });
+    for (int64_t row = 0; row < tile.rows; ++row)
+      for (int64_t vector = 0; vector < vectors; ++vector)
+        store(firstQuery + firstRow + row, member * lanes + vector * tile.keys(),
+              sumsIn(state)[row * vectors + vector] * head.scaleFor(totals[row]));
+  }
+
+private:
+  using Part = MutableArrayRef<Val>;
+  struct Piece {
+    Index row, column;
+    Val exists;
+  };
+
+  /// What a work-item carries from block to block. Its totals cover its own keys.
+  Part greatestIn(Vals &state) const { return Part(state).take_front(tile.rows); }
+  Part totalsIn(Vals &state) const { return Part(state).slice(tile.rows, tile.rows); }
+  Part sumsIn(Vals &state) const { return Part(state).slice(2 * tile.rows, tile.rows * vectors); }
+  Part keysIn(Vals &state) const { return Part(state).drop_front((2 + vectors) * tile.rows); }
+
+  Val zeros() { return k.floating(0, VectorType::get(lanes, k.f32())); }
+
+  /// Values, and then the next keys, travel from global memory during the product before them.
+  void addBlock(const Index &firstKey, Vals &state) {
+    const Part greatest = greatestIn(state), totals = totalsIn(state), sums = sumsIn(state);
+    deposit(keysIn(state), piecesOfKeys(), block, tile.keyStride(), 0);
+    const SmallVector<Piece> pieces = piecesOfRows(tile.keys(), tile.valueStride(shape));
+    const Vals values = fetch(op.getValue(), pieces, {firstKey, 0}, 1);
+    barrier(k);
+    const Vals products =
+        multiply(queries, queryStride, tile.keyStride(), depth, Vals(tile.rows, zeros()));
+    Vals scores, best(greatest.begin(), greatest.end());
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      const Index query = k.min(firstQuery + firstRow + row, shape.queries - 1);
+      for (int64_t lane = 0; lane < lanes; ++lane) {
+        const Index key = firstKey + member * lanes + lane;
+        const Val score =
+            head.score(query, k.min(key, shape.keys - 1), extractLane(products[row], lane));
+        scores.push_back(select(k.less(key, shape.keys), score, score.like(-HUGE_VAL)));
+        best[row] = greater(best[row], scores.back());
+      }
+    }
+    best = joinTeam(best, greater);
+
+    deposit(values, pieces, block, tile.valueStride(shape), 1);
+    llvm::copy(fetchKeys(firstKey + tile.keys()), keysIn(state).begin());
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      const Val decay = exp(std::exchange(greatest[row], best[row]) - best[row]).named("decay");
+      totals[row] = totals[row] * decay;
+      for (Val &sum : sums.slice(row * vectors, vectors))
+        sum = sum * head.forSums(decay);
+      Vals own;
+      for (const Val score : ArrayRef(scores).slice(row * lanes, lanes)) {
+        const Val weight = exp(score - best[row]);
+        totals[row] = totals[row] + weight;
+        own.push_back(head.forSums(weight));
+      }
+      (weights + ((firstRow + row) * tile.keyStride() + member * lanes))
+          .storeVector(vectorOf(own), Lanes::full(lanes));
+    }
+    barrier(k);
+    llvm::copy(multiply(weights, tile.keyStride(), tile.valueStride(shape), tile.keys(),
+                        Vals(sums.begin(), sums.end())),
+               sums.begin());
+    barrier(k);
+  }
+
+  /// Where this work-item's pieces of four elements start, in a tile of `rows` x `columns`.
+  SmallVector<Piece> piecesOfRows(int64_t rows, int64_t columns) {
+    return ownPieces({rows, columns / lanes},
+                     [](const Indices &at) -> Piece { return {at[0], at[1] * lanes}; });
+  }
+  /// These run down the columns. Neighbours read a run of one key, and write to different banks.
+  SmallVector<Piece> piecesOfKeys() {
+    return ownPieces({depth / AttentionTile::run, tile.keys(), AttentionTile::run / lanes},
+                     [](const Indices &at) -> Piece {
+                       return {at[0] * AttentionTile::run + at[2] * lanes, at[1]};
+                     });
+  }
+  SmallVector<Piece> ownPieces(const Shape &order, function_ref<Piece(const Indices &)> place) {
+    SmallVector<Piece> pieces;
+    for (int64_t first = 0; first < product(order); first += tile.groupSize()) {
+      pieces.push_back(place(delinearize(k.min(item + first, product(order) - 1), order)));
+      pieces.back().exists = k.less(item + first, product(order));
+    }
+    return pieces;
+  }
+
+  /// Loads pieces that run along `axis`, with zeros outside the matrix.
+  Vals fetch(Value tensor, ArrayRef<Piece> pieces, const Piece &origin, int axis) {
+    const ArrayRef<int64_t> sizes = graph::shapeOf(tensor).take_back(2);
+    auto load = [&](const Piece &piece, int64_t lane, Lanes used) {
+      Indices at = {origin.row + piece.row, origin.column + piece.column};
+      at[axis] += lane;
+      const Val inside = k.less(at[0], sizes[0]) & k.less(at[1], sizes[1]);
+      at[axis] += used.index();
+      return loadIf(inside, [&] { return loadAs(head.at(tensor, at[0], at[1]), k.f32(), used); },
+                    broadcast(k.floating(0, k.f32()), used.width));
+    };
+    return llvm::map_to_vector<4>(pieces, [&](const Piece &piece) {
+      if (sizes[axis] % lanes == 0)
+        return load(piece, 0, Lanes::full(lanes));
+      return vectorOf(llvm::map_to_vector(llvm::seq(lanes),
+                                          [&](int64_t lane) { return load(piece, lane, {}); }));
+    });
+  }
+  Vals fetchKeys(const Index &first) { return fetch(op.getKey(), piecesOfKeys(), {0, first}, 0); }
+
+  /// Stores what `fetch` gave in local memory.
+  void deposit(ArrayRef<Val> fetched, ArrayRef<Piece> pieces, const Pointer &to, int64_t stride,
+               int axis) {
+    const Lanes full = Lanes::full(lanes);
+    const Index step = full.index() * (axis == 0 ? stride : 1);
+    for (size_t number = 0; number < pieces.size(); ++number) {
+      const Piece &piece = pieces[number];
+      k.when(piece.exists, [&] {
+        (to + (piece.row * stride + piece.column + step)).store(fetched[number], full);
+      });
+    }
+  }
+
+  /// Adds the team's rows of `lhs` times the member's columns of the block to `sums`.
+  Vals multiply(const Pointer &lhs, int64_t lhsStride, int64_t blockStride, int64_t steps,
+                const Vals &sums) {
+    const Lanes full = Lanes::full(lanes);
+    const int64_t across = std::ssize(sums) / tile.rows;
+    const Pointer left = (lhs + firstRow * lhsStride).pinned("left");
+    const Pointer right = (block + member * lanes).pinned("right");
+    return k.loop({"k", 0, steps / lanes}, sums, [&](const Index &run, Vals partial) {
+      Vals factors;
+      for (int64_t row = 0; row < tile.rows; ++row)
+        factors.push_back((left + (run * lanes + row * lhsStride)).loadVector(full));
+      for (int64_t lane = 0; lane < lanes; ++lane)
+        for (int64_t vector = 0; vector < across; ++vector) {
+          const Val columns = (right + ((run * lanes + lane) * blockStride + vector * tile.keys()))
+                                  .loadVector(full);
+          for (auto [row, factor] : llvm::enumerate(factors)) {
+            Val &sum = partial[row * across + vector];
+            sum = fma(broadcast(extractLane(factor, lane), lanes), columns, sum);
+          }
+        }
+      return partial;
+    });
+  }
+
+  /// Gives every member the combination of all members' values for each of the team's rows.
+  Vals joinTeam(ArrayRef<Val> own, function_ref<Val(Val, Val)> join) {
+    auto partsOf = [&](int64_t row) { return parts + (firstRow + row) * tile.members; };
+    for (int64_t row = 0; row < tile.rows; ++row)
+      (partsOf(row) + member).store(own[row]);
+    barrier(k);
+    Vals joined(tile.rows);
+    for (int64_t row = 0; row < tile.rows; ++row)
+      for (int64_t first = 0; first < tile.members; first += lanes) {
+        const Val four = (partsOf(row) + first).loadVector(Lanes::full(lanes));
+        for (int64_t lane = 0; lane < lanes; ++lane)
+          joined[row] =
+              joined[row] ? join(joined[row], extractLane(four, lane)) : extractLane(four, lane);
+      }
+    return joined;
+  }
+
+  void store(const Index &query, const Index &column, Val sums) {
+    auto storeAt = [&](const Index &first, Val values, Lanes used) {
+      k.when(k.less(query, shape.queries) & k.less(first, shape.width),
+             [&] { storeSums(k, op, head.indices(query, first + used.index()), values, used); });
+    };
+    if (shape.width % lanes == 0)
+      return storeAt(column, sums, Lanes::full(lanes));
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      storeAt(column + lane, extractLane(sums, lane), {});
+  }
+
+  KernelBuilder &k;
+  graph::AttentionOp op;
+  const AttentionShape shape;
+  const AttentionTile tile;
+  Head head;
+  const Index firstQuery, item, member, firstRow;
+  /// Padded.
+  const int64_t depth, queryStride;
+  /// Across the result, for each member.
+  const int64_t vectors;
+  const Pointer queries, block, weights, parts;
+};
+
+/// For any device: one work-item takes a query alone, one key at a time.
+void emitQuery(KernelBuilder &k, graph::AttentionOp op, const Index &item) {
+  const AttentionShape shape = attentionShapeOf(op);
+  Head head{k, op, item / shape.queries};
+  const Index query = item % shape.queries;
+  const Val zero = k.floating(0, k.f32());
+  const Pointer sums = k.array("sums", k.f32(), shape.width);
+  const LoopRange columns = {"column", 0, shape.width};
+  k.loop(columns, [&](const Index &column) { (sums + column).store(zero); });
+
+  auto addKey = [&](const Index &key, const Vals &carried) {
+    const Val product =
+        k.loop({"k", 0, shape.depth}, {zero}, [&](const Index &at, const Vals &sum) {
+          const Val lhs = head.at(op.getQuery(), query, at).load();
+          return Vals{fma(lhs, head.at(op.getKey(), at, key).load(), sum[0])};
+        })[0];
+    const Val score = head.score(query, key, product), greatest = greater(carried[0], score);
+    const Val decay = exp(carried[0] - greatest), weight = exp(score - greatest);
+    k.loop(columns, [&](const Index &column) {
+      const Val earlier = (sums + column).load() * head.forSums(decay);
+      const Val value = head.at(op.getValue(), key, column).load();
+      (sums + column).store(fma(value, head.forSums(weight), earlier));
+    });
+    return Vals{greatest, fma(carried[1], decay, weight)};
+  };
+  const Val scale =
+      head.scaleFor(k.loop({"key", 0, shape.keys}, {zero.like(-FLT_MAX), zero}, addKey)[1]);
+  k.loop(columns, [&](const Index &column) {
+    storeSums(k, op, head.indices(query, column), (sums + column).load() * scale);
+  });
+}
+
+} // namespace
+
+void addAttention(PlanBuilder &plan, graph::AttentionOp op, const DeviceProfile &profile) {
+  const AttentionShape shape = attentionShapeOf(op);
+  const AttentionTile tile = attentionTileFor(shape, profile);
+  addChoice(plan, 2, [&](size_t alternative) {
+    KernelBuilder k(plan, op, "attention");
+    if (alternative == 1)
+      return launchItems(k, shape.heads * shape.queries,
+                         [&](const Index &item) { emitQuery(k, op, item); });
+    launchGroups(k, shape.heads * ceilDiv(shape.queries, tile.queries()), tile.groupSize(),
+                 [&](const Index &group, const Index &item) {
+                   GroupEmitter(k, op, tile, group, item).emit();
+                 });
+  });
+}
+
+} // namespace castnn::opencl

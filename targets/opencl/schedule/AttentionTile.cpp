@@ -1,0 +1,32 @@
+// The tiles and the limits are those that timings on an NVIDIA H200 favoured.
+#include "targets/opencl/schedule/AttentionTile.h"
+
+namespace castnn::opencl {
+
+static bool fits(const AttentionTile &tile, const AttentionShape &shape, const DeviceProfile &profile) {
+  const int64_t localElements =
+      tile.blockElements(shape) +
+      tile.queries() * (AttentionTile::queryStride(shape) + tile.keyStride() + tile.members);
+  return localElements * floatBytes < profile.localBytes && tile.groupSize() <= profile.maxGroupSize;
+}
+
+AttentionTile attentionTileFor(const AttentionShape &shape, const DeviceProfile &profile) {
+  constexpr AttentionTile wide = {16, 8, 4}, narrow = {8, 16, 2};
+  return shape.width > narrow.keys() && fits(wide, shape, profile) ? wide : narrow;
+}
+
+llvm::StringRef obstacleToFusedAttention(const AttentionShape &shape, const DeviceProfile &profile) {
+  constexpr int64_t widestHead = 96, fewBlocks = 4;
+  if (std::max(shape.depth, shape.width) > widestHead)
+    return "tiled products are faster for such wide heads";
+  const AttentionTile tile = attentionTileFor(shape, profile);
+  if (!fits(tile, shape, profile))
+    return "a tile does not fit the device's work-groups";
+  // A group takes its blocks one after another, where the products spread out over the keys too.
+  const int64_t groups = shape.heads * ceilDiv(shape.queries, tile.queries());
+  if (groups < profile.computeUnits - profile.computeUnits / 8)
+    return shape.keys <= fewBlocks * tile.keys() ? "" : "too few work-groups would share the keys";
+  return 2 * shape.queries >= tile.queries() ? "" : "most of each tile of queries would be empty";
+}
+
+} // namespace castnn::opencl

@@ -1,0 +1,39 @@
+// How a work-group shares the fused attention of some queries. Free of MLIR.
+#pragma once
+
+#include "compiler/select/AttentionSchedule.h"
+#include "targets/opencl/schedule/DeviceProfile.h"
+
+namespace castnn::opencl {
+
+/// A group has `teams` teams. Each takes `rows` queries, and each of its `members` four keys of a
+/// block, and then four columns in every `keys()` of the result.
+struct AttentionTile {
+  static constexpr int64_t lanes = 4;
+  /// Keys are loaded in runs of this many elements, and local rows are padded with zeros to them.
+  static constexpr int64_t run = 8;
+
+  int64_t members, teams, rows;
+
+  int64_t groupSize() const { return members * teams; }
+  int64_t queries() const { return teams * rows; }
+  int64_t keys() const { return members * lanes; }
+
+  /// Row strides in local memory. One more vector moves neighbouring rows to other banks.
+  static int64_t queryStride(const AttentionShape &shape) {
+    return roundUp(shape.depth, run) + lanes;
+  }
+  int64_t keyStride() const { return keys() + lanes; }
+  int64_t valueStride(const AttentionShape &shape) const { return roundUp(shape.width, keys()); }
+  /// A block's keys and then its values take turns in one array.
+  int64_t blockElements(const AttentionShape &shape) const {
+    return std::max(roundUp(shape.depth, run) * keyStride(), keys() * valueStride(shape));
+  }
+};
+
+AttentionTile attentionTileFor(const AttentionShape &shape, const DeviceProfile &profile);
+
+/// Why two products and a softmax suit the shape and the device better, or "".
+llvm::StringRef obstacleToFusedAttention(const AttentionShape &shape, const DeviceProfile &profile);
+
+} // namespace castnn::opencl
