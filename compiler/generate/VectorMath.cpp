@@ -89,11 +89,34 @@ static Val vectorTanh(Val x) {
                      {1, 0.467173014, 0.0258902047, 0.000329103766, 7.8047253e-07});
 }
 
-static Val vectorErf(Val x) {
-  return oddRational(
-      x, 4.1,
-      {1.12837915, 0.190783681, 0.0527902641, 0.00377960219, 0.000284808332, 2.04197045e-06},
-      {1, 0.502410355, 0.114257458, 0.0149974234, 0.0011652108, 3.80040573e-05});
+/// The `x` and the `c` of `x * c` or `x / (1 / c)` for a constant near 1; else `value` and 1.
+static std::pair<Value, double> withoutScale(Value value) {
+  Operation *op = value.getDefiningOp();
+  APFloat constant(0.0F);
+  if (!isa_and_nonnull<arith::MulFOp, arith::DivFOp>(op) ||
+      !matchPattern(op->getOperand(1), m_ConstantFloat(&constant)))
+    return {value, 1};
+  double scale = std::pow(constant.convertToDouble(), isa<arith::MulFOp>(op) ? 1 : -1);
+  return scale >= 0.5 && scale <= 2 ? std::pair(op->getOperand(0), scale) : std::pair(value, 1.0);
+}
+
+/// GELU first divides by the root of 2, which here goes into the coefficients.
+static Val vectorErf(Val argument) {
+  std::array p = {1.12837915,    0.190783681,    0.0527902641,
+                  0.00377960219, 0.000284808332, 2.04197045e-06};
+  std::array q = {1.0, 0.502410355, 0.114257458, 0.0149974234, 0.0011652108, 3.80040573e-05};
+  auto [x, scale] = withoutScale(argument.get());
+  for (size_t degree = 0; degree < p.size(); ++degree) {
+    p[degree] *= std::pow(scale, 2 * degree + 1);
+    q[degree] *= std::pow(scale, 2 * degree);
+  }
+  return oddRational(argument.builder().wrap(x), 4.1 / scale, p, q);
+}
+
+/// As in GELU's approximation. The sigmoid is shorter than tanh, and nothing cancels in its tail.
+static Val vectorTanhPlusOne(Val x) {
+  Val half = vectorSigmoid(x + x);
+  return half + half;
 }
 
 /// Orders `ops`, which write nothing, by their distance from the start of their chains. Independent
@@ -140,6 +163,13 @@ static Value sigmoidArgument(arith::DivFOp quotient) {
   return negation ? negation.getOperand() : nullptr;
 }
 
+/// The x of `tanh(x) + 1`, if `sum` is that and nothing else needs the tanh.
+static Value tanhPlusOneArgument(arith::AddFOp sum) {
+  auto tanh = sum.getLhs().getDefiningOp<math::TanhOp>();
+  return tanh && tanh->hasOneUse() && matchPattern(sum.getRhs(), m_OneFloat()) ? tanh.getOperand()
+                                                                               : nullptr;
+}
+
 void expandVectorMath(Operation *kernel) {
   DenseSet<Operation *> expanded;
   auto replace = [&](Operation *op, Val (*expand)(Val), Value argument) {
@@ -152,6 +182,7 @@ void expandVectorMath(Operation *kernel) {
     op->erase();
   };
   kernel->walk([&](arith::DivFOp op) { replace(op, vectorSigmoid, sigmoidArgument(op)); });
+  kernel->walk([&](arith::AddFOp op) { replace(op, vectorTanhPlusOne, tanhPlusOneArgument(op)); });
   eraseDeadOps(kernel->getRegion(0).front());
   kernel->walk([&](Operation *op) {
     auto *expand = llvm::TypeSwitch<Operation *, Val (*)(Val)>(op)
@@ -163,6 +194,7 @@ void expandVectorMath(Operation *kernel) {
     if (expand)
       replace(op, expand, op->getOperand(0));
   });
+  eraseDeadOps(kernel->getRegion(0).front());
   kernel->walk([&](Block *block) { interleaveRuns(*block, expanded); });
 }
 

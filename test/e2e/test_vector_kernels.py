@@ -34,6 +34,25 @@ def test_elementary_functions_are_accurate_and_reach_their_limits(build, cpu_tar
             assert (got[far] == np.sign(x[far])).all(), name
 
 
+def test_gelu_in_the_forms_of_exporters(build):
+    x = np.concatenate([np.linspace(-12, 12, 4001), [1e30, -1e30, np.inf, np.nan]])
+    x, one, half = x.astype(np.float32), np.float32(1), np.float32(0.5)
+    g = Graph(opset=20)
+    argument = g.input(x)
+    divided = g.Add(g.Erf(g.Div(argument, np.float32(2**0.5))), one)
+    multiplied = g.Add(one, g.Erf(g.Mul(np.float32(0.5**0.5), argument)))
+    g.output(g.Gelu(argument), g.Mul(g.Mul(argument, divided), half))
+    g.output(g.Mul(g.Mul(half, argument), multiplied), g.Gelu(argument, approximate="tanh"))
+    *exact, approximate = build(g).run(g.feed)
+
+    x = x.astype(np.float64)
+    for got in exact:
+        want = x / 2 * (1 + np.vectorize(math.erf)(x / 2**0.5))
+        assert np.allclose(got, want, 6e-7, 1.5e-6, equal_nan=True)
+    want = x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)))
+    assert np.allclose(approximate, want, 6e-7, 2e-7, equal_nan=True)
+
+
 def test_products_of_every_tiling(build, cpu_target):
     g = Graph()
     # One row; tall and short tiles with a ragged strip; several passes of depth; a prime depth.
