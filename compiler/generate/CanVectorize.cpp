@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -78,16 +79,19 @@ static bool canLoadVector(graph::ReadOp read, ArrayRef<Index> at) {
 }
 
 bool canVectorize(Region &region, ArrayRef<Index> indices) {
-  if (!llvm::all_of(region.getArgumentTypes(), isLaneType) ||
+  // A routine's arguments are its results.
+  ValueRange arguments =
+      isa<graph::RoutineOp>(region.getParentOp()) ? ValueRange() : region.getArguments();
+  if (!llvm::all_of(arguments.getTypes(), isLaneType) ||
       !llvm::all_of(graph::yieldedBy(region).getTypes(), isLaneType))
     return false;
-  llvm::SmallDenseSet<Value> varying(region.args_begin(), region.args_end());
+  llvm::SmallDenseSet<Value> varying(arguments.begin(), arguments.end());
   WalkResult result = region.walk<WalkOrder::PreOrder>([&](Operation *op) {
     auto isVarying = [&](Value value) { return varying.contains(value); };
     bool dependsOnLane = llvm::any_of(op->getOperands(), isVarying);
     bool supported = hasFloatForm(op) || hasIntegerForm(op) || isa<graph::YieldOp>(op);
     if (auto coordinate = dyn_cast<graph::IndexOp>(op)) {
-      // Only a gather can use a coordinate that varies, so no other op has a vector form for it.
+      // No op but a gather or a store has a vector form for a coordinate that varies.
       dependsOnLane = varies(indices[coordinate.getDim()]);
       supported = true;
     } else if (auto read = dyn_cast<graph::ReadOp>(op)) {
@@ -96,6 +100,8 @@ bool canVectorize(Region &region, ArrayRef<Index> indices) {
       supported = isLaneType(read.getType()) && canLoadVector(read, at);
     } else if (auto gather = dyn_cast<graph::GatherOp>(op)) {
       supported = isLaneType(gather.getType());
+    } else if (auto store = dyn_cast<memref::StoreOp>(op)) {
+      supported = store.getValue().getType().isF32();
     }
     if (!dependsOnLane)
       return WalkResult::advance();

@@ -49,7 +49,8 @@ private:
           define(access, routineResult(access.getMemRef(), access.getIndices()).load());
         })
         .Case([&](memref::StoreOp access) {
-          routineResult(access.getMemRef(), access.getIndices()).store(lookup(access.getValue()));
+          routineResult(access.getMemRef(), access.getIndices())
+              .store(lookup(access.getValue()), lanes);
         })
         .Default([&](Operation *) { copy(op); });
   }

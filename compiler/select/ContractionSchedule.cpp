@@ -154,10 +154,11 @@ double multiplyCycles(const ContractionSchedule &schedule, const InstructionSet 
 }
 
 double weightCycles(const ContractionSchedule &schedule, const InstructionSet &isa) {
+  constexpr double privateCacheBytesPerCycle = 32;
   double bytes = real(schedule.shape.batch) * real(schedule.packedBytes());
   double cold = bytes / isa.memoryBytesPerCycle;
   if (bytes <= real(isa.privateCacheBytes) / 2)
-    return cold;
+    return schedule.shape.repeats ? bytes / privateCacheBytesPerCycle : cold;
   double again = bytes > real(isa.sharedCacheBytes) ? cold : bytes / isa.sharedCacheBytesPerCycle;
   return cold + again * real(schedule.lineTasks * schedule.tileTasks - 1);
 }

@@ -20,6 +20,8 @@ struct ContractionShape {
   int64_t weightBytes = floatBytes;
   /// Whether the weights are narrow, so that a lone tile needs registers and time to widen them.
   bool widensWeights = false;
+  /// Whether a loop repeats the product, so that small weights are still in the private cache.
+  bool repeats = false;
 };
 
 /// Rows cut into tiles whose heights differ by one at most, the tall ones first.

@@ -105,7 +105,7 @@ LogicalResult CpuBackend::generate(Operation *op, PlanBuilder &plan) const {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](graph::MapOp map) { cpu::generateMap(map, isa, plan); })
       .Case([&](graph::ReduceOp reduce) { cpu::generateReduce(reduce, isa, plan); })
-      .Case([&](graph::RoutineOp routine) { cpu::generateRoutine(routine, plan); })
+      .Case([&](graph::RoutineOp routine) { cpu::generateRoutine(routine, isa, plan); })
       .Case([&](graph::MatMulOp matmul) { cpu::generateMatMul(matmul, isa, plan); })
       .Case([&](graph::PoolOp pool) { cpu::generateWindow(pool, isa, plan); })
       .Case([&](graph::SoftmaxOp softmax) { cpu::generateSoftmax(softmax, isa, plan); })

@@ -9,7 +9,7 @@
 namespace castnn::cpu {
 
 void generateMap(graph::MapOp op, const InstructionSet &isa, PlanBuilder &plan);
-void generateRoutine(graph::RoutineOp op, PlanBuilder &plan);
+void generateRoutine(graph::RoutineOp op, const InstructionSet &isa, PlanBuilder &plan);
 void generateReduce(graph::ReduceOp op, const InstructionSet &isa, PlanBuilder &plan);
 
 void generateMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &plan);

@@ -1,4 +1,4 @@
-// Kernels for maps, in vectors along the last dimensions, and for routines.
+// The kernel for a map, in vectors along the last dimensions.
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Workload.h"
 #include "compiler/generate/cpu/Kernels.h"
@@ -42,16 +42,6 @@ void generateMap(graph::MapOp op, const InstructionSet &isa, PlanBuilder &plan) 
                 forEachVector(k, "column", columns, width, emitAt, item % parts, parts,
                               useVectors && isHeavy(op.getBody()));
               });
-  k.launch();
-}
-
-void generateRoutine(graph::RoutineOp op, PlanBuilder &plan) {
-  int64_t count = product(op.getTasks());
-  if (count == 0)
-    return;
-  KernelBuilder k(plan, op, "routine");
-  forEachItem(k, "item", count, static_cast<double>(instructionsIn(op.getBody())),
-              [&](const Index &item) { emitPlain(k, op, delinearize(item, op.getTasks())); });
   k.launch();
 }
 

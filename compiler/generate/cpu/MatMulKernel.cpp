@@ -18,6 +18,7 @@ void generateMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &
   ContractionShape shape = {product(batches), 1, result.end()[-2], depth / step.group(),
                             result.back()};
   shape.widensWeights = narrowAttrOf(op.getRhs()) && step.group() == 1;
+  shape.repeats = op->getParentOfType<graph::LoopOp>() != nullptr;
   ContractionSchedule schedule = scheduleContraction(shape, isa);
 
   Shape distinct = distinctMatrices(op.getRhs());

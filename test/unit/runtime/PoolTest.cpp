@@ -53,6 +53,34 @@ TEST(ThreadPool, RunsEachTaskOnce) {
   }
 }
 
+TEST(ThreadPool, TakesTheSameTasksInReverseWhenBackward) {
+  struct Launch {
+    std::thread::id caller = std::this_thread::get_id();
+    std::vector<int> runs = std::vector<int>(1000);
+    std::vector<ptrdiff_t> byCaller;
+    std::atomic<bool> hasStarted = false, follows = false;
+  } launch;
+  void *const bases[] = {&launch};
+  auto note = [](const castnn_call *call, ptrdiff_t task) {
+    auto &launch = *static_cast<Launch *>(*call->bases);
+    if (std::this_thread::get_id() == launch.caller) {
+      launch.byCaller.push_back(task);
+      launch.hasStarted = true;
+    }
+    while (!launch.hasStarted)
+      std::this_thread::yield();
+    ++launch.runs[task];
+    if (castnn_follows(call))
+      launch.follows = true;
+  };
+  Pool(2).pool.run(note, {nullptr, bases, nullptr, nullptr, false}, 1000, /*backward=*/true);
+  EXPECT_EQ(launch.runs, std::vector<int>(1000, 1));
+  // The caller keeps its half, whose weights are in its own cache.
+  EXPECT_EQ(launch.byCaller[0], 499);
+  EXPECT_EQ(launch.byCaller[1], 498);
+  EXPECT_FALSE(launch.follows);
+}
+
 TEST(ThreadPool, SaysThatATaskFollowsOnlyIfItsScratchIsFromTheOneBefore) {
   struct Launch {
     int64_t firstStamp = 0;
