@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from harness import Graph, assert_outputs_close, check_against_reference, reference
+from harness import NATIVE, Graph, assert_outputs_close, check_against_reference, reference
+from harness.builds import quick
 
 HIDDEN = np.float32(-np.inf)
 LEAST = np.finfo(np.float32).min
@@ -58,7 +59,7 @@ def test_the_forms_of_exporters(build):
     flat = g.MatMul(g.input([8, 7, 8]), g.input([8, 8, 11]))
     attend(g, "flat", g.Add(g.Reshape(flat, ints(2, 4, 7, 11)), g.normal(4, 7, 11)), value)
 
-    bundle = build(g)
+    bundle = build(g, quick(NATIVE))
     check_against_reference(bundle, g)
     assert {"eager", "sdpa", "shared_bools", "own_bools", "grouped", "flat"} <= fused_nodes(bundle)
     copies = [kernel for kernel in bundle.manifest["kernels"] if kernel["algorithm"] == "plain"]
@@ -86,7 +87,7 @@ def test_near_misses(build):
     g.output(g.MatMul(g.Softmax(scores(), axis=2, name="over_queries"), value))
     stored = g.MatMul(g.input([1, 2, 9, 8]), g.normal(1, 2, 8, 9))
     attend(g, "constant_memory", stored, g.normal(1, 2, 9, 8))
-    bundle = build(g)
+    bundle = build(g, quick(NATIVE))
     check_against_reference(bundle, g)
     assert not fused_nodes(bundle)
 
@@ -103,7 +104,7 @@ def exact_attention(query, key, value, mask, guarded):
 def test_sizes_and_hidden_rows(build, target, full):
     """One query, tails in every dimension, and enough keys for several blocks."""
     g = Graph()
-    sizes = [(1, 37, 20, 19, False), (8, 1100, 120, 5, True)]
+    sizes = [(1, 37, 20, 19, False), (8, 1100, 120, 5, True), (35, 70, 12, 36, True)]
     if full:
         sizes += [(3, 1, 4, 4, True), (50, 49, 5, 33, False), (2, 300, 64, 300, True)]
         sizes += [(400, 1500, 64, 64, False), (200, 200, 32, 32, True), (7, 900, 300, 260, True)]
@@ -121,9 +122,12 @@ def test_sizes_and_hidden_rows(build, target, full):
         weights = g.Softmax(g.Add(scores, g.input(mask)), name=f"size{number}")
         g.output(g.MatMul(guard(g, weights) if guarded else weights, g.input(value)))
         wanted.append(exact_attention(query, key, value, mask, guarded).astype(np.float32))
-    bundle = build(g, target)
+    bundle = build(g, target if full else quick(target))
     assert_outputs_close(bundle.run(g.feed), wanted, 2e-5)
-    if target.name != "opencl":
+    if target.name == "opencl":
+        assert {"size0", "size2"} <= fused_nodes(bundle)
+        assert_outputs_close(bundle.run(g.feed, env={"POCL_MAX_WORK_GROUP_SIZE": 1}), wanted, 2e-5)
+    else:
         assert {f"size{number}" for number in range(len(sizes))} <= fused_nodes(bundle)
 
 
@@ -138,7 +142,7 @@ def test_the_operators_are_fused(build):
     g.output(g.MultiHeadAttention(*packed, name="cross", **microsoft))
     weights, bias = g.normal(16, 48, scale=0.3), g.normal(48)
     g.output(g.Attention(packed[0], weights, bias, unidirectional=1, name="own", **microsoft))
-    bundle = build(g)
+    bundle = build(g, quick(NATIVE))
     assert_outputs_close(bundle.run(g.feed), reference(g))
     fused = [k["nodes"] for k in bundle.manifest["kernels"] if k["algorithm"] == "attention"]
     assert sorted(node for nodes in fused for node in nodes) == ["capped", "causal", "cross", "own"]

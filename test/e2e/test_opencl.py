@@ -49,6 +49,8 @@ def one_of_each():
     graph.output(graph.Softmax(graph.Gemm(means, graph.normal(24, 37), graph.normal(37))))
     rows = graph.LayerNormalization(graph.input([5, 70]), graph.normal(70))
     graph.output(graph.Gather(rows, graph.input(np.array([4, 0]), name="indices")))
+    scores = graph.MatMul(graph.input([2, 5, 6]), graph.input([2, 6, 37]))
+    graph.output(graph.MatMul(graph.Softmax(scores), graph.input([2, 37, 7])))
     return graph
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from harness import Graph, RunError, check_against_reference
+from harness import NATIVE, Graph, RunError, check_against_reference
+from harness.builds import quick
 
 BATCH, TOKENS, WIDTH = 3, 40, 16
 
@@ -31,7 +32,7 @@ def test_slices_of_a_layer(build):
     g.output(g.Slice(layer(g, x), ints(30, 2), ints(5, 9), ints(1, 2), ints(-7, 1)))
     twice = layer(g, x)
     g.output(g.Add(*(g.Gather(twice, np.int64(at), axis=0) for at in (0, 2))))
-    check_against_reference(build(g), g, tolerance=3e-5)
+    check_against_reference(build(g, quick(NATIVE)), g, tolerance=3e-5)
 
 
 def test_a_classifier_keeps_one_token(build):
@@ -39,7 +40,7 @@ def test_a_classifier_keeps_one_token(build):
         g = Graph()
         wide = g.Relu(g.MatMul(g.input([TOKENS, WIDTH]), g.normal(WIDTH, 256)))
         g.output(then(g, g.MatMul(wide, g.normal(256, 4))))
-        bundle = build(g)
+        bundle = build(g, quick(NATIVE))
         check_against_reference(bundle, g)
         return bundle.manifest["arena_bytes"]
 
@@ -53,4 +54,4 @@ def test_a_bad_index_fails_even_if_its_row_is_unused(build):
     rows = g.Gather(g.normal(5, WIDTH), g.input(ints(1, 9, 2)))
     g.output(g.Gather(g.MatMul(rows, g.normal(WIDTH, 4)), np.int64(0)))
     with pytest.raises(RunError, match="out of range"):
-        build(g).run(g.feed)
+        build(g, quick(NATIVE)).run(g.feed)

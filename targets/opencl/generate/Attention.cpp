@@ -172,8 +172,9 @@ private:
       at[axis] += lane;
       const Val inside = k.less(at[0], sizes[0]) & k.less(at[1], sizes[1]);
       at[axis] += used.index();
-      return loadIf(inside, [&] { return loadAs(head.at(tensor, at[0], at[1]), k.f32(), used); },
-                    broadcast(k.floating(0, k.f32()), used.width));
+      return loadIf(
+          inside, [&] { return loadAs(head.at(tensor, at[0], at[1]), k.f32(), used); },
+          broadcast(k.floating(0, k.f32()), used.width));
     };
     return llvm::map_to_vector<4>(pieces, [&](const Piece &piece) {
       if (sizes[axis] % lanes == 0)

@@ -3,11 +3,13 @@
 
 namespace castnn::opencl {
 
-static bool fits(const AttentionTile &tile, const AttentionShape &shape, const DeviceProfile &profile) {
+static bool fits(const AttentionTile &tile, const AttentionShape &shape,
+                 const DeviceProfile &profile) {
   const int64_t localElements =
       tile.blockElements(shape) +
       tile.queries() * (AttentionTile::queryStride(shape) + tile.keyStride() + tile.members);
-  return localElements * floatBytes < profile.localBytes && tile.groupSize() <= profile.maxGroupSize;
+  return localElements * floatBytes < profile.localBytes &&
+         tile.groupSize() <= profile.maxGroupSize;
 }
 
 AttentionTile attentionTileFor(const AttentionShape &shape, const DeviceProfile &profile) {
@@ -15,7 +17,8 @@ AttentionTile attentionTileFor(const AttentionShape &shape, const DeviceProfile 
   return shape.width > narrow.keys() && fits(wide, shape, profile) ? wide : narrow;
 }
 
-llvm::StringRef obstacleToFusedAttention(const AttentionShape &shape, const DeviceProfile &profile) {
+llvm::StringRef obstacleToFusedAttention(const AttentionShape &shape,
+                                         const DeviceProfile &profile) {
   constexpr int64_t widestHead = 96, fewBlocks = 4;
   if (std::max(shape.depth, shape.width) > widestHead)
     return "tiled products are faster for such wide heads";
