@@ -37,11 +37,17 @@ def test_clean_under_address_and_undefined_behavior_sanitizers(build, cpu_target
     check_families(build, builds.sanitized(cpu_target), winograd)
 
 
-def test_unoptimized_on_a_small_stack(build, full):
-    # The widest vectors and the largest Winograd tile make the largest frames.
-    names = [name for name in ("generic", "arm-neon", "x86-avx2", "x86-avx512") if name in TARGETS]
-    for name in names if full else names[-1:]:
-        check_families(build, builds.unoptimized(TARGETS[name]), "winograd-f6x3", threads=[1])
+def check_small_stack(build, target):
+    check_families(build, builds.unoptimized(target), "winograd-f6x3", threads=[1])
+
+
+def test_the_widest_vectors_fit_a_small_stack_unoptimized(build):
+    check_small_stack(build, TARGETS.get("x86-avx512", TARGETS["arm-neon"]))
+
+
+@FULL
+def test_every_target_fits_a_small_stack_unoptimized(build, cpu_target):
+    check_small_stack(build, cpu_target)
 
 
 def test_tasks_do_not_race_and_give_the_same_bits(build):
