@@ -66,6 +66,12 @@ def depthwise(g, x):
     )
 
 
+def shrinking_pool(g, x):
+    taps = g.between(2, min(3, *g.shape(x)[2:]))
+    window = square(taps, g.choose([2, taps])) | {"pads": [g.between(0, taps // 3)] * 4}
+    return g.choose([g.MaxPool, g.MaxPool, g.AveragePool])(x, ceil_mode=g.between(0, 1), **window)
+
+
 def inverted_residual(g):
     x = y = image(g)
     channels = g.shape(x)[1]
@@ -74,6 +80,8 @@ def inverted_residual(g):
     elif g.chance(0.5):
         y = finish(g, op.conv(g, y, 1, usual_window(g, y), g.choose(CHANNELS)))
     y = finish(g, depthwise(g, y))
+    if g.chance(0.25):
+        return shrinking_pool(g, y)
     y = squeeze_and_excite(g, y) if g.chance(0.3) else y
     if g.chance(0.9):
         y = pointwise(g, y, channels if g.chance(0.6) else g.choose(CHANNELS))
@@ -83,11 +91,7 @@ def inverted_residual(g):
 def conv_then_pool(g):
     x = image(g)
     y = finish(g, op.conv(g, x, 1, usual_window(g, x, (1, 3, 3, 3, 5, 7)), g.choose(CHANNELS)))
-    if g.chance(0.3):
-        return op.pool(g, y)
-    taps = g.between(2, min(3, *g.shape(y)[2:]))
-    window = square(taps, 2) | {"pads": [g.between(0, taps // 3)] * 4}
-    return g.choose([g.MaxPool, g.MaxPool, g.AveragePool])(y, ceil_mode=g.between(0, 1), **window)
+    return op.pool(g, y) if g.chance(0.3) else shrinking_pool(g, y)
 
 
 def fire(g):
