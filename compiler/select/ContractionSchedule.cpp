@@ -154,7 +154,7 @@ double multiplyCycles(const ContractionSchedule &schedule, const InstructionSet 
 }
 
 double weightCycles(const ContractionSchedule &schedule, const InstructionSet &isa) {
-  constexpr double privateCacheBytesPerCycle = 32;
+  constexpr double privateCacheBytesPerCycle = 20;
   double bytes = real(schedule.shape.batch) * real(schedule.packedBytes());
   double cold = bytes / isa.memoryBytesPerCycle;
   if (bytes <= real(isa.privateCacheBytes) / 2)

@@ -36,9 +36,10 @@ TEST(RecurrentStep, IsSharedOnlyIfThatPays) {
                {.rows = batch, .depth = hidden, .columns = 4 * hidden, .repeats = true}, avx2)
         .tasksPerProduct();
   };
-  EXPECT_EQ(tasks(1, 128), 1);
-  EXPECT_GT(tasks(16, 128), 1);
-  EXPECT_GT(tasks(1, 256), 1);
+  EXPECT_EQ(tasks(1, 64), 1);
+  EXPECT_EQ(tasks(1, 128), 2);
+  EXPECT_GT(tasks(16, 64), 1);
+  EXPECT_GT(tasks(1, 256), 2);
 }
 
 } // namespace
