@@ -77,14 +77,6 @@ llvm::Expected<HostTensor> Evaluator::evaluate(Value tensor) {
   return interpreter.elementsOf(tensor);
 }
 
-void Evaluator::forget(Operation *op) {
-  op->walk([&](Operation *inner) {
-    constantOps.erase(inner);
-    for (Value result : inner->getResults())
-      tensors.erase(result);
-  });
-}
-
 void Evaluator::clear() {
   constantOps.clear();
   tensors.clear();

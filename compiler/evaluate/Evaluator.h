@@ -22,8 +22,8 @@ public:
   mlir::Location location;
 };
 
-/// Gives the values that depend on constants alone, and remembers them. An op that it has been
-/// asked about, or that such an op uses, must be forgotten before it is changed or erased.
+/// Gives the values that depend on constants alone, and remembers them. It must be cleared before
+/// an op that it has been asked about, or that such an op uses, is changed or erased.
 class Evaluator {
 public:
   /// Whether `tensor` depends on no argument of the model or of a loop around it.
@@ -33,7 +33,6 @@ public:
   /// more than a few seconds or a gigabyte for one tensor.
   llvm::Expected<HostTensor> evaluate(mlir::Value tensor);
 
-  void forget(mlir::Operation *op);
   void clear();
 
 private:

@@ -172,10 +172,4 @@ void finishRows(KernelBuilder &k, const Vals &values, int64_t perRow, bool heavy
       });
 }
 
-Indices joined(ArrayRef<Index> first, ArrayRef<Index> rest) {
-  Indices all(first);
-  all.append(rest.begin(), rest.end());
-  return all;
-}
-
 } // namespace castnn::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/generate/KernelBuilder.h"
+#include "compiler/support/IndexLists.h"
 
 namespace castnn::cpu {
 
@@ -51,8 +52,5 @@ Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, llvm::ArrayRef<int
 void finishRows(KernelBuilder &k, const Vals &values, int64_t perRow, bool heavy,
                 llvm::function_ref<void(const Index &row, int64_t column, Val)> finish);
 bool isHeavy(mlir::Region &epilogue);
-
-/// `first` followed by `rest`.
-Indices joined(llvm::ArrayRef<Index> first, llvm::ArrayRef<Index> rest);
 
 } // namespace castnn::cpu

@@ -71,33 +71,9 @@ Val Tensor::read(ElementBuilder &b) const {
   return read(b, broadcastIndices(shape(), b.indices()));
 }
 
-Val Tensor::readFirst(ElementBuilder &b) const { return read(b, Indices(rank())); }
-
 std::string Tensor::str() const { return nameOf(dtype).str() + toString(shape()); }
 
 Shape axesBetween(int64_t begin, int64_t end) { return llvm::to_vector<6>(llvm::seq(begin, end)); }
-
-Indices replaced(ArrayRef<Index> indices, int64_t axis, const Index &index) {
-  Indices result(indices);
-  result[axis] = index;
-  return result;
-}
-
-Indices inserted(ArrayRef<Index> indices, int64_t axis, const Index &index) {
-  Indices result(indices);
-  result.insert(result.begin() + axis, index);
-  return result;
-}
-
-Indices removed(ArrayRef<Index> indices, int64_t axis) {
-  return joined(indices.take_front(axis), indices.drop_front(axis + 1));
-}
-
-Indices joined(ArrayRef<Index> front, ArrayRef<Index> back) {
-  Indices result(front);
-  llvm::append_range(result, back);
-  return result;
-}
 
 void forEach(ElementBuilder &b, StringRef name, ArrayRef<int64_t> shape,
              function_ref<void(ArrayRef<Index>)> body) {

@@ -4,6 +4,7 @@
 #include "compiler/emit/GraphBuilder.h"
 #include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/TensorData.h"
+#include "compiler/support/IndexLists.h"
 
 namespace castnn::onnx {
 
@@ -67,8 +68,6 @@ struct Tensor {
   Val read(ElementBuilder &b, ArrayRef<Index> at, Val padding = {}) const;
   /// The element at the domain's coordinates, with NumPy's broadcasting.
   Val read(ElementBuilder &b) const;
-  /// The first element, which is often the only one.
-  Val readFirst(ElementBuilder &b) const;
 
   /// Such as "float[1, 3]".
   std::string str() const;
@@ -84,12 +83,6 @@ using Tensors = llvm::SmallVector<Tensor, 2>;
 
 /// The axes from `begin` up to `end`.
 Shape axesBetween(int64_t begin, int64_t end);
-
-/// `indices` with another one at `axis`, with one more there, or with none there.
-Indices replaced(ArrayRef<Index> indices, int64_t axis, const Index &index);
-Indices inserted(ArrayRef<Index> indices, int64_t axis, const Index &index);
-Indices removed(ArrayRef<Index> indices, int64_t axis);
-Indices joined(ArrayRef<Index> front, ArrayRef<Index> back);
 
 /// Loops over `shape` in row-major order.
 void forEach(ElementBuilder &b, StringRef name, ArrayRef<int64_t> shape,
