@@ -5,7 +5,7 @@ import math
 import numpy as np
 from onnx import TensorProto
 
-from .builder import require
+from .builder import LARGE, require
 
 IMAGES = range(3, 5)
 AXES = range(1, 6)
@@ -227,10 +227,10 @@ def recurrent(g):
     x = g.pick(range(3, 4))
     op_type, gates = g.choose([("LSTM", 4), ("GRU", 3), ("RNN", 1)])
     direction, count = g.choose([("forward", 1), ("reverse", 1), ("bidirectional", 2)])
-    hidden = g.size()
+    hidden = g.choose([130, 270]) if g.max_elements == LARGE else g.size()
     require(g.values[x].size)  # ONNX Runtime cannot take an empty sequence
     steps, batch, width = g.shape(x)
-    weights = [g.parameter([count, gates * hidden, n], 0.3) for n in (width, hidden)]
+    weights = [g.parameter([count, gates * hidden, n], (n + 9) ** -0.5) for n in (width, hidden)]
     states = 2 if op_type == "LSTM" else 1
     optional = [
         g.parameter([count, 2 * gates * hidden]),
