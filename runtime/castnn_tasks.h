@@ -19,7 +19,8 @@ constexpr int32_t maxThreads = 1024;
 class TaskQueue {
 public:
   struct alignas(cacheLine) Lane {
-    /// The first chunk in the high half, and the end in the low half.
+    /// The first chunk in the high half, and the end in the low half. The top bit marks a backward
+    /// launch, which a thread must know before it holds a chunk.
     Atomic range;
     void *scratch;
   };
@@ -28,16 +29,16 @@ public:
 
   /// Returns the number of lanes that got work.
   uint32_t publish(castnn_kernel *newKernel, const castnn_call &newCall, int64_t tasks,
-                   bool isBackward) {
+                   bool backward) {
     kernel = newKernel;
-    backward = isBackward;
     call = newCall;
     taskCount = tasks;
     chunkCount = static_cast<uint32_t>(smaller(tasks, int64_t{laneCount} * chunksPerLane));
     unfinished.publish(chunkCount);
     const uint32_t used = smaller(laneCount, chunkCount);
     for (uint32_t i = 0; i < used; ++i)
-      lanes[i].range.publish((chunkCount * i / used) << 16 | (chunkCount * (i + 1) / used));
+      lanes[i].range.publish((backward ? backwardBit : 0) | (chunkCount * i / used) << 16 |
+                             (chunkCount * (i + 1) / used));
     return used;
   }
 
@@ -58,19 +59,26 @@ public:
   const Atomic &unfinishedChunks() const { return unfinished; }
 
 private:
-  static constexpr uint32_t chunksPerLane = 0xFFFF / maxThreads;
+  static constexpr uint32_t backwardBit = uint32_t{1} << 31;
+  static constexpr uint32_t chunksPerLane = 0x7FFF / maxThreads;
 
   bool runChunk(uint32_t self, uint32_t owner, bool follows) {
     Atomic &range = lanes[owner].range;
-    const bool fromFront = (self == owner) != backward;
     uint32_t seen;
+    uint32_t chunk;
+    bool backward;
+    bool fromFront;
     do {
       seen = range.load();
-      if (seen >> 16 == (seen & 0xFFFF))
+      const uint32_t first = (seen & ~backwardBit) >> 16;
+      const uint32_t end = seen & 0xFFFF;
+      if (first == end)
         return false;
+      backward = (seen & backwardBit) != 0;
+      fromFront = (self == owner) != backward;
+      chunk = fromFront ? first : end - 1;
     } while (!range.replace(seen, fromFront ? seen + (1 << 16) : seen - 1));
 
-    const int64_t chunk = fromFront ? seen >> 16 : (seen & 0xFFFF) - 1;
     castnn_call mine = call;
     mine.scratch = lanes[self].scratch;
     mine.follows = follows;
@@ -82,7 +90,6 @@ private:
   Lane *lanes;
   uint32_t laneCount;
   uint32_t chunkCount = 0;
-  bool backward = false;
   int64_t taskCount = 0;
   castnn_kernel *kernel = nullptr;
   castnn_call call = {};

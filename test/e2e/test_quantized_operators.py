@@ -92,7 +92,7 @@ def test_every_8_bit_float_and_every_tie_between_two(build, target):
 
 def test_packed_weights_stay_packed(build):
     g = Graph(opset=21)
-    steps, scales = g.random.integers(-8, 8, (65, 99)), g.normal(5, 99)
+    steps, scales = g.random.integers(-8, 8, (65, 127)), g.normal(5, 127)
     packed = steps.astype(helper.tensor_dtype_to_np_dtype(TensorProto.INT4))
     g.output(g.MatMul(g.input([2, 65]), g.DequantizeLinear(packed, scales, axis=0, block_size=16)))
     bundle = build(g)
