@@ -60,6 +60,7 @@ private:
 mlir::Value planPointer(mlir::OpBuilder &steps, mlir::Value root, int64_t offset = 0);
 
 /// Element strides of a tensor whose views resolve to plain strides, as a heavy op's operands do.
+/// That of a dimension of size 1 is 0, so it cannot lead from the padding into the tensor.
 Shape stridesOf(mlir::Value tensor);
 
 } // namespace castnn

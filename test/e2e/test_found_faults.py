@@ -21,6 +21,16 @@ def test_a_reduction_of_padded_rows_in_ragged_strips(build, cpu_target):
     check_against_reference(build(g, builds.quick(cpu_target)), g)
 
 
+def test_padded_convolutions_of_bytes_on_maps_one_pixel_thin(build, target):
+    g = Graph()
+    for sides, pads in (([6, 1], [1, 1, 1, 2]), ([1, 6], [2, 1, 1, 1]), ([1, 1], [2] * 4)):
+        x = g.input(g.random.integers(0, 256, [2, 16, *sides], np.uint8))
+        for groups in (1, 16):
+            weights = g.random.integers(0, 256, [16, 16 // groups, 3, 3], np.uint8)
+            g.output(g.ConvInteger(x, weights, np.uint8(8), pads=pads, group=groups))
+    check_against_reference(build(g, builds.quick(target)), g)
+
+
 def test_neighbouring_layers_whose_weights_each_run_packs(build):
     g = Graph()
     x = g.Conv(g.input([1, 2, 40, 20]), g.normal(3, 2, 1, 1))

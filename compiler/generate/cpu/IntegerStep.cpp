@@ -120,13 +120,18 @@ void IntegerStep::stageBox(KernelBuilder &k, const Pointer &box, Value input,
   Index end = k.max(k.min(length, shape[along] - origin[along]), begin);
 
   // Lines are written in order, since padding may run over into what follows.
-  auto stageLine = [&](const Pointer &line, const Pointer &source) {
+  auto stageLine = [&](const Pointer &line, const Indices &start) {
+    auto source = [&](const Index &x) {
+      Indices position = start;
+      position[along] += x;
+      return k.at(input, position);
+    };
     pad(k, line, begin * channels);
     if (strides[along] == channels && (strides.back() == 1 || channels == 1))
-      stage(k, line + begin * channels, source + begin * channels, (end - begin) * channels);
+      stage(k, line + begin * channels, source(begin), (end - begin) * channels);
     else
       k.loop({"x", begin, end}, [&](const Index &x) {
-        stage(k, line + x * channels, source + x * strides[along], channels, strides.back());
+        stage(k, line + x * channels, source(x), channels, strides.back());
       });
     pad(k, line + end * channels, (length - end) * channels);
   };
@@ -138,9 +143,7 @@ void IntegerStep::stageBox(KernelBuilder &k, const Pointer &box, Value input,
       inside = inside & k.inRange(start[dim + 1], shape[dim + 1]);
     }
     Pointer line = box + linearize(within, sizes.drop_back()) * (length * channels);
-    k.when(
-        inside, [&] { stageLine(line, k.at(input, start)); },
-        [&] { pad(k, line, length * channels); });
+    k.when(inside, [&] { stageLine(line, start); }, [&] { pad(k, line, length * channels); });
     return Vals();
   });
 }
