@@ -13,7 +13,7 @@ SIDES = [7, 10, 14, 19, 28, 28, 37, 56, 64]
 
 def image_shape(g):
     if g.max_elements < LARGE:
-        return [g.choose([1, 1, 2]), g.size(), g.between(1, 9), g.between(1, 9)]
+        return [g.choose([1, 1, 2]), g.size(), min(g.size(), 9), min(g.size(), 9)]
     return [g.choose([1, 1, 1, 2]), g.choose(CHANNELS), g.choose(SIDES), g.choose(SIDES)]
 
 
@@ -28,7 +28,7 @@ def square(taps, stride=1):
 
 def usual_window(g, x, taps=(3, 3, 5)):
     """As networks have it; now and then one that is lopsided or dilated."""
-    if g.chance(0.2):
+    if g.chance(0.3):
         return op.window(g, x) | {"dilations": [g.choose([1, 1, 2]), g.choose([1, 1, 2])]}
     return square(g.choose(taps), g.choose([1, 1, 2]))
 

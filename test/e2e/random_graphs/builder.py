@@ -22,10 +22,14 @@ MAX_MAGNITUDE = 1e3
 # For each precision: the noise of each node, and the most that it may grow to.
 NOISE = {np.float32: 1e-6, np.float16: 3e-4}
 MAX_DRIFT = {np.float32: 1e-4, np.float16: 6e-3}
-JUMPS = (
-    "Floor Ceil Round Sign Shrink Greater GreaterOrEqual Less ArgMax TopK Cast Mod QuantizeLinear"
-)
+JUMPS = "Floor Ceil Round Sign Shrink Greater GreaterOrEqual Less ArgMax ArgMin Hardmax TopK Cast"
+JUMPS += " Mod QuantizeLinear"
 SIZES = [1, 1, 2, 3, 3, 4, 5, 6, 7, 8, 8, 9, 12, 16, 17, 33]
+LONG_SIZES = [*SIZES, 64, 100, 127, 257, 640, 1024, 2051, 5003]
+"""For graphs with rows, depths and channels that need several blocks or tasks."""
+THIN_SIZES = [1, 1, 1, 1, 2, 2, 3, 16]
+"""For graphs in which loops vanish, strides coincide and windows meet mostly padding."""
+MICROSOFT = {"domain": "com.microsoft"}
 
 
 class Rejected(Exception):
@@ -47,9 +51,10 @@ def magnitude(value):
 class Builder:
     """`g.Conv(x, w, pads=...)` adds a node and gives its output; an array becomes a weight."""
 
-    def __init__(self, seed, max_elements, real, precision):
+    def __init__(self, seed, max_elements, real, precision, sizes=SIZES):
         """Tensors have the type `real`, and results must stand rounding to `precision`."""
         self.max_elements, self.real, self.precision = max_elements, real, precision
+        self.sizes = sizes
         self.random = np.random.default_rng(seed)
         self.names = (f"g{seed}_{number}" for number in itertools.count())
         self.nodes, self.visible = [], []
@@ -75,6 +80,11 @@ class Builder:
         """Takes back the nodes that came after the mark."""
         del self.nodes[mark[0] :], self.visible[mark[1] :]
 
+    def hide_bounded(self, mark):
+        """The results since the mark, all but the last, have sizes that the data decides."""
+        self.bounded.update(self.visible[mark[1] : -1])
+        del self.visible[mark[1] : -1]
+
     # Random choices
 
     def chance(self, probability):
@@ -89,7 +99,7 @@ class Builder:
         return self.choose(range(low, high + 1))
 
     def size(self):
-        return self.choose(SIZES)
+        return self.choose(self.sizes)
 
     def normal(self, shape, scale=1.0):
         require(math.prod(shape) <= 4 * self.max_elements)

@@ -1,32 +1,48 @@
 """Draws a whole graph from a seed."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from . import attention, blocks, operators, patterns, quantized, rare_operators
-from .builder import LARGE, SMALL, Builder, Rejected, require
+from . import attention, blocks, operators, patterns, quantized, rare_operators, sequences, vision
+from .builder import LARGE, LONG_SIZES, SIZES, SMALL, THIN_SIZES, Builder, Rejected, require
 from .case import Case, names_used
 
 MIN_NODES, MAX_NODES = 2, 30
 COMMON_STEPS = operators.STEPS + patterns.STEPS
 LAYERS = blocks.STEPS + attention.STEPS + quantized.STEPS
-# The size and the type of a graph's tensors, and lists of steps, each as likely as the others.
+DOMAIN_STEPS = vision.STEPS + sequences.STEPS
+
+
+class Kind(NamedTuple):
+    max_elements: int
+    step_lists: list
+    """Each is as likely as the others."""
+    real: type = np.float32
+    sizes: list = SIZES
+
+
 KINDS = [
-    (SMALL, np.float32, [COMMON_STEPS, COMMON_STEPS, LAYERS]),
-    (SMALL, np.float32, [COMMON_STEPS, rare_operators.STEPS]),
-    (SMALL, np.float32, [COMMON_STEPS, rare_operators.STEPS, LAYERS]),
-    (LARGE, np.float32, [COMMON_STEPS, LAYERS, LAYERS]),
-    (LARGE, np.float32, [LAYERS]),
-    (LARGE, np.float32, [blocks.STEPS]),
-    (SMALL, np.float32, [COMMON_STEPS]),
-    (SMALL, np.float16, [COMMON_STEPS, rare_operators.STEPS, blocks.STEPS + attention.STEPS]),
+    Kind(SMALL, [COMMON_STEPS, COMMON_STEPS, LAYERS]),
+    Kind(SMALL, [COMMON_STEPS, rare_operators.STEPS]),
+    Kind(SMALL, [COMMON_STEPS, rare_operators.STEPS, DOMAIN_STEPS, LAYERS]),
+    Kind(SMALL, [COMMON_STEPS, DOMAIN_STEPS]),
+    Kind(LARGE, [COMMON_STEPS, LAYERS, LAYERS]),
+    Kind(LARGE, [LAYERS]),
+    Kind(LARGE, [blocks.STEPS]),
+    Kind(
+        LARGE, [COMMON_STEPS, COMMON_STEPS, rare_operators.STEPS + DOMAIN_STEPS], sizes=LONG_SIZES
+    ),
+    Kind(SMALL, [COMMON_STEPS]),
+    Kind(SMALL, [COMMON_STEPS, LAYERS, LAYERS, DOMAIN_STEPS], sizes=THIN_SIZES),
+    Kind(SMALL, [COMMON_STEPS, rare_operators.STEPS, blocks.STEPS + attention.STEPS], np.float16),
 ]
 
 
 def generate(seed):
-    max_elements, real, step_lists = KINDS[seed % len(KINDS)]
-    return draw(Builder(seed, max_elements, real, precision=real), step_lists)
+    kind = KINDS[seed % len(KINDS)]
+    return draw(Builder(seed, kind.max_elements, kind.real, kind.real, kind.sizes), kind.step_lists)
 
 
 def generate_for_16_bits(seed):

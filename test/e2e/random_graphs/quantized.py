@@ -15,11 +15,10 @@ from onnx import TensorProto, helper
 from . import blocks
 from . import operators as op
 from .attention import head_size, length
-from .builder import LARGE, require
+from .builder import LARGE, MICROSOFT, require
 
 UNIT = 1 / 101
 TIE_MARGIN = 3e-4
-MICROSOFT = {"domain": "com.microsoft"}
 
 
 @dataclass(frozen=True)

@@ -166,8 +166,7 @@ def bounded_size(g):
     require(g.values[y].size)
     y = g.choose([op.unary, lambda g, y: g.Softmax(y, axis=axis)])(g, y)
     y = g.choose([g.ReduceSum, g.ReduceMax, g.ReduceMean])(y, ints(axis))
-    g.bounded.update(g.visible[mark[1] : -1])
-    del g.visible[mark[1] : -1]
+    g.hide_bounded(mark)
     return y
 
 
