@@ -22,6 +22,7 @@ from harness import (
     reference,
     refusal,
 )
+from harness.builds import quick
 
 OPENCL = TARGETS["opencl"]
 DOUBLE = CASTNN.parent.parent / "lib" / "libcastnn_opencl_double.so"
@@ -170,6 +171,32 @@ def test_long_reductions_and_16_bit_sums(build, check_under_oclgrind):
     graph.output(graph.MatMul(graph.input(large), np.ones((512, 4), np.float16)))
     graph.output(graph.ReduceMean(graph.input(np.abs(large)), axes=[1]))
     check_under_oclgrind(graph, build(graph, OPENCL))
+
+
+def test_a_padded_residual_under_a_tile_that_reaches_past_it(build, check_under_oclgrind, tmp_path):
+    """Each work-item has four columns inside the residual, and four in its padding."""
+    graph = Graph()
+    residual = graph.Pad(graph.input([16, 32]), np.array([0, 0, 0, 32]))
+    graph.output(graph.Add(graph.MatMul(graph.input([16, 8]), graph.normal(8, 64)), residual))
+    tile = "16x64x4-4x8-s1-registers"
+    record = tmp_path / "record.json"
+    record.write_text(
+        json.dumps({"format": 1, "target": "opencl", "variants": {"1x16x64x8": tile}})
+    )
+    options = ["--target", "opencl", "--tuning", record, "--emit-ir", "selected"]
+    assert tile in castnn("compile", saved(graph, tmp_path), "-o", tmp_path / "ir", *options).stdout
+    check_under_oclgrind(graph, build(graph, quick(OPENCL), "--tuning", record))
+
+
+def test_positions_in_the_padding_may_pass_32_bits(build):
+    far, graph = 2**31 - 1, Graph()
+    x, dense, depthwise = graph.normal(1, 4, 5, 5), graph.normal(4, 4, 1, 1), graph.normal(4)
+    steps = {"strides": [far] * 2, "pads": [far] * 4}
+    graph.output(graph.Conv(graph.input(x), dense, **steps))
+    graph.output(graph.Conv(graph.input(x), depthwise.reshape(4, 1, 1, 1), group=4, **steps))
+    expected = np.zeros((2, 1, 4, 3, 3), np.float32)
+    expected[:, 0, :, 1, 1] = dense[:, :, 0, 0] @ x[0, :, 0, 0], depthwise * x[0, :, 0, 0]
+    assert_outputs_close(build(graph, quick(OPENCL)).run(graph.feed), expected)
 
 
 def test_float64_needs_a_device_that_has_it(build):

@@ -224,7 +224,11 @@ void Contraction::writeResults(KernelBuilder &k, const Part &part, ArrayRef<Sums
     return;
   }
   Region &epilogue = op.getElementRegion();
-  if (computedTypeOf(op) != sumType || !canVectorize(epilogue, indicesOf(all[0], lanes.index()))) {
+  // The answer depends on the columns: some may lie inside a padded tensor, and others beyond it.
+  auto takesVectors = [&](const Sums &sums) {
+    return canVectorize(epilogue, indicesOf(sums, lanes.index()));
+  };
+  if (computedTypeOf(op) != sumType || !llvm::all_of(all, takesVectors)) {
     for (const Sums &sums : all)
       k.when(exists(sums),
              [&] { storeSums(k, op, indicesOf(sums, lanes.index()), sums.values, lanes); });

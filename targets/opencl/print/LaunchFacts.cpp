@@ -58,20 +58,15 @@ static bool mayOverlap(Value first, Value second, bool hasState) {
          b.getStart() < a.getStart() + a.getBytes();
 }
 
-static LogicalResult checkIndexRange(kernel::LaunchOp launch) {
-  // Leaves room for positions past the edge of a tile, and for rounding up to whole groups.
+static LogicalResult checkWorkItems(kernel::LaunchOp launch) {
+  // Drivers count work-items in 32 bits, and the runtime rounds them up to whole groups.
   constexpr int64_t limit = 2'000'000'000;
-  int64_t most = launch.getGrid().front();
-  for (const Value argument : launch.getArguments()) {
-    if (auto buffer = argument.getDefiningOp<kernel::BufferOp>())
-      most = std::max(most, static_cast<int64_t>(buffer.getBytes()) / elementBytesOf(argument));
-    else
-      most = std::max(most, argument.getDefiningOp<kernel::WeightsOp>().getValue().size());
-  }
-  if (most <= limit)
+  const int64_t workItems = launch.getGrid().front();
+  if (workItems <= limit)
     return success();
   return emitError(launch->getParentOfType<kernel::OperationOp>().getLoc())
-         << "a tensor of " << most << " elements is above the opencl target's limit of " << limit;
+         << "it would take " << workItems << " work-items, above the opencl target's limit of "
+         << limit;
 }
 
 static void addLaunch(LaunchFacts &facts, kernel::LaunchOp launch, func::FuncOp kernel,
@@ -85,6 +80,7 @@ static void addLaunch(LaunchFacts &facts, kernel::LaunchOp launch, func::FuncOp 
         facts.nodes,
         launch->getParentOfType<kernel::OperationOp>().getNodes().getAsValueRange<StringAttr>());
   }
+  facts.workItems = std::max(facts.workItems, launch.getGrid().front());
   for (const auto &[number, argument] : llvm::enumerate(arguments)) {
     auto buffer = argument.getDefiningOp<kernel::BufferOp>();
     const uint64_t offset =
@@ -108,7 +104,7 @@ FailureOr<llvm::StringMap<LaunchFacts>> gatherLaunchFacts(ModuleOp module) {
     const WalkResult result = plan.walk([&](kernel::LaunchOp launch) -> WalkResult {
       addLaunch(facts[launch.getCallee()], launch, symbols.lookup<func::FuncOp>(launch.getCallee()),
                 hasState);
-      return checkIndexRange(launch);
+      return checkWorkItems(launch);
     });
     if (result.wasInterrupted())
       return failure();

@@ -10,6 +10,8 @@ namespace castnn::opencl {
 struct LaunchFacts {
   /// Zero if any size will do.
   int64_t groupSize = 0;
+  /// The most of any launch.
+  int64_t workItems = 0;
   /// For each argument: its address is a multiple of this many bytes, which is at most 16.
   std::vector<int64_t> alignments;
   /// For each argument: it overlaps another, and one of the two is written.
@@ -21,7 +23,7 @@ struct LaunchFacts {
   bool isVectorAligned(mlir::Value pointer, mlir::Value index) const;
 };
 
-/// By the kernels' names. Fails, with a diagnostic, if 32-bit indices are too small for a launch.
+/// By the kernels' names. Fails, with a diagnostic, if a launch has too many work-items.
 mlir::FailureOr<llvm::StringMap<LaunchFacts>> gatherLaunchFacts(mlir::ModuleOp module);
 
 } // namespace castnn::opencl

@@ -5,6 +5,7 @@
 #include "dialects/graph/GraphOps.h"
 #include "dialects/kernel/KernelOps.h"
 #include "targets/bundle/SourceText.h"
+#include "targets/opencl/print/IndexWidth.h"
 #include "targets/opencl/print/LaunchFacts.h"
 #include "targets/print/CPrinter.h"
 
@@ -24,8 +25,8 @@ bool isLocal(Value pointer) { return cast<MemRefType>(pointer.getType()).getMemo
 
 class OpenCLPrinter : public CPrinter {
 public:
-  OpenCLPrinter(const LaunchFacts &facts, bool reportsFaults)
-      : facts(facts), reportsFaults(reportsFaults) {}
+  OpenCLPrinter(const LaunchFacts &facts, bool reportsFaults, bool hasLongIndices)
+      : facts(facts), reportsFaults(reportsFaults), indexBits(hasLongIndices ? 64 : 32) {}
 
 private:
   /// Each pointer arrives as a buffer and an offset in bytes; see runtime/opencl.
@@ -55,7 +56,7 @@ private:
       return type.isF32() ? "float" : "double";
     if (isa<FloatType>(type))
       return "ushort";
-    const unsigned bits = type.isIndex() ? 32 : type.getIntOrFloatBitWidth();
+    const unsigned bits = type.isIndex() ? indexBits : type.getIntOrFloatBitWidth();
     if (bits == 1)
       return "bool";
     return std::string(isUnsigned ? "u" : "") + (bits == 8    ? "char"
@@ -190,7 +191,8 @@ private:
     const SmallVector<Expression> operands = spellAll(op->getOperands());
     if (name.ends_with("f"))
       return call("castnn_" + name.take_front(3) + "_" + typeName(type), operands);
-    if ((type.isIndex() || isa<VectorType>(type)) && name.ends_with("si"))
+    const bool literalsAreExact = isa<VectorType>(type) || (type.isIndex() && indexBits == 32);
+    if (literalsAreExact && name.ends_with("si"))
       return call(name.take_front(3), operands);
     const std::string exact = type.isInteger(1) ? "int" : scalarType(type, name.ends_with("ui"));
     return cCast(typeName(type),
@@ -200,8 +202,9 @@ private:
   std::optional<Expression> targetExpression(Operation *op) override {
     using namespace arith;
     if (auto id = dyn_cast<kernel::IdOp>(op))
-      return cCast("int", call("get_" + kernel::stringifyIdKind(id.getKind()) + "_id",
-                               Expression{std::to_string(id.getDim())}));
+      return cCast(typeName(id.getType()),
+                   call("get_" + kernel::stringifyIdKind(id.getKind()) + "_id",
+                        Expression{std::to_string(id.getDim())}));
     if (auto extract = dyn_cast<vector::ExtractOp>(op))
       return extract.getSourceVectorType().getNumElements() == 1
                  ? spell(extract.getSource())
@@ -242,6 +245,7 @@ private:
 
   const LaunchFacts &facts;
   const bool reportsFaults;
+  const unsigned indexBits;
 };
 
 /// What the runtime must know about a kernel before it builds it.
@@ -267,12 +271,16 @@ LogicalResult printKernels(ModuleOp module, StringRef prefix, Plan &plan) {
     return failure();
   plan.devicePrelude = openclPrelude().front().text;
   for (func::FuncOp function : module.getOps<func::FuncOp>()) {
-    const LaunchFacts &facts = (*allFacts)[function.getName()];
+    const auto launched = allFacts->find(function.getName());
+    if (launched == allFacts->end())
+      continue;
+    const LaunchFacts &facts = launched->second;
+    const bool hasLongIndices = needsLongIndices(function, facts.workItems, facts.groupSize);
     DeviceKernel kernel = describe(function);
     kernel.name = (prefix + function.getName()).str();
     kernel.groupSize = facts.groupSize;
     const FailureOr<std::string> source =
-        OpenCLPrinter(facts, kernel.reportsFaults).print(function, kernel.name);
+        OpenCLPrinter(facts, kernel.reportsFaults, hasLongIndices).print(function, kernel.name);
     if (failed(source))
       return failure();
     kernel.source = "\n// From: " + cCommentText(llvm::join(facts.nodes, ", ")) + "\n" + *source;
