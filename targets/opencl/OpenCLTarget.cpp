@@ -5,6 +5,7 @@
 #include "compiler/rewrite/HalfPrecision.h"
 #include "targets/opencl/generate/Contraction.h"
 #include "targets/opencl/generate/Generators.h"
+#include "targets/opencl/generate/Layers.h"
 #include "targets/opencl/host/HostCodeWriter.h"
 #include "targets/opencl/print/OpenCLPrinter.h"
 #include "targets/opencl/schedule/AttentionTile.h"
@@ -15,36 +16,41 @@ namespace castnn::opencl {
 
 constexpr StringLiteral depthwise = "depthwise", windows = "window", rows = "work-group";
 
-static std::string algorithmName(int64_t winogradTile) {
-  return winogradTile ? llvm::formatv("winograd-f{0}x3", winogradTile).str() : "direct";
-}
-
 bool OpenCLTarget::isProduct(Operation *op) {
   return isa<graph::ConvOp, graph::MatMulOp>(op) && !selectedAlgorithm(op).ends_with(depthwise);
 }
 
+const std::string *OpenCLTarget::tunedVariantOf(const Layer &layer) const {
+  const auto entry = tuning.variants.find(layer.key());
+  return entry == tuning.variants.end() ? nullptr : &entry->second;
+}
+
 StringRef OpenCLTarget::objectionTo(int64_t winogradTile, const Layer &layer) const {
   auto isAskedFor = [&](int64_t tile) {
-    return StringRef(algorithmName(tile)).starts_with(options.convAlgorithm) &&
+    return algorithmName(tile).starts_with(options.convAlgorithm) &&
            (tile == 0 || obstacleToWinograd(layer, tile, profile).empty());
   };
   if (isAskedFor(winogradTile))
     return "";
-  if (isAskedFor(0) || isAskedFor(2) || isAskedFor(4))
+  if (llvm::any_of(winogradTiles, isAskedFor))
     return "another algorithm was asked for";
-  return winogradTile && options.optimizeSize && !layer.hasNarrowFilter
-             ? "it would make the weights larger"
-             : "";
+  if (winogradTile == 0)
+    return "";
+  if (options.optimizeSize && !layer.hasNarrowFilter)
+    return "it would make the weights larger";
+  const std::string *tuned = tunedVariantOf(layer);
+  if (layer.isSmall() && !(tuned && tuned->starts_with(algorithmName(winogradTile))))
+    return "the layer is too small to trade accuracy for speed";
+  return "";
 }
 
 std::vector<Variant> OpenCLTarget::variantsOf(const Layer &layer) const {
   std::vector<Variant> variants = rankVariants(layer, profile);
-  const std::array<bool, 3> isRuledOut = {!objectionTo(0, layer).empty(),
-                                          !objectionTo(2, layer).empty(),
-                                          !objectionTo(4, layer).empty()};
-  llvm::erase_if(variants, [&](const Variant &v) { return isRuledOut[v.winogradTile / 2]; });
-  if (const auto name = tuning.variants.find(layer.key()); name != tuning.variants.end()) {
-    const auto tuned = llvm::find_if(variants, [&](auto &v) { return v.name() == name->second; });
+  for (const int64_t tile : winogradTiles)
+    if (!objectionTo(tile, layer).empty())
+      llvm::erase_if(variants, [&](const Variant &v) { return v.winogradTile == tile; });
+  if (const std::string *name = tunedVariantOf(layer)) {
+    const auto tuned = llvm::find_if(variants, [&](auto &v) { return v.name() == *name; });
     if (tuned != variants.end())
       std::rotate(variants.begin(), tuned, tuned + 1);
   }
@@ -59,7 +65,7 @@ void OpenCLTarget::selectProduct(graph::ProducerOp op, std::vector<Rejection> re
   const Layer layer = layerOf(op);
   const std::vector<Variant> variants = variantsOf(layer);
   const Variant &best = variants.front();
-  for (const int64_t tile : {0, 2, 4}) {
+  for (const int64_t tile : winogradTiles) {
     if (tile == best.winogradTile || !isa<graph::ConvOp>(*op))
       continue;
     const auto rival = llvm::find_if(variants, [&](auto &v) { return v.winogradTile == tile; });

@@ -31,7 +31,9 @@ private:
   /// For a convolution that the depthwise kernel applies to.
   bool prefersProduct(graph::ConvOp conv) const;
   void selectProduct(graph::ProducerOp op, std::vector<Rejection> rejected) const;
-  /// Why the options rule out Winograd's algorithm with this tile, or with 0 the direct one.
+  /// The name that the tuning record has for the layer, or null.
+  const std::string *tunedVariantOf(const Layer &layer) const;
+  /// Why one of `winogradTiles` should not be used, even if it is the fastest; or "".
   llvm::StringRef objectionTo(int64_t winogradTile, const Layer &layer) const;
 
   TargetOptions options;

@@ -14,7 +14,10 @@ using namespace mlir;
 namespace castnn::opencl {
 namespace {
 
-constexpr int64_t lanes = AttentionTile::lanes;
+constexpr int64_t lanes = vectorLanes;
+
+/// The way in which the four elements of a piece run, as an index into a matrix's sizes.
+enum Direction : uint8_t { Down, Across };
 
 /// One head of an attention, and the steps that do not depend on who shares the work.
 struct Head {
@@ -66,7 +69,8 @@ public:
   void emit() {
     const SmallVector<Piece> pieces = piecesOfRows(tile.queries(), depth);
     const Vals firstKeys = fetchKeys(0);
-    deposit(fetch(op.getQuery(), pieces, {firstQuery, 0}, 1), pieces, queries, queryStride, 1);
+    deposit(fetch(op.getQuery(), pieces, {firstQuery, 0}, Across), pieces, queries, queryStride,
+            Across);
     Vals state(tile.rows, k.floating(-FLT_MAX, k.f32()));
     state.append(tile.rows, k.floating(0, k.f32()));
     state.append(tile.rows * vectors, zeros());
@@ -101,9 +105,9 @@ private:
   /// Values, and then the next keys, travel from global memory during the product before them.
   void addBlock(const Index &firstKey, Vals &state) {
     const Part greatest = greatestIn(state), totals = totalsIn(state), sums = sumsIn(state);
-    deposit(keysIn(state), piecesOfKeys(), block, tile.keyStride(), 0);
+    deposit(keysIn(state), piecesOfKeys(), block, tile.keyStride(), Down);
     const SmallVector<Piece> pieces = piecesOfRows(tile.keys(), tile.valueStride(shape));
-    const Vals values = fetch(op.getValue(), pieces, {firstKey, 0}, 1);
+    const Vals values = fetch(op.getValue(), pieces, {firstKey, 0}, Across);
     barrier(k);
     const Vals products =
         multiply(queries, queryStride, tile.keyStride(), depth, Vals(tile.rows, zeros()));
@@ -120,7 +124,7 @@ private:
     }
     best = joinTeam(best, greater);
 
-    deposit(values, pieces, block, tile.valueStride(shape), 1);
+    deposit(values, pieces, block, tile.valueStride(shape), Across);
     llvm::copy(fetchKeys(firstKey + tile.keys()), keysIn(state).begin());
     for (int64_t row = 0; row < tile.rows; ++row) {
       const Val decay = exp(std::exchange(greatest[row], best[row]) - best[row]).named("decay");
@@ -134,7 +138,7 @@ private:
         own.push_back(head.forSums(weight));
       }
       (weights + ((firstRow + row) * tile.keyStride() + member * lanes))
-          .storeVector(vectorOf(own), Lanes::full(lanes));
+          .storeVector(vectorOf(own), wholeVector);
     }
     barrier(k);
     llvm::copy(multiply(weights, tile.keyStride(), tile.valueStride(shape), tile.keys(),
@@ -165,7 +169,7 @@ private:
   }
 
   /// Loads pieces that run along `axis`, with zeros outside the matrix.
-  Vals fetch(Value tensor, ArrayRef<Piece> pieces, const Piece &origin, int axis) {
+  Vals fetch(Value tensor, ArrayRef<Piece> pieces, const Piece &origin, Direction axis) {
     const ArrayRef<int64_t> sizes = graph::shapeOf(tensor).take_back(2);
     auto load = [&](const Piece &piece, int64_t lane, Lanes used) {
       Indices at = {origin.row + piece.row, origin.column + piece.column};
@@ -178,22 +182,23 @@ private:
     };
     return llvm::map_to_vector<4>(pieces, [&](const Piece &piece) {
       if (sizes[axis] % lanes == 0)
-        return load(piece, 0, Lanes::full(lanes));
+        return load(piece, 0, wholeVector);
       return vectorOf(llvm::map_to_vector(llvm::seq(lanes),
                                           [&](int64_t lane) { return load(piece, lane, {}); }));
     });
   }
-  Vals fetchKeys(const Index &first) { return fetch(op.getKey(), piecesOfKeys(), {0, first}, 0); }
+  Vals fetchKeys(const Index &first) {
+    return fetch(op.getKey(), piecesOfKeys(), {0, first}, Down);
+  }
 
   /// Stores what `fetch` gave in local memory.
   void deposit(ArrayRef<Val> fetched, ArrayRef<Piece> pieces, const Pointer &to, int64_t stride,
-               int axis) {
-    const Lanes full = Lanes::full(lanes);
-    const Index step = full.index() * (axis == 0 ? stride : 1);
+               Direction axis) {
+    const Index step = wholeVector.index() * (axis == Down ? stride : 1);
     for (size_t number = 0; number < pieces.size(); ++number) {
       const Piece &piece = pieces[number];
       k.when(piece.exists, [&] {
-        (to + (piece.row * stride + piece.column + step)).store(fetched[number], full);
+        (to + (piece.row * stride + piece.column + step)).store(fetched[number], wholeVector);
       });
     }
   }
@@ -201,18 +206,17 @@ private:
   /// Adds the team's rows of `lhs` times the member's columns of the block to `sums`.
   Vals multiply(const Pointer &lhs, int64_t lhsStride, int64_t blockStride, int64_t steps,
                 const Vals &sums) {
-    const Lanes full = Lanes::full(lanes);
     const int64_t across = std::ssize(sums) / tile.rows;
     const Pointer left = (lhs + firstRow * lhsStride).pinned("left");
     const Pointer right = (block + member * lanes).pinned("right");
     return k.loop({"k", 0, steps / lanes}, sums, [&](const Index &run, Vals partial) {
       Vals factors;
       for (int64_t row = 0; row < tile.rows; ++row)
-        factors.push_back((left + (run * lanes + row * lhsStride)).loadVector(full));
+        factors.push_back((left + (run * lanes + row * lhsStride)).loadVector(wholeVector));
       for (int64_t lane = 0; lane < lanes; ++lane)
         for (int64_t vector = 0; vector < across; ++vector) {
           const Val columns = (right + ((run * lanes + lane) * blockStride + vector * tile.keys()))
-                                  .loadVector(full);
+                                  .loadVector(wholeVector);
           for (auto [row, factor] : llvm::enumerate(factors)) {
             Val &sum = partial[row * across + vector];
             sum = fma(broadcast(extractLane(factor, lane), lanes), columns, sum);
@@ -231,7 +235,7 @@ private:
     Vals joined(tile.rows);
     for (int64_t row = 0; row < tile.rows; ++row)
       for (int64_t first = 0; first < tile.members; first += lanes) {
-        const Val four = (partsOf(row) + first).loadVector(Lanes::full(lanes));
+        const Val four = (partsOf(row) + first).loadVector(wholeVector);
         for (int64_t lane = 0; lane < lanes; ++lane)
           joined[row] =
               joined[row] ? join(joined[row], extractLane(four, lane)) : extractLane(four, lane);
@@ -245,7 +249,7 @@ private:
              [&] { storeSums(k, op, head.indices(query, first + used.index()), values, used); });
     };
     if (shape.width % lanes == 0)
-      return storeAt(column, sums, Lanes::full(lanes));
+      return storeAt(column, sums, wholeVector);
     for (int64_t lane = 0; lane < lanes; ++lane)
       storeAt(column + lane, extractLane(sums, lane), {});
   }

@@ -1,100 +1,14 @@
 // Says where the rows, terms and columns of a product lie in the operands of a conv or a matmul.
 #include "targets/opencl/generate/Contraction.h"
 
-#include "compiler/emit/AffineIndex.h"
 #include "compiler/generate/ScalarRegion.h"
-#include "compiler/rewrite/Graph.h"
 #include "targets/opencl/generate/ByteWords.h"
+#include "targets/opencl/generate/Layers.h"
+#include "targets/opencl/generate/Winograd.h"
 
 using namespace mlir;
 
 namespace castnn::opencl {
-
-/// OpenCL's least limit on a buffer. Weights are split to fit it, whatever the profile says.
-constexpr int64_t portableBufferBytes = 128 << 20;
-
-/// The batch dimensions of a matmul in which the right operand does not change.
-static SmallVector<bool> broadcastBatchDims(Value right) {
-  Indices at = domainIndices(graph::shapeOf(right));
-  const size_t rank = at.size();
-  while (auto view = right.getDefiningOp<graph::ViewOp>()) {
-    at = applyMap(view.getMap(), at);
-    right = view.getSource();
-  }
-  SmallVector<bool> broadcast;
-  for (unsigned dim = 0; dim + 2 < rank; ++dim)
-    broadcast.push_back(llvm::none_of(at, [&](const Index &i) { return i.dependsOn(dim); }));
-  return broadcast;
-}
-
-/// How many leading dimensions of a matmul are its batch. Later ones share a right matrix, and
-/// count as rows.
-static size_t batchRank(Value right) {
-  SmallVector<bool> broadcast = broadcastBatchDims(right);
-  while (!broadcast.empty() && broadcast.back())
-    broadcast.pop_back();
-  return broadcast.size();
-}
-
-StringRef obstacleToProduct(graph::ProducerOp op) {
-  const Type sum = sumTypeFor(computedTypeOf(op));
-  if (!sum.isF32() && !sum.isInteger(32))
-    return "sums are neither floats nor integers of 32 bits";
-  auto isEmpty = [](Value tensor) { return graph::typeOf(tensor).getNumElements() == 0; };
-  return llvm::any_of(op->getOperands(), isEmpty) ? "an operand is empty" : "";
-}
-
-static Layer wholeLayerOf(graph::ProducerOp op) {
-  const ArrayRef<int64_t> result = op.getTensorType().getShape();
-  const Value right = op->getOperand(1);
-  auto conv = dyn_cast<graph::ConvOp>(*op);
-  if (!conv) {
-    const size_t rank = batchRank(right);
-    const int64_t depth = graph::shapeOf(op->getOperand(0)).back();
-    return {{product(result.take_front(rank)), product(result.drop_front(rank).drop_back()),
-             result.back(), depth, false, depth % Tile::lanes == 0}};
-  }
-  const ArrayRef<int64_t> filter = graph::shapeOf(right), window = filter.drop_front().drop_back();
-  const auto groups = static_cast<int64_t>(conv.getGroups());
-  Layer layer{{groups, product(result.drop_back()), result.back() / groups,
-               product(filter.drop_front()), product(window) > 1,
-               filter.back() % Tile::lanes == 0}};
-  layer.hasNarrowFilter = narrowAttrOf(right) != nullptr;
-  const Shape ones = {1, 1};
-  if (window.equals({3, 3}) && conv.getStrides().equals(ones) && conv.getDilations().equals(ones) &&
-      groups == 1 && isConstantTensor(right) && graph::typeOf(right).getElementType().isF32())
-    std::tie(layer.images, layer.height, layer.width) = std::tie(result[0], result[1], result[2]);
-  return layer;
-}
-
-/// Packing a broadcast would make the weights larger.
-static bool isPacked(Value right, const ProductShape &shape) {
-  return isConstantTensor(right) &&
-         shape.batch * shape.depth * shape.columns <= elementCount(graph::rootOf(right));
-}
-
-Layer layerOf(graph::ProducerOp op) {
-  Layer layer = wholeLayerOf(op);
-  const ProductShape &shape = layer.product;
-  const Value right = op->getOperand(1);
-  // Parts are equally wide, in steps that suit every tile.
-  constexpr int64_t step = 128;
-  const int64_t stepBytes =
-      step * shape.batch * shape.depth * graph::elementBytes(graph::typeOf(right).getElementType());
-  const int64_t steps = ceilDiv(shape.columns, step);
-  const int64_t parts = ceilDiv(steps, std::max<int64_t>(1, portableBufferBytes / stepBytes));
-  if (parts > 1 && isPacked(right, shape))
-    layer.partColumns = ceilDiv(steps, parts) * step;
-
-  // A word cannot straddle two taps. Each run of the terms is the last dimension of the input.
-  const int64_t run = graph::shapeOf(isa<graph::ConvOp>(*op) ? right : op->getOperand(0)).back();
-  layer.takesWords = graph::zeroPointOf(op) && isPacked(right, shape) && run % bytesPerWord == 0;
-  if (layer.takesWords) {
-    layer.product.depth /= bytesPerWord;
-    layer.product.loadsVectors = run % (bytesPerWord * Tile::lanes) == 0;
-  }
-  return layer;
-}
 
 Contraction::Contraction(PlanBuilder &plan, graph::ProducerOp op)
     : plan(plan), op(op), conv(dyn_cast<graph::ConvOp>(*op)), left(op->getOperand(0)),
@@ -170,16 +84,15 @@ SmallVector<Sums> Contraction::corrected(KernelBuilder &k, const Part &part,
     return result;
   const auto corrections = part.corrections.bind(k);
   for (Sums &sums : result) {
-    const Index vector = k.min(sums.column / Tile::lanes, (part.columns - 1) / Tile::lanes);
+    const Index vector = k.min(sums.column / vectorLanes, (part.columns - 1) / vectorLanes);
     sums.values =
-        sums.values +
-        corrections({sums.batch, vector * Tile::lanes}).loadVector(Lanes::full(Tile::lanes));
+        sums.values + corrections({sums.batch, vector * vectorLanes}).loadVector(wholeVector);
   }
   return result;
 }
 
 RightLoader Contraction::rightLoader(KernelBuilder &k, const Part &part) const {
-  const Lanes lanes = Lanes::full(Tile::lanes);
+  const Lanes lanes = wholeVector;
   if (part.narrow)
     return
         [narrow = part.narrow->in(k)](const Index &batch, const Index &term, const Index &column) {
@@ -192,17 +105,17 @@ RightLoader Contraction::rightLoader(KernelBuilder &k, const Part &part) const {
     };
   return [=, this, &k](const Index &batch, const Index &term, const Index &column) {
     auto at = [&](const Index &j) { return k.at(right, rightIndices(batch, term, j)); };
-    if (part.columns % Tile::lanes == 0)
+    if (part.columns % vectorLanes == 0)
       return loadAs(at(column + lanes.index()), sumType, lanes);
     Vals values;
-    for (int64_t lane = 0; lane < Tile::lanes; ++lane)
+    for (int64_t lane = 0; lane < vectorLanes; ++lane)
       values.push_back(loadAs(at(k.min(column + lane, part.columns - 1)), sumType));
     return vectorOf(values);
   };
 }
 
 void Contraction::writeResults(KernelBuilder &k, const Part &part, ArrayRef<Sums> all) const {
-  const Lanes lanes = Lanes::full(Tile::lanes);
+  const Lanes lanes = wholeVector;
   const int64_t rows = layer.product.rows;
   auto exists = [&](const Sums &sums) {
     return k.less(sums.row, rows) & k.less(sums.column, part.columns);
@@ -210,12 +123,12 @@ void Contraction::writeResults(KernelBuilder &k, const Part &part, ArrayRef<Sums
   auto indicesOf = [&](const Sums &sums, const Index &lane) {
     return resultIndices(sums.batch, sums.row, sums.column + part.first + lane);
   };
-  if (part.columns % Tile::lanes != 0) {
+  if (part.columns % vectorLanes != 0) {
     for (const Sums &sums : all) {
-      const Pointer values = k.array("values", sumType, Tile::lanes);
+      const Pointer values = k.array("values", sumType, vectorLanes);
       values.storeVector(sums.values, lanes);
       k.when(exists(sums), [&] {
-        k.loop({"lane", 0, k.min(Tile::lanes, Index(part.columns) - sums.column)},
+        k.loop({"lane", 0, k.min(vectorLanes, Index(part.columns) - sums.column)},
                [&](const Index &lane) {
                  storeSums(k, op, indicesOf(sums, lane), (values + lane).load());
                });
@@ -263,9 +176,9 @@ const std::vector<Contraction::Part> &Contraction::directParts() {
       return rightIndices(batch, term, column + first);
     };
     Part &part = parts.emplace_back(Part{first, columns});
-    const PanelLayout layout = {shape.batch, shape.depth, columns, roundUp(columns, Tile::lanes)};
+    const PanelLayout layout = {shape.batch, shape.depth, columns, roundUp(columns, vectorLanes)};
     if (narrowAttrOf(right)) {
-      part.narrow.emplace(right, layout, indices, Lanes::full(Tile::lanes));
+      part.narrow.emplace(right, layout, indices, wholeVector);
     } else if (layer.takesWords) {
       const WordWeights packed(
           pack({right, shape.batch, shape.depth * bytesPerWord, columns, indices}),

@@ -8,12 +8,6 @@
 
 namespace castnn::opencl {
 
-/// Why a conv or matmul cannot run as a tiled product, or the empty string.
-llvm::StringRef obstacleToProduct(graph::ProducerOp op);
-
-/// What selection needs to know about a conv or matmul. Memory need not be planned.
-Layer layerOf(graph::ProducerOp op);
-
 /// Generates the variants of one conv or matmul, which share its packed weights.
 class Contraction {
 public:
@@ -34,11 +28,13 @@ private:
   };
 
   const std::vector<Part> &directParts();
+  /// Puts weights where the launches of every alternative can take them.
   Weights packEarly(llvm::function_ref<HostTensor()> makeTensor);
   Indices rightIndices(const Index &batch, const Index &term, const Index &column) const;
   Indices resultIndices(const Index &batch, const Index &row, const Index &column) const;
   Val loadLeft(KernelBuilder &k, const Index &batch, const Index &row, const Index &term,
                Lanes lanes) const;
+  /// Takes the input's zero point out of sums of words.
   llvm::SmallVector<Sums> corrected(KernelBuilder &k, const Part &part,
                                     llvm::ArrayRef<Sums> all) const;
   RightLoader rightLoader(KernelBuilder &k, const Part &part) const;
@@ -55,13 +51,5 @@ private:
   std::vector<Part> parts;
   std::map<int64_t, Weights> winogradWeights;
 };
-
-/// The filter of a conv that Winograd's algorithm applies to, transformed for tiles of this side.
-HostTensor transformFilter(graph::ConvOp conv, int64_t tile);
-
-/// Adds the input transform, the products and the output transform. Without `transformed`, the
-/// filter is narrow, and a further launch transforms it.
-void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &transformed,
-                 const Variant &variant, llvm::ArrayRef<Tile> tiles);
 
 } // namespace castnn::opencl

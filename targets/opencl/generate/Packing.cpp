@@ -2,6 +2,7 @@
 #include "targets/opencl/generate/Packing.h"
 
 #include "compiler/memory/Placement.h"
+#include "targets/opencl/schedule/DeviceProfile.h"
 
 using namespace mlir;
 
@@ -30,7 +31,7 @@ HostTensor pack(const ConstantMatrices &matrices) {
       offsets[dim].push_back(address.offset.evaluate(point) - origin);
 
   const HostTensor source = constantData(address.constant);
-  const int64_t rowLength = roundUp(matrices.columns, 4);
+  const int64_t rowLength = roundUp(matrices.columns, vectorLanes);
   HostTensor packed = HostTensor::zeros(
       RankedTensorType::get({matrices.batch, matrices.depth, rowLength}, source.elementType()));
   auto copyAll = [&]<typename T>(T) {

@@ -7,15 +7,19 @@ using namespace mlir;
 
 namespace castnn::opencl {
 
+/// From the indices of a vector to those of its elements.
+static Indices acrossLanes(Indices at) {
+  at.back() = at.back() * vectorLanes + wholeVector.index();
+  return at;
+}
+
 /// Whether work-items can take four neighbouring elements of `map` each.
-static bool runsInVectors(graph::MapOp map, Lanes lanes) {
+static bool runsInVectors(graph::MapOp map) {
   Shape vectors(map.getType().getShape());
-  if (vectors.empty() || vectors.back() % lanes.width != 0)
+  if (vectors.empty() || vectors.back() % vectorLanes != 0)
     return false;
-  vectors.back() /= lanes.width;
-  Indices at = domainIndices(vectors);
-  at.back() = at.back() * lanes.width + lanes.index();
-  return canVectorize(map.getBody(), at);
+  vectors.back() /= vectorLanes;
+  return canVectorize(map.getBody(), acrossLanes(domainIndices(vectors)));
 }
 
 void addPlain(PlanBuilder &plan, Operation *op) {
@@ -23,18 +27,17 @@ void addPlain(PlanBuilder &plan, Operation *op) {
   Shape domain(routine ? routine.getTasks() : graph::shapeOf(op->getResult(0)));
   if (product(domain) == 0)
     return;
-  const Lanes lanes = Lanes::full(4);
   auto map = dyn_cast<graph::MapOp>(op);
-  const bool inVectors = map && runsInVectors(map, lanes);
+  const bool inVectors = map && runsInVectors(map);
   if (inVectors)
-    domain.back() /= lanes.width;
+    domain.back() /= vectorLanes;
   KernelBuilder k(plan, op, op->getName().stripDialect());
   launchItems(k, product(domain), [&](const Index &item) {
-    Indices at = delinearize(item, domain);
-    if (!inVectors)
-      return emitPlain(k, op, at);
-    at.back() = at.back() * lanes.width + lanes.index();
-    storeElements(k, map, at, Val(), lanes);
+    const Indices at = delinearize(item, domain);
+    if (inVectors)
+      storeElements(k, map, acrossLanes(at), Val(), wholeVector);
+    else
+      emitPlain(k, op, at);
   });
 }
 

@@ -6,7 +6,7 @@ using namespace mlir;
 namespace castnn::opencl {
 
 Shape PartialSums::layout() const {
-  return {splits * shape.batch, shape.rows, roundUp(shape.columns, Tile::lanes)};
+  return {splits * shape.batch, shape.rows, roundUp(shape.columns, vectorLanes)};
 }
 
 Pointer PartialSums::bind(KernelBuilder &k) const {
@@ -38,7 +38,7 @@ void addPartialProduct(PlanBuilder &plan, Operation *op, const Product &product,
       for (const Sums &sums : all)
         k.when(k.less(sums.row, layout[1]) & k.less(sums.column, layout[2]), [&] {
           (memory + linearize({sums.batch, sums.row, sums.column}, layout))
-              .storeVector(sums.values, Lanes::full(Tile::lanes));
+              .storeVector(sums.values, wholeVector);
         });
     };
   };
@@ -52,13 +52,13 @@ void addProduct(PlanBuilder &plan, Operation *op, const Product &product, ArrayR
   const PartialSums partial{product.shape, product.sumType, splits};
   addPartialProduct(plan, op, product, tiles, partial);
 
-  const Lanes lanes = Lanes::full(Tile::lanes);
+  const Lanes lanes = wholeVector;
   const Shape items = {product.shape.batch, product.shape.rows,
-                       ceilDiv(product.shape.columns, Tile::lanes)};
+                       ceilDiv(product.shape.columns, vectorLanes)};
   KernelBuilder k(plan, op, "add_splits");
   launchItems(k, castnn::product(items), [&](const Index &item) {
     const Indices at = delinearize(item, items);
-    const Index column = at[2] * Tile::lanes;
+    const Index column = at[2] * vectorLanes;
     const Val total = partial.load(partial.bind(k), at[0], at[1], column + lanes.index(), lanes);
     product.result(k)(Sums{at[0], at[1], column, total});
   });

@@ -23,27 +23,26 @@ struct Teams {
   int64_t members = 1, teams = 1;
 };
 
-/// The work-items that keep the device busy.
-int64_t capacityOf(const DeviceProfile &profile) {
-  constexpr int64_t most = 1 << 12;
-  return 4 * std::clamp<int64_t>(profile.computeUnits, 1, most) *
-         std::clamp<int64_t>(profile.lanesPerUnit, 1, most);
-}
+/// A work-item takes at least two elements, so shorter rows are not shared.
+constexpr int64_t leastSharedLength = 4;
 
+/// Teams grow until the device is busy, and along contiguous rows until their loads coalesce.
 Teams teamsFor(const RowShape &shape, const DeviceProfile &profile) {
-  constexpr int64_t largestGroup = 256, coalescedItems = 16;
+  constexpr int64_t smallestGroup = 64, largestGroup = 256, coalescedItems = 16;
+  constexpr int64_t localBytesPerItem = 32;
   const auto limit = static_cast<int64_t>(llvm::bit_floor<uint64_t>(std::clamp<int64_t>(
-      std::min(profile.maxGroupSize, profile.localBytes / 32), 1, largestGroup)));
+      std::min(profile.maxGroupSize, profile.localBytes / localBytesPerItem), 1, largestGroup)));
   const bool rowsInterleave = !shape.isContiguous && shape.rows >= coalescedItems;
   const int64_t most = rowsInterleave ? limit / coalescedItems : limit;
   int64_t members = 1;
-  while (2 * members <= most && 4 * members <= shape.length &&
-         (members * shape.rows < capacityOf(profile) ||
+  while (2 * members <= most && leastSharedLength * members <= shape.length &&
+         (members * shape.rows < profile.busyItems() ||
           (shape.isContiguous && members < 2 * coalescedItems)))
     members *= 2;
   if (members == 1)
     return {};
-  const int64_t groupSize = std::max<int64_t>(64, members * (rowsInterleave ? coalescedItems : 1));
+  const int64_t groupSize =
+      std::max(smallestGroup, members * (rowsInterleave ? coalescedItems : 1));
   return {members, std::min(groupSize, limit) / members};
 }
 
@@ -153,7 +152,7 @@ bool readsAlongTerms(graph::ReduceOp op) {
 void addReduction(PlanBuilder &plan, graph::ReduceOp op, const DeviceProfile &profile) {
   const ArrayRef<int64_t> results = op.getType().getShape();
   const int64_t rows = product(results), length = product(op.getExtents());
-  if (length < 4)
+  if (length < leastSharedLength)
     return addPlain(plan, op);
   const graph::Combiner combiner = op.getCombiner();
   const Type type = computedTypeOf(op);
@@ -168,10 +167,10 @@ void addReduction(PlanBuilder &plan, graph::ReduceOp op, const DeviceProfile &pr
   };
 
   // A few long rows would leave most of the device idle, so a first kernel reduces pieces of them.
-  constexpr int64_t pieceLength = 4096;
+  constexpr int64_t pieceLength = 4096, leastPieces = 4, itemsPerRow = 64;
   const int64_t pieces = ceilDiv(length, pieceLength);
   const bool isContiguous = readsAlongTerms(op);
-  if (pieces < 4 || rows * 64 > capacityOf(profile))
+  if (pieces < leastPieces || rows * itemsPerRow > profile.busyItems())
     return addRowKernels(plan, op, {rows, length, isContiguous}, profile, [&](auto &k, Team &team) {
       finish(k, team, [&](const Index &position) { return termAt(k, team.row, position); });
     });

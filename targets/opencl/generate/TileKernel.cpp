@@ -8,7 +8,7 @@ using namespace mlir;
 namespace castnn::opencl {
 namespace {
 
-constexpr int64_t lanes = Tile::lanes;
+constexpr int64_t lanes = vectorLanes;
 
 class TileKernel {
 public:
@@ -86,10 +86,11 @@ private:
     return k.min((firstColumn + column) / lanes, (shape.columns - 1) / lanes) * lanes;
   }
 
+  Lanes leftLanes() const { return shape.loadsVectors ? wholeVector : Lanes(); }
+
   Val leftAt(const Index &row, const Index &term) {
-    const Lanes used = leftWidth > 1 ? Lanes::full(leftWidth) : Lanes();
     return loadIf(
-        k.less(term, shape.depth), [&] { return loadLeft(batch, row, term, used); },
+        k.less(term, shape.depth), [&] { return loadLeft(batch, row, term, leftLanes()); },
         zero(leftWidth));
   }
 
@@ -173,7 +174,7 @@ private:
   }
 
   void stage(const Pointer &buffer, ArrayRef<Val> values) {
-    const Lanes left = leftWidth > 1 ? Lanes::full(leftWidth) : Lanes();
+    const Lanes left = leftLanes();
     for (const Copy &copy : leftCopies) {
       const Pointer to = buffer + stagedLeftAt(copy.row, copy.column * leftWidth + left.index());
       k.when(copy.isNeeded, [&, value = values.consume_front()] { to.store(value, left); });
@@ -181,7 +182,7 @@ private:
     for (const Copy &copy : rightCopies) {
       const Pointer to = buffer + stagedRightAt(copy.row, copy.column * lanes);
       k.when(copy.isNeeded,
-             [&, value = values.consume_front()] { to.storeVector(value, Lanes::full(lanes)); });
+             [&, value = values.consume_front()] { to.storeVector(value, wholeVector); });
     }
   }
 
@@ -190,7 +191,7 @@ private:
     const Pointer lefts = (buffer + stagedLeftAt(rowOf(0), term)).pinned("lefts");
     const Pointer rights = (buffer + stagedRightAt(term, columnOf(0))).pinned("rights");
     auto loadLefts = [&](int64_t i, int64_t t) {
-      return (lefts + stagedLeftAt(rowOf(i) - rowOf(0), t)).loadVector(Lanes::full(lanes));
+      return (lefts + stagedLeftAt(rowOf(i) - rowOf(0), t)).loadVector(wholeVector);
     };
     // A vector of `left` holds four rows if the tile transposes, and else four terms.
     Vals left;
@@ -203,7 +204,7 @@ private:
       Vals right;
       for (int64_t j = 0; j < vectorsAcross; ++j)
         right.push_back((rights + t * tile.columns + (columnOf(j) - columnOf(0)))
-                            .loadVector(Lanes::full(lanes))
+                            .loadVector(wholeVector)
                             .named("right"));
       auto leftOfRow = [&](int64_t i) {
         return tile.transposes ? extractLane(left[i / lanes], i % lanes)
@@ -260,24 +261,25 @@ private:
 
   /// Each slice puts its sums into local memory, and the group shares out adding them up.
   void writeAcrossSlices(const Vals &sums) {
-    const Lanes full = Lanes::full(lanes);
+    constexpr int64_t mostUnrolledSlices = 8;
     const Shape layout = {tile.slices, tile.rows, tile.columns};
     if (tile.staging == Staging::Double)
       barrier(k);
     for (int64_t i = 0; i < tile.itemRows; ++i)
       for (int64_t j = 0; j < vectorsAcross; ++j)
         (shared + linearize({slice, rowOf(i), columnOf(j)}, layout))
-            .storeVector(sums[i * vectorsAcross + j], full);
+            .storeVector(sums[i * vectorsAcross + j], wholeVector);
     barrier(k);
 
     const SmallVector<Copy> shares = copiesOf(tile.rows, tile.columns / lanes);
     auto total = [&](const Copy &share) {
       const Pointer first = shared + share.row * tile.columns + share.column * lanes;
       auto add = [&](const Index &s, const Vals &sum) {
-        return Vals{sum[0] + (first + (s + 1) * (tile.rows * tile.columns)).loadVector(full)};
+        return Vals{sum[0] +
+                    (first + (s + 1) * (tile.rows * tile.columns)).loadVector(wholeVector)};
       };
-      const Vals sum =
-          repeat(k, "s", tile.slices - 1, tile.slices <= 8, {first.loadVector(full)}, add);
+      const Vals sum = repeat(k, "s", tile.slices - 1, tile.slices <= mostUnrolledSlices,
+                              {first.loadVector(wholeVector)}, add);
       return sumsAt(share.row, share.column * lanes, sum[0]);
     };
     // Sizes are powers of two, so either all work-items have all shares, or some have none.

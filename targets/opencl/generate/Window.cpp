@@ -12,6 +12,11 @@ using namespace mlir;
 namespace castnn::opencl {
 namespace {
 
+/// Larger windows get a loop over their lines, and a line must be short enough to unroll.
+constexpr int64_t mostUnrolledTaps = 25, longestLine = 32;
+/// The most neighbouring results that a work-item takes.
+constexpr int64_t longestRun = 4;
+
 struct Window {
   ArrayRef<int64_t> sizes;
   WindowSteps steps;
@@ -33,24 +38,13 @@ public:
         shape(op.getTensorType().getShape()), type(sumTypeFor(computedTypeOf(op))),
         combiner(conv ? graph::Combiner::Sum : cast<graph::PoolOp>(*op).getCombiner()),
         last(window.sizes.size() - 1) {
-    if ((type.isF32() || (conv && type.isInteger(32))) && shape.back() % 4 == 0)
-      lanes = Lanes::full(4);
-    const double busyItems = 4.0 * double(profile.computeUnits) * double(profile.lanesPerUnit);
-    const double items = double(product(shape)) / double(lanes.count);
-    while (run < 4 && run < shape[last + 1] && items >= 2 * double(run) * busyItems)
+    if ((type.isF32() || (conv && type.isInteger(32))) && shape.back() % vectorLanes == 0)
+      lanes = wholeVector;
+    const int64_t items = product(shape) / lanes.count;
+    while (run < longestRun && run < shape[last + 1] && items >= 2 * run * profile.busyItems())
       run *= 2;
-    if (conv && isConstantTensor(conv.getFilter())) {
-      auto indices = [&](const Index &, const Index &tap, const Index &channel) {
-        return filterIndices(channel, tap);
-      };
-      const PanelLayout layout = {1, product(window.sizes), shape.back(), shape.back()};
-      if (narrowAttrOf(conv.getFilter()))
-        narrowFilter = narrow.emplace(conv.getFilter(), layout, indices, lanes).in(k);
-      else
-        packedFilter =
-            Weights(plan, pack({conv.getFilter(), 1, layout.depth, layout.columns, indices}))
-                .bind(k);
-    }
+    if (conv && isConstantTensor(conv.getFilter()))
+      packFilter(plan);
   }
 
   void launch() {
@@ -62,9 +56,9 @@ public:
       at[last + 1] = at[last + 1] * run;
       at.back() = at.back() * lanes.count + lanes.index();
       const Vals initial(run, identity());
-      const Vals sums =
-          repeat(k, "line", product(window.sizes.drop_back()), product(window.sizes) <= 25, initial,
-                 [&](const Index &line, const Vals &v) { return addLine(at, line, v); });
+      const Vals sums = repeat(
+          k, "line", product(window.sizes.drop_back()), product(window.sizes) <= mostUnrolledTaps,
+          initial, [&](const Index &line, const Vals &v) { return addLine(at, line, v); });
       for (const Val sum : sums) {
         k.when(k.less(at[last + 1], shape[last + 1]), [&] { storeSums(k, op, at, sum, lanes); });
         at[last + 1] += 1;
@@ -73,6 +67,19 @@ public:
   }
 
 private:
+  void packFilter(PlanBuilder &plan) {
+    const Value filter = conv.getFilter();
+    auto indices = [&](const Index &, const Index &tap, const Index &channel) {
+      return filterIndices(channel, tap);
+    };
+    const PanelLayout layout = {1, product(window.sizes), shape.back(), shape.back()};
+    if (narrowAttrOf(filter))
+      narrowFilter = narrow.emplace(filter, layout, indices, lanes).in(k);
+    else
+      packedFilter =
+          Weights(plan, pack({filter, 1, layout.depth, layout.columns, indices})).bind(k);
+  }
+
   Val identity() { return broadcast(identityOf(k, combiner, type), lanes.width); }
 
   Indices filterIndices(const Index &channel, const Index &tap) const {
@@ -153,10 +160,11 @@ StringRef obstacleToWindow(graph::ProducerOp op) {
   if (window.sizes.empty() || product(window.sizes) == 0 ||
       graph::typeOf(op->getOperand(0)).getNumElements() == 0)
     return "the window or the input is empty";
-  if (window.sizes.back() > 32)
+  if (window.sizes.back() > longestLine)
     return "the window is too wide to unroll";
-  if (product(window.sizes) > 25 && product(op.getTensorType().getShape().drop_back()) < 64 &&
-      !conv)
+  constexpr int64_t fewWindows = 64;
+  if (!conv && product(window.sizes) > mostUnrolledTaps &&
+      product(op.getTensorType().getShape().drop_back()) < fewWindows)
     return "there are few windows, so work-items had better share each";
   return "";
 }

@@ -1,7 +1,11 @@
 // Winograd's 3x3 convolution in three launches: transform the input, multiply at each point, and
 // transform the sums back. In the transforms a work-item takes one channel of one patch.
+#include "targets/opencl/generate/Winograd.h"
+
+#include "compiler/generate/NarrowMatrices.h"
 #include "compiler/generate/WinogradTransforms.h"
-#include "targets/opencl/generate/Contraction.h"
+#include "targets/opencl/generate/Layers.h"
+#include "targets/opencl/generate/Product.h"
 
 using namespace mlir;
 
@@ -12,6 +16,12 @@ constexpr int64_t window = 3;
 
 Indices filterIndices(const Index &tap, const Index &channel, const Index &output) {
   return {output, tap / window, tap % window, channel};
+}
+
+/// Where the next array of exchange memory starts, in bytes.
+int64_t offsetAfter(int64_t offset, ArrayRef<int64_t> layout) {
+  constexpr int64_t alignment = 256;
+  return roundUp(offset + sumBytes * product(layout), alignment);
 }
 
 /// `matrix * square * transpose(matrix)`. Squares are row-major.
@@ -45,7 +55,7 @@ public:
         patches{result[0], ceilDiv(result[1], tile), ceilDiv(result[2], tile)},
         shape(winogradProducts(layerOf(conv), tile)), f32(plan.steps().getF32Type()),
         inputLayout{shape.batch, shape.rows, shape.depth},
-        sums{shape, f32, variant.schedule.splits, roundUp(4 * product(inputLayout), 256)} {}
+        sums{shape, f32, variant.schedule.splits, offsetAfter(0, inputLayout)} {}
 
   void transformInput() {
     const ArrayRef<int64_t> input = graph::shapeOf(conv.getInput());
@@ -68,7 +78,7 @@ public:
 
   /// For a narrow filter. A work-item takes four outputs of one channel.
   void transformTaps() {
-    const Lanes lanes = Lanes::full(Tile::lanes);
+    const Lanes lanes = wholeVector;
     const Shape layout = filterLayout();
     const NarrowMatrices filter(conv.getFilter(),
                                 {window * window, shape.depth, shape.columns, layout[2]},
@@ -105,7 +115,7 @@ public:
       return [&, first = weights ? weights.bind(k)({0, 0, 0}) : transformedFilter(k)](
                  const Index &point, const Index &channel, const Index &column) {
         return (first + linearize({point, channel, column}, filterLayout()))
-            .loadVector(Lanes::full(Tile::lanes));
+            .loadVector(wholeVector);
       };
     };
     addPartialProduct(plan, conv, product, tiles, sums);
@@ -133,11 +143,11 @@ private:
   }
 
   Shape filterLayout() const {
-    return {shape.batch, shape.depth, roundUp(shape.columns, Tile::lanes)};
+    return {shape.batch, shape.depth, roundUp(shape.columns, vectorLanes)};
   }
 
   Pointer transformedFilter(KernelBuilder &k) const {
-    return k.exchange("filter", f32, roundUp(sums.offset + 4 * product(sums.layout()), 256),
+    return k.exchange("filter", f32, offsetAfter(sums.offset, sums.layout()),
                       product(filterLayout()));
   }
 

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "compiler/generate/KernelBuilder.h"
+#include "targets/opencl/schedule/DeviceProfile.h"
 
 namespace castnn::opencl {
 
 /// OpenCL's `local`, as a memref's memory space.
 constexpr unsigned localSpace = 3;
+
+constexpr Lanes wholeVector = {vectorLanes, vectorLanes};
 
 /// Builds `body` for each index below `count`, and launches the kernel in groups of any size.
 void launchItems(KernelBuilder &k, int64_t count, llvm::function_ref<void(const Index &)> body);

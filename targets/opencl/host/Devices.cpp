@@ -39,32 +39,37 @@ llvm::Expected<DeviceInfo> findDevice(const std::string &selector) {
   return chosen;
 }
 
+static int64_t estimateLanesPerUnit(const DeviceInfo &device) {
+  constexpr int64_t cpu = 16, nvidia = 128, otherGpu = 64;
+  if (!(device.type & cl::typeGpu))
+    return cpu;
+  return llvm::StringRef(device.platformName).contains("NVIDIA") ? nvidia : otherGpu;
+}
+
 DeviceProfile profileOf(const DeviceInfo &device) {
+  constexpr int64_t fewRegisters = 96;
+  // About the same for devices of all sizes.
+  constexpr double multiplyAddsPerLoadedByte = 13;
   const DeviceProfile desktop;
   const llvm::StringRef name = device.name;
-  const bool isGpu = device.type & cl::typeGpu;
+  const bool isDiscreteGpu = (device.type & cl::typeGpu) && !device.sharesHostMemory;
   // Adreno has local memory, and is faster without it.
   const bool wantsLocalMemory = device.hasDedicatedLocalMemory && !name.contains("Adreno");
   auto number = [](uint64_t value) {
     return static_cast<int64_t>(std::min<uint64_t>(value, INT64_MAX));
   };
-  DeviceProfile profile{.name = name.str(),
-                        .maxGroupSize = std::min(desktop.maxGroupSize, number(device.groupLimit())),
-                        .localBytes = wantsLocalMemory ? number(device.localBytes) : 0,
-                        .maxBufferBytes = number(device.maxBufferBytes),
-                        .registers = isGpu && !device.sharesHostMemory ? desktop.registers : 96,
-                        .computeUnits = device.computeUnits,
-                        .lanesPerUnit = !isGpu ? 16
-                                        : llvm::StringRef(device.platformName).contains("NVIDIA")
-                                            ? 128
-                                            : 64,
-                        .clockMhz = device.clockMhz};
-  // Devices of all sizes do some 13 multiply-adds in the time that they load a byte.
-  profile.memoryGBPerSecond =
-      static_cast<int64_t>(double(profile.computeUnits) * double(profile.lanesPerUnit) *
-                           double(profile.clockMhz) / 13e3) +
-      1;
-  return profile;
+  const int64_t lanes = estimateLanesPerUnit(device);
+  const double perMicrosecond = double(device.computeUnits) * double(lanes) * device.clockMhz;
+  return {.name = name.str(),
+          .maxGroupSize = std::min(desktop.maxGroupSize, number(device.groupLimit())),
+          .localBytes = wantsLocalMemory ? number(device.localBytes) : 0,
+          .maxBufferBytes = number(device.maxBufferBytes),
+          .registers = isDiscreteGpu ? desktop.registers : fewRegisters,
+          .computeUnits = device.computeUnits,
+          .lanesPerUnit = lanes,
+          .clockMhz = device.clockMhz,
+          .memoryGBPerSecond =
+              1 + static_cast<int64_t>(perMicrosecond / (1e3 * multiplyAddsPerLoadedByte))};
 }
 
 } // namespace castnn::opencl

@@ -5,6 +5,7 @@
 #include "targets/bundle/SourceText.h"
 #include "targets/opencl/host/PlanTables.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace castnn::opencl {
@@ -76,14 +77,6 @@ void addPieces(llvm::StringRef text, std::vector<std::string> &pieces) {
   }
 }
 
-template <typename T, typename Print>
-std::vector<std::string> rowsOf(const std::vector<T> &entries, Print print) {
-  std::vector<std::string> rows;
-  for (const T &entry : entries)
-    rows.push_back(print(entry));
-  return rows;
-}
-
 std::string printTables(const PlanTables &tables) {
   static constexpr const char *spaces[] = {"Tensor", "Weights", "Arena", "Exchange"};
   static constexpr const char *kinds[] = {"Launch", "Block", "If", "Loop", "Choice"};
@@ -119,13 +112,14 @@ std::string printTables(const PlanTables &tables) {
   auto print = [&](const char *type, const char *name, llvm::ArrayRef<std::string> rows) {
     fields += printArray(os, type, name, rows) + ", ";
   };
-  const std::vector<std::string> kernelRows = rowsOf(tables.kernels, kernelRow);
+  // This fills `pieces`, so it comes first.
+  const auto kernelRows = llvm::map_to_vector(tables.kernels, kernelRow);
   print("const char *", "sources", pieces);
   print("KernelCode", "kernels", kernelRows);
-  print("Region", "regions", rowsOf(tables.regions, regionRow));
-  print("Argument", "arguments", rowsOf(tables.arguments, argumentRow));
-  print("Step", "steps", rowsOf(tables.steps, stepRow));
-  print("uint32_t", "extents", rowsOf(tables.extents, extentRow));
+  print("Region", "regions", llvm::map_to_vector(tables.regions, regionRow));
+  print("Argument", "arguments", llvm::map_to_vector(tables.arguments, argumentRow));
+  print("Step", "steps", llvm::map_to_vector(tables.steps, stepRow));
+  print("uint32_t", "extents", llvm::map_to_vector(tables.extents, extentRow));
   os << llvm::formatv("constexpr Tables planTables = {{{0}{1}, {2}, {3}};\n", fields,
                       tables.kernels.size(), tables.regions.size(), tables.steps.size());
   return text;

@@ -37,12 +37,6 @@ PlanTables::RegionKey PlanTables::keyOf(const BufferRef &buffer) const {
   llvm_unreachable("unknown memory space");
 }
 
-cl::Argument PlanTables::locate(const BufferRef &buffer) const {
-  const RegionKey key = keyOf(buffer);
-  const int64_t start = key.first == cl::Space::Tensor ? 0 : buffer.allocationOffset;
-  return {regionNumbers.at(key), static_cast<uint32_t>(buffer.offset - start)};
-}
-
 /// Allocations that start at one address become one region, so an operation that works in place
 /// still does so when the arena is split.
 void PlanTables::collectRegions(llvm::ArrayRef<Plan> plans) {
@@ -70,7 +64,9 @@ void PlanTables::collectRegions(llvm::ArrayRef<Plan> plans) {
 }
 
 uint32_t PlanTables::addArgument(const BufferRef &buffer) {
-  arguments.push_back(locate(buffer));
+  const RegionKey key = keyOf(buffer);
+  const int64_t start = key.first == cl::Space::Tensor ? 0 : buffer.allocationOffset;
+  arguments.push_back({regionNumbers.at(key), static_cast<uint32_t>(buffer.offset - start)});
   return arguments.size() - 1;
 }
 

@@ -19,9 +19,6 @@ struct PlanTables {
 
   cl::Tables view() const;
 
-  /// Where the memory behind `buffer`, which the plans use, lies.
-  cl::Argument locate(const BufferRef &buffer) const;
-
   std::vector<const char *> sources;
   std::vector<cl::KernelCode> kernels;
   std::vector<cl::Region> regions;

@@ -4,6 +4,7 @@
 
 #include "dialects/graph/GraphOps.h"
 #include "dialects/kernel/KernelOps.h"
+#include "targets/opencl/schedule/DeviceProfile.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -11,7 +12,7 @@ using namespace mlir;
 
 namespace castnn::opencl {
 
-constexpr int64_t lanes = 4, largestAlignment = 16;
+constexpr int64_t lanes = vectorLanes, largestAlignment = 16;
 
 /// The largest of 1, 2 and 4 that is known to divide `index`.
 static int64_t divisorOf(Value index) {

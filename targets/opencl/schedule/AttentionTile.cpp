@@ -8,7 +8,7 @@ static bool fits(const AttentionTile &tile, const AttentionShape &shape,
   const int64_t localElements =
       tile.blockElements(shape) +
       tile.queries() * (AttentionTile::queryStride(shape) + tile.keyStride() + tile.members);
-  return localElements * floatBytes < profile.localBytes &&
+  return profile.hasLocalMemoryFor(localElements * floatBytes) &&
          tile.groupSize() <= profile.maxGroupSize;
 }
 
@@ -27,7 +27,8 @@ llvm::StringRef obstacleToFusedAttention(const AttentionShape &shape,
     return "a tile does not fit the device's work-groups";
   // A group takes its blocks one after another, where the products spread out over the keys too.
   const int64_t groups = shape.heads * ceilDiv(shape.queries, tile.queries());
-  if (groups < profile.computeUnits - profile.computeUnits / 8)
+  const int64_t mostUnits = profile.computeUnits - profile.computeUnits / 8;
+  if (groups < mostUnits)
     return shape.keys <= fewBlocks * tile.keys() ? "" : "too few work-groups would share the keys";
   return 2 * shape.queries >= tile.queries() ? "" : "most of each tile of queries would be empty";
 }

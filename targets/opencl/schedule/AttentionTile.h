@@ -9,7 +9,6 @@ namespace castnn::opencl {
 /// A group has `teams` teams. Each takes `rows` queries, and each of its `members` four keys of a
 /// block, and then four columns in every `keys()` of the result.
 struct AttentionTile {
-  static constexpr int64_t lanes = 4;
   /// Keys are loaded in runs of this many elements, and local rows are padded with zeros to them.
   static constexpr int64_t run = 8;
 
@@ -17,13 +16,13 @@ struct AttentionTile {
 
   int64_t groupSize() const { return members * teams; }
   int64_t queries() const { return teams * rows; }
-  int64_t keys() const { return members * lanes; }
+  int64_t keys() const { return members * vectorLanes; }
 
   /// Row strides in local memory. One more vector moves neighbouring rows to other banks.
   static int64_t queryStride(const AttentionShape &shape) {
-    return roundUp(shape.depth, run) + lanes;
+    return roundUp(shape.depth, run) + vectorLanes;
   }
-  int64_t keyStride() const { return keys() + lanes; }
+  int64_t keyStride() const { return keys() + vectorLanes; }
   int64_t valueStride(const AttentionShape &shape) const { return roundUp(shape.width, keys()); }
   /// A block's keys and then its values take turns in one array.
   int64_t blockElements(const AttentionShape &shape) const {

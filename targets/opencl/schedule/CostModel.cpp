@@ -21,6 +21,10 @@ constexpr double memoryLatency = 950, cyclesPerDependentSlot = 1.7, startCycles 
 constexpr double refillCycles = 200;
 
 constexpr double warp = 32, registersPerLane = 512, localBytesPerLane = 1824, itemsPerLane = 16;
+/// A unit holds at most this many groups. Tiles whose work-items do not cooperate share groups.
+constexpr double mostGroups = 32, mostFreeTiles = 256;
+/// What the device takes for each group, on top of what the kernel declares.
+constexpr double localBytesPerGroup = 1024;
 
 double positive(int64_t value) { return static_cast<double>(std::max<int64_t>(value, 1)); }
 double partsOf(double whole, double part) { return std::ceil(whole / part); }
@@ -40,13 +44,14 @@ GroupCost groupCost(const Tile &tile, const ProductShape &shape, double steps, d
   const double items = positive(tile.groupSize()), depth = positive(tile.depth);
   const double rows = positive(tile.rows), columns = positive(tile.columns);
   const double itemRows = positive(tile.itemRows), itemColumns = positive(tile.itemColumns);
-  const double terms = depth / positive(tile.slices), width = shape.loadsVectors ? 4 : 1;
+  const double terms = depth / positive(tile.slices), width = shape.loadsVectors ? vectorLanes : 1;
 
   // What one work-item does in one step.
   const double leftLoads = staged ? partsOf(rows * depth / width, items) : itemRows * terms / width;
-  const double rightLoads = staged ? partsOf(depth * columns / 4, items) : terms * itemColumns / 4;
+  const double rightLoads =
+      staged ? partsOf(depth * columns / vectorLanes, items) : terms * itemColumns / vectorLanes;
   const double loads = leftLoads + rightLoads;
-  const double localLoads = staged ? terms * (itemRows + itemColumns) / 4 : 0;
+  const double localLoads = staged ? terms * (itemRows + itemColumns) / vectorLanes : 0;
   const double leftStores = leftLoads * (tile.transposes ? width : 1);
   const double penalty = staged && !tile.transposes ? 1 + untransposedPenalty : 1;
   const double slots = itemRows * itemColumns * terms * penalty + localLoadSlots * localLoads +
@@ -56,7 +61,7 @@ GroupCost groupCost(const Tile &tile, const ProductShape &shape, double steps, d
   const double conflicts = tile.transposes && width > 1 ? leftStores * std::max(1.0, depth / 8) : 0;
   const double localCycles = localLoadCycles * localLoads + conflictCycles * conflicts +
                              (staged ? stagedCycles : directCycles) * loads;
-  const double cacheBytes = 4 * (rows + columns) * depth + 4 * rows * shortRowBytes;
+  const double cacheBytes = sumBytes * (rows + columns) * depth + sumBytes * rows * shortRowBytes;
   const double step = overlapped(slots * items / lanes, localCycles * items / warp,
                                  cacheBytes / cacheBytesPerCycle);
   const double results = itemRows * itemColumns *
@@ -71,10 +76,10 @@ double residentGroups(const Tile &tile, double lanes) {
   const double items = positive(tile.groupSize());
   const double byRegisters = lanes * registersPerLane / (positive(tile.registers()) * items);
   const double byLocalMemory =
-      lanes * localBytesPerLane / (4 * positive(tile.localElements()) + 1024);
+      lanes * localBytesPerLane / (sumBytes * positive(tile.localElements()) + localBytesPerGroup);
   return std::clamp(
       std::floor(std::min({byRegisters, byLocalMemory, lanes * itemsPerLane / items})), 1.0,
-      tile.cooperates() ? 32.0 : 256.0);
+      tile.cooperates() ? mostGroups : mostFreeTiles);
 }
 
 double memoryMicroseconds(double bytes, const DeviceProfile &profile) {
@@ -102,8 +107,9 @@ double productMicroseconds(const ProductSchedule &schedule, const ProductShape &
   const double cycles = std::floor(perUnit / resident) * wave(resident) + wave(rest);
 
   // Windows overlap, so most of what a convolution gathers comes from the cache.
-  const double left = rows * depth / (shape.gathers ? 9 : 1);
-  const double bytes = 4 * batch * (left + depth * columns + rows * columns * splits);
+  constexpr double usualTaps = 9;
+  const double left = rows * depth / (shape.gathers ? usualTaps : 1);
+  const double bytes = sumBytes * batch * (left + depth * columns + rows * columns * splits);
   return launchMicroseconds +
          overlapped(cycles / positive(profile.clockMhz), memoryMicroseconds(bytes, profile));
 }

@@ -45,6 +45,17 @@ llvm::Expected<DeviceProfile> fromJson(const llvm::json::Object &object) {
 
 } // namespace
 
+bool DeviceProfile::hasLocalMemoryFor(int64_t bytes) const {
+  constexpr int64_t driverBytes = 256; // As in the runtime's `DeviceInfo::usableLocalBytes`.
+  return bytes + driverBytes <= localBytes;
+}
+
+int64_t DeviceProfile::busyItems() const {
+  constexpr int64_t itemsPerLane = 4, plausible = 1 << 12;
+  return itemsPerLane * std::clamp<int64_t>(computeUnits, 1, plausible) *
+         std::clamp<int64_t>(lanesPerUnit, 1, plausible);
+}
+
 llvm::ArrayRef<DeviceProfile> builtInProfiles() {
   static const DeviceProfile profiles[] = {{},
                                            {.name = "mobile",

@@ -7,6 +7,9 @@
 
 namespace castnn::opencl {
 
+/// Work-items load, compute and store this many neighbouring elements as one vector.
+constexpr int64_t vectorLanes = 4;
+
 /// A profile decides only which variants come first. Limits are checked again on the real device.
 /// The defaults are the `desktop` profile: an NVIDIA H100, to which the cost model was fitted.
 struct DeviceProfile {
@@ -24,6 +27,11 @@ struct DeviceProfile {
   int64_t lanesPerUnit = 128;
   int64_t clockMhz = 1980;
   int64_t memoryGBPerSecond = 2500;
+
+  /// Whether a group may declare this much. Drivers take a little for themselves.
+  bool hasLocalMemoryFor(int64_t bytes) const;
+  /// About how many work-items keep the device busy.
+  int64_t busyItems() const;
 
   bool operator==(const DeviceProfile &) const = default;
 };

@@ -75,11 +75,12 @@ int64_t Tile::localElements() const {
 }
 
 int64_t Tile::registers() const {
+  constexpr int64_t forAddresses = 12;
   const int64_t sums = itemRows * itemColumns;
   if (staging == Staging::None)
-    return 12 + sums + (itemRows + itemColumns) * (depth / slices) * 3 / 4;
+    return forAddresses + sums + (itemRows + itemColumns) * (depth / slices) * 3 / 4;
   const int64_t inFlight = (rows + columns) * depth / groupSize();
-  return 12 + sums * 3 / 2 + inFlight * 3 / 2 + (transposes ? 0 : 2 * itemRows);
+  return forAddresses + sums * 3 / 2 + inFlight * 3 / 2 + (transposes ? 0 : 2 * itemRows);
 }
 
 std::string Tile::name() const {
@@ -112,23 +113,25 @@ llvm::StringRef obstacleTo(const ProductSchedule &schedule, const ProductShape &
   const Tile &tile = schedule.tile;
   if (tile == rowTile && schedule.splits == 1)
     return "";
-  constexpr int64_t driverLocalBytes = 256;
+  constexpr int64_t mostScalarLoads = 16, leastTermsPerSplit = 64, mostPartialBytes = 64 << 20;
   if (tile.cooperates() && tile.groupSize() > profile.maxGroupSize)
     return "its work-groups are too large for the device";
-  if (tile.cooperates() && 4 * tile.localElements() + driverLocalBytes > profile.localBytes)
+  if (tile.cooperates() && !profile.hasLocalMemoryFor(tile.localBytes()))
     return "it needs more local memory than the device has";
   if (tile.registers() > profile.registers)
     return "it needs more registers than the device has";
   if (!shape.loadsVectors && tile.staging != Staging::None &&
-      (tile.rows * tile.depth > 16 * tile.groupSize() || tile.depth > tile.groupSize()))
+      (tile.rows * tile.depth > mostScalarLoads * tile.groupSize() ||
+       tile.depth > tile.groupSize()))
     return "without vector loads, a work-item would load too many values in each step";
   if (schedule.splits == 1)
     return "";
-  if (schedule.splits < 1 || shape.depth / schedule.splits < std::max<int64_t>(tile.depth, 64))
+  if (schedule.splits < 1 ||
+      shape.depth / schedule.splits < std::max(tile.depth, leastTermsPerSplit))
     return "the depth is too short to split so often";
-  const double partialBytes = 4.0 * double(schedule.splits) * double(shape.batch) *
-                              double(shape.rows) * (double(shape.columns) + Tile::lanes);
-  if (partialBytes > double(std::min<int64_t>(profile.maxBufferBytes, 64 << 20)))
+  const double partialBytes = sumBytes * double(schedule.splits) * double(shape.batch) *
+                              double(shape.rows) * (double(shape.columns) + vectorLanes);
+  if (partialBytes > double(std::min(profile.maxBufferBytes, mostPartialBytes)))
     return "the partial sums would take too much memory";
   return "";
 }

@@ -5,6 +5,9 @@
 
 namespace castnn::opencl {
 
+/// Sums, and the operands on their way to them, are floats or integers of 32 bits.
+constexpr int64_t sumBytes = 4;
+
 /// `batch` products of a rows x depth matrix and a depth x columns matrix.
 struct ProductShape {
   int64_t batch = 1, rows = 0, columns = 0, depth = 0;
@@ -33,8 +36,6 @@ struct Tile {
   /// Local memory holds the left operand depth-major, so that one load gives four rows.
   bool transposes = false;
 
-  /// Work-items load, multiply and store this many neighbouring columns as one vector.
-  static constexpr int64_t lanes = 4;
   /// Keeps the rows of the staged left operand in different banks.
   static constexpr int64_t rowPadding = 4;
 
@@ -44,12 +45,13 @@ struct Tile {
   /// If not, the work-items are independent, and run in groups of any size.
   bool cooperates() const { return staging != Staging::None || slices > 1; }
 
-  /// In elements of local memory.
+  /// The elements of local memory that one step's left operand takes, and both operands.
   int64_t stagedLeft() const {
     return transposes ? depth * (rows + rowPadding) : rows * (depth + rowPadding);
   }
   int64_t stage() const { return stagedLeft() + depth * columns; }
   int64_t localElements() const;
+  int64_t localBytes() const { return localElements() * sumBytes; }
   /// An estimate, for one work-item.
   int64_t registers() const;
 

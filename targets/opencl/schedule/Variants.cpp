@@ -7,9 +7,22 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <map>
+
 namespace castnn::opencl {
 
 constexpr int64_t winogradTaps = 9;
+
+std::string algorithmName(int64_t winogradTile) {
+  return winogradTile ? llvm::formatv("winograd-f{0}x3", winogradTile).str() : "direct";
+}
+
+bool Layer::isSmall() const {
+  constexpr double leastMultiplications = 500'000;
+  return double(product.batch) * double(product.rows) * double(product.columns) *
+             double(product.depth) <
+         leastMultiplications;
+}
 
 std::string Layer::key() const {
   std::string key = llvm::formatv("{0}x{1}x{2}x{3}{4}{5}", product.batch, product.rows,
@@ -19,8 +32,7 @@ std::string Layer::key() const {
 }
 
 std::string Variant::name() const {
-  return (winogradTile ? llvm::formatv("winograd-f{0}x3/", winogradTile).str() : "") +
-         schedule.name();
+  return (winogradTile ? algorithmName(winogradTile) + "/" : "") + schedule.name();
 }
 
 ProductShape winogradProducts(const Layer &layer, int64_t tile) {
@@ -38,10 +50,10 @@ llvm::StringRef obstacleToWinograd(const Layer &layer, int64_t tile, const Devic
   if (double(layer.images) * double(layer.height) * double(layer.width) > double(INT32_MAX))
     return "the result is too large";
   const ProductShape shape = winogradProducts(layer, tile);
-  const double rows = double(shape.rows), depth = double(shape.depth) + Tile::lanes,
-               columns = double(shape.columns) + Tile::lanes;
+  const double rows = double(shape.rows), depth = double(shape.depth) + vectorLanes,
+               columns = double(shape.columns) + vectorLanes;
   const double largest = std::max({rows * depth, rows * columns, depth * columns});
-  if (4 * double(shape.batch) * largest >
+  if (sumBytes * double(shape.batch) * largest >
       double(std::min<int64_t>(profile.maxBufferBytes, INT32_MAX)))
     return "its transformed tensors would not fit the device's largest buffer";
   return "";
@@ -49,24 +61,28 @@ llvm::StringRef obstacleToWinograd(const Layer &layer, int64_t tile, const Devic
 
 static double layerMicroseconds(const Layer &layer, const Variant &variant,
                                 const ProductShape &shape, const DeviceProfile &profile) {
-  const double rows = double(shape.batch) * double(shape.rows);
-  const double sumBytes = 4 * rows * double(shape.columns) * double(variant.schedule.splits);
+  const double rows = double(shape.batch) * double(shape.rows), depth = double(shape.depth),
+               columns = double(shape.columns);
   const double positions = double(layer.product.batch) * double(layer.product.rows);
   double time = productMicroseconds(variant.schedule, shape, profile);
+  auto addKernelThatMoves = [&](double elements) {
+    time += streamingMicroseconds(sumBytes * elements, profile);
+  };
   if (variant.winogradTile)
-    time += streamingMicroseconds(4 * (positions + rows) * double(shape.depth), profile);
+    addKernelThatMoves((positions + rows) * depth);
   if (variant.winogradTile && layer.hasNarrowFilter)
-    time += streamingMicroseconds(
-        4 * double(shape.batch) * double(shape.depth) * double(shape.columns), profile);
+    addKernelThatMoves(double(shape.batch) * depth * columns);
   // Winograd's output transform adds up split sums as it reads them.
   if (variant.winogradTile || variant.schedule.splits > 1)
-    time += streamingMicroseconds(sumBytes + 4 * positions * double(shape.columns), profile);
+    addKernelThatMoves((rows * double(variant.schedule.splits) + positions) * columns);
   return time;
 }
 
 std::vector<Variant> rankVariants(const Layer &layer, const DeviceProfile &profile) {
-  std::vector<Variant> variants;
-  for (const int64_t winogradTile : {0, 2, 4}) {
+  constexpr int64_t mostWinogradSplits = 4;
+  // Equal times keep their order, so that a model always compiles to the same kernels.
+  std::multimap<double, Variant> byTime;
+  for (const int64_t winogradTile : winogradTiles) {
     if (winogradTile && !obstacleToWinograd(layer, winogradTile, profile).empty())
       continue;
     ProductShape shape = winogradTile ? winogradProducts(layer, winogradTile) : layer.product;
@@ -76,19 +92,16 @@ std::vector<Variant> rankVariants(const Layer &layer, const DeviceProfile &profi
     for (const Tile &tile : tileMenu()) {
       for (const int64_t splits : {1, 2, 3, 4, 6, 8, 12, 16, 32}) {
         Variant variant{winogradTile, {tile, splits}};
-        if ((winogradTile && splits > 4) || !obstacleTo(variant.schedule, shape, profile).empty())
+        if ((winogradTile && splits > mostWinogradSplits) ||
+            !obstacleTo(variant.schedule, shape, profile).empty())
           continue;
         variant.microseconds = parts * layerMicroseconds(layer, variant, shape, profile);
-        variant.ordinal = variants.size();
-        variants.push_back(variant);
+        byTime.emplace(variant.microseconds, variant);
       }
     }
   }
-  llvm::sort(variants, [](const Variant &a, const Variant &b) {
-    return a.microseconds != b.microseconds ? a.microseconds < b.microseconds
-                                            : a.ordinal < b.ordinal;
-  });
-  return variants;
+  const auto variants = llvm::make_second_range(byTime);
+  return {variants.begin(), variants.end()};
 }
 
 } // namespace castnn::opencl

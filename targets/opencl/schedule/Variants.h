@@ -5,6 +5,12 @@
 
 namespace castnn::opencl {
 
+/// The algorithms, each as the side of Winograd's tiles of results, or zero for a direct product.
+constexpr int64_t winogradTiles[] = {0, 2, 4};
+
+/// As in the manifest and in `--conv-algorithm`.
+std::string algorithmName(int64_t winogradTile);
+
 struct Layer {
   /// The layer as a direct product. A convolution's rows are its positions, and its batch its
   /// groups.
@@ -21,17 +27,18 @@ struct Layer {
   /// A quantised layer whose depth counts words of four bytes.
   bool takesWords = false;
 
+  /// Whether Winograd's algorithm would save too little to be worth its rounding errors.
+  bool isSmall() const;
+
   /// Names the layer in tuning records.
   std::string key() const;
 };
 
 struct Variant {
-  /// The side of Winograd's tiles of results, or zero for a direct product.
+  /// One of `winogradTiles`.
   int64_t winogradTile = 0;
   ProductSchedule schedule;
   double microseconds = 0;
-  /// Breaks ties, so that a model always compiles to the same kernels.
-  size_t ordinal = 0;
 
   /// For example "winograd-f4x3/64x64x16-8x8-s2-single-t".
   std::string name() const;

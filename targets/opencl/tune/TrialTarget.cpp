@@ -3,6 +3,7 @@
 
 #include "compiler/rewrite/Graph.h"
 #include "targets/opencl/generate/Contraction.h"
+#include "targets/opencl/generate/Layers.h"
 
 using namespace mlir;
 
@@ -15,13 +16,14 @@ TrialTarget::TrialTarget(const TargetOptions &options, const DeviceProfile &prof
 
 /// In a whole model a layer finds its weights in no cache, so each trial starts by filling them.
 static void addEviction(PlanBuilder &plan, Operation *op, int64_t bytes) {
-  constexpr int64_t wordsPerLine = 8;
+  constexpr int64_t wordsPerLine = 8, unlikelyWord = 0x7FC12345;
+  const int64_t count = bytes / int64_t{sizeof(int32_t)};
   KernelBuilder k(plan, op, "evict");
-  const Pointer words = k.exchange("words", k.ir().getI32Type(), 0, bytes / 4);
-  launchItems(k, bytes / 4 / wordsPerLine, [&](const Index &line) {
+  const Pointer words = k.exchange("words", k.ir().getI32Type(), 0, count);
+  launchItems(k, count / wordsPerLine, [&](const Index &line) {
     const Pointer word = words + line * wordsPerLine;
     const Val value = word.load();
-    k.when(value == 0x7FC12345, [&] { word.store(value.like(0)); }); // Keeps the load alive.
+    k.when(value == unlikelyWord, [&] { word.store(value.like(0)); }); // Keeps the load alive.
   });
 }
 

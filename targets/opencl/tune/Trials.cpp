@@ -14,13 +14,10 @@ namespace {
 
 using Floats = std::vector<float>;
 
-llvm::Error errorOf(castnn_status status, const llvm::Twine &message) {
-  return status ? llvm::createStringError(message) : llvm::Error::success();
-}
-
 /// Whether the values that either side changed agree, as a whole, to within Winograd's rounding.
 bool agree(llvm::ArrayRef<Floats> before, llvm::ArrayRef<Floats> expected,
            llvm::ArrayRef<Floats> actual) {
+  constexpr double tolerance = 1e-4;
   double error = 0, size = 0;
   for (const auto &[initial, wanted, got] : llvm::zip_equal(before, expected, actual)) {
     for (size_t i = 0; i < initial.size(); ++i) {
@@ -30,7 +27,7 @@ bool agree(llvm::ArrayRef<Floats> before, llvm::ArrayRef<Floats> expected,
         error += (double(got[i]) - wanted[i]) * (double(got[i]) - wanted[i]);
     }
   }
-  return error <= 1e-8 * size;
+  return std::sqrt(error) <= tolerance * std::sqrt(size);
 }
 
 /// The trials of one layer. The tensors that it reads and writes become the inputs of small plans.
@@ -127,7 +124,7 @@ private:
       *time = run == 0 ? microseconds : std::min(*time, microseconds);
       spent += microseconds;
     }
-    return errorOf(status, session.message());
+    return status ? llvm::createStringError(session.message()) : llvm::Error::success();
   }
 
   const cl::Connection &connection;

@@ -42,7 +42,7 @@ TEST(Schedule, AnyShapeOnAnyDeviceHasAVariantThatFits) {
       const Tile &tile = variant.schedule.tile;
       ASSERT_TRUE(std::isfinite(variant.microseconds) && variant.microseconds > 0) << layer.key();
       ASSERT_TRUE(!tile.cooperates() || (tile.groupSize() <= profile.maxGroupSize &&
-                                         4 * tile.localElements() < profile.localBytes));
+                                         tile.localBytes() < profile.localBytes));
     }
   }
 }
@@ -53,10 +53,10 @@ TEST(Schedule, TilesDivideEvenlyAndFallBackToOneThatRunsAnywhere) {
     SCOPED_TRACE(tile.name());
     EXPECT_TRUE(names.insert(tile.name()).second);
     EXPECT_EQ(tile.rows % tile.itemRows + tile.columns % tile.itemColumns, 0);
-    EXPECT_EQ(tile.itemColumns % Tile::lanes + tile.depth % (Tile::lanes * tile.slices), 0);
+    EXPECT_EQ(tile.itemColumns % vectorLanes + tile.depth % (vectorLanes * tile.slices), 0);
     if (tile.staging != Staging::None)
       EXPECT_EQ(tile.groupSize() % (tile.depth / 4) + tile.groupSize() % (tile.columns / 4), 0);
-    EXPECT_TRUE(!tile.transposes || tile.itemRows % Tile::lanes == 0);
+    EXPECT_TRUE(!tile.transposes || tile.itemRows % vectorLanes == 0);
     EXPECT_EQ(obstacleTo({tile}, {1, 1, 1, 1}, DeviceProfile()), "");
     const std::vector<Tile> fallbacks = fallbacksOf(tile);
     EXPECT_FALSE((fallbacks.empty() ? tile : fallbacks.back()).cooperates());

@@ -1,0 +1,97 @@
+// Reads the sizes of a product off the operands of a conv or a matmul.
+#include "targets/opencl/generate/Layers.h"
+
+#include "compiler/emit/AffineIndex.h"
+#include "compiler/generate/NarrowMatrices.h"
+#include "compiler/rewrite/Graph.h"
+#include "targets/opencl/generate/ByteWords.h"
+#include "targets/opencl/generate/WorkItems.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+
+/// OpenCL's least limit on a buffer. Weights are split to fit it, whatever the profile says.
+constexpr int64_t portableBufferBytes = 128 << 20;
+
+/// The batch dimensions of a matmul in which the right operand does not change.
+static SmallVector<bool> broadcastBatchDims(Value right) {
+  Indices at = domainIndices(graph::shapeOf(right));
+  const size_t rank = at.size();
+  while (auto view = right.getDefiningOp<graph::ViewOp>()) {
+    at = applyMap(view.getMap(), at);
+    right = view.getSource();
+  }
+  SmallVector<bool> broadcast;
+  for (unsigned dim = 0; dim + 2 < rank; ++dim)
+    broadcast.push_back(llvm::none_of(at, [&](const Index &i) { return i.dependsOn(dim); }));
+  return broadcast;
+}
+
+size_t batchRank(Value right) {
+  SmallVector<bool> broadcast = broadcastBatchDims(right);
+  while (!broadcast.empty() && broadcast.back())
+    broadcast.pop_back();
+  return broadcast.size();
+}
+
+StringRef obstacleToProduct(graph::ProducerOp op) {
+  const Type sum = sumTypeFor(computedTypeOf(op));
+  if (!sum.isF32() && !sum.isInteger(32))
+    return "sums are neither floats nor integers of 32 bits";
+  auto isEmpty = [](Value tensor) { return graph::typeOf(tensor).getNumElements() == 0; };
+  return llvm::any_of(op->getOperands(), isEmpty) ? "an operand is empty" : "";
+}
+
+static Layer wholeLayerOf(graph::ProducerOp op) {
+  const ArrayRef<int64_t> result = op.getTensorType().getShape();
+  const Value right = op->getOperand(1);
+  auto conv = dyn_cast<graph::ConvOp>(*op);
+  if (!conv) {
+    const size_t rank = batchRank(right);
+    const int64_t depth = graph::shapeOf(op->getOperand(0)).back();
+    return {{product(result.take_front(rank)), product(result.drop_front(rank).drop_back()),
+             result.back(), depth, false, depth % vectorLanes == 0}};
+  }
+  const ArrayRef<int64_t> filter = graph::shapeOf(right), window = filter.drop_front().drop_back();
+  const auto groups = static_cast<int64_t>(conv.getGroups());
+  Layer layer{{groups, product(result.drop_back()), result.back() / groups,
+               product(filter.drop_front()), product(window) > 1,
+               filter.back() % vectorLanes == 0}};
+  layer.hasNarrowFilter = narrowAttrOf(right) != nullptr;
+  const Shape ones = {1, 1};
+  if (window.equals({3, 3}) && conv.getStrides().equals(ones) && conv.getDilations().equals(ones) &&
+      groups == 1 && isConstantTensor(right) && graph::typeOf(right).getElementType().isF32())
+    std::tie(layer.images, layer.height, layer.width) = std::tie(result[0], result[1], result[2]);
+  return layer;
+}
+
+bool isPacked(Value right, const ProductShape &shape) {
+  return isConstantTensor(right) &&
+         shape.batch * shape.depth * shape.columns <= elementCount(graph::rootOf(right));
+}
+
+Layer layerOf(graph::ProducerOp op) {
+  Layer layer = wholeLayerOf(op);
+  const ProductShape &shape = layer.product;
+  const Value right = op->getOperand(1);
+  // Parts are equally wide, in steps that suit every tile.
+  constexpr int64_t step = 128;
+  const int64_t stepBytes =
+      step * shape.batch * shape.depth * graph::elementBytes(graph::typeOf(right).getElementType());
+  const int64_t steps = ceilDiv(shape.columns, step);
+  const int64_t parts = ceilDiv(steps, std::max<int64_t>(1, portableBufferBytes / stepBytes));
+  if (parts > 1 && isPacked(right, shape))
+    layer.partColumns = ceilDiv(steps, parts) * step;
+
+  // A word cannot straddle two taps. Each run of the terms is the last dimension of the input.
+  const int64_t run = graph::shapeOf(isa<graph::ConvOp>(*op) ? right : op->getOperand(0)).back();
+  layer.takesWords = graph::zeroPointOf(op) && isPacked(right, shape) && run % bytesPerWord == 0;
+  if (layer.takesWords) {
+    layer.product.depth /= bytesPerWord;
+    layer.product.loadsVectors = run % (bytesPerWord * vectorLanes) == 0;
+  }
+  return layer;
+}
+
+} // namespace castnn::opencl

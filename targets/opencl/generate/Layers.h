@@ -1,0 +1,22 @@
+// A convolution or a matmul, as the `Layer` that selection ranks variants for.
+#pragma once
+
+#include "dialects/graph/GraphOps.h"
+#include "targets/opencl/schedule/Variants.h"
+
+namespace castnn::opencl {
+
+/// Why a conv or matmul cannot run as a tiled product, or the empty string.
+llvm::StringRef obstacleToProduct(graph::ProducerOp op);
+
+/// What selection needs to know about a conv or matmul. Memory need not be planned.
+Layer layerOf(graph::ProducerOp op);
+
+/// How many leading dimensions of a matmul are its batch. Later ones share a right matrix, and
+/// count as rows.
+size_t batchRank(mlir::Value right);
+
+/// Whether the right operand is laid out when compiling. A broadcast is not, since it would grow.
+bool isPacked(mlir::Value right, const ProductShape &shape);
+
+} // namespace castnn::opencl
