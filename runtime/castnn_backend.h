@@ -89,6 +89,14 @@ struct Session {
     return bundle->info->variants[target->firstVariant + plan];
   }
 
+  size_t tensorCount() const { return bundle->info->input_count + bundle->info->output_count; }
+
+  /// Numbered as in `buffers`.
+  const castnn_tensor_info &tensor(size_t plan, size_t index) const {
+    const size_t inputs = bundle->info->input_count;
+    return index < inputs ? variant(plan).inputs[index] : variant(plan).outputs[index - inputs];
+  }
+
   /// Turns a kernel's fault code into a message and a status.
   castnn_status reportFault(size_t plan, size_t operation, int32_t code) {
     const Operation &source = target->operations[plan][operation];

@@ -39,3 +39,10 @@
 #else
 #define CASTNN_NOINLINE __attribute__((noinline))
 #endif
+
+/// Returns from the enclosing function unless the status is CASTNN_OK.
+#define CASTNN_TRY(expression)                                                                     \
+  do {                                                                                             \
+    if (const castnn_status failure = (expression))                                                \
+      return failure;                                                                              \
+  } while (false)

@@ -11,7 +11,8 @@ namespace CASTNN_NAMESPACE {
 
 #ifdef __linux__
 
-constexpr size_t controlFileBytes = 2048;
+/// /proc/self/cgroup may have a dozen lines, each with a container's long path.
+constexpr size_t controlFileBytes = 4096;
 
 /// Reads the start of a file as a string, which is empty on failure.
 inline char *readControlFile(const char *folder, const char *name, char (&text)[controlFileBytes]) {

@@ -20,6 +20,7 @@ struct ThreadPool {
   int start(const castnn_options &) { return 0; }
   void stop() {}
   bool isParallel() const { return false; }
+  bool usesCallersThreads() const { return false; }
   void run(castnn_kernel *, const castnn_call &, int64_t, bool) {}
   void rest() {}
 };
@@ -56,7 +57,7 @@ struct CpuState {
 };
 static_assert(sizeof(CpuState) <= cpuStateRoom);
 
-/// One walk through a plan.
+/// One walk through a plan, in the floating-point mode of kernels.
 class CpuRun {
 public:
   CpuRun(Session &session, size_t plan)
@@ -94,12 +95,16 @@ private:
     const int64_t start = session.profile ? nanoseconds() : 0;
     const castnn_call call = {step.locations, state.bases, state.scratch,
                               &state.fault,   false,       state.extensions};
-    if (step.count > 1 && state.pool.isParallel())
-      state.pool.run(step.kernel, call, step.count, backward);
-    else
+    auto share = [&] { state.pool.run(step.kernel, call, step.count, backward); };
+    if (step.count <= 1 || !state.pool.isParallel())
       runTasks(step.kernel, call, 0, step.count, backward);
+    else if (state.pool.usesCallersThreads())
+      floatMode.callBack(share);
+    else
+      share();
     if (session.profile)
-      session.reportLaunch(plan, step.operation, start, nanoseconds());
+      floatMode.callBack(
+          [&, end = nanoseconds()] { session.reportLaunch(plan, step.operation, start, end); });
     if (state.fault)
       return session.reportFault(plan, step.operation, state.fault);
     return CASTNN_OK;
@@ -108,6 +113,7 @@ private:
   Session &session;
   CpuState &state;
   size_t plan;
+  KernelFloatMode floatMode;
 };
 
 inline const CpuTables &cpuTables(const Session &session) {
@@ -135,8 +141,7 @@ inline size_t cpuWorkspaceBytes(const void *tables, const castnn_options &option
 inline castnn_status createCpu(Session &session, const castnn_options &options) {
   const CpuTables &tables = cpuTables(session);
   const CpuFeatures cpu = {};
-  if (const castnn_status status = checkCpu(cpu, tables.features, session.error))
-    return status;
+  CASTNN_TRY(checkCpu(cpu, tables.features, session.error));
   const CpuLayout &layout = tables.layout;
   // Unless the caller asked for a count, the workspace may have room for fewer.
   const auto threads = static_cast<uint32_t>(smaller<uint64_t>(
@@ -175,9 +180,7 @@ inline castnn_status runCpu(Session &session, size_t planIndex, castnn_tensor *o
   state.fault = 0;
 
   CpuRun run(session, planIndex);
-  const uintptr_t callerMode = swapFloatMode(kernelFloatMode);
   const castnn_status status = run.walk(plan.steps, plan.stepCount);
-  swapFloatMode(callerMode);
   state.pool.rest();
 
   for (size_t i = 0; outputs && status == CASTNN_OK && i < plan.extentCount; ++i) {

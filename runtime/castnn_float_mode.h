@@ -42,4 +42,24 @@ inline uintptr_t swapFloatMode([[maybe_unused]] uintptr_t mode) {
   return previous;
 }
 
+/// Keeps this thread in the kernels' mode for as long as it lives.
+class KernelFloatMode {
+public:
+  KernelFloatMode() : callerMode(swapFloatMode(kernelFloatMode)) {}
+  KernelFloatMode(const KernelFloatMode &) = delete;
+  KernelFloatMode &operator=(const KernelFloatMode &) = delete;
+  ~KernelFloatMode() { swapFloatMode(callerMode); }
+
+  /// Calls the user's code in the user's mode. A thread that it starts inherits the mode for good.
+  template <typename Callback>
+  void callBack(const Callback &callback) {
+    swapFloatMode(callerMode);
+    callback();
+    callerMode = swapFloatMode(kernelFloatMode);
+  }
+
+private:
+  uintptr_t callerMode;
+};
+
 } // namespace CASTNN_NAMESPACE

@@ -28,33 +28,43 @@ public:
     for (; *text && length + 1 < capacity; ++text)
       buffer[length++] = *text;
     if (*text)
-      buffer[length - 1] = buffer[length - 2] = buffer[length - 3] = '.';
+      markCut();
     buffer[length] = '\0';
     return *this;
   }
 
-  CASTNN_NOINLINE Message &operator<<(long long number) {
-    char digits[21];
+  CASTNN_NOINLINE Message &operator<<(unsigned long long number) {
+    char digits[sizeof "18446744073709551615"];
     char *first = digits + sizeof digits;
     *--first = '\0';
-    auto rest = static_cast<unsigned long long>(number);
-    if (number < 0)
-      rest = 0 - rest;
     do
-      *--first = static_cast<char>('0' + rest % 10);
-    while (rest /= 10);
-    if (number < 0)
-      *--first = '-';
+      *--first = static_cast<char>('0' + number % 10);
+    while (number /= 10);
     return *this << first;
+  }
+
+  Message &operator<<(long long number) {
+    const auto bits = static_cast<unsigned long long>(number);
+    return number < 0 ? *this << "-" << 0 - bits : *this << bits;
   }
 
   Message &operator<<(int number) { return *this << static_cast<long long>(number); }
   Message &operator<<(long number) { return *this << static_cast<long long>(number); }
-  Message &operator<<(unsigned number) { return *this << static_cast<long long>(number); }
-  Message &operator<<(unsigned long number) { return *this << static_cast<long long>(number); }
-  Message &operator<<(unsigned long long number) { return *this << static_cast<long long>(number); }
+  Message &operator<<(unsigned number) { return *this << static_cast<unsigned long long>(number); }
+  Message &operator<<(unsigned long number) {
+    return *this << static_cast<unsigned long long>(number);
+  }
 
 private:
+  /// The dots replace whole characters, so that the text stays valid UTF-8.
+  void markCut() {
+    size_t first = length - 3;
+    while (first > 0 && (buffer[first] & 0xC0) == 0x80)
+      --first;
+    while (first < length)
+      buffer[first++] = '.';
+  }
+
   char *buffer = nullptr;
   size_t capacity = 0;
   size_t length = 0;

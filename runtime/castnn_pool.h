@@ -61,7 +61,7 @@ public:
       return 0;
     owner = processId();
     // With more threads than cores, a spinning thread keeps a working one off its core.
-    spins = threads > static_cast<uint32_t>(usableCores()) ? 8 : 2048;
+    spins = threads > static_cast<uint32_t>(usableCores()) ? crowdedSpins : usualSpins;
     for (; started + 1 < threads; ++started) {
       Worker &worker = workers[started];
       worker.pool = this;
@@ -84,6 +84,7 @@ public:
   }
 
   bool isParallel() const { return threads > 1; }
+  bool usesCallersThreads() const { return parallelFor != nullptr; }
 
   /// Returns when all tasks are done. The workers then stay awake for more, until `rest`.
   void run(castnn_kernel *kernel, const castnn_call &call, int64_t tasks, bool backward = false) {
@@ -99,7 +100,7 @@ public:
     // The caller never yields: on a busy machine that would give away a whole time slice.
     const Atomic &unfinished = queue.unfinishedChunks();
     while (const uint32_t left = unfinished.load())
-      if (!changesSoon(unfinished, left, 8 * spins))
+      if (!changesSoon(unfinished, left, callerPatience * spins))
         callerBell.sleepWhile(unfinished, left);
   }
 
@@ -107,6 +108,11 @@ public:
 
 private:
   enum Phase : uint8_t { Resting, Running, Stopping };
+
+  /// How often a waiting worker pauses before it yields its core.
+  static constexpr uint32_t usualSpins = 2048, crowdedSpins = 8;
+  /// In multiples of that: how often it yields, and how often the caller pauses, before sleeping.
+  static constexpr uint32_t yieldsPerSpin = 2, callerPatience = 8;
 
   struct Worker {
     ThreadPool *pool;
@@ -124,9 +130,8 @@ private:
   }
 
   static void workForCaller(void *queue, int32_t lane) {
-    const uintptr_t mode = swapFloatMode(kernelFloatMode);
+    const KernelFloatMode mode;
     static_cast<TaskQueue *>(queue)->work(static_cast<uint32_t>(lane));
-    swapFloatMode(mode);
   }
 
   static void serve(void *argument) {
@@ -147,7 +152,7 @@ private:
   void awaitLaunchAfter(uint32_t seen) {
     if (changesSoon(launches, seen, spins))
       return;
-    for (uint32_t yields = 2 * spins; yields && phase.load() == Running; --yields) {
+    for (uint32_t yields = yieldsPerSpin * spins; yields && phase.load() == Running; --yields) {
       yieldCore();
       if (launches.load() != seen)
         return;

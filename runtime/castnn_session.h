@@ -17,7 +17,10 @@ inline const char *readOptions(const castnn_options *given, castnn_options &opti
     return nullptr;
   if (given->size < offsetof(castnn_options, threads) + sizeof given->threads)
     return "the options' size is not set; start from CASTNN_OPTIONS_INIT";
-  memcpy(&options, given, smaller(given->size, sizeof options));
+  // A size that ends inside a pointer must not leave half of one.
+  const size_t known = smaller(given->size, sizeof options);
+  memcpy(&options, given, known - (known % sizeof(void *)));
+  options.threads = given->threads;
   if (options.threads < 0)
     return "the number of threads is negative";
   return nullptr;
@@ -157,8 +160,7 @@ inline castnn_status createSession(const Bundle &bundle, const castnn_options *g
     result->error << mistake;
     return CASTNN_INVALID_ARGUMENT;
   }
-  if (const castnn_status status = loadWeights(*result, options))
-    return status;
+  CASTNN_TRY(loadWeights(*result, options));
   return openFirstTarget(*result, options);
 }
 
@@ -172,8 +174,7 @@ inline void destroySession(Session *session) {
 }
 
 inline castnn_status runPlan(Session &session, size_t plan, castnn_tensor *outputs) {
-  if (const castnn_status status = checkHostBuffers(session, plan))
-    return status;
+  CASTNN_TRY(checkHostBuffers(session, plan));
   return session.target->backend->run(session, plan, outputs);
 }
 
@@ -181,8 +182,7 @@ inline castnn_status runPlan(Session &session, size_t plan, castnn_tensor *outpu
 inline castnn_status runBuffers(Session *session, const void *const *buffers) {
   if (!beginRun(session))
     return CASTNN_INVALID_ARGUMENT;
-  const castnn_model_info &model = *session->bundle->info;
-  for (size_t i = 0; i < model.input_count + model.output_count; ++i)
+  for (size_t i = 0; i < session->tensorCount(); ++i)
     session->buffers[i] = const_cast<void *>(buffers[i]);
   return runPlan(*session, 0, nullptr);
 }
@@ -191,10 +191,9 @@ inline castnn_status runTensors(Session *session, const castnn_tensor *inputs, s
                                 castnn_tensor *outputs, size_t outputCount) {
   if (!beginRun(session))
     return CASTNN_INVALID_ARGUMENT;
+  CASTNN_TRY(checkCounts(*session, inputs, inputCount, outputs, outputCount));
   size_t plan = 0;
-  if (const castnn_status status =
-          bindTensors(*session, inputs, inputCount, outputs, outputCount, plan))
-    return status;
+  CASTNN_TRY(bindTensors(*session, inputs, outputs, plan));
   return runPlan(*session, plan, outputs);
 }
 

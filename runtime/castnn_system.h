@@ -1,4 +1,4 @@
-// Memory, the environment and the clock, on POSIX systems, Windows and bare metal.
+// Memory, the environment, the process and the clock, on POSIX systems, Windows and bare metal.
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
@@ -90,6 +90,14 @@ inline const char *environmentVariable(const char *name) {
 #endif
   const char *value = getenv(name);
   return value && *value ? value : nullptr;
+}
+
+inline int64_t processId() {
+#ifdef _WIN32
+  return GetCurrentProcessId();
+#else
+  return getpid();
+#endif
 }
 
 inline int64_t nanoseconds() {

@@ -37,13 +37,14 @@ public:
     unfinished.publish(chunkCount);
     const uint32_t used = smaller(laneCount, chunkCount);
     for (uint32_t i = 0; i < used; ++i)
-      lanes[i].range.publish((backward ? backwardBit : 0) | (chunkCount * i / used) << 16 |
+      lanes[i].range.publish((backward ? backwardBit : 0) | (chunkCount * i / used) << halfBits |
                              (chunkCount * (i + 1) / used));
     return used;
   }
 
   /// Runs chunks until none is left to take. Returns whether this thread finished the launch.
   CASTNN_NOINLINE bool work(uint32_t self) {
+    // Its own chunks stay unfinished until the last, so they all belong to one launch.
     uint32_t done = 0;
     while (runChunk(self, self, /*follows=*/done > 0))
       ++done;
@@ -59,8 +60,8 @@ public:
   const Atomic &unfinishedChunks() const { return unfinished; }
 
 private:
-  static constexpr uint32_t backwardBit = uint32_t{1} << 31;
-  static constexpr uint32_t chunksPerLane = 0x7FFF / maxThreads;
+  static constexpr uint32_t halfBits = 16, backwardBit = uint32_t{1} << 31, mostChunks = 0x7FFF;
+  static constexpr uint32_t chunksPerLane = mostChunks / maxThreads;
 
   bool runChunk(uint32_t self, uint32_t owner, bool follows) {
     Atomic &range = lanes[owner].range;
@@ -70,14 +71,14 @@ private:
     bool fromFront;
     do {
       seen = range.load();
-      const uint32_t first = (seen & ~backwardBit) >> 16;
-      const uint32_t end = seen & 0xFFFF;
+      const uint32_t first = (seen & ~backwardBit) >> halfBits;
+      const uint32_t end = seen & mostChunks;
       if (first == end)
         return false;
       backward = (seen & backwardBit) != 0;
       fromFront = (self == owner) != backward;
       chunk = fromFront ? first : end - 1;
-    } while (!range.replace(seen, fromFront ? seen + (1 << 16) : seen - 1));
+    } while (!range.replace(seen, fromFront ? seen + (1 << halfBits) : seen - 1));
 
     castnn_call mine = call;
     mine.scratch = lanes[self].scratch;

@@ -69,7 +69,6 @@ inline void pauseBriefly() {
 #ifdef _WIN32
 
 inline void yieldCore() { SwitchToThread(); }
-inline int64_t processId() { return GetCurrentProcessId(); }
 
 /// A mutex with a condition variable.
 class Monitor {
@@ -112,7 +111,6 @@ private:
 #else
 
 inline void yieldCore() { sched_yield(); }
-inline int64_t processId() { return getpid(); }
 
 /// A mutex with a condition variable.
 class Monitor {

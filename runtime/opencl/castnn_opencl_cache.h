@@ -2,13 +2,15 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#include "castnn_opencl_library.h"
+#include "castnn_message.h"
+#include "castnn_opencl_array.h"
+#include "castnn_system.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #ifndef _WIN32
 #include <sys/stat.h>
-#include <unistd.h>
 #endif
 
 #ifdef _MSC_VER
@@ -40,8 +42,11 @@ public:
   /// usual place for caches.
   void locate(const char *option) {
     Message path(folder, sizeof folder);
-    if (!option && (option = environmentVariable("CASTNN_OPENCL_CACHE")) && !strcmp(option, "off"))
-      return;
+    if (!option) {
+      option = environmentVariable("CASTNN_OPENCL_CACHE");
+      if (option && strcmp(option, "off") == 0)
+        return;
+    }
     auto tryBelow = [&](const char *variable, const char *below) {
       const char *base = environmentVariable(variable);
       if (path.empty() && base)
@@ -120,13 +125,11 @@ private:
   }
 
 #ifdef _WIN32
-  static long long processId() { return GetCurrentProcessId(); }
   static void createFolder(const char *path) { CreateDirectoryA(path, nullptr); }
   static bool replace(const char *from, const char *to) {
     return MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING) != 0;
   }
 #else
-  static long long processId() { return getpid(); }
   static void createFolder(const char *path) { mkdir(path, 0700); }
   static bool replace(const char *from, const char *to) { return rename(from, to) == 0; }
 #endif

@@ -20,12 +20,12 @@ public:
   }
 
   castnn_status open(const castnn_options &options) {
-    CASTNN_CL_TRY(api.load(error));
+    CASTNN_TRY(api.load(error));
     auto *givenContext = static_cast<Context>(options.opencl_context);
     const uint64_t properties = options.profile ? queueProfiling : 0;
     if (options.opencl_queue)
       return adoptQueue(static_cast<Queue>(options.opencl_queue), givenContext, properties);
-    CASTNN_CL_TRY(givenContext ? adoptContext(givenContext) : createContext(options.opencl_device));
+    CASTNN_TRY(givenContext ? adoptContext(givenContext) : createContext(options.opencl_device));
     Error result = 0;
     queue = api.clCreateCommandQueue(context, device.id, properties, &result);
     return check(result, "clCreateCommandQueue");
@@ -61,8 +61,8 @@ public:
 private:
   castnn_status createContext(const char *selector) {
     DeviceList devices;
-    CASTNN_CL_TRY(devices.load(api, error));
-    CASTNN_CL_TRY(devices.choose(selector, device, error));
+    CASTNN_TRY(devices.load(api, error));
+    CASTNN_TRY(devices.choose(selector, device, error));
     const intptr_t properties[] = {ContextPlatform, reinterpret_cast<intptr_t>(device.platform), 0};
     Error result = 0;
     context = api.clCreateContext(properties, 1, &device.id, nullptr, nullptr, &result);
@@ -73,12 +73,12 @@ private:
   castnn_status adoptContext(Context given, Device id = nullptr) {
     Device ids[64] = {id};
     if (!id)
-      CASTNN_CL_TRY(check(api.clGetContextInfo(given, ContextDevices, sizeof ids, ids, nullptr),
-                          "clGetContextInfo"));
-    CASTNN_CL_TRY(describeDevice(api, ids[0], device, error));
+      CASTNN_TRY(check(api.clGetContextInfo(given, ContextDevices, sizeof ids, ids, nullptr),
+                       "clGetContextInfo"));
+    CASTNN_TRY(describeDevice(api, ids[0], device, error));
     if (!isUsable(device, error))
       return CASTNN_UNSUPPORTED_DEVICE;
-    CASTNN_CL_TRY(check(api.clRetainContext(given), "clRetainContext"));
+    CASTNN_TRY(check(api.clRetainContext(given), "clRetainContext"));
     context = given;
     return CASTNN_OK;
   }
@@ -91,20 +91,21 @@ private:
     Context owner = nullptr;
     Device id = nullptr;
     uint64_t properties = 0;
-    CASTNN_CL_TRY(ask(QueueContext, owner));
-    CASTNN_CL_TRY(ask(QueueDevice, id));
-    CASTNN_CL_TRY(ask(QueueProperties, properties));
-    const char *problem = givenContext && givenContext != owner ? "belongs to another context"
-                          : properties & queueOutOfOrder ? "is out of order, and must be in order"
-                          : neededProperties & ~properties
-                              ? "needs CL_QUEUE_PROFILING_ENABLE for the profile option"
-                              : nullptr;
-    if (problem) {
+    CASTNN_TRY(ask(QueueContext, owner));
+    CASTNN_TRY(ask(QueueDevice, id));
+    CASTNN_TRY(ask(QueueProperties, properties));
+    auto reject = [&](const char *problem) -> castnn_status {
       error << "opencl_queue " << problem;
       return CASTNN_INVALID_ARGUMENT;
-    }
-    CASTNN_CL_TRY(adoptContext(owner, id));
-    CASTNN_CL_TRY(check(api.clRetainCommandQueue(given), "clRetainCommandQueue"));
+    };
+    if (givenContext && givenContext != owner)
+      return reject("belongs to another context");
+    if (properties & queueOutOfOrder)
+      return reject("is out of order, and must be in order");
+    if (neededProperties & ~properties)
+      return reject("needs CL_QUEUE_PROFILING_ENABLE for the profile option");
+    CASTNN_TRY(adoptContext(owner, id));
+    CASTNN_TRY(check(api.clRetainCommandQueue(given), "clRetainCommandQueue"));
     queue = given;
     return CASTNN_OK;
   }

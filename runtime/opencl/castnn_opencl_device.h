@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
+#include "castnn_opencl_array.h"
 #include "castnn_opencl_library.h"
 
 namespace CASTNN_NAMESPACE::cl {
@@ -27,7 +28,10 @@ struct DeviceInfo {
   uint64_t groupLimit() const { return smaller(maxItemSize, maxGroupSize); }
 
   /// What a kernel may declare: drivers take a little local memory for themselves.
-  uint64_t usableLocalBytes() const { return localBytes > 256 ? localBytes - 256 : 0; }
+  uint64_t usableLocalBytes() const {
+    constexpr uint64_t driverBytes = 256;
+    return localBytes - smaller(localBytes, driverBytes);
+  }
 };
 
 /// Whether the first number in text like "OpenCL C 1.2 vendor" is 1.1 or later.
@@ -61,6 +65,7 @@ inline castnn_status describeDevice(const Library &api, Device id, DeviceInfo &i
       Message(name, sizeof name) << text.begin();
   };
   size_t groupSize = 0, itemSizes[16] = {};
+  constexpr uint32_t dedicated = 1;
   uint32_t localType = 0;
   read(DevicePlatform, info.platform);
   readName(api.clGetPlatformInfo, info.platform, PlatformName, info.platformName);
@@ -95,7 +100,7 @@ inline castnn_status describeDevice(const Library &api, Device id, DeviceInfo &i
   }
   info.maxGroupSize = groupSize;
   info.maxItemSize = itemSizes[0];
-  info.hasDedicatedLocalMemory = localType == 1;
+  info.hasDedicatedLocalMemory = localType == dedicated;
   return check(result, "clGetDeviceInfo", error);
 }
 
@@ -143,7 +148,7 @@ public:
     if (listed || !platformCount) {
       error << "no OpenCL platform is installed";
       if (listed)
-        check(listed, ": clGetPlatformIDs", error);
+        check(listed, "clGetPlatformIDs", error << ": ");
       return CASTNN_NO_DEVICE;
     }
     for (uint32_t p = 0; p < platformCount && p < maxPlatforms; ++p) {
@@ -172,10 +177,13 @@ public:
       selector = environmentVariable("CASTNN_OPENCL_DEVICE");
     selector = selector ? selector : "";
     const DeviceInfo *best = nullptr;
-    for (size_t i = 0; i < count; ++i)
-      if (matches(i, selector) && isUsable(devices[i], error.empty() ? error : error << "; ") &&
-          (!best || merit(devices[i]) > merit(*best)))
+    for (size_t i = 0; i < count; ++i) {
+      if (!matches(i, selector))
+        continue;
+      error << (error.empty() ? "" : "; "); // It collects the reasons, in case none is usable.
+      if (isUsable(devices[i], error) && (!best || merit(devices[i]) > merit(*best)))
         best = &devices[i];
+    }
     if (best) {
       error.clear();
       chosen = *best;

@@ -1,10 +1,10 @@
-// Picks the variants that fit the device, and enqueues the steps of a plan.
+// Enqueues the steps of a plan, and turns to another variant when the device refuses a launch.
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#include "castnn_backend.h"
-#include "castnn_opencl_kernels.h"
-#include "castnn_opencl_memory.h"
+#include "castnn_opencl_choices.h"
+#include "castnn_opencl_events.h"
+#include "castnn_opencl_faults.h"
 
 namespace CASTNN_NAMESPACE::cl {
 
@@ -13,32 +13,27 @@ class Executor {
 public:
   Executor(Session &session, const Tables &tables)
       : connection(session.error), memory(connection, tables), kernels(connection, tables),
-        session(session), api(connection.api), tables(tables) {}
+        choices(kernels, tables), faultFlag(connection), events(connection), session(session),
+        api(connection.api), tables(tables) {}
 
   ~Executor() {
     if (connection.queue)
       api.clFinish(connection.queue);
-    for (const State &state : states) {
-      if (state.event)
-        api.clReleaseEvent(state.event);
-      if (state.kernel)
-        api.clReleaseKernel(state.kernel);
-    }
-    if (faultFlag)
-      api.clReleaseMemObject(faultFlag);
+    for (const Launch &launch : launches)
+      if (launch.kernel)
+        api.clReleaseKernel(launch.kernel);
   }
 
   castnn_status create(const castnn_options &options) {
-    if (!states.allocate(tables.stepCount))
+    if (!launches.allocate(tables.stepCount) || !choices.initialize() ||
+        (session.profile && !events.reserve(tables.stepCount)))
       return outOfMemory(session.error);
-    CASTNN_CL_TRY(connection.open(options));
-    CASTNN_CL_TRY(memory.layOut());
-    CASTNN_CL_TRY(kernels.initialize(options.opencl_cache));
-    CASTNN_CL_TRY(memory.allocate(session.weights));
-    for (size_t p = 0; p < session.target->planCount; ++p) {
-      plan = p;
-      CASTNN_CL_TRY(prepare(rootOf(p)));
-    }
+    CASTNN_TRY(connection.open(options));
+    CASTNN_TRY(memory.layOut());
+    CASTNN_TRY(kernels.initialize(options.opencl_cache));
+    CASTNN_TRY(memory.allocate(session.weights));
+    for (plan = 0; plan < session.target->planCount; ++plan)
+      CASTNN_TRY(prepare());
     return CASTNN_OK;
   }
 
@@ -48,17 +43,16 @@ public:
     plan = index;
     memory.useTensors(tensors);
     // A caller's handle may be a new buffer at an old address, so it is never taken as unchanged.
-    tensorsVersion += tensors || usedCallerTensors;
+    if (tensors || usedCallerTensors)
+      ++tensorsVersion;
     usedCallerTensors = tensors != nullptr;
-    if (faultFlagIsStale) {
-      const uint32_t zero = 0;
-      CASTNN_CL_TRY(connection.write(faultFlag, 0, sizeof zero, &zero));
-      faultFlagIsStale = false;
+    CASTNN_TRY(faultFlag.clear());
+    if (const castnn_status status = execute(root())) {
+      events.discard();
+      return status == refused ? giveUpRun() : status;
     }
-    castnn_status status = execute(rootOf(plan));
-    const castnn_status reported = reportLaunches(status == CASTNN_OK);
-    CASTNN_CL_TRY(status == refused ? explainMisfit() : status ? status : reported);
-    CASTNN_CL_TRY(checkFaultFlag());
+    CASTNN_TRY(events.report(session, plan));
+    CASTNN_TRY(faultFlag.check(session, plan));
     return outputs ? readExtents(outputs) : CASTNN_OK;
   }
 
@@ -66,75 +60,36 @@ public:
   Memory memory;
 
 private:
-  /// Not an error yet: the device would not launch a kernel, and a choice around it may have
-  /// another.
-  static constexpr castnn_status refused = -1;
-
-  struct State {
-    /// A launch has a kernel object of its own, so that its arguments are set once.
+  struct Launch {
+    /// Each has a kernel object of its own, so that its arguments are set once.
     Kernel kernel;
-    Event event;
     uint64_t tensorsVersion;
-    /// The child that a choice runs.
-    uint32_t chosen;
     bool hasRun;
   };
 
-  uint32_t rootOf(size_t index) const {
-    uint32_t root = 0;
-    for (; index > 0; --index)
-      root = tables.steps[root].end;
-    return root;
+  /// The block of the current plan.
+  uint32_t root() const {
+    uint32_t block = 0;
+    for (size_t earlier = 0; earlier < plan; ++earlier)
+      block = tables.steps[block].end;
+    return block;
   }
 
-  /// Makes the choices below a step. If it cannot run, `misfit` is a launch that stands in the way.
-  bool select(uint32_t index) {
-    const Step &step = tables.steps[index];
-    if (step.kind == StepKind::Launch) {
-      misfit = index;
-      return kernels.fits(step.kernel);
-    }
-    const bool isChoice = step.kind == StepKind::Choice;
-    for (uint32_t child = index + 1; child < step.end; child = tables.steps[child].end) {
-      states[index].chosen = child;
-      if (select(child) == isChoice)
-        return isChoice;
-    }
-    return !isChoice;
+  castnn_status prepare() {
+    const castnn_status status = choices.settle(root(), misfit);
+    CASTNN_TRY(status == refused ? explainMisfit() : status);
+    return choices.forEachLaunch(root(), [&](uint32_t launch) { return instantiate(launch); });
   }
 
-  /// Calls `visit` for the chosen launches below a step, until one call fails.
-  template <typename Visitor>
-  castnn_status forEachLaunch(uint32_t index, const Visitor &visit) {
-    const Step &step = tables.steps[index];
-    if (step.kind == StepKind::Launch)
-      return visit(index);
-    if (step.kind == StepKind::Choice)
-      return forEachLaunch(states[index].chosen, visit);
-    for (uint32_t child = index + 1; child < step.end; child = tables.steps[child].end)
-      CASTNN_CL_TRY(forEachLaunch(child, visit));
-    return CASTNN_OK;
-  }
-
-  /// Chooses and builds in turns, since a kernel shows its limits only once it is built.
-  castnn_status settle(uint32_t index) {
-    for (bool unbuilt = true; unbuilt;) {
-      if (!select(index))
-        return refused;
-      unbuilt = false;
-      forEachLaunch(index, [&](uint32_t launch) {
-        unbuilt |= kernels.request(tables.steps[launch].kernel);
-        return CASTNN_OK;
-      });
-      CASTNN_CL_TRY(kernels.build());
-    }
-    return CASTNN_OK;
-  }
-
-  castnn_status prepare(uint32_t root) {
-    const castnn_status status = settle(root);
-    CASTNN_CL_TRY(status == refused ? explainMisfit() : status);
-    return forEachLaunch(root, [&](uint32_t launch) { return instantiate(launch); });
+  /// The device has refused every variant. It may only have been short of resources for a while, so
+  /// the next run starts afresh.
+  castnn_status giveUpRun() {
+    const castnn_status status = explainMisfit();
+    kernels.forgetRefusals();
+    choices.select(root(), misfit);
+    for (Launch &launch : launches)
+      launch.hasRun = false;
+    return status;
   }
 
   Message &nameLaunch(uint32_t index) {
@@ -173,23 +128,18 @@ private:
   castnn_status instantiate(uint32_t index) {
     const Step &step = tables.steps[index];
     const KernelCode &code = tables.kernels[step.kernel];
+    if (code.reportsFaults)
+      CASTNN_TRY(faultFlag.create());
     Error result = 0;
-    if (code.reportsFaults && !faultFlag) {
-      constexpr uint64_t copyFromHost = 32;
-      uint32_t zero = 0;
-      faultFlag = api.clCreateBuffer(connection.context, readWrite | copyFromHost, sizeof zero,
-                                     &zero, &result);
-      CASTNN_CL_TRY(connection.check(result, "clCreateBuffer"));
-    }
     Kernel kernel = api.clCreateKernel(kernels.program(step.kernel), code.name, &result);
-    CASTNN_CL_TRY(checkFor(index, result, "clCreateKernel"));
-    result = setArguments(step, kernel, false);
+    CASTNN_TRY(checkFor(index, result, "clCreateKernel"));
+    result = setArguments(step, kernel, /*tensorsOnly=*/false);
     if (!result && code.reportsFaults)
-      result = setAddress(kernel, step.argumentCount, {faultFlag, step.operation * faultCodes});
+      result = setAddress(kernel, step.argumentCount, faultFlag.argumentFor(step.operation));
     if (result)
       api.clReleaseKernel(kernel);
     else
-      states[index] = {kernel, nullptr, tensorsVersion, 0, false};
+      launches[index] = {kernel, tensorsVersion, false};
     return checkFor(index, result, "clSetKernelArg");
   }
 
@@ -197,27 +147,27 @@ private:
     const Step &step = tables.steps[index];
     bool condition = true;
     switch (step.kind) {
-    case StepKind::Launch: return launch(index);
+    case StepKind::Launch: return runLaunch(index);
     case StepKind::Block:
       for (uint32_t child = index + 1; child < step.end; child = tables.steps[child].end)
-        CASTNN_CL_TRY(execute(child));
+        CASTNN_TRY(execute(child));
       break;
     case StepKind::If:
-      CASTNN_CL_TRY(readCondition(step, condition));
+      CASTNN_TRY(readCondition(step, condition));
       return execute(condition ? index + 1 : tables.steps[index + 1].end);
     case StepKind::Loop:
       for (uint64_t trip = 0; trip < step.count; ++trip) {
-        CASTNN_CL_TRY(readCondition(step, condition));
+        CASTNN_TRY(readCondition(step, condition));
         if (!condition)
           break;
-        CASTNN_CL_TRY(execute(index + 1));
+        CASTNN_TRY(execute(index + 1));
       }
       break;
     case StepKind::Choice:
       for (;;) {
-        if (const castnn_status status = execute(states[index].chosen); status != refused)
+        if (const castnn_status status = execute(choices.childOf(index)); status != refused)
           return status;
-        CASTNN_CL_TRY(settle(index));
+        CASTNN_TRY(choices.settle(index, misfit));
       }
     }
     return CASTNN_OK;
@@ -227,34 +177,36 @@ private:
   castnn_status readCondition(const Step &step, bool &condition) {
     if (!step.argumentCount)
       return CASTNN_OK;
-    CASTNN_CL_TRY(checkFaultFlag());
+    CASTNN_TRY(faultFlag.check(session, plan));
     unsigned char byte = 0;
-    CASTNN_CL_TRY(memory.read(tables.arguments[step.firstArgument], 1, &byte));
+    CASTNN_TRY(memory.read(tables.arguments[step.firstArgument], 1, &byte));
     condition = byte != 0;
     return CASTNN_OK;
   }
 
-  castnn_status launch(uint32_t index) {
+  castnn_status runLaunch(uint32_t index) {
     const Step &step = tables.steps[index];
-    State &state = states[index];
+    Launch &launch = launches[index];
     if (step.count == 0) // An empty range aborts some drivers.
       return CASTNN_OK;
     misfit = index;
     // A choice may have moved on to this kernel in a run that failed before building it.
     if (!kernels.fits(step.kernel) || !kernels.program(step.kernel))
       return refused;
-    if (!state.kernel)
-      CASTNN_CL_TRY(instantiate(index));
-    if (state.tensorsVersion != tensorsVersion) {
-      CASTNN_CL_TRY(checkFor(index, setArguments(step, state.kernel, true), "clSetKernelArg"));
-      state.tensorsVersion = tensorsVersion;
+    if (!launch.kernel)
+      CASTNN_TRY(instantiate(index));
+    if (launch.tensorsVersion != tensorsVersion) {
+      CASTNN_TRY(checkFor(index, setArguments(step, launch.kernel, /*tensorsOnly=*/true),
+                          "clSetKernelArg"));
+      launch.tensorsVersion = tensorsVersion;
     }
-    if (state.event)
-      CASTNN_CL_TRY(reportLaunches(true));
-    faultFlagIsStale |= tables.kernels[step.kernel].reportsFaults;
+    if (session.profile && events.isFull())
+      CASTNN_TRY(events.report(session, plan));
+    if (tables.kernels[step.kernel].reportsFaults)
+      faultFlag.expectWrite();
 
     Error result = 0;
-    while ((result = enqueue(step, state)) == outOfResources || result == invalidGroupSize ||
+    while ((result = enqueue(step, launch)) == outOfResources || result == invalidGroupSize ||
            result == invalidItemSize) {
       kernels.refuse(step.kernel, result);
       if (!kernels.fits(step.kernel))
@@ -264,81 +216,51 @@ private:
   }
 
   /// The first time, this waits for the kernel: some drivers refuse one only when its turn comes.
-  Error enqueue(const Step &step, State &state) {
+  Error enqueue(const Step &step, Launch &launch) {
     const size_t group = kernels.groupSize(step.kernel);
     const size_t items = (static_cast<size_t>(step.count) + group - 1) / group * group;
     Event event = nullptr;
     Error result =
-        api.clEnqueueNDRangeKernel(connection.queue, state.kernel, 1, nullptr, &items, &group, 0,
-                                   nullptr, session.profile || !state.hasRun ? &event : nullptr);
+        api.clEnqueueNDRangeKernel(connection.queue, launch.kernel, 1, nullptr, &items, &group, 0,
+                                   nullptr, session.profile || !launch.hasRun ? &event : nullptr);
     if (result)
       return result;
-    if (!state.hasRun) {
-      constexpr Error commandFailed = -14;
+    if (!launch.hasRun) {
       result = api.clWaitForEvents(1, &event);
       result = result == commandFailed ? outOfResources : result;
-      state.hasRun = result == 0;
+      launch.hasRun = result == 0;
     }
     if (session.profile && !result)
-      state.event = event;
+      events.add(event, step.operation);
     else if (event)
       api.clReleaseEvent(event);
     return result;
-  }
-
-  /// Releases the launches' events, first passing their times to the profiler if `report` is set.
-  castnn_status reportLaunches(bool report) {
-    if (!session.profile)
-      return CASTNN_OK;
-    Error result = report ? api.clFinish(connection.queue) : 0;
-    for (uint32_t index = 0; index < tables.stepCount; ++index) {
-      Event event = states[index].event;
-      if (!event)
-        continue;
-      int64_t start = 0, end = 0;
-      if (report && !result &&
-          !(result = api.clGetEventProfilingInfo(event, EventStart, 8, &start, nullptr)) &&
-          !(result = api.clGetEventProfilingInfo(event, EventEnd, 8, &end, nullptr)))
-        session.reportLaunch(plan, tables.steps[index].operation, start, end);
-      api.clReleaseEvent(event);
-      states[index].event = nullptr;
-    }
-    return connection.check(result, "clGetEventProfilingInfo");
-  }
-
-  castnn_status checkFaultFlag() {
-    if (!faultFlagIsStale)
-      return CASTNN_OK;
-    uint32_t flag = 0;
-    CASTNN_CL_TRY(connection.read(faultFlag, 0, sizeof flag, &flag));
-    faultFlagIsStale = flag != 0;
-    return flag ? session.reportFault(plan, flag / faultCodes,
-                                      static_cast<int32_t>(flag % faultCodes))
-                : CASTNN_OK;
   }
 
   castnn_status readExtents(castnn_tensor *outputs) const {
     const size_t count = session.bundle->info->output_count;
     for (size_t i = 0; i < count; ++i)
       if (const uint32_t argument = tables.extents[plan * count + i]; argument != noArgument)
-        CASTNN_CL_TRY(memory.read(tables.arguments[argument],
-                                  sizeof(int64_t) * static_cast<size_t>(outputs[i].rank),
-                                  outputs[i].dims));
+        CASTNN_TRY(memory.read(tables.arguments[argument],
+                               sizeof(int64_t) * static_cast<size_t>(outputs[i].rank),
+                               outputs[i].dims));
     return CASTNN_OK;
   }
 
   Kernels kernels;
+  Choices choices;
+  FaultFlag faultFlag;
+  LaunchEvents events;
   Session &session;
   const Library &api;
   const Tables &tables;
-  Array<State> states;
+  /// One for each step.
+  Array<Launch> launches;
   size_t plan = 0;
+  /// After `refused`, the launch that the device cannot run.
   uint32_t misfit = 0;
   uint64_t tensorsVersion = 0;
   bool usedCallerTensors = false;
-  Buffer faultFlag = nullptr;
-  /// The flag is not known to be zero.
-  bool faultFlagIsStale = false;
 };
 
 } // namespace CASTNN_NAMESPACE::cl

@@ -2,8 +2,7 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#include "castnn_opencl_cache.h"
-#include "castnn_opencl_connection.h"
+#include "castnn_opencl_programs.h"
 #include "castnn_opencl_tables.h"
 
 namespace CASTNN_NAMESPACE::cl {
@@ -11,7 +10,8 @@ namespace CASTNN_NAMESPACE::cl {
 class Kernels {
 public:
   Kernels(const Connection &connection, const Tables &tables)
-      : connection(connection), api(connection.api), device(connection.device), tables(tables) {}
+      : connection(connection), api(connection.api), device(connection.device), tables(tables),
+        programs(connection) {}
 
   ~Kernels() {
     for (const State &state : states)
@@ -22,9 +22,7 @@ public:
   castnn_status initialize(const char *cacheOption) {
     if (!states.allocate(tables.kernelCount))
       return outOfMemory(connection.error);
-    cache.locate(cacheOption);
-    Message text(options, sizeof options);
-    printBuildOptions(device, text);
+    programs.initialize(cacheOption);
     for (uint32_t k = 0; k < tables.kernelCount; ++k) {
       const KernelCode &code = tables.kernels[k];
       const uint64_t preferred = code.groupSize ? code.groupSize : preferredGroupSize;
@@ -37,11 +35,16 @@ public:
   /// As far as is known: building or launching a kernel can still show that it does not fit.
   bool fits(uint32_t kernel) const { return obstacleOf(kernel) == Obstacle::None; }
 
-  size_t groupSize(uint32_t kernel) const { return static_cast<size_t>(states[kernel].groupLimit); }
+  size_t groupSize(uint32_t kernel) const {
+    return static_cast<size_t>(states[kernel].groupLimit >> states[kernel].halvings);
+  }
   Program program(uint32_t kernel) const { return states[kernel].program; }
 
   /// Asks for the kernel at the next `build`. Returns whether it has yet to be built.
-  bool request(uint32_t kernel) { return states[kernel].wanted = !states[kernel].program; }
+  bool request(uint32_t kernel) {
+    states[kernel].wanted = !states[kernel].program;
+    return states[kernel].wanted;
+  }
 
   /// Builds the requested kernels. One that the device rejects is no failure: it stops fitting.
   castnn_status build() {
@@ -55,7 +58,7 @@ public:
       states[k].wanted = false;
       const size_t size = sourceBytes(k);
       if (count && bytes + size > maxProgramBytes) {
-        CASTNN_CL_TRY(buildTogether(batch.begin(), count));
+        CASTNN_TRY(buildTogether(batch.begin(), count));
         count = bytes = 0;
       }
       batch[count++] = k;
@@ -68,10 +71,17 @@ public:
   /// smaller groups.
   void refuse(uint32_t kernel, Error error) {
     State &state = states[kernel];
-    if (!tables.kernels[kernel].groupSize && state.groupLimit > 1)
-      state.groupLimit /= 2;
+    if (!tables.kernels[kernel].groupSize && groupSize(kernel) > 1)
+      ++state.halvings;
     else
       state.launchError = error;
+  }
+
+  void forgetRefusals() {
+    for (State &state : states) {
+      state.halvings = 0;
+      state.launchError = 0;
+    }
   }
 
   /// Appends why the kernel does not fit.
@@ -90,7 +100,7 @@ public:
       error << "it needs " << state.localBytes << " bytes of local memory, and " << device.name
             << " can give " << device.usableLocalBytes();
       return CASTNN_UNSUPPORTED_DEVICE;
-    case Obstacle::Build: return explainBuild(state);
+    case Obstacle::Build: return programs.explain(state.program, state.buildError);
     case Obstacle::Launch:
     case Obstacle::None: break;
     }
@@ -108,6 +118,8 @@ private:
     /// After a failed build, the program that holds the log.
     Program program;
     uint64_t groupLimit, localBytes;
+    /// Of the group's size, after refused launches.
+    uint32_t halvings;
     Error buildError, launchError;
     bool ownsProgram, wanted;
   };
@@ -123,17 +135,6 @@ private:
                                                           : Obstacle::None;
   }
 
-  castnn_status explainBuild(const State &state) const {
-    const castnn_status status = connection.check(state.buildError, "clBuildProgram");
-    auto get = [&](Program program, Query query, size_t bytes, void *value, size_t *needed) {
-      return api.clGetProgramBuildInfo(program, device.id, query, bytes, value, needed);
-    };
-    Array<char> log;
-    if (readText(get, state.program, ProgramBuildLog, log) == 0)
-      connection.error << " on " << device.name << "; the build log:\n" << log.begin();
-    return status;
-  }
-
   size_t sourceBytes(uint32_t kernel) const {
     const KernelCode &code = tables.kernels[kernel];
     size_t bytes = 0;
@@ -147,10 +148,10 @@ private:
   castnn_status buildTogether(const uint32_t *kernels, size_t count) {
     Program program = nullptr;
     Error buildError = 0;
-    CASTNN_CL_TRY(createProgram(kernels, count, program, buildError));
+    CASTNN_TRY(createProgram(kernels, count, program, buildError));
     if (buildError && count > 1) {
       api.clReleaseProgram(program);
-      CASTNN_CL_TRY(buildTogether(kernels, count / 2));
+      CASTNN_TRY(buildTogether(kernels, count / 2));
       return buildTogether(kernels + count / 2, count - count / 2);
     }
     states[kernels[0]].ownsProgram = true;
@@ -159,10 +160,11 @@ private:
       states[kernels[i]].buildError = buildError;
     }
     for (size_t i = 0; i < count && !buildError; ++i)
-      CASTNN_CL_TRY(readLimits(kernels[i]));
+      CASTNN_TRY(readLimits(kernels[i]));
     return CASTNN_OK;
   }
 
+  /// The source is the prelude and then each kernel's pieces.
   castnn_status createProgram(const uint32_t *kernels, size_t count, Program &program,
                               Error &buildError) {
     size_t sourceCount = 1;
@@ -176,58 +178,7 @@ private:
     for (size_t i = 0; i < count; ++i)
       for (uint32_t s = 0; s < tables.kernels[kernels[i]].sourceCount; ++s)
         *next++ = tables.sources[tables.kernels[kernels[i]].firstSource + s];
-
-    Digest key;
-    key.add(device.platformName).add(device.platformVersion).add(device.name).add(device.version);
-    key.add(device.driverVersion).add(options);
-    for (const char *source : sources)
-      key.add(source);
-    if ((program = loadBinary(key, tables.kernels[kernels[0]].name)))
-      return CASTNN_OK;
-
-    Error result = 0;
-    program = api.clCreateProgramWithSource(connection.context, static_cast<uint32_t>(sourceCount),
-                                            sources.begin(), nullptr, &result);
-    CASTNN_CL_TRY(connection.check(result, "clCreateProgramWithSource"));
-    buildError = api.clBuildProgram(program, 1, &device.id, options, nullptr, nullptr);
-    if (!buildError)
-      storeBinary(key, program);
-    return CASTNN_OK;
-  }
-
-  /// Null unless the cache has a binary that the driver takes, and that yields the named kernel.
-  Program loadBinary(const Digest &key, const char *kernelName) const {
-    Array<unsigned char> binary;
-    if (!cache.load(key, binary))
-      return nullptr;
-    const size_t bytes = binary.size();
-    const unsigned char *data = binary.begin();
-    Program program = api.clCreateProgramWithBinary(connection.context, 1, &device.id, &bytes,
-                                                    &data, nullptr, nullptr);
-    if (!program)
-      return nullptr;
-    if (api.clBuildProgram(program, 1, &device.id, options, nullptr, nullptr) == 0) {
-      if (Kernel kernel = api.clCreateKernel(program, kernelName, nullptr)) {
-        api.clReleaseKernel(kernel);
-        return program;
-      }
-    }
-    api.clReleaseProgram(program);
-    return nullptr;
-  }
-
-  /// A context of several devices has a binary for each. It fails the first query, and is not
-  /// cached.
-  void storeBinary(const Digest &key, Program program) {
-    size_t bytes = 0;
-    Array<unsigned char> binary;
-    if (!cache.isOn() ||
-        api.clGetProgramInfo(program, ProgramBinarySizes, sizeof bytes, &bytes, nullptr) ||
-        !bytes || !binary.allocate(bytes))
-      return;
-    unsigned char *data = binary.begin();
-    if (api.clGetProgramInfo(program, ProgramBinaries, sizeof data, &data, nullptr) == 0)
-      cache.store(key, binary);
+    return programs.build(sources, tables.kernels[kernels[0]].name, program, buildError);
   }
 
   /// A built kernel can have lower limits than its device, and need more than it declares.
@@ -235,7 +186,7 @@ private:
     State &state = states[index];
     Error result = 0;
     Kernel kernel = api.clCreateKernel(state.program, tables.kernels[index].name, &result);
-    CASTNN_CL_TRY(connection.check(result, "clCreateKernel"));
+    CASTNN_TRY(connection.check(result, "clCreateKernel"));
     size_t groupLimit = 0;
     uint64_t localBytes = 0;
     result = api.clGetKernelWorkGroupInfo(kernel, device.id, KernelMaxGroupSize, sizeof groupLimit,
@@ -244,7 +195,7 @@ private:
       result = api.clGetKernelWorkGroupInfo(kernel, device.id, KernelLocalMemory, sizeof localBytes,
                                             &localBytes, nullptr);
     api.clReleaseKernel(kernel);
-    CASTNN_CL_TRY(connection.check(result, "clGetKernelWorkGroupInfo"));
+    CASTNN_TRY(connection.check(result, "clGetKernelWorkGroupInfo"));
     if (groupLimit < state.groupLimit)
       state.groupLimit = groupLimit ? groupLimit : 1;
     if (localBytes > device.localBytes)
@@ -257,8 +208,7 @@ private:
   const DeviceInfo &device;
   const Tables &tables;
   Array<State> states;
-  ProgramCache cache;
-  char options[96] = {};
+  ProgramBuilder programs;
 };
 
 } // namespace CASTNN_NAMESPACE::cl

@@ -3,8 +3,7 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#include "castnn_api.h"
-#include "castnn_message.h"
+#include "castnn_opencl_errors.h"
 #include "castnn_system.h"
 
 #include <string.h>
@@ -38,14 +37,9 @@ using Buffer = _cl_mem *;
 using Program = _cl_program *;
 using Kernel = _cl_kernel *;
 using Event = _cl_event *;
-using Error = int32_t;
-
-constexpr Error deviceNotFound = -1, allocationFailure = -4, outOfResources = -5,
-                outOfHostMemory = -6, buildFailure = -11, invalidGroupSize = -54,
-                invalidItemSize = -55, noPlatform = -1001;
 
 constexpr uint64_t typeCpu = 2, typeGpu = 4, typeAll = 0xFFFFFFFF;
-constexpr uint64_t readWrite = 1, writeOnly = 2, readOnly = 4;
+constexpr uint64_t readWrite = 1, writeOnly = 2, readOnly = 4, copyFromHost = 32;
 constexpr uint64_t queueOutOfOrder = 1, queueProfiling = 2;
 constexpr uint64_t floatRoundedDivision = 128;
 
@@ -137,36 +131,6 @@ enum Query : uint16_t {
   X(Error, Flush, (Queue))                                                                         \
   X(Error, Finish, (Queue))
 
-/// Appends, for example, "CL_OUT_OF_RESOURCES (-5)".
-inline Message &printError(Message &message, Error error) {
-  // From -1 down to -19, and then from -30 down to -64.
-  static constexpr char names[] =
-      "DEVICE_NOT_FOUND\0DEVICE_NOT_AVAILABLE\0COMPILER_NOT_AVAILABLE\0"
-      "MEM_OBJECT_ALLOCATION_FAILURE\0OUT_OF_RESOURCES\0OUT_OF_HOST_MEMORY\0"
-      "PROFILING_INFO_NOT_AVAILABLE\0MEM_COPY_OVERLAP\0IMAGE_FORMAT_MISMATCH\0"
-      "IMAGE_FORMAT_NOT_SUPPORTED\0BUILD_PROGRAM_FAILURE\0MAP_FAILURE\0"
-      "MISALIGNED_SUB_BUFFER_OFFSET\0EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST\0"
-      "COMPILE_PROGRAM_FAILURE\0LINKER_NOT_AVAILABLE\0LINK_PROGRAM_FAILURE\0"
-      "DEVICE_PARTITION_FAILED\0KERNEL_ARG_INFO_NOT_AVAILABLE\0"
-      "INVALID_VALUE\0INVALID_DEVICE_TYPE\0INVALID_PLATFORM\0INVALID_DEVICE\0INVALID_CONTEXT\0"
-      "INVALID_QUEUE_PROPERTIES\0INVALID_COMMAND_QUEUE\0INVALID_HOST_PTR\0INVALID_MEM_OBJECT\0"
-      "INVALID_IMAGE_FORMAT_DESCRIPTOR\0INVALID_IMAGE_SIZE\0INVALID_SAMPLER\0INVALID_BINARY\0"
-      "INVALID_BUILD_OPTIONS\0INVALID_PROGRAM\0INVALID_PROGRAM_EXECUTABLE\0INVALID_KERNEL_NAME\0"
-      "INVALID_KERNEL_DEFINITION\0INVALID_KERNEL\0INVALID_ARG_INDEX\0INVALID_ARG_VALUE\0"
-      "INVALID_ARG_SIZE\0INVALID_KERNEL_ARGS\0INVALID_WORK_DIMENSION\0INVALID_WORK_GROUP_SIZE\0"
-      "INVALID_WORK_ITEM_SIZE\0INVALID_GLOBAL_OFFSET\0INVALID_EVENT_WAIT_LIST\0INVALID_EVENT\0"
-      "INVALID_OPERATION\0INVALID_GL_OBJECT\0INVALID_BUFFER_SIZE\0INVALID_MIP_LEVEL\0"
-      "INVALID_GLOBAL_WORK_SIZE\0INVALID_PROPERTY";
-  if (error == noPlatform)
-    return message << "CL_PLATFORM_NOT_FOUND_KHR (" << error << ")";
-  if (error >= 0 || error < -64 || (error < -19 && error > -30))
-    return message << "error " << error;
-  const char *name = names;
-  for (int skip = error >= -19 ? -error - 1 : -error - 11; skip > 0; --skip)
-    name += strlen(name) + 1;
-  return message << "CL_" << name << " (" << error << ")";
-}
-
 /// OpenCL's entry points. The library is never unloaded: drivers keep threads that outlive their
 /// last context.
 struct Library {
@@ -242,53 +206,5 @@ private:
       missing = name;
   }
 };
-
-/// Zeroed memory that is freed with its owner. `T` needs no constructor.
-template <typename T>
-class Array {
-public:
-  Array() = default;
-  Array(const Array &) = delete;
-  Array &operator=(const Array &) = delete;
-  ~Array() { free(items); }
-
-  /// Drops the old items. Leaves none if there is no memory.
-  [[nodiscard]] bool allocate(size_t newCount) {
-    free(items);
-    items = static_cast<T *>(calloc(newCount + 1, sizeof(T)));
-    count = items ? newCount : 0;
-    return items != nullptr;
-  }
-
-  size_t size() const { return count; }
-  T *begin() const { return items; }
-  T *end() const { return items + count; }
-  T &operator[](size_t index) const { return items[index]; }
-
-private:
-  T *items = nullptr;
-  size_t count = 0;
-};
-
-inline castnn_status outOfMemory(Message &error) {
-  error << "out of memory on the host";
-  return CASTNN_OUT_OF_MEMORY;
-}
-
-/// The status for the result of an OpenCL call. A failure is described in `error`.
-CASTNN_NOINLINE inline castnn_status check(Error result, const char *function, Message &error) {
-  if (result == 0)
-    return CASTNN_OK;
-  printError(error << function << " failed with ", result);
-  return result == allocationFailure || result == outOfHostMemory ? CASTNN_OUT_OF_MEMORY
-                                                                  : CASTNN_DEVICE_ERROR;
-}
-
-/// Returns from the enclosing function unless the status is CASTNN_OK.
-#define CASTNN_CL_TRY(expression)                                                                  \
-  do {                                                                                             \
-    if (const castnn_status failure = (expression))                                                \
-      return failure;                                                                              \
-  } while (false)
 
 } // namespace CASTNN_NAMESPACE::cl

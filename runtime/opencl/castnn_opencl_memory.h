@@ -45,7 +45,7 @@ public:
       const Segment *last = count ? &segments[count - 1] : nullptr;
       uint64_t offset = 0;
       if (last && last->space == region.space && region.space != Space::Tensor)
-        offset = region.space == Space::Weights ? (last->bytes + 255) / 256 * 256
+        offset = region.space == Space::Weights ? alignUp(last->bytes, weightAlignment)
                                                 : region.start - last->start;
       if (offset == 0 || offset + bytes > limit) {
         segments[count++] = {region.space, region.start, 0, nullptr};
@@ -75,22 +75,16 @@ public:
       segment.buffer = connection.api.clCreateBuffer(
           connection.context, segment.space == Space::Weights ? readOnly : readWrite,
           static_cast<size_t>(segment.bytes), nullptr, &result);
-      CASTNN_CL_TRY(connection.check(result, "clCreateBuffer"));
+      CASTNN_TRY(connection.check(result, "clCreateBuffer"));
     }
     for (uint32_t r = 0; r < tables.regionCount; ++r) {
       const Region &region = tables.regions[r];
       const Address address = own({r, 0});
       if (region.space == Space::Weights)
-        CASTNN_CL_TRY(
+        CASTNN_TRY(
             connection.write(address.buffer, address.offset, region.bytes, weights + region.start));
     }
     return CASTNN_OK;
-  }
-
-  /// The address in the session's own buffers. Tensor `i` is region `i`.
-  Address own(Argument argument) const {
-    const Place &place = places[argument.region];
-    return {segments[place.segment].buffer, place.offset + argument.offset};
   }
 
   /// Makes `resolve` use the caller's buffers for the tensors, or with null, the session's own.
@@ -117,6 +111,8 @@ public:
   }
 
 private:
+  static constexpr uint64_t weightAlignment = 256;
+
   struct Segment {
     Space space;
     uint64_t start, bytes;
@@ -125,6 +121,12 @@ private:
   struct Place {
     uint32_t segment, offset;
   };
+
+  /// The address in the session's own buffers. Tensor `i` is region `i`.
+  Address own(Argument argument) const {
+    const Place &place = places[argument.region];
+    return {segments[place.segment].buffer, place.offset + argument.offset};
+  }
 
   const Connection &connection;
   const Tables &tables;

@@ -55,6 +55,18 @@ TEST_F(DeviceLimits, RefusedLaunchWithNothingPlainerNamesTheKernel) {
   }
 }
 
+TEST_F(DeviceLimits, SessionRecoversWhenTheDeviceDoes) {
+  for (const bool late : {false, true}) {
+    control.device = {.refusesLate = late, .isExhausted = true};
+    const auto session = create();
+    EXPECT_EQ(run(*session), CASTNN_DEVICE_ERROR);
+    control.device = {};
+    ASSERT_EQ(run(*session), CASTNN_OK) << session->message();
+    expectSums();
+    EXPECT_THAT(control.launched, testing::Each("large"));
+  }
+}
+
 TEST_F(DeviceLimits, LocalMemoryIsNotFilledToTheBrim) {
   control.device = knownDevice("adreno");
   expectToRunWith("plain");

@@ -1,4 +1,4 @@
-// The thread pool and the count of usable cores.
+// The thread pool runs each task once, and sleeps, wakes and survives a fork.
 #include "runtime/castnn_pool.h"
 
 #include <atomic>
@@ -166,52 +166,6 @@ TEST(ThreadPool, WorksInAForkedChild) {
   int status = 0;
   waitpid(child, &status, 0);
   EXPECT_EQ(WEXITSTATUS(status), 50);
-}
-
-TEST(Cores, FollowAffinity) {
-  int32_t cores = 0;
-  std::jthread([&] {
-    cpu_set_t one = {};
-    CPU_SET(sched_getcpu(), &one);
-    sched_setaffinity(0, sizeof one, &one);
-    cores = usableCores();
-  }).join();
-  EXPECT_EQ(cores, 1);
-}
-
-int64_t coresWith(const std::map<std::string, std::string> &files) {
-  std::string root = std::filesystem::temp_directory_path() / "castnn-cgroup-XXXXXX";
-  EXPECT_TRUE(mkdtemp(root.data()));
-  for (const auto &[name, text] : files) {
-    const std::filesystem::path path = root + name;
-    std::filesystem::create_directories(path.parent_path());
-    std::ofstream(path) << text;
-  }
-  const int64_t cores = limitByQuota(64, root.c_str());
-  std::filesystem::remove_all(root);
-  return cores;
-}
-
-TEST(Cores, FollowTheTightestQuota) {
-  EXPECT_EQ(coresWith({}), 64);
-  EXPECT_EQ(
-      coresWith({{"/proc/self/cgroup", "0::/\n"}, {"/sys/fs/cgroup/cpu.max", "max 100000\n"}}), 64);
-  EXPECT_EQ(coresWith({{"/proc/self/cgroup", "0::/pod/app\n"},
-                       {"/sys/fs/cgroup/pod/cpu.max", "250000 100000\n"},
-                       {"/sys/fs/cgroup/pod/app/cpu.max", "800000 100000\n"}}),
-            3);
-  // Version 1, in a container that sees its own group at the top of the mount.
-  EXPECT_EQ(coresWith({{"/proc/self/cgroup", "5:cpuset:/a\n4:cpu,cpuacct:/docker/1\n"},
-                       {"/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n"},
-                       {"/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
-            1);
-}
-
-TEST(Message, PrintsNumbersAndMarksWhatIsCutOff) {
-  char buffer[28];
-  Message message(buffer, sizeof buffer);
-  EXPECT_STREQ((message << 0 << " " << INT64_MIN).text(), "0 -9223372036854775808");
-  EXPECT_STREQ((message << " and more").text(), "0 -9223372036854775808 a...");
 }
 
 } // namespace

@@ -295,7 +295,8 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
   FAIL_IF_INJECTED();
   if (const cl_int error = checkLaunch(kernel, dimensions, items, group))
     return error;
-  const bool refused = exceeds(*group, state().device.launchableGroupSize);
+  const bool refused =
+      state().device.isExhausted || exceeds(*group, state().device.launchableGroupSize);
   if (refused && !(state().device.refusesLate && event))
     return CL_OUT_OF_RESOURCES;
   const cl_int error = refused ? REAL(clEnqueueMarker)(queue, event)

@@ -20,6 +20,8 @@ struct PretendedDevice {
   /// Longer programs, and those with this text in them, fail to build.
   uint64_t maxProgramBytes = 0;
   std::string unbuildableText;
+  /// Every launch fails with CL_OUT_OF_RESOURCES, as when another program has taken them.
+  bool isExhausted = false;
   bool lacksDoubles = false;
   bool rejectsBinaries = false;
   bool hasNoPlatform = false;
