@@ -9,14 +9,6 @@
 
 namespace castnn::onnx {
 
-const Attribute *Scope::attribute(const GraphNode &node, StringRef name) const {
-  for (const Attribute &candidate : node.attributes)
-    if (candidate.name == name)
-      return candidate.reference.empty() ? &candidate
-                                         : frame.attributes.lookup(candidate.reference);
-  return nullptr;
-}
-
 GraphImporter::GraphImporter(const Model &model, StringRef path, BuildState &state)
     : model(model), buildState(state), tensorLoader(path) {
   for (const Function &function : model.functions)
@@ -31,14 +23,15 @@ const Function *GraphImporter::functionOf(const GraphNode &node) const {
 Expected<int64_t> GraphImporter::opsetOf(const GraphNode &node, const Frame &frame) const {
   bool isDefault = qualifiedName(node.domain, "").empty();
   for (const Opsets *opsets : {frame.opsets, &model.opsets}) {
-    for (const auto &[domain, version] : *opsets) {
-      if (qualifiedName(domain, "") != qualifiedName(node.domain, ""))
-        continue;
-      if (isDefault && (version < 1 || version > newestOpset))
-        return makeError("opset {0} is not supported; export the model with opset {1} or older",
-                         version, newestOpset);
-      return version;
-    }
+    auto found = opsets->find(isDefault ? "" : node.domain);
+    if (isDefault && found == opsets->end())
+      found = opsets->find("ai.onnx");
+    if (found == opsets->end())
+      continue;
+    if (isDefault && (found->second < 1 || found->second > newestOpset))
+      return makeError("opset {0} is not supported; export the model with opset {1} or older",
+                       found->second, newestOpset);
+    return found->second;
   }
   return makeError("the model names no opset for the domain '{0}'", node.domain);
 }
@@ -70,14 +63,24 @@ Error GraphImporter::countNodes(size_t count) {
   return Error::success();
 }
 
+Error GraphImporter::countSequenceItems(const Results &results) {
+  for (const Datum &result : results)
+    if (const auto *sequence = std::get_if<Sequence>(&result))
+      sequenceItemCount += std::ssize(sequence->items);
+  if (sequenceItemCount > maxSequenceItems)
+    return makeError("the model's sequences hold more than {0} tensors in all, which is the limit",
+                     maxSequenceItems);
+  return Error::success();
+}
+
 Expected<Results> GraphImporter::callFunction(const Function &function, const GraphNode &source,
-                                              const std::string &name, const Scope &caller,
+                                              const std::string &name, const Frame &caller,
                                               ArrayRef<Datum> arguments) {
   Frame frame{&function.opsets, {}, name + "/"};
   for (const Attribute &fallback : function.defaults)
     frame.attributes[fallback.name] = &fallback;
   for (const Attribute &given : source.attributes)
-    if (const Attribute *value = caller.attribute(source, given.name))
+    if (const Attribute *value = caller.resolve(given))
       frame.attributes[given.name] = value;
   llvm::SmallVector<Datum> padded(arguments);
   padded.resize(std::max(padded.size(), function.body.inputs.size()));
@@ -93,17 +96,20 @@ Error GraphImporter::importNode(const GraphNode &source, const std::string &name
   Results results;
   std::string opName = qualifiedName(source.domain, source.opType);
   if (const Function *function = functionOf(source)) {
-    results = TRY(callFunction(*function, source, name, scope, operands));
+    results = TRY(callFunction(*function, source, name, scope.frame, operands));
   } else if (findOperator(opName, newestOpset)) {
     int64_t opset = TRY(opsetOf(source, scope.frame));
+    const Operator &row = *findOperator(opName, opset);
+    TRY(checkAttributeNames(row, source));
     auto location = mlir::NameLoc::get(buildState.ir.getStringAttr(name));
     Node node(*this, scope, source, location, opset, std::move(operands));
-    results = TRY(applyOperator(*findOperator(opName, opset), node));
+    results = TRY(applyOperator(row, node));
   } else {
     metUnsupported = true;
     return makeError("the operator is not supported");
   }
 
+  TRY(countSequenceItems(results));
   for (auto [index, output] : llvm::enumerate(source.outputs)) {
     if (output.empty())
       continue;

@@ -3,6 +3,7 @@
 
 #include "compiler/import/Node.h"
 #include "compiler/import/onnx/Schedule.h"
+#include "compiler/import/onnx/TensorLoader.h"
 
 #include "llvm/ADT/StringMap.h"
 
@@ -10,6 +11,11 @@ namespace castnn::onnx {
 
 /// The model, or one call of a function in it.
 struct Frame {
+  /// `attribute`, or the call's that it refers to; null if the call has none.
+  const Attribute *resolve(const Attribute &attribute) const {
+    return attribute.reference.empty() ? &attribute : attributes.lookup(attribute.reference);
+  }
+
   const Opsets *opsets;
   /// The call's attributes, with the function's defaults.
   llvm::StringMap<const Attribute *> attributes;
@@ -19,9 +25,6 @@ struct Frame {
 
 /// The names of one graph. A subgraph also sees those of the graph around it.
 struct Scope {
-  /// Follows a reference to the call's attribute; null if there is none.
-  const Attribute *attribute(const GraphNode &node, StringRef name) const;
-
   const Frame &frame;
   Scope *outer = nullptr;
   llvm::StringMap<Datum> values;
@@ -44,8 +47,8 @@ public:
   /// Whether one of those has been an error.
   bool hasMetUnsupported() const { return metUnsupported; }
 
-  void remark(const llvm::Twine &message) { remarkList.insert(message.str()); }
-  const std::set<std::string> &remarks() const { return remarkList; }
+  /// Fails once the model is past the limit on nodes.
+  Error countNodes(size_t count);
   BuildState &state() { return buildState; }
   TensorLoader &loader() { return tensorLoader; }
 
@@ -53,20 +56,20 @@ private:
   Expected<Datum> lookUp(Scope &scope, StringRef name);
   Error importNode(const GraphNode &source, const std::string &name, Scope &scope);
   Expected<Results> callFunction(const Function &function, const GraphNode &source,
-                                 const std::string &name, const Scope &caller,
+                                 const std::string &name, const Frame &caller,
                                  ArrayRef<Datum> arguments);
   const Function *functionOf(const GraphNode &node) const;
   Expected<int64_t> opsetOf(const GraphNode &node, const Frame &frame) const;
-  Error countNodes(size_t count);
+  Error countSequenceItems(const Results &results);
 
   const Model &model;
   BuildState &buildState;
   TensorLoader tensorLoader;
   std::map<std::pair<std::string, std::string>, const Function *> functions;
   std::map<const Graph *, Schedule> schedules;
-  std::set<std::string> remarkList;
   bool metUnsupported = false;
   int64_t nodeCount = 0;
+  int64_t sequenceItemCount = 0;
   int64_t nesting = 0;
 };
 

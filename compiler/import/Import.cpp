@@ -51,7 +51,7 @@ public:
 
   /// The error may be a list.
   Error run();
-  const std::set<std::string> &remarks() const { return importer.remarks(); }
+  const std::set<std::string> &remarks() const { return remarkList; }
 
 private:
   Error build(const Schedule &order);
@@ -63,7 +63,9 @@ private:
   Expected<Tensor> addCameraArgument(const Input &input, const CameraInput &camera);
   Expected<Tensor> addInput(const Input &input);
   Error addOutput(StringRef name, const Datum &output);
+  void addExtents(size_t number, const Tensor &output);
   Error markState(StringRef input, StringRef output, const Results &outputs);
+  void finishFunction();
 
   const Model &model;
   const ImportOptions &options;
@@ -72,6 +74,7 @@ private:
   Frame frame;
   Scope scope;
   std::vector<std::string> outputNames;
+  std::set<std::string> remarkList;
 
   func::FuncOp function;
   SmallVector<NamedAttrList> argumentAttributes;
@@ -144,6 +147,13 @@ Error ModelImporter::addOutput(StringRef name, const Datum &output) {
   return Error::success();
 }
 
+/// The run-time sizes of a bounded output are one more result.
+void ModelImporter::addExtents(size_t number, const Tensor &output) {
+  results.push_back(builderFor(outputNames[number]).sizeVector(output.sizes()).value);
+  resultAttributes.emplace_back().set(graph::extentsOfAttrName,
+                                      state.ir.getI64IntegerAttr(static_cast<int64_t>(number)));
+}
+
 Error ModelImporter::markState(StringRef input, StringRef output, const Results &outputs) {
   const auto *argument = llvm::find_if(argumentAttributes, [&](const NamedAttrList &attributes) {
     return cast<StringAttr>(attributes.get(graph::nameAttrName)) == input;
@@ -169,33 +179,10 @@ Error ModelImporter::markState(StringRef input, StringRef output, const Results 
   return Error::success();
 }
 
-Error ModelImporter::build(const Schedule &order) {
+/// Gives the function its type and its end, and puts the constants first in it.
+void ModelImporter::finishFunction() {
   OpBuilder &ir = state.ir;
-  function = func::FuncOp::create(ir, ir.getUnknownLoc(), "model", ir.getFunctionType({}, {}));
-  Block &body = *function.addEntryBlock();
-  state.constants = function.addBlock();
-  ir.setInsertionPointToEnd(&body);
-
-  auto isNeeded = [&](StringRef name) {
-    return options.outputs.empty() || order.sources.contains(name);
-  };
-  auto remark = [&](const std::string &message) { importer.remark(message); };
-  for (const Input &input : TRY(resolveInputs(model.graph, options, isNeeded, remark)))
-    scope.values[input.name] = TRY(errorAt("input '" + input.name + "'", addInput(input)));
-
-  Results outputs = TRY(importer.run(model.graph, order, scope, outputNames));
-  for (auto [name, output] : llvm::zip_equal(outputNames, outputs))
-    TRY(errorAt("output '" + name + "'", addOutput(name, output)));
-  for (auto [number, output] : llvm::enumerate(outputs)) {
-    if (const Tensor &x = std::get<Tensor>(output); x.isBounded()) {
-      results.push_back(builderFor(outputNames[number]).sizeVector(x.sizes()).value);
-      resultAttributes.emplace_back().set(graph::extentsOfAttrName,
-                                          ir.getI64IntegerAttr(static_cast<int64_t>(number)));
-    }
-  }
-  for (const auto &[input, output] : options.states)
-    TRY(errorAt("--state " + input + "=" + output, markState(input, output, outputs)));
-
+  Block &body = function.front();
   func::ReturnOp::create(ir, ir.getUnknownLoc(), results);
   function.setType(ir.getFunctionType(body.getArgumentTypes(), ValueRange(results).getTypes()));
   auto dictionaries = [&](ArrayRef<NamedAttrList> lists) {
@@ -207,6 +194,30 @@ Error ModelImporter::build(const Schedule &order) {
   body.getOperations().splice(body.begin(), state.constants->getOperations());
   state.constants->erase();
   removeDeadOps(body);
+}
+
+Error ModelImporter::build(const Schedule &order) {
+  OpBuilder &ir = state.ir;
+  function = func::FuncOp::create(ir, ir.getUnknownLoc(), "model", ir.getFunctionType({}, {}));
+  ir.setInsertionPointToEnd(function.addEntryBlock());
+  state.constants = function.addBlock();
+
+  auto isNeeded = [&](StringRef name) {
+    return options.outputs.empty() || order.sources.contains(name);
+  };
+  auto remark = [&](const std::string &message) { remarkList.insert(message); };
+  for (const Input &input : TRY(resolveInputs(model.graph, options, isNeeded, remark)))
+    scope.values[input.name] = TRY(errorAt("input '" + input.name + "'", addInput(input)));
+
+  Results outputs = TRY(importer.run(model.graph, order, scope, outputNames));
+  for (auto [name, output] : llvm::zip_equal(outputNames, outputs))
+    TRY(errorAt("output '" + name + "'", addOutput(name, output)));
+  for (auto [number, output] : llvm::enumerate(outputs))
+    if (const Tensor &x = std::get<Tensor>(output); x.isBounded())
+      addExtents(number, x);
+  for (const auto &[input, output] : options.states)
+    TRY(errorAt("--state " + input + "=" + output, markState(input, output, outputs)));
+  finishFunction();
   return checkAllSizes(function);
 }
 

@@ -9,6 +9,9 @@
 
 namespace castnn::onnx {
 
+/// A tensor that gives a shape, axes or pads has no more elements than this.
+constexpr int64_t maxShapingElements = 2 * maxRank;
+
 Node::Node(GraphImporter &importer, Scope &scope, const GraphNode &source, mlir::Location location,
            int64_t opset, llvm::SmallVector<Datum> operands)
     : TensorBuilder(importer.state(), location), importer(importer), scope(scope), source(source),
@@ -39,7 +42,7 @@ std::string Node::remedyFor(size_t index) {
     }
     auto name = llvm::dyn_cast<mlir::NameLoc>(value.getLoc());
     if (name && llvm::isa<mlir::func::FuncOp>(value.getParentRegion()->getParentOp()) &&
-        graph::typeOf(value).getNumElements() <= 2 * maxRank)
+        graph::typeOf(value).getNumElements() <= maxShapingElements)
       remedy += " --const " + name.getName().str() + "=VALUE";
   }
   return remedy.empty() ? "" : "; fix it with" + remedy;
@@ -55,7 +58,7 @@ Expected<Shape> Node::knownIntegers(size_t index) {
   Tensor x = input(index);
   if (!x)
     return values;
-  if (!isConstant(x) && (x.isBounded() || x.elementCount() > 2 * maxRank))
+  if (!isConstant(x) && (x.isBounded() || x.elementCount() > maxShapingElements))
     return notKnown(index);
   for (Interval range : TRY(ranges(x))) {
     if (range.min != range.max)
@@ -124,7 +127,12 @@ Expected<Tensor> Node::scalar(size_t index) {
   return reshape(input(index), {});
 }
 
-const Attribute *Node::attribute(StringRef name) const { return scope.attribute(source, name); }
+const Attribute *Node::attribute(StringRef name) const {
+  for (const Attribute &candidate : source.attributes)
+    if (candidate.name == name)
+      return scope.frame.resolve(candidate);
+  return nullptr;
+}
 
 Error Node::require(StringRef name) const {
   return has(name) ? Error::success() : makeError("the attribute '{0}' is missing", name);
@@ -210,11 +218,14 @@ static Error checkSize(StringRef name, int64_t size, int64_t least) {
 }
 
 Expected<int64_t> Node::size(StringRef name, int64_t fallback, int64_t least) {
-  if (fallback < least)
-    TRY(require(name));
   int64_t value = integer(name, fallback);
   TRY(checkSize(name, value, least));
   return value;
+}
+
+Expected<int64_t> Node::requiredSize(StringRef name, int64_t least) {
+  TRY(require(name));
+  return size(name, least, least);
 }
 
 Expected<Shape> Node::sizes(StringRef name, int64_t count, int64_t least) {
@@ -253,11 +264,9 @@ Expected<Results> Node::inlineGraph(const Graph &graph, ArrayRef<Datum> argument
   return importer.call(graph, inner, arguments);
 }
 
-void Node::remark(const llvm::Twine &message) {
-  importer.remark(describeNode(source, graph::nodeNames(location())[0]) + ": " + message);
-}
+Error Node::countAsNodes(size_t count) { return importer.countNodes(count); }
 
-Error Node::takeAttributeError() {
+Error Node::checkAttributeKinds() const {
   return attributeError.empty() ? Error::success() : llvm::createStringError(attributeError);
 }
 
@@ -281,6 +290,15 @@ Expected<Shape> normalizeAxes(ArrayRef<int64_t> axes, int64_t rank) {
       return makeError("axis {0} is given twice", axis);
     result.push_back(axis);
   }
+  return result;
+}
+
+Expected<Shape> distinctAxes(ArrayRef<int64_t> axes, int64_t rank) {
+  Shape result;
+  for (int64_t given : axes)
+    result.push_back(TRY(normalizeAxis(given, rank)));
+  llvm::sort(result);
+  result.erase(llvm::unique(result), result.end());
   return result;
 }
 

@@ -80,9 +80,11 @@ public:
   /// One of `options`; the first is the default.
   Expected<StringRef> choice(StringRef name, ArrayRef<StringRef> options);
   Expected<int64_t> axis(StringRef name, int64_t fallback, int64_t rank);
+  /// Without a fallback, the attribute is required.
   Expected<DType> dtype(StringRef name, DType fallback = DType::Undefined);
   /// A size of at least `least`.
   Expected<int64_t> size(StringRef name, int64_t fallback, int64_t least);
+  Expected<int64_t> requiredSize(StringRef name, int64_t least = 1);
   /// `count` sizes of at least `least`, which is also their default.
   Expected<Shape> sizes(StringRef name, int64_t count, int64_t least);
   Expected<Tensor> tensor(StringRef name);
@@ -98,12 +100,14 @@ public:
   Node withOperands(llvm::SmallVector<Datum> others, int64_t otherOpset) const {
     return {importer, scope, source, location(), otherOpset, std::move(others)};
   }
-  /// Tells the user something that is no error.
-  void remark(const llvm::Twine &message);
+  /// Counts work that the node does for each of `count` tensors toward the limit on nodes.
+  Error countAsNodes(size_t count);
 
-  /// For `applyOperator`: the first wrong attribute, and the first operand's first size, whose
-  /// extent the operand then loses.
-  Error takeAttributeError();
+  //===- For `applyOperator` -----------------------------------------------------------------===//
+
+  /// Fails if an attribute that was read is of the wrong kind.
+  Error checkAttributeKinds() const;
+  /// The first size of the first operand, which then loses its extent.
   Size takeBatch();
 
 private:
@@ -124,6 +128,8 @@ private:
 Expected<int64_t> normalizeAxis(int64_t axis, int64_t rank);
 /// The same for several, which must differ. They keep their order.
 Expected<Shape> normalizeAxes(ArrayRef<int64_t> axes, int64_t rank);
+/// The same in rising order, where an axis may be named twice, as other runtimes allow.
+Expected<Shape> distinctAxes(ArrayRef<int64_t> axes, int64_t rank);
 
 /// These call the operand `role` in their errors.
 Error expectRank(const Tensor &x, StringRef role, int64_t rank);

@@ -2,8 +2,10 @@
 #include "compiler/import/Operator.h"
 
 #include "compiler/import/Import.h"
+#include "compiler/support/Suggestion.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 #include <map>
 
@@ -129,6 +131,21 @@ static Error checkBoundedOperands(Bounded allowed, const Node &node) {
   return Error::success();
 }
 
+Error checkAttributeNames(const Operator &row, const GraphNode &node) {
+  llvm::SmallVector<StringRef> known;
+  llvm::SplitString(row.attributes, known);
+  llvm::StringSet<> seen;
+  for (const Attribute &attribute : node.attributes) {
+    StringRef name = attribute.name;
+    if (!seen.insert(name).second)
+      return makeError("the attribute '{0}' is given twice", name);
+    // Tools mark their own notes with an underscore, and opset 1 has a hint on reusing memory.
+    if (!llvm::is_contained(known, name) && !name.starts_with("_") && name != "consumed_inputs")
+      return makeError("it has no attribute '{0}' in this opset{1}", name, suggestion(name, known));
+  }
+  return Error::success();
+}
+
 Expected<Results> applyOperator(const Operator &row, Node &node) {
   TRY(checkSignature(row.signature, node));
   TRY(checkBoundedOperands(row.bounded, node));
@@ -137,7 +154,7 @@ Expected<Results> applyOperator(const Operator &row, Node &node) {
     batch = node.takeBatch();
 
   Expected<Results> results = row.import(node);
-  if (Error error = node.takeAttributeError()) {
+  if (Error error = node.checkAttributeKinds()) {
     llvm::consumeError(results.takeError());
     return error;
   }

@@ -29,6 +29,8 @@ struct Operator {
   ///     N n  not bools       B    bools       K k  integers or bools
   ///     ?    anything        |    the rest are optional        *  the last may repeat
   llvm::StringLiteral signature;
+  /// The names that a node may give, with spaces between; those that change no result too.
+  llvm::StringLiteral attributes;
   Expected<Results> (*import)(Node &);
   Bounded bounded = Bounded::No;
   /// For the manual: what the operator cannot do, or needs to know at compile time.
@@ -40,6 +42,9 @@ constexpr int64_t newestOpset = 27;
 
 /// Null if there is none of that name.
 const Operator *findOperator(StringRef name, int64_t opset);
+
+/// Fails for an attribute that the row does not list, since ignoring it could give a wrong result.
+Error checkAttributeNames(const Operator &row, const GraphNode &node);
 
 /// Checks the operands against the row, and builds the node.
 Expected<Results> applyOperator(const Operator &row, Node &node);

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from harness import check_against_reference, refusal
+from harness import NATIVE, check_against_reference, refusal
+from harness.builds import quick
 
 HEADER = '<ir_version: 10, opset_import: ["" : 18, "local" : 1]>\n'
 X = np.linspace(-1, 2, 12, dtype=np.float32).reshape(4, 3)
@@ -77,6 +78,19 @@ def test_loops_with_known_trips(build):
         }}>
     }}"""
     check_against_reference(build(model), model, {"x": X})
+
+
+def test_a_loop_of_no_trips_gives_empty_scan_outputs(build):
+    model = f"""{HEADER}
+    g (float[4, 3] x) => (float[] grown, float[] rows) <int64 never = {{0}}> {{
+      grown, rows = Loop(never, , x) <body = grow (i, go, v) => (go, longer, row) {{
+        longer = Concat<axis = 0>(v, v)
+        row = Neg(x)
+      }}>
+    }}"""
+    grown, rows = build(model, quick(NATIVE)).run({"x": X})
+    np.testing.assert_array_equal(grown, X, strict=True)
+    assert rows.shape == (0, 4, 3)
 
 
 def test_functions_take_attributes_defaults_and_overloads(build):

@@ -35,6 +35,15 @@ def test_constants_come_from_numbers_and_files(build, tmp_path):
     check_against_reference(bundle, g)
 
 
+def test_a_number_fills_the_shape_that_is_given_for_an_input_of_unknown_rank(build, tmp_path):
+    model = '<opset_import: ["" : 18]> g (float[] x) => (y) { y = Neg(x) }'
+    bundle = build(model, NATIVE, "--const", "x=2", "--shape", "x=2x3", "--emit", "source")
+    assert names_and_shapes(bundle, "outputs") == [("y", [2, 3])]
+    np.save(tmp_path / "x.npy", np.zeros(4, np.float32))
+    options = "--const", f"x={tmp_path}/x.npy", "--shape", "x=2x3"
+    assert "[2, 3], but --const gives [4]" in refusal(model, tmp_path / "other", *options)
+
+
 def test_chosen_outputs_drop_what_they_do_not_need(build):
     g = Graph()
     g.Neg(g.input([3], "x"), outputs=["early"])

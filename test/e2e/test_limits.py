@@ -65,6 +65,13 @@ def shape_from_large_tables(g):
     return g.Reshape(g.input([1]), size)
 
 
+def shrinking_sequences(g):
+    items = g.SplitToSequence(g.input([20_000]))
+    for _ in range(2000):
+        items = g.SequenceErase(items)
+    return g.SequenceLength(items)
+
+
 def sparse_weight():
     model = model_of(lambda g: g.Add(g.input([1]), "w"))
     values = helper.make_tensor("w", TensorProto.FLOAT, [1], [1])
@@ -87,6 +94,15 @@ PAST_A_LIMIT = {
     "nodes of a loop": (lambda: GROWING_LOOP, "100000 nodes"),
     "depth of functions": (lambda: calls(depth=40, each=1), "32 deep"),
     "depth of branches": (lambda: nested_branches(5000), "32 deep"),
+    "parts of a tensor": (
+        lambda: model_of(lambda g: g.SequenceLength(g.SplitToSequence(g.input([200_000])))),
+        "100000 nodes",
+    ),
+    "items of sequences": (lambda: model_of(shrinking_sequences), "16777216 tensors"),
+    "length of a number": (
+        lambda: f'<opset_import: ["" : 18]> g () => (y) <float y = {{0.{"1" * 40_000}}}> {{}}',
+        "expected a number",
+    ),
     "fields": (many_strings, "4000000 fields"),
     "known operand": (
         lambda: model_of(lambda g: g.ReduceSum(g.input([1]), counting(g, 2**21))),
@@ -129,6 +145,15 @@ AT_A_LIMIT = {
 def test_at_a_limit(limit, tmp_path):
     compile_capped(AT_A_LIMIT[limit](), tmp_path, status=0)
     assert (tmp_path / "net/model.h").exists()
+
+
+def test_an_einsum_of_many_operands_takes_linear_time(tmp_path):
+    """The unknown operator ends the compile once the Einsum is imported."""
+    terms = 20_000
+    model = model_of(
+        lambda g: g.Unknown(g.Einsum(*[g.input([1])] * terms, equation=",".join("i" * terms)))
+    )
+    assert "not supported" in compile_capped(model, tmp_path, status=1)
 
 
 def test_a_weight_that_many_layers_share_takes_memory_once(tmp_path):

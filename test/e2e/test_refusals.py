@@ -88,6 +88,27 @@ def test_impossible_window(assert_refused, op_type, attribute, value):
     assert_refused(g, ["layer7", attribute.split("_")[0].removesuffix("s")])
 
 
+@pytest.mark.parametrize(
+    ("node", "words"),
+    [
+        ("y = LeakyRelu<alfa = 0.5>(x)", ["no attribute 'alfa'", "'alpha'"]),
+        ("y = Clip<min = 0.0>(x)", ["no attribute 'min' in this opset"]),
+        ("y = Softmax<axis = 0, axis = 1>(x)", ["'axis' is given twice"]),
+        ("y = Unsqueeze(x)", ["'axes' is missing"]),
+        ("y, z = Split<num_outputs = 3>(x)", ["'num_outputs' is 3"]),
+        (
+            "y = com.microsoft.MatMulNBits<K = 16, N = 1, block_size = 16, weight_prepacked = 1>"
+            "(x, codes, x)",
+            ["'weight_prepacked' is not supported"],
+        ),
+    ],
+    ids=["misspelt", "of-another-opset", "twice", "missing", "contradicted", "unsupported"],
+)
+def test_attribute_that_cannot_be_followed(assert_refused, node, words):
+    header = '<opset_import: ["" : 18, "com.microsoft" : 1]>'
+    assert_refused(f"{header} g (float[6, 16] x, uint8[8] codes) => (y) {{ {node} }}", words)
+
+
 @pytest.mark.parametrize("fault", ["missing", "short", "parent", "absolute", "link"])
 def test_unusable_side_file(assert_refused, tmp_path, fault):
     folder, outside = tmp_path / "model", tmp_path / "side.bin"

@@ -1,6 +1,6 @@
 // A `.npy` or `.pb` file is refused, or gives a whole tensor that survives being saved.
-#include "compiler/import/onnx/Model.h"
 #include "compiler/import/onnx/TensorFile.h"
+#include "compiler/import/onnx/TensorLoader.h"
 #include "test/fuzz/Fuzzer.h"
 
 using namespace castnn::fuzz;

@@ -28,6 +28,26 @@ CodedInputStream streamOver(StringRef bytes) {
   return CodedInputStream(bytes.bytes_begin(), static_cast<int>(bytes.size()));
 }
 
+/// Reads what follows the tag of `field` in `message`; false if that is no whole payload.
+bool readPayload(CodedInputStream &stream, StringRef message, Field &field) {
+  auto take = [&](uint64_t length) {
+    field.bytes = message.substr(stream.CurrentPosition(), length);
+    return field.bytes.size() == length && stream.Skip(static_cast<int>(length));
+  };
+  uint64_t varint = 0;
+  switch (field.wire) {
+  case Wire::Fixed32: return take(4);
+  case Wire::Fixed64: return take(8);
+  case Wire::Delimited: return stream.ReadVarint64(&varint) && take(varint);
+  case Wire::Varint:
+    if (!stream.ReadVarint64(&varint))
+      return false;
+    field.value = static_cast<int64_t>(varint);
+    return true;
+  }
+  return false;
+}
+
 /// The first problem ends all decoding, and is the result.
 class Decoder {
 public:
@@ -85,19 +105,8 @@ void Decoder::forEachField(StringRef bytes, function_ref<void(const Field &)> vi
   while (problem.empty() && stream.CurrentPosition() < std::ssize(bytes)) {
     uint32_t tag = stream.ReadTag();
     Field field{tag >> 3, static_cast<Wire>(tag & 7)};
-    uint64_t number = field.wire == Wire::Fixed64 ? 8 : 4;
-    bool isFixed = field.wire == Wire::Fixed64 || field.wire == Wire::Fixed32;
-    bool hasVarint = field.wire == Wire::Varint || field.wire == Wire::Delimited;
-    if (field.number == 0 || !(isFixed || (hasVarint && stream.ReadVarint64(&number))))
+    if (field.number == 0 || !readPayload(stream, bytes, field))
       return failAsDamaged();
-    if (field.wire == Wire::Varint) {
-      field.value = static_cast<int64_t>(number);
-    } else {
-      field.bytes = bytes.substr(stream.CurrentPosition(), number);
-      if (field.bytes.size() != number)
-        return failAsDamaged();
-      stream.Skip(static_cast<int>(number));
-    }
     if (field.wire == Wire::Delimited && ++fields > maxFields)
       return fail(formatv("the file has more than {0} fields, which is the limit", maxFields));
     visit(field);

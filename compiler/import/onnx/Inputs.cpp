@@ -88,12 +88,17 @@ static Expected<bool> applyOptions(const ValueInfo &info, const ImportOptions &o
   if (auto text = options.consts.find(info.name); text != options.consts.end())
     input.value = TRY(errorAt("--const", readConstant(info.dtype, text->second)));
   auto given = options.shapes.find(info.name);
-  if (input.value && (!input.value->shape.empty() || !info.shape))
+  bool isGiven = given != options.shapes.end();
+  // One number fills whatever shape the input has, and is a scalar if nothing gives that.
+  if (input.value && (!input.value->shape.empty() || (!info.shape && !isGiven)))
     input.shape = input.value->shape;
-  else if (given != options.shapes.end())
+  else if (isGiven)
     input.shape = given->second;
   else
     return false;
+  if (isGiven && given->second != input.shape)
+    return makeError("--shape gives {0}, but --const gives {1}", toString(given->second),
+                     toString(input.shape));
   TRY(applyShape(info, input.shape, symbols));
   return true;
 }
@@ -108,10 +113,11 @@ static Expected<Shape> shapeFromSymbols(const ValueInfo &info, const Symbols &sy
   bool allHaveSymbols = true;
   for (const Dimension &dim : *info.shape) {
     auto symbol = symbols.find(dim.symbol);
-    int64_t size = dim.size >= 0             ? dim.size
-                   : symbol != symbols.end() ? symbol->second
-                   : shape.empty()           ? 1
-                                             : -1;
+    int64_t size = dim.size;
+    if (size < 0 && symbol != symbols.end())
+      size = symbol->second;
+    else if (size < 0 && shape.empty())
+      size = 1;
     shape.push_back(size);
     pattern.push_back(size < 0 ? "N" : std::to_string(size));
     if (size < 0) {

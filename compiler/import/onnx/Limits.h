@@ -14,8 +14,12 @@ constexpr int64_t maxElements = INT32_MAX;
 constexpr int64_t maxNodes = 100'000;
 /// Of subgraphs and function calls.
 constexpr int64_t maxNesting = 32;
+/// In all the sequences that nodes give. Each node that changes a sequence gives a new one.
+constexpr int64_t maxSequenceItems = int64_t{1} << 24;
 /// Messages and strings in a file, each of which takes more memory than its encoding.
 constexpr int64_t maxFields = 4'000'000;
+/// Characters in a number. The longest exact spelling of a double has 1,077.
+constexpr int64_t maxNumberLength = 2'000;
 /// In an operand that must be known at compile time.
 constexpr int64_t maxKnownElements = int64_t{1} << 20;
 /// In all the tensors that are computed to know those operands; and in a sparse weight.

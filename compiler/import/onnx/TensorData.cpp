@@ -65,6 +65,9 @@ static const fltSemantics *semanticsOf(DType dtype) {
 }
 
 static std::optional<uint64_t> parseBits(DType dtype, StringRef text) {
+  // APFloat overruns its stack on a fraction of some 16,000 digits.
+  if (std::ssize(text) > maxNumberLength)
+    return std::nullopt;
   if (const fltSemantics *semantics = semanticsOf(dtype)) {
     APFloat value(*semantics);
     std::string spelling = text.equals_insensitive("infinity") ? "inf" : text.lower();

@@ -2,7 +2,7 @@
 #include "compiler/import/onnx/TensorFile.h"
 
 #include "compiler/import/onnx/Errors.h"
-#include "compiler/import/onnx/Model.h"
+#include "compiler/import/onnx/TensorLoader.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"

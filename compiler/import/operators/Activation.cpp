@@ -1,4 +1,5 @@
-// Activation functions. Each keeps NaN, and none overflows where its result is finite.
+// Activation functions. None overflows where its result is finite, and all but the two that have a
+// threshold keep NaN.
 #include "compiler/import/operators/Elementwise.h"
 
 #include <numbers>
@@ -6,8 +7,10 @@
 namespace castnn::onnx {
 
 Val relu(Val x) { return max(x, 0); }
+Val thresholdedRelu(Val x, double alpha) { return select(x > alpha, x, x.like(0)); }
 Val sigmoid(Val x) { return 1 / (1 + exp(-x)); }
 Val softplus(Val x) { return relu(x) + mathOp("log1p", exp(-abs(x))); }
+Val softsign(Val x) { return x / (abs(x) + 1); }
 Val hardSigmoid(Val x, double alpha, double beta) {
   return min(max(fma(x, x.like(alpha), x.like(beta)), 0), 1);
 }
@@ -55,13 +58,12 @@ Val shrink(Node &node, Val x) {
 Val swish(Node &node, Val x) { return x * sigmoid(x * node.real("alpha", 1)); }
 Val eluOf(Node &node, Val x) { return elu(x, node.real("alpha", 1)); }
 Val leakyReluOf(Node &node, Val x) { return leakyRelu(x, node.real("alpha", 0.01)); }
-Val thresholdedRelu(Node &node, Val x) { return select(x > node.real("alpha", 1), x, x.like(0)); }
+Val thresholdedReluOf(Node &node, Val x) { return thresholdedRelu(x, node.real("alpha", 1)); }
 Val hardSigmoidOf(Node &node, Val x) {
   return hardSigmoid(x, node.real("alpha", 0.2), node.real("beta", 0.5));
 }
 Val hardSwish(Val x) { return x * hardSigmoid(x, 1.0 / 6, 0.5); }
 Val mish(Val x) { return x * tanh(softplus(x)); }
-Val softsign(Val x) { return x / (abs(x) + 1); }
 
 Val clipByAttributes(Node &node, Val x) {
   if (node.has("min"))
@@ -100,24 +102,24 @@ Expected<Results> prelu(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Celu", 12, "F", activation<celu>, Bounded::Yes},
-    {"Clip", 1, "F", activation<clipByAttributes>, Bounded::Yes},
-    {"Clip", 11, "N|NN", clip, Bounded::Yes},
-    {"Elu", 1, "F", activation<eluOf>, Bounded::Yes},
-    {"Gelu", 20, "F", geluOf, Bounded::Yes},
-    {"HardSigmoid", 1, "F", activation<hardSigmoidOf>, Bounded::Yes},
-    {"HardSwish", 14, "F", unary<hardSwish>, Bounded::Yes},
-    {"LeakyRelu", 1, "F", activation<leakyReluOf>, Bounded::Yes},
-    {"Mish", 18, "F", unary<mish>, Bounded::Yes},
-    {"PRelu", 1, "NN", prelu, Bounded::Yes},
-    {"Relu", 1, "N", unary<relu>, Bounded::Yes},
-    {"Selu", 1, "F", activation<selu>, Bounded::Yes},
-    {"Shrink", 9, "N", activation<shrink>, Bounded::Yes},
-    {"Sigmoid", 1, "F", unary<sigmoid>, Bounded::Yes},
-    {"Softplus", 1, "F", unary<softplus>, Bounded::Yes},
-    {"Softsign", 1, "F", unary<softsign>, Bounded::Yes},
-    {"Swish", 24, "F", activation<swish>, Bounded::Yes},
-    {"ThresholdedRelu", 10, "F", activation<thresholdedRelu>, Bounded::Yes},
+    {"Celu", 12, "F", "alpha", activation<celu>, Bounded::Yes},
+    {"Clip", 1, "F", "max min", activation<clipByAttributes>, Bounded::Yes},
+    {"Clip", 11, "N|NN", "", clip, Bounded::Yes},
+    {"Elu", 1, "F", "alpha", activation<eluOf>, Bounded::Yes},
+    {"Gelu", 20, "F", "approximate", geluOf, Bounded::Yes},
+    {"HardSigmoid", 1, "F", "alpha beta", activation<hardSigmoidOf>, Bounded::Yes},
+    {"HardSwish", 14, "F", "", unary<hardSwish>, Bounded::Yes},
+    {"LeakyRelu", 1, "F", "alpha", activation<leakyReluOf>, Bounded::Yes},
+    {"Mish", 18, "F", "", unary<mish>, Bounded::Yes},
+    {"PRelu", 1, "NN", "", prelu, Bounded::Yes},
+    {"Relu", 1, "N", "", unary<relu>, Bounded::Yes},
+    {"Selu", 1, "F", "alpha gamma", activation<selu>, Bounded::Yes},
+    {"Shrink", 9, "N", "bias lambd", activation<shrink>, Bounded::Yes},
+    {"Sigmoid", 1, "F", "", unary<sigmoid>, Bounded::Yes},
+    {"Softplus", 1, "F", "", unary<softplus>, Bounded::Yes},
+    {"Softsign", 1, "F", "", unary<softsign>, Bounded::Yes},
+    {"Swish", 24, "F", "alpha", activation<swish>, Bounded::Yes},
+    {"ThresholdedRelu", 10, "F", "alpha", activation<thresholdedReluOf>, Bounded::Yes},
 };
 
 } // namespace

@@ -7,13 +7,20 @@ Expected<Results> applyBinary(Node &node, function_ref<Val(Val, Val)> function, 
   Tensor lhs = node.input(0);
   Tensor rhs = node.input(1);
   // Before opset 7, `axis` says where the right operand's dimensions start among the left's.
-  if (node.opset() < 7 && node.flag("broadcast") && node.has("axis")) {
+  if (node.flag("broadcast") && node.has("axis")) {
     int64_t axis = TRY(node.axis("axis", 0, lhs.rank()));
     while (axis + rhs.rank() < lhs.rank())
       rhs = node.unsqueeze(rhs, rhs.rank());
   }
   return node.elementwise(result == DType::Undefined ? lhs.dtype : result, {lhs, rhs},
                           [&](ArrayRef<Val> in) { return function(in[0], in[1]); });
+}
+
+Expected<Tensor> plus(TensorBuilder &builder, const Tensor &x, const Tensor &addend) {
+  if (!addend)
+    return x;
+  return builder.elementwise(x.dtype, {x, TRY(builder.broadcastTo(addend, x.sizes()))},
+                             [](ArrayRef<Val> in) { return in[0] + in[1]; });
 }
 
 namespace {
@@ -90,17 +97,39 @@ Expected<Results> power(Node &node) {
       return pow(base, convert(exponent, base.type()));
     if (!exponent.isFloat())
       return integerPower(base, exponent);
-    return castElement(pow(convert(base, exponent.type()), exponent), dtype);
+    // A float has too few digits for a whole power.
+    Val exact = integerPower(base, castElement(exponent, DType::Int64));
+    Val rounded = castElement(pow(convert(base, exponent.type()), exponent), dtype);
+    return select(floor(exponent) == exponent, exact, rounded);
   });
 }
 
+/// From left to right, in groups, since a device may limit the tensors that one kernel reads.
 template <Val (*Function)(Val, Val), bool Averages = false>
 Expected<Results> variadic(Node &node) {
-  return node.elementwise(node.input(0).dtype, node.inputs(), [](ArrayRef<Val> in) {
-    Val total = in[0];
-    for (Val next : in.drop_front())
-      total = Function(total, next);
-    return Averages ? total / in.size() : total;
+  constexpr size_t maxGroup = 32;
+  Tensors all = node.inputs();
+  Tensor total = all[0];
+  ArrayRef<Tensor> rest = ArrayRef(all).drop_front();
+  do {
+    Tensors group = {total};
+    llvm::append_range(group, rest.take_front(maxGroup - 1));
+    rest = rest.drop_front(group.size() - 1);
+    total = TRY(node.elementwise(total.dtype, group, [&](ArrayRef<Val> in) {
+      Val combined = in[0];
+      for (Val next : in.drop_front())
+        combined = Function(combined, next);
+      return Averages && rest.empty() ? combined / all.size() : combined;
+    }));
+  } while (!rest.empty());
+  return total;
+}
+
+/// Before opset 13 it takes integers too.
+Expected<Results> errorFunction(Node &node) {
+  DType dtype = node.input(0).dtype;
+  return node.map(dtype, node.input(0), [&](Val x) {
+    return x.isFloat() ? erf(x) : castElement(erf(castElement(x, DType::Float)), dtype);
   });
 }
 
@@ -119,39 +148,40 @@ Expected<Results> trigonometric(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Abs", 1, "N", unary<abs>, Bounded::Yes},
-    {"Acos", 7, "F", trigonometric, Bounded::Yes},
-    {"Acosh", 9, "F", trigonometric, Bounded::Yes},
-    {"Add", 1, "NN", binary<(operator+)>, Bounded::Yes},
-    {"Asin", 7, "F", trigonometric, Bounded::Yes},
-    {"Asinh", 9, "F", trigonometric, Bounded::Yes},
-    {"Atan", 7, "F", trigonometric, Bounded::Yes},
-    {"Atanh", 9, "F", trigonometric, Bounded::Yes},
-    {"Ceil", 1, "F", unary<ceil>, Bounded::Yes},
-    {"Cos", 7, "F", trigonometric, Bounded::Yes},
-    {"Cosh", 9, "F", trigonometric, Bounded::Yes},
-    {"Div", 1, "NN", binary<divide>, Bounded::Yes, "An integer divided by 0 is 0"},
-    {"Erf", 9, "F", unary<erf>, Bounded::Yes},
-    {"Exp", 1, "F", unary<exp>, Bounded::Yes},
-    {"Floor", 1, "F", unary<floor>, Bounded::Yes},
-    {"Log", 1, "F", unary<log>, Bounded::Yes},
-    {"Max", 1, "N*", variadic<max>, Bounded::Yes},
-    {"Mean", 1, "F*", variadic<(operator+), true>, Bounded::Yes},
-    {"Min", 1, "N*", variadic<min>, Bounded::Yes},
-    {"Mod", 10, "NN", mod, Bounded::Yes, "An integer modulo 0 is 0"},
-    {"Mul", 1, "NN", binary<(operator*)>, Bounded::Yes},
-    {"Neg", 1, "N", unary<negate>, Bounded::Yes},
-    {"Pow", 1, "Nn", power, Bounded::Yes},
-    {"Reciprocal", 1, "F", unary<reciprocal>, Bounded::Yes},
-    {"Round", 11, "F", unary<roundEven>, Bounded::Yes},
-    {"Sign", 9, "N", unary<sign>, Bounded::Yes},
-    {"Sin", 7, "F", trigonometric, Bounded::Yes},
-    {"Sinh", 9, "F", trigonometric, Bounded::Yes},
-    {"Sqrt", 1, "F", unary<sqrt>, Bounded::Yes},
-    {"Sub", 1, "NN", binary<(operator-)>, Bounded::Yes},
-    {"Sum", 1, "N*", variadic<(operator+)>, Bounded::Yes},
-    {"Tan", 7, "F", trigonometric, Bounded::Yes},
-    {"Tanh", 1, "F", unary<tanh>, Bounded::Yes},
+    {"Abs", 1, "N", "", unary<abs>, Bounded::Yes},
+    {"Acos", 7, "F", "", trigonometric, Bounded::Yes},
+    {"Acosh", 9, "F", "", trigonometric, Bounded::Yes},
+    {"Add", 1, "NN", broadcastAttributes, binary<(operator+)>, Bounded::Yes},
+    {"Asin", 7, "F", "", trigonometric, Bounded::Yes},
+    {"Asinh", 9, "F", "", trigonometric, Bounded::Yes},
+    {"Atan", 7, "F", "", trigonometric, Bounded::Yes},
+    {"Atanh", 9, "F", "", trigonometric, Bounded::Yes},
+    {"Ceil", 1, "F", "", unary<ceil>, Bounded::Yes},
+    {"Cos", 7, "F", "", trigonometric, Bounded::Yes},
+    {"Cosh", 9, "F", "", trigonometric, Bounded::Yes},
+    {"Div", 1, "NN", broadcastAttributes, binary<divide>, Bounded::Yes,
+     "An integer divided by 0 is 0"},
+    {"Erf", 9, "N", "", errorFunction, Bounded::Yes},
+    {"Exp", 1, "F", "", unary<exp>, Bounded::Yes},
+    {"Floor", 1, "F", "", unary<floor>, Bounded::Yes},
+    {"Log", 1, "F", "", unary<log>, Bounded::Yes},
+    {"Max", 1, "N*", "", variadic<max>, Bounded::Yes},
+    {"Mean", 1, "F*", "", variadic<(operator+), true>, Bounded::Yes},
+    {"Min", 1, "N*", "", variadic<min>, Bounded::Yes},
+    {"Mod", 10, "NN", "fmod", mod, Bounded::Yes, "An integer modulo 0 is 0"},
+    {"Mul", 1, "NN", broadcastAttributes, binary<(operator*)>, Bounded::Yes},
+    {"Neg", 1, "N", "", unary<negate>, Bounded::Yes},
+    {"Pow", 1, "Nn", broadcastAttributes, power, Bounded::Yes},
+    {"Reciprocal", 1, "F", "", unary<reciprocal>, Bounded::Yes},
+    {"Round", 11, "F", "", unary<roundEven>, Bounded::Yes},
+    {"Sign", 9, "N", "", unary<sign>, Bounded::Yes},
+    {"Sin", 7, "F", "", trigonometric, Bounded::Yes},
+    {"Sinh", 9, "F", "", trigonometric, Bounded::Yes},
+    {"Sqrt", 1, "F", "", unary<sqrt>, Bounded::Yes},
+    {"Sub", 1, "NN", broadcastAttributes, binary<(operator-)>, Bounded::Yes},
+    {"Sum", 1, "N*", "", variadic<(operator+)>, Bounded::Yes},
+    {"Tan", 7, "F", "", trigonometric, Bounded::Yes},
+    {"Tanh", 1, "F", "", unary<tanh>, Bounded::Yes},
 };
 
 } // namespace

@@ -1,4 +1,5 @@
 // Attention with a softmax, and rotary position embedding.
+#include "compiler/import/operators/Gather.h"
 #include "compiler/import/operators/Heads.h"
 #include "compiler/import/operators/Softmax.h"
 
@@ -10,6 +11,7 @@ namespace {
 /// Applies Attention's mask, its causal rule and its lengths.
 Expected<Tensor> maskScores(Node &node, const Tensor &scores) {
   Tensor mask = node.input(3);
+  Tensor past = node.input(4);
   Tensor lengths = node.input(6);
   bool causal = node.flag("is_causal");
   if (!mask && !lengths && !causal)
@@ -30,9 +32,44 @@ Expected<Tensor> maskScores(Node &node, const Tensor &scores) {
       score = hideUnless(mask.read(b, b.indices(), b.boolean(false)), score);
     else if (mask)
       score = score + mask.read(b, b.indices(), score.like(-HUGE_VAL));
-    if (causal)
-      score = hideUnless(keys.isCausal(b, node.input(4) ? node.input(4).dim(2) : 0), score);
-    return lengths ? hideUnless(keys.isBefore(b, lengths.read(b, b.index(0))), score) : score;
+    if (causal && (past || !lengths))
+      score = hideUnless(keys.isCausal(b, past ? past.dim(2) : 0), score);
+    if (!lengths)
+      return score;
+    Val end = castElement(lengths.read(b, b.index(0)), DType::Int64);
+    // In a cache that is kept outside the operator, the queries are the last keys that count.
+    if (causal && !past)
+      end = end - toInt64(b, Index(scores.dim(2) - 1) - b.index(2));
+    return hideUnless(keys.isBefore(b, end), score);
+  });
+}
+
+/// Whether each query has a key that is not hidden, as bools that broadcast to the scores. Null if
+/// all have. It looks at the mask alone, so that the scores need not be stored.
+Expected<Tensor> queriesWithKeys(Node &node, const Tensor &scores) {
+  Tensor mask = node.input(3);
+  if (!mask && !node.input(6))
+    return Tensor();
+  auto maskVaries = [&](int64_t axis) {
+    return mask && mask.rank() >= -axis && mask.dim(axis) > 1;
+  };
+  Shape shape(scores.shape());
+  if (!maskVaries(-3))
+    shape[1] = 1;
+  if (!maskVaries(-2) && !node.flag("is_causal"))
+    shape[2] = 1;
+  Tensor penalties = TRY(maskScores(node, node.fill(scores.dtype, shape, 0)));
+  Tensor mildest = node.reduceAxes(penalties, 3, true, graph::Combiner::Max);
+  return node.map(DType::Bool, mildest, [](Val penalty) { return penalty != -HUGE_VAL; });
+}
+
+/// `x` with zeros for each query that has no key, where the softmax gives NaN.
+Tensor zeroUnless(Node &node, const Tensor &hasKey, const Tensor &x) {
+  if (!hasKey)
+    return x;
+  return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
+    Val element = x.read(b);
+    return select(hasKey.read(b), element, element.like(0));
   });
 }
 
@@ -40,8 +77,8 @@ Expected<Results> attention(Node &node) {
   Heads heads{node.input(0), node.input(1), node.input(2)};
   bool isPacked = heads.query.rank() == 3;
   if (isPacked) {
-    int64_t shared = TRY(node.size("kv_num_heads", 0, 1));
-    heads = {TRY(splitHeads(node, heads.query, TRY(node.size("q_num_heads", 0, 1)))),
+    int64_t shared = TRY(node.requiredSize("kv_num_heads"));
+    heads = {TRY(splitHeads(node, heads.query, TRY(node.requiredSize("q_num_heads")))),
              TRY(splitHeads(node, heads.key, shared)), TRY(splitHeads(node, heads.value, shared))};
   }
   TRY(heads.prepend(node, node.input(4), node.input(5)));
@@ -52,9 +89,10 @@ Expected<Results> attention(Node &node) {
     capped = node.map(scores.dtype, scores, [&](Val score) { return tanh(score / cap) * cap; });
   Tensor masked = TRY(maskScores(node, capped));
   Tensor weights = softmax(node, masked);
-  Tensor y = TRY(heads.mix(node, weights));
+  Tensor hasKey = TRY(queriesWithKeys(node, scores));
+  Tensor y = zeroUnless(node, hasKey, TRY(heads.mix(node, weights)));
 
-  Tensors stages = {scores, capped, masked, weights};
+  Tensors stages = {scores, capped, masked, zeroUnless(node, hasKey, weights)};
   int64_t stage = node.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages))
     return makeError("'qk_matmul_output_mode' must be between 0 and 3");
@@ -89,20 +127,14 @@ Expected<Results> flexAttention(Node &node) {
 Expected<Tensor> anglesOf(Node &node, const Tensor &cache, const Shape &shape) {
   if (!node.input(3))
     return node.broadcastTo(cache, shape);
-  TRY(expectRank(cache, "a cache", 2));
-  TRY(expectShape(cache, "a cache", {cache.dim(0), shape[2]}));
-  Tensor positions = TRY(node.broadcastTo(node.input(3), {shape[0], shape[1]}));
-  return node.map(cache.dtype, shape, [&](ElementBuilder &b) {
-    Index row = checkedIndex(b, positions.read(b, {b.index(0), b.index(1)}), cache.dim(0));
-    return cache.read(b, {row, b.index(2)});
-  });
+  return lookUpRows(node, cache, "a cache", node.input(3), shape);
 }
 
 Expected<Results> rotaryEmbedding(Node &node) {
   Tensor x = node.input(0);
   bool isPacked = x.rank() == 3;
   if (isPacked)
-    x = TRY(splitHeads(node, x, TRY(node.size("num_heads", 0, 1))));
+    x = TRY(splitHeads(node, x, TRY(node.requiredSize("num_heads"))));
   TRY(expectRank(x, "the input", 4));
   int64_t width = TRY(node.size("rotary_embedding_dim", 0, 0));
   width = width == 0 ? x.dim(3) : width;
@@ -132,9 +164,12 @@ Expected<Results> rotaryEmbedding(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Attention", 23, "FFf|tFfi", attention},
-    {"RotaryEmbedding", 23, "FFF|i", rotaryEmbedding},
-    {"ai.onnx.preview.FlexAttention", 1, "FFF", flexAttention},
+    {"Attention", 23, "FFf|tFfi",
+     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+     attention},
+    {"RotaryEmbedding", 23, "FFF|i", "interleaved num_heads rotary_embedding_dim", rotaryEmbedding},
+    {"ai.onnx.preview.FlexAttention", 1, "FFF", "prob_mod scale score_mod softmax_precision",
+     flexAttention},
 };
 
 } // namespace

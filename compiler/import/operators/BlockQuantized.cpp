@@ -1,5 +1,7 @@
 // ONNX Runtime's operators for weights that are quantised in blocks: MatMulNBits and
 // GatherBlockQuantized. Both dequantise as DequantizeLinear does, which later passes know.
+#include "compiler/import/operators/Elementwise.h"
+#include "compiler/import/operators/Gather.h"
 #include "compiler/import/operators/Quantized.h"
 #include "compiler/import/tensors/NarrowTypes.h"
 
@@ -45,12 +47,14 @@ Expected<Tensor> perColumn(Node &node, size_t operand, int64_t columns, int64_t 
 }
 
 Expected<Results> matMulNBits(Node &node) {
-  int64_t depth = TRY(node.size("K", 0, 1));
-  int64_t columns = TRY(node.size("N", 0, 1));
-  int64_t block = TRY(node.size("block_size", 0, 1));
+  int64_t depth = TRY(node.requiredSize("K"));
+  int64_t columns = TRY(node.requiredSize("N"));
+  int64_t block = TRY(node.requiredSize("block_size"));
   int64_t bits = TRY(bitsAttribute(node));
   if (block * bits % 8 != 0 || node.input(4) || node.input(1).dtype != DType::UInt8)
     return makeError("it needs uint8 weights in blocks of whole bytes, and no group indices");
+  if (node.integer("weight_prepacked", 0) != 0)
+    return makeError("'weight_prepacked' is not supported; export the weights in the plain layout");
   TRY(checkShape({depth, columns}));
   int64_t blocks = ceilDiv(depth, block);
   Tensor packed = TRY(perColumn(node, 1, columns, blocks * block * bits / 8));
@@ -66,10 +70,7 @@ Expected<Results> matMulNBits(Node &node) {
   Tensor codes = unpack(node, packed, {columns, depth}, bits);
   Tensor weights = dequantizeBlocks(node, codes, how, 1, block);
   Tensor y = TRY(node.matmul(node.input(0), node.transpose(weights, {1, 0})));
-  if (!node.input(5))
-    return y;
-  return node.elementwise(y.dtype, {y, TRY(node.broadcastTo(node.input(5), y.sizes()))},
-                          [](ArrayRef<Val> in) { return in[0] + in[1]; });
+  return plus(node, y, node.input(5));
 }
 
 Expected<Results> gatherBlockQuantized(Node &node) {
@@ -97,21 +98,15 @@ Expected<Results> gatherBlockQuantized(Node &node) {
         how.zeroPoint ? unpack(node, how.zeroPoint, blocks, bits) : middleCode(node, bits);
   }
   Tensor table = dequantizeBlocks(node, codes, how, blockAxis, block);
-
-  Tensor indices = node.input(1);
-  Sizes sizes = table.sizes().slice(0, axis) + indices.sizes() + table.sizes().slice(axis + 1);
-  TRY(checkShape(sizes.bounds()));
-  return node.map(table.dtype, sizes, [&](ElementBuilder &b) {
-    ArrayRef<Index> at = b.indices();
-    Index row = checkedIndex(b, indices.read(b, at.slice(axis, indices.rank())), shape[axis]);
-    Indices others = joined(at.take_front(axis), at.drop_front(axis + indices.rank()));
-    return table.read(b, inserted(others, axis, row));
-  });
+  return gatherAtRunTime(node, table, axis, node.input(1));
 }
 
 constexpr Operator operators[] = {
-    {"com.microsoft.GatherBlockQuantized", 1, "Iif|I", gatherBlockQuantized},
-    {"com.microsoft.MatMulNBits", 1, "FiF|niF", matMulNBits, Bounded::No, "No `g_idx`"},
+    {"com.microsoft.GatherBlockQuantized", 1, "Iif|I", "bits block_size gather_axis quantize_axis",
+     gatherBlockQuantized},
+    {"com.microsoft.MatMulNBits", 1, "FiF|niF",
+     "K N accuracy_level bits block_size weight_prepacked", matMulNBits, Bounded::No,
+     "No `g_idx` or `weight_prepacked`"},
 };
 
 } // namespace

@@ -185,7 +185,7 @@ Expected<Results> scanRows(Node &node, const Tensors &states, const Tensors &inp
 
 /// Takes the scan inputs off the end of `operands`, which leaves the states.
 Expected<Tensors> takeScanInputs(Node &node, Tensors &operands) {
-  int64_t count = TRY(node.size("num_scan_inputs", 0, 1));
+  int64_t count = TRY(node.requiredSize("num_scan_inputs"));
   if (count > std::ssize(operands) || !llvm::all_of(operands, [](auto &x) { return !!x; }))
     return makeError("it needs {0} scan inputs after its states, all tensors", count);
   Tensors inputs(operands.end() - count, operands.end());
@@ -193,8 +193,11 @@ Expected<Tensors> takeScanInputs(Node &node, Tensors &operands) {
   return inputs;
 }
 
+/// An attribute with an axis or a direction for each of `count` tensors; zeros by default.
 Expected<Shape> listOf(Node &node, StringRef name, size_t count) {
-  return node.sizes(name, static_cast<int64_t>(count), node.has(name) ? -maxRank : 0);
+  if (node.integers(name).empty())
+    return Shape(count, 0);
+  return node.sizes(name, static_cast<int64_t>(count), -maxRank);
 }
 
 Expected<Results> scan(Node &node) {
@@ -238,13 +241,16 @@ Expected<Results> scanBatches(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"If", 1, "B", branch, Bounded::No,
+    {"If", 1, "B", "else_branch then_branch", branch, Bounded::No,
      "At run time the branches must give equal ranks; sizes that differ become bounded"},
-    {"Loop", 1, "|iB?*", loop, Bounded::Yes,
+    {"Loop", 1, "|iB?*", "body", loop, Bounded::Yes,
      "Scan outputs need a constant or bounded trip count; sequences and changing shapes need trips "
      "that are known"},
-    {"Scan", 8, "|it*", scanBatches, Bounded::No},
-    {"Scan", 9, "t*", scan, Bounded::No, "No `sequence_lens` in opset 8"},
+    {"Scan", 8, "|it*", "body directions num_scan_inputs", scanBatches, Bounded::No},
+    {"Scan", 9, "t*",
+     "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
+     "scan_output_directions",
+     scan, Bounded::No, "No `sequence_lens` in opset 8"},
 };
 
 } // namespace

@@ -143,8 +143,10 @@ Expected<Results> convTranspose(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Conv", 1, "FF|F", conv, Bounded::Batch},
-    {"ConvTranspose", 1, "FF|F", convTranspose, Bounded::Batch},
+    {"Conv", 1, "FF|F", convAttributes, conv, Bounded::Batch},
+    {"ConvTranspose", 1, "FF|F",
+     "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+     convTranspose, Bounded::Batch},
 };
 
 } // namespace

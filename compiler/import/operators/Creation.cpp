@@ -108,11 +108,14 @@ Expected<Results> oneHot(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Constant", 1, "", constant},
-    {"ConstantOfShape", 9, "i", constantOfShape, Bounded::No, "Constant or bounded shape"},
-    {"EyeLike", 9, "T", eyeLike, Bounded::Yes},
-    {"OneHot", 9, "nnT", oneHot, Bounded::Yes, "Constant `depth`"},
-    {"Range", 11, "NNN", range, Bounded::No, "Constant operands, or bounded integer limits"},
+    {"Constant", 1, "",
+     "sparse_value value value_float value_floats value_int value_ints value_string value_strings",
+     constant},
+    {"ConstantOfShape", 9, "i", "value", constantOfShape, Bounded::No, "Constant or bounded shape"},
+    {"EyeLike", 9, "T", "dtype k", eyeLike, Bounded::Yes},
+    {"OneHot", 9, "nnT", "axis", oneHot, Bounded::Yes, "Constant `depth`"},
+    {"Range", 11, "NNN", "stash_type", range, Bounded::No,
+     "Constant operands, or bounded integer limits"},
 };
 
 } // namespace

@@ -67,7 +67,7 @@ Expected<Results> det(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Det", 11, "F", det},
+    {"Det", 11, "F", "", det},
 };
 
 } // namespace

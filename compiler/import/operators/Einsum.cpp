@@ -141,10 +141,15 @@ Expected<Term> Contraction::multiply(const Term &lhs, const Term &rhs, const Lab
 }
 
 Expected<Tensor> Contraction::build() {
+  std::map<int64_t, size_t> lastTerms;
+  for (auto [number, term] : llvm::enumerate(terms))
+    for (int64_t label : term.labels)
+      lastTerms[label] = number;
   auto neededFrom = [&](size_t first) {
     Labels needed = output;
-    for (const Term &term : ArrayRef(terms).drop_front(first))
-      needed.append(term.labels);
+    for (auto [label, last] : lastTerms)
+      if (last >= first)
+        needed.push_back(label);
     return needed;
   };
   Term result = TRY(keepOnly(terms[0], neededFrom(1)));
@@ -166,7 +171,7 @@ Expected<Results> einsum(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Einsum", 12, "N*", einsum},
+    {"Einsum", 12, "N*", "equation", einsum},
 };
 
 } // namespace

@@ -1,4 +1,4 @@
-// Makes an operator of a function on elements.
+// Functions on elements that several families share, and the way to make an operator of one.
 #pragma once
 
 #include "compiler/import/Operator.h"
@@ -10,6 +10,9 @@ Expected<Results> unary(Node &node) {
   return node.map(node.input(0).dtype, node.input(0), Function);
 }
 
+/// Those of an operator with two operands, before opset 7.
+constexpr llvm::StringLiteral broadcastAttributes = "axis broadcast";
+
 /// Broadcasts the two operands, as the opset says. The result has their type unless one is given.
 Expected<Results> applyBinary(Node &node, function_ref<Val(Val, Val)> function,
                               DType result = DType::Undefined);
@@ -19,9 +22,14 @@ Expected<Results> binary(Node &node) {
   return applyBinary(node, Function);
 }
 
+/// `x` plus a tensor that broadcasts to it; `x` itself if that is null.
+Expected<Tensor> plus(TensorBuilder &builder, const Tensor &x, const Tensor &addend);
+
 Val relu(Val x);
+Val thresholdedRelu(Val x, double alpha);
 Val sigmoid(Val x);
 Val softplus(Val x);
+Val softsign(Val x);
 Val hardSigmoid(Val x, double alpha, double beta);
 Val leakyRelu(Val x, double alpha);
 Val elu(Val x, double alpha);

@@ -120,7 +120,7 @@ Tensor cutOrPad(Node &node, const Tensor &x, int64_t length) {
 Expected<Results> dft(Node &node) {
   Tensor x = node.input(0);
   TRY(checkSignal(x));
-  int64_t given = node.opset() < 20 ? node.integer("axis", 1) : TRY(node.knownInteger(2, -2));
+  int64_t given = TRY(node.knownInteger(2, node.integer("axis", node.opset() < 20 ? 1 : -2)));
   int64_t axis = TRY(normalizeAxis(given, x.rank()));
   int64_t last = x.rank() - 2;
   if (axis > last)
@@ -170,9 +170,10 @@ Expected<Results> stft(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"DFT", 17, "F|ii", dft, Bounded::No,
+    {"DFT", 17, "F|ii", "axis inverse onesided", dft, Bounded::No,
      "Constant `dft_length` and `axis`; no prime factor of the length above 4,096"},
-    {"STFT", 17, "Fi|Fi", stft, Bounded::No, "Constant `frame_step` and `frame_length`"},
+    {"STFT", 17, "Fi|Fi", "onesided", stft, Bounded::No,
+     "Constant `frame_step` and `frame_length`"},
 };
 
 } // namespace

@@ -1,7 +1,46 @@
 // Operators that read and write at indices from a tensor. One out of range fails the run.
-#include "compiler/import/Operator.h"
+#include "compiler/import/operators/Gather.h"
 
 namespace castnn::onnx {
+namespace {
+
+/// The axes of Gather's result: those of the data, with the indices' in place of `axis`.
+struct GatherAxes {
+  Sizes sizes(const Tensor &x) const {
+    return x.sizes().slice(0, axis) + indices.sizes() + x.sizes().slice(axis + 1);
+  }
+  /// For a place in the result: its place in the indices, and in the data if `index` is there.
+  ArrayRef<Index> inIndices(ArrayRef<Index> at) const { return at.slice(axis, indices.rank()); }
+  Indices inData(ArrayRef<Index> at, const Index &index) const {
+    return inserted(joined(at.take_front(axis), at.drop_front(axis + indices.rank())), axis, index);
+  }
+
+  int64_t axis;
+  Tensor indices;
+};
+
+} // namespace
+
+Expected<Tensor> gatherAtRunTime(TensorBuilder &builder, const Tensor &x, int64_t axis,
+                                 const Tensor &indices) {
+  GatherAxes axes{axis, indices};
+  Sizes sizes = axes.sizes(x);
+  TRY(checkShape(sizes.bounds()));
+  return builder.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    ArrayRef<Index> own = axes.inIndices(b.indices());
+    Val matters = indices.isBounded() ? indices.sizes().cover(b, own) : Val();
+    Index index = checkedIndex(b, indices.read(b, own), x.sizes()[axis], matters);
+    return x.read(b, axes.inData(b.indices(), index));
+  });
+}
+
+Expected<Tensor> lookUpRows(TensorBuilder &builder, const Tensor &table, StringRef role,
+                            const Tensor &ids, const Shape &shape) {
+  TRY(expectRank(table, role, 2));
+  TRY(expectShape(table, role, {table.dim(0), shape[2]}));
+  return gatherAtRunTime(builder, table, 0, TRY(builder.broadcastTo(ids, {shape[0], shape[1]})));
+}
+
 namespace {
 
 using graph::Combiner;
@@ -31,31 +70,23 @@ Expected<Results> gather(Node &node) {
   Tensor indices = node.input(1);
   int64_t axis = TRY(node.axis("axis", 0, x.rank()));
   Size length = x.sizes()[axis];
-  Sizes sizes = x.sizes().slice(0, axis) + indices.sizes() + x.sizes().slice(axis + 1);
-  TRY(checkShape(sizes.bounds()));
-  auto own = [&](ArrayRef<Index> at) { return at.slice(axis, indices.rank()); };
-  auto source = [&](ArrayRef<Index> at, const Index &index) {
-    return inserted(joined(at.take_front(axis), at.drop_front(axis + indices.rank())), axis, index);
-  };
-
   // Looking at constant indices spares a guard, and often the kernel, but is not worth much time.
   constexpr int64_t maxInspected = 1 << 16;
   if (length.extent || indices.elementCount() > maxInspected || !node.isConstant(indices))
-    return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
-      Val matters = indices.isBounded() ? indices.sizes().cover(b, own(b.indices())) : Val();
-      Index index = checkedIndex(b, indices.read(b, own(b.indices())), length, matters);
-      return x.read(b, source(b.indices(), index));
-    });
+    return gatherAtRunTime(node, x, axis, indices);
 
+  GatherAxes axes{axis, indices};
+  Sizes sizes = axes.sizes(x);
+  TRY(checkShape(sizes.bounds()));
   Shape known = TRY(constantIndices(node, 1, length.bound));
   if (std::optional<int64_t> step = commonStep(known))
     return node.view(x, sizes, [&](ArrayRef<Index> at) {
-      return source(at, linearize(own(at), indices.shape()) * *step + known[0]);
+      return axes.inData(at, linearize(axes.inIndices(at), indices.shape()) * *step + known[0]);
     });
   Tensor checked = node.integerConstant(DType::Int32, indices.shape(), known);
   return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
-    Index index = toIndex(b, checked.read(b, own(b.indices())), length.bound);
-    return x.read(b, source(b.indices(), index));
+    Index index = toIndex(b, checked.read(b, axes.inIndices(b.indices())), length.bound);
+    return x.read(b, axes.inData(b.indices(), index));
   });
 }
 
@@ -225,14 +256,14 @@ Expected<Results> reverseSequence(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Gather", 1, "Ti", gather, Bounded::Yes},
-    {"GatherElements", 11, "Ti", gatherElements, Bounded::Yes},
-    {"GatherND", 11, "Ti", gatherND, Bounded::Yes},
-    {"ReverseSequence", 10, "Ti", reverseSequence},
-    {"Scatter", 9, "TiT", scatterElements, Bounded::Yes},
-    {"ScatterElements", 11, "TiT", scatterElements, Bounded::Yes},
-    {"ScatterND", 11, "TiT", scatterND, Bounded::Yes},
-    {"TensorScatter", 24, "TT|i", tensorScatter},
+    {"Gather", 1, "Ti", "axis", gather, Bounded::Yes},
+    {"GatherElements", 11, "Ti", "axis", gatherElements, Bounded::Yes},
+    {"GatherND", 11, "Ti", "batch_dims", gatherND, Bounded::Yes},
+    {"ReverseSequence", 10, "Ti", "batch_axis time_axis", reverseSequence},
+    {"Scatter", 9, "TiT", "axis", scatterElements, Bounded::Yes},
+    {"ScatterElements", 11, "TiT", "axis reduction", scatterElements, Bounded::Yes},
+    {"ScatterND", 11, "TiT", "reduction", scatterND, Bounded::Yes},
+    {"TensorScatter", 24, "TT|i", "axis mode", tensorScatter},
 };
 
 } // namespace

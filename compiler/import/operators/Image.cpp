@@ -9,7 +9,7 @@ using graph::Combiner;
 Expected<Results> lrn(Node &node) {
   Tensor x = node.input(0);
   TRY(expectRankAtLeast(x, "the input", 2));
-  int64_t size = TRY(node.size("size", 0, 1));
+  int64_t size = TRY(node.requiredSize("size"));
   int64_t before = std::min((size - 1) / 2, x.dim(1));
   int64_t after = std::min(size / 2, x.dim(1));
   auto square = [&](ElementBuilder &b) {
@@ -106,10 +106,12 @@ Expected<Results> maxUnpool(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"CenterCropPad", 18, "Ti", centerCropPad, Bounded::No, "Constant `shape`"},
-    {"Col2Im", 18, "Nii", col2Im, Bounded::No, "Constant `image_shape` and `block_shape`"},
-    {"LRN", 1, "F", lrn, Bounded::Batch},
-    {"MaxUnpool", 9, "Fi|i", maxUnpool, Bounded::No, "Constant `output_shape`"},
+    {"CenterCropPad", 18, "Ti", "axes", centerCropPad, Bounded::No, "Constant `shape`"},
+    {"Col2Im", 18, "Nii", "dilations pads strides", col2Im, Bounded::No,
+     "Constant `image_shape` and `block_shape`"},
+    {"LRN", 1, "F", "alpha beta bias size", lrn, Bounded::Batch},
+    {"MaxUnpool", 9, "Fi|i", "kernel_shape pads strides", maxUnpool, Bounded::No,
+     "Constant `output_shape`"},
 };
 
 } // namespace

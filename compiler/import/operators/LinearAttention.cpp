@@ -27,9 +27,9 @@ Expected<Recurrence> Recurrence::of(Node &node) {
   StringRef rule = TRY(node.choice("update_rule", {"gated_delta", "linear", "gated", "delta"}));
   if (rule.contains("gated") == !node.input(4) || rule.contains("delta") == !node.input(5))
     return makeError("a gated rule, and no other, takes a decay; a delta rule, a beta");
-  int64_t shared = TRY(node.size("kv_num_heads", 0, 1));
+  int64_t shared = TRY(node.requiredSize("kv_num_heads"));
   Recurrence result;
-  result.heads = {TRY(splitHeads(node, node.input(0), TRY(node.size("q_num_heads", 0, 1)))),
+  result.heads = {TRY(splitHeads(node, node.input(0), TRY(node.requiredSize("q_num_heads")))),
                   TRY(splitHeads(node, node.input(1), shared)),
                   TRY(splitHeads(node, node.input(2), shared))};
   TRY(result.heads.check());
@@ -126,8 +126,9 @@ Expected<Results> causalConvWithState(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"CausalConvWithState", 27, "FF|FF", causalConvWithState},
-    {"LinearAttention", 27, "FFF|fFF", linearAttention},
+    {"CausalConvWithState", 27, "FF|FF", "activation", causalConvWithState},
+    {"LinearAttention", 27, "FFF|fFF", "chunk_size kv_num_heads q_num_heads scale update_rule",
+     linearAttention},
 };
 
 } // namespace

@@ -106,8 +106,6 @@ Expected<Tensor> addStack(TensorBuilder &builder, RolledLoop &loop, const Trip &
   return rows;
 }
 
-} // namespace
-
 Expected<Results> rollLoop(TensorBuilder &builder, const LoopPlan &plan) {
   Tensor yes = builder.fill(DType::Bool, {}, 1);
   RolledLoop loop(builder, plan.trips);
@@ -147,10 +145,27 @@ Expected<Results> rollLoop(TensorBuilder &builder, const LoopPlan &plan) {
   return results;
 }
 
+/// The stacks of a loop that makes no trip, whose shapes only a body that is built can tell. A body
+/// that never runs may be ill-typed, and then there are none.
+Tensors emptyStacks(TensorBuilder &builder, const LoopPlan &plan) {
+  Tensors stacks;
+  llvm::consumeError(builder.attempt([&]() -> Error {
+    Trip trip{builder.integerConstant(DType::Int64, {}, 0), 0, plan.trips};
+    TripResults unused = TRY(plan.body(trip, plan.initial));
+    for (const Tensor &row : unused.stacked)
+      stacks.push_back(builder.fill(row.dtype, Sizes{0} + row.shape(), 0));
+    return Error::success();
+  }));
+  return stacks;
+}
+
+} // namespace
+
 Expected<Results> unrollLoop(TensorBuilder &builder, const LoopPlan &plan) {
   TripResults last{plan.initial, {}, plan.starts};
   std::vector<Tensors> rows;
-  for (int64_t number = 0; number < plan.trips; ++number) {
+  int64_t number = 0;
+  for (; number < plan.trips; ++number) {
     std::optional<bool> proceeds = TRY(knownFlag(builder, last.proceeds));
     if (!proceeds)
       return llvm::createStringError(undecidedEnd);
@@ -162,6 +177,8 @@ Expected<Results> unrollLoop(TensorBuilder &builder, const LoopPlan &plan) {
     for (auto [list, row] : llvm::zip_equal(rows, last.stacked))
       list.insert(plan.stacksBackward ? list.begin() : list.end(), row);
   }
+  if (number == 0)
+    llvm::append_range(last.carried, emptyStacks(builder, plan));
   for (const Tensors &list : rows)
     last.carried.push_back(TRY(stack(builder, list, 0)));
   return last.carried;
@@ -175,7 +192,6 @@ Expected<Results> buildLoop(TensorBuilder &builder, const LoopPlan &plan) {
       return Error::success();
     });
   };
-  // Only a body that is built tells the shapes of the stacks, even of those with no rows.
   bool surelyStarts = plan.trips > 0 && TRY(knownFlag(builder, plan.starts)) == true;
   bool prefersUnrolled = surelyStarts && plan.trips <= 2;
   Error first = attempt(prefersUnrolled ? unrollLoop : rollLoop);

@@ -38,11 +38,10 @@ struct LoopPlan {
   bool stacksBackward = false;
 };
 
-/// Both give the last carried values and then the stacks. A rolled loop carries only tensors whose
-/// sizes are static and stay the same. An unrolled one needs to know when to stop.
-Expected<Results> rollLoop(TensorBuilder &builder, const LoopPlan &plan);
+/// Gives the last carried values and then the stacks. It needs to know when to stop.
 Expected<Results> unrollLoop(TensorBuilder &builder, const LoopPlan &plan);
-/// Rolls a loop of more than two trips if that can be done, and else unrolls it.
+/// The same, but a loop of more than two trips stays a loop if it carries only tensors whose sizes
+/// are static and do not change.
 Expected<Results> buildLoop(TensorBuilder &builder, const LoopPlan &plan);
 
 /// Joins tensors of one shape along a new axis.

@@ -49,8 +49,8 @@ Expected<Results> softmaxCrossEntropyLoss(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"NegativeLogLikelihoodLoss", 12, "Fi|F", negativeLogLikelihoodLoss},
-    {"SoftmaxCrossEntropyLoss", 12, "Fi|F", softmaxCrossEntropyLoss},
+    {"NegativeLogLikelihoodLoss", 12, "Fi|F", "ignore_index reduction", negativeLogLikelihoodLoss},
+    {"SoftmaxCrossEntropyLoss", 12, "Fi|F", "ignore_index reduction", softmaxCrossEntropyLoss},
 };
 
 } // namespace

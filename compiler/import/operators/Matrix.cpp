@@ -7,9 +7,9 @@ namespace {
 Expected<Results> matMul(Node &node) { return node.matmul(node.input(0), node.input(1)); }
 
 Val scaled(Val x, double factor, DType dtype) {
-  if (factor == 1 || x.isFloat())
-    return factor == 1 ? x : x * factor;
-  return castElement(castElement(x, DType::Double) * factor, dtype);
+  if (factor == 1)
+    return x;
+  return x.isFloat() ? x * factor : castElement(castElement(x, DType::Double) * factor, dtype);
 }
 
 Expected<Results> gemm(Node &node) {
@@ -43,10 +43,12 @@ Expected<Results> trilu(Node &node) {
   });
 }
 
+constexpr llvm::StringLiteral staticDepth = "The summed axis must be static";
+
 constexpr Operator operators[] = {
-    {"Gemm", 1, "NN|N", gemm, Bounded::Yes},
-    {"MatMul", 1, "NN", matMul, Bounded::Yes},
-    {"Trilu", 14, "T|i", trilu, Bounded::Yes},
+    {"Gemm", 1, "NN|N", "alpha beta broadcast transA transB", gemm, Bounded::Yes, staticDepth},
+    {"MatMul", 1, "NN", "", matMul, Bounded::Yes, staticDepth},
+    {"Trilu", 14, "T|i", "upper", trilu, Bounded::Yes},
 };
 
 } // namespace

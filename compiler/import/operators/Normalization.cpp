@@ -88,9 +88,12 @@ Expected<Results> rmsNormalization(Node &node) {
 /// A vector with a number for each channel, shaped to broadcast to `x`.
 Expected<Tensor> perChannel(Node &node, const Tensor &x, const Tensor &vector, StringRef role) {
   int64_t channels = x.rank() > 1 ? x.dim(1) : 1;
-  // Before opset 9, BatchNormalization may have a number for each element of a sample.
-  if (node.opset() < 9 && !node.flag("spatial", true))
+  // Before opset 9, BatchNormalization may have a number for each element of a sample. Some
+  // exporters say so, and yet give one for each channel.
+  if (!node.flag("spatial", true) && vector.rank() > 1) {
+    TRY(expectShape(vector, role, x.shape().drop_front()));
     return node.cast(vector, x.dtype);
+  }
   TRY(expectShape(vector, role, channels));
   Shape shape(std::max<int64_t>(x.rank() - 1, 1), 1);
   shape[0] = channels;
@@ -115,7 +118,7 @@ Expected<Results> instanceNormalization(Node &node) {
 Expected<Results> groupNormalization(Node &node) {
   Tensor x = node.input(0);
   TRY(expectRankAtLeast(x, "the input", 2));
-  int64_t groups = TRY(node.size("num_groups", 0, 1));
+  int64_t groups = TRY(node.requiredSize("num_groups"));
   if (x.dim(1) % groups != 0)
     return makeError("{0} channels do not make {1} groups", x.dim(1), groups);
   // Before opset 21, each group has one scale and one bias.
@@ -190,14 +193,20 @@ Expected<Results> lpNormalization(Node &node) {
   });
 }
 
+constexpr llvm::StringLiteral staticRows = "The normalised axes must be static";
+
 constexpr Operator operators[] = {
-    {"BatchNormalization", 1, "Fffff", batchNormalization, Bounded::Yes},
-    {"GroupNormalization", 18, "FFF", groupNormalization, Bounded::Batch},
-    {"InstanceNormalization", 1, "FFF", instanceNormalization, Bounded::Batch},
-    {"LayerNormalization", 17, "FF|F", layerNormalization, Bounded::Yes},
-    {"LpNormalization", 1, "F", lpNormalization, Bounded::Yes},
-    {"MeanVarianceNormalization", 9, "F", meanVarianceNormalization},
-    {"RMSNormalization", 23, "Ff", rmsNormalization, Bounded::Yes},
+    {"BatchNormalization", 1, "Fffff", "epsilon is_test momentum spatial training_mode",
+     batchNormalization, Bounded::Yes},
+    {"GroupNormalization", 18, "FFF", "epsilon num_groups stash_type", groupNormalization,
+     Bounded::Batch},
+    {"InstanceNormalization", 1, "FFF", "epsilon", instanceNormalization, Bounded::Batch},
+    {"LayerNormalization", 17, "FF|F", "axis epsilon stash_type", layerNormalization, Bounded::Yes,
+     staticRows},
+    {"LpNormalization", 1, "F", "axis p", lpNormalization, Bounded::Yes},
+    {"MeanVarianceNormalization", 9, "F", "axes", meanVarianceNormalization},
+    {"RMSNormalization", 23, "Ff", "axis epsilon stash_type", rmsNormalization, Bounded::Yes,
+     staticRows},
 };
 
 } // namespace

@@ -23,7 +23,7 @@ Index sourceOf(ElementBuilder &b, StringRef mode, const Index &index, int64_t si
 Expected<Results> pad(Node &node) {
   Tensor x = node.input(0);
   StringRef mode = TRY(node.choice("mode", {"constant", "reflect", "edge", "wrap"}));
-  Shape pads = TRY(node.integersFrom(node.opset() == 1 ? "paddings" : "pads", 1));
+  Shape pads = TRY(node.integersFrom(node.has("paddings") ? "paddings" : "pads", 1));
   Shape axes = node.input(3) ? TRY(normalizeAxes(TRY(node.knownIntegers(3)), x.rank()))
                              : axesBetween(0, x.rank());
   if (pads.size() != 2 * axes.size())
@@ -68,7 +68,8 @@ Expected<Results> pad(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Pad", 1, "T|iTi", pad, Bounded::Yes, "Constant `pads` and `axes`, along static axes"},
+    {"Pad", 1, "T|iTi", "mode paddings pads value", pad, Bounded::Yes,
+     "Constant `pads` and `axes`, along static axes"},
 };
 
 } // namespace

@@ -137,12 +137,16 @@ Expected<Results> globalLpPool(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"AveragePool", 1, "F", averagePool, Bounded::Batch},
-    {"GlobalAveragePool", 1, "F", globalAveragePool, Bounded::Batch},
-    {"GlobalLpPool", 2, "F", globalLpPool, Bounded::Batch},
-    {"GlobalMaxPool", 1, "F", globalMaxPool, Bounded::Batch},
-    {"LpPool", 2, "F", lpPool, Bounded::Batch},
-    {"MaxPool", 1, "N", maxPool, Bounded::Batch},
+    {"AveragePool", 1, "F",
+     "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", averagePool,
+     Bounded::Batch},
+    {"GlobalAveragePool", 1, "F", "", globalAveragePool, Bounded::Batch},
+    {"GlobalLpPool", 2, "F", "p", globalLpPool, Bounded::Batch},
+    {"GlobalMaxPool", 1, "F", "", globalMaxPool, Bounded::Batch},
+    {"LpPool", 2, "F", "auto_pad ceil_mode dilations kernel_shape p pads strides", lpPool,
+     Bounded::Batch},
+    {"MaxPool", 1, "N", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
+     maxPool, Bounded::Batch},
 };
 
 } // namespace

@@ -141,11 +141,13 @@ Expected<Results> dynamicQuantizeLinear(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"DequantizeLinear", 10, "Nf|N", dequantizeLinear, Bounded::Yes},
-    {"DynamicQuantizeLinear", 11, "F", dynamicQuantizeLinear, Bounded::Yes},
-    {"QuantizeLinear", 10, "nn|n", quantizeLinear, Bounded::Yes},
-    {"com.microsoft.DequantizeLinear", 1, "Nf|N", dequantizeLinear, Bounded::Yes},
-    {"com.microsoft.QuantizeLinear", 1, "nn|n", quantizeLinear, Bounded::Yes},
+    {"DequantizeLinear", 10, "Nf|N", "axis block_size output_dtype", dequantizeLinear,
+     Bounded::Yes},
+    {"DynamicQuantizeLinear", 11, "F", "", dynamicQuantizeLinear, Bounded::Yes},
+    {"QuantizeLinear", 10, "nn|n", "axis block_size output_dtype precision saturate",
+     quantizeLinear, Bounded::Yes},
+    {"com.microsoft.DequantizeLinear", 1, "Nf|N", "axis", dequantizeLinear, Bounded::Yes},
+    {"com.microsoft.QuantizeLinear", 1, "nn|n", "axis", quantizeLinear, Bounded::Yes},
 };
 
 } // namespace

@@ -55,15 +55,17 @@ Expected<Results> concat(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"com.microsoft.QLinearAdd", 1, "IF|IIFIFI", ofTwo, Bounded::Yes},
-    {"com.microsoft.QLinearAveragePool", 1, "IF|IFI", ofOne, Bounded::Batch},
-    {"com.microsoft.QLinearConcat", 1, "FIt*", concat, Bounded::Yes},
-    {"com.microsoft.QLinearGlobalAveragePool", 1, "IFIFI", ofOne, Bounded::Batch},
-    {"com.microsoft.QLinearLeakyRelu", 1, "IF|IFI", ofOne, Bounded::Yes},
-    {"com.microsoft.QLinearMul", 1, "IF|IIFIFI", ofTwo, Bounded::Yes},
-    {"com.microsoft.QLinearSigmoid", 1, "IF|IFI", ofOne, Bounded::Yes},
-    {"com.microsoft.QLinearSoftmax", 1, "IF|IFI", ofOne, Bounded::Yes},
-    {"com.microsoft.QLinearWhere", 1, "BIFIIFIFI", where, Bounded::Yes},
+    {"com.microsoft.QLinearAdd", 1, "IF|IIFIFI", "", ofTwo, Bounded::Yes},
+    {"com.microsoft.QLinearAveragePool", 1, "IF|IFI",
+     "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides", ofOne,
+     Bounded::Batch},
+    {"com.microsoft.QLinearConcat", 1, "FIt*", "axis", concat, Bounded::Yes},
+    {"com.microsoft.QLinearGlobalAveragePool", 1, "IFIFI", "channels_last", ofOne, Bounded::Batch},
+    {"com.microsoft.QLinearLeakyRelu", 1, "IF|IFI", "alpha", ofOne, Bounded::Yes},
+    {"com.microsoft.QLinearMul", 1, "IF|IIFIFI", "", ofTwo, Bounded::Yes},
+    {"com.microsoft.QLinearSigmoid", 1, "IF|IFI", "", ofOne, Bounded::Yes},
+    {"com.microsoft.QLinearSoftmax", 1, "IF|IFI", "axis opset", ofOne, Bounded::Yes},
+    {"com.microsoft.QLinearWhere", 1, "BIFIIFIFI", "", where, Bounded::Yes},
 };
 
 } // namespace

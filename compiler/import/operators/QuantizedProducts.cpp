@@ -1,7 +1,7 @@
 // Convolutions and matrix products of quantised tensors. Integers are summed exactly, in 32 bits.
+#include "compiler/import/operators/Elementwise.h"
 #include "compiler/import/operators/Quantized.h"
 #include "compiler/import/operators/Window.h"
-#include "compiler/import/tensors/NarrowTypes.h"
 
 namespace castnn::onnx {
 namespace {
@@ -130,11 +130,8 @@ Expected<Results> qGemm(Node &node) {
   };
   QuantizedTensor lhs = TRY(matrix(0, "transA"));
   Tensor sums = TRY(exactMatMul(node, lhs, TRY(matrix(3, "transB"))));
-  if (node.input(6)) {
-    Tensor bias = TRY(node.broadcastTo(node.cast(node.input(6), DType::Int32), sums.sizes()));
-    sums = TRY(
-        node.elementwise(sums.dtype, {sums, bias}, [](ArrayRef<Val> in) { return in[0] + in[1]; }));
-  }
+  if (node.input(6))
+    sums = TRY(plus(node, sums, node.cast(node.input(6), DType::Int32)));
   Scales scales = TRY(Scales::of(node, sums, node.input(1), node.input(4)));
   scales.factor = node.real("alpha", 1);
   if (!node.input(7) != !node.input(8))
@@ -159,13 +156,13 @@ Expected<Results> dynamicQuantizeMatMul(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"ConvInteger", 10, "IK|IK", convInteger, Bounded::Batch},
-    {"MatMulInteger", 10, "IK|IK", matMulInteger},
-    {"QLinearConv", 10, "IfIKfKfi|i", qLinearConv, Bounded::Batch},
-    {"QLinearMatMul", 10, "NfNTfTfn", qLinearMatMul},
-    {"com.microsoft.DynamicQuantizeMatMul", 1, "FIF|IF", dynamicQuantizeMatMul},
-    {"com.microsoft.MatMulIntegerToFloat", 1, "IKFF|IKF", matMulIntegerToFloat},
-    {"com.microsoft.QGemm", 1, "IFIKFK|iFi", qGemm},
+    {"ConvInteger", 10, "IK|IK", convAttributes, convInteger, Bounded::Batch},
+    {"MatMulInteger", 10, "IK|IK", "", matMulInteger},
+    {"QLinearConv", 10, "IfIKfKfi|i", convAttributes, qLinearConv, Bounded::Batch},
+    {"QLinearMatMul", 10, "NfNTfTfn", "", qLinearMatMul},
+    {"com.microsoft.DynamicQuantizeMatMul", 1, "FIF|IF", "", dynamicQuantizeMatMul},
+    {"com.microsoft.MatMulIntegerToFloat", 1, "IKFF|IKF", "", matMulIntegerToFloat},
+    {"com.microsoft.QGemm", 1, "IFIKFK|iFi", "alpha transA transB", qGemm},
 };
 
 } // namespace

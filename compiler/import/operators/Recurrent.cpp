@@ -20,13 +20,13 @@ constexpr Activation knownActivations[] = {
     {"Sigmoid", [](Val x, double, double) { return sigmoid(x); }},
     {"Tanh", [](Val x, double, double) { return tanh(x); }},
     {"Relu", [](Val x, double, double) { return relu(x); }},
-    {"Softsign", [](Val x, double, double) { return x / (abs(x) + 1); }},
+    {"Softsign", [](Val x, double, double) { return softsign(x); }},
     {"Softplus", [](Val x, double, double) { return softplus(x); }},
     {"Affine", [](Val x, double a, double b) { return x * a + b; }, 1, 0},
     {"ScaledTanh", [](Val x, double a, double b) { return tanh(x * b) * a; }, 1, 1},
     {"HardSigmoid", hardSigmoid, 0.2, 0.5},
     {"LeakyRelu", [](Val x, double a, double) { return leakyRelu(x, a); }, 0.01},
-    {"ThresholdedRelu", [](Val x, double a, double) { return select(x > a, x, x.like(0)); }, 1},
+    {"ThresholdedRelu", [](Val x, double a, double) { return thresholdedRelu(x, a); }, 1},
     {"Elu", [](Val x, double a, double) { return elu(x, a); }, 1},
 };
 
@@ -168,11 +168,12 @@ Tensors lstmCell(const Step &step, ArrayRef<Tensor> state) {
 struct CellKind {
   int64_t gates;
   int64_t states;
+  /// The defaults, for one direction.
   ArrayRef<StringRef> activations;
   Tensors (*cell)(const Step &, ArrayRef<Tensor>);
 };
 
-/// The operands that all three operators share; the last two are LSTM's alone.
+/// The operands of all three operators; the second state and the peepholes are LSTM's alone.
 enum Operand : uint8_t { X, W, R, B, Lengths, FirstState, Peepholes = FirstState + 2 };
 
 /// A layer's operands, with time and direction before batch whatever the `layout`.
@@ -183,6 +184,14 @@ struct Layer {
   int64_t directions;
   int64_t hidden;
 };
+
+/// As in ONNX Runtime, a sequence of no steps ends in a state of zeros, whatever it starts from.
+Tensor clearEmptySequences(Node &node, const Tensor &state, const Tensor &lengths) {
+  return node.map(state.dtype, state.sizes(), [&](ElementBuilder &b) {
+    Val element = state.read(b);
+    return select(lengths.read(b, b.index(1)) > 0, element, element.like(0));
+  });
+}
 
 Expected<Layer> readLayer(Node &node, const CellKind &kind, int64_t directions) {
   TRY(expectRank(node.input(X), "X", 3));
@@ -200,16 +209,18 @@ Expected<Layer> readLayer(Node &node, const CellKind &kind, int64_t directions) 
   TRY(expectShape(node.input(B), "B", {directions, 2 * width}));
   TRY(expectShape(node.input(Peepholes), "P", {directions, 3 * hidden}));
   TRY(expectShape(layer.lengths, "'sequence_lens'", batch));
+  if (layer.lengths && node.isConstant(layer.lengths) &&
+      llvm::count(TRY(node.knownIntegers(Lengths)), steps) == batch)
+    layer.lengths = {};
   Shape stateShape = {directions, batch, hidden};
   TRY(checkShape({steps, directions, batch, width}));
   for (int64_t number = 0; number < kind.states; ++number) {
     Tensor given = node.input(FirstState + number);
     layer.initial.push_back(given ? batchSecond(given) : node.fill(layer.x.dtype, stateShape, 0));
     TRY(expectShape(layer.initial.back(), "an initial state", stateShape));
+    if (given && layer.lengths)
+      layer.initial.back() = clearEmptySequences(node, layer.initial.back(), layer.lengths);
   }
-  if (layer.lengths && node.isConstant(layer.lengths) &&
-      llvm::count(TRY(node.knownIntegers(Lengths)), steps) == batch)
-    layer.lengths = {};
   return layer;
 }
 
@@ -285,9 +296,18 @@ Expected<Results> lstm(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"GRU", 1, "FFF|FiF", gru},
-    {"LSTM", 1, "FFF|FiFFF", lstm},
-    {"RNN", 1, "FFF|FiF", rnn},
+    {"GRU", 1, "FFF|FiF",
+     "activation_alpha activation_beta activations clip direction hidden_size layout "
+     "linear_before_reset output_sequence",
+     gru},
+    {"LSTM", 1, "FFF|FiFFF",
+     "activation_alpha activation_beta activations clip direction hidden_size input_forget layout "
+     "output_sequence",
+     lstm},
+    {"RNN", 1, "FFF|FiF",
+     "activation_alpha activation_beta activations clip direction hidden_size layout "
+     "output_sequence",
+     rnn},
 };
 
 } // namespace

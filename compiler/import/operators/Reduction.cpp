@@ -16,12 +16,11 @@ struct Reduction {
     return node.reduceAxes(x, axes, node.flag("keepdims", true), combiner, transform, epilogue);
   }
 
-  /// `function` of the sum; integers take it as floats.
-  Tensor sumThen(Val (*term)(Val), Val (*function)(Val)) const {
-    return apply(Combiner::Sum, term, [&](ElementBuilder &, Val total) {
-      return total.isFloat() ? function(total)
-                             : castElement(function(castElement(total, DType::Float)), x.dtype);
-    });
+  /// `function` of the sum. Integers are summed as `wide`, since the sum may not fit their type
+  /// where the result does.
+  Tensor sumThen(DType wide, Val (*term)(Val), Epilogue function) const {
+    Reduction widened{node, isFloat(x.dtype) ? x : node.cast(x, wide), axes};
+    return node.cast(widened.apply(Combiner::Sum, term, function), x.dtype);
   }
 
   Node &node;
@@ -35,10 +34,7 @@ Expected<Results> reduction(Node &node) {
   Shape given = TRY(node.integersFrom("axes", 1));
   if (given.empty() && !node.flag("noop_with_empty_axes"))
     given = axesBetween(0, x.rank());
-  // Other runtimes let an axis be named twice.
-  llvm::sort(given);
-  given.erase(llvm::unique(given), given.end());
-  return Function({node, x, TRY(normalizeAxes(given, x.rank()))});
+  return Function({node, x, TRY(distinctAxes(given, x.rank()))});
 }
 
 Val square(Val x) { return x * x; }
@@ -49,17 +45,22 @@ Tensor greatest(const Reduction &r) { return r.apply(extremeOf(r.x.dtype, true))
 Tensor least(const Reduction &r) { return r.apply(extremeOf(r.x.dtype, false)); }
 Tensor sumSquare(const Reduction &r) { return r.apply(Combiner::Sum, square); }
 Tensor l1(const Reduction &r) { return r.apply(Combiner::Sum, abs); }
-Tensor l2(const Reduction &r) { return r.sumThen(square, sqrt); }
-Tensor logSum(const Reduction &r) { return r.sumThen(nullptr, log); }
+
+Tensor l2(const Reduction &r) {
+  return r.sumThen(DType::Double, square, [](ElementBuilder &, Val total) { return sqrt(total); });
+}
+
+Tensor logSum(const Reduction &r) {
+  return r.sumThen(DType::Float, nullptr, [](ElementBuilder &, Val total) { return log(total); });
+}
 
 Tensor mean(const Reduction &r) {
   Sizes sizes = r.x.sizes();
   Sizes over(llvm::map_range(r.axes, [&](int64_t axis) { return sizes[axis]; }));
-  return r.apply(Combiner::Sum, nullptr, [&](ElementBuilder &b, Val total) {
-    if (total.isFloat())
-      return total / convert(over.count(b), total.type());
-    Val wide = convert(total, b.ir().getI64Type(), total.isUnsigned());
-    return convert(wide / max(over.count(b), 1), total.type());
+  DType wide = isUnsigned(r.x.dtype) ? DType::UInt64 : DType::Int64;
+  return r.sumThen(wide, nullptr, [&](ElementBuilder &b, Val total) {
+    Val count = over.count(b);
+    return total / (total.isFloat() ? convert(count, total.type()) : max(count, 1));
   });
 }
 
@@ -117,23 +118,26 @@ Expected<Results> cumulative(Node &node) {
   });
 }
 
+constexpr llvm::StringLiteral reduceAttributes = "axes keepdims noop_with_empty_axes";
 constexpr llvm::StringLiteral knownAxes = "Constant `axes`";
 
 constexpr Operator operators[] = {
-    {"ArgMax", 1, "N", argExtreme<true>, Bounded::Yes},
-    {"ArgMin", 1, "N", argExtreme<false>, Bounded::Yes},
-    {"CumProd", 26, "Ni", cumulative<Combiner::Product>, Bounded::Yes, "Constant `axis`"},
-    {"CumSum", 11, "Ni", cumulative<Combiner::Sum>, Bounded::Yes, "Constant `axis`"},
-    {"ReduceL1", 1, "N|i", reduction<l1>, Bounded::Yes, knownAxes},
-    {"ReduceL2", 1, "N|i", reduction<l2>, Bounded::Yes, knownAxes},
-    {"ReduceLogSum", 1, "N|i", reduction<logSum>, Bounded::Yes, knownAxes},
-    {"ReduceLogSumExp", 1, "N|i", reduction<logSumExp>, Bounded::Yes, knownAxes},
-    {"ReduceMax", 1, "T|i", reduction<greatest>, Bounded::Yes, knownAxes},
-    {"ReduceMean", 1, "N|i", reduction<mean>, Bounded::Yes, knownAxes},
-    {"ReduceMin", 1, "T|i", reduction<least>, Bounded::Yes, knownAxes},
-    {"ReduceProd", 1, "N|i", reduction<prod>, Bounded::Yes, knownAxes},
-    {"ReduceSum", 1, "N|i", reduction<sum>, Bounded::Yes, knownAxes},
-    {"ReduceSumSquare", 1, "N|i", reduction<sumSquare>, Bounded::Yes, knownAxes},
+    {"ArgMax", 1, "N", "axis keepdims select_last_index", argExtreme<true>, Bounded::Yes},
+    {"ArgMin", 1, "N", "axis keepdims select_last_index", argExtreme<false>, Bounded::Yes},
+    {"CumProd", 26, "Ni", "exclusive reverse", cumulative<Combiner::Product>, Bounded::Yes,
+     "Constant `axis`"},
+    {"CumSum", 11, "Ni", "exclusive reverse", cumulative<Combiner::Sum>, Bounded::Yes,
+     "Constant `axis`"},
+    {"ReduceL1", 1, "N|i", reduceAttributes, reduction<l1>, Bounded::Yes, knownAxes},
+    {"ReduceL2", 1, "N|i", reduceAttributes, reduction<l2>, Bounded::Yes, knownAxes},
+    {"ReduceLogSum", 1, "N|i", reduceAttributes, reduction<logSum>, Bounded::Yes, knownAxes},
+    {"ReduceLogSumExp", 1, "N|i", reduceAttributes, reduction<logSumExp>, Bounded::Yes, knownAxes},
+    {"ReduceMax", 1, "T|i", reduceAttributes, reduction<greatest>, Bounded::Yes, knownAxes},
+    {"ReduceMean", 1, "N|i", reduceAttributes, reduction<mean>, Bounded::Yes, knownAxes},
+    {"ReduceMin", 1, "T|i", reduceAttributes, reduction<least>, Bounded::Yes, knownAxes},
+    {"ReduceProd", 1, "N|i", reduceAttributes, reduction<prod>, Bounded::Yes, knownAxes},
+    {"ReduceSum", 1, "N|i", reduceAttributes, reduction<sum>, Bounded::Yes, knownAxes},
+    {"ReduceSumSquare", 1, "N|i", reduceAttributes, reduction<sumSquare>, Bounded::Yes, knownAxes},
 };
 
 } // namespace

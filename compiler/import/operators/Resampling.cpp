@@ -71,20 +71,21 @@ llvm::Expected<Resampling> planResampling(const ResizeMethod &method, const Resi
                      axis.output);
 
   Resampling plan{static_cast<int64_t>(taps)};
+  plan.sources.reserve(plan.taps * axis.output);
   auto last = static_cast<double>(axis.input - 1);
   for (int64_t output = 0; output < axis.output; ++output) {
     double position = sourcePosition(method.coordinates, axis, output);
-    bool isInside = position >= 0 && position <= last;
-    plan.outside.push_back(!isInside && method.coordinates == "tf_crop_and_resize" ? 1 : 0);
-    if (plan.outside.back() != 0)
-      position = 0;
+    if (method.coordinates == "tf_crop_and_resize") {
+      bool isInside = position >= 0 && position <= last;
+      plan.outside.push_back(isInside ? 0 : 1);
+      position = isInside ? position : 0;
+    }
     if (!isNearest) {
       appendTaps(plan, method, axis.input, position, stretch);
       continue;
     }
     double nearest = nearestTo(position, method.rounding, axis.scale);
     plan.sources.push_back(static_cast<int64_t>(std::clamp(nearest, 0.0, last)));
-    plan.weights.push_back(1);
   }
   return plan;
 }

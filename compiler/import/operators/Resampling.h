@@ -31,10 +31,11 @@ struct ResizedAxis {
 
 struct Resampling {
   int64_t taps = 1;
-  /// Both are outputs x taps. Every source is in range.
+  /// Both are outputs x taps, but a single tap has no weight. Every source is in range.
   Shape sources;
   std::vector<double> weights;
-  /// 1 for each output that falls outside the input, and so takes the extrapolation value.
+  /// For `tf_crop_and_resize`: 1 for each output that falls outside the input, and so takes the
+  /// extrapolation value.
   Shape outside;
 };
 

@@ -196,9 +196,13 @@ Expected<Results> resize(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Resize", 10, "Tf", upsample},
-    {"Resize", 11, "T|ffi", resize, Bounded::No, "Constant `roi`, `scales` and `sizes`"},
-    {"Upsample", 1, "T|f", upsample, Bounded::No, "Constant `scales`"},
+    {"Resize", 10, "Tf", "mode", upsample},
+    {"Resize", 11, "T|ffi",
+     "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
+     "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
+     resize, Bounded::No, "Constant `roi`, `scales` and `sizes`"},
+    {"Upsample", 1, "T|f", "height_scale mode scales width_scale", upsample, Bounded::No,
+     "Constant `scales`"},
 };
 
 } // namespace

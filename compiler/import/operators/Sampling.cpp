@@ -176,6 +176,7 @@ struct Bin {
 Bin binOf(Node &node, ElementBuilder &b, const Sizes &sizes, int64_t axis, bool halfPixel) {
   Tensor regions = node.input(1);
   auto edge = [&](int64_t first) {
+    // A region is x1, y1, x2, y2.
     Val given = regions.read(b, {b.index(0), first + 3 - axis});
     return given * node.real("spatial_scale", 1) - (halfPixel ? 0.5 : 0.0);
   };
@@ -190,7 +191,8 @@ Bin binOf(Node &node, ElementBuilder &b, const Sizes &sizes, int64_t axis, bool 
     return bin;
   }
   // A region far larger than the image fails the run, which would otherwise take hours.
-  int64_t most = bin.size + 1024;
+  constexpr int64_t spareSamples = 1024;
+  int64_t most = bin.size + spareSamples;
   bin.samples = select(sizes[0].covers(b, b.index(0)), max(ceil(length), 0), length.like(0));
   bin.samples = b.guard(bin.samples <= most, bin.samples, graph::Fault::InvalidValue);
   bin.trips = toIndex(b, bin.samples, most + 1);
@@ -207,9 +209,10 @@ Expected<Results> roiAlign(Node &node) {
   TRY(node.size("sampling_ratio", 0, 0));
   Tensor images = TRY(node.broadcastTo(node.input(2), regions.sizes().slice(0, 1)));
   bool averages = TRY(node.choice("mode", {"avg", "max"})) == "avg";
-  bool halfPixel = TRY(node.choice("coordinate_transformation_mode",
-                                   {"half_pixel", "output_half_pixel"})) == "half_pixel" &&
-                   node.opset() >= 16;
+  constexpr llvm::StringLiteral coordinates = "coordinate_transformation_mode";
+  bool halfPixel = node.opset() >= 16;
+  if (node.has(coordinates))
+    halfPixel = TRY(node.choice(coordinates, {"half_pixel", "output_half_pixel"})) == "half_pixel";
   Sizes sizes = {regions.sizes()[0], x.dim(1), TRY(node.size("output_height", 1, 1)),
                  TRY(node.size("output_width", 1, 1))};
   TRY(checkShape(sizes.bounds()));
@@ -280,10 +283,14 @@ Expected<Results> deformConv(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"AffineGrid", 20, "Fi", affineGrid, Bounded::No, "Constant `size`"},
-    {"DeformConv", 19, "FFF|FF", deformConv, Bounded::No, "1 to 3 spatial axes"},
-    {"GridSample", 16, "Tf", gridSample, Bounded::No, "1 to 3 spatial axes"},
-    {"RoiAlign", 10, "FFi", roiAlign, Bounded::Yes, "Only the number of regions may be bounded"},
+    {"AffineGrid", 20, "Fi", "align_corners", affineGrid, Bounded::No, "Constant `size`"},
+    {"DeformConv", 19, "FFF|FF", "dilations group kernel_shape offset_group pads strides",
+     deformConv, Bounded::No, "1 to 3 spatial axes"},
+    {"GridSample", 16, "Tf", "align_corners mode padding_mode", gridSample, Bounded::No,
+     "1 to 3 spatial axes"},
+    {"RoiAlign", 10, "FFi",
+     "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
+     roiAlign, Bounded::Yes, "Only the number of regions may be bounded"},
 };
 
 } // namespace

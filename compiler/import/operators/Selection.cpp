@@ -29,7 +29,7 @@ Tensor nonZeroPositions(Node &node, const Tensor &x) {
       out[0].store(b, next, toInt64(b, linearize(at, x.shape())));
       return Vals{count[0] + convert(counts, count[0].type())};
     };
-    out[1].store(b, {}, b.loopNest("element", x.shape(), {Size(0).read(b)}, visit)[0]);
+    out[1].store(b, {}, b.loopNest("element", x.shape(), {toInt64(b, 0)}, visit)[0]);
   });
   return found[0].withSizes({Size(total, found[1].value)});
 }
@@ -74,8 +74,9 @@ Expected<Results> topK(Node &node) {
   Tensor x = node.input(0);
   int64_t axis = TRY(node.axis("axis", -1, x.rank()));
   Size length = x.sizes()[axis];
-  TRY(node.scalar(1));
-  Size k = node.input(1) ? TRY(node.knownSizes(1, length.bound))[0] : TRY(node.size("k", -1, 0));
+  TRY(node.scalar(1)); // checks that it is one number
+  Size k =
+      node.input(1) ? TRY(node.knownSizes(1, length.bound))[0] : TRY(node.requiredSize("k", 0));
   if (k.bound < 0 || k.bound > length.bound)
     return makeError("k is {0}, but axis {1} of {2} has {3}", k.bound, axis, x.str(), length.bound);
   Sizes sizes = x.sizes();
@@ -175,7 +176,7 @@ Expected<Results> unique(Node &node) {
       out[Counts].store(b, slot, out[Counts].load(b, slot) + 1);
       return Vals{total[0] + convert(isNew, group.type())};
     };
-    Val zero = Size(0).read(b);
+    Val zero = toInt64(b, 0);
     out[Total].store(b, {},
                      countUp(b, "place", zero, length.read(b), length.bound, {zero}, visit)[0]);
   });
@@ -186,10 +187,11 @@ Expected<Results> unique(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Compress", 9, "TB", compress, Bounded::Yes, "Gives a bounded size"},
-    {"NonZero", 9, "T", nonZero, Bounded::Yes, "Gives a bounded size"},
-    {"TopK", 1, "N|i", topK, Bounded::Yes, "A run-time `K` gives a bounded size"},
-    {"Unique", 11, "T", unique, Bounded::Yes, "Gives a bounded size"},
+    {"Compress", 9, "TB", "axis", compress, Bounded::Yes, "Gives a bounded size"},
+    {"NonZero", 9, "T", "", nonZero, Bounded::Yes, "Gives a bounded size"},
+    {"TopK", 1, "N|i", "axis k largest sorted", topK, Bounded::Yes,
+     "A run-time `K` gives a bounded size"},
+    {"Unique", 11, "T", "axis sorted", unique, Bounded::Yes, "Gives a bounded size"},
 };
 
 } // namespace

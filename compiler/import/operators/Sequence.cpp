@@ -54,8 +54,7 @@ Expected<Results> splitToSequence(Node &node) {
     for (int64_t left = x.dim(axis); left > 0 && std::ssize(lengths) <= maxNodes; left -= each)
       lengths.push_back(std::min(each, left));
   }
-  if (std::ssize(lengths) > maxNodes)
-    return makeError("a sequence may have {0} tensors", maxNodes);
+  TRY(node.countAsNodes(lengths.size()));
   Sequence parts;
   for (const Tensor &part : TRY(splitAxis(node, x, axis, lengths)))
     parts.items.push_back(split || node.flag("keepdims", true) ? part : node.pick(part, axis, 0));
@@ -115,18 +114,18 @@ Expected<Results> optionalGetElement(Node &node) {
 constexpr llvm::StringLiteral knownPosition = "Constant `position`";
 
 constexpr Operator operators[] = {
-    {"ConcatFromSequence", 11, "S", concatFromSequence, Bounded::Yes},
-    {"Optional", 15, "|?", optional, Bounded::Yes},
-    {"OptionalGetElement", 15, "?", optionalGetElement, Bounded::Yes},
-    {"OptionalHasElement", 15, "|?", optionalHasElement, Bounded::Yes},
-    {"SequenceAt", 11, "Si", sequenceAt, Bounded::Yes, knownPosition},
-    {"SequenceConstruct", 11, "T*", sequenceConstruct, Bounded::Yes},
-    {"SequenceEmpty", 11, "", sequenceConstruct},
-    {"SequenceErase", 11, "S|i", sequenceErase, Bounded::Yes, knownPosition},
-    {"SequenceInsert", 11, "ST|i", sequenceInsert, Bounded::Yes, knownPosition},
-    {"SequenceLength", 11, "S", sequenceLength, Bounded::Yes},
-    {"SequenceMap", 17, "S|?*", sequenceMap, Bounded::Yes},
-    {"SplitToSequence", 11, "T|i", splitToSequence, Bounded::Yes,
+    {"ConcatFromSequence", 11, "S", "axis new_axis", concatFromSequence, Bounded::Yes},
+    {"Optional", 15, "|?", "type", optional, Bounded::Yes},
+    {"OptionalGetElement", 15, "?", "", optionalGetElement, Bounded::Yes},
+    {"OptionalHasElement", 15, "|?", "", optionalHasElement, Bounded::Yes},
+    {"SequenceAt", 11, "Si", "", sequenceAt, Bounded::Yes, knownPosition},
+    {"SequenceConstruct", 11, "T*", "", sequenceConstruct, Bounded::Yes},
+    {"SequenceEmpty", 11, "", "dtype", sequenceConstruct},
+    {"SequenceErase", 11, "S|i", "", sequenceErase, Bounded::Yes, knownPosition},
+    {"SequenceInsert", 11, "ST|i", "", sequenceInsert, Bounded::Yes, knownPosition},
+    {"SequenceLength", 11, "S", "", sequenceLength, Bounded::Yes},
+    {"SequenceMap", 17, "S|?*", "body", sequenceMap, Bounded::Yes},
+    {"SplitToSequence", 11, "T|i", "axis keepdims", splitToSequence, Bounded::Yes,
      "Constant `split`, along a static axis"},
 };
 

@@ -37,8 +37,10 @@ Size inferredSize(Node &node, const Tensor &x, Sizes others) {
   int64_t divisor = 1;
   for (const Size &size : others)
     divisor *= size.extent ? 1 : size.bound;
-  if (!others.isBounded() && (divisor == 1 || !all.isBounded()))
-    return divisor == 1 ? node.count(all) : product(all.bounds()) / divisor;
+  if (!others.isBounded() && divisor == 1)
+    return node.count(all);
+  if (!others.isBounded() && !all.isBounded())
+    return product(all.bounds()) / divisor;
   return node.computeSize(product(all.bounds()) / divisor, [&](ElementBuilder &b) {
     Val total = all.count(b);
     return total / max(others.count(b), 1);
@@ -62,7 +64,8 @@ Expected<Results> reshape(Node &node) {
         return mismatch();
       size = x.sizes()[axis];
     } else if (size == -1 && !inferred) {
-      inferred = &(size = 1);
+      size = 1;
+      inferred = &size;
     }
   }
   TRY(checkShape(sizes.bounds()));
@@ -86,7 +89,7 @@ Expected<Results> flatten(Node &node) {
 
 Expected<Results> squeeze(Node &node) {
   Tensor x = node.input(0);
-  Shape axes = TRY(normalizeAxes(TRY(node.integersFrom("axes", 1)), x.rank()));
+  Shape axes = TRY(distinctAxes(TRY(node.integersFrom("axes", 1)), x.rank()));
   Sizes sizes;
   for (auto [axis, size] : llvm::enumerate(x.sizes())) {
     if (axes.empty() ? size != 1 : !llvm::is_contained(axes, axis))
@@ -99,6 +102,8 @@ Expected<Results> squeeze(Node &node) {
 
 Expected<Results> unsqueeze(Node &node) {
   Tensor x = node.input(0);
+  if (!node.input(1))
+    TRY(node.require("axes"));
   Shape given = TRY(node.integersFrom("axes", 1));
   int64_t rank = x.rank() + std::ssize(given);
   TRY(checkShape(Shape(rank, 1)));
@@ -148,7 +153,7 @@ Expected<Results> tile(Node &node) {
 Expected<Results> depthToSpace(Node &node) {
   Tensor x = node.input(0);
   TRY(expectRank(x, "the input", 4));
-  int64_t block = TRY(node.size("blocksize", 0, 1));
+  int64_t block = TRY(node.requiredSize("blocksize"));
   bool depthFirst = TRY(node.choice("mode", {"DCR", "CRD"})) == "DCR";
   if (x.dim(1) % (block * block) != 0)
     return makeError("{0} channels do not make blocks of {1} x {1}", x.dim(1), block);
@@ -165,7 +170,7 @@ Expected<Results> depthToSpace(Node &node) {
 Expected<Results> spaceToDepth(Node &node) {
   Tensor x = node.input(0);
   TRY(expectRank(x, "the input", 4));
-  int64_t block = TRY(node.size("blocksize", 0, 1));
+  int64_t block = TRY(node.requiredSize("blocksize"));
   if (x.dim(2) % block != 0 || x.dim(3) % block != 0)
     return makeError("{0} does not divide into blocks of {1} x {1}", x.str(), block);
   TRY(checkShape({block, block, x.dim(1)}));
@@ -177,20 +182,20 @@ Expected<Results> spaceToDepth(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"DepthToSpace", 1, "T", depthToSpace, Bounded::Batch},
-    {"Dropout", 1, "T|fB", dropout, Bounded::Yes, "Inference only"},
-    {"Expand", 8, "Ti", expand, Bounded::Yes, "Constant or bounded `shape`"},
-    {"Flatten", 1, "T", flatten, Bounded::Yes},
-    {"Identity", 1, "?", identity, Bounded::Yes},
-    {"Reshape", 1, "T|i", reshape, Bounded::Yes, "Constant or bounded `shape`"},
-    {"Shape", 1, "T", shape, Bounded::Yes},
-    {"Size", 1, "T", size, Bounded::Yes},
-    {"SpaceToDepth", 1, "T", spaceToDepth, Bounded::Batch},
-    {"Squeeze", 1, "T|i", squeeze, Bounded::Yes,
+    {"DepthToSpace", 1, "T", "blocksize mode", depthToSpace, Bounded::Batch},
+    {"Dropout", 1, "T|fB", "is_test ratio seed", dropout, Bounded::Yes, "Inference only"},
+    {"Expand", 8, "Ti", "", expand, Bounded::Yes, "Constant or bounded `shape`"},
+    {"Flatten", 1, "T", "axis", flatten, Bounded::Yes},
+    {"Identity", 1, "?", "", identity, Bounded::Yes},
+    {"Reshape", 1, "T|i", "allowzero shape", reshape, Bounded::Yes, "Constant or bounded `shape`"},
+    {"Shape", 1, "T", "end start", shape, Bounded::Yes},
+    {"Size", 1, "T", "", size, Bounded::Yes},
+    {"SpaceToDepth", 1, "T", "blocksize", spaceToDepth, Bounded::Batch},
+    {"Squeeze", 1, "T|i", "axes", squeeze, Bounded::Yes,
      "Constant `axes`; without them, bounded axes stay"},
-    {"Tile", 6, "Ti", tile, Bounded::Yes, "Constant or bounded `repeats`"},
-    {"Transpose", 1, "T", transpose, Bounded::Yes},
-    {"Unsqueeze", 1, "T|i", unsqueeze, Bounded::Yes, "Constant `axes`"},
+    {"Tile", 6, "Ti", "", tile, Bounded::Yes, "Constant or bounded `repeats`"},
+    {"Transpose", 1, "T", "perm", transpose, Bounded::Yes},
+    {"Unsqueeze", 1, "T|i", "axes", unsqueeze, Bounded::Yes, "Constant `axes`"},
 };
 
 } // namespace

@@ -35,6 +35,8 @@ Expected<Results> split(Node &node) {
   int64_t axis = TRY(node.axis("axis", 0, x.rank()));
   Shape lengths = TRY(node.integersFrom("split", 1));
   int64_t count = node.outputCount();
+  if (int64_t declared = node.integer("num_outputs", count); declared != count)
+    return makeError("it has {0} outputs, but 'num_outputs' is {1}", count, declared);
   if (lengths.empty())
     for (int64_t part = 0, each = ceilDiv(x.dim(axis), count); part < count; ++part)
       lengths.push_back(std::clamp<int64_t>(x.dim(axis) - part * each, 0, each));
@@ -65,6 +67,16 @@ struct Limit {
   Tensor scalar;
 };
 
+/// A bound on the positions that lie between two limits, in an axis of `length`.
+int64_t roomBetween(const Limit &start, const Limit &end, int64_t step, int64_t length) {
+  int64_t room = length;
+  if (step > 0 && end.range.min >= 0)
+    room = std::min(room, end.range.max);
+  if (step > 0 && start.range.min >= 0)
+    room -= std::min(room, start.range.min);
+  return room;
+}
+
 Tensor sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limit &start, const Limit &end,
                  int64_t step) {
   Size length = x.sizes()[axis];
@@ -76,11 +88,7 @@ Tensor sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limit &start, 
   }
 
   bool countsFromFront = step > 0 && start.range.min >= 0;
-  int64_t room = length.bound;
-  if (step > 0 && end.range.min >= 0)
-    room = std::min(room, end.range.max);
-  if (countsFromFront)
-    room -= std::min(room, start.range.min);
+  int64_t room = roomBetween(start, end, step, length.bound);
   // A window such as x[i : i + 1] has a static size, if it cannot pass an end of the axis.
   std::optional<int64_t> width = node.difference(end.scalar, start.scalar);
   bool isWindow = step > 0 && width >= 0;
@@ -144,10 +152,11 @@ Expected<Results> slice(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Concat", 1, "T*", concat, Bounded::Yes},
-    {"Slice", 1, "T|iiii", slice, Bounded::Yes,
+    {"Concat", 1, "T*", "axis", concat, Bounded::Yes},
+    {"Slice", 1, "T|iiii", "axes ends starts", slice, Bounded::Yes,
      "Constant `axes` and `steps`; run-time `starts` or `ends` give a bounded size"},
-    {"Split", 1, "T|i", split, Bounded::Yes, "Constant `split`, along a static axis"},
+    {"Split", 1, "T|i", "axis num_outputs split", split, Bounded::Yes,
+     "Constant `split`, along a static axis"},
 };
 
 } // namespace

@@ -60,9 +60,9 @@ Tensor hardmax(Node &node, const Tensor &x) {
 }
 
 constexpr Operator operators[] = {
-    {"Hardmax", 1, "F", alongAxis<hardmax>, Bounded::Yes},
-    {"LogSoftmax", 1, "F", alongAxis<logSoftmax>, Bounded::Yes},
-    {"Softmax", 1, "F", alongAxis<softmax>, Bounded::Yes},
+    {"Hardmax", 1, "F", "axis", alongAxis<hardmax>, Bounded::Yes},
+    {"LogSoftmax", 1, "F", "axis", alongAxis<logSoftmax>, Bounded::Yes},
+    {"Softmax", 1, "F", "axis", alongAxis<softmax>, Bounded::Yes},
 };
 
 } // namespace

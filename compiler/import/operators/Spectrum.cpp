@@ -58,10 +58,12 @@ Expected<Results> melWeightMatrix(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"BlackmanWindow", 17, "i", blackmanWindow, Bounded::No, "Constant `size`"},
-    {"HammingWindow", 17, "i", hammingWindow, Bounded::No, "Constant `size`"},
-    {"HannWindow", 17, "i", hannWindow, Bounded::No, "Constant `size`"},
-    {"MelWeightMatrix", 17, "iiiff", melWeightMatrix, Bounded::No,
+    {"BlackmanWindow", 17, "i", "output_datatype periodic", blackmanWindow, Bounded::No,
+     "Constant `size`"},
+    {"HammingWindow", 17, "i", "output_datatype periodic", hammingWindow, Bounded::No,
+     "Constant `size`"},
+    {"HannWindow", 17, "i", "output_datatype periodic", hannWindow, Bounded::No, "Constant `size`"},
+    {"MelWeightMatrix", 17, "iiiff", "output_datatype", melWeightMatrix, Bounded::No,
      "Constant `num_mel_bins` and `dft_length`"},
 };
 

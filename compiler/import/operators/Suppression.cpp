@@ -61,7 +61,7 @@ Val Suppression::choose(ElementBuilder &b, const Buffer &order) const {
   };
   Heap heap(b, order, inserted(b.indices(), 2, 0), 2, room,
             [&](Val lhs, Val rhs) { return precedesByKey(lhs, rhs, scoreOf, /*falling=*/true); });
-  Val zero = Size(0).read(b);
+  Val zero = toInt64(b, 0);
   Val count = min(scores.sizes()[2].read(b), room);
   Val candidates = countUp(b, "box", zero, count, room, {zero}, [&](Val box, const Vals &found) {
     heap.set(found[0], box);
@@ -99,7 +99,7 @@ Val Suppression::choose(ElementBuilder &b, const Buffer &order) const {
 Tensor listChosen(Node &node, const Tensor &order, const Tensor &counts, int64_t bound) {
   Size total(bound, node.reduceAxes(counts, {0, 1}, false, graph::Combiner::Sum).value);
   auto list = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    Val zero = Size(0).read(b);
+    Val zero = toInt64(b, 0);
     b.loopNest("group", counts.shape(), {zero}, [&](const Indices &group, const Vals &written) {
       Val count = counts.read(b, group);
       countUp(b, "box", zero, count, order.dim(2), [&](Val place) {
@@ -149,7 +149,8 @@ Expected<Results> nonMaxSuppression(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"NonMaxSuppression", 10, "FF|iFF", nonMaxSuppression, Bounded::Yes, "Gives a bounded size"},
+    {"NonMaxSuppression", 10, "FF|iFF", "center_point_box", nonMaxSuppression, Bounded::Yes,
+     "Gives a bounded size"},
 };
 
 } // namespace

@@ -1,5 +1,6 @@
 // The fused operators that ONNX Runtime's transformer optimiser writes.
 #include "compiler/import/operators/Elementwise.h"
+#include "compiler/import/operators/Gather.h"
 #include "compiler/import/operators/Heads.h"
 #include "compiler/import/operators/Normalization.h"
 #include "compiler/import/operators/Slicing.h"
@@ -8,15 +9,8 @@
 namespace castnn::onnx {
 namespace {
 
+/// The default `epsilon` of these operators.
 constexpr double fusedEpsilon = 1e-12;
-
-/// `x` plus a tensor that broadcasts to it, or null.
-Expected<Tensor> plus(Node &node, const Tensor &x, const Tensor &addend) {
-  if (!addend)
-    return x;
-  return node.elementwise(x.dtype, {x, TRY(node.broadcastTo(addend, x.sizes()))},
-                          [](ArrayRef<Val> in) { return in[0] + in[1]; });
-}
 
 template <Val (*Function)(Val)>
 Expected<Results> biased(Node &node) {
@@ -41,16 +35,6 @@ Expected<Results> skipNormalization(Node &node) {
   return Results{Datum(y), Datum(), Datum(), Datum(sum)};
 }
 
-Expected<Tensor> lookUp(Node &node, const Tensor &table, const Tensor &ids, const Shape &shape) {
-  TRY(expectRank(table, "an embedding", 2));
-  TRY(expectShape(table, "an embedding", {table.dim(0), shape[2]}));
-  Tensor rows = TRY(node.broadcastTo(ids, {shape[0], shape[1]}));
-  return node.map(table.dtype, shape, [&](ElementBuilder &b) {
-    Index row = checkedIndex(b, rows.read(b, {b.index(0), b.index(1)}), table.dim(0));
-    return table.read(b, {row, b.index(2)});
-  });
-}
-
 Expected<Results> embedLayerNormalization(Node &node) {
   Tensor ids = node.input(0);
   Tensor mask = node.input(7);
@@ -68,10 +52,13 @@ Expected<Results> embedLayerNormalization(Node &node) {
     positions = node.map(DType::Int64, {ids.dim(1)},
                          [](ElementBuilder &b) { return toInt64(b, b.index(0)); });
 
-  Tensor sum = TRY(lookUp(node, node.input(2), ids, shape));
-  sum = TRY(plus(node, sum, TRY(lookUp(node, node.input(3), positions, shape))));
+  auto embed = [&](size_t table, const Tensor &rows) {
+    return lookUpRows(node, node.input(table), "an embedding", rows, shape);
+  };
+  Tensor sum = TRY(embed(2, ids));
+  sum = TRY(plus(node, sum, TRY(embed(3, positions))));
   if (node.input(1))
-    sum = TRY(plus(node, sum, TRY(lookUp(node, node.input(4), node.input(1), shape))));
+    sum = TRY(plus(node, sum, TRY(embed(4, node.input(1)))));
   Tensor y = TRY(normalize(node, sum, shape, true, node.input(5), node.input(6), fusedEpsilon));
   Tensor lengths = node.fill(DType::Int32, {ids.dim(0)}, 0);
   if (mask)
@@ -117,7 +104,7 @@ Expected<Tensor> attend(Node &node, const Heads &heads, const Tensor &mask, cons
 }
 
 Expected<Heads> headsOf(Node &node, ArrayRef<Tensor> packed) {
-  int64_t count = TRY(node.size("num_heads", 0, 1));
+  int64_t count = TRY(node.requiredSize("num_heads"));
   return Heads{TRY(splitHeads(node, packed[0], count)), TRY(splitHeads(node, packed[1], count)),
                TRY(splitHeads(node, packed[2], count))};
 }
@@ -166,19 +153,23 @@ Expected<Results> multiHeadAttention(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"com.microsoft.Attention", 1, "FF|FiFFi", attention, Bounded::No,
-     "No rotary embedding, shared buffer or 4-D mask"},
-    {"com.microsoft.BiasGelu", 1, "FF", biased<gelu>, Bounded::Yes},
-    {"com.microsoft.EmbedLayerNormalization", 1, "|iiFFFFFii", embedLayerNormalization},
-    {"com.microsoft.FastGelu", 1, "F|F", biased<geluTanh>, Bounded::Yes},
-    {"com.microsoft.Gelu", 1, "F", unary<gelu>, Bounded::Yes},
-    {"com.microsoft.MultiHeadAttention", 1, "FFF|FiFFF", multiHeadAttention, Bounded::No,
+    {"com.microsoft.Attention", 1, "FF|FiFFi",
+     "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes "
+     "rotary_embedding_dim scale unidirectional",
+     attention, Bounded::No, "No rotary embedding, shared buffer or 4-D mask"},
+    {"com.microsoft.BiasGelu", 1, "FF", "", biased<gelu>, Bounded::Yes},
+    {"com.microsoft.EmbedLayerNormalization", 1, "|iiFFFFFii", "epsilon mask_index_type",
+     embedLayerNormalization},
+    {"com.microsoft.FastGelu", 1, "F|F", "", biased<geluTanh>, Bounded::Yes},
+    {"com.microsoft.Gelu", 1, "F", "", unary<gelu>, Bounded::Yes},
+    {"com.microsoft.MultiHeadAttention", 1, "FFF|FiFFF",
+     "mask_filter_value num_heads scale unidirectional", multiHeadAttention, Bounded::No,
      "Separate 3-D query, key and value"},
-    {"com.microsoft.QuickGelu", 1, "F", quickGelu, Bounded::Yes},
-    {"com.microsoft.SkipLayerNormalization", 1, "FFF|FF", skipNormalization<true>, Bounded::No,
-     "No mean or inverse deviation as outputs"},
-    {"com.microsoft.SkipSimplifiedLayerNormalization", 1, "FFF|F", skipNormalization<false>,
+    {"com.microsoft.QuickGelu", 1, "F", "alpha", quickGelu, Bounded::Yes},
+    {"com.microsoft.SkipLayerNormalization", 1, "FFF|FF", "epsilon", skipNormalization<true>,
      Bounded::No, "No mean or inverse deviation as outputs"},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", 1, "FFF|F", "epsilon",
+     skipNormalization<false>, Bounded::No, "No mean or inverse deviation as outputs"},
 };
 
 } // namespace

@@ -37,6 +37,8 @@ Tensor convolve(TensorBuilder &builder, const Tensor &x, const Tensor &filter, c
 Tensor pool(TensorBuilder &builder, graph::Combiner combiner, const Tensor &x, const Window &window,
             WindowEpilogue epilogue = nullptr);
 
+constexpr llvm::StringLiteral convAttributes = "auto_pad dilations group kernel_shape pads strides";
+
 /// Checks Conv's input and filter against each other and its attributes.
 Expected<Window> readConvWindow(Node &node, const Tensor &x, const Tensor &filter, int64_t groups);
 

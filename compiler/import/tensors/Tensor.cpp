@@ -38,7 +38,7 @@ Val Sizes::cover(ElementBuilder &b, ArrayRef<Index> indices) const {
 }
 
 Val Sizes::count(ElementBuilder &b) const {
-  Val count = Size(1).read(b);
+  Val count = toInt64(b, 1);
   for (const Size &size : *this)
     count = count * size.read(b);
   return count;

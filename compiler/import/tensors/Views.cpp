@@ -38,7 +38,7 @@ Tensor TensorBuilder::regather(const Tensor &x, const Sizes &sizes) {
     return b.guard(source.count(b) == sizes.count(b), value, Fault::InvalidValue);
   };
   return map(x.dtype, sizes, [&](ElementBuilder &b) {
-    Val position = Size(0).read(b);
+    Val position = toInt64(b, 0);
     for (auto [size, index] : llvm::zip_equal(sizes, b.indices()))
       position = position * size.read(b) + toInt64(b, index);
     position = checked(b, position);
@@ -206,7 +206,7 @@ Expected<Tensor> TensorBuilder::concatBounded(ArrayRef<Tensor> parts, int64_t ax
       });
       return Vals{written[0] + count};
     };
-    b.loop({"part", 0, counts.dim(0)}, {Size(0).read(b)}, copyPart);
+    b.loop({"part", 0, counts.dim(0)}, {toInt64(b, 0)}, copyPart);
   };
   return routine(fill(padded.dtype, sizes, 0), others, copyParts)[0];
 }

@@ -27,7 +27,7 @@ TEST(Manual, EndsWithTheImportersTable) {
 TEST(Manual, StatesTheLimits) {
   std::string manual = readManual();
   for (int64_t limit : {maxArgumentRank, maxRank, maxElements, maxNodes, maxNesting, maxFields,
-                        maxKnownElements, maxFoldedElements})
+                        maxSequenceItems, maxNumberLength, maxKnownElements, maxFoldedElements})
     EXPECT_NE(manual.find(llvm::formatv("| {0:N} |", limit).str()), std::string::npos) << limit;
 }
 
