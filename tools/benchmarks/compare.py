@@ -12,7 +12,6 @@ import argparse
 import json
 import os
 import shlex
-import statistics
 import subprocess
 import sys
 import time
@@ -29,8 +28,9 @@ import networks
 import numpy as np
 import onnx
 import tables
-from engines import Engine, EngineError
+from engines import Engine, EngineError, cpu_name, take_turns
 from figures import TITLES, ByEngine, Figures, ModelFigures
+from synthetic import random_array
 
 ROOT = Path(__file__).resolve().parents[2]
 STEPS = ["compile", "measure", "report"]
@@ -72,10 +72,7 @@ def prepare_peers(model: Path, folder: Path) -> Path:
         if value.name in entry.get("const", {}):
             feed[value.name] = np.array(entry["const"][value.name], dtype)
         elif (shape := shapes.get(value.name)) is not None:
-            drawn = (
-                random.normal(size=shape) if dtype.kind == "f" else random.integers(2, size=shape)
-            )
-            feed[value.name] = drawn.astype(dtype)
+            feed[value.name] = random_array(random, dtype, shape, integers=2)
             for dim, size in zip(kind.shape.dim, shape, strict=False):
                 has_unknown_sizes |= dim.dim_value != size
                 dim.dim_value = size
@@ -141,11 +138,7 @@ def measure_model(options: argparse.Namespace, folder: Path) -> ModelFigures:
                         raise
                     print(f"{folder.name}: {failure}", file=sys.stderr)
                     del files[name]
-            rounds = [
-                {name: engine.latency(options.seconds) for name, engine in engines.items()}
-                for _ in range(options.rounds)
-            ]
-        result.latency[str(threads)] = {e: statistics.median(r[e] for r in rounds) for e in engines}
+            result.latency[str(threads)] = take_turns(engines, options.rounds, options.seconds)
     for name in list(files) * (options.starts - 1):
         start(name, options.threads[0]).close()
 
@@ -159,13 +152,11 @@ def describe_setup(options: argparse.Namespace, folders: list[Path]) -> str:
     targets = {json.loads((folder / "net/net.json").read_text())["target"] for folder in folders}
     if len(targets) != 1 or (options.avx2 and targets != {"x86-avx2"}):
         sys.exit(f"{options.work} has bundles for {sorted(targets)}; run the compile step again")
-    cpu = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line]
     peers = [
         f"{TITLES[peer]} {version(peer)}" + " held to AVX2" * (options.avx2 and peer == "openvino")
         for peer in options.peers
     ]
-    machine = cpu[0].partition(": ")[2] if cpu else os.uname().machine
-    return f"{machine}; castnn for {targets.pop()}, {', '.join(peers)}"
+    return f"{cpu_name()}; castnn for {targets.pop()}, {', '.join(peers)}"
 
 
 def measure(options: argparse.Namespace, models: list[Path]) -> bool:

@@ -22,9 +22,8 @@ Run = Callable[[dict[str, Any]], Any]
 ENVIRONMENT = {
     "PYTHONPATH": str(Path(__file__).resolve().parents[1] / "python"),
     "OPENBLAS_NUM_THREADS": "1",  # or NumPy's idle threads compete for the cores
-    "ORT_DISABLE_TELEMETRY": "1",
-    "OPENVINO_TELEMETRY_OPTOUT": "1",
 }
+os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
 
 
 def start_castnn(castnn: Any, bundle: str, threads: int) -> Run:
@@ -42,9 +41,7 @@ def start_onnxruntime(onnxruntime: Any, model: str, threads: int) -> Run:
 
 def start_openvino(openvino: Any, model: str, threads: int, precision: str = "f32") -> Run:
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
-    settings["INFERENCE_PRECISION_HINT"] = (
-        precision  # by default it takes bf16 where the CPU has it
-    )
+    settings["INFERENCE_PRECISION_HINT"] = precision  # The default is bf16 where the CPU has it.
     request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
     return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)
 
@@ -144,6 +141,18 @@ class Engine:
             raise EngineError(f"{self.log.stem} failed; see {self.log}")
         self.process.send_signal(signal.SIGSTOP)
         return line
+
+
+def take_turns(engines: dict[str, Engine], rounds: int, seconds: float) -> dict[str, float]:
+    """Each engine's median latency over the rounds."""
+    turns = [{name: e.latency(seconds) for name, e in engines.items()} for _ in range(rounds)]
+    return {name: statistics.median(turn[name] for turn in turns) for name in engines}
+
+
+def cpu_name() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    return next(names, os.uname().machine)
 
 
 if __name__ == "__main__":

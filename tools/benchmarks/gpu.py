@@ -7,6 +7,7 @@ each waited for. castnn is not tuned, and each of its results is checked against
 
 import argparse
 import ctypes
+import os
 import statistics
 import subprocess
 import time
@@ -20,7 +21,6 @@ from typing import Any
 import networks
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from opencl_session import Session
 
@@ -37,6 +37,9 @@ def inputs_of(name: str, size: int) -> list[Any]:
 
 def prepare(name: str, size: int, castnn: Path, folder: Path) -> None:
     """Exports and compiles the work, saves ONNX Runtime's result, and fills the program cache."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
     torch.set_num_threads(2)
     model, inputs = folder.with_suffix(".onnx"), inputs_of(name, size)
     if name == "matmul":

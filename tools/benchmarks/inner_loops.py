@@ -9,9 +9,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import onnx
-from onnx import helper, numpy_helper
+from synthetic import Network
 
 ROOT = Path(__file__).resolve().parents[2]
 FLOOR = 0.9
@@ -47,21 +45,12 @@ class Layer:
     algorithm: str = "auto"
 
     def save(self, path: Path) -> None:
-        weights = np.random.default_rng(0).standard_normal(self.weights, np.float32)
+        net = Network()
         pads = [self.weights[-1] // 2] * 4 if self.operator == "Conv" else None
-        graph = helper.make_graph(
-            [
-                helper.make_node(self.operator, ["x", "w"], ["sums"], pads=pads),
-                helper.make_node("Relu", ["sums"], ["y"]),
-                # Pooling keeps a convolution channels-last, as it is inside a network.
-                helper.make_node("ReduceMax", ["y"], ["z"], axes=list(range(2, len(self.input)))),
-            ],
-            "layer",
-            [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, self.input)],
-            [helper.make_empty_tensor_value_info("z")],
-            [numpy_helper.from_array(weights, "w")],
-        )
-        onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
+        y = net.add("Relu", net.add(self.operator, "x", net.weight(*self.weights), pads=pads))
+        # Pooling keeps a convolution channels-last, as it is inside a network.
+        net.add("ReduceMax", y, axes=list(range(2, len(self.input))))
+        net.save(list(self.input), path)
 
 
 LAYERS = {

@@ -11,7 +11,6 @@ import argparse
 import json
 import logging
 import os
-import statistics
 import subprocess
 import sys
 from collections.abc import Callable
@@ -19,14 +18,15 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from unittest import mock
 
 import networks
 import numpy as np
 import onnx
-from engines import Engine
-from onnx import helper, numpy_helper
+from engines import Engine, cpu_name, take_turns
+from quantize import quantize_fully, quantize_to_nibbles, quantize_weights
+from synthetic import Network, random_feed
+from tables import table
 
 ROOT = Path(__file__).resolve().parents[2]
 CPU = Path("/proc/cpuinfo").read_text()
@@ -34,76 +34,12 @@ CPU = Path("/proc/cpuinfo").read_text()
 
 def write_decoder(path: Path) -> None:
     """One row through 100 million weights, as a language model's layers take one token."""
-    random, width, layers = np.random.default_rng(0), 2048, 24
-    weights = random.standard_normal((layers, width, width), np.float32) * (2 / width) ** 0.5
-    nodes = []
-    for k in range(layers):
-        nodes.append(helper.make_node("MatMul", [f"x{k}", f"w{k}"], [f"y{k}"], f"matmul{k}"))
-        nodes.append(helper.make_node("Relu", [f"y{k}"], [f"x{k + 1}"]))
-    x, y = (helper.make_tensor_value_info(f"x{k}", 1, [1, width]) for k in (0, layers))
-    initializers = [numpy_helper.from_array(w, f"w{k}") for k, w in enumerate(weights)]
-    graph = helper.make_graph(nodes, "decoder", [x], [y], initializers)
-    onnx.save(
-        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=10), path
-    )
-
-
-def random_feed(model: onnx.ModelProto, seed: int) -> dict[str, Any]:
-    random, feed = np.random.default_rng(seed), {}
-    for value in model.graph.input:
-        kind = value.type.tensor_type
-        dtype = helper.tensor_dtype_to_np_dtype(kind.elem_type)
-        shape = [dim.dim_value for dim in kind.shape.dim]
-        drawn = random.normal(size=shape) if dtype.kind == "f" else random.integers(999, size=shape)
-        feed[value.name] = drawn.astype(dtype)
-    return feed
-
-
-def quantize_weights(source: Path, path: Path) -> None:
-    """To int8, with a scale for each output channel."""
-    model = onnx.load(source)
-    initializers = {tensor.name: tensor for tensor in model.graph.initializer}
-    for node in list(model.graph.node):
-        if node.op_type in ("Conv", "MatMul") and node.input[1] in initializers:
-            name = node.input[1]
-            tensor, axis = initializers.pop(name), 0 if node.op_type == "Conv" else -1
-            weights = numpy_helper.to_array(tensor)
-            channels = np.moveaxis(weights, axis, -1)
-            scales = np.abs(channels).max(tuple(range(weights.ndim - 1))) / 127
-            codes = np.moveaxis(np.round(channels / scales), -1, axis).astype(np.int8)
-            parts = [f"{name}.codes", f"{name}.scales"]
-            tensor.CopyFrom(numpy_helper.from_array(codes, parts[0]))
-            model.graph.initializer.append(numpy_helper.from_array(scales, parts[1]))
-            model.graph.node.insert(
-                0, helper.make_node("DequantizeLinear", parts, [name], axis=axis)
-            )
-    onnx.save(model, path)
-
-
-def quantize_to_nibbles(source: Path, path: Path) -> None:
-    """The weights of matmuls, in blocks of 32. A convolutional network gets no such model."""
-    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
-
-    model = onnx.load(source)
-    if all(node.op_type != "Conv" for node in model.graph.node):
-        quantizer = MatMulNBitsQuantizer(model, block_size=32, is_symmetric=True)
-        quantizer.process()
-        quantizer.model.save_model_to_file(str(path))
-
-
-def quantize_fully(source: Path, path: Path) -> None:
-    """Statically for a convolutional network, and else dynamically."""
-    from onnxruntime import quantization
-
-    model, types = onnx.load(source), quantization.QuantType
-    if all(node.op_type != "Conv" for node in model.graph.node):
-        quantization.quantize_dynamic(source, path, weight_type=types.QInt8)
-        return
-    feeds = (random_feed(model, seed) for seed in range(1, 5))
-    reader = argparse.Namespace(get_next=lambda: next(feeds, None))
-    quantization.quantize_static(
-        source, path, reader, per_channel=True, activation_type=types.QUInt8
-    )
+    net, x, width = Network(), "x", 2048
+    for _ in range(24):
+        x = net.add(
+            "Relu", net.add("MatMul", x, net.weight(width, width, scale=(2 / width) ** 0.5))
+        )
+    net.save([1, width], path)
 
 
 @dataclass
@@ -168,17 +104,13 @@ def measure(options: argparse.Namespace, folder: Path, sources: dict[str, Path])
             with mock.patch.dict(os.environ, VARIANTS[key].environment):
                 engine = Engine(VARIANTS[key].engine, source, folder / key, options.threads)
             engines[key] = stack.enter_context(closing(engine))
-        rounds = [
-            {key: engine.latency(options.seconds) for key, engine in engines.items()}
-            for _ in range(options.rounds)
-        ]
+        latencies = take_turns(engines, options.rounds, options.seconds)
 
     cells, exact = {}, np.load(folder / "fp32/castnn.npy").astype(float)
     for key, source in sources.items():
         result = np.load(folder / key / f"{VARIANTS[key].engine}.npy")
         error = np.linalg.norm(result - exact) / np.linalg.norm(exact)
-        latency = statistics.median(turn[key] for turn in rounds)
-        cells[key] = f"{latency * 1e3:.3g} ms" + f", {error:.0e}" * (key != "fp32")
+        cells[key] = f"{latencies[key] * 1e3:.3g} ms" + f", {error:.0e}" * (key != "fp32")
         if source.is_dir():
             weights = json.loads((source / "net.json").read_text())["weight_bytes"]
             cells[key] += f", {weights / 1e6:.0f} MB"
@@ -223,11 +155,9 @@ def main() -> int:
         sources = {key: path for key, job in jobs[model].items() if (path := job.result())}
         columns.append(measure(options, options.work / model.stem, sources))
 
-    name = next((line.partition(": ")[2] for line in CPU.splitlines() if "model name" in line), "")
-    print(f"{name}; threads: {options.threads}. Latency, error and weights:\n")
-    rows = [["Precision", *(model.stem for model in models)], ["---"] * (len(models) + 1)]
-    rows += [[VARIANTS[key].title, *(cells.get(key, "") for cells in columns)] for key in keys]
-    print("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    print(f"{cpu_name()}; threads: {options.threads}. Latency, error and weights:\n")
+    rows = [[VARIANTS[key].title, *(cells.get(key, "") for cells in columns)] for key in keys]
+    print(table(["Precision", *(model.stem for model in models)], rows))
     return 0
 
 

@@ -14,47 +14,22 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto
+from synthetic import Network
 
 MB = 10**6
 DEFAULT_CASTNN = Path(__file__).resolve().parents[2] / "build" / "bin" / "castnn"
-
-
-class Network:
-    """Collects nodes and seeded weights; the input is named x."""
-
-    def __init__(self) -> None:
-        self.random = np.random.default_rng(0)
-        self.nodes: list[onnx.NodeProto] = []
-        self.weights: list[TensorProto] = []
-
-    def add(self, op_type: str, *inputs: str, **attributes: Any) -> str:
-        output = f"v{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op_type, inputs, [output], **attributes))
-        return output
-
-    def weight(self, *shape: int) -> str:
-        values = self.random.random(shape, np.float32)
-        self.weights.append(numpy_helper.from_array(values, f"w{len(self.weights)}"))
-        return str(self.weights[-1].name)
-
-    def save(self, shape: list[int], path: Path) -> None:
-        x = helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)
-        y = helper.make_empty_tensor_value_info(self.nodes[-1].output[0])
-        graph = helper.make_graph(self.nodes, "scaling", [x], [y], self.weights)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)])
-        onnx.save(model, path, save_as_external_data=True, location="weights")
 
 
 def residual_convolutions(net: Network, nodes: int) -> list[int]:
     x = "x"
     for _ in range(nodes // 4):
         y = net.add("Conv", x, net.weight(16, 16, 3, 3), pads=[1] * 4)
-        y = net.add("BatchNormalization", y, *(net.weight(16) for _ in range(4)))
+        scale, bias, mean = (net.weight(16) for _ in range(3))
+        variance = net.constant(1 + net.random.random(16, np.float32))
+        y = net.add("BatchNormalization", y, scale, bias, mean, variance)
         x = net.add("Relu", net.add("Add", x, y))
     return [1, 16, 14, 14]
 
@@ -74,6 +49,25 @@ def parallel_branches(net: Network, nodes: int) -> list[int]:
     return [64, 64]
 
 
+def transformer_layers(net: Network, nodes: int) -> list[int]:
+    x, tokens, width, heads = "x", 24, 32, 2
+
+    def dense(y: str) -> str:
+        return net.add("Add", net.add("MatMul", y, net.weight(width, width)), net.weight(width))
+
+    def head(y: str, order: list[int]) -> str:
+        y = net.add("Reshape", dense(y), net.constant([tokens, heads, -1]))
+        return net.add("Transpose", y, perm=order)
+
+    while len(net.nodes) < nodes:
+        y = net.add("LayerNormalization", x, net.weight(width))
+        scores = net.add("MatMul", head(y, [1, 0, 2]), head(y, [1, 2, 0]))
+        y = net.add("MatMul", net.add("Softmax", scores), head(y, [1, 0, 2]))
+        y = net.add("Transpose", y, perm=[1, 0, 2])
+        x = net.add("Add", x, dense(net.add("Reshape", y, net.constant([tokens, width]))))
+    return [tokens, width]
+
+
 def dense_layers(net: Network, megabytes: int) -> list[int]:
     """The weights are transposed and scaled, so every one of them is rewritten before packing."""
     x, width = "x", 2500
@@ -83,12 +77,36 @@ def dense_layers(net: Network, megabytes: int) -> list[int]:
     return [4, width]
 
 
+def half_layers(net: Network, megabytes: int) -> list[int]:
+    x, width = "x", 2500
+    for _ in range(megabytes * MB // (2 * width * width)):
+        halves = net.constant(net.random.random((width, width), np.float32).astype(np.float16))
+        x = net.add("Relu", net.add("MatMul", x, net.add("Cast", halves, to=TensorProto.FLOAT)))
+    return [4, width]
+
+
+def nibble_layers(net: Network, megabytes: int) -> list[int]:
+    """Four bits for each weight, which would take eight times the memory as floats."""
+    x, width, block = "x", 4096, 128
+    sizes = {"K": width, "N": width, "bits": 4, "block_size": block}
+    for _ in range(round(megabytes * MB / (width * width / 2))):
+        codes = net.constant(
+            net.random.integers(0, 256, (width, width // block, block // 2), np.uint8)
+        )
+        scales = net.weight(width, width // block)
+        x = net.add("MatMulNBits", x, codes, scales, domain="com.microsoft", **sizes)
+    return [1, width]
+
+
 Family = Callable[[Network, int], list[int]]
 FAMILIES: list[tuple[Family, int, str]] = [
     (residual_convolutions, 500, "nodes"),
     (elementwise_chain, 500, "nodes"),
     (parallel_branches, 500, "nodes"),
+    (transformer_layers, 500, "nodes"),
     (dense_layers, 100, "MB"),
+    (half_layers, 100, "MB"),
+    (nibble_layers, 100, "MB"),
 ]
 
 
@@ -97,7 +115,7 @@ def write_model(family: Family, size: int, path: Path) -> None:
     net.save(family(net, size), path)
 
 
-def measure(castnn: Path, family: Family, size: int) -> tuple[float, float, float]:
+def measure(options: argparse.Namespace, family: Family, size: int) -> tuple[float, float, float]:
     """CPU seconds, the peak of resident memory and the packed weights, both in MB."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -105,7 +123,8 @@ def measure(castnn: Path, family: Family, size: int) -> tuple[float, float, floa
         writer = multiprocessing.Process(target=write_model, args=(family, size, folder / "m.onnx"))
         writer.start()
         writer.join()
-        command = [castnn, "compile", folder / "m.onnx", "-o", folder / "out", "--emit", "source"]
+        command = [options.castnn, "compile", folder / "m.onnx", "-o", folder / "out"]
+        command += ["--emit", "source", "--target", options.target]
         with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
             _, status, usage = os.wait4(process.pid, 0)
         if status != 0:
@@ -117,13 +136,14 @@ def measure(castnn: Path, family: Family, size: int) -> tuple[float, float, floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--castnn", type=Path, default=DEFAULT_CASTNN)
-    castnn = parser.parse_args().castnn
+    parser.add_argument("--target", default="native")
+    options = parser.parse_args()
     print("| Model | Size | CPU time | Growth | Peak memory | Limit |")
     print("| --- | --- | --- | --- | --- | --- |")
     for family, small, unit in FAMILIES:
         earlier = None
         for size in (small, 10 * small):
-            seconds, peak, weights = measure(castnn, family, size)
+            seconds, peak, weights = measure(options, family, size)
             growth = f"{seconds / earlier:.1f}x" if earlier else ""
             earlier = seconds
             print(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from figures import TITLES, ByEngine, Figures, advantage, threads_title
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
+def table(header: list[str], rows: list[list[str]]) -> str:
     rule = ["---"] + ["---:"] * (len(header) - 1)
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, rule, *rows])
 
@@ -37,7 +37,7 @@ def markdown(figures: Figures) -> str:
     return "\n\n".join(
         [
             f"{figures.setup}. Cells read {' / '.join(TITLES[engine] for engine in engines)}.",
-            _table(["Model", *titles], speeds),
-            _table(["Model", *other_titles], others),
+            table(["Model", *titles], speeds),
+            table(["Model", *other_titles], others),
         ]
     )
