@@ -1,9 +1,8 @@
-# Finds MLIR, ONNX and the header-only libraries, and wraps each in one interface target.
+# Finds MLIR, and wraps what castnn links of it in one interface target.
 find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "castnn needs MLIR 22, and found ${LLVM_PACKAGE_VERSION}")
 endif()
-find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_program(MLIR_TABLEGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 

@@ -52,6 +52,8 @@ def bands(g):
     output_image(g, conv(wide, 7, 43, 1, 1))
     deep = conv(conv(image(g, 7, 5, 6), 139, 6, 1, 1), 139, 1, 3, 3, group=139, **SAME)
     output_image(g, g.Mul(deep, g.GlobalAveragePool(deep)))
+    stem = conv(image(g, 41, 37, 3), 19, 3, 2, 3)
+    output_image(g, g.MaxPool(stem, kernel_shape=[3, 3], strides=[2, 2], **SAME))
 
 
 def products(g):
@@ -87,7 +89,7 @@ def integers(g):
 
     grid, fine = [np.float32(2**-4), np.uint8(120)], [np.float32(2**-8), np.int8(0)]
     dense = [([13, 11, 3, 3], 1), ([7, 6, 2, 2], 1), ([13, 22, 1, 1], 1)]
-    for shape, groups in [*dense, ([21, 1, 3, 3], 21)]:
+    for shape, groups in [*dense, ([21, 1, 3, 3], 21), ([18, 2, 3, 3], 9)]:
         x, pads = image(g, 17, 14, shape[1] * groups, np.uint8), [shape[2] // 2] * 4
         y = g.QLinearConv(x, *grid, codes(*shape), *fine, *grid, group=groups, pads=pads)
         output_image(g, y)

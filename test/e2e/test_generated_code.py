@@ -11,8 +11,15 @@ from kernel_families import every_kernel_family
 WINOGRAD = ["winograd-f4x3", "winograd-f2x3", "winograd-f6x3", "winograd-f2x5", "winograd-f4x5"]
 OTHER_ALGORITHMS = {
     *["plain", "pointwise", "direct", "depthwise", "grouped", "dot", "window", "tiled", "rows"],
-    *["pointwise+depthwise+pointwise", "pointwise+depthwise+reduce", "attention"],
-    *["int8-pointwise", "int8-direct", "int8-depthwise", "int8-window", "int8-tiled"],
+    *["pointwise+depthwise+pointwise", "pointwise+depthwise+reduce", "direct+window", "attention"],
+    *[
+        "int8-pointwise",
+        "int8-direct",
+        "int8-depthwise",
+        "int8-grouped",
+        "int8-window",
+        "int8-tiled",
+    ],
 }
 FULL = pytest.mark.full
 

@@ -6,7 +6,6 @@ import struct
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from conformance.cases import all_cases
@@ -14,7 +13,6 @@ from harness import ROOT
 from random_graphs import generate
 
 MAX_BYTES = 4096
-onnxruntime.set_default_logger_severity(4)  # The random graphs try nodes that it refuses.
 
 
 def _conformance_models(stride):

@@ -13,45 +13,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from models import NETWORKS, Feed, Network, published_minilm
+from models import NETWORKS, Feed, published_minilm
+from reference import EXPORTERS, export, onnx_runtime
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tools" / "python"))
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("CASTNN", str(ROOT / "build" / "bin" / "castnn"))
 
 import castnn  # noqa: E402
 
 TOLERANCE = 1e-4
 """The relative L2 error allowed in each output."""
-EXPORTERS = ["torchscript", "dynamo"]
 CastnnError = (castnn.CompileError, castnn.RunError)
-
-
-def export(network: Network, module: Any, exporter: str, path: Path) -> None:
-    import torch
-
-    # Both exporters want tensors in and out, in order.
-    class Positional(torch.nn.Module):  # type: ignore[misc]
-        def __init__(self) -> None:
-            super().__init__()
-            self.inner = module
-
-        def forward(self, *inputs: Any) -> tuple[Any, ...]:
-            result = self.inner(**dict(zip(network.feed, inputs, strict=True)))
-            first = result[0] if isinstance(result, list) else result  # a detector's, by image
-            return tuple(first[name] for name in network.outputs)
-
-    torch.onnx.export(
-        Positional().eval(),
-        tuple(map(torch.from_numpy, network.feed.values())),
-        path,
-        input_names=list(network.feed),
-        output_names=network.outputs,
-        opset_version=18,
-        dynamo=exporter == "dynamo",
-        verbose=False,
-    )
 
 
 def files_of(name: str, options: argparse.Namespace) -> Iterator[tuple[str, Path, Feed]]:
@@ -64,22 +37,11 @@ def files_of(name: str, options: argparse.Namespace) -> Iterator[tuple[str, Path
         if not path.exists():
             module = network.load()
             try:
-                export(network, module, exporter, path)
+                export(module, network.feed, network.outputs, exporter, path)
             except RuntimeError as error:
                 report(name, exporter, f"PyTorch cannot export it ({type(error).__name__})")
                 continue
         yield exporter, path, network.feed
-
-
-def onnx_runtime(path: Path, optimized: bool = False) -> Any:
-    import onnxruntime
-
-    settings = onnxruntime.SessionOptions()
-    settings.log_severity_level = 3
-    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    if not optimized:
-        settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(str(path), settings)
 
 
 def compiled(path: Path, feed: Feed, target: str) -> castnn.Model:

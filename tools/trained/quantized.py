@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from check import ROOT, CastnnError, compiled, onnx_runtime
+from check import ROOT, CastnnError, compiled
 from models import Feed, minilm_sentences, photo_crops, published_minilm, trained_resnet50
 from numpy.typing import NDArray
+from reference import onnx_runtime
 
 SLACK = 1.1
 """One step of rounding that falls differently grows through the layers, so two engines that are

@@ -25,7 +25,7 @@ def reference_session(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.log_severity_level = 4  # an error is raised as well
+    onnxruntime.set_default_logger_severity(4)  # an error is raised as well
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
     return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
 
