@@ -80,8 +80,9 @@ def test_installed_package_recompiles_when_any_file_changes(tmp_path):
 
 
 def test_cross_build(tmp_path):
+    """The compiler is two words, as it is with a launcher such as ccache."""
     system = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"]
-    tools = ["-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
+    tools = ["-DCMAKE_CXX_COMPILER=env;aarch64-linux-gnu-g++", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
     out = configure(tmp_path / "app", BUILD, *system, *tools)
     call("cmake", "--build", out)
     assert call("qemu-aarch64", out / "app").stdout == "arm-neon 1 1"

@@ -129,6 +129,50 @@ def test_cache_follows_the_side_file(tmp_path, monkeypatch):
     assert [model(np.zeros(300, np.float32))[0][0] for model in (first, second, again)] == [1, 2, 1]
 
 
+def test_cache_follows_the_working_folder_and_mends_an_entry(tmp_path, monkeypatch):
+    g = Graph()
+    g.output(g.Add(g.input(np.array([0]), "x"), g.input(np.array([0]), "offset")))
+
+    def compile_in(folder):
+        monkeypatch.chdir(folder)
+        options = ["--const", "offset=offset.npy", "--cxxflags=-O0"]
+        return castnn.compile(g.model(), target="generic", options=options)
+
+    for offset in (1, 2):
+        (tmp_path / str(offset)).mkdir()
+        np.save(tmp_path / f"{offset}/offset.npy", [offset])
+        model = compile_in(tmp_path / str(offset))
+        assert model([10])[0].tolist() == [10 + offset]
+    (model.folder / "libmodel.so").unlink()
+    assert compile_in(tmp_path / "2")([10.0])[0].tolist() == [12]
+    with pytest.raises(TypeError, match="cannot hold"):
+        model([0.5])
+
+
+def test_cache_keeps_no_build_of_a_model_that_changed_meanwhile(tmp_path, monkeypatch):
+    def save(op, name):
+        g = Graph()
+        g.output(g.node(op, g.input([1])))
+        onnx.save(g.model(), tmp_path / name)
+
+    wrapper = tmp_path / "castnn"
+    wrapper.write_text(f'#!/bin/sh\nsleep 0.02\nmv newer.onnx m.onnx\nexec "{CASTNN}" "$@"\n')
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("CASTNN", str(wrapper))
+    monkeypatch.chdir(tmp_path)
+    save("Neg", "newer.onnx")
+    for expected in (-1, 1):
+        save("Abs", "m.onnx")
+        model = castnn.compile("m.onnx", target="generic", options=["--cxxflags=-O0"])
+        assert model([1])[0] == expected
+
+
+def test_a_compiler_that_is_not_there(monkeypatch):
+    monkeypatch.setenv("CASTNN", "no-such-castnn")
+    with pytest.raises(FileNotFoundError, match="no-such-castnn"):
+        castnn.compile(b"")
+
+
 def test_load_sees_a_rebuilt_bundle_and_pickles_external_weights(tmp_path):
     models = []
     for factor in (2, 3):

@@ -7,7 +7,9 @@ from ._compiler import program
 
 
 def main() -> None:
-    os.execv(program(), ["castnn", *sys.argv[1:]])
+    compiler = program()
+    os.environ.pop("CASTNN", None)  # It may name this very script.
+    os.execv(compiler, ["castnn", *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ import platform
 import shutil
 import subprocess
 import tempfile
+import time
+import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -29,7 +31,10 @@ class Proto(Protocol):
 
 def program() -> Path:
     """The compiler: the one that CASTNN names, else the wheel's own."""
-    return Path(shutil.which(os.environ.get("CASTNN", "")) or Path(__file__).parent / "bin/castnn")
+    name = os.environ.get("CASTNN") or Path(__file__).parent / "bin/castnn"
+    if found := shutil.which(name):
+        return Path(found)
+    raise FileNotFoundError(f"{name} is no program; install castnn's wheel, or set CASTNN to one")
 
 
 def _host() -> list[str]:
@@ -56,13 +61,16 @@ def _constant(value: ArrayLike | Proto, scratch: Path, number: int) -> str:
     return str(scratch / name)
 
 
-def _cached_bundle(model: Path, options: list[str], scratch: Path) -> Path:
-    """Finds or makes the bundle. `scratch` holds the files made for this call.
+def _cached_bundle(model: Path, options: list[str], scratch: Path, place: str) -> Path:
+    """Finds or makes the bundle. `scratch` holds the files made for this call, and `place` is the
+    working folder if an option may name a file by a relative path.
 
     Which other files a model reads shows only on compiling it. So the cache has a recipe that lists
     them, and the bundle's key covers the recipe and those files.
     """
+    start_ns = time.time_ns()
     words = [word.replace(str(scratch), "") for word in [*_host(), str(model), *options]]
+    words.append(place)
     recipe_key = _cache.digest([json.dumps(words).encode(), model, *sorted(scratch.iterdir())])
     recipe = _cache.root() / f"{recipe_key}.files"
 
@@ -70,8 +78,7 @@ def _cached_bundle(model: Path, options: list[str], scratch: Path) -> Path:
         return _cache.digest([recipe_key.encode(), *map(Path, files)])
 
     with suppress(OSError, ValueError):
-        entry = _cache.root() / bundle_key(json.loads(recipe.read_bytes()))
-        if entry.is_dir():
+        if entry := _cache.find(bundle_key(json.loads(recipe.read_bytes()))):
             return entry
 
     def build(folder: Path) -> str:
@@ -79,11 +86,15 @@ def _cached_bundle(model: Path, options: list[str], scratch: Path) -> Path:
         done = subprocess.run([*command, "--json", *options], capture_output=True)
         if done.returncode != 0:
             raise CompileError(done.stderr.decode(errors="replace").strip())
-        read = map(Path, json.loads(done.stdout)["depends_on"])
-        files = [str(file) for file in read if file != model and file.parent != scratch]
+        _, *others = json.loads(done.stdout)["depends_on"]
+        files = [file for file in others if Path(file).parent != scratch]
         recipe.write_text(json.dumps(files))
-        (folder / "libmodel.a").unlink()  # a further copy of the weights that nothing here uses
-        return bundle_key(files)
+        for archive in folder.glob("*.a"):
+            archive.unlink()  # a further copy of the weights that nothing here uses
+        key = bundle_key(files)
+        # If a file changed meanwhile, nobody knows which version was read: never find this again.
+        changed = any(os.stat(file).st_ctime_ns > start_ns for file in [model, *files])
+        return uuid.uuid4().hex if changed else key
 
     return _cache.add(build)
 
@@ -123,4 +134,4 @@ def compile(
         else:
             path = scratch / "model.onnx"
             path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
-        return Model(_cached_bundle(path, words, scratch), threads)
+        return Model(_cached_bundle(path, words, scratch, os.getcwd() if options else ""), threads)

@@ -43,9 +43,17 @@ def _address(array: Array) -> int:
         return array.ctypes.data
 
 
+def _convert(info: TensorInfo, numbers: ArrayLike) -> Array:
+    """Python's numbers take the input's type, but lose no fraction on the way."""
+    array = np.asarray(numbers, info.dtype)
+    if info.dtype.kind in "iub" and not np.array_equal(array, numbers):
+        raise TypeError(f"input {info.name!r} is {info.dtype}, which cannot hold these numbers")
+    return array
+
+
 def _bind_input(info: TensorInfo, value: ArrayLike, owners: list[Array]) -> bytes:
     """A tensor that points at the value. The array that owns its memory joins `owners`."""
-    array = np.asarray(value, None if hasattr(value, "dtype") else info.dtype)
+    array = np.asarray(value) if hasattr(value, "dtype") else _convert(info, value)
     if array.dtype != info.dtype and array.dtype.newbyteorder() != info.dtype:
         raise TypeError(f"input {info.name!r} is {array.dtype}, and must be {info.dtype}")
     shape, flags = array.shape, array.flags
@@ -61,7 +69,8 @@ def _bind_input(info: TensorInfo, value: ArrayLike, owners: list[Array]) -> byte
 
 
 def _view_output(info: TensorInfo, data: Array, tensor: tuple[int, ...]) -> Array:
-    shape = tensor[4 : 4 + tensor[3]]
+    rank = tensor[3]
+    shape = tensor[4 : 4 + rank]
     if bits := PACKED_BITS.get(info.onnx_type):
         data = unpack(data, bits, math.prod(shape))
     return np.ndarray(shape, info.dtype, data)
@@ -143,8 +152,7 @@ def _unpickle(files: dict[str, bytes], threads: int) -> Model:
             (folder / name).write_bytes(content)
         return key
 
-    entry = _cache.root() / key
-    return Model(entry if entry.is_dir() else _cache.add(write), threads)
+    return Model(_cache.find(key) or _cache.add(write), threads)
 
 
 def load(bundle: str | os.PathLike[str], threads: int = 0) -> Model:

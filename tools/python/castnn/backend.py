@@ -59,10 +59,10 @@ class PreparedModel(BackendRep):
 class CastnnBackend(Backend):
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **settings: Any) -> PreparedModel:
-        """`target`, `options` and `threads` go to `castnn.compile`."""
+        """`target`, `precision`, `options` and `threads` go to `castnn.compile`."""
         if not cls.supports_device(device):
             raise ValueError(f"the device must be CPU, not {device}; for a GPU use target='opencl'")
-        known = settings.keys() & {"target", "options", "threads"}
+        known = settings.keys() & {"target", "precision", "options", "threads"}
         return PreparedModel(model, {name: settings[name] for name in known})
 
     @classmethod
