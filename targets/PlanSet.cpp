@@ -1,3 +1,4 @@
+// Reads a plan's steps and buffers off the kernel dialect.
 #include "targets/PlanSet.h"
 
 #include "dialects/kernel/KernelOps.h"

@@ -5,10 +5,15 @@
 #include "targets/cpu/CpuTarget.h"
 #include "targets/opencl/OpenCLTarget.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 
 namespace castnn {
+
+static std::vector<CpuDescription> describeCpus() {
+  return {describeAvx2(), describeAvx512(), describeNeon(), describeGeneric()};
+}
 
 static CpuDescription describeHost() {
   llvm::Triple host(llvm::sys::getProcessTriple());
@@ -25,6 +30,13 @@ static CpuDescription describeHost() {
   return describeGeneric();
 }
 
+std::vector<llvm::StringRef> targetNames() {
+  std::vector<llvm::StringRef> names = {"native", "opencl"};
+  for (const CpuDescription &cpu : describeCpus())
+    names.push_back(cpu.name);
+  return names;
+}
+
 llvm::Expected<std::unique_ptr<Target>> createTarget(llvm::StringRef name,
                                                      const TargetOptions &options) {
   if (!isValidConvRequest(options.convAlgorithm))
@@ -33,14 +45,11 @@ llvm::Expected<std::unique_ptr<Target>> createTarget(llvm::StringRef name,
     return createCpuTarget(describeHost(), options);
   if (name == "opencl")
     return opencl::createOpenCLTarget(options);
-  std::string known = "native, opencl";
-  for (const CpuDescription &cpu :
-       {describeAvx512(), describeAvx2(), describeNeon(), describeGeneric()}) {
+  for (const CpuDescription &cpu : describeCpus())
     if (name == cpu.name)
       return createCpuTarget(cpu, options);
-    known += (", " + cpu.name).str();
-  }
-  return llvm::createStringError("unknown target '" + name + "'; the targets are " + known);
+  return llvm::createStringError("unknown target '" + name + "'; the targets are " +
+                                 llvm::join(targetNames(), ", "));
 }
 
 } // namespace castnn

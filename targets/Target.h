@@ -34,7 +34,9 @@ public:
   virtual std::vector<std::string> variantsToTune(mlir::Operation *op) const { return {}; }
 };
 
-/// "native" is the best CPU target of this machine.
+/// What `createTarget` takes. "native" is the best CPU target of this machine.
+std::vector<llvm::StringRef> targetNames();
+
 llvm::Expected<std::unique_ptr<Target>> createTarget(llvm::StringRef name,
                                                      const TargetOptions &options = {});
 

@@ -1,3 +1,4 @@
+// Wraps selection and generation as passes, and adds the clean-up of kernels.
 #include "targets/TargetPasses.h"
 
 #include "dialects/Registration.h"

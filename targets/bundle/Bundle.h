@@ -68,6 +68,8 @@ struct Bundle {
   std::string preamble() const;
 };
 
+inline bool isCompiled(const SourceFile &file) { return file.path.ends_with(".cpp"); }
+
 /// The bytes of a dense tensor of its full shape.
 int64_t maxBytes(const TensorInfo &tensor);
 

@@ -22,6 +22,28 @@ static bool hidesSystemHeader(llvm::StringRef name) {
   return llvm::is_contained(headers, name);
 }
 
+/// Whether a function of the bundle, such as NAME_create, would have a name that the C library or
+/// castnn's own header has taken. It would not compile, or replace the library's in the program.
+static bool hidesSystemFunction(llvm::StringRef name) {
+  static constexpr llvm::StringLiteral prefixes[] = {"aio",
+                                                     "argp",
+                                                     "castnn_model",
+                                                     "castnn_tensor",
+                                                     "castnn_variant",
+                                                     "cnd",
+                                                     "epoll",
+                                                     "gai",
+                                                     "memfd",
+                                                     "mtx",
+                                                     "posix_spawnattr",
+                                                     "sem",
+                                                     "thrd",
+                                                     "timer",
+                                                     "timerfd",
+                                                     "tss"};
+  return llvm::is_contained(prefixes, name) || name.starts_with("pthread_");
+}
+
 llvm::Error checkBundleName(llvm::StringRef name) {
   auto refuse = [&](const llvm::Twine &why) {
     return llvm::createStringError("the name '" + name + "' " + why + "; give another with --name");
@@ -33,6 +55,8 @@ llvm::Error checkBundleName(llvm::StringRef name) {
     return refuse("is longer than " + llvm::Twine(longestName) + " characters");
   if (hidesSystemHeader(name))
     return refuse("would hide the system's <" + name + ".h>");
+  if (hidesSystemFunction(name))
+    return refuse("would give a function, such as " + name + "_create, a name that is taken");
   return llvm::Error::success();
 }
 
@@ -41,7 +65,7 @@ std::string defaultBundleName(llvm::StringRef modelPath) {
   std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
   if (name.find_first_not_of('_') == std::string::npos)
     return "model";
-  if (llvm::isDigit(name[0]))
+  if (llvm::isDigit(name[0]) || hidesSystemFunction(name))
     return "model_" + name;
   return hidesSystemHeader(name) ? name + "_model" : name;
 }

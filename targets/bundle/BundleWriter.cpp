@@ -61,8 +61,6 @@ private:
   std::string clash;
 };
 
-bool isCompiled(const SourceFile &file) { return llvm::StringRef(file.path).ends_with(".cpp"); }
-
 void addCpuKernels(Sources &sources, const Bundle &bundle, const BundleTarget &target) {
   const std::string condition = bundle.condition(target);
   for (const Plan &plan : target.plans)

@@ -42,7 +42,7 @@ struct BundleOptions {
 llvm::Error writeBundle(const BundleOptions &options, llvm::ArrayRef<Plan> plans,
                         const WeightPool &weights);
 
-/// Fails unless `name` is a C identifier whose header would hide none of the system's.
+/// Fails unless `name` is a C identifier whose header and functions hide none of the system's.
 llvm::Error checkBundleName(llvm::StringRef name);
 
 /// A valid name made from the model's file name.

@@ -57,9 +57,10 @@ set_property(SOURCE @name@.cpp APPEND PROPERTY COMPILE_DEFINITIONS "CASTNN_BUILD
 
 std::string printCMakeLists(const Bundle &bundle, llvm::ArrayRef<std::string> sources) {
   // CMake keeps some target names for itself, and reads others as keywords where they are linked.
-  static constexpr llvm::StringLiteral reserved[] = {"all",     "clean", "debug",   "dl",
-                                                     "general", "help",  "install", "m",
-                                                     "package", "test",  "pthread", "optimized"};
+  static constexpr llvm::StringLiteral reserved[] = {
+      "all",        "clean",        "debug", "dl",      "general",   "help",       "install",
+      "m",          "package",      "test",  "pthread", "optimized", "edit_cache", "package_source",
+      "preinstall", "rebuild_cache"};
   const bool isReserved = llvm::is_contained(reserved, bundle.name);
   return fillIn(
       cmakePattern,

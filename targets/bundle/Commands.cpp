@@ -4,8 +4,9 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
+#include "llvm/Support/StringSaver.h"
 #include "llvm/Support/Threading.h"
 
 #include <atomic>
@@ -53,6 +54,14 @@ llvm::Error describeFailure(const Command &command, int status, llvm::StringRef 
 }
 
 } // namespace
+
+Command splitWords(llvm::StringRef text) {
+  llvm::BumpPtrAllocator allocator;
+  llvm::StringSaver saver(allocator);
+  llvm::SmallVector<const char *> words;
+  llvm::cl::TokenizeGNUCommandLine(text, saver, words);
+  return {words.begin(), words.end()};
+}
 
 llvm::Expected<std::vector<std::string>> runCommands(llvm::ArrayRef<Command> commands,
                                                      llvm::StringRef scratchFolder) {

@@ -13,6 +13,9 @@ namespace castnn {
 /// The path of a program, and its arguments.
 using Command = std::vector<std::string>;
 
+/// Splits flags as a POSIX shell splits words.
+Command splitWords(llvm::StringRef text);
+
 /// Starts the commands in order, as many at a time as there are cores, and returns what each wrote
 /// to its output and error streams. After a failure or an interrupt the others are stopped.
 llvm::Expected<std::vector<std::string>> runCommands(llvm::ArrayRef<Command> commands,

@@ -112,7 +112,7 @@ void printOperations(llvm::raw_ostream &os, const Bundle &bundle) {
     for (const OperationInfo &operation : plan.operations) {
       std::string nodes = llvm::join(operation.nodes, ", ");
       if (nodes.size() > longestNodeList)
-        nodes = nodes.substr(0, longestNodeList) + "...";
+        nodes = firstCharacters(nodes, longestNodeList).str() + "...";
       rows.push_back("{" + cStringLiteral(operation.name) + ", " + cStringLiteral(nodes) + "}");
     }
     lists.push_back(printArray(os, "Operation", "operations" + llvm::Twine(index), rows));

@@ -104,15 +104,12 @@ bool isReserved(llvm::StringRef word) {
       "co_await co_return co_yield compl complex concept const const_cast consteval constexpr "
       "constinit continue decltype default delete do double dynamic_cast else emit enum errno "
       "explicit export extern false far float for friend goto hyper i386 if imaginary import "
-      "inline "
-      "int interface linux long module mutable namespace near new noexcept noreturn not not_eq "
-      "nullptr operator or or_eq pascal private protected public register reinterpret_cast "
-      "requires "
-      "restrict return session short signals signed sizeof slots small static static_assert "
-      "static_cast stderr stdin stdout struct switch template this thread_local throw true try "
-      "typedef typeid typename typeof typeof_unqual union unix unsigned using virtual void "
-      "volatile "
-      "while xor xor_eq ";
+      "inline int interface linux long module mutable namespace near new noexcept noreturn not "
+      "not_eq nullptr operator or or_eq pascal private protected public register "
+      "reinterpret_cast requires restrict return session short signals signed sizeof slots small "
+      "static static_assert static_cast stderr stdin stdout struct switch template this "
+      "thread_local throw true try typedef typeid typename typeof typeof_unqual union unix "
+      "unsigned using virtual void volatile while xor xor_eq ";
   return word.ends_with("_t") || words.contains((" " + word + " ").str());
 }
 
@@ -125,6 +122,7 @@ struct Parameter {
 };
 
 std::vector<Parameter> nameParameters(const Bundle &bundle) {
+  constexpr size_t longestWord = 60;
   std::vector<Parameter> parameters;
   llvm::StringSet<> identifiers, macros;
   auto unique = [](llvm::StringSet<> &taken, const std::string &stem) {
@@ -135,13 +133,13 @@ std::vector<Parameter> nameParameters(const Bundle &bundle) {
   };
   auto add = [&](const TensorInfo &tensor, bool isInput) {
     const std::string role = isInput ? "input" : "output";
-    const std::string word = identifierPart(llvm::StringRef(tensor.name).take_front(60).lower());
+    const std::string word =
+        identifierPart(llvm::StringRef(tensor.name).take_front(longestWord).lower());
     const std::string qualified = word.empty() ? role : role + "_" + word;
-    const bool standsAlone = !word.empty() && !llvm::isDigit(word[0]) && !isReserved(word);
-    parameters.push_back({&tensor, isInput,
-                          unique(identifiers, standsAlone             ? word
-                                              : isReserved(qualified) ? qualified + "_data"
-                                                                      : qualified),
+    std::string identifier = word;
+    if (word.empty() || llvm::isDigit(word[0]) || isReserved(word))
+      identifier = isReserved(qualified) ? qualified + "_data" : qualified;
+    parameters.push_back({&tensor, isInput, unique(identifiers, identifier),
                           llvm::StringRef(unique(macros, bundle.name + "_" + qualified)).upper()});
   };
   for (const TensorInfo &input : bundle.inputs)

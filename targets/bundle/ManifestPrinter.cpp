@@ -1,8 +1,9 @@
 // Prints NAME.json, which describes the bundle to programs.
 #include "targets/bundle/BundleFiles.h"
 
+#include "compiler/support/JsonFile.h"
+
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/JSON.h"
 
 #include <set>
 
@@ -10,11 +11,6 @@ namespace castnn {
 namespace {
 
 using llvm::json::OStream;
-
-/// JSON cannot hold the bytes of a name that is not UTF-8.
-std::string utf8(const std::string &text) {
-  return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
-}
 
 /// Prints an array whose entries take one line each.
 template <typename Entry, typename Fields>
@@ -30,7 +26,7 @@ void printRows(OStream &json, llvm::StringRef key, const std::vector<Entry> &ent
 }
 
 void printTensor(OStream &json, const TensorInfo &tensor) {
-  json.attribute("name", utf8(tensor.name));
+  json.attribute("name", jsonText(tensor.name));
   json.attribute("dtype", tensor.dtype);
   json.attribute("shape", tensor.shape);
   json.attribute("max_bytes", maxBytes(tensor));
@@ -41,11 +37,8 @@ void printTensor(OStream &json, const TensorInfo &tensor) {
 }
 
 void printKernel(OStream &json, const OperationInfo &operation) {
-  json.attribute("name", utf8(operation.name));
-  json.attributeArray("nodes", [&] {
-    for (const std::string &node : operation.nodes)
-      json.value(utf8(node));
-  });
+  json.attribute("name", jsonText(operation.name));
+  json.attribute("nodes", jsonTexts(operation.nodes));
   json.attribute("algorithm", operation.algorithm);
   json.attribute("flops", operation.flops);
   json.attribute("bytes_moved", operation.bytesMoved);

@@ -41,6 +41,13 @@ std::string identifierPart(llvm::StringRef text) {
   return llvm::StringRef(part).rtrim('_').str();
 }
 
+llvm::StringRef firstCharacters(llvm::StringRef text, size_t bytes) {
+  auto continuesCharacter = [](unsigned char byte) { return (byte & 0xC0) == 0x80; };
+  while (bytes > 0 && bytes < text.size() && continuesCharacter(text[bytes]))
+    --bytes;
+  return text.take_front(bytes);
+}
+
 std::string fillIn(llvm::StringRef pattern,
                    llvm::ArrayRef<std::pair<llvm::StringRef, std::string>> values) {
   std::string text;

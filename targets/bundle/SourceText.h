@@ -19,6 +19,9 @@ std::string cCommentText(llvm::StringRef text);
 /// ASCII letters, digits and single inner underscores. May be empty or start with a digit.
 std::string identifierPart(llvm::StringRef text);
 
+/// As much of `text` as fits in `bytes`, without cutting a UTF-8 character in two.
+llvm::StringRef firstCharacters(llvm::StringRef text, size_t bytes);
+
 /// Replaces each `@key@` in `pattern` with its value, which is not searched in turn.
 std::string fillIn(llvm::StringRef pattern,
                    llvm::ArrayRef<std::pair<llvm::StringRef, std::string>> values);

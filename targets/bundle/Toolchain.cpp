@@ -7,11 +7,10 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
-#include "llvm/Support/StringSaver.h"
 
 namespace castnn {
 namespace {
@@ -84,21 +83,21 @@ public:
   llvm::Error build(llvm::ArrayRef<SourceFile> files) {
     if (llvm::Error error = probe())
       return error;
-    // GCC copies a source's path into its assembly unescaped, so it gets a plain link to such a
-    // path.
-    std::string plainLink;
+    // GCC copies a source's path into its assembly unescaped, so it gets a link with a plain path.
+    llvm::FileRemover linkRemover;
     if (!isPlain(sourceFolder)) {
       llvm::SmallString<128> temporary;
       llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, temporary);
-      plainLink = randomPath((isPlain(temporary) ? temporary.str() : "/tmp") + "/castnn-");
+      const std::string plainLink =
+          randomPath((isPlain(temporary) ? temporary.str() : "/tmp") + "/castnn-");
       if (const std::error_code error = llvm::sys::fs::create_link(sourceFolder, plainLink))
         return llvm::createFileError(plainLink, error);
+      linkRemover.setFile(plainLink);
       sourceFolder = plainLink + "/";
     }
-    llvm::Error error = compile(files);
-    if (!plainLink.empty())
-      std::remove(plainLink.c_str());
-    return error ? std::move(error) : link();
+    if (llvm::Error error = compile(files))
+      return error;
+    return link();
   }
 
 private:
@@ -116,7 +115,9 @@ private:
     if (!answers)
       return answers.takeError();
     macros = (*answers)[0];
-    archiver = llvm::StringRef((*answers)[1]).trim();
+    // Some flags, such as -v, make the compiler say more before its answer.
+    const llvm::StringRef said = llvm::StringRef((*answers)[1]).trim();
+    archiver = said.contains('\n') ? said.rsplit('\n').second : said;
     if (!defines("__GNUC__"))
       return llvm::createStringError("'" + compiler[0] +
                                      "' does not answer as GCC or Clang would; for another "
@@ -168,7 +169,7 @@ private:
   llvm::Error compile(llvm::ArrayRef<SourceFile> files) {
     std::vector<std::pair<size_t, Command>> jobs;
     for (const SourceFile &file : files) {
-      if (!llvm::StringRef(file.path).ends_with(".cpp"))
+      if (!isCompiled(file))
         continue;
       // The runtime's headers take about as long as this much kernel source.
       const size_t cost = file.text.size() + (usesRuntime(file) ? 30'000 : 0);
@@ -230,14 +231,6 @@ private:
 };
 
 } // namespace
-
-Command splitWords(llvm::StringRef text) {
-  llvm::BumpPtrAllocator allocator;
-  llvm::StringSaver saver(allocator);
-  llvm::SmallVector<const char *> words;
-  llvm::cl::TokenizeGNUCommandLine(text, saver, words);
-  return {words.begin(), words.end()};
-}
 
 llvm::Expected<Command> findCompiler(llvm::StringRef given) {
   return findCompiler(hostArchitecture, given);

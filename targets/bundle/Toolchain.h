@@ -6,9 +6,6 @@
 
 namespace castnn {
 
-/// Splits flags as a POSIX shell splits words.
-Command splitWords(llvm::StringRef text);
-
 /// The compiler that `--cxx` gave, or if it gave none, the usual one for this machine.
 llvm::Expected<Command> findCompiler(llvm::StringRef given);
 

@@ -22,7 +22,7 @@ static json::Object toObject(const std::map<std::string, T> &entries) {
 json::Object toJson(const TuningRecord &record) {
   json::Object object{{"format", recordFormat},
                       {"target", record.target},
-                      {"device", json::fixUTF8(record.device)},
+                      {"device", jsonText(record.device)},
                       {"variants", toObject(record.variants)}};
   json::Object seconds;
   for (const auto &[layer, times] : record.seconds)

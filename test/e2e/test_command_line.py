@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import shlex
+import signal
 import subprocess
 
 import numpy as np
@@ -31,10 +32,11 @@ def model(tmp_path):
 def test_each_command_has_help_and_every_option_is_in_the_manual():
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     commands = COMMANDS.findall(castnn("--help").stdout)
+    assert castnn("help", "--help").stdout == castnn("--help").stdout
     assert {"compile", "run", "verify", "bench", "inspect"} <= set(commands)
     for command in commands:
         text = castnn(command, "--help").stdout
-        assert text == castnn("help", command).stdout
+        assert text == castnn("help", command).stdout == castnn(command, "a", "-h").stdout
         options = re.findall(r"^  (-[-\w]+)", text, re.MULTILINE)
         assert "--json" in options
         assert [option for option in options if f"`{option}" not in manual] == []
@@ -69,6 +71,8 @@ def test_each_command_has_help_and_every_option_is_in_the_manual():
         ("bench a --threads 0", "from 1"),
         ("bench a --seconds soon", "not a number"),
         ("run a.json --target generic", "compiled already"),
+        ("tune a.json -o b.json", "compiled already"),
+        ("compile a --name timer", "timer_create"),
     ],
 )
 def test_wrong_usage(words, message):
@@ -138,6 +142,38 @@ def test_closed_output_is_a_status_and_not_a_signal():
     os.close(reader)
     assert subprocess.run([CASTNN, "--help"], stdout=writer).returncode == 1
     os.close(writer)
+
+
+def test_a_closed_stream_is_not_taken_for_a_file(model, tmp_path):
+    command = [CASTNN, "inspect", model, "--html", tmp_path / "page.html", "--json"]
+    done = subprocess.run(command, stderr=subprocess.PIPE, preexec_fn=lambda: os.close(1))
+    assert (done.returncode, b"standard output" in done.stderr) == (1, True)
+    assert (tmp_path / "page.html").read_text().endswith("</html>\n")
+
+
+def test_a_parent_that_ignores_children_hides_no_failure(model, tmp_path):
+    done = subprocess.run(
+        [CASTNN, "compile", model, "--dim=width=4", "-o", tmp_path / "out", "--cxx", "false"],
+        capture_output=True,
+        preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
+    )
+    assert b"'false' exited with status 1" in done.stderr
+
+
+def test_native_may_be_another_target_of_the_list(model, tmp_path):
+    options = ["--dim=width=4", "--name=net", "--emit=source"]
+    targets = "--target=native,x86-avx512,x86-avx2,arm-neon,generic"
+    castnn("compile", model, "-o", tmp_path / "out", *options, targets)
+    assert len(json.loads((tmp_path / "out/net.json").read_text())["variants"]) == 4
+    assert "net_run(" in (tmp_path / "out/net.h").read_text()
+
+
+def test_names_cannot_drive_the_terminal_beside_the_ir(tmp_path):
+    g = Graph()
+    g.output(g.Unheard(g.input([2]), name="a\x1b[2J\x9b2J"))
+    onnx.save(g.model(), tmp_path / "m.onnx")
+    message = castnn("compile", tmp_path / "m.onnx", "--emit-ir=imported", status=1).stderr
+    assert message.rstrip().replace("\n", "").isprintable()
 
 
 def test_a_terminal_shows_progress_but_no_escape_from_the_model(tmp_path):

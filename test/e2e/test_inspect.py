@@ -4,10 +4,11 @@ import itertools
 import json
 import re
 
+import numpy as np
 import onnx
 import pytest
 
-from harness import Graph, call, castnn, compile_model
+from harness import NATIVE, Graph, call, castnn, compile_model
 
 MARKUP = '</script><img src=x onerror="document.title=1">@SCRIPT@'
 
@@ -48,6 +49,19 @@ def test_report_describes_what_compile_makes(network):
             assert (
                 a["offset"] + a["bytes"] <= b["offset"] or b["offset"] + b["bytes"] <= a["offset"]
             )
+
+
+def test_report_follows_optimize_size_and_unpacks_shapes(tmp_path):
+    g = Graph(opset=21)
+    halves = g.Cast(g.normal(32, 32, 3, 3).astype(np.float16), to=onnx.TensorProto.FLOAT)
+    x = g.input([1, 32, 16, 16])
+    scaled = g.Mul(g.Conv(x, halves), g.normal(32, 1, 1))
+    g.output(g.Cast(scaled, to=onnx.TensorProto.INT4))
+    onnx.save(g.model(), tmp_path / "m.onnx")
+    report = json.loads(castnn("inspect", tmp_path / "m.onnx", "--optimize=size", "--json").stdout)
+    made = compile_model(g, tmp_path / "out", NATIVE, "--optimize=size", "--emit=source").manifest
+    assert report["outputs"][0]["shape"] == [1, 32, 14, 14]
+    assert [k["nodes"] for k in report["kernels"]] == [k["nodes"] for k in made["kernels"]]
 
 
 def test_model_that_does_not_compile_shows_all_it_lacks(tmp_path):

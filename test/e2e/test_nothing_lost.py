@@ -89,6 +89,52 @@ def test_a_signal_while_the_compiler_runs(folder, number):
     assert not folder.leftovers()
 
 
+def test_a_hangup_that_nohup_ignores(folder):
+    compiler = folder.root / "hangs-up"
+    compiler.write_text('#!/bin/sh\nkill -HUP $PPID\necho "it went on"\nexit 3\n')
+    compiler.chmod(0o755)
+    assert "it went on" in call("nohup", *folder.command("--cxx", compiler), status=1).stderr
+
+
+@pytest.mark.parametrize("depfile", ["missing/net.d", "out", "1.onnx"])
+def test_a_depfile_that_cannot_be_written(folder, depfile):
+    call(*folder.command("--emit=source", "--depfile", folder.root / depfile), status=1)
+    assert contents(folder.out) == folder.old
+
+
+def test_a_depfile_in_a_folder_that_the_compile_makes(tmp_path):
+    options = ["-o", "new/net", "--emit=source", "--depfile", "new/net.d"]
+    castnn("compile", ROOT / "samples/digits/digits.onnx", *options, cwd=tmp_path)
+    assert "digits.onnx" in (tmp_path / "new/net.d").read_text()
+
+
+@pytest.mark.parametrize("command", ["inspect --html", "bench --trace", "tune -o"])
+def test_no_command_writes_over_the_model(tmp_path, command):
+    model = small_network(8).model()
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="side")
+    (tmp_path / "link").symlink_to("m.onnx")
+    before = contents(tmp_path)
+    for file in before:
+        done = castnn(*command.split(), file, "m.onnx", cwd=tmp_path, status=1)
+        assert "would destroy the model" in done.stderr
+    assert contents(tmp_path) == before
+
+
+def test_a_file_is_written_through_a_link_and_keeps_its_mode(tmp_path):
+    page = tmp_path / ("p" * 255)
+    page.touch(0o600)
+    (tmp_path / "link").symlink_to(page)
+    (tmp_path / "stdout").symlink_to("/proc/self/fd/1")
+    inspect = [CASTNN, "inspect", ROOT / "samples/digits/digits.onnx", "--html"]
+    call(*inspect, tmp_path / "link")
+    assert page.stat().st_mode & 0o777 == 0o600
+    (tmp_path / "log").write_text("earlier\n")
+    with (tmp_path / "log").open("a") as log:
+        subprocess.run([*inspect, tmp_path / "stdout"], stdout=log, check=True)
+    assert (tmp_path / "log").read_text() == "earlier\n" + page.read_text()
+    assert page.read_text().startswith("<!DOCTYPE")
+
+
 def test_trouble_at_any_point_of_the_replacement(folder):
     trouble = folder.root / "trouble.so"
     call("gcc", "-shared", "-fPIC", PROGRAMS / "rename_trouble.c", "-o", trouble)

@@ -11,6 +11,7 @@ from onnx import numpy_helper
 from harness import NATIVE, ROOT, Graph, assert_close, castnn, compile_model, reference
 
 DIGITS = ROOT / "samples/digits/digits.onnx"
+QUICK = ["--target=generic", "--cxxflags=-O0"]
 
 
 def save(graph, path):
@@ -87,6 +88,25 @@ def test_run_widens_types_that_numpy_lacks_and_reports_a_status(tmp_path):
     assert "out of range" in castnn("run", bundle, "--input", tmp_path / "bad.npy", status=1).stderr
 
 
+def test_run_of_a_bundle_whatever_its_name_and_surroundings(tmp_path):
+    """`linux` is a macro of the C compiler."""
+    g = Graph()
+    g.output(*g.Add(g.input([300], "a=b"), g.normal(300), outputs=["y"]))
+    options = ["--weights=external", "--cxxflags=-v", *QUICK]
+    castnn("compile", save(g, tmp_path / "linux.onnx"), "-o", "net", *options, cwd=tmp_path)
+    np.save(tmp_path / "day=1.npy", g.feed["a=b"])
+    where = {"cwd": tmp_path, "env": {"CASTNN_WEIGHTS_DIR": tmp_path}}
+    castnn("run", "net", "--input", "a=b=day=1.npy", "-o", "results", **where)
+    assert_close(np.load(tmp_path / "results/y.npy"), reference(g)[0])
+    assert (tmp_path / "results").stat().st_mode == (tmp_path / "net").stat().st_mode
+
+
+def test_random_inputs_that_do_not_suit_are_named_as_the_cause(tmp_path):
+    g = Graph()
+    g.output(g.Gather(g.normal(2, 2), g.Add(g.input(np.zeros(64, np.int64)), np.int64(1))))
+    assert "--input" in castnn("verify", save(g, tmp_path / "m.onnx"), *QUICK, status=1).stderr
+
+
 def test_verify_against_the_evaluator():
     report = json.loads(castnn("verify", DIGITS, "--json").stdout)
     (output,) = report["checks"][0]["outputs"]
@@ -110,15 +130,45 @@ def test_verify_against_test_data(tmp_path):
     assert "1 of 20 elements differ; at [2, 3]" in second
     assert "'squash' (Tanh)" in second
     assert "evaluator agrees" in second
+    (tmp_path / "test_data_set_0/input_0.pb").unlink()
+    assert "input 'x' takes" in castnn("verify", tmp_path, *QUICK, status=1).stderr
+
+
+def test_verify_tells_rounding_from_a_fault(tmp_path):
+    """The mean of squares less the square of the mean loses digits as the mean grows."""
+    g = Graph()
+    x = g.input([16, 64])
+    for name, mean in [("touchy", 200), ("hopeless", 5000)]:
+        y = g.Add(x, np.float32(mean))
+        squares, average = g.ReduceMean(g.Mul(y, y), axes=[1]), g.ReduceMean(y, axes=[1])
+        g.output(*g.Sub(squares, g.Mul(average, average), outputs=[name]))
+    g.output(*g.Tanh(x, outputs=["calm"]))
+    model, samples = save(g, tmp_path / "m.onnx"), g.feed[x]
+
+    def verdicts(*options, status):
+        rows = castnn("verify", model, *QUICK, *options, status=status).stdout.splitlines()
+        return [row.split("]")[1].split()[0] for row in rows if row.startswith("  ")]
+
+    assert verdicts("--output=touchy", status=0) == ["ok"]
+    assert verdicts(status=1) == ["ok", "UNDECIDED", "ok"]
+
+    variance = samples.var(1, keepdims=True)
+    save_tensor(samples, tmp_path / "data/input_0.pb")
+    for number, right in enumerate([variance, variance, np.tanh(samples)]):
+        save_tensor(
+            right * np.float32([-1, 1, 1.01][number]), tmp_path / f"data/output_{number}.pb"
+        )
+    assert verdicts("--data", tmp_path / "data", status=1) == ["WRONG", "UNDECIDED", "WRONG"]
 
 
 def test_verify_names_the_first_node_that_differs(tmp_path):
     # Winograd's rounding is a real difference, which a tight enough tolerance brings out.
     g = Graph()
+    late = g.input([8], "late", declared=["n"])  # The values before the last node do not need it.
     x = g.Abs(g.Neg(g.input([1, 8, 8, 8])))
     y = g.Conv(x, g.normal(8, 8, 3, 3), pads=[1] * 4, name="culprit")
-    g.output(g.Max(g.Relu(g.Neg(y)), x))
-    options = ["--conv-algorithm", "winograd", "--tolerance", "1e-9", "--json"]
+    g.output(g.Max(g.Relu(g.Neg(y)), x, late))
+    options = ["--conv-algorithm", "winograd", "--tolerance", "1e-9", "--dim=n=8", "--json"]
     report = json.loads(castnn("verify", save(g, tmp_path / "m.onnx"), *options, status=1).stdout)
     assert report["checks"][0]["first_difference"] == {"node": "culprit", "operator": "Conv"}
 

@@ -57,9 +57,13 @@ static mlir::LogicalResult emitSource(const std::string &path, std::string targe
   PlanSet plans;
   if (failed(plans.add(*module, **target, "")))
     return mlir::failure();
-  for (const SourceFile &source : plans.plans().front().sources)
+  const Plan &plan = plans.plans().front();
+  for (const SourceFile &source : plan.sources)
     if (!source.path.ends_with(".h"))
       llvm::outs() << source.text;
+  llvm::outs() << plan.devicePrelude;
+  for (const DeviceKernel &kernel : plan.deviceKernels)
+    llvm::outs() << kernel.source;
   return mlir::success();
 }
 

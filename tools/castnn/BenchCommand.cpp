@@ -1,6 +1,7 @@
 // `castnn bench`: times a model or a bundle, whole and kernel by kernel.
 #include "compiler/import/onnx/Errors.h"
 #include "tools/castnn/Files.h"
+#include "tools/castnn/FilesRead.h"
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/castnn/bench/Profile.h"
@@ -28,7 +29,9 @@ class BenchCommand : public Subcommand {
 
   llvm::Error run(llvm::ArrayRef<llvm::StringRef> operands) override {
     TRY(checkOneOperand(operands, "model or bundle"));
-    const Job job = TRY(Job::prepare(TRY(model.forModelOrBundle(operands[0], table)), inputs));
+    const CompileOptions options = TRY(model.forModelOrBundle(operands[0], table));
+    TRY(checkOutputFile(trace, options));
+    const Job job = TRY(Job::prepare(options, inputs));
     const Manifest &manifest = job.manifest();
     if (job.runner->isEmulated())
       printNote("this bundle runs under an emulator, so the times say nothing of real hardware");

@@ -1,32 +1,20 @@
 // `castnn compile`: turns a model into a bundle.
 #include "compiler/import/onnx/Errors.h"
 #include "tools/castnn/Files.h"
+#include "tools/castnn/FilesRead.h"
 #include "tools/castnn/ModelOptions.h"
-#include "tools/castnn/ModelSummary.h"
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/castnn/execute/Manifest.h"
 
-#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 using llvm::Error;
 using llvm::StringRef;
 
 namespace castnn::cli {
 namespace {
-
-/// The files whose contents decide the bundle.
-llvm::Expected<std::vector<std::string>> filesRead(const CompileOptions &options) {
-  std::vector<std::string> named = {options.modelPath}, files;
-  llvm::append_range(named, TRY(summarizeModel(options.modelPath)).sideFiles);
-  llvm::append_range(named, llvm::make_second_range(options.imports.front().consts));
-  llvm::append_values(named, options.target.tuningRecord, options.target.deviceProfile);
-  for (const std::string &name : named)
-    if (llvm::sys::fs::is_regular_file(name))
-      files.push_back(absolutePath(name));
-  return files;
-}
 
 std::string escapeForMake(StringRef path) {
   std::string escaped;
@@ -53,9 +41,9 @@ class CompileCommand : public Subcommand {
     table.add(
         "--emit-ir STAGE",
         "Print the IR in place of a bundle: imported, optimized, selected, planned or kernels.",
-        [this](StringRef value) {
-          stage = parseStage(value);
-          return parseChoice(value, llvm::to_vector_of<StringRef>(stageNames())).takeError();
+        [this](StringRef value) -> Error {
+          stage = static_cast<Stage>(TRY(parseChoice(value, stageNames())));
+          return Error::success();
         });
     table.add("--depfile FILE", "List the files that were read, as a rule for Make or Ninja.",
               depfile);
@@ -74,10 +62,37 @@ class CompileCommand : public Subcommand {
     options.bundle.folder = folder;
     options.bundle.emit = emit;
     options.emitIr = stage;
-    if (stage) // Progress would land in the middle of the IR.
-      options.report = reportToStandardError;
+    if (stage) {
+      // Progress would land in the middle of the IR.
+      options.report = withoutMessages(Message::Progress, options.report);
+      return compileAndReport(options);
+    }
+    if (!depfileNeedsBundleFolder())
+      TRY(checkOutputFile(depfile, options));
     TRY(compileAndReport(options));
-    return stage ? Error::success() : report(options);
+    return report(options);
+  }
+
+  /// Whether the depfile's folder is missing now, but will be made for the bundle.
+  bool depfileNeedsBundleFolder() const {
+    auto tidy = [](const llvm::Twine &path) {
+      llvm::SmallString<256> text(absolutePath(path));
+      llvm::sys::path::remove_dots(text, /*remove_dot_dot=*/true);
+      return std::string(text) + "/";
+    };
+    const std::string parent = tidy(llvm::sys::path::parent_path(depfile));
+    return !llvm::sys::fs::exists(parent) && tidy(folder).starts_with(parent);
+  }
+
+  Error writeDepfile(const std::string &stem, llvm::ArrayRef<std::string> files) const {
+    const std::string product =
+        emit == BundleOptions::Emit::Library ? "lib" + stem + ".a" : stem + ".h";
+    return writeFile(depfile, [&](llvm::raw_ostream &out) {
+      out << escapeForMake(absolutePath(folder + "/" + product)) << ':';
+      for (const std::string &file : files)
+        out << " \\\n  " << escapeForMake(file);
+      out << '\n';
+    });
   }
 
   Error report(const CompileOptions &options) const {
@@ -87,14 +102,7 @@ class CompileCommand : public Subcommand {
     if (json || !depfile.empty())
       files = TRY(filesRead(options));
     if (!depfile.empty())
-      TRY(writeFile(depfile, [&](llvm::raw_ostream &out) {
-        std::string product =
-            emit == BundleOptions::Emit::Library ? "lib" + stem + ".a" : stem + ".h";
-        out << escapeForMake(absolutePath(folder + "/" + product)) << ':';
-        for (const std::string &file : files)
-          out << " \\\n  " << escapeForMake(file);
-        out << '\n';
-      }));
+      TRY(writeDepfile(stem, files));
 
     if (json) {
       printJson(llvm::json::Object{{"manifest", jsonText(absolutePath(manifestPath))},

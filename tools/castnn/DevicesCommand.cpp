@@ -1,13 +1,13 @@
 // `castnn devices`: lists what this machine can run models on, and tries a model on each device.
 #include "compiler/import/onnx/Errors.h"
+#include "compiler/support/JsonFile.h"
 #include "runtime/castnn_cpu_features.h"
 #include "targets/opencl/host/Devices.h"
 #include "targets/opencl/host/LocalSession.h"
-#include "tools/castnn/Files.h"
 #include "tools/castnn/ModelOptions.h"
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
-#include "tools/castnn/devices/Plans.h"
+#include "tools/castnn/execute/Plans.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/TargetParser/Host.h"
@@ -136,7 +136,7 @@ class DevicesCommand : public Subcommand {
       const Plans plans =
           TRY(compileToPlans(options, *TRY(createTarget("opencl", options.target))));
       for (auto [number, device] : llvm::enumerate(machine.devices)) {
-        showProgress("trying " + printable(device.info.name));
+        showProgress("Trying " + llvm::StringRef(device.info.name));
         if (device.obstacle.empty())
           device.obstacle = obstacleTo(plans, number);
       }

@@ -1,24 +1,22 @@
-// Reads and writes the files that the subcommands deal in.
+// The paths that users name, and the single files that the subcommands write.
 #pragma once
 
-#include "llvm/Support/JSON.h"
+#include "compiler/support/JsonFile.h"
 
 namespace castnn::cli {
 
 std::string absolutePath(const llvm::Twine &path);
 
-/// Replaces `path` at once, or leaves it as it was.
-llvm::Error writeFile(const llvm::Twine &path, llvm::function_ref<void(llvm::raw_ostream &)> print);
+/// Splits `NAME=FILE`. Both may hold a `=`, so the name ends at the last one that has a file after
+/// it, or else at the last of all.
+std::pair<llvm::StringRef, llvm::StringRef> splitNameAndFile(llvm::StringRef pair);
 
-/// The file must hold one object. An error names the file.
-llvm::Expected<llvm::json::Value> readJsonFile(llvm::StringRef path);
+/// Replaces the file that `path` leads to at once, or leaves it as it was. A pipe, a device or one
+/// of this process's own streams is just written to.
+llvm::Error writeFile(const llvm::Twine &path, llvm::function_ref<void(llvm::raw_ostream &)> print);
 llvm::Error writeJsonFile(const llvm::Twine &path, const llvm::json::Value &value);
 
-/// Prints the result of `--json` to standard output.
-void printJson(const llvm::json::Value &value);
-
-/// A JSON string of any bytes; those that are not UTF-8 are replaced.
-llvm::json::Value jsonText(llvm::StringRef text);
-llvm::json::Array jsonTexts(llvm::ArrayRef<std::string> texts);
+/// Fails where `writeFile` would for a reason that shows beforehand, such as a missing folder.
+llvm::Error checkWritable(llvm::StringRef path);
 
 } // namespace castnn::cli

@@ -1,8 +1,10 @@
 // `castnn inspect`: shows what a model is, and what castnn makes of it.
 #include "compiler/import/onnx/Errors.h"
 #include "tools/castnn/Files.h"
+#include "tools/castnn/FilesRead.h"
 #include "tools/castnn/ModelOptions.h"
 #include "tools/castnn/Subcommand.h"
+#include "tools/castnn/Terminal.h"
 #include "tools/castnn/execute/Manifest.h"
 #include "tools/castnn/inspect/Report.h"
 
@@ -10,11 +12,10 @@ namespace castnn::cli {
 namespace {
 
 /// Reads what `castnn bench --profile --json` printed, which must be about the report's kernels.
-llvm::Expected<llvm::json::Value> readProfile(llvm::StringRef path, const Report &report) {
-  llvm::json::Value profile = TRY(readJsonFile(path));
-  const llvm::json::Object *fields = profile.getAsObject();
-  const llvm::json::Array *timed = fields ? fields->getArray("kernels") : nullptr;
-  if (!timed || !fields->get("median_seconds"))
+llvm::Expected<llvm::json::Object> readProfile(llvm::StringRef path, const Report &report) {
+  llvm::json::Object profile = TRY(parseFile(path, parseJsonObject));
+  const llvm::json::Array *timed = profile.getArray("kernels");
+  if (!timed || !profile.get("median_seconds"))
     return onnx::makeError("{0} is no profile; `castnn bench --profile --json` prints one", path);
 
   std::map<llvm::StringRef, llvm::StringRef> algorithms;
@@ -50,7 +51,9 @@ class InspectCommand : public Subcommand {
           "inspect needs the model itself; a bundle's NAME.json describes the bundle");
     if (!profile.empty() && page.empty())
       return usageError("--profile is for the page; add --html FILE");
-    Report report = TRY(inspectModel(TRY(model.forModel(operands[0]))));
+    const CompileOptions options = TRY(model.forModel(operands[0]));
+    TRY(checkOutputFile(page, options));
+    Report report = TRY(inspectModel(options));
 
     if (!page.empty()) {
       llvm::json::Object contents = toJson(report);

@@ -1,14 +1,10 @@
 // The `castnn` program: picks the subcommand, and turns its result into an exit status.
+#include "tools/castnn/Process.h"
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
 
 #include "llvm/Support/Format.h"
-#include "llvm/Support/Signals.h"
 #include "llvm/Support/raw_ostream.h"
-
-#include <csignal>
-#include <new>
-#include <unistd.h>
 
 using namespace castnn::cli;
 using castnn::suggestion;
@@ -46,7 +42,7 @@ llvm::Error runSubcommand(const Entry &subcommand, llvm::ArrayRef<StringRef> wor
   command->table.add("--json", "Print the result as JSON.", command->json);
   command->addOptions();
   auto operands = command->table.parse(words);
-  if (!help && !llvm::is_contained(words.take_front(), "-h"))
+  if (!help)
     return operands ? command->run(*operands) : operands.takeError();
 
   llvm::consumeError(operands.takeError());
@@ -69,14 +65,16 @@ ExitStatus report(llvm::Error error, const llvm::Twine &program) {
   return usage ? WrongUsage : Failed;
 }
 
+bool asksForHelp(StringRef word) { return word == "--help" || word == "-h" || word == "help"; }
+
 ExitStatus dispatch(llvm::ArrayRef<StringRef> words) {
   if (words.empty()) {
     printOverview(llvm::errs());
     return WrongUsage;
   }
   StringRef first = words.consume_front();
-  if (first == "--help" || first == "-h" || first == "help") {
-    if (!words.empty())
+  if (asksForHelp(first)) {
+    if (!words.empty() && !asksForHelp(words.front()))
       return dispatch({words.front(), "--help"});
     printOverview(llvm::outs());
     return Done;
@@ -94,29 +92,10 @@ ExitStatus dispatch(llvm::ArrayRef<StringRef> words) {
   return report(usageError("unknown command '" + first + "'" + suggestion(first, names)), "castnn");
 }
 
-/// Safe in a signal handler, and without memory.
-[[noreturn]] void die(StringRef message) {
-  [[maybe_unused]] ssize_t written = write(STDERR_FILENO, message.data(), message.size());
-  _exit(Failed);
-}
-
-/// Scripts get an exit status and people a message, whatever goes wrong.
-void neverEndBySignal(const char *program) {
-  std::signal(SIGPIPE, SIG_IGN);
-  llvm::sys::PrintStackTraceOnErrorSignal(program);
-  llvm::sys::AddSignalHandler(
-      [](void *) { die("castnn: internal error: this is a bug in castnn; please report it\n"); },
-      nullptr);
-  std::signal(SIGXFSZ, SIG_IGN); // A write then fails, and is reported like a full disk.
-  std::set_new_handler([] { die("castnn: error: out of memory\n"); });
-  llvm::install_bad_alloc_error_handler(
-      [](void *, const char *, bool) { std::get_new_handler()(); });
-}
-
 } // namespace
 
 int main(int argc, char **argv) {
-  neverEndBySignal(argv[0]);
+  prepareProcess(argv[0]);
   ExitStatus status = dispatch(std::vector<StringRef>(argv + 1, argv + argc));
   llvm::outs().flush();
   if (std::error_code failure = llvm::outs().error()) {

@@ -3,6 +3,7 @@
 
 #include "compiler/import/onnx/Errors.h"
 #include "compiler/select/ConvSelection.h"
+#include "tools/castnn/Files.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/castnn/execute/Manifest.h"
 
@@ -78,6 +79,8 @@ void ModelOptions::addInterfaceOptions(OptionTable &table) {
   table.addPairs("--const INPUT=VALUE",
                  "Fix an input to a number, a .npy file or a TensorProto .pb file.",
                  [this](StringRef name, StringRef value) {
+                   const std::string pair = (name + "=" + value).str();
+                   std::tie(name, value) = splitNameAndFile(pair);
                    import.consts[name.str()] = value;
                    return Error::success();
                  });
@@ -112,8 +115,7 @@ void ModelOptions::addCodeOptions(OptionTable &table) {
             [this](StringRef list) -> Error {
               options.targets.clear();
               for (StringRef name : llvm::split(list, ',')) {
-                TRY(parseChoice(
-                    name, {"native", "x86-avx2", "x86-avx512", "arm-neon", "opencl", "generic"}));
+                TRY(parseChoice(name, targetNames()));
                 if (llvm::is_contained(options.targets, name))
                   return usageError("'" + name + "' is given twice");
                 options.targets.push_back(name.str());
@@ -159,12 +161,10 @@ llvm::Expected<CompileOptions> ModelOptions::forModel(StringRef path) const {
   if (!options.optimize && options.target.precision != Precision::Fp32)
     return usageError("--precision is an optimisation, which --optimize none rules out");
   CompileOptions result = options;
-  result.bundle.precision = options.target.precision;
   result.modelPath = path;
   result.bundle.name = defaultBundleName(path);
   result.imports = {import};
   result.report = reportOnTerminal;
-  result.bundle.note = [](StringRef text) { printNote(text); };
   for (const auto &[symbol, sizes] : dims) {
     if (result.imports.size() * sizes.size() > mostShapeSets)
       return usageError("the --dim lists make more than " + llvm::Twine(mostShapeSets) +

@@ -109,7 +109,7 @@ llvm::Expected<std::vector<StringRef>> OptionTable::parse(llvm::ArrayRef<StringR
       continue;
     }
     auto [name, value] = word.split('=');
-    llvm::Expected<Option &> option = find(name);
+    llvm::Expected<Option &> option = find(name == "-h" ? "--help" : name);
     if (!option)
       return option.takeError();
     if (option->value.empty() && word.contains('='))

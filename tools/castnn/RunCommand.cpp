@@ -16,7 +16,8 @@ namespace {
 
 /// A plain file name like the output's own, which may be a path or worse.
 std::string fileNameFor(llvm::StringRef output, llvm::StringSet<> &taken) {
-  std::string stem = output.take_front(100).str();
+  constexpr size_t longestStem = 100;
+  std::string stem = output.empty() ? "_" : output.take_front(longestStem).str();
   std::ranges::replace_if(stem, [](char c) { return !llvm::isAlnum(c); }, '_');
   std::string name = stem;
   for (int number = 2; !taken.insert(llvm::StringRef(name).lower()).second; ++number)
@@ -76,7 +77,8 @@ class RunCommand : public Subcommand {
   }
 
   llvm::Error write(const onnx::TensorData &tensor, llvm::StringRef path) const {
-    if (std::error_code failure = llvm::sys::fs::create_directories(folder))
+    if (std::error_code failure = llvm::sys::fs::create_directories(folder, /*IgnoreExisting=*/true,
+                                                                    llvm::sys::fs::all_all))
       return llvm::createFileError(folder, failure);
     std::string contents = TRY(onnx::errorAt(path, onnx::encodeNpy(widenForNumPy(tensor))));
     return writeFile(path, [&](llvm::raw_ostream &out) { out << contents; });

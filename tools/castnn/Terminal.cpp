@@ -1,8 +1,11 @@
-// What people read: notes, errors and progress on standard error, and tables of figures.
+// What castnn prints: notes, errors and progress on standard error, and tables or JSON as results.
 #include "tools/castnn/Terminal.h"
+
+#include "targets/bundle/SourceText.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Unicode.h"
 #include "llvm/Support/WithColor.h"
 
 namespace castnn::cli {
@@ -14,6 +17,11 @@ void printLines(llvm::raw_ostream &out, const llvm::Twine &message) {
   std::string text = message.str();
   for (llvm::StringRef line : llvm::split(llvm::StringRef(text).rtrim(), '\n'))
     out << printable(line) << '\n';
+}
+
+size_t columnsOf(llvm::StringRef text) {
+  const int columns = llvm::sys::unicode::columnWidthUTF8(text);
+  return columns < 0 ? text.size() : columns;
 }
 
 /// Three significant digits, in the largest of `units` that is not above the amount. Each unit is
@@ -41,10 +49,11 @@ void printNote(const llvm::Twine &message) {
 llvm::Error alreadyReported() { return llvm::createStringError(""); }
 
 void showProgress(const llvm::Twine &activity) {
+  constexpr size_t roomOnOneLine = 72;
   if (!llvm::errs().has_colors())
     return;
   clearProgress();
-  llvm::errs() << printable(activity.str()).substr(0, 72) << "...";
+  llvm::errs() << firstCharacters(printable(activity.str()), roomOnOneLine) << "...";
   progressShown = true;
 }
 
@@ -53,10 +62,20 @@ void clearProgress() {
     llvm::errs() << "\r\x1b[K";
 }
 
+void printJson(const llvm::json::Value &value) {
+  clearProgress();
+  llvm::outs() << llvm::formatv("{0:2}\n", value);
+}
+
 std::string printable(llvm::StringRef text) {
   std::string result;
+  unsigned char previous = 0;
   for (unsigned char byte : text) {
-    if ((byte < ' ' && byte != '\t') || byte == 0x7F)
+    // Terminals also obey U+0080 to U+009F, which UTF-8 spells as 0xC2 and that byte.
+    const bool isWideControl = std::exchange(previous, byte) == 0xC2 && byte >= 0x80 && byte < 0xA0;
+    if (isWideControl)
+      result.pop_back();
+    if (isWideControl || (byte < ' ' && byte != '\t') || byte == 0x7F)
       result += "\\x" + llvm::toHex(byte);
     else
       result += static_cast<char>(byte);
@@ -86,11 +105,11 @@ void printTable(llvm::raw_ostream &out, llvm::StringRef alignments,
   std::vector<size_t> widths(alignments.size());
   for (const auto &row : rows)
     for (auto [width, cell] : llvm::zip(widths, row))
-      width = std::max(width, printable(cell).size());
+      width = std::max(width, columnsOf(printable(cell)));
   for (const auto &row : rows) {
     std::string line;
     for (auto [width, alignment, cell] : llvm::zip(widths, alignments, row)) {
-      std::string text = printable(cell), padding(width - text.size(), ' ');
+      std::string text = printable(cell), padding(width - columnsOf(text), ' ');
       line += "  " + (alignment == 'r' ? padding + text : text + padding);
     }
     out << llvm::StringRef(line).rtrim() << '\n';

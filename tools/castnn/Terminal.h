@@ -1,8 +1,9 @@
-// What people read: notes, errors and progress on standard error, and tables of figures.
+// What castnn prints: notes, errors and progress on standard error, and tables or JSON as results.
 #pragma once
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
+#include "llvm/Support/JSON.h"
 
 #include <string>
 #include <vector>
@@ -18,6 +19,9 @@ llvm::Error alreadyReported();
 /// is a terminal.
 void showProgress(const llvm::Twine &activity);
 void clearProgress();
+
+/// Prints the result of `--json` to standard output.
+void printJson(const llvm::json::Value &value);
 
 /// `text` with its control characters escaped, so that a model's names cannot drive the terminal.
 std::string printable(llvm::StringRef text);

@@ -2,6 +2,7 @@
 #include "compiler/import/onnx/Errors.h"
 #include "targets/tuning/TuningRecord.h"
 #include "tools/castnn/Files.h"
+#include "tools/castnn/FilesRead.h"
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/castnn/execute/Runner.h"
@@ -90,7 +91,11 @@ class TuneCommand : public Subcommand {
     TRY(checkOneOperand(operands, "model"));
     if (output.empty())
       return usageError("no file for the record is given; add -o RECORD");
-    const Tuning tuning = TRY(tune(TRY(model.forModel(operands[0]))));
+    if (isBundlePath(operands[0]))
+      return usageError("tune needs the model itself, and " + operands[0] + " is compiled already");
+    const CompileOptions options = TRY(model.forModel(operands[0]));
+    TRY(checkOutputFile(output, options));
+    const Tuning tuning = TRY(tune(options));
     clearProgress();
     TRY(writeJsonFile(output, toJson(recordOf(tuning))));
     if (json)

@@ -1,17 +1,19 @@
 // `castnn verify`: compares the compiled model with test data or with the reference evaluator.
 #include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/TensorFile.h"
-#include "tools/castnn/Files.h"
+#include "compiler/support/JsonFile.h"
 #include "tools/castnn/ModelSummary.h"
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/castnn/execute/Elements.h"
 #include "tools/castnn/execute/Job.h"
+#include "tools/castnn/verify/Assess.h"
 #include "tools/castnn/verify/Bisect.h"
-#include "tools/castnn/verify/Compare.h"
-#include "tools/castnn/verify/Reference.h"
 
+#include "llvm/ADT/Sequence.h"
 #include "llvm/Support/FileSystem.h"
+
+#include <cmath>
 
 using llvm::Error;
 using llvm::formatv;
@@ -20,8 +22,6 @@ namespace fs = llvm::sys::fs;
 
 namespace castnn::cli {
 namespace {
-
-using Tensors = std::vector<onnx::TensorData>;
 
 /// The paths `prefix`0`suffix`, `prefix`1`suffix` and so on, for as long as they exist.
 std::vector<std::string> numberedPaths(const llvm::Twine &prefix, StringRef suffix = "") {
@@ -33,21 +33,63 @@ std::vector<std::string> numberedPaths(const llvm::Twine &prefix, StringRef suff
   return paths;
 }
 
-/// One run of the compiled model.
-struct Trial {
-  /// With the shapes of this run alone.
-  CompileOptions options;
-  Tensors inputs, outputs;
-  std::vector<TensorInfo> outputInfos;
+/// A run that is to be checked, and what the report calls it.
+struct Subject {
+  CompiledRun run;
+  std::string target;
+  std::vector<std::string> outputNames;
 };
 
-llvm::Expected<Trial> runCompiled(const CompileOptions &options, const Inputs &inputs) {
+llvm::Expected<Subject> runSubject(const CompileOptions &options, const Inputs &inputs) {
   const Job job = TRY(Job::prepare(options, inputs));
-  return Trial{job.options, job.inputs, TRY(job.run()).outputs, job.manifest().overall.outputs};
+  RunResult result = TRY(job.run());
+  Subject subject{{job.options, {}, std::move(result.outputs)}, result.target};
+  for (auto [input, tensor] : llvm::zip_equal(job.manifest().overall.inputs, job.inputs))
+    subject.run.inputs[input.name] = tensor;
+  for (const TensorInfo &output : job.manifest().overall.outputs)
+    subject.outputNames.push_back(output.name);
+  return subject;
 }
 
-llvm::Expected<Tensors> evaluate(const Trial &trial) {
-  return evaluateModel(trial.options.modelPath, trial.options.imports.front(), trial.inputs);
+/// A part of a model may need only some of `inputs`.
+llvm::Expected<Tensors> compileAndRun(const CompileOptions &options, const NamedTensors &inputs) {
+  const std::unique_ptr<Runner> runner = TRY(Runner::create(options));
+  Tensors needed;
+  for (const TensorInfo &input : runner->manifest().overall.inputs)
+    needed.push_back(TRY(inputNamed(inputs, input.name)));
+  return TRY(runner->run(needed, {})).outputs;
+}
+
+bool holdsOnlyNaN(const onnx::TensorData &tensor) {
+  const int64_t count = product(tensor.shape);
+  return count > 0 && llvm::all_of(llvm::seq(count), [&](int64_t position) {
+           return std::isnan(elementValue(tensor, position));
+         });
+}
+
+/// The last two columns of an output's row.
+std::vector<std::string> describe(const Finding &finding, const onnx::TensorData &output) {
+  const std::string error = formatv("error {0:e1}", finding.comparison.error);
+  const std::string rounding =
+      formatv(", and rounding alone moves the reference by {0:e1}", finding.roundingError);
+  switch (finding.outcome) {
+  case Outcome::Agrees: return {"ok", holdsOnlyNaN(output) ? "but all is NaN in both" : error};
+  case Outcome::Rounding: return {"ok", error + rounding};
+  case Outcome::Undecided: return {"UNDECIDED", error + rounding};
+  case Outcome::Wrong: return {"WRONG", finding.comparison.mismatch};
+  }
+  llvm_unreachable("unknown outcome");
+}
+
+llvm::json::Object toJson(const Finding &finding, StringRef name) {
+  const double error = finding.comparison.error;
+  llvm::json::Object entry{{"name", jsonText(name)},
+                           {"agrees", finding.passes()},
+                           {"error", std::isfinite(error) ? llvm::json::Value(error) : nullptr},
+                           {"mismatch", finding.passes() ? "" : finding.comparison.mismatch}};
+  if (finding.roundingError > 0)
+    entry["rounding_error"] = finding.roundingError;
+  return entry;
 }
 
 class VerifyCommand : public Subcommand {
@@ -69,8 +111,8 @@ class VerifyCommand : public Subcommand {
     inputs.addOptions(table, /*randomByDefault=*/true);
     table.add("--tolerance T",
               "The error allowed in a float, relative to its size plus its tensor's typical size. "
-              "By default 1e-3, and 2e-2 for types narrower than 32 bits.",
-              tolerance, 0, 1e6);
+              "By default 1e-3; more for narrow types, and where the model amplifies rounding.",
+              givenTolerance, 0, 1e6);
     model.addTo(table);
   }
 
@@ -85,7 +127,7 @@ class VerifyCommand : public Subcommand {
     }
     CompileOptions options = TRY(model.forModel(path));
 
-    if (options.imports.size() > 1 && !(dataSets.empty() && inputs.empty()))
+    if (options.imports.size() > 1 && !(dataSets.empty() && inputs.fileCount() == 0))
       return usageError("lists in --dim go with random inputs; files bring their own sizes");
 
     for (const ImportOptions &shapes : std::exchange(options.imports, {})) {
@@ -93,8 +135,8 @@ class VerifyCommand : public Subcommand {
       for (const std::string &folder : dataSets)
         TRY(checkAgainstData(options, folder));
       if (dataSets.empty()) {
-        Trial trial = TRY(runCompiled(options, inputs));
-        TRY(check(trial, TRY(evaluate(trial)), "the reference evaluator"));
+        const Subject subject = TRY(runSubject(options, inputs));
+        TRY(check(subject, TRY(subject.run.evaluate()), "the reference evaluator"));
       }
     }
 
@@ -105,6 +147,7 @@ class VerifyCommand : public Subcommand {
 
   Error checkAgainstData(const CompileOptions &options, StringRef folder) {
     Inputs files = inputs;
+    files.forbidRandom();
     std::vector<onnx::ValueInfo> declared = TRY(summarizeModel(options.modelPath)).inputs;
     for (auto [input, file] : llvm::zip(declared, numberedPaths(folder + "/input_", ".pb")))
       if (!options.imports.front().consts.contains(input.name))
@@ -114,53 +157,63 @@ class VerifyCommand : public Subcommand {
       expected.push_back(TRY(onnx::readTensorFile(file)));
     if (expected.empty())
       return onnx::makeError("{0} holds no output_0.pb", folder);
-    Trial trial = TRY(runCompiled(options, files));
-    if (expected.size() != trial.outputs.size())
+    const Subject subject = TRY(runSubject(options, files));
+    if (expected.size() != subject.outputNames.size())
       return onnx::makeError("{0} has {1} outputs, and the model has {2}", folder, expected.size(),
-                             trial.outputs.size());
-    return check(trial, expected, folder);
+                             subject.outputNames.size());
+    return check(subject, expected, folder);
   }
 
-  Error check(const Trial &trial, const Tensors &expected, StringRef source) {
+  std::optional<double> tolerance() const {
+    return table.isGiven("--tolerance") ? std::optional(givenTolerance) : std::nullopt;
+  }
+
+  Error check(const Subject &subject, const Tensors &expected, StringRef source) {
+    const std::vector<Finding> findings = assess(subject.run, expected, tolerance());
     std::vector<std::vector<std::string>> rows;
     llvm::json::Array outputs;
-    std::optional<size_t> firstWrong;
-    for (auto [number, info, got, wanted] :
-         llvm::enumerate(trial.outputInfos, trial.outputs, expected)) {
-      Comparison result = compare(got, wanted, tolerance);
-      bool agrees = result.mismatch.empty();
-      if (!agrees && !firstWrong)
-        firstWrong = number;
-      rows.push_back({info.name, describeTensor(got.dtype, got.shape), agrees ? "ok" : "WRONG",
-                      agrees ? formatv("error {0:e1}", result.error) : result.mismatch});
-      outputs.push_back(llvm::json::Object{
-          {"name", info.name},
-          {"agrees", agrees},
-          {"error", std::isfinite(result.error) ? llvm::json::Value(result.error) : nullptr},
-          {"mismatch", result.mismatch}});
+    for (auto [name, got, finding] :
+         llvm::zip_equal(subject.outputNames, subject.run.outputs, findings)) {
+      rows.push_back({name, describeTensor(got.dtype, got.shape)});
+      llvm::append_range(rows.back(), describe(finding, got));
+      outputs.push_back(toJson(finding, name));
+      allAgree &= finding.passes();
     }
     clearProgress();
     if (!json) {
-      llvm::outs() << "Against " << source << ":\n";
+      llvm::outs() << "Against " << source << ", on " << subject.target << ":\n";
       printTable(llvm::outs(), "llll", rows);
       llvm::outs().flush();
     }
-    llvm::json::Object entry{{"against", jsonText(source)}, {"outputs", std::move(outputs)}};
-    if (firstWrong && std::exchange(allAgree, false))
-      TRY(explain(trial, *firstWrong, entry));
+
+    auto firstWith = [&](Outcome outcome) {
+      return llvm::find_if(findings, [&](const Finding &f) { return f.outcome == outcome; });
+    };
+    if (firstWith(Outcome::Rounding) != findings.end() ||
+        firstWith(Outcome::Undecided) != findings.end())
+      printNote("on these inputs the model amplifies rounding errors, so the check is a coarse "
+                "one; real inputs (--input) may make it finer, and --tolerance sets a firm limit");
+    llvm::json::Object entry{
+        {"against", jsonText(source)}, {"target", subject.target}, {"outputs", std::move(outputs)}};
+    if (auto wrong = firstWith(Outcome::Wrong);
+        wrong != findings.end() && !std::exchange(hasExplained, true))
+      TRY(explain(subject, wrong - findings.begin(), entry));
     checks.push_back(std::move(entry));
     return Error::success();
   }
 
   /// Says where the difference in an output starts.
-  Error explain(const Trial &trial, size_t output, llvm::json::Object &entry) const {
-    bool evaluatorAgrees =
-        !dataSets.empty() &&
-        compare(trial.outputs[output], TRY(evaluate(trial))[output], tolerance).mismatch.empty();
-    onnx::Model source = TRY(onnx::readModel(trial.options.modelPath));
+  Error explain(const Subject &subject, size_t output, llvm::json::Object &entry) const {
+    const CompiledRun &run = subject.run;
+    const bool evaluatorAgrees =
+        !dataSets.empty() && assess(run, TRY(run.evaluate()), tolerance())[output].passes();
+    onnx::Model source = TRY(onnx::readModel(run.options.modelPath));
     const onnx::GraphNode *node =
-        findFirstDifference(source.graph, trial.outputInfos[output].name, [&](StringRef value) {
-          return evaluatorAgrees ? Verdict::Agrees : judge(trial, value);
+        findFirstDifference(source.graph, subject.outputNames[output], [&](StringRef value) {
+          if (evaluatorAgrees)
+            return Verdict::Agrees;
+          // Some values, such as sequences, cannot be outputs.
+          return llvm::expectedToOptional(judge(run, value)).value_or(Verdict::Unknown);
         });
     clearProgress();
     std::string text;
@@ -185,27 +238,25 @@ class VerifyCommand : public Subcommand {
 
   /// Compiles the model with `value` as its only output. Making every value an output at once would
   /// undo the fusions, and with them any fault of theirs.
-  Verdict judge(const Trial &trial, StringRef value) const {
-    CompileOptions options = trial.options;
-    ImportOptions &import = options.imports.front();
+  llvm::Expected<Verdict> judge(CompiledRun run, StringRef value) const {
+    ImportOptions &import = run.options.imports.front();
     import.outputs = {value.str()};
     import.states.clear();
-    auto differs = [&]() -> llvm::Expected<bool> {
-      Tensors expected = TRY(evaluateModel(options.modelPath, import, trial.inputs));
-      Tensors got = TRY(TRY(Runner::create(options))->run(trial.inputs, {})).outputs;
-      return !compare(got.front(), expected.front(), tolerance).mismatch.empty();
-    };
-    // Some values, such as sequences, cannot be outputs.
-    std::optional<bool> answer = llvm::expectedToOptional(differs());
-    return !answer ? Verdict::Unknown : *answer ? Verdict::Differs : Verdict::Agrees;
+    run.options.report = withoutMessages(Message::Note, run.options.report);
+    const Tensors expected = TRY(run.evaluate());
+    run.outputs = TRY(compileAndRun(run.options, run.inputs));
+    const bool isWrong = assess(run, expected, tolerance()).front().outcome == Outcome::Wrong;
+    return isWrong ? Verdict::Differs : Verdict::Agrees;
   }
 
   ModelOptions model;
   Inputs inputs;
   std::vector<std::string> dataSets;
-  double tolerance = -1;
+  double givenTolerance = 0;
 
   bool allAgree = true;
+  /// Only the first wrong output is traced to its node, since that takes many compiles.
+  bool hasExplained = false;
   llvm::json::Array checks;
 };
 

@@ -12,18 +12,37 @@ namespace castnn {
 
 llvm::Expected<std::vector<std::unique_ptr<Target>>> createTargets(const CompileOptions &options) {
   std::vector<std::unique_ptr<Target>> targets;
-  for (const std::string &name : options.targets)
-    if (llvm::Error error = createTarget(name, options.target).moveInto(targets.emplace_back()))
-      return error;
+  auto includes = [&](StringRef name) {
+    return llvm::any_of(targets, [&](auto &target) { return target->name() == name; });
+  };
+  for (const std::string &name : options.targets) {
+    llvm::Expected<std::unique_ptr<Target>> target = createTarget(name, options.target);
+    if (!target)
+      return target.takeError();
+    if (!includes((*target)->name())) // "native" may be one of the others.
+      targets.push_back(std::move(*target));
+  }
 
   if (const std::string &path = options.target.tuningRecord; !path.empty()) {
     llvm::Expected<TuningRecord> record = loadTuningRecord(path);
     if (!record)
       return record.takeError();
-    if (llvm::none_of(targets, [&](auto &target) { return target->name() == record->target; }))
+    if (!includes(record->target))
       options.report(Message::Note, path + " is not used: it is for --target " + record->target);
   }
   return targets;
+}
+
+OwningOpRef<ModuleOp> importToStage(const CompileOptions &options, const ImportOptions &shapes,
+                                    Stage stage, const Target &target, CompilerContext &context) {
+  OwningOpRef<ModuleOp> module = importModel(options.modelPath, shapes, context);
+  if (!module)
+    return nullptr;
+  if (options.target.optimizeSize)
+    module->getOperation()->setAttr(smallWeightsAttrName, UnitAttr::get(&context));
+  if (failed(runStages(*module, Stage::Imported, stage, target, options.optimize)))
+    return nullptr;
+  return module;
 }
 
 static LogicalResult runObservedStages(ModuleOp module, Stage from, Stage to, const Target &target,
@@ -55,14 +74,9 @@ LogicalResult compile(const CompileOptions &options) {
   Stage last = options.emitIr.value_or(Stage::Kernels);
   Stage shared = std::min(last, Stage::Optimized);
   std::vector<OwningOpRef<ModuleOp>> graphs;
-  for (const ImportOptions &import : options.imports) {
-    graphs.push_back(importModel(options.modelPath, import, context));
+  for (const ImportOptions &shapes : options.imports) {
+    graphs.push_back(importToStage(options, shapes, shared, *targets.front(), context));
     if (!graphs.back())
-      return failure();
-    if (options.target.optimizeSize)
-      graphs.back()->getOperation()->setAttr(smallWeightsAttrName, UnitAttr::get(&context));
-    if (failed(
-            runStages(*graphs.back(), Stage::Imported, shared, *targets.front(), options.optimize)))
       return failure();
     releaseUnusedBlobs(
         llvm::map_to_vector(graphs, [](auto &graph) { return graph->getOperation(); }));
@@ -83,9 +97,14 @@ LogicalResult compile(const CompileOptions &options) {
         return failure();
     }
   }
+  if (options.emitIr)
+    return success();
+
   options.report(Message::Progress, "Building the bundle");
-  return options.emitIr ? success()
-                        : report(writeBundle(options.bundle, plans.plans(), plans.weights()));
+  BundleOptions bundle = options.bundle;
+  bundle.precision = options.target.precision;
+  bundle.note = std::bind_front(options.report, Message::Note);
+  return report(writeBundle(bundle, plans.plans(), plans.weights()));
 }
 
 } // namespace castnn

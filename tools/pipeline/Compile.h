@@ -16,6 +16,7 @@ struct CompileOptions {
   TargetOptions target;
   /// Off, nothing is folded or fused and every operation gets its plain kernel.
   bool optimize = true;
+  /// Its `precision` and `note` are taken from `target` and `report`.
   BundleOptions bundle;
   /// Prints the IR at this stage to standard output, in place of writing a bundle.
   std::optional<Stage> emitIr;
@@ -24,8 +25,13 @@ struct CompileOptions {
   Reporter report = reportToStandardError;
 };
 
-/// The targets that `options` name. Notes a tuning record that is for none of them.
+/// The distinct targets that `options` name. Notes a tuning record that is for none of them.
 llvm::Expected<std::vector<std::unique_ptr<Target>>> createTargets(const CompileOptions &options);
+
+/// Imports the model with one set of shapes, and takes it to `stage`. Null after reporting errors.
+mlir::OwningOpRef<mlir::ModuleOp> importToStage(const CompileOptions &options,
+                                                const ImportOptions &shapes, Stage stage,
+                                                const Target &target, CompilerContext &context);
 
 /// A failure has been reported.
 mlir::LogicalResult compile(const CompileOptions &options);

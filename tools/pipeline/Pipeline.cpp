@@ -1,3 +1,4 @@
+// Joins the passes of each stage, and words their diagnostics for users.
 #include "tools/pipeline/Pipeline.h"
 
 #include "compiler/passes/Passes.h"
@@ -11,17 +12,9 @@ using namespace mlir;
 
 namespace castnn {
 
-ArrayRef<StringLiteral> stageNames() {
-  static constexpr StringLiteral names[] = {"imported", "optimized", "selected", "planned",
-                                            "kernels"};
+ArrayRef<StringRef> stageNames() {
+  static constexpr StringRef names[] = {"imported", "optimized", "selected", "planned", "kernels"};
   return names;
-}
-
-std::optional<Stage> parseStage(StringRef name) {
-  const auto *found = llvm::find(stageNames(), name);
-  if (found == stageNames().end())
-    return std::nullopt;
-  return static_cast<Stage>(found - stageNames().begin());
 }
 
 LogicalResult runStages(ModuleOp module, Stage from, Stage to, const Target &target,
@@ -49,6 +42,13 @@ void printIr(ModuleOp module, raw_ostream &out) {
 void reportToStandardError(Message kind, StringRef text) {
   if (kind != Message::Progress)
     llvm::errs() << (kind == Message::Error ? "error: " : "note: ") << text << "\n";
+}
+
+Reporter withoutMessages(Message dropped, Reporter report) {
+  return [dropped, report = std::move(report)](Message kind, StringRef text) {
+    if (kind != dropped)
+      report(kind, text);
+  };
 }
 
 CompilerContext::CompilerContext(std::string modelPath, Reporter report) {

@@ -11,13 +11,12 @@ namespace castnn {
 enum class Stage : uint8_t { Imported, Optimized, Selected, Planned, Kernels };
 
 /// The stages' names, in order.
-llvm::ArrayRef<llvm::StringLiteral> stageNames();
-std::optional<Stage> parseStage(llvm::StringRef name);
+llvm::ArrayRef<llvm::StringRef> stageNames();
 
 /// Takes `module` from one stage to a later one. Unless `optimize`, nothing is folded or fused and
 /// every operation gets its plain kernel.
 mlir::LogicalResult runStages(mlir::ModuleOp module, Stage from, Stage to, const Target &target,
-                              bool optimize = true);
+                              bool optimize);
 
 /// Prints IR without the contents of its weights.
 void printIr(mlir::ModuleOp module, llvm::raw_ostream &out);
@@ -27,6 +26,8 @@ enum class Message : uint8_t { Progress, Note, Error };
 using Reporter = std::function<void(Message kind, llvm::StringRef text)>;
 /// Prints notes and errors, and no progress.
 void reportToStandardError(Message kind, llvm::StringRef text);
+/// Passes on all but the messages of one kind.
+Reporter withoutMessages(Message dropped, Reporter report);
 
 /// A context with castnn's dialects, whose diagnostics go to `report` as a user reads them.
 class CompilerContext : public mlir::MLIRContext {

@@ -36,6 +36,8 @@ TEST(SourceText, KeepsTextText) {
             R"("a\"\\\n\303\2511\?")");
   EXPECT_EQ(cCommentText("a*/b\n/*\\"), "a_/b_/__");
   EXPECT_EQ(identifierPart("/a::b.0 "), "a_b_0");
+  EXPECT_EQ(firstCharacters("a名b", 3), "a");
+  EXPECT_EQ(firstCharacters("a名b", 4), "a名");
   EXPECT_EQ(fillIn("@a@ and @b@.", {{"a", "@b@"}, {"b", "x"}}), "@b@ and x.");
 }
 
@@ -44,13 +46,14 @@ TEST(BundleName, IsMadeValidFromAnyFileName) {
                                                     {"3d.onnx", "model_3d"},
                                                     {"модель.onnx", "model"},
                                                     {"features.onnx", "features_model"},
+                                                    {"timer.onnx", "model_timer"},
                                                     {".onnx", "model"},
                                                     {std::string(200, 'a'), std::string(120, 'a')}};
   for (const auto &[path, name] : names) {
     EXPECT_EQ(defaultBundleName(path), name);
     EXPECT_EQ(llvm::toString(checkBundleName(name)), "");
   }
-  for (const char *name : {"", "1a", "a-b", "../a", "math"})
+  for (const char *name : {"", "1a", "a-b", "../a", "math", "castnn_model"})
     EXPECT_THAT(llvm::toString(checkBundleName(name)), HasSubstr("--name"));
 }
 

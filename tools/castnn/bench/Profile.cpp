@@ -1,7 +1,7 @@
 // Turns the launches of profiled runs into a table, JSON and a trace.
 #include "tools/castnn/bench/Profile.h"
 
-#include "tools/castnn/Files.h"
+#include "compiler/support/JsonFile.h"
 #include "tools/castnn/Terminal.h"
 
 #include "llvm/ADT/StringExtras.h"

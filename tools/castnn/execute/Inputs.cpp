@@ -3,6 +3,7 @@
 
 #include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/TensorFile.h"
+#include "tools/castnn/Files.h"
 #include "tools/castnn/ModelSummary.h"
 #include "tools/castnn/execute/Elements.h"
 
@@ -48,15 +49,15 @@ void Inputs::addOptions(OptionTable &table, bool random) {
   table.add("--input [INPUT=]FILE",
             "A .npy or TensorProto .pb file for an input; without a name, for the next one. Its "
             "shape gives the input's unknown sizes.",
-            [this](StringRef value) {
-              auto [name, path] = value.rsplit('=');
+            [this](StringRef value) -> Error {
+              auto [name, path] = splitNameAndFile(value);
               if (!value.contains('=') || llvm::sys::fs::exists(value))
                 add("", value);
               else if (find(name))
                 return usageError("'" + name + "' is given twice");
               else
                 add(name, path);
-              return Error(Error::success());
+              return Error::success();
             });
   if (random)
     table.add("--seed N", "For the random values of inputs that are not given.", seed, 0,

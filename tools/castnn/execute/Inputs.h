@@ -14,7 +14,9 @@ public:
 
   /// Gives the input `name` a file; with no name, the next input that has none.
   void add(llvm::StringRef name, llvm::StringRef path);
-  bool empty() const { return given.empty(); }
+  size_t fileCount() const { return given.size(); }
+  /// Makes an input without a file an error.
+  void forbidRandom() { randomByDefault = false; }
 
   /// Reads the files. If `options` are for a model and not a bundle, they gain the files' shapes
   /// for the sizes that the model leaves unknown.

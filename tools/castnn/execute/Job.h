@@ -11,14 +11,13 @@ struct Job {
   CompileOptions options;
   std::unique_ptr<Runner> runner;
   std::vector<onnx::TensorData> inputs;
+  bool hasRandomInputs = false;
 
   /// Reads the inputs, compiles the model for them unless it is a bundle already, and links it.
   static llvm::Expected<Job> prepare(CompileOptions options, Inputs inputs);
 
   const Manifest &manifest() const { return runner->manifest(); }
-  llvm::Expected<RunResult> run(const RunSettings &settings = {}) const {
-    return runner->run(inputs, settings);
-  }
+  llvm::Expected<RunResult> run(const RunSettings &settings = {}) const;
 };
 
 } // namespace castnn::cli

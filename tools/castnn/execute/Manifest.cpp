@@ -2,8 +2,8 @@
 #include "tools/castnn/execute/Manifest.h"
 
 #include "compiler/import/onnx/Errors.h"
+#include "compiler/support/JsonFile.h"
 #include "targets/bundle/BundleWriter.h"
-#include "tools/castnn/Files.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -68,7 +68,7 @@ bool isBundlePath(llvm::StringRef path) {
 
 llvm::Expected<Manifest> readManifest(llvm::StringRef path) {
   std::string file = fs::is_directory(path) ? TRY(findManifest(path)) : path.str();
-  json::Value value = TRY(readJsonFile(file));
+  json::Value value = TRY(parseFile(file, parseJsonObject));
   Manifest manifest;
   json::Path::Root root("the manifest");
   if (!fromJSON(value, manifest, root))

@@ -2,7 +2,6 @@
 #include "tools/castnn/execute/Runner.h"
 
 #include "compiler/import/onnx/Errors.h"
-#include "compiler/import/onnx/Limits.h"
 #include "compiler/support/EmbeddedFile.h"
 #include "targets/bundle/Toolchain.h"
 #include "tools/castnn/Files.h"
@@ -10,8 +9,7 @@
 #include "tools/castnn/Terminal.h"
 
 #include "llvm/BinaryFormat/ELF.h"
-#include "llvm/Support/DataExtractor.h"
-#include "llvm/Support/EndianStream.h"
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Threading.h"
@@ -58,44 +56,19 @@ llvm::Expected<const Machine *> foreignMachine(StringRef library) {
   return onnx::makeError("{0} is for an architecture that castnn cannot emulate", library);
 }
 
-llvm::Expected<int64_t> capacityOf(const TensorInfo &output) {
-  return onnx::byteCount(onnx::dtypeNumbered(output.dtype), output.shape);
+/// False if the manifest was edited, or is that of another compile.
+bool describes(const Manifest &manifest, const RunResult &result) {
+  for (const onnx::TensorData &output : result.outputs)
+    if (llvm::expectedToOptional(onnx::byteCount(output.dtype, output.shape)) !=
+        std::ssize(output.bytes.data))
+      return false;
+  for (const TimedRun &run : result.profiledRuns)
+    for (const KernelLaunch &launch : run.launches)
+      if (launch.variant >= manifest.variants.size() ||
+          launch.kernel >= manifest.variants[launch.variant].kernels.size())
+        return false;
+  return true;
 }
-
-/// What RunnerProgram.c wrote. Reading past its end gives zeros, and `complete` then fails.
-class Reply {
-public:
-  explicit Reply(onnx::Bytes file) : file(std::move(file)), extractor(this->file.data, true, 8) {}
-
-  int64_t number() { return static_cast<int64_t>(extractor.getU64(cursor)); }
-  double seconds() { return static_cast<double>(number()) * 1e-9; }
-  onnx::Bytes bytes() { return {extractor.getBytes(cursor, number()), file.owner}; }
-  Error complete() { return cursor.takeError(); }
-
-  onnx::TensorData tensor(onnx::DType dtype) {
-    Shape shape(std::clamp<int64_t>(number(), 0, onnx::maxArgumentRank));
-    for (int64_t &size : shape)
-      size = number();
-    onnx::Bytes data = bytes();
-    data.data = data.data.take_front(ceilDiv(product(shape) * onnx::bitsOf(dtype), 8));
-    return {dtype, shape, data};
-  }
-
-  std::vector<TimedRun> runs() {
-    std::vector<TimedRun> runs;
-    for (double duration = seconds(); cursor && duration >= 0; duration = seconds()) {
-      runs.push_back({duration, std::vector<KernelLaunch>(number())});
-      for (KernelLaunch &launch : runs.back().launches)
-        launch = {static_cast<size_t>(number()), static_cast<size_t>(number()), number(), number()};
-    }
-    return runs;
-  }
-
-private:
-  onnx::Bytes file;
-  llvm::DataExtractor extractor;
-  llvm::DataExtractor::Cursor cursor{0};
-};
 
 } // namespace
 
@@ -136,13 +109,14 @@ Error Runner::link(StringRef cxx, StringRef cxxflags) {
 
   std::string source = scratch->path("runner.c"), program = scratch->path("runner");
   TRY(writeFile(source, [&](llvm::raw_ostream &out) {
-    out << "#include \"" << bundle.name << ".h\"\n" << runnerFiles().front().text;
+    out << "#include \"" << bundle.name << ".h\"\n"
+        << "#define API(suffix) " << bundle.name << "_##suffix\n"
+        << runnerFiles().front().text;
   }));
   Command build = TRY(findCompiler(foreign && cxx.empty() ? foreign->compiler : cxx));
   llvm::append_range(build, splitWords(cxxflags));
-  llvm::append_range(build, Command{"-w", "-DBUNDLE=" + bundle.name, "-iquote", bundle.folder, "-x",
-                                    "c", source, "-x", "none", library + ".a", "-lm", "-lpthread",
-                                    "-ldl", "-o", program});
+  llvm::append_range(build, Command{"-w", "-iquote", bundle.folder, "-x", "c", source, "-x", "none",
+                                    library + ".a", "-lm", "-lpthread", "-ldl", "-o", program});
   if (foreign) {
     build.emplace_back("-static");
     command.emplace_back(foreign->emulator);
@@ -154,29 +128,15 @@ Error Runner::link(StringRef cxx, StringRef cxxflags) {
 
 llvm::Expected<RunResult> Runner::run(llvm::ArrayRef<onnx::TensorData> inputs,
                                       const RunSettings &settings) const {
-  const std::vector<TensorInfo> &outputs = bundle.overall.outputs;
-  std::vector<int64_t> capacities;
-  for (const TensorInfo &output : outputs)
-    capacities.push_back(TRY(capacityOf(output)));
   std::string requestPath = scratch->path("request"), replyPath = scratch->path("reply");
-  TRY(writeFile(requestPath, [&](llvm::raw_ostream &out) {
-    auto write = [&](llvm::ArrayRef<int64_t> numbers) {
-      llvm::support::endian::write(out, numbers, llvm::endianness::little);
-    };
-    write({settings.threads, std::llround(settings.timingSeconds * 1e9),
-           std::llround(settings.profilingSeconds * 1e9), std::ssize(inputs), std::ssize(outputs)});
-    for (const onnx::TensorData &input : inputs) {
-      write({std::ssize(input.bytes.data), static_cast<int64_t>(input.dtype),
-             std::ssize(input.shape)});
-      write(input.shape);
-      out << input.bytes.data;
-    }
-    write(capacities);
-  }));
+  TRY(writeRequest(requestPath, settings, inputs, bundle.overall.outputs));
 
   showProgress("Running");
   Command call = command;
-  llvm::append_values(call, requestPath, replyPath, bundle.folder);
+  llvm::append_values(call, requestPath, replyPath);
+  // The user's CASTNN_WEIGHTS_DIR may be meant for another bundle.
+  if (fs::exists(bundle.folder + "/" + bundle.name + "_weights.bin"))
+    call.push_back(bundle.folder);
   std::string said =
       TRY(onnx::errorAt("the run failed", runCommands({call}, scratch->path()))).front();
   clearProgress();
@@ -186,26 +146,9 @@ llvm::Expected<RunResult> Runner::run(llvm::ArrayRef<onnx::TensorData> inputs,
   onnx::Bytes file = TRY(onnx::Bytes::ofFile(replyPath));
   // The outputs map the file, so a later run must make a new one.
   TRY(llvm::errorCodeToError(fs::remove(replyPath)));
-  Reply reply(file);
-  if (reply.number() != 0) {
-    StringRef message = reply.bytes().data;
-    return llvm::joinErrors(llvm::createStringError(message), reply.complete());
-  }
-  RunResult result;
-  result.createSeconds = reply.seconds();
-  result.firstRunSeconds = reply.seconds();
-  result.target = reply.bytes().data;
-  for (const TensorInfo &output : outputs)
-    result.outputs.push_back(reply.tensor(onnx::dtypeNumbered(output.dtype)));
-  result.timedRuns = reply.runs();
-  result.profiledRuns = reply.runs();
-  TRY(reply.complete());
-  for (const TimedRun &run : result.profiledRuns)
-    for (const KernelLaunch &launch : run.launches)
-      if (launch.variant >= bundle.variants.size() ||
-          launch.kernel >= bundle.variants[launch.variant].kernels.size())
-        return onnx::makeError("{0}: the manifest is not the library's; compile again",
-                               bundle.folder);
+  RunResult result = TRY(readReply(file, bundle.overall.outputs));
+  if (!describes(bundle, result))
+    return onnx::makeError("{0}: the manifest is not the library's; compile again", bundle.folder);
   return result;
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/support/ScratchFolder.h"
 #include "targets/bundle/Commands.h"
 #include "tools/castnn/execute/Manifest.h"
+#include "tools/castnn/execute/RunnerProtocol.h"
 
 namespace castnn {
 struct CompileOptions;
@@ -14,32 +15,6 @@ namespace castnn::cli {
 constexpr int64_t maxThreads = 1024;
 /// What a bundle would choose, for those who need to know the number.
 int64_t defaultThreads();
-
-struct RunSettings {
-  /// 0 leaves the choice to the bundle.
-  int64_t threads = 0;
-  /// How long to repeat the run after the first, without and then with the profiler.
-  double timingSeconds = 0;
-  double profilingSeconds = 0;
-};
-
-struct KernelLaunch {
-  /// Indices into the manifest's variants, and into that variant's kernels.
-  size_t variant = 0, kernel = 0;
-  int64_t startNs = 0, durationNs = 0;
-};
-
-struct TimedRun {
-  double seconds = 0;
-  std::vector<KernelLaunch> launches;
-};
-
-struct RunResult {
-  std::string target;
-  std::vector<onnx::TensorData> outputs;
-  double createSeconds = 0, firstRunSeconds = 0;
-  std::vector<TimedRun> timedRuns, profiledRuns;
-};
 
 class Runner {
 public:

@@ -2,7 +2,7 @@
 #include "tools/castnn/inspect/Report.h"
 
 #include "compiler/support/EmbeddedFile.h"
-#include "tools/castnn/Files.h"
+#include "compiler/support/JsonFile.h"
 #include "tools/castnn/Terminal.h"
 
 #include "llvm/ADT/MapVector.h"

@@ -6,6 +6,7 @@
 #include "compiler/import/onnx/Errors.h"
 #include "compiler/memory/Bands.h"
 #include "compiler/memory/Placement.h"
+#include "dialects/graph/PackedShape.h"
 #include "targets/tuning/TuningRecord.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/pipeline/Compile.h"
@@ -104,7 +105,8 @@ std::vector<onnx::ValueInfo> outputsOf(func::FuncOp model) {
     auto dtype = model.getResultAttrOfType<IntegerAttr>(number, graph::dtypeAttrName);
     outputs.push_back({.name = name.str(), .dtype = onnx::dtypeNumbered(dtype.getInt())});
     outputs.back().shape.emplace();
-    for (int64_t size : graph::shapeOf(result))
+    auto packed = model.getResultAttrOfType<DenseI64ArrayAttr>(number, graph::packedShapeAttrName);
+    for (int64_t size : packed ? packed.asArrayRef() : graph::typeOf(result).getShape())
       outputs.back().shape->push_back({size});
   }
   return outputs;
@@ -122,9 +124,8 @@ llvm::Expected<Report> inspectModel(const CompileOptions &options) {
       options.report(kind, text);
   });
   showProgress("Planning");
-  OwningOpRef<ModuleOp> module = importModel(options.modelPath, options.imports.front(), context);
-  if (module &&
-      succeeded(runStages(*module, Stage::Imported, Stage::Planned, *target, options.optimize))) {
+  if (OwningOpRef<ModuleOp> module =
+          importToStage(options, options.imports.front(), Stage::Planned, *target, context)) {
     func::FuncOp model = *module->getOps<func::FuncOp>().begin();
     report.target = target->name();
     report.model.outputs = outputsOf(model);

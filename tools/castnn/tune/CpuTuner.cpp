@@ -2,7 +2,6 @@
 // One build of the model tries a variant of every layer, so a few builds do for any model.
 #include "compiler/import/onnx/Errors.h"
 #include "targets/cpu/TunedBackend.h"
-#include "tools/castnn/Terminal.h"
 #include "tools/castnn/tune/TrialBuild.h"
 #include "tools/castnn/tune/Tuners.h"
 
@@ -164,10 +163,7 @@ llvm::Expected<Tuning> tuneCpu(const CompileOptions &options, const TuneSettings
     const TrialBuild untuned = TRY(TrialBuild::create(single, settings.inputs, {}));
     tuning.target = untuned.target();
     // That build has given the notes about the model.
-    single.report = [&](Message kind, StringRef text) {
-      if (kind != Message::Note)
-        options.report(kind, text);
-    };
+    single.report = withoutMessages(Message::Note, options.report);
     TRY(CpuTuner(single, settings, untuned).tune(tuning.layers));
   }
   return tuning;

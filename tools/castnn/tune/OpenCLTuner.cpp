@@ -3,7 +3,7 @@
 #include "targets/opencl/host/Devices.h"
 #include "targets/opencl/tune/TrialTarget.h"
 #include "tools/castnn/Terminal.h"
-#include "tools/castnn/devices/Plans.h"
+#include "tools/castnn/execute/Plans.h"
 #include "tools/castnn/tune/Tuners.h"
 
 namespace castnn::cli {
@@ -15,8 +15,10 @@ llvm::Expected<Tuning> tuneOpenCL(const CompileOptions &options, const TuneSetti
     profile = TRY(opencl::loadProfile(options.target.deviceProfile));
 
   // OpenCL does not tell the size of the last cache, which grows with the device.
-  const int64_t cacheBytes =
-      info.computeUnits > 1 ? int64_t{std::min(info.computeUnits, 256U)} << 19 : 1024;
+  constexpr int64_t cachePerUnit = 512 << 10, largestCache = 128 << 20, smallestCache = 1 << 10;
+  const int64_t cacheBytes = info.computeUnits > 1
+                                 ? std::min(info.computeUnits * cachePerUnit, largestCache)
+                                 : smallestCache;
   std::vector<LayerTrials> layers;
   const opencl::TrialTarget target(options.target, profile, settings.variants, cacheBytes, layers);
   const Plans plans = TRY(compileToPlans(options, target));

@@ -89,7 +89,8 @@ llvm::Error TrialBuild::checkAgainst(const TrialBuild &reference) const {
     const auto expected = reference.results.find(name);
     if (expected == reference.results.end())
       continue;
-    const std::string mismatch = compare(tensor, expected->second, /*tolerance=*/-1).mismatch;
+    const std::string mismatch =
+        compare(tensor, expected->second, usualTolerance(tensor.dtype)).mismatch;
     if (!mismatch.empty())
       return onnx::makeError("it changes '{0}': {1}", name, mismatch);
   }

@@ -20,7 +20,7 @@ static double rootMeanSquare(const onnx::TensorData &tensor) {
   return static_cast<double>(std::sqrt(sum / std::max<int64_t>(count, 1)));
 }
 
-static double floatError(double got, double expected, double typical) {
+static double errorOf(double got, double expected, double typical) {
   if (got == expected || (std::isnan(got) && std::isnan(expected)))
     return 0;
   if (!std::isfinite(got) || !std::isfinite(expected))
@@ -36,28 +36,29 @@ static Shape indexOf(int64_t position, llvm::ArrayRef<int64_t> shape) {
   return index;
 }
 
+double usualTolerance(onnx::DType dtype) {
+  return onnx::isFloat(dtype) && onnx::bitsOf(dtype) < 32 ? 2e-2 : 1e-3;
+}
+
 Comparison compare(const onnx::TensorData &got, const onnx::TensorData &expected,
                    double tolerance) {
   if (got.dtype != expected.dtype || got.shape != expected.shape)
     return {INFINITY, "it is " + describeTensor(got.dtype, got.shape) + ", and should be " +
                           describeTensor(expected.dtype, expected.shape)};
-  if (tolerance < 0)
-    tolerance = onnx::bitsOf(got.dtype) < 32 ? 2e-2 : 1e-3;
 
   const bool isFloat = onnx::isFloat(got.dtype);
-  const double typical = isFloat ? rootMeanSquare(expected) : 0;
+  const double typical = rootMeanSquare(expected);
   const int64_t count = product(got.shape);
   Comparison result;
   int64_t worst = 0, wrong = 0;
   for (int64_t i = 0; i < count; ++i) {
-    double error = isFloat ? floatError(elementValue(got, i), elementValue(expected, i), typical)
-                   : elementBits(got, i) == elementBits(expected, i) ? 0
-                                                                     : INFINITY;
-    wrong += error > tolerance;
-    if (error > result.error) {
-      result.error = error;
+    const double error = errorOf(elementValue(got, i), elementValue(expected, i), typical);
+    const bool differs =
+        isFloat ? error > tolerance : elementBits(got, i) != elementBits(expected, i);
+    // Two large integers that differ may be one double.
+    if (differs && (wrong++ == 0 || error > result.error))
       worst = i;
-    }
+    result.error = std::max(result.error, error);
   }
   if (wrong > 0)
     result.mismatch =

@@ -3,9 +3,12 @@
 
 #include "compiler/evaluate/Evaluator.h"
 #include "compiler/import/onnx/Errors.h"
+#include "compiler/support/JsonFile.h"
 #include "dialects/graph/PackedShape.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/pipeline/Pipeline.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
@@ -28,8 +31,31 @@ static std::vector<onnx::TensorData> collectOutputs(func::FuncOp model,
   return outputs;
 }
 
-llvm::Expected<std::vector<onnx::TensorData>>
-evaluateModel(StringRef path, const ImportOptions &options, ArrayRef<onnx::TensorData> inputs) {
+static void dropLastBits(graph::ProducerOp op, unsigned count) {
+  Operation *yield = op.getElementRegion().front().getTerminator();
+  const Value element = yield->getOperand(0);
+  auto type = dyn_cast<FloatType>(element.getType());
+  if (!type || type.getWidth() < 16)
+    return;
+  ImplicitLocOpBuilder ir(op.getLoc(), yield);
+  const Type integer = ir.getIntegerType(type.getWidth());
+  const int64_t kept = -(int64_t{1} << (type.getWidth() == 16 ? 1 : count));
+  const Value bits = arith::BitcastOp::create(ir, integer, element);
+  const Value mask = arith::ConstantOp::create(ir, ir.getIntegerAttr(integer, kept));
+  yield->setOperand(0, arith::BitcastOp::create(ir, type, arith::AndIOp::create(ir, bits, mask)));
+}
+
+llvm::Expected<onnx::TensorData> inputNamed(const NamedTensors &inputs, StringRef name) {
+  const auto found = inputs.find(name.str());
+  if (found == inputs.end())
+    return onnx::makeError("input '{0}' has no value", name);
+  return found->second;
+}
+
+llvm::Expected<std::vector<onnx::TensorData>> evaluateModel(StringRef path,
+                                                            const ImportOptions &options,
+                                                            const NamedTensors &inputs,
+                                                            unsigned droppedBits) {
   showProgress("Evaluating the reference");
   std::string problems;
   CompilerContext context(path.str(), [&](Message kind, StringRef text) {
@@ -41,8 +67,12 @@ evaluateModel(StringRef path, const ImportOptions &options, ArrayRef<onnx::Tenso
     return llvm::createStringError(problems);
 
   func::FuncOp model = *module->getOps<func::FuncOp>().begin();
+  if (droppedBits > 0)
+    model.walk([&](graph::ProducerOp op) { dropLastBits(op, droppedBits); });
   std::vector<HostTensor> arguments;
-  for (auto [argument, input] : llvm::zip_equal(model.getArguments(), inputs)) {
+  for (BlockArgument argument : model.getArguments()) {
+    auto name = model.getArgAttrOfType<StringAttr>(argument.getArgNumber(), graph::nameAttrName);
+    const onnx::TensorData input = TRY(inputNamed(inputs, *jsonText(name).getAsString()));
     RankedTensorType type = graph::typeOf(argument);
     if (graph::tensorBytes(type) != std::ssize(input.bytes.data))
       return onnx::makeError("an input of shape {0} does not fit", onnx::toString(input.shape));

@@ -1,16 +1,12 @@
 // The program through which `castnn run`, `verify` and `bench` call a bundle. It is built against
-// that bundle, with BUNDLE defined as its name and its header included first.
+// that bundle, after two lines that include its header and define API(suffix) as NAME_suffix.
 //
-// usage: runner REQUEST REPLY BUNDLE_FOLDER. Both files are streams of int64 numbers and raw data;
-// Runner.cpp writes the one and reads the other. The reply starts with a status.
+// usage: runner REQUEST REPLY [WEIGHTS_FOLDER]. Both files are streams of int64 numbers and raw
+// data; RunnerProtocol.cpp writes the one and reads the other. The reply starts with a status.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-#define JOIN(name, suffix) name##_##suffix
-#define EXPAND_AND_JOIN(name, suffix) JOIN(name, suffix)
-#define API(suffix) EXPAND_AND_JOIN(BUNDLE, suffix)
 
 enum { FewestRuns = 3, MostRuns = 100000, MostEvents = 200000 };
 
@@ -112,9 +108,10 @@ static void repeatRuns(int64_t nanoseconds) {
 }
 
 int main(int argc, char **argv) {
-  if (argc != 4 || !(request = fopen(argv[1], "rb")) || !(reply = fopen(argv[2], "wb")))
-    fail("usage: runner REQUEST REPLY BUNDLE_FOLDER");
-  setenv("CASTNN_WEIGHTS_DIR", argv[3], /*overwrite=*/0);
+  if (argc < 3 || !(request = fopen(argv[1], "rb")) || !(reply = fopen(argv[2], "wb")))
+    fail("usage: runner REQUEST REPLY [WEIGHTS_FOLDER]");
+  if (argc > 3)
+    setenv("CASTNN_WEIGHTS_DIR", argv[3], /*overwrite=*/1);
   castnn_options options = CASTNN_OPTIONS_INIT;
   options.threads = (int32_t)readNumber();
   const int64_t timingNanoseconds = readNumber();

@@ -1,5 +1,5 @@
 // Runs the pipeline, and keeps what would go to the bundle writer.
-#include "tools/castnn/devices/Plans.h"
+#include "tools/castnn/execute/Plans.h"
 
 #include "targets/PlanSet.h"
 #include "tools/castnn/Terminal.h"
@@ -7,15 +7,13 @@
 namespace castnn::cli {
 
 llvm::Expected<Plans> compileToPlans(const CompileOptions &options, const Target &target) {
-  showProgress("compiling " + options.modelPath);
+  showProgress("Compiling " + options.modelPath);
   CompilerContext context(options.modelPath, options.report);
   PlanSet set;
-  for (const ImportOptions &import : options.imports) {
+  for (const ImportOptions &shapes : options.imports) {
     const mlir::OwningOpRef<mlir::ModuleOp> module =
-        importModel(options.modelPath, import, context);
-    if (!module ||
-        failed(runStages(*module, Stage::Imported, Stage::Kernels, target, options.optimize)) ||
-        failed(set.add(*module, target, "")))
+        importToStage(options, shapes, Stage::Kernels, target, context);
+    if (!module || failed(set.add(*module, target, "")))
       return alreadyReported();
   }
   Plans result{set.plans()};

@@ -1,0 +1,72 @@
+// Compares outputs, and measures rounding's effect by evaluating the model with shorter floats.
+#include "tools/castnn/verify/Assess.h"
+
+#include <cmath>
+
+namespace castnn::cli {
+namespace {
+
+/// The evaluator rounds each sum once. A kernel rounds each of its terms, which costs about this
+/// many bits. There are several trials, since one may cancel by luck.
+constexpr unsigned droppedBitsOfTrials[] = {3, 4, 5};
+/// How many times the largest trial's error a result may have.
+constexpr double roundingMargin = 2;
+/// Rounding excuses no greater error.
+constexpr double largestExcusedError = 0.1;
+
+double defaultTolerance(onnx::DType dtype, Precision precision) {
+  switch (precision) {
+  case Precision::Fp32: return usualTolerance(dtype);
+  case Precision::Fp16: return usualTolerance(onnx::DType::Float16);
+  case Precision::Bf16: return 1e-1;
+  }
+  llvm_unreachable("unknown precision");
+}
+
+/// An infinity, a NaN or another shape is never put down to rounding.
+bool mayBeRounding(const Finding &finding) {
+  return finding.outcome == Outcome::Wrong && std::isfinite(finding.comparison.error);
+}
+
+void measureRounding(const CompiledRun &run, llvm::MutableArrayRef<Finding> findings) {
+  // What the evaluator cannot compute excuses nothing.
+  const std::optional<Tensors> exact = llvm::expectedToOptional(run.evaluate());
+  for (const unsigned droppedBits : droppedBitsOfTrials) {
+    if (!exact || llvm::none_of(findings, mayBeRounding))
+      return;
+    const std::optional<Tensors> rough = llvm::expectedToOptional(run.evaluate(droppedBits));
+    if (!rough)
+      continue;
+    for (auto [finding, moved, reference] : llvm::zip_equal(findings, *rough, *exact)) {
+      const double error = compare(moved, reference, /*tolerance=*/0).error;
+      if (!mayBeRounding(finding) || !std::isfinite(error))
+        continue;
+      finding.roundingError = std::max(finding.roundingError, error);
+      if (error > 0 && finding.comparison.error <= roundingMargin * error)
+        finding.outcome = finding.comparison.error <= largestExcusedError ? Outcome::Rounding
+                                                                          : Outcome::Undecided;
+    }
+  }
+}
+
+} // namespace
+
+llvm::Expected<Tensors> CompiledRun::evaluate(unsigned droppedBits) const {
+  return evaluateModel(options.modelPath, options.imports.front(), inputs, droppedBits);
+}
+
+std::vector<Finding> assess(const CompiledRun &run, llvm::ArrayRef<onnx::TensorData> expected,
+                            std::optional<double> tolerance) {
+  std::vector<Finding> findings;
+  for (auto [got, wanted] : llvm::zip_equal(run.outputs, expected)) {
+    const Comparison comparison = compare(
+        got, wanted, tolerance.value_or(defaultTolerance(got.dtype, run.options.target.precision)));
+    findings.push_back(
+        {comparison.mismatch.empty() ? Outcome::Agrees : Outcome::Wrong, comparison});
+  }
+  if (!tolerance && llvm::any_of(findings, mayBeRounding))
+    measureRounding(run, findings);
+  return findings;
+}
+
+} // namespace castnn::cli

@@ -1,0 +1,46 @@
+// Tells a wrong result from one that rounding has moved, in a model that amplifies it.
+#pragma once
+
+#include "tools/castnn/verify/Compare.h"
+#include "tools/castnn/verify/Reference.h"
+#include "tools/pipeline/Compile.h"
+
+namespace castnn::cli {
+
+using Tensors = std::vector<onnx::TensorData>;
+
+/// One run of the compiled model.
+struct CompiledRun {
+  /// With the shapes of this run alone.
+  CompileOptions options;
+  NamedTensors inputs;
+  Tensors outputs;
+
+  /// The reference evaluator's outputs for the same inputs; see `evaluateModel`.
+  llvm::Expected<Tensors> evaluate(unsigned droppedBits = 0) const;
+};
+
+enum class Outcome : uint8_t {
+  Agrees,
+  /// Past the usual tolerance, but rounding alone moves the reference as far. It passes.
+  Rounding,
+  /// The same, but so far off that a fault could hide in it. It fails.
+  Undecided,
+  Wrong,
+};
+
+struct Finding {
+  Outcome outcome = Outcome::Agrees;
+  Comparison comparison;
+  /// The error that rounding gave the reference; zero if it was not measured.
+  double roundingError = 0;
+
+  bool passes() const { return outcome <= Outcome::Rounding; }
+};
+
+/// A finding for each output. A `tolerance` that the user gave is final. Without one, the effect of
+/// rounding is measured if an output is past the usual tolerance.
+std::vector<Finding> assess(const CompiledRun &run, llvm::ArrayRef<onnx::TensorData> expected,
+                            std::optional<double> tolerance);
+
+} // namespace castnn::cli
