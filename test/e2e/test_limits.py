@@ -101,7 +101,7 @@ PAST_A_LIMIT = {
     "items of sequences": (lambda: model_of(shrinking_sequences), "16777216 tensors"),
     "length of a number": (
         lambda: f'<opset_import: ["" : 18]> g () => (y) <float y = {{0.{"1" * 40_000}}}> {{}}',
-        "expected a number",
+        "2000 characters",
     ),
     "fields": (many_strings, "4000000 fields"),
     "known operand": (

@@ -39,6 +39,7 @@ private:
   Error type(ValueInfo &info);
   Expected<StoredTensor> tensor(const ValueInfo &info);
   Error element(std::string &bytes, DType dtype);
+  Error appendNextNumber(std::string &bytes, DType dtype, const Twine &expected);
   Error countField();
 
   int64_t nesting = 0;
@@ -49,6 +50,13 @@ Error Parser::countField() {
   if (++fields > maxFields)
     return makeError("the file has more than {0} fields, which is the limit", maxFields);
   return Error::success();
+}
+
+Error Parser::appendNextNumber(std::string &bytes, DType dtype, const Twine &expected) {
+  StringRef spelling = number();
+  if (std::ssize(spelling) > maxNumberLength)
+    return error("a number may have " + Twine(maxNumberLength) + " characters");
+  return appendNumber(bytes, dtype, spelling) ? Error::success() : error("expected " + expected);
 }
 
 Error Parser::stringMap(std::map<std::string, std::string> &entries) {
@@ -131,9 +139,7 @@ Error Parser::element(std::string &bytes, DType dtype) {
     appendBits(bytes, dtype, TRY(integer()));
     return Error::success();
   }
-  if (!appendNumber(bytes, dtype, number()))
-    return error("expected a number of type " + nameOf(dtype));
-  return Error::success();
+  return appendNextNumber(bytes, dtype, "a number of type " + nameOf(dtype));
 }
 
 Expected<StoredTensor> Parser::tensor(const ValueInfo &info) {
@@ -172,10 +178,9 @@ Error Parser::attributeValue(Attribute &attribute) {
     attribute.strings.push_back(TRY(string()));
   } else {
     // A whole number may be either kind, and the operator knows which.
-    StringRef spelling = number();
+    StringRef spelling = Lexer(*this).number();
     std::string bytes;
-    if (!appendNumber(bytes, DType::Float, spelling))
-      return error("expected an attribute's value");
+    TRY(appendNextNumber(bytes, DType::Float, "an attribute's value"));
     std::memcpy(&attribute.floats.emplace_back(), bytes.data(), sizeof(float));
     if (int64_t value; !spelling.getAsInteger(10, value))
       attribute.ints.push_back(value);
