@@ -53,4 +53,6 @@ def test_attention(build):
 
     key, value = g.input([BATCH, 7, WIDTH]), g.input([BATCH, 7, WIDTH])
     g.output(fused("MultiHeadAttention", x, key, value, bias, flags(g, BATCH, 7), num_heads=HEADS))
+    causal = partial(fused, "MultiHeadAttention", num_heads=HEADS, unidirectional=1)
+    g.output(causal(x, key, value), causal(g.input([BATCH, 1, WIDTH]), key, value))
     check_against_reference(build(g), g)

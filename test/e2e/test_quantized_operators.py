@@ -45,6 +45,7 @@ def test_onnx_runtimes_layers(build):
     g.output(fused("QLinearGlobalAveragePool", *y, *out, channels_last=1))
     g.output(fused("QLinearAveragePool", *y, *out, kernel_shape=[2, 2]))
     g.output(fused("QLinearSoftmax", *x, np.float32(2**-8), np.uint8(0), axis=1, opset=13))
+    g.output(fused("QLinearSoftmax", *x, np.float32(2**-8), np.uint8(0), opset=11))
     g.output(fused("QLinearConcat", *out, *x, *y, axis=1))
     g.output(fused("QLinearWhere", g.input(g.normal(4) > 0), *x, *y, *out))
     for got, want in zip(build(g).run(g.feed), reference(g), strict=True):

@@ -31,7 +31,9 @@ Expected<Results> ofOne(Node &node) {
   bool isLast = node.flag("channels_last") && x.rank() > 2;
   if (isLast)
     x = node.moveAxis(x, x.rank() - 1, 1);
-  Tensor y = TRY(applyReal(node, realName(node), {x}, node.integer("opset", newestOpset)));
+  // QLinearSoftmax names the opset of its Softmax, but its axis is by default the last in any.
+  int64_t opset = node.has("axis") ? node.integer("opset", newestOpset) : newestOpset;
+  Tensor y = TRY(applyReal(node, realName(node), {x}, opset));
   return quantizedResult(node, isLast ? node.moveAxis(y, 1, y.rank() - 1) : y, 3,
                          node.input(0).dtype);
 }

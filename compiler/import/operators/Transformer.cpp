@@ -98,7 +98,13 @@ Expected<Tensor> attend(Node &node, const Heads &heads, const Tensor &mask, cons
       Val penalty = score.like(node.real("mask_filter_value", -10000));
       score = score + select(visible.read(b), score.like(0), penalty);
     }
-    return node.flag("unidirectional") ? hideUnless(keys.isCausal(b, past), score) : score;
+    if (!node.flag("unidirectional"))
+      return score;
+    Val isSeen = keys.isCausal(b, past);
+    // ONNX Runtime hides nothing from the last query, even where keys lie past it.
+    if (int64_t last = scores.dim(2) - 1; past + last + 1 < scores.dim(3))
+      isSeen = isSeen | b.less(last - 1, b.index(2));
+    return hideUnless(isSeen, score);
   });
   return mergeHeads(node, TRY(heads.mix(node, softmax(node, masked))));
 }
