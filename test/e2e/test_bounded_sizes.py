@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from harness import Graph, RunError, check_against_reference, refusal
+from harness import NATIVE, Graph, RunError, check_against_reference, refusal
+from harness.builds import quick
 
 
 def ints(*values):
@@ -84,6 +85,19 @@ def test_a_detector_head(build, target):
     check_thresholds(bundle, g, [-9, 1, 1.8, 9])
 
 
+def test_the_count_of_a_mask_is_a_bounded_size(build):
+    """`x[mask] = v`, as PyTorch exports it."""
+    g = Graph(opset=18)
+    x = g.input([7, 11])
+    mask = g.Greater(x, g.input([], "t"))
+    count = g.ReduceSum(g.Reshape(g.Cast(mask, to=7), ints(-1)))
+    values = g.Reshape(g.Expand(g.input([1]), g.Concat(count, ints(1), axis=0)), ints(-1))
+    g.output(values, g.ScatterND(x, g.Transpose(g.NonZero(mask)), values))
+    bundle = build(g, quick(NATIVE))
+    assert bundle.manifest["outputs"][0]["shape"] == [77]
+    check_thresholds(bundle, g, [-9, 0, 9])
+
+
 def test_sorting_with_ties(build):
     g = Graph()
     x = g.input(g.random.integers(0, 9, [3, 70]).astype(np.float32))
@@ -119,3 +133,9 @@ def test_an_operator_that_needs_static_sizes_says_so(tmp_path):
     message = refusal(g, tmp_path / "bundle")
     assert "mix" in message
     assert "depends on the data" in message
+
+
+def test_a_refusal_tells_a_bound_from_a_size(tmp_path):
+    g = Graph()
+    g.output(g.MatMul(g.input([2, 4]), selected_rows(g)))
+    assert "float[2, 4] by float[at most 9, 3]" in refusal(g, tmp_path / "bundle")

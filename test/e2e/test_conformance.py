@@ -8,12 +8,21 @@ from fnmatch import fnmatchcase
 
 import pytest
 
-from conformance import EXPECTATIONS, all_cases, expectation_for, run_alone, run_together
+from conformance import (
+    EXPECTATIONS,
+    BoundedCase,
+    all_cases,
+    expectation_for,
+    run_alone,
+    run_together,
+)
 from harness import ROOT, TARGETS
+from harness.builds import quick
 
 MAIN = TARGETS.get("x86-avx2") or TARGETS["arm-neon"]
 PROGRAM_SIZE = 120
 SHARE = 16
+NEEDS_A_STATIC_FIRST_AXIS = "suppression|roialign|split_[^2]|training|batch_dim|quantizelinear_"
 
 
 def pytest_generate_tests(metafunc):
@@ -47,6 +56,23 @@ def test_backend_tests(part, tmp_path):
             surprises.append(f"{case.name} {outcome.kind} ({expected.outcome}?) {outcome.detail}")
     if surprises:
         pytest.fail("\n".join(surprises), pytrace=False)
+
+
+def test_operators_that_take_bounded_sizes_mind_them(tmp_path):
+    """The last backend test of each that the manual lists, with junk past the first axis's end."""
+    manual = (ROOT / "docs" / "operators.md").read_text()
+    listed = set(re.findall(r"^\| (\w+) \| \d+ \| (?:yes|first axis) \|", manual, re.MULTILINE))
+    cases = {
+        case.model.graph.node[0].op_type: case
+        for case in all_cases()
+        if expectation_for(case, MAIN).outcome == "passes" and BoundedCase.suits(case)
+        if not re.search(NEEDS_A_STATIC_FIRST_AXIS, case.name)
+    }
+    bounded = [BoundedCase(case) for op_type, case in cases.items() if op_type in listed]
+    assert len(bounded) > 100
+    outcomes = run_together(bounded, quick(MAIN), tmp_path)
+    problems = [f"{x.name}: {y.detail}" for x, y in zip(bounded, outcomes, strict=True) if y.detail]
+    assert not problems, "\n".join(problems)
 
 
 def test_each_expected_failure_names_a_test_and_a_reason():

@@ -57,11 +57,27 @@ void skipCopies(Shifted &element) {
   }
 }
 
+/// The indices of one element; none for whichever element of the tensor or the domain.
+using Place = std::optional<Shape>;
+
+/// The sum of `terms` numbers of one range, none of them negative; nothing if it may overflow.
+std::optional<Range> sumOf(const Range &each, int64_t terms) {
+  unsigned bits = each.smax().getBitWidth();
+  if (!llvm::isIntN(bits, terms))
+    return std::nullopt;
+  bool overflows = false;
+  APInt count(bits, terms, /*isSigned=*/true);
+  APInt greatest = each.smax().smul_ov(count, overflows);
+  if (overflows)
+    return std::nullopt;
+  return Range::fromSigned(each.smin() * count, greatest);
+}
+
 class RangeFinder {
 public:
   explicit RangeFinder(BuildState &state) : state(state) {}
 
-  Range element(Value tensor, ArrayRef<int64_t> at);
+  Range element(Value tensor, const Place &at);
   /// Also goes through maps that add a constant.
   Shifted origin(Value scalar);
 
@@ -69,26 +85,28 @@ private:
   /// Shape arithmetic is short and small; past these it is data, of which nothing is known.
   static constexpr int64_t maxSteps = 4000;
   static constexpr int64_t maxDepth = 100;
+  /// A longer reduction is bounded by what holds for all its terms.
   static constexpr int64_t maxTerms = 32;
 
   using Known = llvm::DenseMap<Value, Range>;
 
-  Range compute(Value tensor, ArrayRef<int64_t> at);
-  Range reduction(ReduceOp op, ArrayRef<int64_t> at);
-  Range region(Region &region, ArrayRef<int64_t> at, std::optional<Range> argument = {});
-  Range scalar(Operation *op, ArrayRef<Range> operands, ArrayRef<int64_t> at);
+  Range compute(Value tensor, const Place &at);
+  std::optional<Range> termByTerm(ReduceOp op, const Shape &at);
+  std::optional<Range> fromAnyTerm(ReduceOp op);
+  Range region(Region &region, const Place &at, std::optional<Range> argument = {});
+  Range scalar(Operation *op, ArrayRef<Range> operands, const Place &at);
 
   BuildState &state;
-  std::map<std::pair<void *, Shape>, Range> cache;
+  std::map<std::pair<void *, Place>, Range> cache;
   int64_t depth = 0;
 };
 
-Range RangeFinder::element(Value tensor, ArrayRef<int64_t> at) {
+Range RangeFinder::element(Value tensor, const Place &at) {
   Type type = typeOf(tensor).getElementType();
-  bool inside = llvm::all_of(llvm::zip_equal(at, shapeOf(tensor)), [](auto pair) {
+  bool inside = !at || llvm::all_of(llvm::zip_equal(*at, shapeOf(tensor)), [](auto pair) {
     return std::get<0>(pair) >= 0 && std::get<0>(pair) < std::get<1>(pair);
   });
-  std::pair key(tensor.getAsOpaquePointer(), Shape(at));
+  std::pair key(tensor.getAsOpaquePointer(), at);
   if (auto known = cache.find(key); known != cache.end())
     return known->second;
   if (!inside || !type.isInteger() || depth == maxDepth || std::ssize(cache) >= maxSteps)
@@ -100,21 +118,28 @@ Range RangeFinder::element(Value tensor, ArrayRef<int64_t> at) {
   return range;
 }
 
-Range RangeFinder::compute(Value tensor, ArrayRef<int64_t> at) {
+Range RangeFinder::compute(Value tensor, const Place &at) {
   Type type = typeOf(tensor).getElementType();
-  Shifted source{tensor, Shape(at)};
-  skipCopies(source);
-  if (source.tensor != tensor)
-    return element(source.tensor, source.at);
-  if (state.evaluator.isConstant(tensor)) {
+  if (at) {
+    Shifted source{tensor, *at};
+    skipCopies(source);
+    if (source.tensor != tensor)
+      return element(source.tensor, source.at);
+  } else if (auto view = tensor.getDefiningOp<ViewOp>()) {
+    return element(view.getSource(), at);
+  }
+  if (at && state.evaluator.isConstant(tensor)) {
     std::optional<HostTensor> host = llvm::expectedToOptional(state.evaluate(tensor));
-    Index position = linearize(Indices(at.begin(), at.end()), shapeOf(tensor));
+    Index position = linearize(Indices(at->begin(), at->end()), shapeOf(tensor));
     return host ? exactly(host->integerAt(position.constant()), type) : anyValueOf(type);
   }
   if (auto map = tensor.getDefiningOp<MapOp>())
     return region(map.getBody(), at);
-  if (auto reduce = tensor.getDefiningOp<ReduceOp>())
-    return region(reduce.getEpilogue(), at, reduction(reduce, at));
+  if (auto reduce = tensor.getDefiningOp<ReduceOp>()) {
+    bool isShort = at && product(reduce.getExtents()) <= maxTerms;
+    return region(reduce.getEpilogue(), at,
+                  isShort ? termByTerm(reduce, *at) : fromAnyTerm(reduce));
+  }
   return anyValueOf(type);
 }
 
@@ -140,19 +165,24 @@ Shifted RangeFinder::origin(Value scalar) {
   return result;
 }
 
-Range RangeFinder::reduction(ReduceOp op, ArrayRef<int64_t> at) {
-  Range unknown = anyValueOf(op.getEpilogue().getArgument(0).getType());
+/// This is what bounds the count of a mask's elements.
+std::optional<Range> RangeFinder::fromAnyTerm(ReduceOp op) {
   int64_t terms = product(op.getExtents());
-  if (terms == 0 || terms > maxTerms)
-    return unknown;
+  Range each = region(op.getBody(), std::nullopt);
+  if (terms == 0 || each.smin().isNegative() || op.getCombiner() == Combiner::Product)
+    return std::nullopt;
+  return op.getCombiner() == Combiner::Sum ? sumOf(each, terms) : each;
+}
+
+std::optional<Range> RangeFinder::termByTerm(ReduceOp op, const Shape &at) {
   std::optional<Range> total;
-  for (int64_t term = 0; term < terms; ++term) {
+  for (int64_t term = 0; term < product(op.getExtents()); ++term) {
     Shape position(at);
     for (const Index &index : delinearize(term, op.getExtents()))
       position.push_back(index.constant());
     Range next = region(op.getBody(), position);
     if (next.smin().isNegative())
-      return unknown;
+      return std::nullopt;
     bool overflows = false;
     auto join = [&](const APInt &lhs, const APInt &rhs) {
       switch (op.getCombiner()) {
@@ -168,13 +198,13 @@ Range RangeFinder::reduction(ReduceOp op, ArrayRef<int64_t> at) {
       next = Range::fromSigned(least, join(total->smax(), next.smax()));
     }
     if (overflows)
-      return unknown;
+      return std::nullopt;
     total = next;
   }
-  return *total;
+  return total;
 }
 
-Range RangeFinder::region(Region &region, ArrayRef<int64_t> at, std::optional<Range> argument) {
+Range RangeFinder::region(Region &region, const Place &at, std::optional<Range> argument) {
   Known known;
   if (argument)
     known.try_emplace(region.getArgument(0), *argument);
@@ -186,12 +216,15 @@ Range RangeFinder::region(Region &region, ArrayRef<int64_t> at, std::optional<Ra
   return rangeOf(yieldedBy(region)[0]);
 }
 
-Range RangeFinder::scalar(Operation *op, ArrayRef<Range> operands, ArrayRef<int64_t> at) {
+Range RangeFinder::scalar(Operation *op, ArrayRef<Range> operands, const Place &at) {
   Range result = anyValueOf(op->getResult(0).getType());
   if (auto index = dyn_cast<IndexOp>(op))
-    return exactly(at[index.getDim()], index.getType());
-  if (auto read = dyn_cast<ReadOp>(op))
-    return element(read.getTensor(), mapped(read.getMap(), at));
+    return at ? exactly((*at)[index.getDim()], index.getType()) : result;
+  if (auto read = dyn_cast<ReadOp>(op)) {
+    if (at)
+      return element(read.getTensor(), mapped(read.getMap(), *at));
+    return read.getPadding() ? result : element(read.getTensor(), std::nullopt);
+  }
   if (isa<GuardOp>(op))
     return operands[1];
   if (auto gather = dyn_cast<GatherOp>(op)) {
@@ -237,7 +270,8 @@ Expected<SmallVector<Interval>> TensorBuilder::ranges(const Tensor &x) {
   Tensor flat = reshape(cast(x, DType::Int64), {x.elementCount()});
   RangeFinder finder(state);
   for (int64_t position = 0; position < x.elementCount(); ++position) {
-    Range range = isFloat(x.dtype) ? Range::maxRange(64) : finder.element(flat.value, position);
+    Range range =
+        isFloat(x.dtype) ? Range::maxRange(64) : finder.element(flat.value, Shape{position});
     intervals.push_back({range.smin().getSExtValue(), range.smax().getSExtValue()});
   }
   return intervals;

@@ -1,6 +1,8 @@
 // Reads elements and sizes inside scalar regions.
 #include "compiler/import/tensors/Tensor.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 namespace castnn::onnx {
 
 Val Size::read(ElementBuilder &b) const {
@@ -71,7 +73,13 @@ Val Tensor::read(ElementBuilder &b) const {
   return read(b, broadcastIndices(shape(), b.indices()));
 }
 
-std::string Tensor::str() const { return nameOf(dtype).str() + toString(shape()); }
+std::string Tensor::str() const {
+  auto spell = [](const Size &size) {
+    return (size.extent ? "at most " : "") + std::to_string(size.bound);
+  };
+  Sizes all = sizes();
+  return nameOf(dtype).str() + "[" + llvm::join(llvm::map_range(all, spell), ", ") + "]";
+}
 
 Shape axesBetween(int64_t begin, int64_t end) { return llvm::to_vector<6>(llvm::seq(begin, end)); }
 
