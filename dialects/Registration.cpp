@@ -1,3 +1,4 @@
+// Registers castnn's two dialects, and the upstream ones that they use.
 #include "dialects/Registration.h"
 
 #include "dialects/graph/GraphOps.h"

@@ -1,3 +1,4 @@
+// Converts between affine expressions and `Index`.
 #include "compiler/emit/AffineIndex.h"
 
 using namespace mlir;

@@ -1,3 +1,4 @@
+// Builds constants, index arithmetic and control flow.
 #include "compiler/emit/Builder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -28,17 +28,12 @@ SmallVector<Value> ElementBuilder::indexValues(ArrayRef<Index> at) {
 
 Val ElementBuilder::read(Value tensor, ArrayRef<Index> at, Val padding) {
   Type element = typeOf(tensor).getElementType();
-  bool affine = true;
-  bool inside = true;
-  for (auto [index, size] : llvm::zip_equal(at, shapeOf(tensor))) {
-    affine &= index.terms().empty() || index.terms().back().atom->id < coordinates.size();
-    inside &= index.min() >= 0 && index.max() < size;
-  }
   if (padding && typeOf(tensor).getNumElements() == 0)
     return padding;
-  if (affine)
+  auto isAffine = [&](const Index &index) { return index.dependsOnlyOnFirst(coordinates.size()); };
+  if (llvm::all_of(at, isAffine))
     return create<ReadOp>(element, tensor, toMap(tensor.getContext(), coordinates.size(), at),
-                          inside ? Value() : padding.get());
+                          isInside(at, shapeOf(tensor)) ? Value() : padding.get());
   auto gather = [&] { return Vals{create<GatherOp>(element, tensor, indexValues(at))}; };
   if (!padding)
     return gather()[0];

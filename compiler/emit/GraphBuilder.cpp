@@ -6,6 +6,7 @@
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
+#include <functional>
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -20,17 +21,9 @@ Indices broadcastIndices(ArrayRef<int64_t> shape, ArrayRef<Index> indices) {
   return at;
 }
 
-static int64_t countDivisions(const Index &index) {
-  int64_t count = 0;
-  for (const Index::Term &term : index.terms())
-    if (term.atom->kind != Index::Atom::Kind::Variable)
-      count += 1 + countDivisions(term.atom->dividend);
-  return count;
-}
-
 bool isTangled(ArrayRef<Index> indices) {
   constexpr int64_t maxDivisions = 32;
-  return llvm::sum_of(llvm::map_range(indices, countDivisions)) > maxDivisions;
+  return llvm::sum_of(llvm::map_range(indices, std::mem_fn(&Index::countDivisions))) > maxDivisions;
 }
 
 Value GraphBuilder::view(Value source, ArrayRef<int64_t> shape, ArrayRef<Index> at) {

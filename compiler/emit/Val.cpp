@@ -1,3 +1,4 @@
+// Chooses the `arith` or `math` op for each operator and type.
 #include "compiler/emit/Val.h"
 
 #include "compiler/emit/Builder.h"

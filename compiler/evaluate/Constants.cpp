@@ -5,7 +5,6 @@
 #include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/xxhash.h"
 
@@ -84,24 +83,37 @@ ConstantOp createConstant(OpBuilder &ir, Location location, const HostTensor &te
   return ConstantOp::create(ir, location, tensor.type(), toAttribute(tensor));
 }
 
-void releaseUnusedBlobs(ArrayRef<Operation *> roots) {
-  if (roots.empty())
-    return;
-  llvm::StringSet<> used;
+/// The blobs that have not been released.
+static llvm::StringSet<> heldBlobs(MLIRContext *context) {
+  llvm::StringSet<> keys;
+  blobManager(context).getBlobMap([&](const auto &blobs) {
+    for (const auto &[key, entry] : blobs)
+      if (entry.getBlob() && !entry.getBlob()->getData().empty())
+        keys.insert(key);
+  });
+  return keys;
+}
+
+static void releaseBlobs(ArrayRef<Operation *> roots, llvm::StringSet<> kept) {
   for (Operation *root : roots)
     root->walk([&](ConstantOp constant) {
       constant.getValue().walk(
-          [&](DenseResourceElementsAttr blob) { used.insert(blob.getRawHandle().getKey()); });
+          [&](DenseResourceElementsAttr blob) { kept.insert(blob.getRawHandle().getKey()); });
     });
-  DialectResourceBlobManager &manager = blobManager(roots.front()->getContext());
-  SmallVector<StringRef> unused;
-  manager.getBlobMap([&](const auto &blobs) {
-    for (StringRef key : blobs.keys())
-      if (!used.contains(key))
-        unused.push_back(key);
-  });
-  for (StringRef key : unused)
-    manager.update(key, AsmResourceBlob());
+  MLIRContext *context = roots.front()->getContext();
+  llvm::StringSet<> held = heldBlobs(context);
+  for (StringRef key : held.keys())
+    if (!kept.contains(key))
+      blobManager(context).update(key, AsmResourceBlob());
 }
+
+void releaseUnusedBlobs(ArrayRef<Operation *> roots) {
+  if (!roots.empty())
+    releaseBlobs(roots, {});
+}
+
+NewBlobs::NewBlobs(Operation *model) : model(model), earlier(heldBlobs(model->getContext())) {}
+
+void NewBlobs::releaseUnused() { releaseBlobs(model, earlier); }
 
 } // namespace castnn

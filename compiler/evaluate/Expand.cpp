@@ -17,7 +17,7 @@ class Expander {
 public:
   Expander(OpBuilder &ir, ProducerOp op)
       : graph(ir, op.getLoc()), region(op.getElementRegion()), shape(op.getTensorType().getShape()),
-        computed(region.getArgument(0).getType()),
+        computed(op.getComputedType()),
         wide(isa<FloatType>(computed) && !computed.isF64() ? ir.getF32Type() : computed),
         zeroPoint(zeroPointOf(op)) {}
 

@@ -4,6 +4,7 @@
 #include "dialects/graph/GraphOps.h"
 
 #include "mlir/IR/Builders.h"
+#include "llvm/ADT/StringSet.h"
 
 #include <memory>
 
@@ -76,5 +77,17 @@ graph::ConstantOp createConstant(mlir::OpBuilder &ir, mlir::Location location,
 
 /// Frees every blob of the context that no constant within `roots` uses.
 void releaseUnusedBlobs(llvm::ArrayRef<mlir::Operation *> roots);
+
+/// Frees blobs for a pass, which sees only one of the models that share the context's blobs.
+class NewBlobs {
+public:
+  explicit NewBlobs(mlir::Operation *model);
+  /// Frees those that were made since construction, and that the model no longer uses.
+  void releaseUnused();
+
+private:
+  mlir::Operation *model;
+  llvm::StringSet<> earlier;
+};
 
 } // namespace castnn

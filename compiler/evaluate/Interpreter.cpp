@@ -2,6 +2,7 @@
 #include "compiler/evaluate/Interpreter.h"
 
 #include "compiler/evaluate/Expand.h"
+#include "compiler/evaluate/Views.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -21,6 +22,30 @@ using Tensors = Interpreter::Tensors;
 /// Charged for each byte of a result, and for each trip of a loop.
 constexpr int64_t workPerByte = 4;
 constexpr int64_t workPerTrip = 10'000;
+
+/// The elements that `view` shows of `root`, which holds those of the tensor under it.
+static HostTensor readThroughView(Value view, const HostTensor &root) {
+  ArrayRef<int64_t> shape = shapeOf(view);
+  Index offset = rootOffset(view);
+  if (product(shape) == root.size() && offset == linearize(domainIndices(shape), shape))
+    return root.reshaped(shape);
+
+  // Moved as integers, so that no bit of a NaN changes.
+  LaneFormat format(IntegerType::get(view.getContext(), 8 * elementBytes(root.elementType())));
+  HostTensor result = HostTensor::zeros(typeOf(view));
+  const char *from = root.bytes().data();
+  char *to = result.mutableValues().data();
+  Batches batches(shape);
+  Steps steps;
+  const Lane *offsets = batches.compile(offset, steps);
+  Lane *lanes = batches.newColumn();
+  for (int64_t size = root.size(); batches.next();) {
+    runSteps(steps);
+    format.gather(lanes, from, size, offsets, batches.count());
+    format.store(to, batches.first(), lanes, batches.count());
+  }
+  return result;
+}
 
 bool Interpreter::canAllocate(Value tensor) {
   return budget.spend(tensorBytes(typeOf(tensor)), workPerByte);
@@ -195,7 +220,7 @@ static int64_t combineIntegers(Combiner combiner, bool isBool, uint64_t total,
 
 /// Floats are combined in double precision and rounded once, as befits a reference.
 Expected<Tensors> Interpreter::reduce(ReduceOp op) {
-  Type type = op.getEpilogue().getArgument(0).getType();
+  Type type = op.getComputedType();
   LaneFormat format(type);
   Combiner combiner = op.getCombiner();
   int64_t length = product(op.getExtents());

@@ -33,34 +33,6 @@ llvm::Error evaluationError(Location location, const Twine &message) {
   return llvm::createStringError(nodes.empty() ? message : nodes + ": " + message);
 }
 
-static Index denseOffset(Value tensor, ArrayRef<Index> indices) {
-  RootElement element = throughViews(tensor, indices);
-  return linearize(element.indices, cast<ShapedType>(element.root.getType()).getShape());
-}
-
-HostTensor readThroughView(Value view, const HostTensor &root) {
-  ArrayRef<int64_t> shape = shapeOf(view);
-  Index offset = denseOffset(view, domainIndices(shape));
-  if (product(shape) == root.size() && offset == linearize(domainIndices(shape), shape))
-    return root.reshaped(shape);
-
-  // Moved as integers, so that no bit of a NaN changes.
-  LaneFormat format(IntegerType::get(view.getContext(), 8 * elementBytes(root.elementType())));
-  HostTensor result = HostTensor::zeros(typeOf(view));
-  const char *from = root.bytes().data();
-  char *to = result.mutableValues().data();
-  Batches batches(shape);
-  Steps steps;
-  const Lane *offsets = batches.compile(offset, steps);
-  Lane *lanes = batches.newColumn();
-  for (int64_t size = root.size(); batches.next();) {
-    runSteps(steps);
-    format.gather(lanes, from, size, offsets, batches.count());
-    format.store(to, batches.first(), lanes, batches.count());
-  }
-  return result;
-}
-
 RegionProgram::RegionProgram(Region &region, Lookup lookup, Budget &budget)
     : region(region), lookup(lookup), budget(budget), domain(domainOf(region)), batches(domain) {}
 
@@ -278,9 +250,9 @@ void RegionProgram::compileWhile(scf::WhileOp op, const Lane *active, Steps &ste
 RegionProgram::Access RegionProgram::affineAccess(ReadOp read, Steps &steps) {
   Value tensor = read.getTensor();
   Indices indices = applyMap(read.getMap(), domainIndices(domain));
-  Access access{lookup(rootOf(tensor)), batches.compile(denseOffset(tensor, indices), steps)};
+  Access access{lookup(rootOf(tensor)), batches.compile(rootOffset(tensor, indices), steps)};
   for (auto [index, size] : llvm::zip_equal(indices, shapeOf(tensor)))
-    if (index.min() < 0 || index.max() >= size)
+    if (!isInside(index, size))
       checkRange(access, batches.compile(index, steps), size, steps);
   return access;
 }
@@ -292,7 +264,7 @@ RegionProgram::Access RegionProgram::computedAccess(Value tensor, ValueRange ind
   for (Value index : indices)
     variables.push_back(column(index));
   Access access{lookup(rootOf(tensor)),
-                batches.compile(denseOffset(tensor, domainIndices(shape)), variables, steps)};
+                batches.compile(rootOffset(tensor, domainIndices(shape)), variables, steps)};
   for (auto [index, size] : llvm::zip_equal(variables, shape))
     checkRange(access, index, size, steps);
   return access;

@@ -77,9 +77,6 @@ private:
   std::optional<llvm::Error> failure;
 };
 
-/// The elements that `view` shows of `root`, which holds those of the tensor under it.
-HostTensor readThroughView(mlir::Value view, const HostTensor &root);
-
 /// A message that starts with the ONNX nodes at `location`.
 llvm::Error evaluationError(mlir::Location location, const llvm::Twine &message);
 

@@ -1,3 +1,4 @@
+// Writes an attention as a matmul, a softmax and a matmul.
 #include "compiler/evaluate/SplitAttention.h"
 
 #include "compiler/emit/GraphBuilder.h"

@@ -18,4 +18,20 @@ inline RootElement throughViews(mlir::Value tensor, llvm::ArrayRef<Index> indice
   return element;
 }
 
+/// The same over the whole of `tensor`.
+inline RootElement throughViews(mlir::Value tensor) {
+  return throughViews(tensor, domainIndices(graph::shapeOf(tensor)));
+}
+
+/// The row-major position of an element in the tensor under the views, or in a routine's memref.
+inline Index rootOffset(mlir::Value tensor, llvm::ArrayRef<Index> indices) {
+  auto [root, at] = throughViews(tensor, indices);
+  return linearize(at, llvm::cast<mlir::ShapedType>(root.getType()).getShape());
+}
+
+/// The same over the whole of `tensor`.
+inline Index rootOffset(mlir::Value tensor) {
+  return rootOffset(tensor, domainIndices(graph::shapeOf(tensor)));
+}
+
 } // namespace castnn

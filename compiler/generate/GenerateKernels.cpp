@@ -6,7 +6,7 @@
 #include "compiler/generate/Workload.h"
 #include "compiler/memory/Placement.h"
 
-#include "dialects/graph/PackedShape.h"
+#include "dialects/graph/GraphOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

@@ -4,7 +4,7 @@
 #include "compiler/import/GraphImporter.h"
 #include "compiler/import/onnx/Inputs.h"
 #include "compiler/import/onnx/Limits.h"
-#include "dialects/graph/PackedShape.h"
+#include "dialects/graph/GraphOps.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -8,6 +8,7 @@
 #include "compiler/rewrite/Digits.h"
 #include "compiler/rewrite/Fusion.h"
 #include "compiler/rewrite/Graph.h"
+#include "compiler/rewrite/Weights.h"
 
 using namespace mlir;
 using namespace castnn::graph;

@@ -1,3 +1,4 @@
+// Finds the ops and tensors of a band, and takes unsafe bands apart.
 #include "compiler/memory/Bands.h"
 
 #include "compiler/memory/Placement.h"

@@ -31,7 +31,7 @@ bool acceptsStrides(OpOperand &use, ArrayRef<int64_t> rootStrides) {
   if (!isHeavyOp(use.getOwner()) || elementCount(use.get()) == 0)
     return true;
   ArrayRef<int64_t> shape = shapeOf(use.get());
-  Index offset = dot(throughViews(use.get(), domainIndices(shape)).indices, rootStrides);
+  Index offset = dot(throughViews(use.get()).indices, rootStrides);
   std::optional<Shape> strides = offset.strides(shape.size());
   return strides && (!needsContiguousRows(use) || hasContiguousRows(shape, *strides));
 }
@@ -45,7 +45,7 @@ bool canHaveStrides(Value root, ArrayRef<int64_t> strides) {
 }
 
 std::optional<Shape> rootStridesFor(Value tensor, ArrayRef<int64_t> wanted) {
-  auto [root, at] = throughViews(tensor, domainIndices(shapeOf(tensor)));
+  auto [root, at] = throughViews(tensor);
   if (root == tensor)
     return Shape(wanted);
   std::optional<Indices> inverse = invert(at, shapeOf(tensor), shapeOf(root));

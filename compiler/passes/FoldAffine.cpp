@@ -1,10 +1,10 @@
 // Folds the start of a product's epilogue, as far as it is `x * scale + shift` with constants for
 // each output channel, into the weights and one bias. BatchNormalization is the usual case.
-#include "compiler/evaluate/Evaluator.h"
 #include "compiler/evaluate/NarrowData.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/Weights.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -67,9 +67,8 @@ private:
       }
       return b.wrap(mapping.lookup(constant));
     });
-    std::optional<HostTensor> values = llvm::expectedToOptional(Evaluator().evaluate(table));
-    table.getDefiningOp()->erase();
-    return values ? values->floats() : SmallVector<double>(shape.back(), NAN);
+    HostTensor values = evaluateAndErase(table);
+    return values ? values.floats() : SmallVector<double>(shape.back(), NAN);
   }
 
   bool absorb(Operation *op) {
@@ -128,16 +127,16 @@ static bool scaleWeights(OpOperand &operand, size_t dim, Value scale) {
     Val weight = b.read(operand.get(), stored.oldIndices);
     return weight * b.read(scale, stored.oldIndices[dim]);
   });
-  std::optional<HostTensor> elements = llvm::expectedToOptional(Evaluator().evaluate(scaled));
-  scaled.getDefiningOp()->erase();
-  if (elements)
-    replaceOperand(operand, graph.view(createConstant(ir, root.getLoc(), *elements), shape,
-                                       stored.newIndices));
-  return elements.has_value();
+  HostTensor elements = evaluateAndErase(scaled);
+  if (!elements)
+    return false;
+  Value constant = createConstant(ir, root.getLoc(), elements);
+  replaceOperand(operand, graph.view(constant, shape, stored.newIndices));
+  return true;
 }
 
 static void foldAffine(ProducerOp op, OpOperand &weights, size_t channelDim) {
-  Type type = op.getElementRegion().getArgument(0).getType();
+  Type type = op.getComputedType();
   if ((!type.isF32() && !type.isF64()) || elementCount(op->getResult(0)) == 0)
     return;
   AffinePrefix prefix(op);

@@ -1,11 +1,11 @@
 // Shortens the epilogue of a quantised op. What it rounds is mostly a sum of a few values times
 // constants: its own total, and perhaps a residual. All the scales, biases and zero points on the
 // way become one multiply-add for each value, and a ReLU or a Clip joins the saturation.
-#include "compiler/evaluate/HostTensor.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Dequantization.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/Weights.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/MapVector.h"

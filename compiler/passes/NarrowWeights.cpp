@@ -54,9 +54,6 @@ static void narrowOperand(OpOperand &operand) {
   replaceOperand(operand, graph.view(constant, shapeOf(operand.get()), at));
 }
 
-/// A table of fewer elements is as well widened whole.
-constexpr int64_t leastTableElements = 1024;
-
 static void inlineTables(Operation *op) {
   SmallVector<Value> tables;
   op->walk([&](GatherOp gather) {

@@ -6,7 +6,8 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/Matchers.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -28,15 +29,15 @@ static std::optional<Trend> follow(Operation *op, Value operand, Trend trend) {
     return Trend{!trend.rises};
   if (isa<math::ExpOp, math::TanhOp, math::ErfOp>(op))
     return Trend{trend.rises, isa<math::ExpOp>(op)};
-  APFloat constant(0.0);
+  if (op->getNumOperands() != 2)
+    return std::nullopt;
   bool isLeft = op->getOperand(0) == operand;
-  if (op->getNumOperands() != 2 ||
-      !matchPattern(op->getOperand(isLeft ? 1 : 0), m_ConstantFloat(&constant)) ||
-      !constant.isFinite())
+  std::optional<double> constant = constantOf(op->getOperand(isLeft ? 1 : 0));
+  if (!constant || !std::isfinite(*constant))
     return std::nullopt;
   if (isa<arith::AddFOp, arith::MaximumFOp, arith::MinimumFOp>(op))
-    return Trend{trend.rises, trend.isPositive && !constant.isNegative()};
-  if (constant.isZero() || constant.isNegative())
+    return Trend{trend.rises, trend.isPositive && !std::signbit(*constant)};
+  if (*constant <= 0)
     return std::nullopt;
   if (isa<arith::MulFOp>(op) || (isa<arith::DivFOp>(op) && isLeft))
     return trend;
@@ -78,11 +79,11 @@ static bool hasNoEmptyWindow(PoolOp pool) {
 
 static void moveBehindPool(PoolOp pool) {
   Value input = pool.getInput();
-  auto [root, at] = throughViews(input, domainIndices(shapeOf(input)));
+  auto [root, at] = throughViews(input);
   auto map = root.getDefiningOp<MapOp>();
   ReadOp read = map ? risingRead(map) : nullptr;
   if (!read || !isUsedOnlyBy(root, pool) || elementCount(pool) >= elementCount(root) ||
-      !hasNoEmptyWindow(pool) || pool.getEpilogue().getArgument(0).getType() != read.getType())
+      !hasNoEmptyWindow(pool) || pool.getComputedType() != read.getType())
     return;
   Indices source = applyMap(read.getMap(), at);
   // A map that also gathers the pool's input into order has more to do than its function.

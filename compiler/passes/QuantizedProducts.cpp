@@ -4,10 +4,10 @@
 //   sum (a - za) w         =  sum a w         -  za sum w
 #include "compiler/passes/QuantizedProducts.h"
 
-#include "compiler/evaluate/Evaluator.h"
 #include "compiler/rewrite/Dequantization.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/Weights.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -20,8 +20,8 @@ class QuantizedProduct {
 public:
   QuantizedProduct(ProducerOp op, Dequantization left, Dequantization right)
       : op(op), conv(dyn_cast<ConvOp>(*op)), left(std::move(left)), right(std::move(right)),
-        shape(op.getTensorType().getShape()), last(shape.size() - 1), ir(op),
-        graph(ir, op.getLoc()), groups(conv ? static_cast<int64_t>(conv.getGroups()) : 1),
+        sumType(op.getComputedType()), shape(op.getTensorType().getShape()), last(shape.size() - 1),
+        ir(op), graph(ir, op.getLoc()), groups(conv ? static_cast<int64_t>(conv.getGroups()) : 1),
         depth(conv ? product(ArrayRef(this->right.shape).drop_front()) : this->left.shape.back()) {
     if (conv)
       pads = Shape(conv.getPads());
@@ -34,7 +34,7 @@ public:
       return false;
     auto variesInSum = [&](const QuantizationParameter &ofLeft,
                            const QuantizationParameter &ofRight) {
-      return conv ? ofLeft.variesBeside(0) || ofRight.variesBeside(0)
+      return conv ? ofLeft.variesBesideFirst() || ofRight.variesBesideFirst()
                   : ofLeft.variesAlong(last) || ofRight.variesAlong(last - 1);
     };
     return !variesInSum(left.scale, right.scale) && !variesInSum(left.zeroPoint, right.zeroPoint);
@@ -58,7 +58,8 @@ public:
   }
 
 private:
-  bool isReal() const { return op->getRegion(0).getArgument(0).getType().isF32(); }
+  /// Otherwise the op is one on integers, such as MatMulInteger, and has no scales.
+  bool isReal() const { return sumType.isF32(); }
   /// Such a filter is so small that it can hold 16 bits, and lose its zero point.
   bool isDepthwise() const { return conv && right.shape.back() == 1 && shape.back() == groups; }
   int64_t weightShift() const { return right.isUnsigned ? 128 : 0; }
@@ -116,13 +117,13 @@ private:
 
   /// Erases nothing yet, since what `tensor` uses may still be waiting for its other user.
   Value folded(Value tensor) {
-    std::optional<HostTensor> elements;
+    HostTensor elements;
     if (llvm::all_of(tensorsUsedBy(tensor.getDefiningOp()), isConstantTensor))
-      elements = llvm::expectedToOptional(Evaluator().evaluate(tensor));
+      elements = tryEvaluate(tensor);
     if (!elements)
       return tensor;
     superseded.push_back(tensor);
-    return createConstant(ir, tensor.getLoc(), *elements);
+    return createConstant(ir, tensor.getLoc(), elements);
   }
 
   Value signedWeights() {
@@ -191,6 +192,7 @@ private:
   ConvOp conv;
   Dequantization left;
   Dequantization right;
+  Type sumType;
   Shape shape;
   size_t last;
   OpBuilder ir;
@@ -207,7 +209,7 @@ private:
 void quantizeProduct(ProducerOp op) {
   std::optional<Dequantization> left = Dequantization::of(op->getOperand(0));
   std::optional<Dequantization> right = Dequantization::of(op->getOperand(1));
-  Type computed = op.getElementRegion().getArgument(0).getType();
+  Type computed = op.getComputedType();
   auto isComputed = [&](Value operand) { return typeOf(operand).getElementType() == computed; };
   if (!left || !right || !llvm::all_of(op->getOperands(), isComputed))
     return;

@@ -72,8 +72,7 @@ static Shape stridedBatch(ArrayRef<int64_t> given, ArrayRef<Value> operands) {
 
 /// Copies the epilogue of `matmul` into the empty `region`, whose domain is a reshape of its own.
 static void copyEpilogue(MatMulOp matmul, Region &region) {
-  Value sum = region.emplaceBlock().addArgument(matmul.getEpilogue().getArgument(0).getType(),
-                                                matmul.getLoc());
+  Value sum = region.emplaceBlock().addArgument(matmul.getComputedType(), matmul.getLoc());
   ElementBuilder b(region, matmul.getLoc());
   b.yield(copyScalars(b, matmul.getEpilogue().front(), reshaped(domainOf(region), shapeOf(matmul)),
                       sum));

@@ -15,8 +15,8 @@ namespace castnn {
 
 static void quantizePool(PoolOp pool) {
   std::optional<Dequantization> input = Dequantization::of(pool.getInput());
-  if (!input || !pool.getEpilogue().getArgument(0).getType().isF32() ||
-      !input->zeroPoint.isConstant() || !input->scale.isConstant() || input->scale.constant <= 0 ||
+  if (!input || !pool.getComputedType().isF32() || !input->zeroPoint.isConstant() ||
+      !input->scale.isConstant() || input->scale.constant <= 0 ||
       (pool.getCombiner() != Combiner::Sum && pool.getCombiner() != Combiner::Max))
     return;
   OpBuilder ir(pool);
@@ -69,7 +69,7 @@ struct Quantizer {
     for (Value piece : concat.getInputs())
       pieces.push_back(bytesOf(graph, piece));
     return graph.view(graph.concat(pieces, concat.getAxis()), shapeOf(tensor),
-                      throughViews(tensor, domainIndices(shapeOf(tensor))).indices);
+                      throughViews(tensor).indices);
   }
 
   Value bytesOf(GraphBuilder &graph, Value tensor) const {

@@ -3,6 +3,7 @@
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
 #include "compiler/rewrite/SmallWeights.h"
+#include "compiler/rewrite/Weights.h"
 
 using namespace mlir;
 using namespace castnn::graph;

@@ -98,8 +98,7 @@ static void redirect(Operation *user, const Part &part) {
 static void shrink(ProducerOp op) {
   Value result = op->getResult(0);
   // A guard reports a bad index whether or not its element is used.
-  if (result.use_empty() || elementCount(result) == 0 ||
-      op->walk([](GuardOp) { return WalkResult::interrupt(); }).wasInterrupted())
+  if (result.use_empty() || elementCount(result) == 0 || containsOp<GuardOp>(op))
     return;
   std::optional<Part> part = usedPartOf(op);
   if (!part)

@@ -2,6 +2,7 @@
 #include "compiler/evaluate/HostTensor.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
+#include "compiler/rewrite/Regions.h"
 
 #include "llvm/ADT/BitVector.h"
 
@@ -68,11 +69,7 @@ static bool isInvariant(Operation *op, LoopOp loop) {
 }
 
 /// A loop that may make no trip must not fail, or run for long, because of what it would have done.
-static bool maySpeculate(Operation *op) {
-  return !op->walk([](Operation *inner) {
-              return isa<GuardOp, LoopOp>(inner) ? WalkResult::interrupt() : WalkResult::advance();
-            }).wasInterrupted();
-}
+static bool maySpeculate(Operation *op) { return !containsOp<GuardOp, LoopOp>(op); }
 
 /// The carried values on which neither a used result nor the condition depends.
 static llvm::BitVector deadCarriedValues(LoopOp loop) {

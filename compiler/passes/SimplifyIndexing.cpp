@@ -13,10 +13,6 @@ using namespace castnn::graph;
 
 namespace castnn {
 
-static bool usesOnlyFirst(const Index &index, size_t count) {
-  return index.terms().empty() || index.terms().back().atom->id < count;
-}
-
 /// The variable that `index` is a linear function of, if there is just one.
 static const Index::Atom *soleVariable(const Index &index) {
   if (index.terms().size() != 1 || index.terms()[0].atom->kind != Index::Atom::Kind::Variable)
@@ -27,7 +23,7 @@ static const Index::Atom *soleVariable(const Index &index) {
 static void simplifyGather(GatherOp gather, const KnownIndices &known, size_t rank) {
   Shape shape(shapeOf(gather.getTensor()));
   OpBuilder ir(gather);
-  auto isAffine = [&](const Index &index) { return usesOnlyFirst(index, rank); };
+  auto isAffine = [&](const Index &index) { return index.dependsOnlyOnFirst(rank); };
   if (std::optional<Indices> at = known.indicesOf(gather);
       at && llvm::all_of(*at, isAffine) && isInside(*at, shape)) {
     gather.replaceAllUsesWith(ReadOp::create(ir, gather.getLoc(), gather.getType(),

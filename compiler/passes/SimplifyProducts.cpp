@@ -1,11 +1,10 @@
 // Matrix products whose operand a map makes for them, and which can do without it.
-#include "compiler/evaluate/Evaluator.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/Weights.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/Matchers.h"
 
 #include <cmath>
 
@@ -17,15 +16,15 @@ namespace castnn {
 /// `(x * c) @ y` is `(x @ y) * c`. Exporters scale attention's queries and keys so.
 static void scaleResultInstead(MatMulOp matmul, OpOperand &operand) {
   ArrayRef<int64_t> shape = shapeOf(operand.get());
-  auto [root, at] = throughViews(operand.get(), domainIndices(shape));
+  auto [root, at] = throughViews(operand.get());
   auto map = root.getDefiningOp<MapOp>();
   Operation *scaling = map ? yieldedBy(map.getBody())[0].getDefiningOp() : nullptr;
-  APFloat constant(0.0);
-  if (!isa_and_nonnull<arith::MulFOp, arith::DivFOp>(scaling) ||
-      !matchPattern(scaling->getOperand(1), m_ConstantFloat(&constant)))
+  if (!isa_and_nonnull<arith::MulFOp, arith::DivFOp>(scaling))
     return;
-  double factor =
-      isa<arith::MulFOp>(scaling) ? constant.convertToDouble() : 1 / constant.convertToDouble();
+  std::optional<double> constant = constantOf(scaling->getOperand(1));
+  if (!constant)
+    return;
+  double factor = isa<arith::MulFOp>(scaling) ? *constant : 1 / *constant;
   auto read = scaling->getOperand(0).getDefiningOp<ReadOp>();
   // A factor far from 1 may be there to keep the sum in range.
   constexpr double moderate = 1024;
@@ -49,9 +48,9 @@ static void scaleResultInstead(MatMulOp matmul, OpOperand &operand) {
 }
 
 static bool holdsOnly(Value tensor, function_ref<bool(double value, int64_t position)> holds) {
-  std::optional<HostTensor> elements = llvm::expectedToOptional(Evaluator().evaluate(tensor));
-  return elements && llvm::all_of(llvm::seq(elements->size()), [&](int64_t position) {
-           return holds(elements->floatAt(position), position);
+  HostTensor elements = tryEvaluate(tensor);
+  return elements && llvm::all_of(llvm::seq(elements.size()), [&](int64_t position) {
+           return holds(elements.floatAt(position), position);
          });
 }
 
@@ -79,14 +78,14 @@ static bool countsColumns(Value scalar, ArrayRef<Index> at, int64_t depth, Opera
 /// be multiplied by zero.
 static void lookUpOneHotRows(MatMulOp matmul) {
   ArrayRef<int64_t> shape = shapeOf(matmul.getLhs());
-  auto [root, at] = throughViews(matmul.getLhs(), domainIndices(shape));
+  auto [root, at] = throughViews(matmul.getLhs());
   auto map = root.getDefiningOp<MapOp>();
   if (!map || shape.size() != 2 || product(shape) == 0 || !isConstantTensor(matmul.getRhs()))
     return;
   auto toFloat = yieldedBy(map.getBody())[0].getDefiningOp<arith::UIToFPOp>();
   auto equal = toFloat ? toFloat.getIn().getDefiningOp<arith::CmpIOp>() : nullptr;
   if (!equal || equal.getPredicate() != arith::CmpIPredicate::eq ||
-      toFloat.getType() != matmul.getEpilogue().getArgument(0).getType())
+      toFloat.getType() != matmul.getComputedType())
     return;
   bool columnIsRight = countsColumns(equal.getRhs(), at, shape[1], matmul);
   if (!columnIsRight && !countsColumns(equal.getLhs(), at, shape[1], matmul))

@@ -2,6 +2,7 @@
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/Weights.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -47,7 +48,7 @@ static void convertToProduct(ConvOp conv) {
       return;
   if (input.drop_front() != shapeOf(conv.getFilter()).drop_front() ||
       product(output.drop_front().drop_back()) != 1 ||
-      conv.getEpilogue().getArgument(0).getType() != typeOf(conv.getInput()).getElementType())
+      conv.getComputedType() != typeOf(conv.getInput()).getElementType())
     return;
 
   OpBuilder ir(conv);
@@ -72,7 +73,7 @@ static void convertToMap(PoolOp pool) {
   for (auto [dim, stride, pad] : llvm::enumerate(pool.getStrides(), pool.getPads()))
     at[dim + 1] = at[dim + 1] * stride - pad;
   if (product(pool.getWindow()) != 1 || !isInside(at, shapeOf(pool.getInput())) ||
-      pool.getEpilogue().getArgument(0).getType() != typeOf(pool.getInput()).getElementType())
+      pool.getComputedType() != typeOf(pool.getInput()).getElementType())
     return;
   OpBuilder ir(pool);
   replaceOp(pool, GraphBuilder(ir, pool.getLoc()).map(shapeOf(pool), [&](ElementBuilder &b) {

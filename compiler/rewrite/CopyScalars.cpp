@@ -16,8 +16,8 @@ namespace {
 
 class ScalarCopier {
 public:
-  ScalarCopier(ElementBuilder &b, ArrayRef<Index> at, ReadOverride override)
-      : b(b), at(at), override(override) {}
+  ScalarCopier(ElementBuilder &b, ArrayRef<Index> at, ReadOverride replaceRead)
+      : b(b), at(at), replaceRead(replaceRead) {}
 
   /// Gives the operands of the block's terminator.
   SmallVector<Value> copy(Block &block, ValueRange arguments) {
@@ -60,12 +60,10 @@ private:
   }
 
   static Val smallPower(Val base, Val exponent) {
-    APFloat known(0.0);
-    if (!matchPattern(exponent.get(), m_ConstantFloat(&known)))
-      return {};
-    if (known.isExactlyValue(2.0))
+    std::optional<double> known = constantOf(exponent.get());
+    if (known == 2)
       return base * base;
-    return known.isExactlyValue(3.0) ? base * base * base : Val();
+    return known == 3 ? base * base * base : Val();
   }
 
   Val copyRead(ReadOp read) {
@@ -77,7 +75,7 @@ private:
     RootElement element = throughViews(read.getTensor(), indices);
     if (Val value = knownElement(element))
       return value;
-    if (Val value = override ? override(b, element.root, element.indices) : Val())
+    if (Val value = replaceRead ? replaceRead(b, element.root, element.indices) : Val())
       return value;
     return b.read(element.root, element.indices);
   }
@@ -94,7 +92,7 @@ private:
   }
 
   Val overrideGather(GatherOp gather) {
-    if (!override)
+    if (!replaceRead)
       return {};
     Indices indices;
     for (auto [value, size] : llvm::zip_equal(gather.getIndices(), shapeOf(gather.getTensor()))) {
@@ -102,7 +100,7 @@ private:
       indices.push_back(coordinate ? at[coordinate.getDim()] : b.bind(lookup(value), 0, size - 1));
     }
     RootElement element = throughViews(gather.getTensor(), indices);
-    return override(b, element.root, element.indices);
+    return replaceRead(b, element.root, element.indices);
   }
 
   void copyControlFlow(Operation *op) {
@@ -129,15 +127,15 @@ private:
 
   ElementBuilder &b;
   ArrayRef<Index> at;
-  ReadOverride override;
+  ReadOverride replaceRead;
   IRMapping mapping;
 };
 
 } // namespace
 
 Val copyScalars(ElementBuilder &b, Block &source, ArrayRef<Index> at, ValueRange arguments,
-                ReadOverride override) {
-  SmallVector<Value> yielded = ScalarCopier(b, at, override).copy(source, arguments);
+                ReadOverride replaceRead) {
+  SmallVector<Value> yielded = ScalarCopier(b, at, replaceRead).copy(source, arguments);
   return yielded.empty() ? Val() : b.wrap(yielded.front());
 }
 

@@ -1,3 +1,4 @@
+// Matches the scalar ops with which the importer spells dequantising and quantising.
 #include "compiler/rewrite/Dequantization.h"
 
 #include "compiler/rewrite/Graph.h"
@@ -5,7 +6,6 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/Matchers.h"
 
 #include <cmath>
 
@@ -14,26 +14,12 @@ using namespace castnn::graph;
 
 namespace castnn {
 
-std::optional<double> constantOf(Value scalar) {
-  if (FloatAttr real; matchPattern(scalar, m_Constant(&real)))
-    return real.getValueAsDouble();
-  if (APInt whole; matchPattern(scalar, m_ConstantInt(&whole)))
-    return static_cast<double>(whole.getSExtValue());
-  return std::nullopt;
-}
-
 bool QuantizationParameter::variesAlong(size_t dim) const {
   return tensor && rootOffset(tensor, indices).dependsOn(dim);
 }
 
-bool QuantizationParameter::variesBeside(std::optional<size_t> dim) const {
-  bool varies = false;
-  if (tensor)
-    rootOffset(tensor, indices).substitute([&](const Index::Atom &variable) {
-      varies |= variable.id != dim;
-      return Index();
-    });
-  return varies;
+bool QuantizationParameter::variesBesideFirst() const {
+  return tensor && !rootOffset(tensor, indices).dependsOnlyOnFirst(1);
 }
 
 Val QuantizationParameter::read(ElementBuilder &b, ArrayRef<Index> at, Type type) const {
@@ -76,7 +62,7 @@ static bool isByteValue(double number, bool isUnsigned) {
 }
 
 std::optional<Dequantization> Dequantization::of(Value tensor) {
-  auto [root, at] = throughViews(tensor, domainIndices(shapeOf(tensor)));
+  auto [root, at] = throughViews(tensor);
   auto map = root.getDefiningOp<MapOp>();
   Type element = typeOf(tensor).getElementType();
   if (!map || elementCount(tensor) == 0 || !(element.isF32() || element.isInteger(32)))

@@ -11,8 +11,8 @@ struct QuantizationParameter {
   bool equals(double number) const { return isConstant() && constant == number; }
   /// Whether it changes along dimension `dim` of the quantised tensor.
   bool variesAlong(size_t dim) const;
-  /// Whether it changes along any dimension but `dim`.
-  bool variesBeside(std::optional<size_t> dim) const;
+  /// Whether it changes along any dimension but the first.
+  bool variesBesideFirst() const;
   /// Its value, as a `type`, for the element of the quantised tensor that is `at`.
   Val read(ElementBuilder &b, llvm::ArrayRef<Index> at, mlir::Type type) const;
 
@@ -58,8 +58,5 @@ struct Rounding {
   /// Whether no byte wraps around, if it is read as unsigned or else as signed.
   bool fits(bool isUnsigned) const;
 };
-
-/// The number that a scalar constant of either kind holds; integers count as signed.
-std::optional<double> constantOf(mlir::Value scalar);
 
 } // namespace castnn

@@ -159,11 +159,4 @@ std::optional<Indices> invert(ArrayRef<Index> at, ArrayRef<int64_t> domain,
   return coordinatesFrom(digits, values, domain.size());
 }
 
-bool isInside(ArrayRef<Index> at, ArrayRef<int64_t> shape) {
-  for (auto [index, size] : llvm::zip_equal(at, shape))
-    if (index.min() < 0 || index.max() >= size)
-      return false;
-  return true;
-}
-
 } // namespace castnn

@@ -53,7 +53,4 @@ DomainChange changeDomain(llvm::ArrayRef<int64_t> domain, llvm::ArrayRef<Digit> 
 std::optional<Indices> invert(llvm::ArrayRef<Index> at, llvm::ArrayRef<int64_t> domain,
                               llvm::ArrayRef<int64_t> shape);
 
-/// Whether the ranges of `at` show that it stays within `shape`.
-bool isInside(llvm::ArrayRef<Index> at, llvm::ArrayRef<int64_t> shape);
-
 } // namespace castnn

@@ -3,6 +3,7 @@
 
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/Weights.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -110,7 +111,7 @@ static bool isInScalarLoop(Operation *op) {
 
 /// A gather's range check lives only as long as its index is used.
 static bool keepsIndices(MapOp map, GatherOp gather) {
-  Indices at = throughViews(gather.getTensor(), domainIndices(shapeOf(gather.getTensor()))).indices;
+  Indices at = throughViews(gather.getTensor()).indices;
   for (auto [dim, index] : llvm::enumerate(gather.getIndices())) {
     auto usesIndex = [&, dim = dim](ReadOp read) {
       return rootOffset(read.getTensor(), applyMap(read.getMap(), at)).dependsOn(dim);

@@ -1,10 +1,8 @@
 // Use lists, dead code and views, for all the passes.
 #include "compiler/rewrite/Graph.h"
 
-#include "compiler/evaluate/Evaluator.h"
 #include "compiler/evaluate/Expand.h"
 #include "compiler/rewrite/Regions.h"
-#include "compiler/rewrite/Widening.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -41,13 +39,6 @@ bool isUsedOnlyBy(Value tensor, Operation *user) {
 bool isConstantTensor(Value tensor) {
   return rootOf(tensor).getDefiningOp<ConstantOp>() != nullptr;
 }
-
-Index rootOffset(Value tensor, ArrayRef<Index> indices) {
-  RootElement element = throughViews(tensor, indices);
-  return linearize(element.indices, shapeOf(element.root));
-}
-
-Index rootOffset(Value tensor) { return rootOffset(tensor, domainIndices(shapeOf(tensor))); }
 
 void eraseDead(ArrayRef<Value> tensors) {
   llvm::SetVector<Operation *> candidates;
@@ -142,22 +133,6 @@ Location joinLocations(Location first, Location second) {
   return FusedLoc::get(first.getContext(), {first, second});
 }
 
-bool isChannelConstant(ReadOp read, const Index &offset, size_t rank) {
-  return isConstantTensor(read.getTensor()) && !read.getPadding() &&
-         llvm::none_of(llvm::seq<unsigned>(rank - 1),
-                       [&](unsigned dim) { return offset.dependsOn(dim); });
-}
-
-bool mayRewriteConstant(Value tensor, Operation *user) {
-  constexpr int64_t maxDuplicatedBytes = 64 * 1024;
-  Value root = rootOf(tensor);
-  // A copy keeps 16-bit weights narrow, but not quantised ones.
-  if (narrowAttrOf(root) && !halfTypeOf(root))
-    return false;
-  return isConstantTensor(root) &&
-         (tensorBytes(typeOf(root)) <= maxDuplicatedBytes || isUsedOnlyBy(root, user));
-}
-
 SmallVector<Operation *> expandInPlace(ProducerOp op) {
   Operation *before = op->getPrevNode();
   OpBuilder ir(op);
@@ -167,24 +142,6 @@ SmallVector<Operation *> expandInPlace(ProducerOp op) {
     primitives.insert(primitives.begin(), made);
   replaceOp(op, result);
   return primitives;
-}
-
-Value foldToConstant(Value tensor) {
-  llvm::Expected<HostTensor> elements = Evaluator().evaluate(tensor);
-  if (!elements) {
-    llvm::consumeError(elements.takeError());
-    return {};
-  }
-  OpBuilder ir(tensor.getDefiningOp());
-  Value source = narrowSourceOf(tensor);
-  HostTensor halves;
-  if (source && narrowAttrOf(source) && elements->elementType().isF32())
-    halves = exactlyAs(*elements, halfTypeOf(source));
-  Value constant = halves ? createConstant(ir, tensor.getLoc(), NarrowData{halves})
-                          : createConstant(ir, tensor.getLoc(), *elements);
-  tensor.replaceAllUsesWith(constant);
-  eraseDead(tensor);
-  return constant;
 }
 
 } // namespace castnn

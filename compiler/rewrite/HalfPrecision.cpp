@@ -2,9 +2,9 @@
 #include "compiler/rewrite/HalfPrecision.h"
 
 #include "compiler/evaluate/Expand.h"
-#include "compiler/evaluate/NarrowData.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/Widening.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/SetVector.h"
@@ -65,14 +65,12 @@ static HostTensor roundedWeights(const HostTensor &weights, Type half) {
 static Value onRoot(Value tensor, Value root) {
   OpBuilder ir(root.getContext());
   ir.setInsertionPointAfterValue(root);
-  ArrayRef<int64_t> shape = shapeOf(tensor);
   return GraphBuilder(ir, tensor.getLoc())
-      .view(root, shape, throughViews(tensor, domainIndices(shape)).indices);
+      .view(root, shapeOf(tensor), throughViews(tensor).indices);
 }
 
 /// The constant may be both a table and a product's weights, as tied embeddings are.
 static void roundConstant(ConstantOp constant, Type half) {
-  constexpr int64_t leastTableElements = 1024;
   SmallVector<OpOperand *> products;
   SmallVector<OpOperand *> lookUps;
   allUses(constant, [&](OpOperand &use) {

@@ -22,7 +22,7 @@ static bool isSmall(const Index &index) {
 /// The entry of `table` at `position`, if that is affine in the variables, whose sizes are given.
 static std::optional<Index> entryOf(const HostTensor &table, const Index &position,
                                     ArrayRef<int64_t> sizes) {
-  if (position.min() < 0 || position.max() >= table.size())
+  if (!isInside(position, table.size()))
     return std::nullopt;
   Shape point(sizes.size(), 0);
   auto entry = [&] { return table.integerAt(position.evaluate(point)); };

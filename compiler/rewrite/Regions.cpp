@@ -4,29 +4,30 @@
 #include "compiler/rewrite/Graph.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace castnn::graph;
 
 namespace castnn {
 
-void rebuildRegion(Region &region, ArrayRef<Index> at, ReadOverride override) {
+void rebuildRegion(Region &region, ArrayRef<Index> at, ReadOverride replaceRead) {
   Block &old = region.front();
   region.push_front(new Block);
   for (BlockArgument argument : old.getArguments())
     region.addArgument(argument.getType(), argument.getLoc());
   ElementBuilder b(region, region.getLoc());
-  Val element = copyScalars(b, old, at, region.getArguments(), override);
+  Val element = copyScalars(b, old, at, region.getArguments(), replaceRead);
   b.yield(element ? ArrayRef(element) : ArrayRef<Val>());
   old.erase();
   removeRedundantOps(region.front());
 }
 
-void rebuildRegions(Operation *op, ReadOverride override) {
+void rebuildRegions(Operation *op, ReadOverride replaceRead) {
   SmallVector<Value> used = tensorsUsedBy(op);
   for (Region &region : op->getRegions())
     if (isScalarRegion(region))
-      rebuildRegion(region, domainIndices(domainOf(region)), override);
+      rebuildRegion(region, domainIndices(domainOf(region)), replaceRead);
   eraseDead(used);
 }
 
@@ -97,6 +98,14 @@ Indices indicesOf(ReadOp read) {
 ReadOp soleRead(Operation *op) {
   auto map = dyn_cast_or_null<MapOp>(op);
   return map ? yieldedBy(map.getBody())[0].getDefiningOp<ReadOp>() : nullptr;
+}
+
+std::optional<double> constantOf(Value scalar) {
+  if (FloatAttr real; matchPattern(scalar, m_Constant(&real)))
+    return real.getValueAsDouble();
+  if (APInt whole; matchPattern(scalar, m_ConstantInt(&whole)))
+    return static_cast<double>(whole.getSExtValue());
+  return std::nullopt;
 }
 
 int64_t countScalarOps(Region &region) {

@@ -1,10 +1,7 @@
 // Steps from reads into the regions of the ops that wrote what they read.
 #include "compiler/rewrite/Trace.h"
 
-#include "compiler/rewrite/Digits.h"
-#include "compiler/rewrite/Graph.h"
-
-#include "mlir/IR/Matchers.h"
+#include "compiler/rewrite/Regions.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -33,10 +30,7 @@ Term Term::traced() const {
 
 std::optional<double> Term::constant() const {
   Term term = traced();
-  FloatAttr known;
-  if (!term || !matchPattern(term.value, m_Constant(&known)))
-    return std::nullopt;
-  return known.getValueAsDouble();
+  return term ? constantOf(term.value) : std::nullopt;
 }
 
 ReduceOp Term::reduction() const {

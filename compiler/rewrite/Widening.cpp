@@ -1,9 +1,9 @@
 // Inlines the maps that widen a weight into one, and takes that apart into codes and scales.
 #include "compiler/rewrite/Widening.h"
 
-#include "compiler/evaluate/Evaluator.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/Weights.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
@@ -107,24 +107,22 @@ static HostTensor valuesOf(Value scalar, MapOp map, ArrayRef<int64_t> blocks) {
       index = index * block;
     return copyScalars(b, body, at);
   });
-  std::optional<HostTensor> values = llvm::expectedToOptional(Evaluator().evaluate(table));
-  table.getDefiningOp()->erase();
-  return values.value_or(HostTensor());
+  return evaluateAndErase(table);
 }
 
 namespace {
 
 /// The scalars of `(code - zeroPoint) * scale`, of which the last two may be null.
-struct Dequantization {
-  static std::optional<Dequantization> match(Value weight) {
+struct CodedWeight {
+  static std::optional<CodedWeight> match(Value weight) {
     Operation *op = weight.getDefiningOp();
     if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) && op->getOperand(0).getType().isInteger(8))
-      return Dequantization{op->getOperand(0), isa<arith::UIToFPOp>(op)};
+      return CodedWeight{op->getOperand(0), isa<arith::UIToFPOp>(op)};
     if (!isa<arith::SubFOp, arith::MulFOp>(op))
       return std::nullopt;
     bool multiplies = isa<arith::MulFOp>(op);
     for (unsigned side = 0; side < (multiplies ? 2 : 1); ++side) {
-      std::optional<Dequantization> form = match(op->getOperand(side));
+      std::optional<CodedWeight> form = match(op->getOperand(side));
       if (!form || form->scale || (form->zeroPoint && !multiplies))
         continue;
       (multiplies ? form->scale : form->zeroPoint) = op->getOperand(1 - side);
@@ -165,7 +163,7 @@ static void center(NarrowData &data, bool isUnsigned) {
     data.zeroPoints = {};
 }
 
-static std::optional<NarrowData> quantizedForm(MapOp map, const Dequantization &form) {
+static std::optional<NarrowData> quantizedForm(MapOp map, const CodedWeight &form) {
   OpBuilder ir = OpBuilder::atBlockBegin(&map.getBody().front());
   auto orElse = [&](Value scalar, float fallback) -> Value {
     return scalar ? scalar
@@ -201,7 +199,7 @@ std::optional<NarrowData> narrowFormOf(Value tensor) {
   llvm::scope_exit erase([&] { map.erase(); });
 
   Value weight = yieldedBy(map.getBody())[0];
-  if (std::optional<Dequantization> form = Dequantization::match(weight))
+  if (std::optional<CodedWeight> form = CodedWeight::match(weight))
     return quantizedForm(map, *form);
   Type half = halfTypeOf(source);
   if (!half)

@@ -6,6 +6,9 @@
 
 namespace castnn {
 
+/// A look-up table of fewer elements is not worth keeping narrow.
+constexpr int64_t leastTableElements = 1024;
+
 /// The constant that most of `tensor` comes from, if all of it is a few steps from constants, and
 /// that one holds 16-bit floats or bytes. Otherwise null.
 mlir::Value narrowSourceOf(mlir::Value tensor);

@@ -1,3 +1,4 @@
+// The rules that keep an `Index` simplified.
 #include "compiler/support/Index.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -78,14 +79,6 @@ struct IndexSimplifier {
     return result;
   }
 
-  static int64_t countDivisions(const Index &index) {
-    int64_t count = 0;
-    for (const Term &term : index.termList)
-      if (term.atom->kind != Kind::Variable)
-        count += 1 + countDivisions(term.atom->dividend);
-    return count;
-  }
-
   /// Writes the remainder `term` of `sum` as `x - x / d * d`, which may cancel against quotients.
   static Index expandRemainder(const Index &sum, const Term &term) {
     const Atom &atom = *term.atom;
@@ -113,7 +106,7 @@ struct IndexSimplifier {
 
   /// Puts back together what `delinearize` took apart.
   static Index recombine(const Index &sum) {
-    int64_t divisions = countDivisions(sum);
+    int64_t divisions = sum.countDivisions();
     if (divisions < 2)
       return sum;
     Index allExpanded = sum;
@@ -122,11 +115,11 @@ struct IndexSimplifier {
         continue;
       // A looser range would hide from a later division that the sum is made of digits.
       if (Index expanded = expandRemainder(sum, term);
-          countDivisions(expanded) < divisions && !isLooser(formRemainders(expanded), sum))
+          expanded.countDivisions() < divisions && !isLooser(formRemainders(expanded), sum))
         return recombine(formRemainders(expanded));
       allExpanded = expandRemainder(allExpanded, term);
     }
-    Index formed = countDivisions(allExpanded) < divisions ? formRemainders(allExpanded) : sum;
+    Index formed = allExpanded.countDivisions() < divisions ? formRemainders(allExpanded) : sum;
     return isLooser(formed, sum) ? sum : formed;
   }
 
@@ -239,6 +232,18 @@ std::optional<int64_t> Index::asConstant() const {
 
 bool Index::dependsOn(unsigned id) const { return strideOf(id) != 0; }
 
+bool Index::dependsOnlyOnFirst(size_t count) const {
+  return termList.empty() || termList.back().atom->id < count;
+}
+
+int64_t Index::countDivisions() const {
+  int64_t count = 0;
+  for (const Term &term : termList)
+    if (term.atom->kind != Kind::Variable)
+      count += 1 + term.atom->dividend.countDivisions();
+  return count;
+}
+
 std::optional<int64_t> Index::strideOf(unsigned id) const {
   int64_t stride = 0;
   for (const Term &term : termList) {
@@ -340,6 +345,13 @@ Indices delinearize(const Index &position, llvm::ArrayRef<int64_t> shape) {
       index = size * stride == product(shape) ? position / stride : position / stride % size;
   }
   return indices;
+}
+
+bool isInside(llvm::ArrayRef<Index> at, llvm::ArrayRef<int64_t> shape) {
+  for (auto [index, size] : llvm::zip_equal(at, shape))
+    if (index.min() < 0 || index.max() >= size)
+      return false;
+  return true;
 }
 
 Indices substitute(llvm::ArrayRef<Index> indices, llvm::ArrayRef<Index> values) {

@@ -47,6 +47,10 @@ public:
   std::optional<int64_t> asConstant() const;
 
   bool dependsOn(unsigned id) const;
+  /// Whether it has no variables but 0 to `count - 1`.
+  bool dependsOnlyOnFirst(size_t count) const;
+  /// Quotients and remainders, at any depth.
+  int64_t countDivisions() const;
   /// How much the value grows with variable `id`; nothing if that is divided anywhere.
   std::optional<int64_t> strideOf(unsigned id) const;
   /// The strides of variables 0 to `count - 1`; nothing if any of them is divided.
@@ -85,6 +89,9 @@ Index dot(llvm::ArrayRef<Index> indices, llvm::ArrayRef<int64_t> strides);
 /// The row-major position of `indices` in `shape`, and its inverse.
 Index linearize(llvm::ArrayRef<Index> indices, llvm::ArrayRef<int64_t> shape);
 Indices delinearize(const Index &position, llvm::ArrayRef<int64_t> shape);
+/// Whether the ranges of `at` show that it stays within `shape`.
+bool isInside(llvm::ArrayRef<Index> at, llvm::ArrayRef<int64_t> shape);
+/// `Index::substitute` on each of `indices`.
 Indices substitute(llvm::ArrayRef<Index> indices, llvm::ArrayRef<Index> values);
 
 } // namespace castnn

@@ -65,7 +65,8 @@ def Graph_NarrowAttr : AttrDef<Graph_Dialect, "Narrow", [ElementsAttrInterface]>
     bytes, each of which stands for `(code - zero point) * scale`. Then `scales`, and `zero_points`
     unless all are 0, hold an `f32` for each block of `blocks` elements.
 
-    To all that does not ask, the constant is one of `f32`. A kernel that does widens it as it runs.
+    Code that does not know this attribute sees a constant of `f32`. A kernel that knows it widens
+    the codes as it runs.
   }];
   let parameters = (ins AttributeSelfTypeParameter<"", "mlir::ShapedType">:$type,
                         "mlir::ElementsAttr":$codes,
@@ -87,6 +88,11 @@ def Graph_ProducerOp : OpInterface<"ProducerOp"> {
     InterfaceMethod<"The region that yields each element of the result.",
                     "mlir::Region &", "getElementRegion", (ins), [{}],
                     [{ return $_op->getRegions().back(); }]>,
+    InterfaceMethod<"The type of that region's argument; null for a map, which has none.",
+                    "mlir::Type", "getComputedType", (ins), [{}], [{
+      mlir::Region &region = $_op->getRegions().back();
+      return region.args_empty() ? mlir::Type() : region.getArgument(0).getType();
+    }]>,
     InterfaceMethod<"The type of the result.", "mlir::RankedTensorType", "getTensorType", (ins),
                     [{}], [{
       return llvm::cast<mlir::RankedTensorType>($_op->getResult(0).getType());

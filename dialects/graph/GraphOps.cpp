@@ -37,7 +37,7 @@ static LogicalResult verifyQuantized(ProducerOp op, bool allowsWideWeights = fal
     if (!element.isInteger(8) && !(mayBeWide && element.isInteger(16)))
       return op->emitOpError("has a zero point, so its operands must be bytes");
   }
-  Type computed = op.getElementRegion().getArgument(0).getType();
+  Type computed = op.getComputedType();
   if (isa<PoolOp>(*op) ? !computed.isF32() : !computed.isInteger(32))
     return op->emitOpError("has a zero point, so it cannot compute in ") << computed;
   return success();

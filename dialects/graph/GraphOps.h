@@ -20,6 +20,9 @@ namespace castnn::graph {
 /// On the model's arguments and results: the ONNX name, and the `TensorProto.DataType` number.
 constexpr llvm::StringLiteral nameAttrName = "graph.name";
 constexpr llvm::StringLiteral dtypeAttrName = "graph.dtype";
+/// On an argument or a result with elements of fewer than 8 bits, which is a vector of bytes as in
+/// ONNX's `raw_data`: its own shape.
+constexpr llvm::StringLiteral packedShapeAttrName = "graph.shape";
 /// On an argument: the number of the result that may be the same buffer.
 constexpr llvm::StringLiteral stateAttrName = "graph.state";
 /// On a result that is no output of the model, and follows those that are: it holds the run-time

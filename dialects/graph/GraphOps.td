@@ -243,12 +243,14 @@ def Graph_GatherOp : Graph_Op<"gather", [NoMemoryEffect, Graph_ReadsElement<"ten
 
 def Graph_GuardOp : Graph_Op<"guard", [NoMemoryEffect, AllTypesMatch<["value", "result"]>]> {
   let summary = "Gives `value` if `holds`; else gives zero, and the run ends with a status";
+  let description = [{ Like any other op it is removed once unused, and its check with it. }];
   let arguments = (ins I1:$holds, Graph_Scalar:$value, Graph_Fault:$fault);
   let results = (outs Graph_Scalar:$result);
   let assemblyFormat = "$holds `,` $value $fault attr-dict `:` type($value)";
 }
 
 def Graph_YieldOp : Graph_Op<"yield", [Pure, Terminator]> {
+  let summary = "Ends a region with its scalar, or with its tensors";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }

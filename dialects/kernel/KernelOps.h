@@ -16,5 +16,8 @@ namespace castnn::kernel {
 
 /// On a kernel's pointer argument: the kernel never writes through it.
 constexpr llvm::StringLiteral readOnlyAttrName = "kernel.read_only";
+/// On a `kernel.dot` of bytes: the sum of each two neighbouring products fits 16 bits, so an
+/// instruction that saturates serves.
+constexpr llvm::StringLiteral smallPairsAttrName = "small_pairs";
 
 } // namespace castnn::kernel

@@ -2,7 +2,6 @@
 #include "targets/cpu/CpuPrinter.h"
 
 #include "dialects/kernel/KernelOps.h"
-#include "dialects/kernel/SmallPairs.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

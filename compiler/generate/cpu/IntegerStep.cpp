@@ -1,6 +1,6 @@
 #include "compiler/generate/cpu/IntegerStep.h"
 
-#include "dialects/kernel/SmallPairs.h"
+#include "dialects/kernel/KernelOps.h"
 
 using namespace mlir;
 

@@ -6,7 +6,7 @@
 #include "compiler/import/onnx/Errors.h"
 #include "compiler/memory/Bands.h"
 #include "compiler/memory/Placement.h"
-#include "dialects/graph/PackedShape.h"
+#include "dialects/graph/GraphOps.h"
 #include "targets/tuning/TuningRecord.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/pipeline/Compile.h"

@@ -4,7 +4,7 @@
 #include "compiler/evaluate/Evaluator.h"
 #include "compiler/import/onnx/Errors.h"
 #include "compiler/support/JsonFile.h"
-#include "dialects/graph/PackedShape.h"
+#include "dialects/graph/GraphOps.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/pipeline/Pipeline.h"
 
