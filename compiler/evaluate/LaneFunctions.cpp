@@ -107,6 +107,14 @@ static LaneFunction floatFunction(Operation *op, StringRef name) {
   return nullptr;
 }
 
+/// By way of a double, 64 bits would be rounded twice.
+template <typename T>
+static LaneFunction toFloat(Operation *op) {
+  if (op->getResult(0).getType().isF32())
+    return each<T>(op, [](T a) -> double { return static_cast<float>(a); });
+  return each<T>(op, [](T a) { return static_cast<double>(a); });
+}
+
 static LaneFunction integerFunction(Operation *op, StringRef name) {
   using Signed = int64_t (*)(int64_t, int64_t);
   using Unsigned = uint64_t (*)(uint64_t, uint64_t);
@@ -115,9 +123,9 @@ static LaneFunction integerFunction(Operation *op, StringRef name) {
   if (name == "extui" || name == "index_castui")
     return each<uint64_t>(op, [](uint64_t a) { return a; });
   if (name == "sitofp")
-    return each<int64_t>(op, [](int64_t a) { return static_cast<double>(a); });
+    return toFloat<int64_t>(op);
   if (name == "uitofp")
-    return each<uint64_t>(op, [](uint64_t a) { return static_cast<double>(a); });
+    return toFloat<uint64_t>(op);
   if (name == "absi")
     return each<int64_t>(op, [](int64_t a) { return a < 0 ? 0 - static_cast<uint64_t>(a) : a; });
   if (name == "ctlz")

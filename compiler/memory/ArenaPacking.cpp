@@ -22,17 +22,29 @@ class Packer {
 public:
   explicit Packer(llvm::ArrayRef<Lifetime> lifetimes) : buffers(lifetimes) {
     byStart = sortedBy([&](size_t buffer) { return buffers[buffer].first; });
-    for (auto [number, buffer] : llvm::enumerate(buffers)) {
+    byEnd = sortedBy([&](size_t buffer) { return buffers[buffer].last; });
+    for (Lifetime &buffer : buffers)
       buffer.bytes = roundUp(buffer.bytes, arenaAlignment);
+  }
+
+  ArenaLayout run() {
+    int64_t peak = peakLiveBytes();
+    ArenaLayout layout = countMeetingPairs() > maxWork ? packInOnePass() : search(peak);
+    layout.peakLiveBytes = peak;
+    return layout;
+  }
+
+private:
+  static constexpr int64_t stepsPerPeriod = 64;
+  using Range = std::pair<int64_t, int64_t>;
+
+  ArenaLayout search(int64_t peak) {
+    for (auto [number, buffer] : llvm::enumerate(buffers)) {
       size_t lastPeriod = buffer.last / stepsPerPeriod;
       liveInPeriod.resize(std::max(liveInPeriod.size(), lastPeriod + 1));
       for (size_t period = buffer.first / stepsPerPeriod; period <= lastPeriod; ++period)
         liveInPeriod[period].push_back(number);
     }
-  }
-
-  ArenaLayout run() {
-    int64_t peak = peakLiveBytes();
     std::vector<double> urgency;
     for (const Lifetime &buffer : buffers)
       urgency.push_back(static_cast<double>(buffer.bytes));
@@ -48,13 +60,45 @@ public:
         best = std::move(layout);
     }
     preferWarmMemory(best);
-    best.peakLiveBytes = peak;
     return best;
   }
 
-private:
-  static constexpr int64_t stepsPerPeriod = 64;
-  using Range = std::pair<int64_t, int64_t>;
+  /// What one attempt of the search costs.
+  int64_t countMeetingPairs() const {
+    int64_t pairs = 0;
+    size_t dead = 0;
+    for (auto [started, buffer] : llvm::enumerate(byStart)) {
+      while (diesBefore(byEnd[dead], buffer))
+        ++dead;
+      pairs += static_cast<int64_t>(started - dead);
+    }
+    return pairs;
+  }
+
+  /// For thousands of buffers that are live at once. Each takes the smallest dead one's place in
+  /// which it fits, or else a new place.
+  ArenaLayout packInOnePass() const {
+    ArenaLayout layout{std::vector<int64_t>(buffers.size())};
+    std::vector<int64_t> room(buffers.size());
+    std::multimap<int64_t, int64_t> vacantOffsets; // by size
+    size_t dead = 0;
+    for (size_t buffer : byStart) {
+      for (; diesBefore(byEnd[dead], buffer); ++dead)
+        vacantOffsets.emplace(room[byEnd[dead]], layout.offsets[byEnd[dead]]);
+      auto vacant = vacantOffsets.lower_bound(buffers[buffer].bytes);
+      if (vacant == vacantOffsets.end()) {
+        vacant = vacantOffsets.emplace(buffers[buffer].bytes, layout.bytes);
+        layout.bytes += buffers[buffer].bytes;
+      }
+      std::tie(room[buffer], layout.offsets[buffer]) = *vacant;
+      vacantOffsets.erase(vacant);
+    }
+    return layout;
+  }
+
+  bool diesBefore(size_t buffer, size_t other) const {
+    return buffers[buffer].last < buffers[other].first;
+  }
 
   template <typename Key>
   std::vector<size_t> sortedBy(Key key) const {
@@ -115,10 +159,9 @@ private:
   /// Moves each buffer, if it fits there, to one of the last few that died and were large enough.
   void preferWarmMemory(ArenaLayout &layout) {
     constexpr size_t candidates = 4;
-    std::vector<size_t> byEnd = sortedBy([&](size_t buffer) { return buffers[buffer].last; });
     size_t dead = 0;
     for (size_t buffer : byStart) {
-      while (buffers[byEnd[dead]].last < buffers[buffer].first)
+      while (diesBefore(byEnd[dead], buffer))
         ++dead;
       std::vector<Range> taken = takenDuring(buffer, layout.offsets);
       for (size_t warm :
@@ -137,6 +180,7 @@ private:
 
   std::vector<Lifetime> buffers;
   std::vector<size_t> byStart;
+  std::vector<size_t> byEnd;
   /// Spares a scan of all buffers to find those that are live at a step.
   std::vector<std::vector<size_t>> liveInPeriod;
   int64_t work = 0;

@@ -44,6 +44,8 @@ public:
         for (OpOperand &operand : op->getOpOperands())
           computeInOrderOfUse(operand);
     });
+    // A view that a copy has replaced would keep the map that is now part of that copy.
+    eraseDeadOps(model.front());
     forEachOp(model.getBody(), [&](Operation *op) {
       if (isHeavyOp(op))
         for (OpOperand &operand : op->getOpOperands())

@@ -16,7 +16,6 @@ using namespace mlir;
 using namespace castnn::graph;
 
 namespace castnn {
-
 namespace {
 
 class AffinePrefix {
@@ -92,6 +91,10 @@ private:
         addend += isa<arith::SubFOp>(op) && isLeft ? -value : value;
       // Infinities would meet zeros or each other in another order, and give other results.
       if (!std::isfinite(static_cast<float>(factor)) || !std::isfinite(static_cast<float>(addend)))
+        return false;
+      // Adding such a number and taking it off again is a way to round, which folding would undo.
+      constexpr double roundsOffFractions = 0x1p22;
+      if (std::abs(addend) >= roundsOffFractions)
         return false;
     }
     scale = newScale;

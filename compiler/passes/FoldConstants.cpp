@@ -43,7 +43,6 @@ static bool isWorthFolding(Operation *op) {
   }
   int64_t sourceBytes = 0;
   bool isQuantized = false;
-
   for (Value source : sources) {
     Type element = typeOf(source).getElementType();
     sourceBytes += tensorBytes(typeOf(source));
@@ -63,25 +62,29 @@ static bool isWorthFolding(Operation *op) {
          (resultBytes <= maxWeightGrowth * sourceBytes && feedsOnlyProducts(op->getResult(0)));
 }
 
-/// An op whose guard fails stays, so that the model reports it when it runs.
-static bool foldOp(Operation *op) {
+/// Gives the bytes of the new constants. An op whose guard fails stays, so that the model reports
+/// it when it runs.
+static int64_t foldOp(Operation *op) {
   if (!isWorthFolding(op))
-    return false;
+    return 0;
   Evaluator evaluator;
   SmallVector<HostTensor> results;
   for (Value result : op->getResults()) {
     if (llvm::Error error = evaluator.evaluate(result).moveInto(results.emplace_back())) {
       llvm::consumeError(std::move(error));
-      return false;
+      return 0;
     }
   }
   OpBuilder ir(op);
-  SmallVector<Value> constants;
-  for (auto [result, elements] : llvm::zip_equal(op->getResults(), results))
-    constants.push_back(
-        result.use_empty() ? nullptr : createConstant(ir, op->getLoc(), elements).getResult());
-  replaceOp(op, constants);
-  return true;
+  int64_t bytes = 0;
+  for (auto [result, elements] : llvm::zip_equal(op->getResults(), results)) {
+    if (result.use_empty())
+      continue;
+    result.replaceAllUsesWith(createConstant(ir, op->getLoc(), elements));
+    bytes += tensorBytes(elements.type());
+  }
+  eraseOp(op);
+  return bytes;
 }
 
 static void replaceEmptyResults(Operation *op) {
@@ -127,12 +130,18 @@ static Value asView(OpBuilder &ir, GraphBuilder &graph, MapOp map) {
 /// An earlier concatenation of the first few `pieces`. Building on it, each layer of a densely
 /// connected network adds its piece in place, where it would copy all of them.
 static ConcatOp concatOfPrefix(ConcatOp concat, ArrayRef<Value> pieces) {
-  for (Operation *user : pieces.front().getUsers()) {
-    auto other = dyn_cast<ConcatOp>(user);
-    if (other && other.getAxis() == concat.getAxis() && other.getNumOperands() > 1 &&
-        llvm::equal(other.getInputs(), pieces.take_front(other.getNumOperands())) &&
-        other->getBlock() == concat->getBlock() && other->isBeforeInBlock(concat))
-      return other;
+  if (pieces.size() < 2)
+    return nullptr;
+  // It uses both of the first two pieces, so the search ends with the shorter list of users.
+  for (auto [ofFirst, ofSecond] : llvm::zip(pieces[0].getUsers(), pieces[1].getUsers())) {
+    for (Operation *user : {ofFirst, ofSecond}) {
+      auto other = dyn_cast<ConcatOp>(user);
+      if (other && other != concat && other.getAxis() == concat.getAxis() &&
+          other.getNumOperands() > 1 &&
+          llvm::equal(other.getInputs(), pieces.take_front(other.getNumOperands())) &&
+          other->getBlock() == concat->getBlock() && other->isBeforeInBlock(concat))
+        return other;
+    }
   }
   return nullptr;
 }
@@ -162,27 +171,41 @@ static Value simplerForm(Operation *op) {
   return {};
 }
 
-static void simplify(Operation *op) {
+/// Gives the op that is left to fold, if any.
+static Operation *simplify(Operation *op) {
   if (op->hasTrait<OpTrait::IsTerminator>() || !isa<GraphDialect>(op->getDialect()))
-    return;
+    return nullptr;
   if (!isa<ConstantOp>(op))
     replaceEmptyResults(op);
-  if (op->use_empty())
-    return eraseOp(op);
+  if (op->use_empty()) {
+    eraseOp(op);
+    return nullptr;
+  }
   if (isa<ConstantOp>(op) || !bypassViews(op))
-    return;
+    return nullptr;
   rebuildRegions(op);
   Value simpler = simplerForm(op);
-  if (!simpler) {
-    foldOp(op);
-    return;
-  }
+  if (!simpler)
+    return op;
   Operation *next = op->getNextNode();
   replaceOp(op, simpler);
-  if (Operation *made = simpler.getDefiningOp(); made && made->getNextNode() == next)
-    simplify(made);
+  Operation *made = simpler.getDefiningOp();
+  return made && made->getNextNode() == next ? simplify(made) : nullptr;
 }
 
-void foldConstants(func::FuncOp model) { forEachOp(model.getBody(), simplify); }
+void foldConstants(func::FuncOp model) {
+  // Each step of a chain on a weight leaves the step before unused.
+  constexpr int64_t bytesBetweenReleases = 32 * 1024 * 1024;
+  NewBlobs blobs(model);
+  int64_t bytes = 0;
+  forEachOp(model.getBody(), [&](Operation *op) {
+    if (Operation *left = simplify(op))
+      bytes += foldOp(left);
+    if (bytes >= bytesBetweenReleases) {
+      blobs.releaseUnused();
+      bytes = 0;
+    }
+  });
+}
 
 } // namespace castnn

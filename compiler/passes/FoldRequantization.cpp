@@ -67,7 +67,7 @@ private:
   void add(Value value, const Numbers &factors) {
     if (std::optional<Numbers> known = channelConstant(value)) {
       constant += *known * factors;
-    } else if (!addParts(value.getDefiningOp(), factors)) {
+    } else if (--splitsLeft < 0 || !addParts(value.getDefiningOp(), factors)) {
       auto [term, isNew] = terms.try_emplace(value, factors);
       if (!isNew)
         term->second += factors;
@@ -145,6 +145,8 @@ private:
   double greatest;
   Numbers constant;
   llvm::MapVector<Value, Numbers> terms;
+  /// A value is taken apart once for each path to it, and `x + x` doubles those.
+  int splitsLeft = 256;
 };
 
 } // namespace
@@ -155,7 +157,9 @@ void foldRequantization(func::FuncOp model) {
       return;
     auto producer = cast<ProducerOp>(op);
     for (auto byte : llvm::to_vector(producer.getElementRegion().getOps<arith::TruncIOp>()))
-      if (std::optional<Rounding> rounding = Rounding::of(byte))
+      // The bounds change in place, so no other rounding may share the lower one.
+      if (std::optional<Rounding> rounding = Rounding::of(byte);
+          rounding && rounding->raise->hasOneUse())
         Requantization(producer, *rounding).rewrite();
     rebuildRegions(op);
   });

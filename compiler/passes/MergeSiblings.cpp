@@ -52,7 +52,6 @@ static std::optional<Sibling> asSibling(Operation *op) {
           add ? add.getOperand(add.getLhs() == sibling.biased ? 1 : 0).getDefiningOp<ReadOp>()
               : nullptr) {
     Index offset = rootOffset(read.getTensor(), indicesOf(read));
-
     if (!read->hasOneUse() || !isChannelConstant(read, offset, shapeOf(op->getResult(0)).size()))
       return std::nullopt;
     sibling.bias = read;

@@ -60,11 +60,9 @@ static void inlineTables(Operation *op) {
     Value table = rootOf(gather.getTensor());
     if (!table.getDefiningOp<MapOp>() || elementCount(table) < leastTableElements)
       return;
-    // A byte packs four elements at most. Reading a uniform table would fold, and lose the check
-    // of the index.
+    constexpr int64_t mostElementsInByte = 4;
     Value source = narrowSourceOf(table);
-    if (source && 4 * elementCount(source) >= elementCount(table) &&
-        !constantData(source.getDefiningOp<ConstantOp>()).isSplat())
+    if (source && mostElementsInByte * elementCount(source) >= elementCount(table))
       tables.push_back(table);
   });
   if (!tables.empty())
@@ -80,10 +78,16 @@ static void narrowWeights(func::FuncOp model, function_ref<bool(Value source)> a
     Value source = isComputed ? narrowSourceOf(tensor) : Value();
     return source && applies(source);
   };
+  // Found before anything changes, so that one evaluator serves and walks the graph once.
+  llvm::DenseSet<Operation *> weightsOnLeft;
+  Evaluator evaluator;
+  model.walk([&](MatMulOp matmul) {
+    if (isWidened(matmul.getLhs()) && !evaluator.isConstant(matmul.getRhs()))
+      weightsOnLeft.insert(matmul);
+  });
   forEachOp(model.getBody(), [&](Operation *op) {
-    if (auto matmul = dyn_cast<MatMulOp>(op);
-        matmul && isWidened(matmul.getLhs()) && !Evaluator().isConstant(matmul.getRhs()))
-      op = swapOperands(matmul);
+    if (weightsOnLeft.contains(op))
+      op = swapOperands(cast<MatMulOp>(op));
     if (isa<ConvOp, MatMulOp>(op) && isWidened(op->getOperand(1)))
       narrowOperand(op->getOpOperand(1));
     else if (isa<MapOp, ReduceOp>(op))

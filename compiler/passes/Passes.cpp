@@ -95,19 +95,19 @@ static void addPasses(OpPassManager &passes, ArrayRef<void (*)(func::FuncOp)> fu
 }
 
 void addOptimizationPasses(OpPassManager &passes) {
-  addPasses(passes, {keepHalfWeights,     foldConstants,
-                     simplifyControlFlow, simplifyIndexing,
-                     foldConstants,       removeRedundancy,
-                     absorbPadding,       simplifyWindows,
-                     recognizeQuantized,  keepQuantizedWeights,
-                     assignLayout,        recognizeRowOps,
-                     poolEarly,           fuseMaps,
-                     simplifyProducts,    fuseMaps,
-                     shrinkResults,       foldAffineEpilogues,
-                     foldRequantization,  reorderWeights,
-                     removeRedundancy,    mergeSiblings,
-                     recognizeAttention,  foldConstants,
-                     removeRedundancy});
+  // Folding would widen 16-bit weights, so those become narrow constants before it.
+  addPasses(passes, {keepHalfWeights, foldConstants});
+  addPasses(passes, {simplifyControlFlow, simplifyIndexing, foldConstants, removeRedundancy});
+  // These match the maps that the importer builds, which layout and fusion then change.
+  addPasses(passes, {absorbPadding, simplifyWindows, recognizeQuantized, keepQuantizedWeights});
+  // These need the stored order, and maps that are still apart.
+  addPasses(passes, {assignLayout, recognizeRowOps, poolEarly});
+  // Simplifying a product may leave a map that can be fused.
+  addPasses(passes, {fuseMaps, simplifyProducts, fuseMaps, shrinkResults});
+  // The rest work on whole epilogues. Products are siblings only once equal views are merged.
+  addPasses(passes, {foldAffineEpilogues, foldRequantization, reorderWeights});
+  addPasses(passes, {removeRedundancy, mergeSiblings, recognizeAttention});
+  addPasses(passes, {foldConstants, removeRedundancy});
 }
 
 void addMemoryPasses(OpPassManager &passes) {

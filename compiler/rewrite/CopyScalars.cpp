@@ -7,6 +7,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -100,7 +101,29 @@ private:
       indices.push_back(coordinate ? at[coordinate.getDim()] : b.bind(lookup(value), 0, size - 1));
     }
     RootElement element = throughViews(gather.getTensor(), indices);
-    return replaceRead(b, element.root, element.indices);
+    Val value = replaceRead(b, element.root, element.indices);
+    if (!value)
+      return {};
+    // What replaces the gather may do without an index, but the run must still fail for a bad one.
+    for (Value index : gather.getIndices())
+      if (lookup(index).get().use_empty())
+        for (GuardOp guard : guardsBehind(index))
+          value = b.guard(lookup(guard.getHolds()), value, guard.getFault());
+    return value;
+  }
+
+  static SmallVector<GuardOp> guardsBehind(Value scalar) {
+    SmallVector<GuardOp> guards;
+    llvm::SmallSetVector<Value, 8> values;
+    values.insert(scalar);
+    for (size_t next = 0; next < values.size(); ++next) {
+      Operation *op = values[next].getDefiningOp();
+      if (auto guard = dyn_cast_or_null<GuardOp>(op))
+        guards.push_back(guard);
+      if (op && !isa<RankedTensorType>(values[next].getType()))
+        values.insert_range(op->getOperands());
+    }
+    return guards;
   }
 
   void copyControlFlow(Operation *op) {

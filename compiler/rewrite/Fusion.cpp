@@ -5,7 +5,6 @@
 #include "compiler/rewrite/Regions.h"
 #include "compiler/rewrite/Weights.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -81,6 +80,15 @@ static bool tryMerge(MapOp map, ProducerOp producer) {
   return true;
 }
 
+/// Whether `lhs` is nearer than `rhs` to `map`, which follows both. MLIR's `isBeforeInBlock` would
+/// number the whole block again after each merge.
+static bool isNearer(Operation *lhs, Operation *rhs, Operation *map) {
+  Operation *op = map;
+  while (op != lhs && op != rhs)
+    op = op->getPrevNode();
+  return op != rhs;
+}
+
 ProducerOp mergeIntoProducer(MapOp map) {
   if (map->use_empty())
     return nullptr;
@@ -93,8 +101,8 @@ ProducerOp mergeIntoProducer(MapOp map) {
       candidates.push_back(producer);
   // Maps come first, since the result may then be the only user of a heavier op. Of those the last
   // is best, as it need not move past the others.
-  llvm::sort(candidates, [](ProducerOp lhs, ProducerOp rhs) {
-    return isa<MapOp>(*lhs) != isa<MapOp>(*rhs) ? isa<MapOp>(*lhs) : rhs->isBeforeInBlock(lhs);
+  llvm::sort(candidates, [&](ProducerOp lhs, ProducerOp rhs) {
+    return isa<MapOp>(*lhs) != isa<MapOp>(*rhs) ? isa<MapOp>(*lhs) : isNearer(lhs, rhs, map);
   });
   for (ProducerOp producer : candidates)
     if (tryMerge(map, producer))
@@ -107,20 +115,6 @@ static bool isInScalarLoop(Operation *op) {
     if (!isa<scf::IfOp>(op))
       return true;
   return false;
-}
-
-/// A gather's range check lives only as long as its index is used.
-static bool keepsIndices(MapOp map, GatherOp gather) {
-  Indices at = throughViews(gather.getTensor()).indices;
-  for (auto [dim, index] : llvm::enumerate(gather.getIndices())) {
-    auto usesIndex = [&, dim = dim](ReadOp read) {
-      return rootOffset(read.getTensor(), applyMap(read.getMap(), at)).dependsOn(dim);
-    };
-    if (!isa_and_nonnull<IndexOp, arith::ConstantOp>(index.getDefiningOp()) &&
-        llvm::none_of(map.getBody().getOps<ReadOp>(), usesIndex))
-      return false;
-  }
-  return true;
 }
 
 /// `room` is how many more scalar ops the consumer may take.
@@ -144,10 +138,13 @@ static bool isWorthInlining(MapOp map, Operation *consumer, int64_t &room) {
     }
     evaluations += product(domain);
     ++copies;
-    return isa<ReadOp>(user) || keepsIndices(map, cast<GatherOp>(user));
+    return true;
   });
   int64_t size = copies * countScalarOps(map.getBody());
   if (!possible || evaluations > elementCount(map) || size > room)
+    return false;
+  // A guard reports a bad index whether or not its element is used.
+  if (evaluations < elementCount(map) && containsOp<GuardOp>(map))
     return false;
   room -= size;
   return true;

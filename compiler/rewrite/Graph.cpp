@@ -74,18 +74,33 @@ void replaceOperand(OpOperand &operand, Value value) {
   eraseDead(old);
 }
 
-/// Also goes through a concatenation if the indices stay within one piece.
-static RootElement throughViewsAndPieces(Value tensor, ArrayRef<Index> indices) {
-  RootElement element = throughViews(tensor, indices);
-  auto concat = element.root.getDefiningOp<ConcatOp>();
-  if (!concat || elementCount(tensor) == 0)
-    return element;
-  Indices at = element.indices;
+/// The element of the one piece of `concat` within which `at` stays, if there is such a piece.
+static std::optional<RootElement> inOnePiece(ConcatOp concat, Indices at) {
+  Index &along = at[concat.getAxis()];
+  int64_t least = along.min();
+  int64_t begin = 0;
   for (Value piece : concat.getInputs()) {
-    int64_t length = shapeOf(piece)[concat.getAxis()];
-    if (isInside(at[concat.getAxis()], length))
-      return throughViewsAndPieces(piece, at);
-    at[concat.getAxis()] += -length;
+    int64_t end = begin + shapeOf(piece)[concat.getAxis()];
+    if (least < end) {
+      along += -begin;
+      return isInside(along, end - begin) ? std::optional(throughViews(piece, at)) : std::nullopt;
+    }
+    begin = end;
+  }
+  return std::nullopt;
+}
+
+/// Also goes through concatenations while the indices stay within one piece.
+static RootElement throughViewsAndPieces(Value tensor, ArrayRef<Index> indices) {
+  // A sequence that grows by one concatenation a step would have each read go down all of them.
+  constexpr int mostConcatenations = 64;
+  RootElement element = throughViews(tensor, indices);
+  for (int step = 0; step < mostConcatenations && elementCount(tensor) > 0; ++step) {
+    auto concat = element.root.getDefiningOp<ConcatOp>();
+    std::optional<RootElement> inner = concat ? inOnePiece(concat, element.indices) : std::nullopt;
+    if (!inner)
+      break;
+    element = *inner;
   }
   return element;
 }

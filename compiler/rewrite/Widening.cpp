@@ -24,17 +24,22 @@ Type halfTypeOf(Value constant) {
 }
 
 Value narrowSourceOf(Value tensor) {
-  constexpr int mostOps = 32;
+  // Each path to a constant counts, since inlining the maps follows each.
+  constexpr int mostSteps = 32;
   Value largest;
   SmallVector<Value> pending = {tensor};
   for (int seen = 0; !pending.empty(); ++seen) {
     Value root = rootOf(pending.pop_back_val());
     Operation *op = root.getDefiningOp();
-    if (!isa_and_nonnull<ConstantOp, MapOp, ConcatOp>(op) || seen == mostOps)
+    if (!isa_and_nonnull<ConstantOp, MapOp, ConcatOp>(op) || seen == mostSteps)
       return {};
     if (isa<ConstantOp>(op) && (!largest || elementCount(root) > elementCount(largest)))
       largest = root;
-    llvm::append_range(pending, tensorsUsedBy(op));
+    op->walk([&](Operation *user) {
+      for (Value operand : user->getOperands())
+        if (isa<RankedTensorType>(operand.getType()))
+          pending.push_back(operand);
+    });
   }
   return largest && (halfTypeOf(largest) || typeOf(largest).getElementType().isInteger(8))
              ? largest

@@ -1,9 +1,10 @@
-"""What the random graphs have found, each as the smallest model of its kind."""
+"""Faults that were once found, each as the smallest model of its kind."""
 
 import numpy as np
+import onnx
 import pytest
 
-from harness import TARGETS, Graph, builds, check_against_reference
+from harness import CASTNN, TARGETS, Graph, RunError, builds, call, check_against_reference
 
 
 def test_an_epilogue_without_vector_form_on_a_single_lane(build, cpu_target):
@@ -47,3 +48,69 @@ def test_long_kernels_fit_a_small_stack_under_clang(build):
     g.output(g.AveragePool(g.input([1, 40, 7, 56]), count_include_pad=1, **window))
     bundle = build(g, builds.quick(TARGETS["x86-avx512"]), "--conv-algorithm", "winograd-f6x3")
     check_against_reference(bundle, g, tolerance=2e-4)
+
+
+def test_a_bad_index_fails_even_where_no_result_depends_on_it(build):
+    g = Graph()
+    indices = []
+
+    def index(*shape):
+        indices.append(g.input(np.zeros(shape, np.int64)))
+        return indices[-1]
+
+    def five_times(row):
+        return g.Expand(row, np.int64([5, 4]))
+
+    one_row = g.input([1, 4])
+    quantized = five_times(g.input(np.int8([[1, 2, 3, 4]])))
+    halves = g.normal(1, 2048).astype(np.float16)
+    g.output(
+        g.Gather(one_row, index(2)),
+        g.GatherElements(one_row, index(2, 4)),
+        g.GatherND(one_row, index(2, 1)),
+        g.ScatterND(one_row, index(1, 1), g.input([1, 4])),
+        g.Gather(g.Exp(five_times(one_row)), index(1)),
+        g.Gather(g.DequantizeLinear(quantized, np.float32(0.5)), index(2)),
+        g.Gather(g.Cast(halves, to=onnx.TensorProto.FLOAT), index(2)),
+        g.Gather(g.Cast(np.ones((5, 512), np.float16), to=onnx.TensorProto.FLOAT), index(2)),
+        g.Neg(g.Gather(g.Gather(g.input([5, 4]), index(3)), np.int64(0))),
+    )
+    bundle = build(g, builds.quick(TARGETS["generic"]))
+    check_against_reference(bundle, g)
+    for name in indices:
+        bad = g.feed[name].copy()
+        bad.flat[-1] = 5
+        with pytest.raises(RunError, match="out of range"):
+            bundle.run(g.feed | {name: bad})
+
+
+def optimize_within(limit, g, folder):
+    onnx.save(g.model(), folder / "model.onnx")
+    command = [CASTNN, "compile", folder / "model.onnx", "--emit-ir", "optimized"]
+    return call("prlimit", limit, *command).stdout
+
+
+def test_a_value_that_each_step_uses_twice_is_followed_once(tmp_path):
+    g = Graph()
+
+    def doubled(x):
+        for _ in range(28):
+            x = g.Add(x, x)
+        return x
+
+    weights = g.Cast(g.normal(8, 8).astype(np.float16), to=onnx.TensorProto.FLOAT)
+    g.output(g.MatMul(g.input([4, 8]), doubled(weights)))
+    scale = np.float32(0.5)
+    left = g.DequantizeLinear(g.input(np.ones((4, 8), np.uint8)), scale)
+    right = g.DequantizeLinear(np.arange(64, dtype=np.int8).reshape(8, 8), scale)
+    g.output(g.QuantizeLinear(doubled(g.MatMul(left, right)), scale))
+    assert "zero_point" in optimize_within("--cpu=5", g, tmp_path)
+
+
+def test_the_steps_of_a_chain_on_a_weight_are_freed(tmp_path):
+    g = Graph()
+    weights = g.weight(g.normal(1024, 2048))
+    for _ in range(32):
+        weights = g.Add(weights, np.float32(1))
+    g.output(g.MatMul(g.input([4, 1024]), weights))
+    assert "graph.map" not in optimize_within(f"--data={150 * 10**6}", g, tmp_path)

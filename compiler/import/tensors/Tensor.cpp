@@ -108,7 +108,9 @@ Index checkedIndex(ElementBuilder &b, Val integer, const Size &size, Val matters
     index = select(inside, index, index.like(0));
     inside = inside | ~matters;
   }
-  return toIndex(b, b.guard(inside, index, graph::Fault::IndexOutOfRange), size.bound);
+  // An index that could take only one value would become a constant, and leave its guard unused.
+  int64_t bound = std::max<int64_t>(size.bound, 2);
+  return toIndex(b, b.guard(inside, index, graph::Fault::IndexOutOfRange), bound);
 }
 
 } // namespace castnn::onnx

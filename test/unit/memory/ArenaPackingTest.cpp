@@ -58,5 +58,18 @@ TEST(ArenaPacking, RandomNetworksStayNearTheirPeak) {
   }
 }
 
+TEST(ArenaPacking, ThousandsOfLiveBuffersStillShareMemory) {
+  constexpr int64_t longLived = 6500;
+  std::vector<Lifetime> buffers;
+  for (int64_t step = 0; step < longLived; ++step) {
+    buffers.push_back({64, step, longLived});
+    if (step % 16 == 0)
+      buffers.push_back({1000 + step % 3 * 500, step, step + 20});
+  }
+  ArenaLayout layout = packArena(buffers);
+  expectValid(buffers, layout);
+  EXPECT_LE(layout.bytes * 5, layout.peakLiveBytes * 6);
+}
+
 } // namespace
 } // namespace castnn

@@ -75,6 +75,17 @@ TEST_F(EvaluatorTest, IntegersWrapAndKnowTheirSign) {
   EXPECT_THAT(apply([](Val x) { return x.asUnsigned() > 127; }), ElementsAre(0, 1, 1));
 }
 
+TEST_F(EvaluatorTest, ALongIntegerIsRoundedOnceToAFloat) {
+  // Just above the middle between two floats, and exactly there as a double.
+  int64_t number = (int64_t{1} << 60) + (int64_t{1} << 36) + 1;
+  Value longs =
+      createConstant(ir, ir.getUnknownLoc(),
+                     HostTensor::ofIntegers(RankedTensorType::get({}, ir.getI64Type()), number));
+  Value floats =
+      graph.map({}, [&](ElementBuilder &b) { return convert(b.read(longs, {}), b.f32()); });
+  EXPECT_THAT(valuesOf(floats), ElementsAre(0x1p60 + 0x1p37));
+}
+
 TEST_F(EvaluatorTest, LanesLoopAndBranchByThemselves) {
   // The steps that Collatz's sequence takes from 1, 2, 3 and so on.
   Value steps = graph.map(7, [&](ElementBuilder &b) {
@@ -142,6 +153,21 @@ TEST_F(EvaluatorTest, BlobsAreSharedAndThenReleased) {
   weight.erase();
   releaseUnusedBlobs(module->getOperation());
   EXPECT_EQ(owner.use_count(), 1);
+}
+
+TEST_F(EvaluatorTest, APassReleasesOnlyTheBlobsThatItMade) {
+  auto unusedBlob = [&](float value) {
+    auto owner = std::make_shared<std::vector<float>>(1000, value);
+    toAttribute({RankedTensorType::get(1000, ir.getF32Type()), owner->data(), owner});
+    return owner;
+  };
+  auto ofAnotherModel = unusedBlob(1);
+  NewBlobs blobs(module->getOperation());
+  auto own = unusedBlob(2);
+  unusedBlob(1);
+  blobs.releaseUnused();
+  EXPECT_EQ(own.use_count(), 1);
+  EXPECT_GT(ofAnotherModel.use_count(), 1);
 }
 
 } // namespace

@@ -39,6 +39,23 @@ func.func @rows_must_be_contiguous(%x: tensor<3x2xf32>) -> !t {
   return %y : !t
 }
 
+// A map that cannot be written in the order of its use becomes the copy, and is not also kept.
+// CHECK-LABEL: func @map_becomes_the_copy
+// CHECK-NEXT:  graph.map {{.*}}<output 0,
+// CHECK:         math.exp
+// CHECK-NOT:   graph.map
+// CHECK:       return
+func.func @map_becomes_the_copy(%x: tensor<8x4x16xf32>) -> tensor<16x32xf32> {
+  %a = graph.map : tensor<8x4x16xf32> {
+    %v = graph.read %x affine_map<(i, j, k) -> (i, j, k)> from tensor<8x4x16xf32>
+    %e = math.exp %v : f32
+    graph.yield %e : f32
+  }
+  %turned = graph.view %a affine_map<(i, j) -> (j mod 8, j floordiv 8, i)>
+      : tensor<8x4x16xf32> -> tensor<16x32xf32>
+  return %turned : tensor<16x32xf32>
+}
+
 // A swap takes three copies.
 // CHECK-LABEL: func @swap
 // CHECK:       ^bb0(%[[A:.*]]: tensor<2x3xf32>, %[[B:.*]]: tensor<2x3xf32>):
