@@ -69,6 +69,7 @@ private:
         operationAlgorithm(op), work.flops, work.bytesMoved);
     OpBuilder::InsertionGuard guard(steps);
     steps.createBlock(&operation.getBody());
+    ExchangeArea::Scope scope = plan.exchange().scope();
     return backend.generate(op, plan);
   }
 

@@ -95,11 +95,11 @@ Pointer KernelBuilder::weights(const HostTensor &packed, StringRef name) {
   return argument(name, pointer, /*readOnly=*/true);
 }
 
-Pointer KernelBuilder::exchange(StringRef name, Type element, int64_t offset, int64_t elements) {
-  Value pointer = kernel::BufferOp::create(plan.steps(), location(), pointerType(element),
-                                           kernel::Space::Exchange, 0, offset, offset,
-                                           elements * graph::elementBytes(element));
-  return argument(name, pointer, /*readOnly=*/false);
+Pointer KernelBuilder::exchange(const ExchangeBuffer &buffer) {
+  Value pointer = kernel::BufferOp::create(plan.steps(), location(), pointerType(buffer.element),
+                                           kernel::Space::Exchange, /*index=*/0, buffer.offset,
+                                           buffer.offset, buffer.size);
+  return argument(buffer.name, pointer, /*readOnly=*/false);
 }
 
 Pointer KernelBuilder::scratch(StringRef name, Type element, int64_t elements) {

@@ -20,8 +20,11 @@ public:
   void relocate(mlir::Value root, std::function<Pointer(llvm::ArrayRef<Index>)> locate);
   /// Weights that the generator packed.
   Pointer weights(const HostTensor &packed, llvm::StringRef name = "weights");
-  /// Memory that passes data between the kernels of one operation; `offset` is in bytes.
-  Pointer exchange(llvm::StringRef name, mlir::Type element, int64_t offset, int64_t elements);
+  /// Memory that passes data between the kernels of one operation.
+  Pointer exchange(const ExchangeBuffer &buffer);
+  Pointer exchange(llvm::StringRef name, mlir::Type element, int64_t offset, int64_t elements) {
+    return exchange({name, element, offset, elements * graph::elementBytes(element)});
+  }
   /// Any pointer that was made in the plan.
   Pointer argument(llvm::StringRef name, mlir::Value planPointer, bool readOnly);
 

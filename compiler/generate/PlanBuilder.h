@@ -1,6 +1,8 @@
 // Collects the kernels of a module and the steps that launch them.
 #pragma once
 
+#include "compiler/generate/ExchangeArea.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"
 
@@ -15,6 +17,7 @@ public:
 
   /// Where the next step goes.
   mlir::OpBuilder &steps() { return stepBuilder; }
+  ExchangeArea &exchange() { return exchangeArea; }
 
   /// Takes a finished kernel and gives it a unique name, or erases it and gives its earlier twin.
   mlir::func::FuncOp adopt(mlir::func::FuncOp kernel);
@@ -22,6 +25,7 @@ public:
 private:
   mlir::Operation *plan;
   mlir::OpBuilder stepBuilder;
+  ExchangeArea exchangeArea;
   std::unordered_multimap<size_t, mlir::func::FuncOp> kernelsByHash;
 };
 

@@ -6,7 +6,6 @@
 #include "compiler/memory/Bands.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
-#include "compiler/rewrite/SmallWeights.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -52,13 +51,10 @@ BandShape Band::shape() const {
   return shape;
 }
 
-/// Whether `op` has what a band needs of each layer, and is in none yet. Weights that are kept
-/// small may be packed by each run, into an exchange area that holds those of one layer.
+/// Whether `op` has what a band needs of each layer, and is in none yet.
 static bool isFreeLayer(Operation *op) {
-  auto conv = dyn_cast<ConvOp>(op);
-  return !op->hasAttr(bandAttrName) && !keepsWeightsSmall(op) &&
-         shapeOf(op->getResult(0)).size() == 4 && computesInFloat32(cast<ProducerOp>(op)) &&
-         (!conv || isConstantTensor(conv.getFilter()));
+  return !op->hasAttr(bandAttrName) && shapeOf(op->getResult(0)).size() == 4 &&
+         computesInFloat32(cast<ProducerOp>(op));
 }
 
 static bool isProduct(ConvOp conv, ProducerOp window) {

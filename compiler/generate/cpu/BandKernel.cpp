@@ -33,6 +33,9 @@ public:
     bool byLines = schedule.order == BandSchedule::Order::Lines;
     if (head)
       held = k.scratch("held", k.f32(), (byLines ? schedule.blocks : 1) * heldFloatsPerBlock());
+    if (byLines && band.summary)
+      lineTotals = plan.exchange().reserve("totals", k.f32(),
+                                           shape.batch * down.output * shape.resultChannels());
     if (byLines)
       emitLines(k);
     else
@@ -197,13 +200,9 @@ private:
         });
   }
 
-  Pointer lineTotalsIn(KernelBuilder &k) const {
-    return k.exchange("totals", k.f32(), 0, shape.batch * down.output * shape.resultChannels());
-  }
-
   void summarizeLine(KernelBuilder &k, const Index &image, const Index &y,
                      const ChannelBlock &block) {
-    Pointer to = lineTotalsIn(k) + (image * down.output + y) * shape.resultChannels();
+    Pointer to = k.exchange(lineTotals) + (image * down.output + y) * shape.resultChannels();
     forEachVectorOf(
         k, block, shape.resultChannels(), isa.lanes, [&](const Index &channel, Lanes lanes) {
           Val totals = combineAll(k, across.output, [&](const Index &x) {
@@ -215,13 +214,13 @@ private:
 
   void launchSummaryOfLines() {
     KernelBuilder k(plan, band.summary, "totals");
-    Pointer lineTotals = lineTotalsIn(k);
+    Pointer from = k.exchange(lineTotals);
     auto cycles = static_cast<double>(down.output * ceilDiv(shape.resultChannels(), isa.lanes));
     forEachItem(k, "image", shape.batch, cycles, [&](const Index &image) {
       forEachVector(
           k, "channel", shape.resultChannels(), isa.lanes, [&](const Index &channel, Lanes lanes) {
             Val totals = combineAll(k, down.output, [&](const Index &y) {
-              return (lineTotals + ((image * down.output + y) * shape.resultChannels() + channel))
+              return (from + ((image * down.output + y) * shape.resultChannels() + channel))
                   .loadVector(lanes);
             });
             storeSummary(k, image, channel, totals, lanes);
@@ -242,6 +241,8 @@ private:
   std::optional<DirectConv> tail;
   std::optional<WindowLayer> pool;
   Pointer held;
+  /// The summary of each line of the window.
+  ExchangeBuffer lineTotals;
 };
 
 } // namespace

@@ -16,6 +16,9 @@ PackedBytes::PackedBytes(PlanBuilder &plan, Operation *op, const IntegerStep &st
     return;
   }
   KernelBuilder k(plan, op, "pack");
+  startsByKernel = plan.exchange().reserve("starts", k.ir().getI32Type(), allColumns());
+  packedByKernel =
+      plan.exchange().reserve("packed", k.ir().getI8Type(), allColumns() * paddedDepth);
   launchPacking(k, tensor, source);
 }
 
@@ -94,22 +97,15 @@ void PackedBytes::launchPacking(KernelBuilder &k, Value tensor,
   k.launch();
 }
 
-// In the exchange area the starts come first, which keeps both aligned.
-
 Pointer PackedBytes::panels(KernelBuilder &k, const Index &matrix) const {
-  constexpr int64_t cacheLine = 64;
-  Pointer all = packed ? k.weights(packed)
-                       : k.exchange("packed", k.ir().getI8Type(),
-                                    roundUp(allColumns() * int64_t{sizeof(int32_t)}, cacheLine),
-                                    allColumns() * paddedDepth);
+  Pointer all = packed ? k.weights(packed) : k.exchange(packedByKernel);
   return all + matrix * (columnsOfMatrix() * paddedDepth);
 }
 
 Pointer PackedBytes::starts(KernelBuilder &k, const Index &matrix) const {
   if (stagedZero == 0)
     return {};
-  Pointer all = packed ? k.weights(packedStarts, "starts")
-                       : k.exchange("starts", k.ir().getI32Type(), 0, allColumns());
+  Pointer all = packed ? k.weights(packedStarts, "starts") : k.exchange(startsByKernel);
   return all + matrix * columnsOfMatrix();
 }
 

@@ -46,8 +46,11 @@ private:
   bool stepsFirst;
   int64_t paddedRun;
   int64_t paddedDepth;
+  /// The first two for a constant, and else the last two.
   HostTensor packed;
   HostTensor packedStarts;
+  ExchangeBuffer packedByKernel;
+  ExchangeBuffer startsByKernel;
 };
 
 } // namespace castnn::cpu

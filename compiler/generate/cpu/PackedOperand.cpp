@@ -51,8 +51,8 @@ HostTensor packPanels(Value tensor, const PanelLayout &layout, PackedOperand::So
 }
 
 static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value tensor,
-                          const PanelLayout &layout, PackedOperand::Source source) {
-  Pointer packed = k.exchange("packed", k.f32(), 0, layout.size());
+                          const PanelLayout &layout, PackedOperand::Source source,
+                          const Pointer &packed) {
   auto packPanel = [&](const Index &item, const Index &first, int64_t columns) {
     k.loop({"k", 0, layout.depth}, [&](const Index &depth) {
       for (int64_t column = 0; column < columns; column += isa.lanes) {
@@ -79,7 +79,7 @@ static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value ten
 
 PackedOperand::PackedOperand(PlanBuilder &plan, Operation *op, const InstructionSet &isa,
                              Value tensor, const PanelLayout &layout, Source source)
-    : size(layout.size()), staysInCache(size * floatBytes <= isa.privateCacheBytes / 2) {
+    : staysInCache(layout.size() * floatBytes <= isa.privateCacheBytes / 2) {
   if (narrowAttrOf(tensor)) {
     narrow.emplace(tensor, layout, source, Lanes::full(isa.lanes));
     return;
@@ -93,13 +93,14 @@ PackedOperand::PackedOperand(PlanBuilder &plan, Operation *op, const Instruction
     return;
   }
   KernelBuilder k(plan, op, "pack");
-  launchPacking(k, isa, tensor, layout, source);
+  packedByKernel = plan.exchange().reserve("packed", k.f32(), layout.size());
+  launchPacking(k, isa, tensor, layout, source, k.exchange(packedByKernel));
 }
 
 Pointer PackedOperand::in(KernelBuilder &k) const {
   if (narrow)
     return widenOncePerThread(k, *narrow);
-  return packed ? k.weights(packed) : k.exchange("packed", k.f32(), 0, size);
+  return packed ? k.weights(packed) : k.exchange(packedByKernel);
 }
 
 void PackedOperand::supply(KernelBuilder &k, const ContractionSchedule &schedule,

@@ -24,7 +24,7 @@ public:
 private:
   HostTensor packed;
   std::optional<NarrowMatrices> narrow;
-  int64_t size;
+  ExchangeBuffer packedByKernel;
   bool staysInCache;
 };
 

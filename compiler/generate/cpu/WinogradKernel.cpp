@@ -47,7 +47,8 @@ public:
                          shape.inputChannels, isa.lanes);
     if (schedule.transformsFirst()) {
       KernelBuilder k(plan, op, "winograd_input");
-      inputs.base = k.exchange("patches", k.f32(), 0, inputs.size);
+      sharedInputs = plan.exchange().reserve("patches", k.f32(), inputs.size);
+      inputs.base = k.exchange(sharedInputs);
       Pointer zeros = emitZeros(k);
       auto cycles = static_cast<double>(3 * points * ceilDiv(shape.inputChannels, isa.lanes));
       forEachItem(k, "patch", patches, cycles,
@@ -61,7 +62,7 @@ public:
     ContractionTask task = beginTask(k, product, 1);
     Span rows = rowsOf(k, product.tiling, task.tiles);
     if (schedule.transformsFirst()) {
-      inputs.base = k.exchange("patches", k.f32(), 0, inputs.size);
+      inputs.base = k.exchange(sharedInputs);
     } else {
       Pointer zeros = emitZeros(k);
       inputs.base = k.scratch("patches", k.f32(), inputs.size) + rows.begin * -inputs.rowPitch;
@@ -89,10 +90,11 @@ private:
   void launchByPoints(PlanBuilder &plan, PointMatrices inputs) {
     int64_t patches = product.shape.rows;
     PointMatrices sums(points, patches, shape.outputChannels, isa.lanes);
+    ExchangeBuffer sharedSums = plan.exchange().reserve("sums", sharedInputs.element, sums.size);
     {
       KernelBuilder k(plan, op, "winograd_products");
-      inputs.base = k.exchange("patches", k.f32(), 0, inputs.size);
-      sums.base = k.exchange("sums", k.f32(), inputs.size * floatBytes, sums.size);
+      inputs.base = k.exchange(sharedInputs);
+      sums.base = k.exchange(sharedSums);
       Pointer weights = k.weights(transformedFilter());
       ContractionTask task = beginTask(k, product, points);
       k.loop({"block", 0, product.blocks()}, [&](const Index &block) {
@@ -105,7 +107,7 @@ private:
       k.launch();
     }
     KernelBuilder k(plan, op, "winograd_output");
-    sums.base = k.exchange("sums", k.f32(), inputs.size * floatBytes, sums.size);
+    sums.base = k.exchange(sharedSums);
     int64_t width = roundUp(shape.outputChannels, isa.lanes);
     forEachItem(k, "patch", patches,
                 static_cast<double>(3 * points * width) / static_cast<double>(isa.lanes),
@@ -253,6 +255,8 @@ private:
   int64_t side;
   int64_t points;
   Lanes whole;
+  /// The transformed patches, where a kernel of their own makes them.
+  ExchangeBuffer sharedInputs;
   std::optional<NarrowWinogradFilter> narrow;
 };
 
