@@ -32,7 +32,9 @@ static int64_t chooseRuns(const AttentionShape &shape, const InstructionSet &isa
   while (shape.heads * runs < std::min(taskCountFor(cycles), enoughTasks)) {
     // Idle threads cost more than packing does.
     constexpr int64_t fewTasks = 4;
-    if (shape.queries / (2 * runs) < (shape.heads * runs < fewTasks ? 24 : leastQueries))
+    constexpr int64_t leastQueriesOfFewTasks = 24;
+    if (shape.queries / (2 * runs) <
+        (shape.heads * runs < fewTasks ? leastQueriesOfFewTasks : leastQueries))
       break;
     runs *= 2;
   }
@@ -44,15 +46,15 @@ AttentionSchedule scheduleAttention(const AttentionShape &shape, const Instructi
   constexpr double cyclesPerScoreVector = 10;
   AttentionSchedule schedule{.panelWidth = isa.tileVectors * isa.lanes};
   schedule.packs = shape.queries > fewQueries || !shape.hasContiguousVectors;
+  constexpr double fmasPerCycleInPlace = 0.5;
   double cycles =
-      static_cast<double>(shape.heads * shape.queries) *
-      static_cast<double>(ceilDiv(shape.keys, isa.lanes)) *
-      (static_cast<double>(shape.depth + shape.width) / (schedule.packs ? isa.fmasPerCycle : 0.5) +
+      real(shape.heads * shape.queries) * real(ceilDiv(shape.keys, isa.lanes)) *
+      (real(shape.depth + shape.width) / (schedule.packs ? isa.fmasPerCycle : fmasPerCycleInPlace) +
        cyclesPerScoreVector);
   if (!schedule.packs) {
     schedule.keysPerBlock = shape.keys;
     schedule.tiling = {shape.queries, 1};
-    schedule.cyclesPerRun = cycles / static_cast<double>(shape.heads);
+    schedule.cyclesPerRun = cycles / real(shape.heads);
     return schedule;
   }
 
@@ -65,7 +67,7 @@ AttentionSchedule scheduleAttention(const AttentionShape &shape, const Instructi
   schedule.keysPerBlock =
       std::min(shape.keys, roundUp(ceilDiv(shape.keys, blocks), schedule.panelWidth));
   schedule.runs = std::min(tile.tiling.tiles, chooseRuns(shape, isa, cycles, blocks > 1));
-  schedule.cyclesPerRun = cycles / static_cast<double>(shape.heads * schedule.runs);
+  schedule.cyclesPerRun = cycles / real(shape.heads * schedule.runs);
   return schedule;
 }
 

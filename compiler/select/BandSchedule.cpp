@@ -1,5 +1,6 @@
 #include "compiler/select/BandSchedule.h"
 
+#include "compiler/select/Counts.h"
 #include "compiler/select/WindowSchedule.h"
 
 namespace castnn {
@@ -12,7 +13,7 @@ static int64_t resultBytes(const ConvShape &shape) {
 static double roundTripCycles(const ConvShape &shape, const InstructionSet &isa) {
   constexpr double privateCacheBytesPerCycle = 32;
   int64_t bytes = resultBytes(shape);
-  return 2 * static_cast<double>(bytes) /
+  return 2 * real(bytes) /
          (bytes > isa.privateCacheBytes / 2 ? isa.sharedCacheBytesPerCycle
                                             : privateCacheBytesPerCycle);
 }

@@ -2,11 +2,7 @@
 
 #include "compiler/select/Tasks.h"
 
-#include <cmath>
-
 namespace castnn {
-
-static double real(int64_t count) { return static_cast<double>(count); }
 
 static int64_t tallestTile(int64_t vectors, const InstructionSet &isa) {
   // Beside the accumulators: a row of the panel, and one broadcast or a vector for each row.
@@ -38,8 +34,9 @@ static int64_t choosePanelVectors(int64_t columns, const InstructionSet &isa) {
   };
   int64_t most = std::min(ceilDiv(columns, isa.lanes), std::max<int64_t>(isa.tileVectors, 3));
   int64_t best = std::min(most, isa.tileVectors);
+  constexpr double clearlyFaster = 0.98;
   for (int64_t vectors = most; vectors > 0; --vectors)
-    if (cyclesPerRow(vectors) < 0.98 * cyclesPerRow(best))
+    if (cyclesPerRow(vectors) < clearlyFaster * cyclesPerRow(best))
       best = vectors;
   return best;
 }
@@ -83,8 +80,7 @@ static void shareRows(ContractionSchedule &schedule, int64_t count) {
 }
 
 static void shareColumns(ContractionSchedule &schedule, int64_t count) {
-  count = static_cast<int64_t>(
-      std::bit_floor(static_cast<uint64_t>(std::min(count, schedule.strips()))));
+  count = powerOfTwoAtMost(std::min(count, schedule.strips()));
   // Narrower blocks, if there are some that divide evenly among the tasks.
   int64_t stripsPerTask = ceilDiv(schedule.strips(), count);
   schedule.stripsPerBlock = ceilDiv(stripsPerTask, ceilDiv(stripsPerTask, schedule.stripsPerBlock));
@@ -166,7 +162,8 @@ double weightCycles(const ContractionSchedule &schedule, const InstructionSet &i
 double contractionCycles(const ContractionSchedule &schedule, const InstructionSet &isa) {
   double multiplying = multiplyCycles(schedule, isa);
   double fetching = weightCycles(schedule, isa);
-  return std::max(multiplying, fetching) + 0.2 * std::min(multiplying, fetching);
+  constexpr double shareNotOverlapped = 0.2;
+  return std::max(multiplying, fetching) + shareNotOverlapped * std::min(multiplying, fetching);
 }
 
 } // namespace castnn

@@ -1,5 +1,6 @@
 #include "compiler/select/ConvSelection.h"
 
+#include "compiler/select/Counts.h"
 #include "compiler/select/DirectSchedule.h"
 #include "compiler/select/WinogradSchedule.h"
 
@@ -39,9 +40,8 @@ bool isValidConvRequest(llvm::StringRef request) {
 }
 
 static double multiplications(const ConvShape &shape) {
-  return static_cast<double>(shape.batch * product(shape.outputSizes())) *
-         static_cast<double>(shape.groups * shape.outputChannels * shape.inputChannels *
-                             shape.taps());
+  return real(shape.batch * product(shape.outputSizes())) *
+         real(shape.groups * shape.outputChannels * shape.inputChannels * shape.taps());
 }
 
 static std::optional<std::string> whyNotDirect(const ConvShape &shape, const InstructionSet &isa) {
@@ -62,7 +62,7 @@ std::optional<std::string> whyNotApplicable(const ConvAlgorithm &algorithm, cons
     return "the input holds bfloat16s, for the dot product";
   switch (algorithm.kind) {
   case Kind::Pointwise:
-    if (shape.taps() != 1 || shape.readsPadding())
+    if (!shape.isPointwise())
       return "the window is not an unpadded 1x1";
     return std::nullopt;
   case Kind::Window: return whyNotWindow(algorithm.window, shape, isa);

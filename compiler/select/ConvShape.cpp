@@ -1,5 +1,7 @@
 #include "compiler/select/ConvShape.h"
 
+#include "compiler/select/Counts.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 #include <cmath>
@@ -18,10 +20,8 @@ bool ConvShape::readsPadding() const {
   return llvm::any_of(dims, [](const WindowDim &dim) { return dim.readsPadding(); });
 }
 
-std::optional<std::string> whyPlainOnly(const ConvShape &shape) {
-  if (!shape.isFloat32)
-    return "the operands are not float32";
-  auto real = [](int64_t size) { return static_cast<double>(size); };
+std::optional<std::string> whyNoSchedule(const ConvShape &shape) {
+
   int64_t least = std::min({shape.batch, shape.groups, shape.inputChannels, shape.outputChannels});
   double filter = real(shape.groups) * real(shape.inputChannels) * real(shape.outputChannels);
   double maps = real(shape.batch) * real(shape.groups) *
@@ -39,6 +39,12 @@ std::optional<std::string> whyPlainOnly(const ConvShape &shape) {
   if (std::max(filter, maps) > mostElements)
     return "a tensor, with its padding, has more than 2^40 elements";
   return std::nullopt;
+}
+
+std::optional<std::string> whyPlainOnly(const ConvShape &shape) {
+  if (!shape.isFloat32)
+    return "the operands are not float32";
+  return whyNoSchedule(shape);
 }
 
 } // namespace castnn

@@ -44,10 +44,14 @@ struct ConvShape {
   int64_t channelsPerStep() const { return takesPairs ? 2 : 1; }
   int64_t taps() const { return product(windowSizes()); }
   bool readsPadding() const;
+  /// Whether each output takes one position of the input, so that the positions are plain rows.
+  bool isPointwise() const { return taps() == 1 && !readsPadding(); }
 };
 
-/// Why only the plain algorithm can take `shape`, which may hold any numbers at all. If there is
-/// no reason, then its sizes are positive and no product of them that a schedule forms overflows.
+/// Why no schedule can take `shape`, which may hold any numbers at all. If there is no reason, then
+/// its sizes are positive and no product of them that a schedule forms overflows.
+std::optional<std::string> whyNoSchedule(const ConvShape &shape);
+/// The same for the kernels of floats, which also need `isFloat32`.
 std::optional<std::string> whyPlainOnly(const ConvShape &shape);
 
 } // namespace castnn

@@ -1,5 +1,7 @@
 #include "compiler/select/DirectSchedule.h"
 
+#include "compiler/select/Counts.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 namespace castnn {
@@ -54,8 +56,7 @@ DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
     lined.weightBytes = flat.weightBytes = grouped->weightBytes;
   }
   constexpr double addressSteps = 6;
-  double addressing =
-      flat.evenlySpacedRows ? 1 : 1.03 + addressSteps / static_cast<double>(flat.depth);
+  double addressing = flat.evenlySpacedRows ? 1 : 1.03 + addressSteps / real(flat.depth);
   bool isFlat = multiplyCycles(tileContraction(flat, isa), isa) * addressing <=
                 multiplyCycles(tileContraction(lined, isa), isa);
   schedule.rowDims = isFlat ? innerDims : 1;
@@ -96,10 +97,9 @@ double directCycles(const ConvShape &shape, const InstructionSet &isa) {
   if (schedule.box.empty())
     return cycles;
   constexpr double cyclesPerVector = 2;
-  return cycles +
-         cyclesPerVector * static_cast<double>(tasks.shape.batch) *
-             static_cast<double>(tasks.lineTasks * tasks.tileTasks * tasks.columnTasks) *
-             static_cast<double>(ceilDiv(product(schedule.box) * shape.inputChannels, isa.lanes));
+  return cycles + cyclesPerVector * real(tasks.shape.batch) *
+                      real(tasks.lineTasks * tasks.tileTasks * tasks.columnTasks) *
+                      real(ceilDiv(product(schedule.box) * shape.inputChannels, isa.lanes));
 }
 
 } // namespace castnn

@@ -6,8 +6,7 @@
 namespace castnn {
 
 /// What a dot product of integers takes in each 32-bit lane of its left operand. The right one has
-/// signed elements of the same size.
-/// `WidenedBytes` are words whose products must fit 16 bits.
+/// signed elements of the same size. `WidenedBytes` are words whose products must fit 16 bits.
 enum class IntegerDot : uint8_t { WidenedBytes, Words, UnsignedBytes, SignedBytes };
 
 constexpr int64_t groupOf(IntegerDot dot) {
@@ -42,6 +41,7 @@ struct InstructionSet {
 };
 
 constexpr int64_t floatBytes = 4;
-constexpr int64_t cacheLineFloats = 16;
+constexpr int64_t cacheLineBytes = 64;
+constexpr int64_t cacheLineFloats = cacheLineBytes / floatBytes;
 
 } // namespace castnn

@@ -58,7 +58,7 @@ constexpr double cyclesPerWordProduct = 0.65;
 static IntegerWinogradSchedule winogradInRows(const ConvShape &shape, int64_t tileRows,
                                               const InstructionSet &isa) {
   constexpr int64_t tile = IntegerWinogradSchedule::tile;
-  constexpr int64_t positions = 36;
+  constexpr int64_t positions = IntegerWinogradSchedule::patch * IntegerWinogradSchedule::patch;
   IntegerWinogradSchedule schedule{.tileRows = tileRows,
                                    .tileColumns = ceilDiv(shape.dims[1].output, tile),
                                    .rowTasks = ceilDiv(shape.dims[0].output, tile * tileRows),
@@ -72,18 +72,16 @@ static IntegerWinogradSchedule winogradInRows(const ConvShape &shape, int64_t ti
   constexpr double perOutput = 70;
   constexpr double overheadSteps = 3;
   int64_t panels = ceilDiv(shape.outputChannels, schedule.panelWidth);
-  auto tiles = static_cast<double>(schedule.tilesPerTask());
-  auto steps = static_cast<double>(ceilDiv(shape.inputChannels, 2));
-  auto vectors = static_cast<double>(panels * isa.tileVectors);
+  double tiles = real(schedule.tilesPerTask());
+  double steps = real(ceilDiv(shape.inputChannels, 2));
+  double vectors = real(panels * isa.tileVectors);
   // Transformed input that leaves the private cache comes back for every panel.
-  double missing =
-      tiles * steps * positions * floatBytes / static_cast<double>(isa.privateCacheBytes);
+  double missing = tiles * steps * positions * floatBytes / real(isa.privateCacheBytes);
   double products = tiles * positions * (steps + overheadSteps) * cyclesPerWordProduct *
                     (1 + 0.15 * std::clamp(missing - 0.4, 0.0, 2.0));
   int64_t rowTasks = shape.batch * schedule.rowTasks;
-  schedule.cycles = static_cast<double>(rowTasks) *
-                    (vectors * (products + steps * perFilter + tiles * perOutput) +
-                     tiles * std::ceil(steps / static_cast<double>(isa.lanes)) * perInput);
+  schedule.cycles = real(rowTasks) * (vectors * (products + steps * perFilter + tiles * perOutput) +
+                                      tiles * std::ceil(steps / real(isa.lanes)) * perInput);
   schedule.columnTasks =
       std::min(panels, evenTaskCount(ceilDiv(taskCountFor(schedule.cycles), rowTasks)));
   return schedule;
@@ -103,22 +101,15 @@ IntegerWinogradSchedule scheduleIntegerWinograd(const ConvShape &shape, const In
 bool winogradSavesIntegerWork(const ConvShape &shape, const InstructionSet &isa) {
   double direct = multiplyCycles(scheduleIntegerWindows(shape, isa).product, isa) *
                   isa.fmasPerCycle * cyclesPerWordProduct;
-  return scheduleIntegerWinograd(shape, isa).cycles < 0.8 * direct;
-}
-
-bool isPointwise(const ConvShape &shape) { return shape.taps() == 1 && !shape.readsPadding(); }
-
-/// The limits on sizes are those of floats.
-static std::optional<std::string> whyNoSchedule(ConvShape shape) {
-  shape.isFloat32 = true;
-  return whyPlainOnly(shape);
+  constexpr double clearlyFaster = 0.8;
+  return scheduleIntegerWinograd(shape, isa).cycles < clearlyFaster * direct;
 }
 
 std::optional<std::string> whyNotIntegerProduct(const ConvShape &shape, const InstructionSet &isa) {
   if (std::optional<std::string> reason = whyNoSchedule(shape))
     return reason;
   constexpr int64_t mostBoxElements = int64_t{32} << 20;
-  if (!isPointwise(shape) &&
+  if (!shape.isPointwise() &&
       product(scheduleIntegerWindows(shape, isa).box) * shape.inputChannels > mostBoxElements)
     return "a task would stage more than 2^25 elements of input";
   return std::nullopt;

@@ -24,7 +24,10 @@ DirectSchedule scheduleIntegerWindows(const ConvShape &shape, const InstructionS
 
 /// Each task takes `tileRows` whole rows of tiles, through a share of the panels.
 struct IntegerWinogradSchedule {
+  /// The sides of a tile of outputs, of the filter, and of the inputs that a tile reads.
   static constexpr int64_t tile = 4;
+  static constexpr int64_t taps = 3;
+  static constexpr int64_t patch = tile + taps - 1;
 
   int64_t tileRows = 0;
   int64_t tileColumns = 0;
@@ -42,8 +45,6 @@ IntegerWinogradSchedule scheduleIntegerWinograd(const ConvShape &shape, const In
 std::optional<std::string> whyNotIntegerWinograd(const ConvShape &shape, const InstructionSet &isa);
 bool winogradSavesIntegerWork(const ConvShape &shape, const InstructionSet &isa);
 
-/// Whether each output takes one position of the input, so that the positions are plain rows.
-bool isPointwise(const ConvShape &shape);
 std::optional<std::string> whyNotIntegerProduct(const ConvShape &shape, const InstructionSet &isa);
 /// A sliding window sums in floats, as long as those are exact.
 std::optional<std::string> whyNotIntegerWindow(WindowKind kind, const ConvShape &shape,

@@ -1,9 +1,10 @@
 // How many tasks a CPU kernel is cut into. The number is fixed without knowing the threads.
 #pragma once
 
+#include "compiler/select/Counts.h"
+#include "compiler/support/Arithmetic.h"
+
 #include <algorithm>
-#include <bit>
-#include <cstdint>
 
 namespace castnn {
 
@@ -15,15 +16,12 @@ constexpr int64_t manyThreads = 16;
 inline int64_t taskCountFor(double cycles) {
   constexpr double leastCycles = 6000;
   constexpr double mostTasks = 32;
-  return static_cast<int64_t>(
-      std::bit_floor(static_cast<uint64_t>(std::clamp(cycles / leastCycles, 1.0, mostTasks))));
+  return powerOfTwoAtMost(static_cast<int64_t>(std::clamp(cycles / leastCycles, 1.0, mostTasks)));
 }
 
 /// The least number of tasks, of `count` or more, that shares out evenly.
 inline int64_t evenTaskCount(int64_t count) {
-  if (count > manyThreads)
-    return (count + manyThreads - 1) / manyThreads * manyThreads;
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
+  return count > manyThreads ? roundUp(count, manyThreads) : powerOfTwoAtLeast(count);
 }
 
 } // namespace castnn

@@ -1,5 +1,7 @@
 #include "compiler/select/WindowSchedule.h"
 
+#include "compiler/select/Counts.h"
+
 namespace castnn {
 
 WindowKind windowKindOf(const ConvShape &shape) {
@@ -27,7 +29,7 @@ static std::optional<std::string> whyNotChannels(WindowKind kind, const ConvShap
     if (!isOwnKind || outputs >= isa.lanes)
       return "it has groups, or enough output channels to fill a vector";
     // With fewer, the input may be stored in planes.
-    if (shape.inputChannels <= 4)
+    if (constexpr int64_t fewChannels = 4; shape.inputChannels <= fewChannels)
       return "it has too few input channels";
     break;
   }
@@ -48,8 +50,9 @@ std::optional<std::string> whyNotWindow(WindowKind kind, const ConvShape &shape,
 
 WindowSchedule scheduleWindow(const ConvShape &shape, const InstructionSet &isa) {
   const WindowDim &dim = shape.dims.back();
+  constexpr int64_t widestStrip = 10;
   WindowSchedule schedule;
-  schedule.strips = ceilDiv(dim.output, std::min<int64_t>(isa.registers / 2, 10));
+  schedule.strips = ceilDiv(dim.output, std::min(isa.registers / 2, widestStrip));
   schedule.stripWidth = ceilDiv(dim.output, schedule.strips);
   int64_t step = schedule.stripWidth * dim.stride;
   int64_t wholeStrips = dim.output / schedule.stripWidth;
@@ -67,18 +70,18 @@ double windowCycles(const ConvShape &shape, const InstructionSet &isa) {
   int64_t width = scheduleWindow(shape, isa).stripWidth;
 
   // A pass takes a strip through the taps along the line, for one input channel or vector of them.
-  auto inputs = static_cast<double>(std::min(along.span(width), width * along.window));
-  auto fmas = static_cast<double>(width * along.window);
+  double inputs = real(std::min(along.span(width), width * along.window));
+  double fmas = real(width * along.window);
   bool shuffles = kind == WindowKind::Grouped && shape.outputChannels < isa.lanes;
   double pass = std::max({(fmas + (shuffles ? 2 * inputs : 0)) / isa.fmasPerCycle,
-                          (inputs + static_cast<double>(along.window)) / isa.loadsPerCycle,
-                          static_cast<double>(along.window) * isa.fmaLatency});
+                          (inputs + real(along.window)) / isa.loadsPerCycle,
+                          real(along.window) * isa.fmaLatency});
   int64_t passes = shape.taps() / along.window *
                    (isDot ? ceilDiv(shape.inputChannels, isa.lanes) : shape.inputChannels);
   double finishing = isDot ? 8 : 3;
   int64_t perPosition = isDot ? shape.outputChannels : ceilDiv(shape.resultChannels(), isa.lanes);
-  return static_cast<double>(shape.batch * product(shape.outputSizes()) * perPosition) *
-         (static_cast<double>(passes) * pass / static_cast<double>(width) + finishing);
+  return real(shape.batch * product(shape.outputSizes()) * perPosition) *
+         (real(passes) * pass / real(width) + finishing);
 }
 
 } // namespace castnn

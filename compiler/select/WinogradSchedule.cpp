@@ -20,8 +20,19 @@ std::optional<std::string> whyNotWinograd(const ConvShape &shape, WinogradVarian
   return std::nullopt;
 }
 
-/// With so many patches to multiply, a task spends a tenth of its time on a narrow filter.
-constexpr int64_t patchesPerTransform = 48;
+/// Each task streams all the weights of its columns. The farther away those are, the more patches
+/// it takes to keep the multipliers busy meanwhile.
+static int64_t patchesPerTask(int64_t weightBytes, bool hasNarrowFilter,
+                              const InstructionSet &isa) {
+  if (weightBytes <= isa.privateCacheBytes / 2)
+    return 12;
+  int64_t patches = weightBytes <= 2 * isa.privateCacheBytes ? 18
+                    : weightBytes <= isa.sharedCacheBytes    ? 3 * isa.lanes + 6
+                                                             : 6 * isa.lanes;
+  // With so many patches to multiply, a task spends a tenth of its time on a narrow filter.
+  constexpr int64_t patchesPerTransform = 48;
+  return hasNarrowFilter ? std::max(patches, patchesPerTransform) : patches;
+}
 
 static void scheduleNarrowFilter(WinogradSchedule &schedule, const InstructionSet &isa) {
   ContractionSchedule &product = schedule.product;
@@ -46,19 +57,12 @@ WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant varian
   ContractionSchedule &product = schedule.product;
   product = tileContraction({points, 1, patches, shape.inputChannels, shape.outputChannels}, isa);
 
-  // Each task streams all the weights of its columns. The farther away those are, the more patches
-  // it takes to keep the multipliers busy meanwhile.
-  int64_t weightBytes = points * product.packedSize() * floatBytes;
-  int64_t patchesPerTask = weightBytes <= isa.privateCacheBytes / 2   ? 12
-                           : weightBytes <= 2 * isa.privateCacheBytes ? 18
-                           : weightBytes <= isa.sharedCacheBytes      ? 3 * isa.lanes + 6
-                                                                      : 6 * isa.lanes;
-  if (shape.hasNarrowFilter && weightBytes > isa.privateCacheBytes / 2)
-    patchesPerTask = std::max(patchesPerTask, patchesPerTransform);
+  int64_t weightBytes = points * product.packedBytes();
   int64_t wanted = taskCountFor(multiplyCycles(product, isa));
-  int64_t rowTasks = std::max<int64_t>(1, patches / patchesPerTask);
-  rowTasks = rowTasks >= 32 ? rowTasks / 16 * 16
-                            : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(rowTasks)));
+  int64_t rowTasks =
+      std::max<int64_t>(1, patches / patchesPerTask(weightBytes, shape.hasNarrowFilter, isa));
+  rowTasks =
+      rowTasks > manyThreads ? rowTasks / manyThreads * manyThreads : powerOfTwoAtMost(rowTasks);
   product.tileTasks = std::min(product.tiling.tiles, rowTasks);
 
   // The sums of one block, at all points, wait in the cache for their transform.
@@ -72,8 +76,7 @@ WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant varian
     width = std::min(width, std::max(leastBlockWidth, shape.outputChannels / columnTasks));
   int64_t strips = std::clamp<int64_t>(width / product.stripWidth, 1, product.stripsPerBlock);
   product.stripsPerBlock =
-      ceilDiv(product.strips(), static_cast<int64_t>(std::bit_ceil(
-                                    static_cast<uint64_t>(ceilDiv(product.strips(), strips)))));
+      ceilDiv(product.strips(), powerOfTwoAtLeast(ceilDiv(product.strips(), strips)));
   product.columnTasks = std::clamp<int64_t>(columnTasks, 1, product.blocks());
   product.keepsColumns = weightBytes > isa.sharedCacheBytes;
   if (shape.hasNarrowFilter) {
@@ -96,23 +99,21 @@ static double productCycles(const WinogradSchedule &schedule, const InstructionS
     return contractionCycles(product, isa);
   // For each vector that is stored, a row of points loads and widens the whole window.
   int64_t window = schedule.variant.window;
-  double cyclesPerVector =
-      1.5 + static_cast<double>(window * window) / static_cast<double>(schedule.variant.points());
+  double cyclesPerVector = 1.5 + real(window * window) / real(schedule.variant.points());
   int64_t times = schedule.filter == WinogradFilter::OncePerThread ? 1 : product.tileTasks;
   int64_t vectors = times * product.shape.batch * product.packedSize() / isa.lanes;
-  return multiplyCycles(product, isa) + cyclesPerVector * static_cast<double>(vectors);
+  return multiplyCycles(product, isa) + cyclesPerVector * real(vectors);
 }
 
 double winogradCycles(const ConvShape &shape, WinogradVariant variant, const InstructionSet &isa) {
   WinogradSchedule schedule = scheduleWinograd(shape, variant, isa);
   const ContractionShape &product = schedule.product.shape;
   // For one vector at one point; larger transforms take more arithmetic, and spill.
-  double transformCycles = 1.5 + 0.35 * static_cast<double>(variant.points());
+  double transformCycles = 1.5 + 0.35 * real(variant.points());
   int64_t vectors =
       ceilDiv(shape.inputChannels, isa.lanes) + ceilDiv(shape.outputChannels, isa.lanes);
-  return productCycles(schedule, isa) + transformCycles *
-                                            static_cast<double>(product.batch * product.rows) *
-                                            static_cast<double>(vectors);
+  return productCycles(schedule, isa) +
+         transformCycles * real(product.batch * product.rows) * real(vectors);
 }
 
 } // namespace castnn

@@ -78,18 +78,16 @@ private:
 
   void emitChannels(KernelBuilder &k) {
     int64_t items = shape.batch * schedule.blocks;
-    forEachItem(
-        k, "block", items, schedule.cycles / static_cast<double>(items), [&](const Index &item) {
-          Index image = item / schedule.blocks;
-          ChannelBlock block{item % schedule.blocks, schedule.blockWidth};
-          holdHead(k, held, block.number,
-                   [this](const Index &y) { return y * (across.input * schedule.blockWidth); });
-          head->emit(k, taskOf(schedule.head, image, 0, {block.number, block.number + 1}));
-          k.loop({"y", 0, down.output},
-                 [&](const Index &y) { window.emitLine(k, {image, y}, block); });
-          if (band.summary)
-            summarizeMap(k, image, block);
-        });
+    forEachItem(k, "block", items, schedule.cycles / real(items), [&](const Index &item) {
+      Index image = item / schedule.blocks;
+      ChannelBlock block{item % schedule.blocks, schedule.blockWidth};
+      holdHead(k, held, block.number,
+               [this](const Index &y) { return y * (across.input * schedule.blockWidth); });
+      head->emit(k, taskOf(schedule.head, image, 0, {block.number, block.number + 1}));
+      k.loop({"y", 0, down.output}, [&](const Index &y) { window.emitLine(k, {image, y}, block); });
+      if (band.summary)
+        summarizeMap(k, image, block);
+    });
   }
 
   /// A step gives one line of the band's last layer.
@@ -215,7 +213,7 @@ private:
   void launchSummaryOfLines() {
     KernelBuilder k(plan, band.summary, "totals");
     Pointer from = k.exchange(lineTotals);
-    auto cycles = static_cast<double>(down.output * ceilDiv(shape.resultChannels(), isa.lanes));
+    double cycles = real(down.output * ceilDiv(shape.resultChannels(), isa.lanes));
     forEachItem(k, "image", shape.batch, cycles, [&](const Index &image) {
       forEachVector(
           k, "channel", shape.resultChannels(), isa.lanes, [&](const Index &channel, Lanes lanes) {

@@ -43,8 +43,8 @@ candidatesFor(Operation *op, const InstructionSet &isa, StringRef request) {
              llvm::any_of(op->getOperands(), isEmpty) ? Reason("an operand is empty") : Reason()}};
   if (auto pool = dyn_cast<graph::PoolOp>(op)) {
     ConvShape shape = convShapeOf(pool);
-    shape.isFloat32 = true; // as its lanes are
-    Reason reason = whyPlainOnly(shape);
+
+    Reason reason = whyNoSchedule(shape);
     return {{"int8-window", reason ? reason : whyNotWindow(WindowKind::Depthwise, shape, isa)}};
   }
   if (request == graph::plainAlgorithm)
@@ -55,7 +55,7 @@ candidatesFor(Operation *op, const InstructionSet &isa, StringRef request) {
   return {{depthwise, whyNotIntegerWindow(WindowKind::Depthwise, shape, isa)},
           {grouped, whyNotIntegerWindow(WindowKind::Grouped, shape, isa)},
           {winograd, whyNoWinograd(conv, isa, request)},
-          {isPointwise(shape) ? "int8-pointwise" : "int8-direct",
+          {shape.isPointwise() ? "int8-pointwise" : "int8-direct",
            hasBytes ? whyNotIntegerProduct(shape, isa) : "the filter does not hold bytes"}};
 }
 

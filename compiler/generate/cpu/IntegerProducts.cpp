@@ -226,7 +226,7 @@ static void generateWindows(graph::ConvOp op, const ConvShape &shape, const Inst
 
 void generateIntegerConv(graph::ConvOp op, const InstructionSet &isa, PlanBuilder &plan) {
   ConvShape shape = convShapeOf(op);
-  if (isPointwise(shape))
+  if (shape.isPointwise())
     generatePointwise(op, shape, isa, plan);
   else
     generateWindows(op, shape, isa, plan);

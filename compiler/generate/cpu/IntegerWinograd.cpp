@@ -14,8 +14,8 @@ namespace castnn::cpu {
 namespace {
 
 constexpr int64_t tile = IntegerWinogradSchedule::tile;
-constexpr int64_t taps = 3;
-constexpr int64_t patch = tile + taps - 1;
+constexpr int64_t taps = IntegerWinogradSchedule::taps;
+constexpr int64_t patch = IntegerWinogradSchedule::patch;
 /// 576 is 9 * 64. Nine has an inverse modulo 2^32, but the 64 costs six bits.
 constexpr int64_t inverseOfNine = 0x38e38e39;
 constexpr int64_t lostBits = 6;

@@ -18,7 +18,7 @@ constexpr int64_t interleavedChains = 4;
 
 void forEachItem(KernelBuilder &k, StringRef name, int64_t count, double cyclesPerItem,
                  function_ref<void(const Index &)> body) {
-  int64_t tasks = std::min(count, taskCountFor(static_cast<double>(count) * cyclesPerItem));
+  int64_t tasks = std::min(count, taskCountFor(real(count) * cyclesPerItem));
   Span items = shareOf(k.task(tasks), tasks, count);
   k.loop({name, items.begin, items.end}, body);
 }

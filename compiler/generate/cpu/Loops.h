@@ -2,6 +2,8 @@
 #pragma once
 
 #include "compiler/generate/KernelBuilder.h"
+#include "compiler/select/Counts.h"
+#include "compiler/select/InstructionSet.h"
 #include "compiler/support/IndexLists.h"
 
 namespace castnn::cpu {

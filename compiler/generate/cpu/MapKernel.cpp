@@ -26,22 +26,20 @@ void generateMap(graph::MapOp op, const InstructionSet &isa, PlanBuilder &plan) 
                     canVectorize(op.getBody(), joined(anyRow, delinearize(anyLanes, inner)));
   int64_t width = useVectors ? isa.lanes : 1;
 
-  double rowCycles = static_cast<double>(ceilDiv(columns, width)) *
-                     (1 + static_cast<double>(instructionsIn(op.getBody())) / 2);
-  int64_t tasks = taskCountFor(static_cast<double>(rows) * rowCycles);
+  double rowCycles = real(ceilDiv(columns, width)) * (1 + real(instructionsIn(op.getBody())) / 2);
+  int64_t tasks = taskCountFor(real(rows) * rowCycles);
   int64_t parts = rows >= 2 * tasks ? 1 : std::min(tasks, ceilDiv(columns, isa.lanes));
 
   KernelBuilder k(plan, op, "map");
-  forEachItem(k, "row", rows * parts, rowCycles / static_cast<double>(parts),
-              [&](const Index &item) {
-                Indices row = delinearize(item / parts, outer);
-                auto emitAt = [&](const Index &column, Lanes lanes) {
-                  storeElements(k, op, joined(row, delinearize(column + lanes.index(), inner)), {},
-                                useVectors ? lanes : Lanes());
-                };
-                forEachVector(k, "column", columns, width, emitAt, item % parts, parts,
-                              useVectors && isHeavy(op.getBody()));
-              });
+  forEachItem(k, "row", rows * parts, rowCycles / real(parts), [&](const Index &item) {
+    Indices row = delinearize(item / parts, outer);
+    auto emitAt = [&](const Index &column, Lanes lanes) {
+      storeElements(k, op, joined(row, delinearize(column + lanes.index(), inner)), {},
+                    useVectors ? lanes : Lanes());
+    };
+    forEachVector(k, "column", columns, width, emitAt, item % parts, parts,
+                  useVectors && isHeavy(op.getBody()));
+  });
   k.launch();
 }
 

@@ -89,8 +89,8 @@ void PackedBytes::launchPacking(KernelBuilder &k, Value tensor,
     if (allStarts)
       (allStarts + (item * layout.width + inPanel)).store(sum * -stagedZero);
   };
-  forEachItem(k, "panel", layout.batch * layout.panels(),
-              static_cast<double>(layout.width * layout.depth), [&](const Index &item) {
+  forEachItem(k, "panel", layout.batch * layout.panels(), real(layout.width * layout.depth),
+              [&](const Index &item) {
                 k.loop({"column", 0, layout.width},
                        [&](const Index &inPanel) { packColumn(item, inPanel); });
               });

@@ -65,7 +65,7 @@ static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value ten
       }
     });
   };
-  auto cycles = static_cast<double>(layout.depth * layout.width) / 2;
+  double cycles = real(layout.depth * layout.width) / 2;
   forEachItem(k, "panel", layout.batch * layout.panels(), cycles, [&](const Index &item) {
     Index panel = item % layout.panels();
     int64_t rest = layout.columns % layout.width;

@@ -11,8 +11,7 @@ using namespace mlir;
 namespace castnn::cpu {
 
 static double cyclesPerResult(graph::ReduceOp op) {
-  return static_cast<double>(product(op.getExtents())) *
-         (1 + static_cast<double>(instructionsIn(op.getBody())) / 2);
+  return real(product(op.getExtents())) * (1 + real(instructionsIn(op.getBody())) / 2);
 }
 
 /// The last dimension of more than one element, in `sizes`.
@@ -69,7 +68,7 @@ static void reduceAcrossResults(KernelBuilder &k, graph::ReduceOp op, size_t dim
 static void reduceAlongExtents(KernelBuilder &k, graph::ReduceOp op, size_t merged, int64_t width) {
   ArrayRef<int64_t> shape = op.getType().getShape();
   ArrayRef<int64_t> inner = op.getExtents().take_back(merged);
-  double cycles = cyclesPerResult(op) / static_cast<double>(width);
+  double cycles = cyclesPerResult(op) / real(width);
   forEachItem(k, "result", product(shape), cycles, [&](const Index &result) {
     Indices at = delinearize(result, shape);
     Val total =

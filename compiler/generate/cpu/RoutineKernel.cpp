@@ -21,13 +21,13 @@ void generateRoutine(graph::RoutineOp op, const InstructionSet &isa, PlanBuilder
   if (product(tasks) == 0)
     return;
   KernelBuilder k(plan, op, "routine");
-  auto cycles = static_cast<double>(instructionsIn(op.getBody()));
+  double cycles = real(instructionsIn(op.getBody()));
   if (runsInVectors(op, isa)) {
     // A long row is shared out too.
     constexpr int64_t longRow = 1 << 14;
     int64_t columns = tasks.back();
     int64_t parts = ceilDiv(columns, longRow);
-    cycles *= static_cast<double>(ceilDiv(columns, parts * isa.lanes));
+    cycles *= real(ceilDiv(columns, parts * isa.lanes));
     forEachItem(k, "row", product(tasks.drop_back()) * parts, cycles, [&](const Index &item) {
       Indices row = delinearize(item / parts, tasks.drop_back());
       auto emitAt = [&](const Index &column, Lanes lanes) {

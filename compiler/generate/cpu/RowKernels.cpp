@@ -48,7 +48,7 @@ static void generateRows(graph::ProducerOp op, const InstructionSet &isa, PlanBu
                          function_ref<void(KernelBuilder &, Row &)> body) {
   ArrayRef<int64_t> outer = op.getTensorType().getShape().drop_back();
   int64_t rows = product(outer);
-  double cycles = static_cast<double>(workloadOf(op).flops) / static_cast<double>(rows * isa.lanes);
+  double cycles = real(workloadOf(op).flops) / real(rows * isa.lanes);
   KernelBuilder k(plan, op, op->getName().stripDialect());
   forEachItem(k, "row", rows, cycles, [&](const Index &number) {
     Row row(k, op, delinearize(number, outer), isa.lanes);

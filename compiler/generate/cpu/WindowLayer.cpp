@@ -68,7 +68,7 @@ void generateWindow(graph::ProducerOp op, const InstructionSet &isa, PlanBuilder
   WindowLayer layer(op, isa, plan);
   ConvShape shape = windowShapeOf(op);
   ArrayRef<int64_t> lines = op.getTensorType().getShape().drop_back(2);
-  double cycles = windowCycles(shape, isa) / static_cast<double>(product(lines));
+  double cycles = windowCycles(shape, isa) / real(product(lines));
   StringRef kind = llvm::isa<graph::PoolOp>(*op) ? "pool" : selectedAlgorithm(op);
   kind.consume_front("int8-");
   KernelBuilder k(plan, op, kind);

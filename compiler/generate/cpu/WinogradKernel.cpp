@@ -50,7 +50,7 @@ public:
       sharedInputs = plan.exchange().reserve("patches", k.f32(), inputs.size);
       inputs.base = k.exchange(sharedInputs);
       Pointer zeros = emitZeros(k);
-      auto cycles = static_cast<double>(3 * points * ceilDiv(shape.inputChannels, isa.lanes));
+      double cycles = real(3 * points * ceilDiv(shape.inputChannels, isa.lanes));
       forEachItem(k, "patch", patches, cycles,
                   [&](const Index &patch) { emitInputTransform(k, patch, zeros, inputs); });
       k.launch();
@@ -109,8 +109,7 @@ private:
     KernelBuilder k(plan, op, "winograd_output");
     sums.base = k.exchange(sharedSums);
     int64_t width = roundUp(shape.outputChannels, isa.lanes);
-    forEachItem(k, "patch", patches,
-                static_cast<double>(3 * points * width) / static_cast<double>(isa.lanes),
+    forEachItem(k, "patch", patches, real(3 * points * width) / real(isa.lanes),
                 [&](const Index &patch) { emitOutputs(k, patch, {0, width}, sums); });
     k.launch();
   }
