@@ -20,7 +20,7 @@ public:
   /// Rounds to 16 bits what `--precision` allows and the target gains by, ahead of `select`.
   virtual void lowerPrecision(mlir::Operation *model) const = 0;
 
-  /// Calls `recordSelection` on a conv, matmul, pool, softmax or norm. Memory is not planned yet.
+  /// Calls `recordSelection` on a heavy op, or replaces it. Memory is not planned yet.
   virtual void select(mlir::Operation *op) const = 0;
 
   /// After all selection, marks the runs of ops that one kernel will compute; see `Bands.h`.

@@ -14,8 +14,6 @@ using namespace mlir;
 
 namespace castnn {
 
-static bool varies(const Index &index) { return index.dependsOn(Lanes::variable); }
-
 static bool isByte(Type type) { return type.isInteger(8); }
 
 static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
@@ -73,7 +71,7 @@ static bool hasFloatForm(Operation *op) {
 static bool canLoadVector(graph::ReadOp read, ArrayRef<Index> at) {
   if (read.getPadding())
     for (auto [index, size] : llvm::zip_equal(at, graph::shapeOf(read.getTensor())))
-      if (varies(index) && (index.min() < 0 || index.max() >= size))
+      if (variesByLane(index) && (index.min() < 0 || index.max() >= size))
         return false;
   return true;
 }
@@ -92,11 +90,11 @@ bool canVectorize(Region &region, ArrayRef<Index> indices) {
     bool supported = hasFloatForm(op) || hasIntegerForm(op) || isa<graph::YieldOp>(op);
     if (auto coordinate = dyn_cast<graph::IndexOp>(op)) {
       // No op but a gather or a store has a vector form for a coordinate that varies.
-      dependsOnLane = varies(indices[coordinate.getDim()]);
+      dependsOnLane = variesByLane(indices[coordinate.getDim()]);
       supported = true;
     } else if (auto read = dyn_cast<graph::ReadOp>(op)) {
       Indices at = applyMap(read.getMap(), indices);
-      dependsOnLane |= llvm::any_of(at, varies);
+      dependsOnLane |= variesByLane(at);
       supported = isLaneType(read.getType()) && canLoadVector(read, at);
     } else if (auto gather = dyn_cast<graph::GatherOp>(op)) {
       supported = isLaneType(gather.getType());

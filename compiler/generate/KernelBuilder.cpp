@@ -4,6 +4,7 @@
 #include "compiler/generate/SumStarts.h"
 #include "compiler/memory/Bands.h"
 #include "compiler/memory/Placement.h"
+#include "compiler/select/InstructionSet.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -103,10 +104,10 @@ Pointer KernelBuilder::exchange(const ExchangeBuffer &buffer) {
 }
 
 Pointer KernelBuilder::scratch(StringRef name, Type element, int64_t elements) {
-  constexpr int64_t cacheLine = 64;
+
   OpBuilder::InsertionGuard guard(ir());
   ir().setInsertionPointToStart(&kernel.front());
-  int64_t bytes = roundUp(elements * graph::elementBytes(element), cacheLine);
+  int64_t bytes = roundUp(elements * graph::elementBytes(element), cacheLineBytes);
   Val memory = create<kernel::ScratchOp>(pointerType(element), scratchBytes, bytes);
   scratchBytes += bytes;
   return Pointer(memory.named(name));

@@ -35,6 +35,8 @@ public:
 
   /// The number of the running CPU task, of `count`. Ask at most once.
   Index task(int64_t count);
+  /// Whether the scratch memory is as the CPU task before this one left it.
+  Val follows() { return create<kernel::FollowsOp>(ir().getI1Type()); }
   /// A coordinate of the running OpenCL work-item, which is below `extent`.
   Index id(kernel::IdKind kind, int64_t dim, int64_t extent);
 

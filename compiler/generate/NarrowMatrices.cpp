@@ -34,25 +34,20 @@ Val PackedNumbers::load(const Pointer &first, const Index &batch, const Index &r
   return convert((element << count(Index(wordBits - bits) - below)) >> (wordBits - bits), b.f32());
 }
 
-namespace {
-/// Where the numbers of some matrices are in a tensor: at the sum of one offset from each list.
-using Offsets = std::array<std::vector<int64_t>, 3>;
-} // namespace
-
 template <typename Number, typename Element>
-static void fillPanels(const Number *from, const Offsets &offsets, PackedNumbers &packed) {
+static void fillPanels(const Number *from, const MatrixOffsets &offsets, PackedNumbers &packed) {
   const PanelLayout &layout = packed.layout;
   Element *to = packed.elements.mutableValues<Element>().data();
   int64_t rowsPerElement = packed.rowsPerElement();
   uint32_t mask = llvm::maskTrailingOnes<uint32_t>(packed.bits);
   // A few columns at a time, which keeps a transposing copy within the cache.
   int64_t run = layout.panels() == 1 ? 64 : layout.width;
-  for (auto [batch, batchOffset] : llvm::enumerate(offsets[0]))
+  for (auto [batch, batchOffset] : llvm::enumerate(offsets.batches))
     for (int64_t first = 0; first < layout.columns; first += run) {
-      ArrayRef<int64_t> columns = ArrayRef(offsets[2]).drop_front(first).take_front(run);
+      ArrayRef<int64_t> columns = ArrayRef(offsets.columns).drop_front(first).take_front(run);
       int64_t panel = static_cast<int64_t>(batch) * layout.panels() + first / layout.width;
-      for (int64_t row = 0; row < std::ssize(offsets[1]); ++row) {
-        const Number *numbers = from + batchOffset + offsets[1][row];
+      for (int64_t row = 0; row < std::ssize(offsets.rows); ++row) {
+        const Number *numbers = from + batchOffset + offsets.rows[row];
         Element *line = to + (panel * layout.depth + row / rowsPerElement) * layout.width +
                         first % layout.width;
         int64_t shift = row % rowsPerElement * packed.bits;
@@ -63,15 +58,16 @@ static void fillPanels(const Number *from, const Offsets &offsets, PackedNumbers
 }
 
 /// `numbers` are signed bytes, which fit `integerBits`, or floats of any size.
-static PackedNumbers pack(const HostTensor &numbers, int64_t integerBits, const Offsets &offsets,
-                          int64_t width) {
+static PackedNumbers pack(const HostTensor &numbers, int64_t integerBits,
+                          const MatrixOffsets &offsets, int64_t width) {
   Type type = numbers.elementType();
   PackedNumbers packed;
   packed.isInteger = type.isInteger();
   packed.isWords = packed.isInteger || type.isBF16();
   packed.bits = packed.isInteger ? integerBits : type.getIntOrFloatBitWidth();
-  packed.layout = {std::ssize(offsets[0]), ceilDiv(std::ssize(offsets[1]), packed.rowsPerElement()),
-                   std::ssize(offsets[2]), width};
+  packed.layout = {std::ssize(offsets.batches),
+                   ceilDiv(std::ssize(offsets.rows), packed.rowsPerElement()),
+                   std::ssize(offsets.columns), width};
   packed.elements = HostTensor::zeros(RankedTensorType::get(
       packed.layout.size(), packed.isWords ? IntegerType::get(type.getContext(), wordBits) : type));
   if (packed.isInteger)
@@ -83,16 +79,6 @@ static PackedNumbers pack(const HostTensor &numbers, int64_t integerBits, const 
   else
     fillPanels<uint32_t, uint32_t>(numbers.values<uint32_t>().data(), offsets, packed);
   return packed;
-}
-
-/// `offset` is a sum of one term for each coordinate of `sizes`.
-static Offsets offsetsOf(const Index &offset, ArrayRef<int64_t> sizes) {
-  Offsets offsets;
-  int64_t origin = offset.evaluate({0, 0, 0});
-  for (size_t dim = 0; dim < offsets.size(); ++dim)
-    for (std::array<int64_t, 3> at = {}; at[dim] < sizes[dim]; ++at[dim])
-      offsets[dim].push_back(offset.evaluate(at) - (dim == 0 ? 0 : origin));
-  return offsets;
 }
 
 /// `floats` in the smallest type that holds them exactly.
@@ -130,7 +116,7 @@ static int64_t runAlong(unsigned dim, const Index &index, ArrayRef<int64_t> size
 /// Packs one number for each block of the matrices. `position` says where in `table` it is.
 static PackedNumbers packTable(const HostTensor &table, const Index &position,
                                const PanelLayout &layout, int64_t lanes, const NarrowData &data) {
-  Shape sizes = {layout.batch, layout.depth, layout.columns};
+  Shape sizes = layout.sizes();
   int64_t rowBlock = runAlong(1, position, sizes, 1, data);
   int64_t columnBlock = runAlong(2, position, sizes, lanes, data);
   Shape counts = {layout.batch, rowBlock ? ceilDiv(layout.depth, rowBlock) : 1,
@@ -152,7 +138,7 @@ static PackedNumbers packTable(const HostTensor &table, const Index &position,
     bits = bitsForRange(least, greatest);
   }
   PackedNumbers packed =
-      pack(numbers, bits, offsetsOf(linearize(domainIndices(counts), counts), counts),
+      pack(numbers, bits, MatrixOffsets(linearize(domainIndices(counts), counts), counts),
            columnBlock == 1 ? layout.width : counts[2]);
   packed.rowBlock = rowBlock;
   packed.columnBlock = columnBlock;
@@ -163,11 +149,11 @@ NarrowMatrices::NarrowMatrices(Value tensor, const PanelLayout &layout, MatrixSo
                                Lanes lanes)
     : panelLayout(layout), loadedLanes(lanes) {
   NarrowData data = NarrowData::of(narrowAttrOf(tensor));
-  Shape sizes = {layout.batch, layout.depth, layout.columns};
+  Shape sizes = layout.sizes();
   Indices place = domainIndices(sizes);
   Indices at = throughViews(tensor, source(place[0], place[1], place[2])).indices;
-  codes = pack(data.codes, data.bitsPerCode(), offsetsOf(linearize(at, data.codes.shape()), sizes),
-               layout.width);
+  codes = pack(data.codes, data.bitsPerCode(),
+               MatrixOffsets(linearize(at, data.codes.shape()), sizes), layout.width);
   if (data.scales)
     scales = packTable(data.scales, data.blockAt(at), layout, lanes.count, data);
   if (data.zeroPoints)

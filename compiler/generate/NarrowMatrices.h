@@ -3,24 +3,9 @@
 
 #include "compiler/evaluate/NarrowData.h"
 #include "compiler/generate/KernelBuilder.h"
+#include "compiler/generate/PanelLayout.h"
 
 namespace castnn {
-
-/// `batch` matrices of `depth` x `columns`, each cut into panels of `width` columns that are stored
-/// one after another. The last is filled up with zeros.
-struct PanelLayout {
-  int64_t batch;
-  int64_t depth;
-  int64_t columns;
-  int64_t width;
-
-  int64_t panels() const { return ceilDiv(columns, width); }
-  int64_t size() const { return batch * panels() * depth * width; }
-};
-
-/// Where an element of such matrices is in their tensor.
-using MatrixSource =
-    llvm::function_ref<Indices(const Index &batch, const Index &depth, const Index &column)>;
 
 /// Codes, scales or zero points, in panels. Integers and bfloat16s of neighbouring rows share a
 /// 32-bit word, the first lowest, so that two shifts take one row out of a vector of words.

@@ -1,4 +1,3 @@
-// Which operations of a model get kernels, and what manifests and reports call them.
 #include "compiler/generate/OperationNames.h"
 
 #include "compiler/generate/Backend.h"

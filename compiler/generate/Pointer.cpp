@@ -9,6 +9,10 @@ using namespace mlir;
 
 namespace castnn {
 
+bool variesByLane(ArrayRef<Index> indices) {
+  return llvm::any_of(indices, [](const Index &index) { return index.dependsOn(Lanes::variable); });
+}
+
 Index inLane(const Index &index, const Index &lane) {
   return index.substitute([&](const Index::Atom &variable) {
     return variable.id == Lanes::variable
@@ -18,7 +22,7 @@ Index inLane(const Index &index, const Index &lane) {
 }
 
 Val Pointer::address() const {
-  Builder &b = base.builder();
+  Builder &b = builder();
   return b.create<kernel::OffsetOp>(base.type(), base.get(), b.value(offset).get());
 }
 
@@ -28,7 +32,7 @@ Pointer Pointer::pinned(const Twine &name) const {
 }
 
 Val Pointer::load(Lanes lanes) const {
-  Builder &b = base.builder();
+  Builder &b = builder();
   std::optional<int64_t> stride = offset.strideOf(Lanes::variable);
   if (stride == 0)
     return b.create<memref::LoadOp>(base.get(), b.value(offset).get());
@@ -42,7 +46,7 @@ Val Pointer::load(Lanes lanes) const {
 }
 
 void Pointer::store(Val value, Lanes lanes) const {
-  Builder &b = base.builder();
+  Builder &b = builder();
   if (value.lanes() == 0 && lanes.count == 1) {
     Value index = b.value(offset).get();
     memref::StoreOp::create(b.ir(), b.location(), value.get(), base.get(), index);
@@ -55,7 +59,7 @@ void Pointer::store(Val value, Lanes lanes) const {
 }
 
 Val Pointer::loadVector(Lanes lanes) const {
-  Builder &b = base.builder();
+  Builder &b = builder();
   auto type = VectorType::get(lanes.width, elementType());
   Value index = b.value(offset).get();
   if (lanes.count == lanes.width)
@@ -64,7 +68,7 @@ Val Pointer::loadVector(Lanes lanes) const {
 }
 
 void Pointer::storeVector(Val value, Lanes lanes) const {
-  Builder &b = base.builder();
+  Builder &b = builder();
   Value vector = broadcast(value, lanes.width).get();
   Value index = b.value(offset).get();
   if (lanes.count == lanes.width)
@@ -73,8 +77,20 @@ void Pointer::storeVector(Val value, Lanes lanes) const {
     kernel::StoreFirstOp::create(b.ir(), b.location(), vector, base.get(), index, lanes.count);
 }
 
+Val Pointer::loadGroups(VectorType type, bool splat, bool extendsByZeros) const {
+  Builder &b = builder();
+  return b.create<kernel::LoadGroupsOp>(type, base.get(), b.value(offset).get(), splat,
+                                        extendsByZeros);
+}
+
+void Pointer::storeGroups(Val groups) const {
+  Builder &b = builder();
+  Value index = b.value(offset).get();
+  kernel::StoreGroupsOp::create(b.ir(), b.location(), groups.get(), base.get(), index);
+}
+
 void Pointer::prefetch() const {
-  Builder &b = base.builder();
+  Builder &b = builder();
   Value index = b.value(offset).get();
   memref::PrefetchOp::create(b.ir(), b.location(), base.get(), index, /*isWrite=*/false,
                              /*localityHint=*/2, /*isDataCache=*/true);

@@ -12,6 +12,10 @@ struct Lanes {
   int64_t count = 1;
 
   static Lanes full(int64_t width) { return {width, width}; }
+  /// Covers the first of `remaining` indices, as many as fit.
+  static Lanes upTo(int64_t width, int64_t remaining) {
+    return {width, std::min(width, remaining)};
+  }
 
   /// The id of the variable that numbers the lanes. It never reaches the IR.
   static constexpr unsigned variable = 1U << 30;
@@ -19,6 +23,7 @@ struct Lanes {
   Index index() const { return Index::variable(variable, 0, count - 1); }
 };
 
+bool variesByLane(llvm::ArrayRef<Index> indices);
 /// The value of `index` in one lane.
 Index inLane(const Index &index, const Index &lane);
 
@@ -29,6 +34,7 @@ public:
 
   explicit operator bool() const { return static_cast<bool>(base); }
   mlir::Type elementType() const { return base.elementType(); }
+  Builder &builder() const { return base.builder(); }
   /// The pointer that the IR holds, and how many elements from it this one is.
   Val origin() const { return base; }
   const Index &displacement() const { return offset; }
@@ -46,6 +52,9 @@ public:
   /// The same for the neighbouring elements that start here, always as a vector.
   Val loadVector(Lanes lanes) const;
   void storeVector(Val value, Lanes lanes) const;
+  /// The same for a vector with a group of narrow elements in each lane; see `kernel.load_groups`.
+  Val loadGroups(mlir::VectorType type, bool splat = false, bool extendsByZeros = false) const;
+  void storeGroups(Val groups) const;
 
   /// Asks for the line to be brought near the core. The address may be outside any buffer.
   void prefetch() const;

@@ -1,11 +1,8 @@
 #include "compiler/generate/ScalarRegion.h"
 
 #include "compiler/emit/AffineIndex.h"
-#include "compiler/emit/GraphBuilder.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -72,16 +69,12 @@ private:
     Val inside = k.boolean(true);
     // `canVectorize` has shown the lanes to be inside, though a strip's range may not say so.
     for (auto [index, size] : llvm::zip_equal(at, graph::shapeOf(read.getTensor())))
-      if (!isVarying(index))
+      if (!variesByLane(index))
         inside = inside & k.inRange(index, size);
-    int64_t width = isVarying(at) ? lanes.width : padding.lanes();
+    int64_t width = variesByLane(at) ? lanes.width : padding.lanes();
     return k.branch(
         inside, [&] { return Vals{broadcast(load(read.getTensor(), at), width)}; },
         [&] { return Vals{broadcast(padding, width)}; })[0];
-  }
-
-  static bool isVarying(ArrayRef<Index> at) {
-    return llvm::any_of(at, [](const Index &index) { return index.dependsOn(Lanes::variable); });
   }
 
   Val emitGuard(graph::GuardOp guard) {
@@ -176,26 +169,6 @@ void storeElements(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> indic
   emitElements(k, op, indices, computed, lanes, [&](ArrayRef<Index> at, Val value, Lanes used) {
     k.at(op->getResult(0), at).store(value, used);
   });
-}
-
-static Val emitReduction(KernelBuilder &k, graph::ReduceOp reduce, ArrayRef<Index> indices) {
-  Val identity = identityOf(k, reduce.getCombiner(), reduce.getEpilogue().getArgument(0).getType());
-  return k.loopNest(
-      "r", reduce.getExtents(), {identity}, [&](const Indices &inner, const Vals &total) {
-        Indices at(indices);
-        at.append(inner);
-        return Vals{combine(reduce.getCombiner(), total[0], emitRegion(k, reduce.getBody(), at))};
-      })[0];
-}
-
-void emitPlain(KernelBuilder &k, Operation *op, ArrayRef<Index> indices) {
-  if (auto routine = dyn_cast<graph::RoutineOp>(op)) {
-    emitRegion(k, routine.getBody(), indices);
-    return;
-  }
-  auto reduce = dyn_cast<graph::ReduceOp>(op);
-  storeElements(k, cast<graph::ProducerOp>(op), indices,
-                reduce ? emitReduction(k, reduce, indices) : Val());
 }
 
 } // namespace castnn

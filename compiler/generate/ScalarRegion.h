@@ -23,7 +23,4 @@ void emitElements(KernelBuilder &k, graph::ProducerOp op, llvm::ArrayRef<Index> 
 void storeElements(KernelBuilder &k, graph::ProducerOp op, llvm::ArrayRef<Index> indices,
                    Val computed, Lanes lanes = {});
 
-/// The plain lowering of a map, reduce or routine: its work at one index of its domain.
-void emitPlain(KernelBuilder &k, mlir::Operation *op, llvm::ArrayRef<Index> indices);
-
 } // namespace castnn

@@ -1,6 +1,7 @@
 #include "compiler/generate/VectorMath.h"
 
 #include "compiler/emit/GraphBuilder.h"
+#include "dialects/kernel/KernelOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -168,6 +169,19 @@ static Value tanhPlusOneArgument(arith::AddFOp sum) {
   auto tanh = sum.getLhs().getDefiningOp<math::TanhOp>();
   return tanh && tanh->hasOneUse() && matchPattern(sum.getRhs(), m_OneFloat()) ? tanh.getOperand()
                                                                                : nullptr;
+}
+
+void fuseRounding(Operation *kernel) {
+  kernel->walk([](arith::FPToSIOp conversion) {
+    auto rounding = conversion.getIn().getDefiningOp<math::RoundEvenOp>();
+    if (!rounding || !isa<VectorType>(conversion.getType()))
+      return;
+    OpBuilder ir(conversion);
+    Value rounded = kernel::RoundOp::create(ir, conversion.getLoc(), conversion.getType(),
+                                            rounding.getOperand());
+    conversion.replaceAllUsesWith(rounded);
+    conversion.erase();
+  });
 }
 
 void expandVectorMath(Operation *kernel) {

@@ -1,7 +1,6 @@
 #include "targets/cpu/CpuTarget.h"
 
 #include "compiler/generate/VectorMath.h"
-#include "compiler/generate/cpu/IntegerKernels.h"
 #include "compiler/support/EmbeddedFile.h"
 #include "targets/cpu/CpuPrinter.h"
 #include "targets/cpu/TunedBackend.h"
@@ -34,7 +33,7 @@ public:
     return backend.variantsOf(op);
   }
   void legalize(Operation *kernel) const override {
-    cpu::fuseRounding(kernel);
+    fuseRounding(kernel);
     expandVectorMath(kernel);
   }
 

@@ -127,7 +127,7 @@ private:
   void packValues(const KeyBlock &block, int64_t panelWidth) {
     k.loop({"key", 0, block.count}, [&](const Index &key) {
       for (int64_t column = 0; column < shape.width; column += isa.lanes) {
-        Lanes lanes{isa.lanes, std::min(isa.lanes, shape.width - column)};
+        Lanes lanes = Lanes::upTo(isa.lanes, shape.width - column);
         Val elements = at(op.getValue(), block.first + key, lanes.index() + column).load(lanes);
         (values + ((key + column / panelWidth * block.count) * panelWidth + column % panelWidth))
             .storeVector(elements, whole);
@@ -234,7 +234,7 @@ private:
       SmallVector<std::pair<int64_t, Lanes>> vectors;
       for (int64_t column = first; column < std::min(first + stripWidth, shape.width);
            column += isa.lanes)
-        vectors.push_back({column, {isa.lanes, std::min(isa.lanes, shape.width - column)}});
+        vectors.push_back({column, Lanes::upTo(isa.lanes, shape.width - column)});
       Vals zeros(vectors.size(), k.floating(0, VectorType::get(isa.lanes, k.f32())));
       Vals mixed = k.loop({"key", 0, shape.keys}, zeros, [&](const Index &key, Vals partial) {
         Val weight = broadcast((scoresOf(query) + key).load(), isa.lanes);

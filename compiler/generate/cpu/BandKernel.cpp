@@ -142,7 +142,7 @@ private:
 
   /// The lines of the head that line `y` of the window reads, less those that the ring has.
   Span linesToAdd(KernelBuilder &k, const Index &y, Val isLaterInTask) const {
-    Val follows = k.create<kernel::FollowsOp>(k.ir().getI1Type());
+    Val follows = k.follows();
     int64_t shared = std::max<int64_t>(0, down.span(1) - down.stride);
     Val hasShared = k.less(0, y) & (isLaterInTask | follows);
     Index kept = k.bind(select(hasShared, k.value(shared), k.value(0)), 0, shared);

@@ -27,10 +27,7 @@ public:
 
 private:
   static Val loadPairs(const Pointer &from, int64_t lanes, bool splat) {
-    Builder &b = from.origin().builder();
-    Value index = b.value(from.displacement()).get();
-    return b.create<kernel::LoadGroupsOp>(VectorType::get({lanes, 2}, b.ir().getBF16Type()),
-                                          from.origin().get(), index, splat, /*is_unsigned=*/false);
+    return from.loadGroups(VectorType::get({lanes, 2}, from.builder().ir().getBF16Type()), splat);
   }
 };
 

@@ -26,6 +26,17 @@ Span rowsOf(Builder &b, const RowTiling &tiling, const Span &tiles) {
   return {firstRow(tiles.begin), firstRow(tiles.end)};
 }
 
+void forEachTile(Builder &b, const RowTiling &tiling, const Span &tiles,
+                 function_ref<void(const Index &, const Index &, int64_t)> body) {
+  int64_t height = tiling.height;
+  b.loop({"tile", tiles.begin, b.min(tiles.end, tiling.tallTiles)},
+         [&](const Index &tile) { body(tile, tile * height, height); });
+  if (tiling.tallTiles < tiling.tiles)
+    b.loop({"tile", b.max(tiles.begin, tiling.tallTiles), tiles.end}, [&](const Index &tile) {
+      body(tile, tile * (height - 1) + tiling.tallTiles, height - 1);
+    });
+}
+
 namespace {
 
 /// The depth of a product, as passes over the tiles that each cover one part of it.
@@ -98,19 +109,16 @@ public:
   }
 
   void emit() {
-    const auto &[tiles, height, tallTiles] = schedule.tiling;
+
     k.loop({"pass", 0, passes.count}, [&](const Index &pass) {
       if (widened)
         operands.narrow->widen(k, widened, panelsFrom(firstStrip), pass * passes.depth,
                                passes.depth);
       k.loop({"line", task.lines.begin, task.lines.end}, [&](const Index &line) {
-        k.loop({"tile", task.tiles.begin, k.min(task.tiles.end, tallTiles)},
-               [&](const Index &tile) { emitStrips({pass, line, tile, tile * height, height}); });
-        if (tallTiles < tiles)
-          k.loop({"tile", k.max(task.tiles.begin, tallTiles), task.tiles.end},
-                 [&](const Index &tile) {
-                   emitStrips({pass, line, tile, tile * (height - 1) + tallTiles, height - 1});
-                 });
+        forEachTile(k, schedule.tiling, task.tiles,
+                    [&](const Index &tile, const Index &first, int64_t count) {
+                      emitStrips({pass, line, tile, first, count});
+                    });
       });
     });
   }
@@ -228,6 +236,7 @@ private:
     Index slice = k.min(ordinalOf(rows), ceilDiv(schedule.panelWidth, tile.prefetchStep) - 1);
     Index isLastPass = (rows.pass + 1) / passes.count;
     Val jump = k.value(isLastPass) * k.value(operands.nextBlock - passes.count * passSize);
+    // Nothing depends on this range: the address is only prefetched.
     Index ahead =
         k.bind(jump + passSize, INT32_MIN, INT32_MAX) + slice * (tile.prefetchStep * passes.depth);
     tile.prefetch = tile.advanced(tile.panel, ahead);
@@ -236,13 +245,11 @@ private:
   void finishTile(const TileRows &rows, const Index &firstColumn, int64_t columns,
                   const Vals &sums) {
     int64_t vectors = ceilDiv(columns, isa.lanes);
-    auto lanesOf = [&](int64_t vector) {
-      return Lanes{isa.lanes, std::min(isa.lanes, columns - vector * isa.lanes)};
-    };
+
     finishRows(k, sums, vectors, operands.finishIsHeavy,
                [&](const Index &row, int64_t vector, Val sum) {
                  operands.finish(rows.line, rows.first + row, firstColumn + vector * isa.lanes, sum,
-                                 lanesOf(vector));
+                                 Lanes::upTo(isa.lanes, columns - vector * isa.lanes));
                });
   }
 
@@ -270,8 +277,11 @@ void multiplyBlocks(KernelBuilder &k, const InstructionSet &isa,
                     const ContractionSchedule &schedule, const ContractionTask &task,
                     ContractionOperands operands) {
   operands.nextBlock = schedule.blockWidth() * schedule.shape.depth;
-  k.loop({"block", task.blocks.begin, task.blocks.end},
-         [&](const Index &block) { multiplyBlock(k, isa, schedule, task, block, operands); });
+  k.loop({"block", task.blocks.begin, task.blocks.end}, [&](const Index &block) {
+    if (operands.beforeBlock)
+      operands.beforeBlock(block);
+    multiplyBlock(k, isa, schedule, task, block, operands);
+  });
 }
 
 } // namespace castnn::cpu

@@ -29,6 +29,11 @@ ContractionTask beginTask(KernelBuilder &k, const ContractionSchedule &schedule,
 /// The rows that `tiles` cover.
 Span rowsOf(Builder &b, const RowTiling &tiling, const Span &tiles);
 
+/// Loops over `tiles`, with one copy of `body` for each of their two heights.
+void forEachTile(
+    Builder &b, const RowTiling &tiling, const Span &tiles,
+    llvm::function_ref<void(const Index &tile, const Index &firstRow, int64_t rows)> body);
+
 using TileHook = llvm::function_ref<void(const Index &line, const Index &tile)>;
 
 struct ContractionOperands {
@@ -51,6 +56,8 @@ struct ContractionOperands {
   /// widens its block into scratch.
   std::optional<NarrowPanels> narrow;
   TileHook beforeTile;
+  /// Only `multiplyBlocks` calls it.
+  llvm::function_ref<void(const Index &block)> beforeBlock;
 };
 
 /// Multiplies the task's rows by one block of columns.

@@ -13,10 +13,8 @@ namespace castnn::cpu {
 WindowLoops::WindowLoops(const ConvShape &shape, ArrayRef<int64_t> strides) {
   size_t channels = shape.dims.size();
   order = llvm::to_vector(llvm::seq(channels + 1));
-  // Where neighbouring outputs are only a few elements apart, unrolled taps along the line would
-  // read the same elements, which compilers then keep in registers that the sums need.
-  constexpr int64_t leastDistance = 10;
-  if (std::abs(strides[channels - 1]) * shape.dims.back().stride < leastDistance &&
+
+  if (std::abs(strides[channels - 1]) * shape.dims.back().stride < leastUnrolledDistance &&
       !shape.takesPairs)
     std::rotate(order.begin(), order.end() - 2, order.end());
   for (size_t dim : order)

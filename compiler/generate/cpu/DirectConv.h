@@ -8,6 +8,11 @@
 
 namespace castnn::cpu {
 
+/// Where neighbouring outputs are fewer steps of depth apart, unrolled taps along the line would
+/// read the same elements, which compilers then keep in registers that the sums need. Those taps
+/// then become the outer loops.
+constexpr int64_t leastUnrolledDistance = 10;
+
 /// The loops over a window's taps and channels.
 struct WindowLoops {
   /// `strides` are those of each spatial dimension and of the channels.

@@ -1,15 +1,10 @@
 #include "compiler/generate/cpu/IntegerKernels.h"
 
 #include "compiler/generate/Backend.h"
-#include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Shapes.h"
 #include "compiler/generate/cpu/Kernels.h"
 #include "compiler/select/IntegerSchedule.h"
 #include "compiler/select/WindowSchedule.h"
-#include "dialects/kernel/KernelOps.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
@@ -79,32 +74,6 @@ void generateQuantized(Operation *op, const InstructionSet &isa, PlanBuilder &pl
     generateIntegerWinograd(cast<graph::ConvOp>(op), isa, plan);
   else
     generateIntegerConv(cast<graph::ConvOp>(op), isa, plan);
-}
-
-void storeFloatTotals(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> indices, Val totals,
-                      Lanes lanes) {
-  Val computed = convert(totals, op.getElementRegion().getArgument(0).getType());
-  storeElements(k, op, indices, computed, lanes);
-  if (computed.isFloat())
-    return;
-  // The totals are whole numbers, so they need not be converted there and back.
-  for (Operation *user : computed.get().getUsers())
-    if (isa<arith::SIToFPOp>(user))
-      user->getResult(0).replaceAllUsesWith(totals.get());
-}
-
-void fuseRounding(Operation *kernel) {
-  kernel->walk([](arith::FPToSIOp conversion) {
-    auto rounding = conversion.getIn().getDefiningOp<math::RoundEvenOp>();
-    if (!rounding || !isa<VectorType>(conversion.getType()))
-      return;
-    OpBuilder ir(conversion);
-    conversion.replaceAllUsesWith(kernel::RoundOp::create(ir, conversion.getLoc(),
-                                                          conversion.getType(),
-                                                          rounding.getOperand())
-                                      .getResult());
-    conversion.erase();
-  });
 }
 
 } // namespace castnn::cpu

@@ -1,7 +1,7 @@
 // Chooses and generates the kernels of quantised convolutions, matmuls and pools.
 #pragma once
 
-#include "compiler/generate/KernelBuilder.h"
+#include "compiler/generate/PlanBuilder.h"
 #include "compiler/select/InstructionSet.h"
 #include "dialects/graph/GraphOps.h"
 
@@ -17,12 +17,5 @@ void generateIntegerConv(graph::ConvOp op, const InstructionSet &isa, PlanBuilde
 /// Whether no input can make a sum too large for Winograd's algorithm. The filter is a constant.
 bool sumsFitWinograd(graph::ConvOp op);
 void generateIntegerWinograd(graph::ConvOp op, const InstructionSet &isa, PlanBuilder &plan);
-
-/// `storeElements` for totals that were taken in floats, where the epilogue may want integers.
-void storeFloatTotals(KernelBuilder &k, graph::ProducerOp op, llvm::ArrayRef<Index> indices,
-                      Val totals, Lanes lanes);
-
-/// Makes one instruction of a rounding to the nearest even and the conversion that follows it.
-void fuseRounding(mlir::Operation *kernel);
 
 } // namespace castnn::cpu

@@ -1,5 +1,4 @@
 // The kernels for matmuls and convolutions of bytes: stage a task's input, and then multiply.
-#include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Shapes.h"
 #include "compiler/generate/cpu/DirectConv.h"
@@ -19,7 +18,7 @@ static void stageOnce(KernelBuilder &k, const ContractionSchedule &schedule,
   bool rowsRepeat = !schedule.keepsColumns || schedule.lineTasks * schedule.tileTasks == 1;
   if (!rowsRepeat || schedule.columnTasks == 1)
     return stage();
-  Val follows = k.create<kernel::FollowsOp>(k.ir().getI1Type());
+  Val follows = k.follows();
   k.when(~(follows & k.less(0, task.blocks.begin)), stage);
 }
 
@@ -47,26 +46,25 @@ struct RowProduct {
     };
 
     Pointer panels = weights.panels(k, matrix);
-    Pointer starts = weights.starts(k, matrix);
-    k.loop({"block", task.blocks.begin, task.blocks.end}, [&](const Index &block) {
-      auto finish = [&](const Index &, const Index &number, const Index &column, Val sums,
-                        Lanes lanes) {
-        if (large)
-          sums = sums + large->missing(number - rows.begin, column - block * schedule.blockWidth());
-        storeElements(k, op, output(number, column + lanes.index()), sums, lanes);
-      };
+    auto multiplyLargePairs = [&](const Index &block) {
       if (large)
         large->multiply(panels, rows.end - rows.begin, block);
-      multiplyBlock(k, isa, schedule, task, block,
-                    {.row = row,
-                     .depth = {{schedule.shape.depth, step.group()}},
-                     .panels = panels,
-                     .nextBlock = schedule.blockWidth() * schedule.shape.depth,
-                     .finish = finish,
-                     .finishIsHeavy = isHeavy(op->getRegion(0)),
-                     .step = &step,
-                     .starts = starts});
-    });
+    };
+    auto finish = [&](const Index &, const Index &number, const Index &column, Val sums,
+                      Lanes lanes) {
+      if (large)
+        sums = sums + large->missing(number - rows.begin, column);
+      storeElements(k, op, output(number, column + lanes.index()), sums, lanes);
+    };
+    multiplyBlocks(k, isa, schedule, task,
+                   {.row = row,
+                    .depth = {{schedule.shape.depth, step.group()}},
+                    .panels = panels,
+                    .finish = finish,
+                    .finishIsHeavy = isHeavy(op->getRegion(0)),
+                    .step = &step,
+                    .starts = weights.starts(k, matrix),
+                    .beforeBlock = multiplyLargePairs});
   }
 
   /// Rows that are a multiple of this apart would all fall into the same sets of the cache.
@@ -112,27 +110,22 @@ static bool comesFromOneLayer(Value tensor) {
 static IntegerStep stepForRows(Operation *op, int64_t depth, int64_t columns,
                                const InstructionSet &isa) {
   IntegerAttr zeroPoint = graph::zeroPointOf(op);
-  APSInt zero = zeroPoint.getAPSInt();
-  int64_t aboveLeast = zero.getExtValue() - (zero.isUnsigned() ? 0 : INT8_MIN);
-  bool hasSmallPairs =
-      comesFromOneLayer(op->getOperand(0)) && prefersSmallPairs(depth, columns, aboveLeast, isa);
+
+  bool hasSmallPairs = comesFromOneLayer(op->getOperand(0)) &&
+                       prefersSmallPairs(depth, columns, aboveLeastByte(zeroPoint), isa);
   return {isa, zeroPoint, hasSmallPairs};
 }
 
 void generateIntegerMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &plan) {
   ArrayRef<int64_t> batches = op.getType().getShape().drop_back(2);
-  auto [rows, depth] =
-      std::pair(op.getType().getShape().end()[-2], graph::shapeOf(op.getLhs()).back());
+  int64_t rows = op.getType().getShape().end()[-2];
+  int64_t depth = graph::shapeOf(op.getLhs()).back();
   int64_t columns = op.getType().getShape().back();
   IntegerStep step = stepForRows(op, depth, columns, isa);
   ContractionSchedule schedule =
       scheduleIntegerRows(product(batches), rows, depth, columns, step.group(), isa);
-  Shape distinct = distinctMatrices(op.getRhs());
-  PackedBytes weights(plan, op, step, op.getRhs(),
-                      {product(distinct), depth, columns, schedule.panelWidth}, {depth},
-                      [&](const Index &matrix, const Index &row, const Index &column) {
-                        return joined(delinearize(matrix, distinct), {row, column});
-                      });
+  DistinctMatrices rhs(op.getRhs());
+  PackedBytes weights(plan, op, step, op.getRhs(), rhs.layout(schedule.panelWidth), {depth}, rhs);
 
   KernelBuilder k(plan, op, "matmul");
   ContractionTask task = beginTask(k, schedule, product(batches));
@@ -142,7 +135,7 @@ void generateIntegerMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBu
   Shape strides = stridesOf(op.getLhs());
   RowProduct{op,    isa,   step, schedule, weights, depth, strides.back(), strides.end()[-2],
              input, output}
-      .emit(k, task, linearize(broadcastIndices(distinct, batch), distinct));
+      .emit(k, task, rhs.numberAt(batch));
   k.launch();
 }
 
@@ -188,11 +181,9 @@ static void generateWindows(graph::ConvOp op, const ConvShape &shape, const Inst
     depth.push_back({dim.window, dim.dilation * stride});
   depth.back().extent /= run / shape.inputChannels;
   depth.push_back({ceilDiv(run, step.group()), step.group()});
-  // Short runs are unrolled. Those of neighbouring rows overlap, and compilers would keep what they
-  // share in registers that the sums need.
-  constexpr int64_t leastDistance = 10;
-  bool stepsFirst = !isa.hasLaneFma &&
-                    shape.inputChannels * shape.dims.back().stride < leastDistance * step.group();
+
+  bool stepsFirst = !isa.hasLaneFma && shape.inputChannels * shape.dims.back().stride <
+                                           leastUnrolledDistance * step.group();
   if (stepsFirst)
     std::rotate(depth.begin(), depth.end() - 1, depth.end());
   PackedBytes weights =

@@ -8,6 +8,11 @@ namespace castnn::cpu {
 
 constexpr int64_t signBit = 128;
 
+int64_t aboveLeastByte(IntegerAttr zeroPoint) {
+  APSInt zero = zeroPoint.getAPSInt();
+  return zero.getExtValue() + (zero.isUnsigned() ? 0 : signBit);
+}
+
 IntegerStep::IntegerStep(const InstructionSet &isa, IntegerAttr zeroPoint, bool hasSmallPairs)
     : dot(hasSmallPairs ? IntegerDot::UnsignedBytes : isa.integerDot), smallPairs(hasSmallPairs),
       vectorLanes(isa.lanes), isUnsigned(zeroPoint.getAPSInt().isUnsigned()),
@@ -21,16 +26,7 @@ VectorType IntegerStep::groupsType(Builder &b) const {
 }
 
 Val IntegerStep::loadGroups(const Pointer &from, bool splat, bool extendsByZeros) const {
-  Builder &b = from.origin().builder();
-  Value index = b.value(from.displacement()).get();
-  return b.create<kernel::LoadGroupsOp>(groupsType(b), from.origin().get(), index, splat,
-                                        extendsByZeros);
-}
-
-void IntegerStep::storeGroups(Val groups, const Pointer &to) {
-  Builder &b = groups.builder();
-  Value index = b.value(to.displacement()).get();
-  kernel::StoreGroupsOp::create(b.ir(), b.location(), groups.get(), to.origin().get(), index);
+  return from.loadGroups(groupsType(from.builder()), splat, extendsByZeros);
 }
 
 Val IntegerStep::loadWeights(const Pointer &from, int64_t) const { return loadGroups(from); }
@@ -82,7 +78,7 @@ void IntegerStep::stage(KernelBuilder &k, const Pointer &to, const Pointer &from
   int64_t width = vectorLanes * group();
   auto shifted = [&](Val staged) { return shift == 0 ? staged : staged ^ -signBit; };
   auto stageVector = [&](const Index &at) {
-    storeGroups(shifted(loadGroups(from + at, /*splat=*/false, isUnsigned)), to + at);
+    (to + at).storeGroups(shifted(loadGroups(from + at, /*splat=*/false, isUnsigned)));
   };
   auto stageElement = [&](const Index &at) {
     Val byte = (from + at * stride).load().asUnsigned(isUnsigned);
@@ -106,7 +102,7 @@ void IntegerStep::stage(KernelBuilder &k, const Pointer &to, const Pointer &from
 
 void IntegerStep::pad(KernelBuilder &k, const Pointer &to, const Index &count) const {
   k.loop({"vector", 0, count, vectorLanes * group()},
-         [&](const Index &at) { storeGroups(k.integer(stagedZero(), groupsType(k)), to + at); });
+         [&](const Index &at) { (to + at).storeGroups(k.integer(stagedZero(), groupsType(k))); });
 }
 
 void IntegerStep::stageBox(KernelBuilder &k, const Pointer &box, Value input,

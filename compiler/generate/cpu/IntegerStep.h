@@ -6,6 +6,9 @@
 
 namespace castnn::cpu {
 
+/// How far a zero point lies above the least byte of its signedness.
+int64_t aboveLeastByte(mlir::IntegerAttr zeroPoint);
+
 /// The left operand is *staged*: copied as words, or as bytes of the signedness that the
 /// instruction takes, which may shift each by 128. Its zero point stays in, and the sums start from
 /// minus that times the sum of their weights.
@@ -42,7 +45,6 @@ public:
 
   /// A group in each lane. Bytes are widened if the groups hold words.
   Val loadGroups(const Pointer &from, bool splat = false, bool extendsByZeros = false) const;
-  static void storeGroups(Val groups, const Pointer &to);
 
 private:
   mlir::VectorType groupsType(Builder &b) const;

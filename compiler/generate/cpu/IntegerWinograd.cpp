@@ -19,10 +19,11 @@ constexpr int64_t patch = IntegerWinogradSchedule::patch;
 /// 576 is 9 * 64. Nine has an inverse modulo 2^32, but the 64 costs six bits.
 constexpr int64_t inverseOfNine = 0x38e38e39;
 constexpr int64_t lostBits = 6;
+constexpr int64_t cacheLineWords = cacheLineBytes / 2;
 
 // Each transform works along one dimension.
 
-/// Grows its values tenfold at most. Only element 1 changes if a constant is added to all of `d`.
+/// Grows its values tenfold at most. Adding c to all of `d` only adds -6c to element 1.
 Vals transformInput(const Vals &d) {
   Val even = d[4] - d[2] * 4;
   Val odd = d[3] - d[1] * 4;
@@ -64,8 +65,8 @@ public:
         stepWords(schedule.panelWidth * step.group()),
         rowWords(roundUp(shape.inputChannels, wordsPerVector)),
         // A line of padding keeps the positions of a patch out of one set of the cache.
-        inputsPitch(schedule.tilesPerTask() * rowWords + 2 * cacheLineFloats),
-        filtersPitch(steps * stepWords + 2 * cacheLineFloats),
+        inputsPitch(schedule.tilesPerTask() * rowWords + cacheLineWords),
+        filtersPitch(steps * stepWords + cacheLineWords),
         sumsPitch(schedule.tilesPerTask() * schedule.panelWidth + cacheLineFloats),
         inputs(k.scratch("inputs", k.ir().getI16Type(), patch * patch * inputsPitch)),
         filters(k.scratch("filters", k.ir().getI16Type(), patch * filtersPitch)),
@@ -76,7 +77,7 @@ public:
     Indices task = delinearize(k.task(product(counts)), counts);
     image = task[0];
     top = task[1] * (schedule.tileRows * tile);
-    Val follows = k.create<kernel::FollowsOp>(k.ir().getI1Type());
+    Val follows = k.follows();
     k.when(~(follows & k.less(0, task[2])), [&] { transformPatches(); });
 
     int64_t width = schedule.panelWidth;
@@ -115,16 +116,17 @@ private:
         Vals column = transformInput(collect(patch, [&](int64_t y) {
           return step.loadGroups(corner + (x + y * sizes[1]) * channels);
         }));
+        // This takes the zero point out of every element.
         column[1] = column[1] + 6 * step.stagedZero();
         for (int64_t y = 0; y < patch; ++y)
-          IntegerStep::storeGroups(column[y], halfway + (x + y * patch) * wordsPerVector);
+          (halfway + (x + y * patch) * wordsPerVector).storeGroups(column[y]);
       });
       k.loop({"y", 0, patch}, [&](const Index &y) {
         Vals row = transformInput(collect(patch, [&](int64_t x) {
           return step.loadGroups(halfway + (y * patch + x) * wordsPerVector);
         }));
         for (int64_t x = 0; x < patch; ++x)
-          IntegerStep::storeGroups(row[x], to + (y * patch + x) * inputsPitch);
+          (to + (y * patch + x) * inputsPitch).storeGroups(row[x]);
       });
     };
     k.loop({"tile", 0, schedule.tilesPerTask()}, [&](const Index &number) {
@@ -147,23 +149,22 @@ private:
           }))[row];
         }));
         for (int64_t x = 0; x < patch; ++x)
-          IntegerStep::storeGroups(transformed[x],
-                                   filters + (number * stepWords + column + x * filtersPitch));
+          (filters + (number * stepWords + column + x * filtersPitch)).storeGroups(transformed[x]);
       }
     });
   }
 
   void prefetchShare(const Pointer &nextPanel, const Index &position) {
-    constexpr int64_t lineBytes = cacheLineFloats * floatBytes;
-    int64_t share = roundUp(ceilDiv(panelBytes(), patch * patch), lineBytes);
-    k.loop({"ahead", 0, share, lineBytes},
+
+    int64_t share = roundUp(ceilDiv(panelBytes(), patch * patch), cacheLineBytes);
+    k.loop({"ahead", 0, share, cacheLineBytes},
            [&](const Index &at) { (nextPanel + (position * share + at)).prefetch(); });
   }
 
   void multiply(const Index &position, const Pointer &panel) {
     DepthLoop depth{steps, step.group()};
     int64_t vectors = schedule.panelWidth / isa.lanes;
-    auto multiplyRows = [&](const Index &first, int64_t count) {
+    auto multiplyRows = [&](const Index &, const Index &first, int64_t count) {
       RegisterTile rows{.depth = depth,
                         .panel = panel,
                         .vectors = vectors,
@@ -178,12 +179,7 @@ private:
         to = to + isa.lanes;
       }
     };
-    const RowTiling &tiling = schedule.tiling;
-    k.loop({"tile", 0, tiling.tallTiles},
-           [&](const Index &number) { multiplyRows(number * tiling.height, tiling.height); });
-    k.loop({"tile", tiling.tallTiles, tiling.tiles}, [&](const Index &number) {
-      multiplyRows(number * (tiling.height - 1) + tiling.tallTiles, tiling.height - 1);
-    });
+    forEachTile(k, schedule.tiling, {0, schedule.tiling.tiles}, multiplyRows);
   }
 
   /// `column` is where `channel` lies in the panel.
@@ -237,18 +233,17 @@ private:
 
 bool sumsFitWinograd(graph::ConvOp op) {
   ArrayRef<int64_t> filter = graph::shapeOf(op.getFilter());
-  StridedMatrices weights(op.getFilter(), {1, product(filter.drop_front()), filter.front(), 1},
-                          [&](const Index &, const Index &row, const Index &column) {
-                            return joined(column, delinearize(row, filter.drop_front()));
-                          });
-  APSInt zero = op.getZeroPointAttr().getAPSInt();
-  int64_t below = zero.getExtValue() - (zero.isUnsigned() ? 0 : INT8_MIN);
+  ConstantMatrices weights(op.getFilter(), {1, product(filter.drop_front()), filter.front(), 1},
+                           [&](const Index &, const Index &row, const Index &column) {
+                             return joined(column, delinearize(row, filter.drop_front()));
+                           });
+  int64_t below = aboveLeastByte(op.getZeroPointAttr());
   int64_t above = UINT8_MAX - below;
-  const int8_t *bytes = weights.elements.values<int8_t>().data() + weights.batches.front();
-  return llvm::all_of(weights.columns, [&](int64_t column) {
+  const int8_t *bytes = weights.elements.values<int8_t>().data() + weights.offsets.batches.front();
+  return llvm::all_of(weights.offsets.columns, [&](int64_t column) {
     int64_t positive = 0;
     int64_t negative = 0;
-    for (int64_t row : weights.rows)
+    for (int64_t row : weights.offsets.rows)
       (bytes[row + column] > 0 ? positive : negative) += std::abs(bytes[row + column]);
     return std::max(positive * above + negative * below, positive * below + negative * above) <=
            INT32_MAX >> lostBits;

@@ -83,6 +83,7 @@ void LargePairs::multiply(const Pointer &panels, const Index &rows, const Index 
   Lanes whole = Lanes::full(lanes);
   int64_t width = schedule.panelWidth;
   int64_t depth = schedule.shape.depth;
+  firstColumn = block * schedule.blockWidth();
   Index firstPanel = block * (schedule.blockWidth() / width);
   Index count =
       k.min(ceilDiv(schedule.shape.columns, width) - firstPanel, schedule.blockWidth() / width);
@@ -117,7 +118,7 @@ void LargePairs::multiply(const Pointer &panels, const Index &rows, const Index 
 Val LargePairs::missing(const Index &row, const Index &column) {
   Index start =
       asIndex((productStarts + row).load(), schedule.maxRowsPerTask() * schedule.blockWidth());
-  return (products + (start + column)).loadVector(Lanes::full(lanes));
+  return (products + (start + (column - firstColumn))).loadVector(Lanes::full(lanes));
 }
 
 } // namespace castnn::cpu

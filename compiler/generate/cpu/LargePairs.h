@@ -18,7 +18,7 @@ public:
   void takeOut(const Pointer &staged, const Index &rows, int64_t rowStride);
   /// Multiplies what was taken out by one block of the `panels`.
   void multiply(const Pointer &panels, const Index &rows, const Index &block);
-  /// What a vector of sums lacks; `column` counts from the block's first.
+  /// What a vector of sums lacks, in the block that was multiplied last.
   Val missing(const Index &row, const Index &column);
 
 private:
@@ -33,6 +33,8 @@ private:
   const ContractionSchedule &schedule;
   const IntegerStep &step;
   int64_t capacity;
+  /// Of the block that was multiplied last.
+  Index firstColumn;
   /// Weights that add up the first pair of a group, and weights for the second.
   Pointer selectors;
   /// For each entry of the list: its step, and a group that holds the bytes taken out.

@@ -1,6 +1,6 @@
 #include "compiler/generate/cpu/LinePrefetch.h"
 
-#include "compiler/select/InstructionSet.h"
+#include "compiler/generate/cpu/Loops.h"
 
 using namespace mlir;
 
@@ -13,8 +13,7 @@ void UpcomingLine::prefetch(KernelBuilder &k, const Index &part, int64_t parts) 
   int64_t pitch = shape[2] * shape[3] / planes;
   if (strides[1] != pitch || down.stride > down.span(1))
     return;
-  int64_t cacheLine =
-      cacheLineFloats * floatBytes / graph::elementBytes(graph::typeOf(input).getElementType());
+  int64_t cacheLine = elementsPerCacheLine(graph::typeOf(input).getElementType());
   int64_t share = ceilDiv(down.stride * pitch, parts);
   Index firstNew = line * down.stride + (down.span(1) - down.stride - down.pad);
   Pointer start = k.at(input, {image, 0, 0, 0}) + (firstNew * pitch + part * share);

@@ -18,6 +18,15 @@ inline Span shareOf(const Index &part, int64_t parts, int64_t total) {
   return {part * total / parts, (part + 1) * total / parts};
 }
 
+inline int64_t elementsPerCacheLine(mlir::Type element) {
+  return cacheLineBytes / graph::elementBytes(element);
+}
+
+/// `floats` rounded up to an odd number of cache lines. Rows so far apart fall into different sets.
+inline int64_t oddCacheLines(int64_t floats) {
+  return (ceilDiv(floats, cacheLineFloats) | 1) * cacheLineFloats;
+}
+
 /// Shares `count` items among the kernel's tasks, and loops over those of the running one.
 void forEachItem(KernelBuilder &k, llvm::StringRef name, int64_t count, double cyclesPerItem,
                  llvm::function_ref<void(const Index &)> body);

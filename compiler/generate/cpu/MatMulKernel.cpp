@@ -1,5 +1,4 @@
 // The kernel for a batched matrix product.
-#include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/cpu/Bfloat16.h"
 #include "compiler/generate/cpu/Contraction.h"
@@ -21,12 +20,8 @@ void generateMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &
   shape.repeats = op->getParentOfType<graph::LoopOp>() != nullptr;
   ContractionSchedule schedule = scheduleContraction(shape, isa);
 
-  Shape distinct = distinctMatrices(op.getRhs());
-  PackedOperand rhs(plan, op, isa, op.getRhs(),
-                    {product(distinct), depth, result.back(), schedule.panelWidth},
-                    [&](const Index &batch, const Index &row, const Index &column) {
-                      return joined(delinearize(batch, distinct), {row, column});
-                    });
+  DistinctMatrices distinct(op.getRhs());
+  PackedOperand rhs(plan, op, isa, op.getRhs(), distinct.layout(schedule.panelWidth), distinct);
 
   KernelBuilder k(plan, op, "matmul");
   ContractionTask task = beginTask(k, schedule, product(batches));
@@ -44,7 +39,7 @@ void generateMatMul(graph::MatMulOp op, const InstructionSet &isa, PlanBuilder &
       .finish = finish,
       .finishIsHeavy = isHeavy(op.getEpilogue()),
       .step = &step};
-  rhs.supply(k, schedule, linearize(broadcastIndices(distinct, batch), distinct), operands);
+  rhs.supply(k, schedule, distinct.numberAt(batch), operands);
   multiplyBlocks(k, isa, schedule, task, operands);
   k.launch();
 }

@@ -1,8 +1,6 @@
 // The loops that widen and prefetch narrow weights.
 #include "compiler/generate/cpu/NarrowPanels.h"
 
-#include "compiler/select/InstructionSet.h"
-
 using namespace mlir;
 
 namespace castnn::cpu {
@@ -34,7 +32,7 @@ void NarrowPanels::prefetch(KernelBuilder &k, const Span &panels, const Index &f
   int64_t width = all.matrices().layout().width;
   k.loop({"panel", panels.begin, panels.end}, [&](const Index &panel) {
     Pointer codes = codeAt(firstRow, panel * width);
-    int64_t line = cacheLineFloats * floatBytes / graph::elementBytes(codes.elementType());
+    int64_t line = elementsPerCacheLine(codes.elementType());
     int64_t lines = ceilDiv(ceilDiv(rows, all.rowsPerElement()) * width, line * parts);
     k.loop({"line", 0, lines},
            [&](const Index &number) { (codes + (part * lines + number) * line).prefetch(); });
@@ -47,7 +45,7 @@ Pointer widenOncePerThread(KernelBuilder &k, const NarrowMatrices &matrices) {
   OpBuilder::InsertionGuard guard(k.ir());
   k.ir().setInsertionPointAfterValue(widened.origin().get());
   NarrowMatrices::Bound all = matrices.in(k);
-  k.when(~k.create<kernel::FollowsOp>(k.ir().getI1Type()), [&] {
+  k.when(~k.follows(), [&] {
     k.loop({"matrix", 0, layout.batch}, [&](const Index &matrix) {
       NarrowPanels{all, matrix}.widen(k, widened + matrix * (layout.size() / layout.batch),
                                       {0, layout.panels()}, 0, layout.depth);

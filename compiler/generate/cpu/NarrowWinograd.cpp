@@ -33,12 +33,12 @@ NarrowWinogradFilter::NarrowWinogradFilter(KernelBuilder &k, graph::ConvOp op,
   const PanelLayout &layout = filter.layout();
   int64_t side = schedule.variant.points();
   bool isWhole = schedule.filter == WinogradFilter::OncePerThread;
-  // An odd number of cache lines, so that the stores of one transform go to different sets.
-  int64_t columns = isWhole ? layout.panels() * layout.width : schedule.product.blockWidth();
-  pitch = (ceilDiv(columns * layout.depth, cacheLineFloats) | 1) * cacheLineFloats;
+
+  int64_t columns = isWhole ? layout.paddedColumns() : schedule.product.blockWidth();
+  pitch = oddCacheLines(columns * layout.depth);
   scratch = k.scratch("filter", k.f32(), (isWhole ? side : 1) * side * pitch);
   if (isWhole)
-    k.when(~k.create<kernel::FollowsOp>(k.ir().getI1Type()), [&] {
+    k.when(~k.follows(), [&] {
       k.loop({"row", 0, side}, [&](const Index &row) {
         transformRow(row, {0, layout.panels()}, scratch + row * (side * pitch));
       });

@@ -7,7 +7,7 @@ using namespace mlir;
 namespace castnn::cpu {
 
 PackedBytes::PackedBytes(PlanBuilder &plan, Operation *op, const IntegerStep &step, Value tensor,
-                         const PanelLayout &layout, Runs runs, PackedOperand::Source source)
+                         const PanelLayout &layout, Runs runs, MatrixSource source)
     : layout(layout), group(step.group()), stagedZero(step.stagedZero()), runLength(runs.length),
       stepsFirst(runs.stepsFirst), paddedRun(roundUp(runLength, group)),
       paddedDepth(layout.depth / runLength * paddedRun) {
@@ -39,8 +39,8 @@ Index PackedBytes::placeInPanel(const Index &run, const Index &element, const In
   return (step * layout.width + column) * group + element % group;
 }
 
-void PackedBytes::packConstant(Value tensor, PackedOperand::Source source) {
-  StridedMatrices from(tensor, layout, source);
+void PackedBytes::packConstant(Value tensor, MatrixSource source) {
+  auto [elements, offsets] = ConstantMatrices(tensor, layout, source);
   MLIRContext *context = tensor.getContext();
   packed = HostTensor::zeros(graph::typeOf(tensor).clone({allColumns() * paddedDepth}));
   packedStarts =
@@ -49,22 +49,21 @@ void PackedBytes::packConstant(Value tensor, PackedOperand::Source source) {
   for (int64_t row = 0; row < layout.depth; ++row)
     places.push_back(placeInPanel(row / runLength, row % runLength, 0).constant());
 
-  const int8_t *bytes = from.elements.values<int8_t>().data();
-  for (auto [matrix, matrixOffset] : llvm::enumerate(from.batches)) {
-    for (auto [column, columnOffset] : llvm::enumerate(from.columns)) {
-      int64_t number = static_cast<int64_t>(matrix * columnsOfMatrix() + column);
+  const int8_t *bytes = elements.values<int8_t>().data();
+  for (auto [matrix, matrixOffset] : llvm::enumerate(offsets.batches)) {
+    for (auto [column, columnOffset] : llvm::enumerate(offsets.columns)) {
+      int64_t number = static_cast<int64_t>(matrix * layout.paddedColumns() + column);
       int64_t inPanel = number % layout.width;
       int8_t *to = &packed.mutableValues<int8_t>()[(number - inPanel) * paddedDepth];
       int64_t sum = 0;
-      for (auto [place, rowOffset] : llvm::zip_equal(places, from.rows))
+      for (auto [place, rowOffset] : llvm::zip_equal(places, offsets.rows))
         sum += to[place + inPanel * group] = bytes[matrixOffset + rowOffset + columnOffset];
       packedStarts.mutableValues<int32_t>()[number] = static_cast<int32_t>(sum * -stagedZero);
     }
   }
 }
 
-void PackedBytes::launchPacking(KernelBuilder &k, Value tensor,
-                                PackedOperand::Source source) const {
+void PackedBytes::launchPacking(KernelBuilder &k, Value tensor, MatrixSource source) const {
   Pointer allPanels = panels(k, 0);
   Pointer allStarts = starts(k, 0);
   Val zero = k.integer(0, k.ir().getI8Type());
@@ -99,14 +98,14 @@ void PackedBytes::launchPacking(KernelBuilder &k, Value tensor,
 
 Pointer PackedBytes::panels(KernelBuilder &k, const Index &matrix) const {
   Pointer all = packed ? k.weights(packed) : k.exchange(packedByKernel);
-  return all + matrix * (columnsOfMatrix() * paddedDepth);
+  return all + matrix * (layout.paddedColumns() * paddedDepth);
 }
 
 Pointer PackedBytes::starts(KernelBuilder &k, const Index &matrix) const {
   if (stagedZero == 0)
     return {};
   Pointer all = packed ? k.weights(packedStarts, "starts") : k.exchange(startsByKernel);
-  return all + matrix * columnsOfMatrix();
+  return all + matrix * layout.paddedColumns();
 }
 
 } // namespace castnn::cpu

@@ -20,7 +20,7 @@ public:
 
   /// `layout` counts the depth in elements.
   PackedBytes(PlanBuilder &plan, mlir::Operation *op, const IntegerStep &step, mlir::Value tensor,
-              const PanelLayout &layout, Runs runs, PackedOperand::Source source);
+              const PanelLayout &layout, Runs runs, MatrixSource source);
   /// A matrix for each group, whose rows are the taps and then the channels.
   static PackedBytes ofFilter(PlanBuilder &plan, graph::ConvOp op, const IntegerStep &step,
                               int64_t panelWidth, Runs runs);
@@ -33,11 +33,11 @@ public:
 private:
   /// Where an element lies among the packed bytes of its column's panel.
   Index placeInPanel(const Index &run, const Index &element, const Index &column) const;
-  int64_t columnsOfMatrix() const { return layout.panels() * layout.width; }
-  int64_t allColumns() const { return layout.batch * columnsOfMatrix(); }
 
-  void packConstant(mlir::Value tensor, PackedOperand::Source source);
-  void launchPacking(KernelBuilder &k, mlir::Value tensor, PackedOperand::Source source) const;
+  int64_t allColumns() const { return layout.batch * layout.paddedColumns(); }
+
+  void packConstant(mlir::Value tensor, MatrixSource source);
+  void launchPacking(KernelBuilder &k, mlir::Value tensor, MatrixSource source) const;
 
   PanelLayout layout;
   int64_t group;

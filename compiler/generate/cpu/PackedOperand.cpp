@@ -1,5 +1,6 @@
 #include "compiler/generate/cpu/PackedOperand.h"
 
+#include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/Shapes.h"
 #include "compiler/generate/cpu/Loops.h"
 #include "compiler/memory/Placement.h"
@@ -9,38 +10,41 @@ using namespace mlir;
 
 namespace castnn::cpu {
 
-StridedMatrices::StridedMatrices(Value tensor, const PanelLayout &layout,
-                                 PackedOperand::Source source) {
-  Shape sizes = {layout.batch, layout.depth, layout.columns};
-  Indices variables = domainIndices(sizes);
+ConstantMatrices::ConstantMatrices(Value tensor, const PanelLayout &layout, MatrixSource source) {
+  Indices variables = domainIndices(layout.sizes());
   ElementAddress address = addressOf(tensor, source(variables[0], variables[1], variables[2]));
   elements = constantData(address.constant);
-  int64_t origin = address.offset.evaluate({0, 0, 0});
-  for (auto [dim, offsets] : llvm::enumerate(std::array{&batches, &rows, &columns}))
-    for (std::array<int64_t, 3> at = {}; at[dim] < sizes[dim]; ++at[dim])
-      offsets->push_back(address.offset.evaluate(at) - (dim == 0 ? 0 : origin));
+  offsets = {address.offset, layout.sizes()};
 }
 
-Shape distinctMatrices(Value operand) {
-  Shape distinct(graph::shapeOf(operand).drop_back(2));
-  for (auto [size, stride] : llvm::zip(distinct, stridesOf(operand)))
+DistinctMatrices::DistinctMatrices(Value operand)
+    : batches(graph::shapeOf(operand).drop_back(2)), depth(graph::shapeOf(operand).end()[-2]),
+      columns(graph::shapeOf(operand).back()) {
+  for (auto [size, stride] : llvm::zip(batches, stridesOf(operand)))
     size = stride == 0 ? 1 : size;
-  return distinct;
 }
 
-HostTensor packPanels(Value tensor, const PanelLayout &layout, PackedOperand::Source source) {
-  StridedMatrices matrices(tensor, layout, source);
-  HostTensor elements = matrices.elements;
+Indices DistinctMatrices::operator()(const Index &number, const Index &row,
+                                     const Index &column) const {
+  return joined(delinearize(number, batches), {row, column});
+}
+
+Index DistinctMatrices::numberAt(ArrayRef<Index> batch) const {
+  return linearize(broadcastIndices(batches, batch), batches);
+}
+
+HostTensor packPanels(Value tensor, const PanelLayout &layout, MatrixSource source) {
+  auto [elements, offsets] = ConstantMatrices(tensor, layout, source);
   if (Type f32 = Float32Type::get(tensor.getContext()); elements.elementType() != f32)
     elements = HostTensor::ofFloats(elements.type().clone(f32), elements.floats());
   HostTensor packed = HostTensor::zeros(elements.type().clone({layout.size()}));
   const float *from = elements.values<float>().data();
   float *to = packed.mutableValues<float>().data();
-  for (int64_t batch : matrices.batches) {
+  for (int64_t batch : offsets.batches) {
     for (int64_t first = 0; first < layout.columns; first += layout.width) {
       ArrayRef<int64_t> columns =
-          ArrayRef(matrices.columns).drop_front(first).take_front(layout.width);
-      for (int64_t depth : matrices.rows) {
+          ArrayRef(offsets.columns).drop_front(first).take_front(layout.width);
+      for (int64_t depth : offsets.rows) {
         for (size_t column = 0; column < columns.size(); ++column)
           to[column] = from[batch + depth + columns[column]];
         to += layout.width;
@@ -51,12 +55,11 @@ HostTensor packPanels(Value tensor, const PanelLayout &layout, PackedOperand::So
 }
 
 static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value tensor,
-                          const PanelLayout &layout, PackedOperand::Source source,
-                          const Pointer &packed) {
+                          const PanelLayout &layout, MatrixSource source, const Pointer &packed) {
   auto packPanel = [&](const Index &item, const Index &first, int64_t columns) {
     k.loop({"k", 0, layout.depth}, [&](const Index &depth) {
       for (int64_t column = 0; column < columns; column += isa.lanes) {
-        Lanes lanes{isa.lanes, std::min(isa.lanes, columns - column)};
+        Lanes lanes = Lanes::upTo(isa.lanes, columns - column);
         Val values =
             k.at(tensor, source(item / layout.panels(), depth, first + column + lanes.index()))
                 .load(lanes);
@@ -78,15 +81,14 @@ static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value ten
 }
 
 PackedOperand::PackedOperand(PlanBuilder &plan, Operation *op, const InstructionSet &isa,
-                             Value tensor, const PanelLayout &layout, Source source)
+                             Value tensor, const PanelLayout &layout, MatrixSource source)
     : staysInCache(layout.size() * floatBytes <= isa.privateCacheBytes / 2) {
   if (narrowAttrOf(tensor)) {
     narrow.emplace(tensor, layout, source, Lanes::full(isa.lanes));
     return;
   }
   constexpr int64_t columnsPerPadding = 16;
-  bool growsMuch =
-      (layout.panels() * layout.width - layout.columns) * columnsPerPadding > layout.columns;
+  bool growsMuch = (layout.paddedColumns() - layout.columns) * columnsPerPadding > layout.columns;
   bool holdsFloats = graph::typeOf(tensor).getElementType().isF32();
   if (isConstantTensor(tensor) && !(holdsFloats && growsMuch && keepsWeightsSmall(op))) {
     packed = packPanels(tensor, layout, source);

@@ -9,11 +9,9 @@ namespace castnn::cpu {
 /// many. A narrow one stays narrow. Anything else is packed by a kernel that runs first.
 class PackedOperand {
 public:
-  using Source = MatrixSource;
-
   /// `tensor` is an operand of `op`.
   PackedOperand(PlanBuilder &plan, mlir::Operation *op, const InstructionSet &isa,
-                mlir::Value tensor, const PanelLayout &layout, Source source);
+                mlir::Value tensor, const PanelLayout &layout, MatrixSource source);
 
   /// All the panels, as floats.
   Pointer in(KernelBuilder &k) const;
@@ -28,21 +26,32 @@ private:
   bool staysInCache;
 };
 
-/// Where the elements of a constant operand are. It is strided, so an element's offset is a sum of
-/// one term for each of its indices.
-struct StridedMatrices {
-  StridedMatrices(mlir::Value tensor, const PanelLayout &layout, PackedOperand::Source source);
+/// A constant operand, as matrices.
+struct ConstantMatrices {
+  ConstantMatrices(mlir::Value tensor, const PanelLayout &layout, MatrixSource source);
 
   HostTensor elements;
-  std::vector<int64_t> batches;
-  std::vector<int64_t> rows;
-  std::vector<int64_t> columns;
+  MatrixOffsets offsets;
 };
 
-/// The batch sizes of a matmul's operand, with 1 where it is broadcast and so packed once.
-Shape distinctMatrices(mlir::Value operand);
+/// The matrices of a matmul's right operand. One that is broadcast counts once, and is packed once.
+class DistinctMatrices {
+public:
+  explicit DistinctMatrices(mlir::Value operand);
+
+  PanelLayout layout(int64_t width) const { return {product(batches), depth, columns, width}; }
+  /// As a `MatrixSource`.
+  Indices operator()(const Index &number, const Index &row, const Index &column) const;
+  /// The matrix at the matmul's batch indices.
+  Index numberAt(llvm::ArrayRef<Index> batch) const;
+
+private:
+  Shape batches;
+  int64_t depth;
+  int64_t columns;
+};
 
 /// Packs a constant `tensor` as floats, whatever it holds.
-HostTensor packPanels(mlir::Value tensor, const PanelLayout &layout, PackedOperand::Source source);
+HostTensor packPanels(mlir::Value tensor, const PanelLayout &layout, MatrixSource source);
 
 } // namespace castnn::cpu

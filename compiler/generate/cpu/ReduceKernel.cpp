@@ -1,5 +1,6 @@
 // Kernels for reductions, with vectors along the results or along what is combined.
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/PlainLowering.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Workload.h"
 #include "compiler/generate/cpu/Kernels.h"
@@ -31,9 +32,7 @@ static void reduceAcrossResults(KernelBuilder &k, graph::ReduceOp op, size_t dim
   Val identity = identityOf(k, op.getCombiner(), VectorType::get(width, k.f32()));
 
   auto emitStrip = [&](const Indices &row, const Index &first, int64_t columns) {
-    auto lanesOf = [&](int64_t vector) {
-      return Lanes{width, std::min(width, columns - vector * width)};
-    };
+    auto lanesOf = [&](int64_t vector) { return Lanes::upTo(width, columns - vector * width); };
     auto indicesOf = [&](int64_t vector) {
       Indices at = joined(row, first + vector * width + lanesOf(vector).index());
       at.resize(shape.size());

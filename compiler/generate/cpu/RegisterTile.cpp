@@ -28,7 +28,9 @@ public:
                     step + tap * (steps / loop.extent), partial);
       });
 
-    int64_t unroll = sums.size() > 16 && !isa.hasLaneFma ? 2 : 4;
+    // Half the steps of a large tile are code enough, unless one load gives the factors of four.
+    constexpr size_t mostSumsOfSmallTile = 16;
+    int64_t unroll = sums.size() > mostSumsOfSmallTile && !isa.hasLaneFma ? 2 : 4;
     if (tile.narrow)
       unroll = std::max(unroll, tile.narrow->all.rowsPerElement());
     int64_t rest = steps % unroll;
@@ -92,8 +94,7 @@ private:
 
   /// In columns times steps.
   int64_t cacheLine() const {
-    return cacheLineFloats * floatBytes / product.packedGroup() /
-           graph::elementBytes(tile.panel.elementType());
+    return elementsPerCacheLine(tile.panel.elementType()) / product.packedGroup();
   }
 
   /// Hardware prefetchers stop at each page, which leaves a lone core well short of its bandwidth.
@@ -110,7 +111,7 @@ private:
     int64_t elements = ceilDiv(steps, tile.narrow->all.rowsPerElement()) * tile.panelWidth;
     for (int64_t column = 0; column < tile.vectors * isa.lanes; column += tile.panelWidth) {
       Pointer codes = tile.narrow->codeAt(step, tile.firstColumn + column);
-      int64_t line = cacheLineFloats * floatBytes / graph::elementBytes(codes.elementType());
+      int64_t line = elementsPerCacheLine(codes.elementType());
       for (int64_t element = 0; element < elements; element += line)
         (codes + (element + linesAhead * line)).prefetch();
     }

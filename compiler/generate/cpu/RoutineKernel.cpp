@@ -1,5 +1,6 @@
 // The kernel for a routine. Its tasks are independent, so neighbours can be the lanes of a vector,
 // as where a loop stacks its rows or a slice is assigned.
+#include "compiler/generate/PlainLowering.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Workload.h"
 #include "compiler/generate/cpu/Kernels.h"

@@ -4,6 +4,8 @@
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <map>
+
 using namespace mlir;
 
 namespace castnn::cpu {
@@ -35,7 +37,7 @@ Val loadSpread(KernelBuilder &k, const SlidingWindow &window, const Pointer &fir
   int64_t span = offsets.back() + 1;
   if (span == 1)
     return broadcast(loadFloats(k, window, first, {}), width);
-  Val low = loadFloats(k, window, first, {width, std::min(span, width)});
+  Val low = loadFloats(k, window, first, Lanes::upTo(width, span));
   Val high = span > width ? loadFloats(k, window, first + width, {width, span - width}) : low;
   return k.create<vector::ShuffleOp>(low.get(), high.get(), offsets);
 }

@@ -1,9 +1,11 @@
 #include "compiler/generate/cpu/WindowLayer.h"
 
 #include "compiler/generate/Backend.h"
+#include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Shapes.h"
-#include "compiler/generate/cpu/IntegerKernels.h"
 #include "compiler/generate/cpu/Kernels.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
@@ -32,6 +34,19 @@ WindowLayer::WindowLayer(graph::ProducerOp op, const InstructionSet &isa, PlanBu
                    [&](const Index &, const Index &step, const Index &channel) {
                      return element(channel, step % shape.taps(), step / shape.taps());
                    });
+}
+
+/// `storeElements` for totals that were taken in floats, where the epilogue may want integers.
+static void storeFloatTotals(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> indices,
+                             Val totals, Lanes lanes) {
+  Val computed = convert(totals, op.getElementRegion().getArgument(0).getType());
+  storeElements(k, op, indices, computed, lanes);
+  if (computed.isFloat())
+    return;
+  // The totals are whole numbers, so they need not be converted there and back.
+  for (Operation *user : computed.get().getUsers())
+    if (isa<arith::SIToFPOp>(user) && user->getResult(0).getType() == totals.type())
+      user->getResult(0).replaceAllUsesWith(totals.get());
 }
 
 void WindowLayer::emitLine(KernelBuilder &k, ArrayRef<Index> line, const ChannelBlock &block) {

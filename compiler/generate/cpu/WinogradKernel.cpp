@@ -17,22 +17,23 @@ namespace {
 /// keep what one transform or one tile touches in different cache sets.
 struct PointMatrices {
   PointMatrices(int64_t points, int64_t rows, int64_t columns, int64_t lanes)
-      : rowPitch(columns >= 256 ? oddLines(columns) : roundUp(columns, lanes)),
-        pointPitch(oddLines(rows * rowPitch)), size(points * pointPitch) {}
+      : rowPitch(columns >= longRow ? oddCacheLines(columns) : roundUp(columns, lanes)),
+        pointPitch(oddCacheLines(rows * rowPitch)), size(points * pointPitch) {}
 
   Pointer at(const Index &point, const Index &row, const Index &column) const {
     return base + (point * pointPitch + row * rowPitch + column);
   }
 
-  static int64_t oddLines(int64_t floats) {
-    return (ceilDiv(floats, cacheLineFloats) | 1) * cacheLineFloats;
-  }
+  static constexpr int64_t longRow = 256;
 
   int64_t rowPitch;
   int64_t pointPitch;
   int64_t size;
   Pointer base;
 };
+
+/// Roughly, to transform one vector.
+constexpr int64_t cyclesPerPoint = 3;
 
 class WinogradGenerator {
 public:
@@ -50,7 +51,7 @@ public:
       sharedInputs = plan.exchange().reserve("patches", k.f32(), inputs.size);
       inputs.base = k.exchange(sharedInputs);
       Pointer zeros = emitZeros(k);
-      double cycles = real(3 * points * ceilDiv(shape.inputChannels, isa.lanes));
+      double cycles = real(cyclesPerPoint * points * ceilDiv(shape.inputChannels, isa.lanes));
       forEachItem(k, "patch", patches, cycles,
                   [&](const Index &patch) { emitInputTransform(k, patch, zeros, inputs); });
       k.launch();
@@ -109,7 +110,7 @@ private:
     KernelBuilder k(plan, op, "winograd_output");
     sums.base = k.exchange(sharedSums);
     int64_t width = roundUp(shape.outputChannels, isa.lanes);
-    forEachItem(k, "patch", patches, real(3 * points * width) / real(isa.lanes),
+    forEachItem(k, "patch", patches, real(cyclesPerPoint * points * width) / real(isa.lanes),
                 [&](const Index &patch) { emitOutputs(k, patch, {0, width}, sums); });
     k.launch();
   }

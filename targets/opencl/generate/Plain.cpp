@@ -1,4 +1,5 @@
 // The kernels that give each work-item a piece of an operation's domain, and run on any device.
+#include "compiler/generate/PlainLowering.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/generate/WorkItems.h"
