@@ -5,8 +5,9 @@
 #include "compiler/select/Tasks.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numeric>
 
 using namespace mlir;
 
@@ -23,42 +24,55 @@ void forEachItem(KernelBuilder &k, StringRef name, int64_t count, double cyclesP
   k.loop({name, items.begin, items.end}, body);
 }
 
-/// Builds independent pieces of code, and moves their stores to the end, out of each other's way.
-static void emitTogether(KernelBuilder &k, function_ref<void()> build) {
-  Block *block = k.ir().getInsertionBlock();
-  Operation *before = block->empty() ? nullptr : &block->back();
-  build();
-  auto built =
-      llvm::make_range(before ? std::next(before->getIterator()) : block->begin(), block->end());
-  // What goes into a local array, such as the lanes of a scalar epilogue, is read back at once.
-  auto mustStay = [](Operation &op) {
-    auto isLocalArray = [](Value value) { return value.getDefiningOp<memref::AllocaOp>(); };
-    return op.getNumRegions() > 0 ||
-           (op.getNumResults() == 0 && llvm::any_of(op.getOperands(), isLocalArray));
-  };
-  if (llvm::any_of(built, mustStay))
-    return;
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(built)))
-    if (op->getNumResults() == 0)
-      op->moveBefore(block, block->end());
+/// The stores after which `ops` read no memory.
+static SmallVector<Operation *> finalStores(iterator_range<Block::iterator> ops) {
+  SmallVector<Operation *> stores;
+  for (Operation &op : ops) {
+    if (mightHaveEffect<MemoryEffects::Read>(&op))
+      stores.clear();
+    else if (op.getNumResults() == 0)
+      stores.push_back(&op);
+  }
+  return stores;
 }
 
+/// Builds `count` pieces of code, none of which reads what another writes. The stores that end each
+/// go to the end of all, so that the arithmetic of the pieces can be interleaved.
+static void emitTogether(KernelBuilder &k, int64_t count, function_ref<void(int64_t)> piece) {
+  Block *block = k.ir().getInsertionBlock();
+  SmallVector<Operation *> stores;
+  bool isStraight = true;
+  for (int64_t number = 0; number < count; ++number) {
+    Operation *before = block->empty() ? nullptr : &block->back();
+    piece(number);
+    auto built =
+        llvm::make_range(before ? std::next(before->getIterator()) : block->begin(), block->end());
+    isStraight &= llvm::all_of(built, [](Operation &op) { return op.getNumRegions() == 0; });
+    stores.append(finalStores(built));
+  }
+  if (isStraight)
+    for (Operation *store : stores)
+      store->moveBefore(block, block->end());
+}
+
+/// Takes `group` items at a time together. Each item has `pieces` independent pieces.
 static void forEachInterleaved(KernelBuilder &k, const LoopRange &range, int64_t group,
-                               function_ref<void(const Index &)> body) {
+                               int64_t pieces,
+                               function_ref<void(const Index &item, int64_t piece)> body) {
   auto emitGroup = [&](const Index &first, int64_t count) {
-    emitTogether(k, [&] {
-      for (int64_t number = 0; number < count; ++number)
-        body(first + number);
-    });
+    emitTogether(k, count * pieces,
+                 [&](int64_t number) { body(first + number / pieces, number % pieces); });
   };
   Index groups = (range.end - range.begin) / group;
   k.loop({range.name, 0, groups},
          [&](const Index &number) { emitGroup(range.begin + number * group, group); });
   Index rest = range.begin + groups * group;
   if (std::optional<int64_t> count = (range.end - rest).asConstant())
-    emitGroup(rest, *count);
-  else
-    k.loop({range.name, rest, range.end}, body);
+    return emitGroup(rest, *count);
+  k.loop({range.name, rest, range.end}, [&](const Index &item) {
+    for (int64_t piece = 0; piece < pieces; ++piece)
+      body(item, piece);
+  });
 }
 
 void forEachVector(KernelBuilder &k, StringRef name, int64_t size, int64_t width, VectorBody body,
@@ -66,7 +80,8 @@ void forEachVector(KernelBuilder &k, StringRef name, int64_t size, int64_t width
   Span vectors = shareOf(part, parts, size / width);
   auto whole = [&](const Index &vector) { body(vector * width, Lanes::full(width)); };
   if (heavy)
-    forEachInterleaved(k, {name, vectors.begin, vectors.end}, interleavedChains, whole);
+    forEachInterleaved(k, {name, vectors.begin, vectors.end}, interleavedChains, /*pieces=*/1,
+                       [&](const Index &vector, int64_t) { whole(vector); });
   else
     k.loop({name, vectors.begin, vectors.end}, whole);
   if (int64_t rest = size % width)
@@ -123,13 +138,10 @@ Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, ArrayRef<int64_t> 
   Vals totals = k.loopNest(
       "r", outerSizes, Vals(chains, identity), [&](const Indices &outer, const Vals &start) {
         auto combineRun = [&](const Index &first, int64_t count, Vals partial) {
-          emitTogether(k, [&] {
-            for (int64_t chain = 0; chain * width < count; ++chain) {
-              Lanes lanes{width, std::min(width, count - chain * width)};
-              Val values = element(outer, first + chain * width, lanes);
-              partial[chain] =
-                  combine(combiner, partial[chain], fillUnused(values, lanes, identity));
-            }
+          emitTogether(k, ceilDiv(count, width), [&](int64_t chain) {
+            Lanes lanes = Lanes::upTo(width, count - chain * width);
+            Val values = element(outer, first + chain * width, lanes);
+            partial[chain] = combine(combiner, partial[chain], fillUnused(values, lanes, identity));
           });
           return partial;
         };
@@ -153,23 +165,24 @@ bool isHeavy(Region &epilogue) {
 void finishRows(KernelBuilder &k, const Vals &values, int64_t perRow, bool heavy,
                 function_ref<void(const Index &, int64_t, Val)> finish) {
   auto count = static_cast<int64_t>(values.size());
-  auto finishAll = [&] {
-    for (int64_t number = 0; number < count; ++number)
-      finish(number / perRow, number % perRow, values[number]);
+  auto finishOne = [&](int64_t number) {
+    finish(number / perRow, number % perRow, values[number]);
   };
-  if (!heavy)
-    return finishAll();
+  if (!heavy) {
+    llvm::for_each(llvm::seq(count), finishOne);
+    return;
+  }
   if (count <= std::max(perRow, interleavedChains))
-    return emitTogether(k, finishAll);
+    return emitTogether(k, count, finishOne);
   Lanes lanes = Lanes::full(values.front().lanes());
   Pointer waiting = k.scratch("finished", values.front().elementType(), count * lanes.width);
   for (int64_t number = 0; number < count; ++number)
     (waiting + number * lanes.width).storeVector(values[number], lanes);
-  forEachInterleaved(
-      k, {"item", 0, count / perRow}, ceilDiv(interleavedChains, perRow), [&](const Index &row) {
-        for (int64_t column = 0; column < perRow; ++column)
-          finish(row, column, (waiting + (row * perRow + column) * lanes.width).loadVector(lanes));
-      });
+  forEachInterleaved(k, {"item", 0, count / perRow}, ceilDiv(interleavedChains, perRow), perRow,
+                     [&](const Index &row, int64_t column) {
+                       finish(row, column,
+                              (waiting + (row * perRow + column) * lanes.width).loadVector(lanes));
+                     });
 }
 
 } // namespace castnn::cpu
