@@ -13,8 +13,7 @@ CpuDescription describeNeon() {
            .sharedCacheBytes = 4 << 20,
            .sharedCacheBytesPerCycle = 8,
            .memoryBytesPerCycle = 4},
-          {"castnn_neon_vectors.h", "castnn_neon_integers.h", "castnn_integer_lanes.h",
-           "castnn_neon_halves.h", "castnn_half_lanes.h"}};
+          "castnn_neon_vectors.h"};
 }
 
 } // namespace castnn

@@ -10,16 +10,7 @@ CASTNN_INLINE void vg_store(int8_t *to, vi a) { vst1q_s8(to, vreinterpretq_s8_s3
 
 CASTNN_INLINE vi vi_load(const int32_t *from) { return vld1q_s32(from); }
 CASTNN_INLINE void vi_store(int32_t *to, vi a) { vst1q_s32(to, a); }
-template <int Count>
-CASTNN_INLINE vi vi_load_first(const int32_t *from) {
-  vi result = vi_splat(0);
-  memcpy(&result, from, Count * sizeof(int32_t));
-  return result;
-}
-template <int Count>
-CASTNN_INLINE void vi_store_first(int32_t *to, vi a) {
-  memcpy(to, &a, Count * sizeof(int32_t));
-}
+CASTNN_PARTIAL_MOVES(vi, int32_t)
 
 template <int Count>
 CASTNN_INLINE vb vb_load_first(const int8_t *from) {

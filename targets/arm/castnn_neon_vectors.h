@@ -2,11 +2,12 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#include "castnn_scalar.h"
+#include "castnn_lanes.h"
 
 #include <arm_neon.h>
 
 #define CASTNN_TARGET CASTNN_KEEP_ORDER
+#define CASTNN_VECTOR CASTNN_INLINE
 
 using vf = float32x4_t;
 using vi = int32x4_t;
@@ -37,7 +38,7 @@ CASTNN_INLINE void vf_store_first(float *to, vf a) {
 CASTNN_INLINE vf vf_make(float a, float b, float c, float d) {
   return vsetq_lane_f32(d, vsetq_lane_f32(c, vsetq_lane_f32(b, vf_splat(a), 1), 2), 3);
 }
-CASTNN_SHUFFLE(CASTNN_INLINE)
+CASTNN_SHUFFLE()
 template <int Lane>
 CASTNN_INLINE float vf_lane(vf a) {
   return vgetq_lane_f32(a, Lane);

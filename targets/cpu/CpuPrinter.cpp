@@ -1,6 +1,7 @@
 #include "targets/cpu/CpuPrinter.h"
 
 #include "dialects/kernel/KernelOps.h"
+#include "targets/cpu/KernelNeeds.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -15,16 +16,6 @@ using namespace mlir;
 namespace castnn {
 
 using Spelling = std::optional<Expression>;
-
-bool usesVectors(func::FuncOp kernel) {
-  return kernel
-      .walk([](Operation *op) {
-        return llvm::any_of(op->getResultTypes(), llvm::IsaPred<VectorType>)
-                   ? WalkResult::interrupt()
-                   : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
 
 void CpuPrinter::printPrologue(func::FuncOp kernel, StringRef symbol) {
   bool isTemplate = usesByteProducts(kernel);
@@ -46,6 +37,18 @@ void CpuPrinter::printPrologue(func::FuncOp kernel, StringRef symbol) {
        "const castnn_call *call, " + task + ") {");
   for (const std::string &pointer : pointers)
     line(pointer);
+}
+
+std::string entryFor(func::FuncOp kernel, StringRef symbol) {
+  if (!usesByteProducts(kernel))
+    return "";
+  return llvm::formatv(R"(
+extern "C" CASTNN_HIDDEN void
+{0}(const castnn_call *call, ptrdiff_t task) {{
+  castnn_has_dot(call) ? {0}_with<true>(call, task) : {0}_with<false>(call, task);
+}
+)",
+                       symbol);
 }
 
 static int64_t vectorBytesIn(Operation *root) {

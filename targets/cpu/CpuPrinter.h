@@ -7,7 +7,7 @@ namespace castnn {
 
 class CpuPrinter : public CPrinter {
 public:
-  explicit CpuPrinter(bool hasBfloat16Instructions = false)
+  explicit CpuPrinter(bool hasBfloat16Instructions)
       : hasBfloat16Instructions(hasBfloat16Instructions) {}
 
 protected:
@@ -33,16 +33,8 @@ private:
   bool hasBfloat16Instructions;
 };
 
-bool usesVectors(mlir::func::FuncOp kernel);
-
-/// Not every CPU of a target has dot products of bytes. A kernel with those is printed as a
-/// template, and this is the function that chooses between its two instances; empty for any other
-/// kernel.
+/// A kernel that `usesByteProducts` is printed as a template, and this is the function that chooses
+/// between its two instances; empty for any other kernel.
 std::string entryFor(mlir::func::FuncOp kernel, llvm::StringRef symbol);
-bool usesByteProducts(mlir::func::FuncOp kernel);
-
-/// These take instructions that `create` must check for.
-bool usesBfloat16Products(mlir::Operation *code);
-bool convertsFloat16Vectors(mlir::Operation *code);
 
 } // namespace castnn

@@ -3,6 +3,7 @@
 #include "compiler/generate/VectorMath.h"
 #include "compiler/support/EmbeddedFile.h"
 #include "targets/cpu/CpuPrinter.h"
+#include "targets/cpu/KernelNeeds.h"
 #include "targets/cpu/TunedBackend.h"
 #include "targets/print/KernelComments.h"
 
@@ -15,6 +16,17 @@ ArrayRef<EmbeddedFile> cpuHeaders();
 namespace {
 
 constexpr StringLiteral scalarHeader = "castnn_scalar.h";
+
+/// Adds `header` to the bundle, with those that it includes.
+void addHeader(const EmbeddedFile &header, Plan &plan) {
+  if (llvm::any_of(plan.sources,
+                   [&](const SourceFile &source) { return source.path == header.name; }))
+    return;
+  plan.sources.push_back({header.name.str(), header.text.str()});
+  for (const EmbeddedFile &other : cpuHeaders())
+    if (header.text.contains(("#include \"" + other.name + "\"").str()))
+      addHeader(other, plan);
+}
 
 class CpuTarget : public Target {
 public:
@@ -40,7 +52,7 @@ public:
   LogicalResult print(ModuleOp module, StringRef prefix, Plan &plan) const override {
     KernelComments comments(module);
     std::vector<std::string> kernels;
-    bool needsVectors = false;
+
     bool usesDot = usesBfloat16Products(module);
     for (func::FuncOp kernel : module.getOps<func::FuncOp>()) {
       std::string symbol = (prefix + kernel.getName()).str();
@@ -48,13 +60,12 @@ public:
       if (failed(text))
         return failure();
       kernels.push_back("\n" + comments.on(kernel) + *text + entryFor(kernel, symbol));
-      needsVectors |= usesVectors(kernel);
     }
-    addKernelFiles(kernels, prefix, needsVectors ? cpu.headers.front() : scalarHeader, plan);
-    for (const EmbeddedFile &header : cpuHeaders())
-      if (header.name == scalarHeader ||
-          (needsVectors && llvm::is_contained(cpu.headers, header.name)))
-        plan.sources.push_back({header.name.str(), header.text.str()});
+    StringRef header = usesVectors(module) ? cpu.header : scalarHeader;
+    addKernelFiles(kernels, prefix, header, plan);
+    addHeader(
+        *llvm::find_if(cpuHeaders(), [&](const EmbeddedFile &file) { return file.name == header; }),
+        plan);
     plan.requiredFeatures = cpu.features;
     if (usesDot)
       plan.requiredFeatures.emplace_back("avx512bf16");

@@ -9,8 +9,8 @@ namespace castnn {
 struct CpuDescription {
   llvm::StringRef name;
   InstructionSet isa;
-  /// The header that kernels with vectors include, and then those that it includes.
-  std::vector<llvm::StringRef> headers;
+  /// The header that kernels with vectors include.
+  llvm::StringRef header;
   /// What `create` checks, named as GCC's `target` attribute names it.
   std::vector<std::string> features;
   /// What it also checks if kernels convert float16s; empty if that takes nothing more.

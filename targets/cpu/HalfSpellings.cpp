@@ -15,24 +15,6 @@ using Spelling = std::optional<Expression>;
 
 static bool holdsBfloat16s(Value value) { return getElementTypeOrSelf(value).isBF16(); }
 
-bool usesBfloat16Products(Operation *code) {
-  auto visit = [](kernel::DotOp dot) {
-    return holdsBfloat16s(dot.getLhs()) ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  return code->walk(visit).wasInterrupted();
-}
-
-bool convertsFloat16Vectors(Operation *code) {
-  auto isFloat16Vector = [](Type type) {
-    return isa<VectorType>(type) && getElementTypeOrSelf(type).isF16();
-  };
-  auto visit = [&](Operation *op) {
-    return llvm::any_of(op->getResultTypes(), isFloat16Vector) ? WalkResult::interrupt()
-                                                               : WalkResult::advance();
-  };
-  return code->walk(visit).wasInterrupted();
-}
-
 Spelling CpuPrinter::halfVectors(Operation *op) {
   auto applied = [&](StringRef function) { return call(function, spellAll(op->getOperands())); };
   return llvm::TypeSwitch<Operation *, Spelling>(op)

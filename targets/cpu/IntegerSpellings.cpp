@@ -8,7 +8,6 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -17,27 +16,6 @@ namespace castnn {
 using Spelling = std::optional<Expression>;
 
 static bool holdsBytes(Value value) { return getElementTypeOrSelf(value).isInteger(8); }
-
-bool usesByteProducts(func::FuncOp kernel) {
-  auto visit = [](kernel::DotOp dot) {
-    return holdsBytes(dot.getLhs()) && !dot->hasAttr(kernel::smallPairsAttrName)
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
-  };
-  return kernel.walk(visit).wasInterrupted();
-}
-
-std::string entryFor(func::FuncOp kernel, StringRef symbol) {
-  if (!usesByteProducts(kernel))
-    return "";
-  return llvm::formatv(R"(
-extern "C" CASTNN_HIDDEN void
-{0}(const castnn_call *call, ptrdiff_t task) {{
-  castnn_has_dot(call) ? {0}_with<true>(call, task) : {0}_with<false>(call, task);
-}
-)",
-                       symbol);
-}
 
 static std::string dotFunction(kernel::DotOp dot) {
   if (dot->hasAttr(kernel::smallPairsAttrName))

@@ -2,29 +2,9 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-/// Touch no memory beyond the first `Count` lanes; the others are loaded as zero.
-template <int Count>
-CASTNN_VECTOR vh vh_load_first(const int16_t *from) {
-  vh result = {};
-  memcpy(&result, from, Count * sizeof(int16_t));
-  return result;
-}
-template <int Count>
-CASTNN_VECTOR void vh_store_first(int16_t *to, vh a) {
-  memcpy(to, &a, Count * sizeof(int16_t));
-}
+CASTNN_PARTIAL_MOVES(vh, int16_t)
+CASTNN_MAKE_AND_LANE(vh, int16_t)
 CASTNN_VECTOR vh vh_splat(int16_t x) { return vh_narrow(vi_splat(x)); }
-template <typename... Halves>
-CASTNN_VECTOR vh vh_make(Halves... lanes) {
-  const int16_t all[] = {lanes...};
-  return vh_load(all);
-}
-template <int Lane>
-CASTNN_VECTOR int16_t vh_lane(vh a) {
-  int16_t all[sizeof(vh) / sizeof(int16_t)];
-  vh_store(all, a);
-  return all[Lane];
-}
 
 CASTNN_VECTOR vf vf_from_bf16(vh a) { return vf_bits(vi_shl(vi_widen_halves(a), vi_splat(16))); }
 

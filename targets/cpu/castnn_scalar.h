@@ -1,4 +1,4 @@
-// Scalar operations that C lacks, as the CPU printer spells them.
+// What every CPU kernel needs: how it is compiled, and the scalar operations that C lacks.
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
@@ -36,24 +36,6 @@
 #define CASTNN_KEEP_ORDER __attribute__((optimize(CASTNN_ORDER_FLAGS)))
 #else
 #define CASTNN_KEEP_ORDER
-#endif
-
-// Defines `vf_shuffle`, whose result has the given lanes of `a` followed by `b`.
-#if defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 12)
-#define CASTNN_SHUFFLE(specifiers)                                                                 \
-  template <int... Lanes>                                                                          \
-  specifiers vf vf_shuffle(vf a, vf b) {                                                           \
-    return __builtin_shufflevector(a, b, Lanes...);                                                \
-  }
-#else
-#define CASTNN_SHUFFLE(specifiers)                                                                 \
-  template <int... Lanes>                                                                          \
-  specifiers vf vf_shuffle(vf a, vf b) {                                                           \
-    float both[2 * sizeof...(Lanes)];                                                              \
-    vf_store(both, a);                                                                             \
-    vf_store(both + sizeof...(Lanes), b);                                                          \
-    return vf_make(both[Lanes]...);                                                                \
-  }
 #endif
 
 template <typename To, typename From>

@@ -5,10 +5,7 @@ namespace castnn {
 
 CpuDescription describeGeneric() {
   // Without FMA, each product needs a register before it is added.
-  return {"generic",
-          {.lanes = 4, .registers = 14, .fmasPerCycle = 1},
-          {"castnn_portable_vectors.h", "castnn_portable_integers.h", "castnn_integer_lanes.h",
-           "castnn_portable_halves.h", "castnn_half_lanes.h"}};
+  return {"generic", {.lanes = 4, .registers = 14, .fmasPerCycle = 1}, "castnn_portable_vectors.h"};
 }
 
 } // namespace castnn

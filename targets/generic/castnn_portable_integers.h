@@ -16,22 +16,6 @@ using vb = castnn_lanes<int8_t>;
 #define CASTNN_LONG CASTNN_INLINE
 #endif
 
-/// Touch no memory beyond the first `Count` lanes; the others are loaded as zero.
-#define CASTNN_MOVES(type, element)                                                                \
-  template <int Count>                                                                             \
-  CASTNN_INLINE type type##_load_first(const element *from) {                                      \
-    type result = {};                                                                              \
-    memcpy(&result, from, Count * sizeof(element));                                                \
-    return result;                                                                                 \
-  }                                                                                                \
-  template <int Count>                                                                             \
-  CASTNN_INLINE void type##_store_first(element *to, type a) {                                     \
-    memcpy(to, &a, Count * sizeof(element));                                                       \
-  }                                                                                                \
-  CASTNN_INLINE type type##_load(const element *from) {                                            \
-    return type##_load_first<CASTNN_LANES>(from);                                                  \
-  }                                                                                                \
-  CASTNN_INLINE void type##_store(element *to, type a) { type##_store_first<CASTNN_LANES>(to, a); }
 CASTNN_MOVES(vi, int32_t)
 CASTNN_MOVES(vb, int8_t)
 

@@ -3,12 +3,13 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#include "castnn_scalar.h"
+#include "castnn_lanes.h"
 
 #ifndef CASTNN_LANES
 #define CASTNN_LANES 4
 #endif
 #define CASTNN_TARGET CASTNN_KEEP_ORDER
+#define CASTNN_VECTOR CASTNN_INLINE
 
 #ifdef __GNUC__
 // No vector crosses a function boundary that another file sees.
@@ -52,24 +53,18 @@ CASTNN_AT_ONCE(vf, vf_splat(float x), x - vf{}, x)
 CASTNN_AT_ONCE(vi, vi_splat(int32_t x), x - vi{}, x)
 CASTNN_INLINE vm vm_splat(bool x) { return vi_splat(x ? -1 : 0); }
 
-/// Touches no memory beyond the first `Count` lanes; the others are zero.
-template <int Count>
-CASTNN_INLINE vf vf_load_first(const float *from) {
-  vf result = {};
-  memcpy(&result, from, Count * sizeof(float));
-  return result;
-}
-template <int Count>
-CASTNN_INLINE void vf_store_first(float *to, vf a) {
-  memcpy(to, &a, Count * sizeof(float));
-}
-CASTNN_INLINE vf vf_load(const float *from) { return vf_load_first<CASTNN_LANES>(from); }
-CASTNN_INLINE void vf_store(float *to, vf a) { vf_store_first<CASTNN_LANES>(to, a); }
+#define CASTNN_MOVES(type, element)                                                                \
+  CASTNN_PARTIAL_MOVES(type, element)                                                              \
+  CASTNN_INLINE type type##_load(const element *from) {                                            \
+    return type##_load_first<CASTNN_LANES>(from);                                                  \
+  }                                                                                                \
+  CASTNN_INLINE void type##_store(element *to, type a) { type##_store_first<CASTNN_LANES>(to, a); }
+CASTNN_MOVES(vf, float)
 template <typename... Floats>
 CASTNN_INLINE vf vf_make(Floats... lanes) {
   return vf{lanes...};
 }
-CASTNN_SHUFFLE(CASTNN_INLINE)
+CASTNN_SHUFFLE()
 template <int Lane>
 CASTNN_INLINE float vf_lane(vf a) {
   return a[Lane];

@@ -51,7 +51,7 @@ template <typename... Floats>
 CASTNN_VECTOR vf vf_make(Floats... lanes) {
   return _mm256_setr_ps(lanes...);
 }
-CASTNN_SHUFFLE(CASTNN_VECTOR)
+CASTNN_SHUFFLE()
 template <int Lane>
 CASTNN_VECTOR float vf_lane(vf a) {
   return _mm256_cvtss_f32(_mm256_permutevar8x32_ps(a, vi_splat(Lane)));

@@ -37,7 +37,7 @@ CASTNN_VECTOR vf vf_make(Floats... lanes) {
   return _mm512_setr_ps(x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7], x[8], x[9], x[10], x[11],
                         x[12], x[13], x[14], x[15]);
 }
-CASTNN_SHUFFLE(CASTNN_VECTOR)
+CASTNN_SHUFFLE()
 template <int Lane>
 CASTNN_VECTOR float vf_lane(vf a) {
   return _mm512_cvtss_f32(_mm512_permutexvar_ps(vi_splat(Lane), a));

@@ -2,7 +2,7 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#include "castnn_scalar.h"
+#include "castnn_lanes.h"
 
 // GCC 12's own header reads deliberately undefined vectors.
 #if defined(__GNUC__) && !defined(__clang__)

@@ -1,0 +1,45 @@
+#include "targets/cpu/KernelNeeds.h"
+
+#include "dialects/kernel/KernelOps.h"
+#include "dialects/kernel/SmallPairs.h"
+
+using namespace mlir;
+
+namespace castnn {
+
+template <typename Op, typename Predicate>
+static bool containsOp(Operation *code, Predicate matches) {
+  auto visit = [&](Op op) { return matches(op) ? WalkResult::interrupt() : WalkResult::advance(); };
+  return code->walk(visit).wasInterrupted();
+}
+
+static bool makesVector(Operation *code, function_ref<bool(Type element)> matches) {
+  return containsOp<Operation *>(code, [&](Operation *op) {
+    return llvm::any_of(op->getResultTypes(), [&](Type type) {
+      auto vector = dyn_cast<VectorType>(type);
+      return vector && matches(vector.getElementType());
+    });
+  });
+}
+
+bool usesVectors(Operation *code) {
+  return makesVector(code, [](Type) { return true; });
+}
+
+bool usesByteProducts(Operation *code) {
+  return containsOp<kernel::DotOp>(code, [](kernel::DotOp dot) {
+    return dot.getLhs().getType().getElementType().isInteger(8) &&
+           !dot->hasAttr(kernel::smallPairsAttrName);
+  });
+}
+
+bool usesBfloat16Products(Operation *code) {
+  return containsOp<kernel::DotOp>(
+      code, [](kernel::DotOp dot) { return dot.getLhs().getType().getElementType().isBF16(); });
+}
+
+bool convertsFloat16Vectors(Operation *code) {
+  return makesVector(code, [](Type element) { return element.isF16(); });
+}
+
+} // namespace castnn
