@@ -26,9 +26,7 @@ CASTNN_INLINE void vb_store_first(int8_t *to, vb a) {
 CASTNN_INLINE vb vb_load(const int8_t *from) { return vb_load_first<4>(from); }
 CASTNN_INLINE void vb_store(int8_t *to, vb a) { vb_store_first<4>(to, a); }
 
-CASTNN_INLINE vi vi_mul(vi a, vi b) {
-  return vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(a), vreinterpretq_u32_s32(b)));
-}
+CASTNN_WRAPPING(vi_mul, vmulq_u32)
 CASTNN_INLINE vi vi_max(vi a, vi b) { return vmaxq_s32(a, b); }
 CASTNN_INLINE vi vi_min(vi a, vi b) { return vminq_s32(a, b); }
 CASTNN_INLINE vi vi_xor(vi a, vi b) { return veorq_s32(a, b); }

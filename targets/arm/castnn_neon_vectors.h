@@ -83,8 +83,13 @@ CASTNN_INLINE float vf_greatest(vf a) { return vmaxvq_f32(a); }
 CASTNN_INLINE vf vf_at_least(vf a, vf bound) { return vf_max(a, bound); }
 CASTNN_INLINE vf vf_at_most(vf a, vf bound) { return vf_min(a, bound); }
 
-CASTNN_INLINE vi vi_add(vi a, vi b) { return vaddq_s32(a, b); }
-CASTNN_INLINE vi vi_sub(vi a, vi b) { return vsubq_s32(a, b); }
+// The signed intrinsics are C's operators, for which wrapping around is undefined.
+#define CASTNN_WRAPPING(name, intrinsic)                                                           \
+  CASTNN_INLINE vi name(vi a, vi b) {                                                              \
+    return vreinterpretq_s32_u32(intrinsic(vreinterpretq_u32_s32(a), vreinterpretq_u32_s32(b)));   \
+  }
+CASTNN_WRAPPING(vi_add, vaddq_u32)
+CASTNN_WRAPPING(vi_sub, vsubq_u32)
 CASTNN_INLINE vi vi_shl(vi a, vi b) { return vshlq_s32(a, b); }
 CASTNN_INLINE vi vi_shr(vi a, vi b) { return vshlq_s32(a, vnegq_s32(b)); }
 CASTNN_INLINE vf vf_convert(vi a) { return vcvtq_f32_s32(a); }

@@ -15,16 +15,25 @@ using Spelling = std::optional<Expression>;
 
 static bool holdsBfloat16s(Value value) { return getElementTypeOrSelf(value).isBF16(); }
 
+static bool holdsHalves(Value value) {
+  return holdsBfloat16s(value) || getElementTypeOrSelf(value).isF16();
+}
+
 Spelling CpuPrinter::halfVectors(Operation *op) {
   auto applied = [&](StringRef function) { return call(function, spellAll(op->getOperands())); };
+  auto rounded = [&](const Expression &floats) {
+    if (!holdsBfloat16s(op->getResult(0)))
+      return call("vh_to_f16", floats);
+    return call(hasBfloat16Instructions ? "vh_to_bf16_flushing" : "vh_to_bf16", floats);
+  };
   return llvm::TypeSwitch<Operation *, Spelling>(op)
       .Case([&](arith::ExtFOp widening) {
         return applied(holdsBfloat16s(widening.getIn()) ? "vf_from_bf16" : "vf_from_f16");
       })
-      .Case([&](arith::TruncFOp rounding) {
-        if (!holdsBfloat16s(rounding))
-          return applied("vh_to_f16");
-        return applied(hasBfloat16Instructions ? "vh_to_bf16_flushing" : "vh_to_bf16");
+      .Case([&](arith::TruncFOp rounding) { return rounded(spell(rounding.getIn())); })
+      // MLIR folds a conversion to float32 and the rounding of its result into one of these.
+      .Case<arith::SIToFPOp, arith::UIToFPOp>([&](auto conversion) {
+        return holdsHalves(conversion) ? rounded(*integerVectors(op)) : Spelling();
       })
       .Case([&](kernel::DotOp dot) {
         return holdsBfloat16s(dot.getLhs()) ? applied("vf_dot_bf16") : Spelling();

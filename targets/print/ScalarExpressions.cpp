@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringSwitch.h"
 
 #include <charconv>
@@ -17,6 +18,9 @@ using namespace mlir::arith;
 namespace castnn {
 
 using Binding = Expression::Binding;
+
+/// These are held as their bits, so C can only move them.
+static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
 
 static Expression number(std::string text) {
   Binding binding = text.starts_with('-') ? Binding::Prefix : Binding::Primary;
@@ -35,7 +39,7 @@ Expression CPrinter::literal(TypedAttr value) {
   Type type = value.getType();
   if (auto real = dyn_cast<FloatAttr>(value)) {
     APFloat x = real.getValue();
-    if (type.getIntOrFloatBitWidth() < 32)
+    if (isHalf(type))
       return castTo(type, number("0x" + llvm::utohexstr(x.bitcastToAPInt().getZExtValue())));
     if (x.isFinite())
       return number(type.isF32() ? decimal(x.convertToFloat()) + "f"
@@ -173,6 +177,8 @@ std::optional<Expression> CPrinter::comparison(Operation *op) {
                  operand(compare.getRhs()));
   }
   auto compare = cast<CmpFOp>(op);
+  if (isHalf(getElementTypeOrSelf(compare.getLhs())))
+    return std::nullopt;
   Expression lhs = spell(compare.getLhs());
   Expression rhs = spell(compare.getRhs());
   // C spells five ordered relations and unordered inequality; the rest are their negations.
@@ -201,7 +207,7 @@ std::optional<Expression> CPrinter::conversion(Operation *op) {
   Value operand = op->getOperand(0);
   Type from = operand.getType();
   Type to = op->getResult(0).getType();
-  auto isHalf = [](Type type) { return type.isF16() || type.isBF16(); };
+
   auto halfName = [](Type type) { return type.isF16() ? "f16" : "bf16"; };
   if (isa<BitcastOp>(op))
     return isHalf(from) || isHalf(to) ? castTo(to, spell(operand))
