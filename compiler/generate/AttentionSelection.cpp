@@ -22,6 +22,8 @@ void selectAttention(graph::AttentionOp op, StringRef obstacle,
                      function_ref<void(Operation *)> select) {
   if (!computesInFloat32(op))
     obstacle = "the operands are not float32";
+  else if (hasEmptyOperand(op))
+    obstacle = "an operand is empty";
   else if (isConstantTensor(op.getKey()) && isConstantTensor(op.getValue()))
     obstacle = "products pack constant keys and values ahead of time";
   if (obstacle.empty())

@@ -137,9 +137,12 @@ static PackedNumbers packTable(const HostTensor &table, const Index &position,
     auto [least, greatest] = std::ranges::minmax(numbers.values<int8_t>());
     bits = bitsForRange(least, greatest);
   }
+  // Kernels also load the numbers of the columns that fill up the last panel.
+  int64_t width = columnBlock == 0   ? 1
+                  : columnBlock == 1 ? layout.width
+                                     : ceilDiv(layout.paddedColumns(), columnBlock);
   PackedNumbers packed =
-      pack(numbers, bits, MatrixOffsets(linearize(domainIndices(counts), counts), counts),
-           columnBlock == 1 ? layout.width : counts[2]);
+      pack(numbers, bits, MatrixOffsets(linearize(domainIndices(counts), counts), counts), width);
   packed.rowBlock = rowBlock;
   packed.columnBlock = columnBlock;
   return packed;

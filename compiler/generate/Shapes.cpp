@@ -19,6 +19,17 @@ bool computesInFloat32(graph::ProducerOp op) {
          });
 }
 
+bool hasEmptyOperand(Operation *op) {
+  return llvm::any_of(op->getOperands(), [](Value operand) { return elementCount(operand) == 0; });
+}
+
+int64_t distinctBytes(Value tensor) {
+  int64_t elements = std::min(elementCount(tensor), elementCount(graph::rootOf(tensor)));
+  if (graph::NarrowAttr narrow = narrowAttrOf(tensor))
+    return ceilDiv(elements * NarrowData::of(narrow).bitsPerCode(), 8);
+  return elements * graph::elementBytes(graph::typeOf(tensor).getElementType());
+}
+
 template <typename Op>
 static ConvShape windowShape(Op op, ArrayRef<int64_t> window) {
   ArrayRef<int64_t> input = graph::shapeOf(op.getInput());

@@ -15,4 +15,9 @@ ConvShape convShapeOf(graph::PoolOp pool);
 /// operand of a product with narrow weights may also hold bfloat16s.
 bool computesInFloat32(graph::ProducerOp op);
 
+bool hasEmptyOperand(mlir::Operation *op);
+
+/// The bytes that reading all of `tensor` takes, with a broadcast element counted once.
+int64_t distinctBytes(mlir::Value tensor);
+
 } // namespace castnn

@@ -1,6 +1,6 @@
 #include "compiler/generate/Workload.h"
 
-#include "compiler/evaluate/NarrowData.h"
+#include "compiler/generate/Shapes.h"
 #include "compiler/memory/Bands.h"
 #include "compiler/support/Arithmetic.h"
 #include "dialects/graph/GraphOps.h"
@@ -63,21 +63,13 @@ static int64_t flopsPerElement(Operation *op) {
       .Default([](Operation *other) { return instructionsIn(other->getRegion(0)); });
 }
 
-static int64_t bytesRead(Value tensor) {
-  int64_t elements = std::min(graph::typeOf(tensor).getNumElements(),
-                              graph::typeOf(graph::rootOf(tensor)).getNumElements());
-  if (graph::NarrowAttr narrow = narrowAttrOf(tensor))
-    return ceilDiv(elements * NarrowData::of(narrow).bitsPerCode(), 8);
-  return elements * graph::elementBytes(graph::typeOf(tensor).getElementType());
-}
-
 Workload workloadOf(Operation *first) {
   Workload work;
   for (Operation *op : bandOf(first))
     work.flops +=
         saturatingProduct(product(graph::domainOf(op->getRegions().back())), flopsPerElement(op));
   for (Value tensor : tensorsUsedByBand(first))
-    work.bytesMoved += bytesRead(tensor);
+    work.bytesMoved += distinctBytes(tensor);
   for (Value result : storedResultsOf(first))
     work.bytesMoved += graph::tensorBytes(graph::typeOf(result));
   return work;

@@ -136,6 +136,14 @@ ContractionSchedule scheduleContraction(const ContractionShape &shape, const Ins
   return schedule;
 }
 
+std::optional<std::string> whyNotPacked(int64_t bytes, int64_t rows, int64_t columns,
+                                        const InstructionSet &isa) {
+  int64_t zeros = isa.lanes - columns;
+  if (zeros > rows + columns && bytes / columns * zeros > mostExtraBytes)
+    return "filling up the vectors of so few columns would take more than 64 MiB";
+  return std::nullopt;
+}
+
 double multiplyCycles(const ContractionSchedule &schedule, const InstructionSet &isa) {
   const auto &[tiles, height, tallTiles] = schedule.tiling;
   const ContractionShape &shape = schedule.shape;

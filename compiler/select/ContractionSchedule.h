@@ -4,6 +4,9 @@
 #include "compiler/select/InstructionSet.h"
 #include "compiler/support/Arithmetic.h"
 
+#include <optional>
+#include <string>
+
 namespace castnn {
 
 /// `batch` products of `lines * rows` x `depth` by `depth` x `columns`. A register tile never
@@ -80,6 +83,11 @@ ContractionSchedule tileContraction(const ContractionShape &shape, const Instruc
 /// `mostRows` rows unless one tile has.
 ContractionSchedule scheduleContraction(const ContractionShape &shape, const InstructionSet &isa,
                                         int64_t leastColumns = 1, int64_t mostRows = INT64_MAX);
+
+/// Why not to pack the right operand, of `bytes`, of a product with so few `columns`: its zeros
+/// would be many, and more than both operands.
+std::optional<std::string> whyNotPacked(int64_t bytes, int64_t rows, int64_t columns,
+                                        const InstructionSet &isa);
 
 /// Cycles for the multiplications of all products, with the operands in cache.
 double multiplyCycles(const ContractionSchedule &schedule, const InstructionSet &isa);

@@ -45,9 +45,9 @@ static double multiplications(const ConvShape &shape) {
 }
 
 static std::optional<std::string> whyNotDirect(const ConvShape &shape, const InstructionSet &isa) {
-  constexpr int64_t mostBoxBytes = int64_t{64} << 20;
+
   Shape box = scheduleDirect(shape, isa).box;
-  if (!box.empty() && product(box) * shape.inputChannels * floatBytes > mostBoxBytes)
+  if (!box.empty() && product(box) * shape.inputChannels * floatBytes > mostExtraBytes)
     return "a task would copy more than 64 MiB of padded input";
   return std::nullopt;
 }

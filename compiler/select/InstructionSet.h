@@ -40,6 +40,10 @@ struct InstructionSet {
   bool prefetchesStreams = true;
 };
 
+/// A fast kernel gives way to a slower one rather than take more than this for zeros, or in each
+/// thread for its copy of an input.
+constexpr int64_t mostExtraBytes = int64_t{64} << 20;
+
 constexpr int64_t floatBytes = 4;
 constexpr int64_t cacheLineBytes = 64;
 constexpr int64_t cacheLineFloats = cacheLineBytes / floatBytes;

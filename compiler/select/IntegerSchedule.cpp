@@ -54,11 +54,12 @@ DirectSchedule scheduleIntegerWindows(const ConvShape &shape, const InstructionS
 
 /// A multiplication and an addition, on units that also do other work.
 constexpr double cyclesPerWordProduct = 0.65;
+constexpr int64_t positions = IntegerWinogradSchedule::patch * IntegerWinogradSchedule::patch;
 
 static IntegerWinogradSchedule winogradInRows(const ConvShape &shape, int64_t tileRows,
                                               const InstructionSet &isa) {
   constexpr int64_t tile = IntegerWinogradSchedule::tile;
-  constexpr int64_t positions = IntegerWinogradSchedule::patch * IntegerWinogradSchedule::patch;
+
   IntegerWinogradSchedule schedule{.tileRows = tileRows,
                                    .tileColumns = ceilDiv(shape.dims[1].output, tile),
                                    .rowTasks = ceilDiv(shape.dims[0].output, tile * tileRows),
@@ -87,11 +88,20 @@ static IntegerWinogradSchedule winogradInRows(const ConvShape &shape, int64_t ti
   return schedule;
 }
 
+/// The transformed input and the sums that a task holds for each of its rows of tiles.
+static int64_t bytesPerTileRow(const ConvShape &shape, const InstructionSet &isa) {
+  int64_t steps = roundUp(ceilDiv(shape.inputChannels, 2), isa.lanes);
+  return ceilDiv(shape.dims[1].output, IntegerWinogradSchedule::tile) * positions *
+         (steps + isa.tileVectors * isa.lanes) * floatBytes;
+}
+
 IntegerWinogradSchedule scheduleIntegerWinograd(const ConvShape &shape, const InstructionSet &isa) {
   constexpr int64_t mostTileRows = 16;
-  int64_t all = ceilDiv(shape.dims[0].output, IntegerWinogradSchedule::tile);
+  int64_t most =
+      std::min({mostTileRows, ceilDiv(shape.dims[0].output, IntegerWinogradSchedule::tile),
+                isa.sharedCacheBytes / bytesPerTileRow(shape, isa)});
   IntegerWinogradSchedule best = winogradInRows(shape, 1, isa);
-  for (int64_t rows = 2; rows <= std::min(all, mostTileRows); ++rows)
+  for (int64_t rows = 2; rows <= most; ++rows)
     if (IntegerWinogradSchedule other = winogradInRows(shape, rows, isa);
         other.cycles < best.cycles)
       best = other;
@@ -105,14 +115,27 @@ bool winogradSavesIntegerWork(const ConvShape &shape, const InstructionSet &isa)
   return scheduleIntegerWinograd(shape, isa).cycles < clearlyFaster * direct;
 }
 
+static std::optional<std::string> whyNotStaged(int64_t elements) {
+  constexpr int64_t wordBytes = 2;
+  if (elements * wordBytes > mostExtraBytes)
+    return "a task would stage more than 2^25 elements of input";
+  return std::nullopt;
+}
+
+std::optional<std::string> whyNotIntegerRows(int64_t batch, int64_t rows, int64_t depth,
+                                             int64_t columns, const InstructionSet &isa) {
+  ContractionSchedule schedule =
+      scheduleIntegerRows(batch, rows, depth, columns, groupOf(isa.integerDot), isa);
+  return whyNotStaged(schedule.maxRowsPerTask() * depth);
+}
+
 std::optional<std::string> whyNotIntegerProduct(const ConvShape &shape, const InstructionSet &isa) {
   if (std::optional<std::string> reason = whyNoSchedule(shape))
     return reason;
-  constexpr int64_t mostBoxElements = int64_t{32} << 20;
-  if (!shape.isPointwise() &&
-      product(scheduleIntegerWindows(shape, isa).box) * shape.inputChannels > mostBoxElements)
-    return "a task would stage more than 2^25 elements of input";
-  return std::nullopt;
+  if (shape.isPointwise())
+    return whyNotIntegerRows(shape.groups, shape.batch * product(shape.outputSizes()),
+                             shape.inputChannels, shape.outputChannels, isa);
+  return whyNotStaged(product(scheduleIntegerWindows(shape, isa).box) * shape.inputChannels);
 }
 
 std::optional<std::string> whyNotIntegerWinograd(const ConvShape &shape,
@@ -128,9 +151,8 @@ std::optional<std::string> whyNotIntegerWinograd(const ConvShape &shape,
     return "the window is not a dense 3x3 with stride 1 and one group";
   if (!shape.hasConstantFilter)
     return "the filter is not a constant";
-  constexpr int64_t mostLineElements = int64_t{1} << 20;
-  if (shape.dims[1].output * shape.inputChannels > mostLineElements)
-    return "a line of the input has more than 2^20 elements";
+  if (bytesPerTileRow(shape, isa) > mostExtraBytes)
+    return "a row of tiles would take more than 64 MiB";
   return std::nullopt;
 }
 

@@ -45,6 +45,9 @@ IntegerWinogradSchedule scheduleIntegerWinograd(const ConvShape &shape, const In
 std::optional<std::string> whyNotIntegerWinograd(const ConvShape &shape, const InstructionSet &isa);
 bool winogradSavesIntegerWork(const ConvShape &shape, const InstructionSet &isa);
 
+/// For the sizes of `scheduleIntegerRows`, none of which is zero.
+std::optional<std::string> whyNotIntegerRows(int64_t batch, int64_t rows, int64_t depth,
+                                             int64_t columns, const InstructionSet &isa);
 std::optional<std::string> whyNotIntegerProduct(const ConvShape &shape, const InstructionSet &isa);
 /// A sliding window sums in floats, as long as those are exact.
 std::optional<std::string> whyNotIntegerWindow(WindowKind kind, const ConvShape &shape,

@@ -48,6 +48,12 @@ std::optional<std::string> whyNotWindow(WindowKind kind, const ConvShape &shape,
   return std::nullopt;
 }
 
+std::optional<std::string> whyNotPool(const ConvShape &shape, const InstructionSet &isa) {
+  if (std::optional<std::string> reason = whyNoSchedule(shape))
+    return reason;
+  return whyNotWindow(WindowKind::Depthwise, shape, isa);
+}
+
 WindowSchedule scheduleWindow(const ConvShape &shape, const InstructionSet &isa) {
   const WindowDim &dim = shape.dims.back();
   constexpr int64_t widestStrip = 10;

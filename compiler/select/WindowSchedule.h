@@ -30,6 +30,8 @@ struct WindowSchedule {
 
 std::optional<std::string> whyNotWindow(WindowKind kind, const ConvShape &shape,
                                         const InstructionSet &isa);
+/// Defined for any numbers.
+std::optional<std::string> whyNotPool(const ConvShape &shape, const InstructionSet &isa);
 WindowSchedule scheduleWindow(const ConvShape &shape, const InstructionSet &isa);
 double windowCycles(const ConvShape &shape, const InstructionSet &isa);
 

@@ -16,12 +16,18 @@ using namespace mlir;
 
 namespace castnn {
 
-static std::optional<std::string> whyNotVectors(graph::ProducerOp op) {
+/// For a matmul, a pool, a softmax or a norm.
+static std::optional<std::string> whyNoFastKernel(graph::ProducerOp op, const InstructionSet &isa) {
   if (!computesInFloat32(op))
     return "the operands are not float32";
-  auto isEmpty = [](Value operand) { return graph::typeOf(operand).getNumElements() == 0; };
-  if (llvm::any_of(op->getOperands(), isEmpty))
+  if (hasEmptyOperand(op))
     return "an operand is empty";
+  if (auto matmul = dyn_cast<graph::MatMulOp>(*op)) {
+    ArrayRef<int64_t> result = matmul.getType().getShape();
+    return whyNotPacked(distinctBytes(matmul.getRhs()), result.end()[-2], result.back(), isa);
+  }
+  if (auto pool = dyn_cast<graph::PoolOp>(*op))
+    return whyNotPool(convShapeOf(pool), isa);
   return std::nullopt;
 }
 
@@ -50,14 +56,7 @@ void CpuBackend::select(Operation *op) const {
   std::string fast = llvm::isa<graph::MatMulOp>(op) ? "tiled"
                      : llvm::isa<graph::PoolOp>(op) ? "window"
                                                     : "rows";
-  std::optional<std::string> reason = whyNotVectors(cast<graph::ProducerOp>(op));
-  if (auto pool = dyn_cast<graph::PoolOp>(op); pool && !reason) {
-    ConvShape shape = convShapeOf(pool);
-    reason = whyPlainOnly(shape);
-    if (!reason)
-      reason = whyNotWindow(WindowKind::Depthwise, shape, isa);
-  }
-  if (reason)
+  if (std::optional<std::string> reason = whyNoFastKernel(cast<graph::ProducerOp>(op), isa))
     recordSelection(op, graph::plainAlgorithm, Rejection(fast, *reason));
   else
     recordSelection(op, fast);

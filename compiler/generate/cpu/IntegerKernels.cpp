@@ -29,19 +29,24 @@ static Reason whyNoWinograd(graph::ConvOp conv, const InstructionSet &isa, Strin
   return std::nullopt;
 }
 
+static Reason whyNotTiled(graph::MatMulOp op, const InstructionSet &isa) {
+  if (hasEmptyOperand(op))
+    return "an operand is empty";
+  ArrayRef<int64_t> lhs = graph::shapeOf(op.getLhs());
+  int64_t rows = lhs.end()[-2];
+  int64_t columns = op.getType().getShape().back();
+  if (Reason reason = whyNotPacked(distinctBytes(op.getRhs()), rows, columns, isa))
+    return reason;
+  return whyNotIntegerRows(product(lhs.drop_back(2)), rows, lhs.back(), columns, isa);
+}
+
 /// The algorithms for `op`, the best first, each with the reason why it does not apply.
 static SmallVector<std::pair<StringRef, Reason>, 4>
 candidatesFor(Operation *op, const InstructionSet &isa, StringRef request) {
-  auto isEmpty = [](Value operand) { return graph::typeOf(operand).getNumElements() == 0; };
-  if (llvm::isa<graph::MatMulOp>(op))
-    return {{"int8-tiled",
-             llvm::any_of(op->getOperands(), isEmpty) ? Reason("an operand is empty") : Reason()}};
-  if (auto pool = dyn_cast<graph::PoolOp>(op)) {
-    ConvShape shape = convShapeOf(pool);
-
-    Reason reason = whyNoSchedule(shape);
-    return {{"int8-window", reason ? reason : whyNotWindow(WindowKind::Depthwise, shape, isa)}};
-  }
+  if (auto matmul = dyn_cast<graph::MatMulOp>(op))
+    return {{"int8-tiled", whyNotTiled(matmul, isa)}};
+  if (auto pool = dyn_cast<graph::PoolOp>(op))
+    return {{"int8-window", whyNotPool(convShapeOf(pool), isa)}};
   if (request == graph::plainAlgorithm)
     return {};
   auto conv = cast<graph::ConvOp>(op);

@@ -60,18 +60,26 @@ static void generateRows(graph::ProducerOp op, const InstructionSet &isa, PlanBu
 void generateSoftmax(graph::SoftmaxOp op, const InstructionSet &isa, PlanBuilder &plan) {
   generateRows(op, isa, plan, [&](KernelBuilder &k, Row &row) {
     Lanes whole = Lanes::full(isa.lanes);
-    Pointer powers = k.scratch("powers", k.f32(), roundUp(row.size(), isa.lanes));
+    // The powers of a row that no cache holds are computed twice, and so take no memory.
+    Pointer powers;
+    if (row.size() * floatBytes <= isa.sharedCacheBytes)
+      powers = k.scratch("powers", k.f32(), roundUp(row.size(), isa.lanes));
     Val largest = row.reduce(graph::Combiner::Max, [&](const Index &column, Lanes lanes) {
       return row.load(column, lanes);
     });
+    auto powerAt = [&](const Index &column, Lanes lanes) {
+      return exp(row.load(column, lanes) - largest);
+    };
     Val sum = row.reduce(graph::Combiner::Sum, [&](const Index &column, Lanes lanes) {
-      Val power = exp(row.load(column, lanes) - largest);
-      (powers + column).storeVector(power, whole);
+      Val power = powerAt(column, lanes);
+      if (powers)
+        (powers + column).storeVector(power, whole);
       return power;
     });
     Val scale = (1 / sum).named("scale");
-    row.store(
-        [&](const Index &column, Lanes) { return (powers + column).loadVector(whole) * scale; });
+    row.store([&](const Index &column, Lanes lanes) {
+      return (powers ? (powers + column).loadVector(whole) : powerAt(column, lanes)) * scale;
+    });
   });
 }
 
