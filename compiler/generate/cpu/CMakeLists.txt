@@ -1,1 +1,1 @@
-castnn_library(castnn_generate_cpu LINK castnn_generate)
+castnn_library(castnn_generate_cpu FOLDERS . product conv integer LINK castnn_generate)

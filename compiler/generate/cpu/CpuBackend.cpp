@@ -2,10 +2,10 @@
 
 #include "compiler/generate/AttentionSelection.h"
 #include "compiler/generate/Shapes.h"
-#include "compiler/generate/cpu/Band.h"
-#include "compiler/generate/cpu/Bfloat16.h"
-#include "compiler/generate/cpu/IntegerKernels.h"
 #include "compiler/generate/cpu/Kernels.h"
+#include "compiler/generate/cpu/conv/Band.h"
+#include "compiler/generate/cpu/integer/IntegerKernels.h"
+#include "compiler/generate/cpu/product/Bfloat16.h"
 #include "compiler/memory/Bands.h"
 #include "compiler/rewrite/HalfPrecision.h"
 #include "compiler/select/WindowSchedule.h"

@@ -1,0 +1,28 @@
+// A pool, or a convolution of any `WindowKind`, line by line.
+#pragma once
+
+#include "compiler/generate/cpu/conv/SlidingWindow.h"
+#include "compiler/generate/cpu/product/PackedOperand.h"
+
+namespace castnn::cpu {
+
+/// `op` is a convolution or a pool.
+ConvShape windowShapeOf(graph::ProducerOp op);
+
+/// Serves a kernel of its own, and a kernel that does other work too.
+class WindowLayer {
+public:
+  /// Packs the filter, and so comes before the kernel is begun.
+  WindowLayer(graph::ProducerOp op, const InstructionSet &isa, PlanBuilder &plan);
+
+  /// Computes and stores one line, which the image and all spatial indices but the last name.
+  void emitLine(KernelBuilder &k, llvm::ArrayRef<Index> line, const ChannelBlock &block);
+
+private:
+  graph::ProducerOp op;
+  const InstructionSet &isa;
+  ConvShape shape;
+  std::optional<PackedOperand> filter;
+};
+
+} // namespace castnn::cpu
