@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from harness import NATIVE, Graph, assert_outputs_close, check_against_reference, reference
+from harness.builds import quick
 
 
 def conv(graph, x, inputs, outputs, window=1, groups=1, **attributes):
@@ -97,4 +98,16 @@ def test_a_band_never_overwrites_the_state_that_it_reads(build):
     assert "+" in build(graph).algorithms["filter"]
     bundle = build(graph, NATIVE, "--state", "before=after")
     assert bundle.algorithms["filter"] == "depthwise"
+    check_against_reference(bundle, graph)
+
+
+def test_each_layer_of_a_band_packs_its_weights_apart(build):
+    graph = Graph()
+    filters = [graph.input(shape) for shape in ([21, 6, 1, 1], [21, 1, 3, 3], [5, 21, 1, 1])]
+    for ending in (lambda x: graph.Conv(x, filters[2]), graph.GlobalAveragePool):
+        wide = graph.Relu(graph.Conv(graph.input([1, 6, 131, 48]), filters[0]))
+        graph.output(ending(graph.Conv(wide, filters[1], group=21, pads=[1] * 4)))
+    bundle = build(graph, quick(NATIVE))
+    bands = {"pointwise+depthwise+pointwise", "pointwise+depthwise+reduce"}
+    assert bands <= set(bundle.algorithms.values())
     check_against_reference(bundle, graph)

@@ -1,6 +1,9 @@
 """Weight-only models: 16-bit and quantised weights stay small, and give the floats' results."""
 
+import re
+
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
 
@@ -9,6 +12,7 @@ from harness import (
     Graph,
     RunError,
     assert_outputs_close,
+    castnn,
     check_against_reference,
     reference,
     refusal,
@@ -150,6 +154,15 @@ def test_weights_stay_small_in_the_bundle_and_the_arena(build, target, form):
     manifest = build(g, target, "--emit", "source").manifest
     assert manifest["weight_bytes"] < 1.05 * g.model().ByteSize()
     assert manifest["arena_bytes"] < 128 * 1024
+
+
+def test_scales_cover_the_columns_that_fill_the_last_panel(tmp_path):
+    """36 columns make five panels of eight on `generic`, and so ten blocks of four."""
+    g = Graph(opset=21)
+    g.output(g.MatMul(g.input([29, 77]), dequantized(g, np.int8, [77, 36], axis=1, block=4)))
+    onnx.save(g.model(), model := tmp_path / "net.onnx")
+    ir = castnn("compile", model, "-o", tmp_path, "--target", "generic", "--emit-ir", "kernels")
+    assert re.findall(r"kernel.weights.*tensor<(\d+)xf32>", ir.stdout) == [str(77 * 10)]
 
 
 def test_block_quantized_look_up_needs_a_scale_for_each_block(tmp_path):

@@ -1,10 +1,13 @@
 """The vector kernels beside convolution: elementary functions, products, rows and reductions."""
 
+import itertools
 import math
 
 import numpy as np
+from onnx import TensorProto
 
-from harness import Graph, check_against_reference
+from harness import TARGETS, Graph, assert_close, check_against_reference
+from harness.builds import quick
 
 
 def test_elementary_functions_are_accurate_and_reach_their_limits(build, cpu_target):
@@ -70,3 +73,27 @@ def test_rows_and_reductions_with_tails(build, cpu_target):
         g.output(g.Softmax(x), g.LayerNormalization(x, g.normal(length), g.normal(length)))
         g.output(g.ReduceMin(x, axes=[2]), g.ReduceMean(x, axes=[1]), g.ReduceL2(x, axes=[1, 2]))
     check_against_reference(build(g, cpu_target), g)
+
+
+def test_integers_become_16_bit_floats(build, cpu_target):
+    g = Graph()
+    for dtype in (np.int8, np.uint8, np.int32):
+        limits = np.iinfo(dtype)
+        x = g.input(g.random.integers(max(limits.min, -70000), min(limits.max, 70000), 37, dtype))
+        floats = g.Cast(x, to=TensorProto.FLOAT)
+        g.output(g.Cast(x, to=TensorProto.FLOAT16), g.Cast(floats, to=TensorProto.BFLOAT16))
+    results = iter(build(g, quick(cpu_target)).run(g.feed))
+    for x in g.feed.values():
+        for got in itertools.islice(results, 2):
+            with np.errstate(over="ignore"):
+                assert got.tobytes() == x.astype(np.float32).astype(got.dtype).tobytes()
+
+
+def test_a_softmax_longer_than_the_caches_takes_no_workspace(build):
+    g = Graph()
+    x = g.normal(2_200_003)
+    g.output(g.Softmax(g.input(x)))
+    bundle = build(g, quick(TARGETS["generic"]))
+    assert bundle.manifest["workspace_bytes"] < 1 << 20
+    powers = np.exp(x.astype(np.float64))
+    assert_close(bundle.run(g.feed)[0], powers / powers.sum(), 1e-3)
