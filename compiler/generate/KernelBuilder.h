@@ -22,9 +22,6 @@ public:
   Pointer weights(const HostTensor &packed, llvm::StringRef name = "weights");
   /// Memory that passes data between the kernels of one operation.
   Pointer exchange(const ExchangeBuffer &buffer);
-  Pointer exchange(llvm::StringRef name, mlir::Type element, int64_t offset, int64_t elements) {
-    return exchange({name, element, offset, elements * graph::elementBytes(element)});
-  }
   /// Any pointer that was made in the plan.
   Pointer argument(llvm::StringRef name, mlir::Value planPointer, bool readOnly);
 

@@ -5,12 +5,12 @@ using namespace mlir;
 
 namespace castnn::opencl {
 
+PartialSums::PartialSums(PlanBuilder &plan, const ProductShape &shape, Type type, int64_t splits)
+    : shape(shape), splits(splits),
+      buffer(plan.exchange().reserve("sums", type, product(layout()))) {}
+
 Shape PartialSums::layout() const {
   return {splits * shape.batch, shape.rows, roundUp(shape.columns, vectorLanes)};
-}
-
-Pointer PartialSums::bind(KernelBuilder &k) const {
-  return k.exchange("sums", type, offset, product(layout()));
 }
 
 Val PartialSums::load(const Pointer &bound, const Index &batch, const Index &row,
@@ -49,7 +49,8 @@ void addProduct(PlanBuilder &plan, Operation *op, const Product &product, ArrayR
                 int64_t splits) {
   if (splits == 1)
     return addTiles(plan, op, product, tiles, 1);
-  const PartialSums partial{product.shape, product.sumType, splits};
+  const ExchangeArea::Scope scope = plan.exchange().scope();
+  const PartialSums partial(plan, product.shape, product.sumType, splits);
   addPartialProduct(plan, op, product, tiles, partial);
 
   const Lanes lanes = wholeVector;

@@ -38,14 +38,14 @@ struct Product {
 /// Sums in exchange memory, as splits x batch x rows x columns, with the columns rounded up to
 /// four.
 struct PartialSums {
+  PartialSums(PlanBuilder &plan, const ProductShape &shape, mlir::Type type, int64_t splits);
+
   ProductShape shape;
-  mlir::Type type;
   int64_t splits;
-  /// In bytes.
-  int64_t offset = 0;
+  ExchangeBuffer buffer;
 
   Shape layout() const;
-  Pointer bind(KernelBuilder &k) const;
+  Pointer bind(KernelBuilder &k) const { return k.exchange(buffer); }
   /// The total over the splits.
   Val load(const Pointer &bound, const Index &batch, const Index &row, const Index &column,
            Lanes lanes = {}) const;

@@ -175,7 +175,7 @@ void addReduction(PlanBuilder &plan, graph::ReduceOp op, const DeviceProfile &pr
       finish(k, team, [&](const Index &position) { return termAt(k, team.row, position); });
     });
 
-  auto partials = [&](KernelBuilder &k) { return k.exchange("partials", type, 0, rows * pieces); };
+  const ExchangeBuffer partials = plan.exchange().reserve("partials", type, rows * pieces);
   addRowKernels(plan, op, {rows * pieces, pieceLength, isContiguous}, profile,
                 [&](KernelBuilder &k, Team &team) {
                   const Val total = team.reduce(combiner, type, [&](const Index &within) {
@@ -185,10 +185,10 @@ void addReduction(PlanBuilder &plan, graph::ReduceOp op, const DeviceProfile &pr
                         [&] { return termAt(k, team.row % rows, position); },
                         identityOf(k, combiner, type));
                   });
-                  team.once([&] { (partials(k) + team.row).store(total); });
+                  team.once([&] { (k.exchange(partials) + team.row).store(total); });
                 });
   addRowKernels(plan, op, {rows, pieces, false}, profile, [&](KernelBuilder &k, Team &team) {
-    const Pointer first = partials(k) + team.row;
+    const Pointer first = k.exchange(partials) + team.row;
     finish(k, team, [&](const Index &piece) { return (first + piece * rows).load(); });
   });
 }

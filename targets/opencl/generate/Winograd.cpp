@@ -18,12 +18,6 @@ Indices filterIndices(const Index &tap, const Index &channel, const Index &outpu
   return {output, tap / window, tap % window, channel};
 }
 
-/// Where the next array of exchange memory starts, in bytes.
-int64_t offsetAfter(int64_t offset, ArrayRef<int64_t> layout) {
-  constexpr int64_t alignment = 256;
-  return roundUp(offset + sumBytes * product(layout), alignment);
-}
-
 /// `matrix * square * transpose(matrix)`. Squares are row-major.
 Vals transform(const Matrix &matrix, const Vals &square) {
   const size_t side = matrix.front().size();
@@ -55,7 +49,9 @@ public:
         patches{result[0], ceilDiv(result[1], tile), ceilDiv(result[2], tile)},
         shape(winogradProducts(layerOf(conv), tile)), f32(plan.steps().getF32Type()),
         inputLayout{shape.batch, shape.rows, shape.depth},
-        sums{shape, f32, variant.schedule.splits, offsetAfter(0, inputLayout)} {}
+        transformedInput(plan.exchange().reserve("patches", f32, product(inputLayout))),
+        sums(plan, shape, f32, variant.schedule.splits),
+        transformedFilter(plan.exchange().reserve("filter", f32, product(filterLayout()))) {}
 
   void transformInput() {
     const ArrayRef<int64_t> input = graph::shapeOf(conv.getInput());
@@ -70,7 +66,8 @@ public:
             [&] { return loadAs(k.at(conv.getInput(), {corner[0], y, x, corner[3]}), f32); },
             k.floating(0, f32)));
       }
-      const Pointer first = transformedInput(k) + linearize({0, patch, corner[3]}, inputLayout);
+      const Pointer first =
+          k.exchange(transformedInput) + linearize({0, patch, corner[3]}, inputLayout);
       for (const auto &[point, value] : llvm::enumerate(transform(matrices.input, values)))
         (first + static_cast<int64_t>(point) * shape.rows * shape.depth).store(value);
     });
@@ -88,7 +85,7 @@ public:
     launchItems(k, product(items), [&](const Index &item) {
       const Indices at = delinearize(item, items);
       const NarrowMatrices::Bound taps = filter.in(k);
-      const Pointer points = transformedFilter(k);
+      const Pointer points = k.exchange(transformedFilter);
       castnn::transformTaps(
           matrices,
           [&](int64_t y, int64_t x) {
@@ -105,14 +102,14 @@ public:
   void multiply(const Weights &weights, ArrayRef<Tile> tiles) {
     Product product{"winograd_product", shape, f32};
     product.left = [&](KernelBuilder &k) {
-      return [&, first = transformedInput(k)](const Index &point, const Index &patch,
-                                              const Index &channel, Lanes lanes) {
+      return [&, first = k.exchange(transformedInput)](const Index &point, const Index &patch,
+                                                       const Index &channel, Lanes lanes) {
         return (first + linearize({point, patch, channel + lanes.index()}, inputLayout))
             .load(lanes);
       };
     };
     product.right = [&](KernelBuilder &k) {
-      return [&, first = weights ? weights.bind(k)({0, 0, 0}) : transformedFilter(k)](
+      return [&, first = weights ? weights.bind(k)({0, 0, 0}) : k.exchange(transformedFilter)](
                  const Index &point, const Index &channel, const Index &column) {
         return (first + linearize({point, channel, column}, filterLayout()))
             .loadVector(wholeVector);
@@ -138,17 +135,8 @@ public:
   }
 
 private:
-  Pointer transformedInput(KernelBuilder &k) const {
-    return k.exchange("patches", f32, 0, product(inputLayout));
-  }
-
   Shape filterLayout() const {
     return {shape.batch, shape.depth, roundUp(shape.columns, vectorLanes)};
-  }
-
-  Pointer transformedFilter(KernelBuilder &k) const {
-    return k.exchange("filter", f32, offsetAfter(sums.offset, sums.layout()),
-                      product(filterLayout()));
   }
 
   /// `body` gets the patch's number, and the indices of its first result.
@@ -171,7 +159,10 @@ private:
   const ProductShape shape;
   const Type f32;
   const Shape inputLayout;
+  const ExchangeBuffer transformedInput;
   const PartialSums sums;
+  /// Takes memory only if a kernel uses it.
+  const ExchangeBuffer transformedFilter;
 };
 
 } // namespace
@@ -204,6 +195,7 @@ HostTensor transformFilter(graph::ConvOp conv, int64_t tile) {
 
 void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &transformed,
                  const Variant &variant, ArrayRef<Tile> tiles) {
+  const ExchangeArea::Scope scope = plan.exchange().scope();
   WinogradKernels kernels(plan, conv, variant);
   if (!transformed)
     kernels.transformTaps();

@@ -19,7 +19,8 @@ static void addEviction(PlanBuilder &plan, Operation *op, int64_t bytes) {
   constexpr int64_t wordsPerLine = 8, unlikelyWord = 0x7FC12345;
   const int64_t count = bytes / int64_t{sizeof(int32_t)};
   KernelBuilder k(plan, op, "evict");
-  const Pointer words = k.exchange("words", k.ir().getI32Type(), 0, count);
+  const ExchangeArea::Scope scope = plan.exchange().scope();
+  const Pointer words = k.exchange(plan.exchange().reserve("words", k.ir().getI32Type(), count));
   launchItems(k, count / wordsPerLine, [&](const Index &line) {
     const Pointer word = words + line * wordsPerLine;
     const Val value = word.load();
