@@ -75,14 +75,14 @@ def test_rows_and_reductions_with_tails(build, cpu_target):
     check_against_reference(build(g, cpu_target), g)
 
 
-def test_integers_become_16_bit_floats(build, cpu_target):
+def test_integers_become_16_bit_floats(build, target):
     g = Graph()
     for dtype in (np.int8, np.uint8, np.int32):
         limits = np.iinfo(dtype)
         x = g.input(g.random.integers(max(limits.min, -70000), min(limits.max, 70000), 37, dtype))
         floats = g.Cast(x, to=TensorProto.FLOAT)
         g.output(g.Cast(x, to=TensorProto.FLOAT16), g.Cast(floats, to=TensorProto.BFLOAT16))
-    results = iter(build(g, quick(cpu_target)).run(g.feed))
+    results = iter(build(g, quick(target)).run(g.feed))
     for x in g.feed.values():
         for got in itertools.islice(results, 2):
             with np.errstate(over="ignore"):

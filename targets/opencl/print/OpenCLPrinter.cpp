@@ -143,8 +143,12 @@ private:
       return call("as_" + result, spell(operand));
     if (from.isF16() || from.isBF16())
       return call(from.isF16() ? "castnn_from_f16x4" : "castnn_from_bf16x4", spell(operand));
-    if (to.isF16() || to.isBF16())
-      return call(to.isF16() ? "castnn_to_f16x4" : "castnn_to_bf16x4", spell(operand));
+    if (to.isF16() || to.isBF16()) {
+      // MLIR folds a conversion of integers and the rounding of its result into one op.
+      const Expression lanes = isa<arith::UIToFPOp>(op) ? unsignedLanes(operand) : spell(operand);
+      return call(to.isF16() ? "castnn_to_f16x4" : "castnn_to_bf16x4",
+                  from.isF32() ? lanes : call("convert_float4", lanes));
+    }
     // Only a conversion to an unsigned type is sure to wrap around.
     if (isa<arith::TruncIOp, arith::FPToUIOp>(op))
       return call("as_" + result, call("convert_u" + result, spell(operand)));
