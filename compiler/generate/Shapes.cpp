@@ -13,7 +13,7 @@ static bool takesPairs(Operation *op) {
 }
 
 bool computesInFloat32(graph::ProducerOp op) {
-  return op.getElementRegion().getArgument(0).getType().isF32() &&
+  return op.getComputedType().isF32() &&
          llvm::all_of(op->getOperands().drop_front(takesPairs(op) ? 1 : 0), [](Value operand) {
            return graph::typeOf(operand).getElementType().isF32();
          });

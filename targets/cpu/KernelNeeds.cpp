@@ -1,20 +1,19 @@
 #include "targets/cpu/KernelNeeds.h"
 
 #include "dialects/kernel/KernelOps.h"
-#include "dialects/kernel/SmallPairs.h"
 
 using namespace mlir;
 
 namespace castnn {
 
 template <typename Op, typename Predicate>
-static bool containsOp(Operation *code, Predicate matches) {
+static bool anyOp(Operation *code, Predicate matches) {
   auto visit = [&](Op op) { return matches(op) ? WalkResult::interrupt() : WalkResult::advance(); };
   return code->walk(visit).wasInterrupted();
 }
 
 static bool makesVector(Operation *code, function_ref<bool(Type element)> matches) {
-  return containsOp<Operation *>(code, [&](Operation *op) {
+  return anyOp<Operation *>(code, [&](Operation *op) {
     return llvm::any_of(op->getResultTypes(), [&](Type type) {
       auto vector = dyn_cast<VectorType>(type);
       return vector && matches(vector.getElementType());
@@ -27,14 +26,14 @@ bool usesVectors(Operation *code) {
 }
 
 bool usesByteProducts(Operation *code) {
-  return containsOp<kernel::DotOp>(code, [](kernel::DotOp dot) {
+  return anyOp<kernel::DotOp>(code, [](kernel::DotOp dot) {
     return dot.getLhs().getType().getElementType().isInteger(8) &&
            !dot->hasAttr(kernel::smallPairsAttrName);
   });
 }
 
 bool usesBfloat16Products(Operation *code) {
-  return containsOp<kernel::DotOp>(
+  return anyOp<kernel::DotOp>(
       code, [](kernel::DotOp dot) { return dot.getLhs().getType().getElementType().isBF16(); });
 }
 

@@ -39,7 +39,7 @@ WindowLayer::WindowLayer(graph::ProducerOp op, const InstructionSet &isa, PlanBu
 /// `storeElements` for totals that were taken in floats, where the epilogue may want integers.
 static void storeFloatTotals(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> indices,
                              Val totals, Lanes lanes) {
-  Val computed = convert(totals, op.getElementRegion().getArgument(0).getType());
+  Val computed = convert(totals, op.getComputedType());
   storeElements(k, op, indices, computed, lanes);
   if (computed.isFloat())
     return;
