@@ -1,13 +1,14 @@
 // Starts, watches and stops child processes.
 #include "targets/bundle/Commands.h"
 
+#include "runtime/castnn_cores.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/StringSaver.h"
-#include "llvm/Support/Threading.h"
 
 #include <atomic>
 #include <cstring>
@@ -66,7 +67,7 @@ Command splitWords(llvm::StringRef text) {
 llvm::Expected<std::vector<std::string>> runCommands(llvm::ArrayRef<Command> commands,
                                                      llvm::StringRef scratchFolder) {
   auto logPath = [&](size_t index) { return (scratchFolder + "/log" + llvm::Twine(index)).str(); };
-  const size_t slots = llvm::hardware_concurrency().compute_thread_count();
+  const size_t slots = castnn_runtime::usableCores();
   std::vector<std::string> outputs(commands.size());
   std::map<pid_t, size_t> running;
   const llvm::scope_exit stopTheRest([&] {

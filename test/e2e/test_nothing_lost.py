@@ -120,6 +120,16 @@ def test_no_command_writes_over_the_model(tmp_path, command):
     assert contents(tmp_path) == before
 
 
+def test_a_page_that_does_not_fit_leaves_the_earlier_one(tmp_path):
+    (tmp_path / "page").write_text("earlier")
+    done = subprocess.run(
+        [CASTNN, "inspect", ROOT / "samples/digits/digits.onnx", "--html", tmp_path / "page"],
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+    )
+    assert (done.returncode, contents(tmp_path)) == (1, {"page": b"earlier"})
+
+
 def test_a_file_is_written_through_a_link_and_keeps_its_mode(tmp_path):
     page = tmp_path / ("p" * 255)
     page.touch(0o600)

@@ -167,6 +167,11 @@ def test_cache_keeps_no_build_of_a_model_that_changed_meanwhile(tmp_path, monkey
         assert model([1])[0] == expected
 
 
+def test_one_string_is_not_taken_for_a_list_of_letters():
+    with pytest.raises(TypeError, match="list of strings"):
+        castnn.compile(b"", outputs="xy")
+
+
 def test_a_compiler_that_is_not_there(monkeypatch):
     monkeypatch.setenv("CASTNN", "no-such-castnn")
     with pytest.raises(FileNotFoundError, match="no-such-castnn"):

@@ -142,7 +142,7 @@ def test_verify_tells_rounding_from_a_fault(tmp_path):
         y = g.Add(x, np.float32(mean))
         squares, average = g.ReduceMean(g.Mul(y, y), axes=[1]), g.ReduceMean(y, axes=[1])
         g.output(*g.Sub(squares, g.Mul(average, average), outputs=[name]))
-    g.output(*g.Tanh(x, outputs=["calm"]))
+    g.output(*g.Tanh(x, outputs=["calm"]), g.ArgMax(x, axis=1))
     model, samples = save(g, tmp_path / "m.onnx"), g.feed[x]
 
     def verdicts(*options, status):
@@ -150,15 +150,15 @@ def test_verify_tells_rounding_from_a_fault(tmp_path):
         return [row.split("]")[1].split()[0] for row in rows if row.startswith("  ")]
 
     assert verdicts("--output=touchy", status=0) == ["ok"]
-    assert verdicts(status=1) == ["ok", "UNDECIDED", "ok"]
+    assert verdicts(status=1) == ["ok", "UNDECIDED", "ok", "ok"]
 
     variance = samples.var(1, keepdims=True)
     save_tensor(samples, tmp_path / "data/input_0.pb")
-    for number, right in enumerate([variance, variance, np.tanh(samples)]):
-        save_tensor(
-            right * np.float32([-1, 1, 1.01][number]), tmp_path / f"data/output_{number}.pb"
-        )
-    assert verdicts("--data", tmp_path / "data", status=1) == ["WRONG", "UNDECIDED", "WRONG"]
+    spoiled = [-variance, variance, 1.01 * np.tanh(samples), samples.argmax(1, keepdims=True) ^ 1]
+    for number, expected in enumerate(spoiled):
+        save_tensor(expected, tmp_path / f"data/output_{number}.pb")
+    found = verdicts("--data", tmp_path / "data", status=1)
+    assert found == ["WRONG", "UNDECIDED", "WRONG", "WRONG"]
 
 
 def test_verify_names_the_first_node_that_differs(tmp_path):

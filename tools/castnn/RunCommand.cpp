@@ -2,6 +2,7 @@
 #include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/TensorFile.h"
 #include "tools/castnn/Files.h"
+#include "tools/castnn/FilesRead.h"
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/castnn/execute/Elements.h"
@@ -62,7 +63,7 @@ class RunCommand : public Subcommand {
       std::string path;
       if (!folder.empty()) {
         path = folder + "/" + fileNameFor(info.name, fileNames);
-        TRY(write(tensor, path));
+        TRY(write(tensor, path, job.options));
         entry["file"] = jsonText(path);
       }
       outputs.push_back(std::move(entry));
@@ -76,10 +77,12 @@ class RunCommand : public Subcommand {
     return llvm::Error::success();
   }
 
-  llvm::Error write(const onnx::TensorData &tensor, llvm::StringRef path) const {
+  llvm::Error write(const onnx::TensorData &tensor, llvm::StringRef path,
+                    const CompileOptions &options) const {
     if (std::error_code failure = llvm::sys::fs::create_directories(folder, /*IgnoreExisting=*/true,
                                                                     llvm::sys::fs::all_all))
       return llvm::createFileError(folder, failure);
+    TRY(checkOutputFile(path, options));
     std::string contents = TRY(onnx::errorAt(path, onnx::encodeNpy(widenForNumPy(tensor))));
     return writeFile(path, [&](llvm::raw_ostream &out) { out << contents; });
   }

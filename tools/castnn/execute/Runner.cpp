@@ -3,6 +3,7 @@
 
 #include "compiler/import/onnx/Errors.h"
 #include "compiler/support/EmbeddedFile.h"
+#include "runtime/castnn_cores.h"
 #include "targets/bundle/Toolchain.h"
 #include "tools/castnn/Files.h"
 #include "tools/castnn/ModelOptions.h"
@@ -12,7 +13,6 @@
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Program.h"
-#include "llvm/Support/Threading.h"
 
 using llvm::Error;
 using llvm::StringRef;
@@ -76,7 +76,7 @@ int64_t defaultThreads() {
   int64_t threads = 0;
   llvm::StringRef(std::getenv("CASTNN_NUM_THREADS")).getAsInteger(10, threads);
   if (threads <= 0)
-    threads = llvm::hardware_concurrency().compute_thread_count();
+    threads = castnn_runtime::usableCores();
   return std::min(threads, maxThreads);
 }
 

@@ -6,10 +6,10 @@
 namespace castnn::cli {
 namespace {
 
-/// The evaluator rounds each sum once. A kernel rounds each of its terms, which costs about this
-/// many bits. There are several trials, since one may cancel by luck.
-constexpr unsigned droppedBitsOfTrials[] = {3, 4, 5};
-/// How many times the largest trial's error a result may have.
+/// The evaluator rounds each sum once. A kernel rounds after each term, which costs a few bits, and
+/// more if the terms are alike and their errors add up. The mildest trial comes first.
+constexpr unsigned droppedBitsOfTrials[] = {3, 5, 7};
+/// How many times a trial's error a result may have.
 constexpr double roundingMargin = 2;
 /// Rounding excuses no greater error.
 constexpr double largestExcusedError = 0.1;

@@ -9,6 +9,7 @@
 #include "tools/pipeline/Pipeline.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 
@@ -31,18 +32,30 @@ static std::vector<onnx::TensorData> collectOutputs(func::FuncOp model,
   return outputs;
 }
 
-static void dropLastBits(graph::ProducerOp op, unsigned count) {
-  Operation *yield = op.getElementRegion().front().getTerminator();
-  const Value element = yield->getOperand(0);
-  auto type = dyn_cast<FloatType>(element.getType());
+/// If `use` is of a float, makes it one of that float without its last bits.
+static void dropLastBits(OpOperand &use, unsigned count) {
+  auto type = dyn_cast<FloatType>(use.get().getType());
   if (!type || type.getWidth() < 16)
     return;
-  ImplicitLocOpBuilder ir(op.getLoc(), yield);
+  ImplicitLocOpBuilder ir(use.getOwner()->getLoc(), use.getOwner());
   const Type integer = ir.getIntegerType(type.getWidth());
   const int64_t kept = -(int64_t{1} << (type.getWidth() == 16 ? 1 : count));
-  const Value bits = arith::BitcastOp::create(ir, integer, element);
+  const Value bits = arith::BitcastOp::create(ir, integer, use.get());
   const Value mask = arith::ConstantOp::create(ir, ir.getIntegerAttr(integer, kept));
-  yield->setOperand(0, arith::BitcastOp::create(ir, type, arith::AndIOp::create(ir, bits, mask)));
+  use.set(arith::BitcastOp::create(ir, type, arith::AndIOp::create(ir, bits, mask)));
+}
+
+/// Shortens each element as it is stored and as it is read. The latter covers inputs and weights,
+/// which must still equal their own maximum, as in ArgMax.
+static void shortenFloats(func::FuncOp model, unsigned droppedBits) {
+  llvm::SetVector<OpOperand *> uses;
+  model.walk(
+      [&](graph::ReadOp read) { uses.insert_range(llvm::make_pointer_range(read->getUses())); });
+  model.walk([&](graph::ProducerOp op) {
+    uses.insert(&op.getElementRegion().front().getTerminator()->getOpOperand(0));
+  });
+  for (OpOperand *use : uses)
+    dropLastBits(*use, droppedBits);
 }
 
 llvm::Expected<onnx::TensorData> inputNamed(const NamedTensors &inputs, StringRef name) {
@@ -68,7 +81,7 @@ llvm::Expected<std::vector<onnx::TensorData>> evaluateModel(StringRef path,
 
   func::FuncOp model = *module->getOps<func::FuncOp>().begin();
   if (droppedBits > 0)
-    model.walk([&](graph::ProducerOp op) { dropLastBits(op, droppedBits); });
+    shortenFloats(model, droppedBits);
   std::vector<HostTensor> arguments;
   for (BlockArgument argument : model.getArguments()) {
     auto name = model.getArgAttrOfType<StringAttr>(argument.getArgNumber(), graph::nameAttrName);

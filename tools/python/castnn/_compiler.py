@@ -117,6 +117,8 @@ def compile(
     `--shape`, `--dim`, `--const` and `--output`, and `options` are any further words for it. Builds
     are kept in the folder that CASTNN_CACHE names, by default ~/.cache/castnn/bundles.
     """
+    if isinstance(outputs, str) or isinstance(options, str):
+        raise TypeError("outputs and options take a list of strings, not one string")
     words = ["--target", target, "--precision", precision, *options]
     for name, shape in (shapes or {}).items():
         words += ["--shape", f"{name}={'x'.join(map(str, shape))}"]
