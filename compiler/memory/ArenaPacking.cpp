@@ -75,8 +75,8 @@ private:
     return pairs;
   }
 
-  /// For thousands of buffers that are live at once. Each takes the smallest dead one's place in
-  /// which it fits, or else a new place.
+  /// For thousands of buffers that are live at once. Each takes the smallest vacant place that
+  /// it fits and at least half fills, or else a new place.
   ArenaLayout packInOnePass() const {
     ArenaLayout layout{std::vector<int64_t>(buffers.size())};
     std::vector<int64_t> room(buffers.size());
@@ -86,7 +86,7 @@ private:
       for (; diesBefore(byEnd[dead], buffer); ++dead)
         vacantOffsets.emplace(room[byEnd[dead]], layout.offsets[byEnd[dead]]);
       auto vacant = vacantOffsets.lower_bound(buffers[buffer].bytes);
-      if (vacant == vacantOffsets.end()) {
+      if (vacant == vacantOffsets.end() || vacant->first > 2 * buffers[buffer].bytes) {
         vacant = vacantOffsets.emplace(buffers[buffer].bytes, layout.bytes);
         layout.bytes += buffers[buffer].bytes;
       }

@@ -97,9 +97,8 @@ static void replaceEmptyResults(Operation *op) {
 
 static Value emptyReduction(GraphBuilder &graph, ReduceOp reduce) {
   return graph.map(shapeOf(reduce), [&](ElementBuilder &b) {
-    Block &epilogue = reduce.getEpilogue().front();
-    Val identity = identityOf(b, reduce.getCombiner(), epilogue.getArgument(0).getType());
-    return copyScalars(b, epilogue, b.indices(), identity.get());
+    Val identity = identityOf(b, reduce.getCombiner(), reduce.getComputedType());
+    return copyScalars(b, reduce.getEpilogue().front(), b.indices(), identity.get());
   });
 }
 
