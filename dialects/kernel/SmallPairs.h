@@ -1,4 +1,0 @@
-// `smallPairsAttrName` is in KernelOps.h; include that.
-#pragma once
-
-#include "dialects/kernel/KernelOps.h"
