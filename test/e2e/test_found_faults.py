@@ -84,6 +84,26 @@ def test_a_bad_index_fails_even_where_no_result_depends_on_it(build):
             bundle.run(g.feed | {name: bad})
 
 
+@pytest.mark.parametrize(
+    ("op_type", "shape"), [("Gather", [2]), ("GatherElements", [2, 4]), ("GatherND", [2, 1])]
+)
+def test_every_index_into_an_empty_axis_is_bad(build, op_type, shape):
+    g = Graph()
+    g.output(g.node(op_type, g.input([0, 4]), g.input(np.zeros(shape, np.int64))))
+    with pytest.raises(RunError, match="out of range"):
+        build(g, builds.quick(TARGETS["generic"])).run(g.feed)
+
+
+def test_an_infinity_in_a_filter_that_is_an_input(build, cpu_target):
+    g = Graph()
+    weights = np.abs(g.normal(1, 37, 3, 3))
+    weights[0, -1, 1, 1] = np.inf
+    g.output(g.Conv(g.input(np.abs(g.normal(1, 37, 9, 14))), g.input(weights), name="layer"))
+    bundle = build(g, builds.quick(cpu_target), "--conv-algorithm", "dot")
+    assert bundle.algorithms["layer"] == "dot"
+    assert np.isposinf(bundle.run(g.feed)[0]).all()
+
+
 def optimize_within(limit, g, folder):
     onnx.save(g.model(), folder / "model.onnx")
     command = [CASTNN, "compile", folder / "model.onnx", "--emit-ir", "optimized"]

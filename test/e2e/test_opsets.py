@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from harness import NATIVE, assert_outputs_close, reference
+from harness import NATIVE, ROOT, assert_outputs_close, reference, refusal
 from harness.builds import quick
 
 
@@ -155,3 +155,27 @@ def test_cases_agree_with_onnx_runtime(build):
     for case, function in zip(CASES, functions, strict=True):
         names = [f"{y} of `{case.text}`" for y in function.output]
         assert_outputs_close([next(results) for _ in names], expected(case), 1e-4, names)
+
+
+def attribute_lists():
+    """Each operator's attribute names, in every version that changed them."""
+    from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
+
+    vendors = [schema for schema in get_all_operator_schema() if schema.domain == "com.microsoft"]
+    schemas = sorted(onnx.defs.get_all_schemas_with_history(), key=lambda s: s.since_version)
+    found = {(s.domain, s.name, *sorted(s.attributes)): s for s in [*schemas, *vendors]}
+    return [s for s in found.values() if s.attributes and not s.deprecated]
+
+
+def test_no_attribute_of_a_schema_is_called_unknown(tmp_path):
+    manual = (ROOT / "docs/operators.md").read_text()
+    names = {s: f"{s.domain}.{s.name}".removeprefix(".") for s in attribute_lists()}
+    supported = [schema for schema, name in names.items() if f"\n| {name} | " in manual]
+    assert len(supported) > 150
+    for schema in supported:
+        attributes = dict.fromkeys([*schema.attributes, "zzz"], 0)  # the first unknown is named
+        node = helper.make_node(schema.name, [], ["y"], domain=schema.domain, **attributes)
+        model = model_of(
+            [node], {}, ["y"], [helper.make_opsetid(schema.domain, schema.since_version)]
+        )
+        assert "no attribute 'zzz'" in refusal(model, tmp_path / "net"), schema.since_version

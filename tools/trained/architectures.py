@@ -66,7 +66,7 @@ def check(options: argparse.Namespace, name: str) -> tuple[str, str, str]:
         signal.alarm(0)
 
     for target in options.target:
-        command = [options.castnn, "verify", folder, "--target", target]
+        command = [options.castnn, "verify", folder, "--target", target, "--tolerance", "1e-3"]
         try:
             done = subprocess.run(command, capture_output=True, text=True, timeout=options.seconds)
         except subprocess.TimeoutExpired:

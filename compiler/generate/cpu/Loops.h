@@ -15,7 +15,12 @@ struct Span {
 
 /// Part number `part` of `parts` nearly equal ones of `total`.
 inline Span shareOf(const Index &part, int64_t parts, int64_t total) {
-  return {part * total / parts, (part + 1) * total / parts};
+  auto start = [&](const Index &number) {
+    // An index has 32 bits on some targets, and the second form stays below `total`.
+    return parts * total <= INT32_MAX ? number * total / parts
+                                      : number * (total / parts) + number * (total % parts) / parts;
+  };
+  return {start(part), start(part + 1)};
 }
 
 inline int64_t elementsPerCacheLine(mlir::Type element) {

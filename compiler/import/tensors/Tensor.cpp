@@ -63,9 +63,12 @@ Tensor Tensor::withSizes(const Sizes &sizes) const {
 }
 
 Val Tensor::read(ElementBuilder &b, ArrayRef<Index> at, Val padding) const {
-  // Code that reads an empty tensor never runs, or has failed a guard.
-  if (elementCount() == 0 && !padding)
-    return b.integer(0, elementType()).asUnsigned(isUnsigned(dtype));
+  // Code that reads an empty tensor never runs, or has failed a guard. Any value will do that
+  // depends on the index, and so keeps the guard alive.
+  if (elementCount() == 0 && !padding) {
+    const Index &index = at[llvm::find(shape(), 0) - shape().begin()];
+    return convert(toInt64(b, index), elementType()).asUnsigned(isUnsigned(dtype));
+  }
   return b.read(value, at, padding).asUnsigned(isUnsigned(dtype));
 }
 

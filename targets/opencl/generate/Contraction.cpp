@@ -12,7 +12,7 @@ namespace castnn::opencl {
 
 Contraction::Contraction(PlanBuilder &plan, graph::ProducerOp op)
     : plan(plan), op(op), conv(dyn_cast<graph::ConvOp>(*op)), left(op->getOperand(0)),
-      right(op->getOperand(1)), layer(layerOf(op)), sumType(sumTypeFor(computedTypeOf(op))),
+      right(op->getOperand(1)), layer(layerOf(op)), sumType(sumTypeFor(op.getComputedType())),
       firstBlock(plan.steps().getInsertionBlock()) {}
 
 Weights Contraction::packEarly(function_ref<HostTensor()> makeTensor) {
@@ -141,7 +141,7 @@ void Contraction::writeResults(KernelBuilder &k, const Part &part, ArrayRef<Sums
   auto takesVectors = [&](const Sums &sums) {
     return canVectorize(epilogue, indicesOf(sums, lanes.index()));
   };
-  if (computedTypeOf(op) != sumType || !llvm::all_of(all, takesVectors)) {
+  if (op.getComputedType() != sumType || !llvm::all_of(all, takesVectors)) {
     for (const Sums &sums : all)
       k.when(exists(sums),
              [&] { storeSums(k, op, indicesOf(sums, lanes.index()), sums.values, lanes); });

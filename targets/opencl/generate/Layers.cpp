@@ -36,7 +36,7 @@ size_t batchRank(Value right) {
 }
 
 StringRef obstacleToProduct(graph::ProducerOp op) {
-  const Type sum = sumTypeFor(computedTypeOf(op));
+  const Type sum = sumTypeFor(op.getComputedType());
   if (!sum.isF32() && !sum.isInteger(32))
     return "sums are neither floats nor integers of 32 bits";
   auto isEmpty = [](Value tensor) { return graph::typeOf(tensor).getNumElements() == 0; };

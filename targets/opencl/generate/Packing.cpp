@@ -1,6 +1,7 @@
 // Gathers constant matrices block by block, which keeps a transposing copy within the cache.
 #include "targets/opencl/generate/Packing.h"
 
+#include "compiler/generate/PanelLayout.h"
 #include "compiler/memory/Placement.h"
 #include "targets/opencl/schedule/DeviceProfile.h"
 
@@ -24,11 +25,7 @@ HostTensor pack(const ConstantMatrices &matrices) {
   const Shape sizes = {matrices.batch, matrices.depth, matrices.columns};
   const Indices at = domainIndices(sizes);
   const ElementAddress address = addressOf(matrices.tensor, matrices.indices(at[0], at[1], at[2]));
-  const int64_t origin = address.offset.evaluate({0, 0, 0});
-  std::array<std::vector<int64_t>, 3> offsets;
-  for (size_t dim = 0; dim < offsets.size(); ++dim)
-    for (Shape point(3, 0); point[dim] < sizes[dim]; ++point[dim])
-      offsets[dim].push_back(address.offset.evaluate(point) - origin);
+  const MatrixOffsets offsets(address.offset, sizes);
 
   const HostTensor source = constantData(address.constant);
   const int64_t rowLength = roundUp(matrices.columns, vectorLanes);
@@ -36,7 +33,7 @@ HostTensor pack(const ConstantMatrices &matrices) {
       RankedTensorType::get({matrices.batch, matrices.depth, rowLength}, source.elementType()));
   auto copyAll = [&]<typename T>(T) {
     for (int64_t batch = 0; batch < matrices.batch; ++batch)
-      copyMatrix(source.values<T>().data() + origin + offsets[0][batch], offsets[1], offsets[2],
+      copyMatrix(source.values<T>().data() + offsets.batches[batch], offsets.rows, offsets.columns,
                  packed.mutableValues<T>().data() + batch * matrices.depth * rowLength, rowLength);
   };
   switch (graph::elementBytes(source.elementType())) {

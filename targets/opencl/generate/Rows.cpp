@@ -155,7 +155,7 @@ void addReduction(PlanBuilder &plan, graph::ReduceOp op, const DeviceProfile &pr
   if (length < leastSharedLength)
     return addPlain(plan, op);
   const graph::Combiner combiner = op.getCombiner();
-  const Type type = computedTypeOf(op);
+  const Type type = op.getComputedType();
   auto termAt = [&](KernelBuilder &k, const Index &row, const Index &position) {
     Indices at = delinearize(row, results);
     at.append(delinearize(position, op.getExtents()));
@@ -196,7 +196,7 @@ void addReduction(PlanBuilder &plan, graph::ReduceOp op, const DeviceProfile &pr
 void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfile &profile) {
   const Value input = op->getOperand(0);
   const ArrayRef<int64_t> shape = graph::shapeOf(input), rows = shape.drop_back();
-  const Type type = sumTypeFor(computedTypeOf(op));
+  const Type type = sumTypeFor(op.getComputedType());
   const RowShape rowShape{product(rows), shape.back(), std::abs(stridesOf(input).back()) <= 1};
   addRowKernels(plan, op, rowShape, profile, [&](KernelBuilder &k, Team &team) {
     auto indicesOf = [&](const Index &position) {

@@ -35,7 +35,7 @@ public:
   WindowKernel(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfile &profile)
       : k(plan, op, isa<graph::ConvOp>(*op) ? "depthwise" : "pool"), op(op),
         conv(dyn_cast<graph::ConvOp>(*op)), input(op->getOperand(0)), window(windowOf(op)),
-        shape(op.getTensorType().getShape()), type(sumTypeFor(computedTypeOf(op))),
+        shape(op.getTensorType().getShape()), type(sumTypeFor(op.getComputedType())),
         combiner(conv ? graph::Combiner::Sum : cast<graph::PoolOp>(*op).getCombiner()),
         last(window.sizes.size() - 1) {
     if ((type.isF32() || (conv && type.isInteger(32))) && shape.back() % vectorLanes == 0)

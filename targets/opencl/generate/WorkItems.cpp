@@ -75,11 +75,9 @@ Type sumTypeFor(Type type) {
   return isa<FloatType>(type) && !type.isF64() ? Float32Type::get(type.getContext()) : type;
 }
 
-Type computedTypeOf(graph::ProducerOp op) { return op.getElementRegion().getArgument(0).getType(); }
-
 void storeSums(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> indices, Val sums,
                Lanes lanes) {
-  const Type computed = computedTypeOf(op);
+  const Type computed = op.getComputedType();
   if (lanes.width == 0 ||
       (sums.elementType() == computed && canVectorize(op.getElementRegion(), indices)))
     return storeElements(k, op, indices, convert(sums, computed), lanes);

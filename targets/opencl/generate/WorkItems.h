@@ -45,9 +45,6 @@ Val loadInput(mlir::Operation *op, const Pointer &pointer, mlir::Type type, Lane
 /// The type in which values of `type` are summed: never a 16-bit float.
 mlir::Type sumTypeFor(mlir::Type type);
 
-/// The type of the value that the epilogue of `op` gets.
-mlir::Type computedTypeOf(graph::ProducerOp op);
-
 /// Runs the epilogue of `op` on `sums`, which have the type of `sumTypeFor`, and stores the result.
 void storeSums(KernelBuilder &k, graph::ProducerOp op, llvm::ArrayRef<Index> indices, Val sums,
                Lanes lanes = {});
