@@ -151,7 +151,7 @@ StoredTensor Decoder::tensor(StringRef bytes) {
       forEachVarint(field, [&](int64_t bits) { appendBits(typed, data.dtype, bits); });
       break;
     case 8: tensor.name = field.bytes; break;
-    case 9: data.bytes = {field.bytes, file.owner}; break;
+    case 9: data.bytes = file.part(field.bytes); break;
     case 13: tensor.external[find(field.bytes, 1).bytes.str()] = find(field.bytes, 2).bytes; break;
     case 14: isExternal = field.value == 1; break;
     }

@@ -7,6 +7,9 @@
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Process.h"
+
+#include <sys/mman.h>
 
 using namespace llvm;
 
@@ -26,7 +29,17 @@ Expected<Bytes> Bytes::ofFile(StringRef path) {
     return makeError("it is not a regular file");
   std::shared_ptr<MemoryBuffer> buffer = TRY(errorOrToExpected(
       MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false)));
-  return Bytes{buffer->getBuffer(), buffer};
+  return Bytes{buffer->getBuffer(), buffer,
+               buffer->getBufferKind() == MemoryBuffer::MemoryBuffer_MMap};
+}
+
+void Bytes::evict() const {
+  size_t page = sys::Process::getPageSizeEstimate();
+  size_t skipped = offsetToAlignedAddr(data.data(), Align(page));
+  // LLVM has a call for this, but the C library ignores the advice that it gives.
+  if (isMapped && data.size() >= skipped + page)
+    madvise(const_cast<char *>(data.data()) + skipped, alignDown(data.size() - skipped, page),
+            MADV_DONTNEED);
 }
 
 Error checkShape(ArrayRef<int64_t> shape) {

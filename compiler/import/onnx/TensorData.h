@@ -15,6 +15,12 @@ namespace castnn::onnx {
 struct Bytes {
   llvm::StringRef data;
   std::shared_ptr<const void> owner;
+  bool isMapped = false;
+
+  /// `range` lies within `data`.
+  Bytes part(llvm::StringRef range) const { return {range, owner, isMapped}; }
+  /// Gives back the pages of a mapped file that reading has brought in. They can be read again.
+  void evict() const;
 
   static Bytes own(std::string contents);
   /// Maps a regular file into memory. The error gives the cause, but not the path.

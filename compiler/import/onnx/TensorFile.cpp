@@ -70,7 +70,7 @@ Expected<TensorData> parseNpy(const Bytes &file) {
   if (tensor.dtype == DType::Undefined)
     return makeError("the NumPy type '{0}' is not supported", type.take_front(16));
   tensor.shape = TRY(parseShape(valueOf(header, "shape")));
-  tensor.bytes = {rest.drop_front(length), file.owner};
+  tensor.bytes = file.part(rest.drop_front(length));
   int64_t size = TRY(byteCount(tensor.dtype, tensor.shape));
   if (std::ssize(tensor.bytes.data) != size)
     return makeError("the file holds {0} bytes of data, but {1}{2} takes {3}",

@@ -42,7 +42,9 @@ static HostTensor hostTensorOf(const TensorData &data, RankedTensorType type) {
   }
   if (isAddrAligned(llvm::Align(ceilDiv(bitsOf(data.dtype), 8)), bytes))
     return {type, bytes, data.bytes.owner};
-  return HostTensor::copyOf(type, bytes);
+  HostTensor aligned = HostTensor::copyOf(type, bytes);
+  data.bytes.evict();
+  return aligned;
 }
 
 Expected<Tensor> TensorBuilder::constant(const TensorData &data) {

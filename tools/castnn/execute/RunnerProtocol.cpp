@@ -22,7 +22,7 @@ public:
 
   int64_t number() { return static_cast<int64_t>(extractor.getU64(cursor)); }
   double seconds() { return static_cast<double>(number()) * 1e-9; }
-  onnx::Bytes bytes() { return {extractor.getBytes(cursor, number()), file.owner}; }
+  onnx::Bytes bytes() { return file.part(extractor.getBytes(cursor, number())); }
   llvm::Error complete() { return cursor.takeError(); }
 
   onnx::TensorData tensor(onnx::DType dtype) {
