@@ -156,6 +156,10 @@ llvm::Expected<Bundle> Bundle::describe(const BundleOptions &options, llvm::Arra
     return llvm::createStringError("a bundle needs at least one plan");
   if (llvm::Error error = checkBundleName(options.name))
     return error;
+  if (sharesFunctionWithCLibrary(options.name) && options.note)
+    options.note(
+        "the C library has functions that start with " + options.name +
+        "_, and one of the bundle's may replace it in your program; --name gives another prefix");
   Bundle bundle{
       .name = options.name, .plans = plans, .inputs = plans[0].inputs, .outputs = plans[0].outputs};
   for (const Plan &plan : plans) {

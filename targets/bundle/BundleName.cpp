@@ -22,25 +22,17 @@ static bool hidesSystemHeader(llvm::StringRef name) {
   return llvm::is_contained(headers, name);
 }
 
-/// Whether a function of the bundle, such as NAME_create, would have a name that the C library or
-/// castnn's own header has taken. It would not compile, or replace the library's in the program.
+/// Whether the bundle's own sources meet another declaration of a function such as NAME_create.
 static bool hidesSystemFunction(llvm::StringRef name) {
-  static constexpr llvm::StringLiteral prefixes[] = {"aio",
-                                                     "argp",
-                                                     "castnn_model",
-                                                     "castnn_tensor",
-                                                     "castnn_variant",
-                                                     "cnd",
-                                                     "epoll",
-                                                     "gai",
-                                                     "memfd",
-                                                     "mtx",
-                                                     "posix_spawnattr",
-                                                     "sem",
-                                                     "thrd",
-                                                     "timer",
-                                                     "timerfd",
-                                                     "tss"};
+  static constexpr llvm::StringLiteral prefixes[] = {"castnn_model", "castnn_tensor",
+                                                     "castnn_variant", "memfd", "timer"};
+  return llvm::is_contained(prefixes, name);
+}
+
+bool sharesFunctionWithCLibrary(llvm::StringRef name) {
+  static constexpr llvm::StringLiteral prefixes[] = {
+      "aio", "argp", "cnd",     "epoll", "gai", "mtx", "posix_spawnattr",
+      "sem", "thrd", "timerfd", "tss"};
   return llvm::is_contained(prefixes, name) || name.starts_with("pthread_");
 }
 

@@ -44,6 +44,8 @@ llvm::Error writeBundle(const BundleOptions &options, llvm::ArrayRef<Plan> plans
 
 /// Fails unless `name` is a C identifier whose header and functions hide none of the system's.
 llvm::Error checkBundleName(llvm::StringRef name);
+/// Such a name builds, but a function like `sem_destroy` then replaces the C library's.
+bool sharesFunctionWithCLibrary(llvm::StringRef name);
 
 /// A valid name made from the model's file name.
 std::string defaultBundleName(llvm::StringRef modelPath);

@@ -101,6 +101,12 @@ def test_default_name_and_json(model, tmp_path):
     assert not list((tmp_path / "out").glob("lib*"))
 
 
+def test_a_name_that_the_c_library_uses_is_kept_with_a_note(model, tmp_path):
+    options = ["--dim", "width=4", "--name", "sem", "--emit", "source"]
+    assert "start with sem_" in castnn("compile", model, "-o", tmp_path / "out", *options).stderr
+    assert "sem_destroy" in (tmp_path / "out/sem.h").read_text()
+
+
 def test_lists_of_sizes_give_every_combination(build, model):
     bundle = build(model, NATIVE, "--dim", "batch=2,1", "--dim=width=3,5", "--const", "gain=-2")
     shapes = [variant["inputs"][0]["shape"] for variant in bundle.manifest["variants"]]

@@ -103,8 +103,7 @@ Val addProduct(Val lhs, Val rhs, Val sum) {
   return sum.builder().create<vector::FMAOp>(lhs.get(), rhs.get(), sum.get());
 }
 
-/// `values` in the lanes that are in use, and `filler` in the others.
-static Val fillUnused(Val values, Lanes lanes, Val filler) {
+Val fillUnused(Val values, Lanes lanes, Val filler) {
   if (lanes.count == lanes.width)
     return values;
   SmallVector<float> numbers(lanes.width);

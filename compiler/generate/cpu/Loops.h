@@ -57,6 +57,9 @@ void forEachVectorOf(KernelBuilder &k, const ChannelBlock &block, int64_t channe
 /// `lhs * rhs + sum` on vectors, for a sum that stays in its register throughout a loop.
 Val addProduct(Val lhs, Val rhs, Val sum);
 
+/// `values` in the lanes that are in use, and `filler`, a vector of floats, in the others.
+Val fillUnused(Val values, Lanes lanes, Val filler);
+
 Val combineLanes(graph::Combiner combiner, Val vector);
 /// Combines `size` values, which `element` gives a vector at a time, into a scalar.
 Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, llvm::ArrayRef<int64_t> outerSizes,

@@ -140,9 +140,6 @@ private:
       for (int64_t tap = 0; tap < along.window; ++tap)
         readers[output * along.stride + tap * along.dilation].emplace_back(output, tap);
     Vals weights(along.window);
-    // A run fills up a filter's last vector with copies, and an infinite one times 0 would be NaN.
-    bool hasCopies = kind == WindowKind::Dot && !window.shape.hasConstantFilter;
-    Lanes weightLanes{isa.lanes, hasCopies ? members.count : isa.lanes};
     for (const auto &[distance, outputs] : readers) {
       Index x = strip.first * along.stride + (distance - along.pad);
       if (x.max() < 0 || x.min() >= along.input)
@@ -150,8 +147,8 @@ private:
       Val input = loadInput(strip, joined(position, x), members);
       for (auto [output, tap] : outputs) {
         if (window.weights && !weights[tap])
-          weights[tap] =
-              window.weights(firstTap + tap, strip.channel, members.first).loadVector(weightLanes);
+          weights[tap] = window.weights(firstTap + tap, strip.channel, members.first)
+                             .loadVector(Lanes::full(isa.lanes));
         totals[output] = window.weights ? addProduct(input, weights[tap], totals[output])
                                         : combine(window.combiner, totals[output], input);
       }

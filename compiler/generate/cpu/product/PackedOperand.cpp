@@ -63,8 +63,10 @@ static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value ten
         Val values =
             k.at(tensor, source(item / layout.panels(), depth, first + column + lanes.index()))
                 .load(lanes);
+        Val zeros = k.floating(0, VectorType::get(isa.lanes, k.f32()));
         (packed + ((item * layout.depth + depth) * layout.width + column))
-            .storeVector(values, Lanes::full(isa.lanes));
+            .storeVector(fillUnused(broadcast(values, isa.lanes), lanes, zeros),
+                         Lanes::full(isa.lanes));
       }
     });
   };
