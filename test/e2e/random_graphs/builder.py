@@ -9,7 +9,7 @@ import itertools
 import math
 
 import numpy as np
-from onnx import helper
+from onnx import TensorProto, helper
 
 from harness.compare import reference_session
 
@@ -194,6 +194,10 @@ class Builder:
         require(op_type != "ReduceMean" or self.values[inputs[0]].size)
         # With 11 bits, rounding would too often decide the side of a jump.
         require(self.precision != np.float16 or op_type not in JUMPS.split())
+        # What should be exactly 0 may be a speck of rounding in the reference, as it is in the twin.
+        if op_type == "Sign" or attributes.get("to") == TensorProto.BOOL:
+            size = np.abs(self.values[inputs[0]])
+            require(not np.any((size > 0) & (size < MAX_DRIFT[np.float32])))
         outputs = [next(self.names) for _ in range(count)]
         return helper.make_node(op_type, inputs, outputs, f"{op_type}_{outputs[0]}", **attributes)
 
