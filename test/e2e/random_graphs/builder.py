@@ -194,7 +194,7 @@ class Builder:
         require(op_type != "ReduceMean" or self.values[inputs[0]].size)
         # With 11 bits, rounding would too often decide the side of a jump.
         require(self.precision != np.float16 or op_type not in JUMPS.split())
-        # What should be exactly 0 may be a speck of rounding in the reference, as it is in the twin.
+        # What should be exactly 0 may be a speck of rounding in the reference and in its twin.
         if op_type == "Sign" or attributes.get("to") == TensorProto.BOOL:
             size = np.abs(self.values[inputs[0]])
             require(not np.any((size > 0) & (size < MAX_DRIFT[np.float32])))
