@@ -61,14 +61,27 @@ static int64_t vectorBytesIn(Operation *root) {
   return bytes;
 }
 
-/// Unoptimised, a kernel takes about three times the bytes of its vectors from the stack. Loops
-/// with frames of their own take turns at that space.
-bool CpuPrinter::wantsOwnFrame(Operation *loop) {
-  constexpr int64_t smallKernel = 32 << 10;
-  constexpr int64_t smallPart = 4 << 10;
-  int64_t own = vectorBytesIn(loop);
-  return own > smallPart && vectorBytesIn(loop->getParentOp()) - own > smallPart &&
-         vectorBytesIn(loop->getParentOfType<func::FuncOp>()) > smallKernel;
+/// Unoptimised, a kernel takes up to five times the bytes of its vectors from the stack. Frames
+/// take turns at that space.
+SmallVector<CpuPrinter::OpRange> CpuPrinter::framesOf(Block &block) {
+  constexpr int64_t bytesOfSmallKernel = 24 << 10;
+  constexpr int64_t bytesPerFrame = 12 << 10;
+  SmallVector<OpRange> frames;
+  Block::iterator first = block.begin();
+  int64_t bytes = 0;
+  for (Operation &op : block.without_terminator()) {
+    int64_t own = vectorBytesIn(&op);
+    if (bytes > 0 && own > 0 && bytes + own > bytesPerFrame) {
+      frames.emplace_back(std::exchange(first, op.getIterator()), op.getIterator());
+      bytes = 0;
+    }
+    bytes += own;
+  }
+  if (frames.empty() ||
+      vectorBytesIn(block.front().getParentOfType<func::FuncOp>()) <= bytesOfSmallKernel)
+    return {};
+  frames.emplace_back(first, block.getTerminator()->getIterator());
+  return frames;
 }
 
 std::string CpuPrinter::scalarType(Type type, bool isUnsigned) {

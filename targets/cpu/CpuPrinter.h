@@ -19,7 +19,7 @@ protected:
   Expression bitcastScalar(const Expression &value, mlir::Type from, mlir::Type to) override;
   std::optional<Expression> targetExpression(mlir::Operation *op) override;
   bool printTargetStatement(mlir::Operation *) override { return false; }
-  bool wantsOwnFrame(mlir::Operation *loop) override;
+  llvm::SmallVector<OpRange> framesOf(mlir::Block &block) override;
 
 private:
   std::optional<Expression> vectorMovement(mlir::Operation *op);

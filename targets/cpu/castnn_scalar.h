@@ -16,7 +16,7 @@
 #define CASTNN_INLINE [[maybe_unused]] static inline
 #endif
 
-// At -O0 Clang gives each value of a function its own stack slot. The large loops of a large kernel
+// At -O0 Clang gives each value of a function its own stack slot. The parts of a large kernel
 // then become functions, so that a run still fits a small stack.
 #if defined(__clang__) && !defined(__OPTIMIZE__)
 #define CASTNN_BEGIN_FRAME [&]() CASTNN_TARGET {

@@ -15,6 +15,7 @@ namespace castnn {
 
 FailureOr<std::string> CPrinter::print(func::FuncOp kernel, StringRef symbol) {
   variables.emplace(kernel);
+  declaredAhead.clear();
   failed = false;
   printPrologue(kernel, symbol);
   printBlock(kernel.front());
@@ -64,6 +65,8 @@ std::string CPrinter::typeOf(Value value) {
 }
 
 std::string CPrinter::declare(Value value, bool isConst) {
+  if (declaredAhead.contains(value))
+    return variables->nameOf(value);
   bool spellsConst = isConst && !isa<MemRefType>(value.getType());
   return (spellsConst ? "const " : "") + typeOf(value) + variables->nameOf(value);
 }
@@ -95,9 +98,37 @@ Expression CPrinter::addressOf(Value base, Value index) {
 }
 
 void CPrinter::printBlock(Block &block) {
-  for (Operation &op : block.without_terminator())
+  SmallVector<OpRange> frames = framesOf(block);
+  if (frames.empty())
+    printStatements(block.without_terminator());
+  for (OpRange ops : frames)
+    printFrame(ops);
+}
+
+void CPrinter::printStatements(OpRange ops) {
+  for (Operation &op : ops)
     if (!variables->isInline(&op) && !printTargetStatement(&op))
       printStatement(&op);
+}
+
+void CPrinter::printFrame(OpRange ops) {
+  for (Value value : variables->outliving(ops)) {
+    printDeclaration(value);
+    declaredAhead.insert(value);
+  }
+  line("CASTNN_BEGIN_FRAME");
+  printStatements(ops);
+  line("CASTNN_END_FRAME");
+}
+
+void CPrinter::printDeclaration(Value value) {
+  if (declaredAhead.contains(value))
+    return;
+  auto array = value.getDefiningOp<memref::AllocaOp>();
+  if (!array)
+    return line(declare(value) + ";");
+  line(memoryQualifier(array) + storageType(array.getType().getElementType()) + " " +
+       variables->nameOf(array) + "[" + Twine(array.getType().getNumElements()) + "];");
 }
 
 void CPrinter::printStatement(Operation *op) {
@@ -105,10 +136,7 @@ void CPrinter::printStatement(Operation *op) {
       .Case([&](scf::ForOp) { printFor(op); })
       .Case([&](scf::IfOp) { printIf(op); })
       .Case([&](scf::WhileOp) { printWhile(op); })
-      .Case([&](memref::AllocaOp array) {
-        line(memoryQualifier(array) + storageType(array.getType().getElementType()) + " " +
-             variables->nameOf(array) + "[" + Twine(array.getType().getNumElements()) + "];");
-      })
+      .Case([&](memref::AllocaOp array) { printDeclaration(array); })
       .Case([&](memref::StoreOp store) {
         line(postfix(spell(store.getMemRef()), "[" + spell(store.getIndices()[0]).text + "]").text +
              " = " + spell(store.getValue()).text + ";");
@@ -154,22 +182,17 @@ void CPrinter::printFor(Operation *op) {
   std::string step = matchPattern(loop.getStep(), m_One())
                          ? "++" + counter.text
                          : counter.text + " += " + spell(loop.getStep()).text;
-  bool hasFrame = wantsOwnFrame(op);
-  if (hasFrame)
-    line("CASTNN_BEGIN_FRAME");
   line("for (" + start + "; " + infix(counter, "<", spell(loop.getUpperBound())).text + "; " +
        step + ") {");
   printBlock(*loop.getBody());
   assignAll(loop.getRegionIterArgs(), loop.getYieldedValues());
   line("}");
-  if (hasFrame)
-    line("CASTNN_END_FRAME");
 }
 
 void CPrinter::printIf(Operation *op) {
   auto branch = cast<scf::IfOp>(op);
   for (Value result : branch.getResults())
-    line(declare(result) + ";");
+    printDeclaration(result);
   auto printSide = [&](Block *side) {
     printBlock(*side);
     assignAll(branch.getResults(), side->getTerminator()->getOperands());
@@ -189,7 +212,7 @@ void CPrinter::printWhile(Operation *op) {
   for (auto [carried, initial] : llvm::zip_equal(loop.getBeforeArguments(), loop.getInits()))
     startVariable(carried, initial);
   for (Value passed : loop.getAfterArguments())
-    line(declare(passed) + ";");
+    printDeclaration(passed);
   line("for (;;) {");
   printBlock(*loop.getBeforeBody());
   assignAll(loop.getAfterArguments(), loop.getConditionOp().getArgs());

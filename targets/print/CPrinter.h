@@ -18,6 +18,8 @@ public:
   mlir::FailureOr<std::string> print(mlir::func::FuncOp kernel, llvm::StringRef symbol);
 
 protected:
+  using OpRange = llvm::iterator_range<mlir::Block::iterator>;
+
   /// Prints up to the kernel's opening brace, and any lines that give its arguments their names.
   virtual void printPrologue(mlir::func::FuncOp kernel, llvm::StringRef symbol) = 0;
   /// The type of a scalar in a variable. A 16-bit float is held as its bits.
@@ -33,8 +35,9 @@ protected:
   /// `castnn_to_f16`, `castnn_from_bf16` and `castnn_to_bf16`.
   virtual std::optional<Expression> targetExpression(mlir::Operation *op) = 0;
   virtual bool printTargetStatement(mlir::Operation *op) = 0;
-  /// Whether to print `loop` between CASTNN_BEGIN_FRAME and CASTNN_END_FRAME.
-  virtual bool wantsOwnFrame(mlir::Operation * /*loop*/) { return false; }
+  /// Cuts `block` into runs of operations, each printed between CASTNN_BEGIN_FRAME and
+  /// CASTNN_END_FRAME; or into none.
+  virtual llvm::SmallVector<OpRange> framesOf(mlir::Block & /*block*/) { return {}; }
 
   /// Adds a line. One that ends in an opening brace indents those up to the closing one.
   void line(const llvm::Twine &text);
@@ -44,7 +47,8 @@ protected:
   /// `base + index`.
   Expression addressOf(mlir::Value base, mlir::Value index);
   Expression literal(mlir::TypedAttr value);
-  /// Gives `value` its variable, and returns the declaration: type and name.
+  /// Gives `value` its variable, and returns the declaration: type and name. For one that was
+  /// declared ahead of its frame, that is the name alone.
   std::string declare(mlir::Value value, bool isConst = false);
   /// The type of an element in memory, where a bool is a byte.
   std::string storageType(mlir::Type element);
@@ -57,7 +61,11 @@ protected:
 private:
   // Statements: CPrinter.cpp
   void printBlock(mlir::Block &block);
+  void printStatements(OpRange ops);
+  void printFrame(OpRange ops);
   void printStatement(mlir::Operation *op);
+  /// Declares the variable or the array of `value`, unless that is done, and gives it no value.
+  void printDeclaration(mlir::Value value);
   void printFor(mlir::Operation *op);
   void printIf(mlir::Operation *op);
   void printWhile(mlir::Operation *op);
@@ -76,6 +84,7 @@ private:
   Expression castTo(mlir::Type type, const Expression &value);
 
   std::optional<Variables> variables;
+  llvm::DenseSet<mlir::Value> declaredAhead;
   std::string text;
   size_t depth = 0;
   bool failed = false;

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 
@@ -118,6 +119,25 @@ Value Variables::holderOf(Value value) const {
 
 bool Variables::areSame(Value first, Value second) const {
   return holderOf(first) == holderOf(second);
+}
+
+/// An inline operation reads its operands wherever its own result is read.
+bool Variables::isReadAfter(Value value, Operation *last) const {
+  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+    return isInline(user) ? isReadAfter(user->getResult(0), last)
+                          : last->isBeforeInBlock(last->getBlock()->findAncestorOpInBlock(*user));
+  });
+}
+
+SmallVector<Value> Variables::outliving(llvm::iterator_range<Block::iterator> ops) const {
+  Operation *last = &*std::prev(ops.end());
+  llvm::SmallSetVector<Value, 8> found;
+  for (Operation &op : ops)
+    for (Value result : op.getResults())
+      // A variable gets its name when it is declared.
+      if (!isInline(&op) && !names.contains(holderOf(result)) && isReadAfter(result, last))
+        found.insert(holderOf(result));
+  return llvm::to_vector(found);
 }
 
 std::string Variables::freshName(StringRef stem) {

@@ -18,6 +18,9 @@ public:
   /// Whether `value` is held by the variable of a value that comes before it.
   bool isShared(mlir::Value value) const { return holders.contains(value); }
   bool areSame(mlir::Value first, mlir::Value second) const;
+  /// The variables that `ops`, the next to be printed, would declare and that later statements of
+  /// their block read. Each is given as its first value.
+  llvm::SmallVector<mlir::Value> outliving(llvm::iterator_range<mlir::Block::iterator> ops) const;
 
   const std::string &nameOf(mlir::Value value);
   std::string freshName(llvm::StringRef stem);
@@ -25,6 +28,7 @@ public:
 private:
   void shareAccumulators(mlir::Operation *loop);
   void chooseInlineOps(mlir::Block &block);
+  bool isReadAfter(mlir::Value value, mlir::Operation *last) const;
   mlir::Value holderOf(mlir::Value value) const;
 
   llvm::DenseSet<mlir::Operation *> inlineOps;

@@ -43,7 +43,10 @@ def test_neighbouring_layers_whose_weights_each_run_packs(build):
 @pytest.mark.skipif("x86-avx512" not in TARGETS, reason="only wide vectors make frames this large")
 def test_long_kernels_fit_a_small_stack_under_clang(build):
     g = Graph()
-    g.output(g.Conv(g.input([1, 9, 37, 56]), g.normal(8, 9, 3, 3), g.normal(8), pads=[1] * 4))
+    # Less than a vector of channels; one and a tail; a loop of them and a tail.
+    for channels in (9, 17, 67):
+        x = g.input([1, channels, 37, 56])
+        g.output(g.Conv(x, g.normal(8, channels, 3, 3), g.normal(8), pads=[1] * 4))
     window = {"kernel_shape": [6, 36], "pads": [3, 18, 5, 35], "strides": [2, 2]}
     g.output(g.AveragePool(g.input([1, 40, 7, 56]), count_include_pad=1, **window))
     bundle = build(g, builds.quick(TARGETS["x86-avx512"]), "--conv-algorithm", "winograd-f6x3")
