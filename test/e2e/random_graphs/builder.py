@@ -211,18 +211,36 @@ class Builder:
         feed = case.feed
         try:
             session = reference_session(case.model())
-            return session.run(None, feed), session.run(None, {n: self.twins[n] for n in feed})
+            values, twins = session.run(None, feed), session.run(None, self._twins_of(feed))
         except Exception as error:  # ONNX Runtime's errors have no common class
             raise Rejected from error
+        # A value next to a jump passes it only if its noise has the right sign, so both are tried.
+        if node.op_type in JUMPS.split():
+            mirrored = session.run(None, self._twins_of(feed, mirrored=True))
+            for value, twin in zip(values, mirrored, strict=True):
+                self._require_near(value, twin)
+        return values, twins
 
-    def _with_noise(self, value, twin):
-        require(value.size <= self.max_elements and value.shape == twin.shape)
+    def _twins_of(self, feed, mirrored=False):
+        twins = {name: self.twins[name] for name in feed}
+        for name, value in feed.items():
+            if mirrored and value.dtype.kind == "f" and twins[name] is not value:
+                twins[name] = np.asarray(2 * value - twins[name], value.dtype)
+        return twins
+
+    def _require_near(self, value, twin):
+        require(value.shape == twin.shape)
         if value.dtype.kind != "f" or value.size == 0:
             require(np.array_equal(value, twin))
+        else:
+            require(np.all(np.abs(twin - value) <= MAX_DRIFT[self.precision] * magnitude(value)))
+
+    def _with_noise(self, value, twin):
+        require(value.size <= self.max_elements)
+        is_real = value.dtype.kind == "f" and value.size > 0
+        require(not is_real or np.all(np.abs(value) < MAX_MAGNITUDE))
+        self._require_near(value, twin)
+        if not is_real:
             return twin
-        require(np.all(np.abs(value) < MAX_MAGNITUDE))
-        scale = magnitude(value)
-        require(np.all(np.abs(twin - value) <= MAX_DRIFT[self.precision] * scale))
-        return np.asarray(
-            twin + NOISE[self.precision] * scale * self.normal(value.shape), value.dtype
-        )
+        noise = NOISE[self.precision] * magnitude(value) * self.normal(value.shape)
+        return np.asarray(twin + noise, value.dtype)

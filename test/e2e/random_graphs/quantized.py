@@ -212,6 +212,7 @@ def quantized_layers(g):
     made = [quantized_input(g, shape)]
     for _ in range(g.between(1, 4)):
         x = made[-1]
+        require(g.values[x.name].size)  # weights are scaled by its spread
         product = conv if len(g.shape(x.name)) == 4 else dense
         steps = [product, product, product, function, rearrange, lambda g, x: combine(g, x, made)]
         made.append(g.choose(steps)(g, x))
