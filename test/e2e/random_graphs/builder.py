@@ -190,8 +190,9 @@ class Builder:
 
     def _make_node(self, op_type, count, operands, attributes):
         inputs = [self._operand(operand) for operand in operands]
-        # The standard leaves the mean of nothing undefined.
-        require(op_type != "ReduceMean" or self.values[inputs[0]].size)
+        # The standard leaves the mean of nothing undefined, and ONNX Runtime may crash on it.
+        takes_mean = op_type in ("ReduceMean", "InstanceNormalization")
+        require(not takes_mean or self.values[inputs[0]].size)
         # With 11 bits, rounding would too often decide the side of a jump.
         require(self.precision != np.float16 or op_type not in JUMPS.split())
         # What should be exactly 0 may be a speck of rounding in the reference and in its twin.
