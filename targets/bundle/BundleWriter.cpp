@@ -150,6 +150,9 @@ llvm::Error writeBundle(const BundleOptions &options, llvm::ArrayRef<Plan> plans
   if (llvm::Error error =
           staging.write(bundle->name + ".json", [&](llvm::raw_ostream &os) { os << manifest; }))
     return error;
+  if (options.beforePublishing)
+    if (llvm::Error error = options.beforePublishing())
+      return error;
   return staging.publish(bundle->name);
 }
 

@@ -35,6 +35,8 @@ struct BundleOptions {
   Precision precision = Precision::Fp32;
   /// Receives remarks for the user.
   std::function<void(llvm::StringRef)> note;
+  /// Runs when the bundle is ready to replace the previous one, which an error leaves in place.
+  std::function<llvm::Error()> beforePublishing;
 };
 
 /// `plans` come target by target, in order of preference, and each target has the same sets of

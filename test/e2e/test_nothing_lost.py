@@ -96,7 +96,7 @@ def test_a_hangup_that_nohup_ignores(folder):
     assert "it went on" in call("nohup", *folder.command("--cxx", compiler), status=1).stderr
 
 
-@pytest.mark.parametrize("depfile", ["missing/net.d", "out", "1.onnx"])
+@pytest.mark.parametrize("depfile", ["missing/net.d", "out", "1.onnx", "/dev/full"])
 def test_a_depfile_that_cannot_be_written(folder, depfile):
     call(*folder.command("--emit=source", "--depfile", folder.root / depfile), status=1)
     assert contents(folder.out) == folder.old

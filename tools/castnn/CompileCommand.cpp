@@ -67,10 +67,18 @@ class CompileCommand : public Subcommand {
       options.report = withoutMessages(Message::Progress, options.report);
       return compileAndReport(options);
     }
-    if (!depfileNeedsBundleFolder())
-      TRY(checkOutputFile(depfile, options));
-    TRY(compileAndReport(options));
+    TRY(depfile.empty() ? compileAndReport(options) : compileWithDepfile(options));
     return report(options);
+  }
+
+  Error compileWithDepfile(CompileOptions options) const {
+    if (depfileNeedsBundleFolder()) {
+      TRY(compileAndReport(options));
+      return writeDepfile(options);
+    }
+    TRY(checkOutputFile(depfile, options));
+    options.bundle.beforePublishing = [&] { return writeDepfile(options); };
+    return compileAndReport(options);
   }
 
   /// Whether the depfile's folder is missing now, but will be made for the bundle.
@@ -84,7 +92,9 @@ class CompileCommand : public Subcommand {
     return !llvm::sys::fs::exists(parent) && tidy(folder).starts_with(parent);
   }
 
-  Error writeDepfile(const std::string &stem, llvm::ArrayRef<std::string> files) const {
+  Error writeDepfile(const CompileOptions &options) const {
+    const std::vector<std::string> files = TRY(filesRead(options));
+    const std::string &stem = options.bundle.name;
     const std::string product =
         emit == BundleOptions::Emit::Library ? "lib" + stem + ".a" : stem + ".h";
     return writeFile(depfile, [&](llvm::raw_ostream &out) {
@@ -98,13 +108,8 @@ class CompileCommand : public Subcommand {
   Error report(const CompileOptions &options) const {
     const std::string &stem = options.bundle.name;
     std::string manifestPath = folder + "/" + stem + ".json";
-    std::vector<std::string> files;
-    if (json || !depfile.empty())
-      files = TRY(filesRead(options));
-    if (!depfile.empty())
-      TRY(writeDepfile(stem, files));
-
     if (json) {
+      const std::vector<std::string> files = TRY(filesRead(options));
       printJson(llvm::json::Object{{"manifest", jsonText(absolutePath(manifestPath))},
                                    {"depends_on", jsonTexts(files)}});
     } else if (llvm::outs().is_displayed()) {
