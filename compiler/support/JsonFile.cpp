@@ -1,6 +1,8 @@
 // Parses JSON within a limit on nesting.
 #include "compiler/support/JsonFile.h"
 
+#include <cmath>
+
 namespace castnn {
 
 /// LLVM's parser recurses once for each level, so a file of brackets would overflow the stack.
@@ -22,6 +24,19 @@ static bool nestsTooDeeply(llvm::StringRef text) {
   return depth > maxDepth;
 }
 
+/// LLVM takes the double 2^63 for an `int64_t`, which it overflows. The next double is refused.
+static void moveOffIntegerLimit(llvm::json::Value &value) {
+  constexpr double limit = 0x1p63;
+  if (llvm::json::Object *object = value.getAsObject()) {
+    for (auto &[key, member] : *object)
+      moveOffIntegerLimit(member);
+  } else if (llvm::json::Array *array = value.getAsArray()) {
+    llvm::for_each(*array, moveOffIntegerLimit);
+  } else if (value.getAsNumber() == limit && !value.getAsUINT64()) {
+    value = std::nextafter(limit, 2 * limit);
+  }
+}
+
 llvm::Expected<llvm::json::Object> parseJsonObject(llvm::StringRef text) {
   text.consume_front("\xEF\xBB\xBF");
   if (nestsTooDeeply(text))
@@ -29,6 +44,7 @@ llvm::Expected<llvm::json::Object> parseJsonObject(llvm::StringRef text) {
   llvm::Expected<llvm::json::Value> value = llvm::json::parse(text);
   if (!value)
     return llvm::createStringError("not valid JSON: " + llvm::toString(value.takeError()));
+  moveOffIntegerLimit(*value);
   if (llvm::json::Object *object = value->getAsObject())
     return std::move(*object);
   return llvm::createStringError("expected a JSON object");

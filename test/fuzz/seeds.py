@@ -77,7 +77,7 @@ def tensors(stride):
 def profiles(stride):
     sizes = ["max_group_size", "local_bytes", "max_buffer_bytes", "registers", "compute_units"]
     speeds = ["lanes_per_unit", "clock_mhz", "memory_gb_per_second"]
-    for number in [0, 256, 2**63 - 1]:
+    for number in [0, 256, 2**63 - 1, 2.0**63]:
         profile = {"format": 1, "name": "a \u00e9"} | dict.fromkeys(sizes + speeds, number)
         yield json.dumps(profile).encode()
         yield json.dumps({"opencl": [{"default": True, "profile": profile}]}).encode("utf-8-sig")
