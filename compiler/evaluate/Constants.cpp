@@ -1,12 +1,8 @@
-// Converts tensors in memory to and from constants, and keeps the blobs of the large ones.
-#include "compiler/evaluate/HostTensor.h"
+// Converts tensors in memory to and from constants.
+#include "compiler/evaluate/Blobs.h"
 #include "compiler/evaluate/NarrowData.h"
 
-#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -22,6 +18,9 @@ HostTensor constantData(ElementsAttr value) {
   auto type = cast<RankedTensorType>(value.getType());
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
     ArrayRef<char> bytes = resource.getData();
+    // Going on would give a bundle with wrong weights.
+    if (resource.getRawHandle().getBlob() && bytes.empty() && tensorBytes(type) > 0)
+      llvm::report_fatal_error("a weight was read after it was released");
     // IR that was printed without its blobs has none; passes can still run on it.
     if (std::ssize(bytes) != tensorBytes(type))
       return HostTensor::zeros(type);
@@ -40,36 +39,6 @@ HostTensor constantData(ElementsAttr value) {
   return tensor;
 }
 
-static DialectResourceBlobManager &blobManager(MLIRContext *context) {
-  return DenseResourceElementsHandle::getManagerInterface(context).getBlobManager();
-}
-
-static AsmResourceBlob toBlob(const HostTensor &tensor) {
-  HostTensor owned =
-      tensor.isBorrowed() ? HostTensor::copyOf(tensor.type(), tensor.bytes().data()) : tensor;
-  return UnmanagedAsmResourceBlob::allocateWithAlign(
-      owned.bytes(), elementBytes(tensor.elementType()),
-      [owned](void *, size_t, size_t) mutable { owned = {}; });
-}
-
-/// Blobs are named by their contents, so that a weight which many layers or many variants pack
-/// alike takes memory once.
-static DenseResourceElementsHandle internBlob(const HostTensor &tensor) {
-  MLIRContext *context = tensor.type().getContext();
-  DialectResourceBlobManager &manager = blobManager(context);
-  StringRef bytes = llvm::toStringRef(tensor.bytes());
-  std::string name = llvm::formatv("weight{0}_{1:x-}", elementBytes(tensor.elementType()),
-                                   llvm::xxh3_64bits(bytes));
-  DialectResourceBlobManager::BlobEntry *entry = manager.lookup(name);
-  // One that was released is empty.
-  StringRef held = entry && entry->getBlob() ? llvm::toStringRef(entry->getBlob()->getData()) : "";
-  if (entry && held.empty())
-    entry->setBlob(toBlob(tensor));
-  else if (held != bytes)
-    entry = &manager.insert(name, toBlob(tensor));
-  return {entry, context->getLoadedDialect<BuiltinDialect>()};
-}
-
 ElementsAttr toAttribute(const HostTensor &tensor) {
   if (tensor.size() <= denseLimit) {
     if (tensor.elementType().isInteger(1))
@@ -82,38 +51,5 @@ ElementsAttr toAttribute(const HostTensor &tensor) {
 ConstantOp createConstant(OpBuilder &ir, Location location, const HostTensor &tensor) {
   return ConstantOp::create(ir, location, tensor.type(), toAttribute(tensor));
 }
-
-/// The blobs that have not been released.
-static llvm::StringSet<> heldBlobs(MLIRContext *context) {
-  llvm::StringSet<> keys;
-  blobManager(context).getBlobMap([&](const auto &blobs) {
-    for (const auto &[key, entry] : blobs)
-      if (entry.getBlob() && !entry.getBlob()->getData().empty())
-        keys.insert(key);
-  });
-  return keys;
-}
-
-static void releaseBlobs(ArrayRef<Operation *> roots, llvm::StringSet<> kept) {
-  for (Operation *root : roots)
-    root->walk([&](ConstantOp constant) {
-      constant.getValue().walk(
-          [&](DenseResourceElementsAttr blob) { kept.insert(blob.getRawHandle().getKey()); });
-    });
-  MLIRContext *context = roots.front()->getContext();
-  llvm::StringSet<> held = heldBlobs(context);
-  for (StringRef key : held.keys())
-    if (!kept.contains(key))
-      blobManager(context).update(key, AsmResourceBlob());
-}
-
-void releaseUnusedBlobs(ArrayRef<Operation *> roots) {
-  if (!roots.empty())
-    releaseBlobs(roots, {});
-}
-
-NewBlobs::NewBlobs(Operation *model) : model(model), earlier(heldBlobs(model->getContext())) {}
-
-void NewBlobs::releaseUnused() { releaseBlobs(model, earlier); }
 
 } // namespace castnn

@@ -4,7 +4,6 @@
 #include "dialects/graph/GraphOps.h"
 
 #include "mlir/IR/Builders.h"
-#include "llvm/ADT/StringSet.h"
 
 #include <memory>
 
@@ -74,20 +73,5 @@ inline HostTensor constantData(graph::ConstantOp constant) {
 mlir::ElementsAttr toAttribute(const HostTensor &tensor);
 graph::ConstantOp createConstant(mlir::OpBuilder &ir, mlir::Location location,
                                  const HostTensor &tensor);
-
-/// Frees every blob of the context that no constant within `roots` uses.
-void releaseUnusedBlobs(llvm::ArrayRef<mlir::Operation *> roots);
-
-/// Frees blobs for a pass, which sees only one of the models that share the context's blobs.
-class NewBlobs {
-public:
-  explicit NewBlobs(mlir::Operation *model);
-  /// Frees those that were made since construction, and that the model no longer uses.
-  void releaseUnused();
-
-private:
-  mlir::Operation *model;
-  llvm::StringSet<> earlier;
-};
 
 } // namespace castnn

@@ -1,5 +1,6 @@
 // Folds the start of a product's epilogue, as far as it is `x * scale + shift` with constants for
 // each output channel, into the weights and one bias. BatchNormalization is the usual case.
+#include "compiler/evaluate/Blobs.h"
 #include "compiler/evaluate/NarrowData.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
@@ -170,7 +171,8 @@ static void foldAffine(ProducerOp op, OpOperand &weights, size_t channelDim) {
 }
 
 void foldAffineEpilogues(func::FuncOp model) {
-  forEachOp(model.getBody(), [](Operation *op) {
+  forEachOp(model.getBody(), [&](Operation *op) {
+    BlobScope::releaseNowAndThen(model);
     if (auto conv = dyn_cast<ConvOp>(op))
       foldAffine(conv, conv.getFilterMutable(), 0);
     else if (auto matmul = dyn_cast<MatMulOp>(op))

@@ -1,4 +1,5 @@
 // Replaces ops on constants with their results, and removes ops that move or compute nothing.
+#include "compiler/evaluate/Blobs.h"
 #include "compiler/evaluate/Evaluator.h"
 #include "compiler/evaluate/Expand.h"
 #include "compiler/passes/Optimizations.h"
@@ -62,29 +63,23 @@ static bool isWorthFolding(Operation *op) {
          (resultBytes <= maxWeightGrowth * sourceBytes && feedsOnlyProducts(op->getResult(0)));
 }
 
-/// Gives the bytes of the new constants. An op whose guard fails stays, so that the model reports
-/// it when it runs.
-static int64_t foldOp(Operation *op) {
+/// An op whose guard fails stays, so that the model reports it when it runs.
+static void foldOp(Operation *op) {
   if (!isWorthFolding(op))
-    return 0;
+    return;
   Evaluator evaluator;
   SmallVector<HostTensor> results;
   for (Value result : op->getResults()) {
     if (llvm::Error error = evaluator.evaluate(result).moveInto(results.emplace_back())) {
       llvm::consumeError(std::move(error));
-      return 0;
+      return;
     }
   }
   OpBuilder ir(op);
-  int64_t bytes = 0;
-  for (auto [result, elements] : llvm::zip_equal(op->getResults(), results)) {
-    if (result.use_empty())
-      continue;
-    result.replaceAllUsesWith(createConstant(ir, op->getLoc(), elements));
-    bytes += tensorBytes(elements.type());
-  }
+  for (auto [result, elements] : llvm::zip_equal(op->getResults(), results))
+    if (!result.use_empty())
+      result.replaceAllUsesWith(createConstant(ir, op->getLoc(), elements));
   eraseOp(op);
-  return bytes;
 }
 
 static void replaceEmptyResults(Operation *op) {
@@ -193,17 +188,10 @@ static Operation *simplify(Operation *op) {
 }
 
 void foldConstants(func::FuncOp model) {
-  // Each step of a chain on a weight leaves the step before unused.
-  constexpr int64_t bytesBetweenReleases = 32 * 1024 * 1024;
-  NewBlobs blobs(model);
-  int64_t bytes = 0;
   forEachOp(model.getBody(), [&](Operation *op) {
+    BlobScope::releaseNowAndThen(model);
     if (Operation *left = simplify(op))
-      bytes += foldOp(left);
-    if (bytes >= bytesBetweenReleases) {
-      blobs.releaseUnused();
-      bytes = 0;
-    }
+      foldOp(left);
   });
 }
 

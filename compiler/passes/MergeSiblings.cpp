@@ -1,5 +1,6 @@
 // Makes one product of several that apply constant weights to the same input, such as attention's
 // queries, keys and values or a detector's heads. The input is then read once, and tiles are full.
+#include "compiler/evaluate/Blobs.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -154,10 +155,12 @@ void mergeSiblings(func::FuncOp model) {
         llvm::find_if(groups, [&](auto &members) { return canMerge(members.front(), *sibling); });
     (group == groups.end() ? groups.emplace_back() : *group).push_back(*sibling);
   });
-  for (auto &groups : llvm::make_second_range(families))
+  for (auto &groups : llvm::make_second_range(families)) {
+    BlobScope::releaseNowAndThen(model);
     for (MutableArrayRef<Sibling> group : groups)
       if (group.size() > 1)
         merge(group);
+  }
 }
 
 } // namespace castnn

@@ -1,4 +1,5 @@
 // Where a constant and an activation are stored in different orders, permutes the constant.
+#include "compiler/evaluate/Blobs.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -147,7 +148,8 @@ static void alignReads(ProducerOp op) {
 }
 
 void reorderWeights(func::FuncOp model) {
-  forEachOp(model.getBody(), [](Operation *op) {
+  forEachOp(model.getBody(), [&](Operation *op) {
+    BlobScope::releaseNowAndThen(model);
     if (!bypassViews(op) || !isa<ProducerOp>(op))
       return;
     auto producer = cast<ProducerOp>(op);

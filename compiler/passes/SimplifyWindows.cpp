@@ -1,4 +1,5 @@
 // Convolutions and pools whose windows have less to do than they seem to.
+#include "compiler/evaluate/Blobs.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -83,7 +84,8 @@ static void convertToMap(PoolOp pool) {
 }
 
 void simplifyWindows(func::FuncOp model) {
-  forEachOp(model.getBody(), [](Operation *op) {
+  forEachOp(model.getBody(), [&](Operation *op) {
+    BlobScope::releaseNowAndThen(model);
     if (!isa<ConvOp, PoolOp>(op) || elementCount(op->getResult(0)) == 0)
       return;
     if (auto pool = dyn_cast<PoolOp>(op))

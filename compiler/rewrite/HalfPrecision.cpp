@@ -1,6 +1,7 @@
 // Changes the element types of tensors in place, and adds the conversions that this takes.
 #include "compiler/rewrite/HalfPrecision.h"
 
+#include "compiler/evaluate/Blobs.h"
 #include "compiler/evaluate/Expand.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -103,8 +104,10 @@ void roundWeights(func::FuncOp model, Type half) {
     if (constant.getType().getElementType().isF32() && !narrowAttrOf(constant))
       constants.push_back(constant);
   });
-  for (ConstantOp constant : constants)
+  for (ConstantOp constant : constants) {
     roundConstant(constant, half);
+    BlobScope::releaseNowAndThen(model);
+  }
 }
 
 using Stance = function_ref<HalfOperand(OpOperand &)>;

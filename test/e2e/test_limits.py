@@ -113,13 +113,13 @@ PAST_A_LIMIT = {
 }
 
 
-def compile_capped(model, folder, status, caps=CAPS):
+def compile_capped(model, folder, status, caps=CAPS, flags=()):
     file = folder / ("model.onnxtxt" if isinstance(model, str) else "model.onnx")
     if isinstance(model, onnx.ModelProto):
         model = model.SerializeToString()
     file.write_bytes(model.encode() if isinstance(model, str) else model)
     command = [CASTNN, "compile", file, "-o", folder / "net", "--emit", "source"]
-    return call(*caps, *command, status=status).stderr
+    return call(*caps, *command, *flags, status=status).stderr
 
 
 @pytest.mark.parametrize("limit", PAST_A_LIMIT)
@@ -164,6 +164,22 @@ def test_a_weight_that_many_layers_share_takes_memory_once(tmp_path):
         return x
 
     compile_capped(model_of(unrolled), tmp_path, 0, caps=["prlimit", f"--data={200 * 10**6}"])
+
+
+@pytest.mark.parametrize("targets", ["generic", "x86-avx2,arm-neon"])
+def test_rewritten_and_rounded_weights_replace_their_originals(targets, tmp_path):
+    """The weights take 268 MB, so the cap has no room for a second copy."""
+
+    def rescaled(g):
+        x = g.input([1, 2048])
+        for _ in range(16):
+            x = g.MatMul(x, g.weight(g.normal(2048, 2048, scale=1 / 32)))
+            x = g.Tanh(g.Mul(x, g.weight(g.normal(2048))))
+        return x
+
+    caps = ["prlimit", f"--data={520 * 10**6}"]
+    flags = ["--precision", "fp16", "--target", targets]
+    compile_capped(model_of(rescaled), tmp_path, 0, caps, flags)
 
 
 def test_a_long_run_of_assignments_lists_few_pieces(tmp_path):

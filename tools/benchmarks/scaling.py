@@ -125,6 +125,7 @@ def measure(options: argparse.Namespace, family: Family, size: int) -> tuple[flo
         writer.join()
         command = [options.castnn, "compile", folder / "m.onnx", "-o", folder / "out"]
         command += ["--emit", "source", "--target", options.target]
+        command += ["--precision", options.precision]
         with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
             _, status, usage = os.wait4(process.pid, 0)
         if status != 0:
@@ -137,6 +138,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--castnn", type=Path, default=DEFAULT_CASTNN)
     parser.add_argument("--target", default="native")
+    parser.add_argument("--precision", default="fp32")
     options = parser.parse_args()
     print("| Model | Size | CPU time | Growth | Peak memory | Limit |")
     print("| --- | --- | --- | --- | --- | --- |")

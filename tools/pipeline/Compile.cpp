@@ -1,7 +1,7 @@
 // Takes each set of shapes through the stages for each target, and writes the bundle.
 #include "tools/pipeline/Compile.h"
 
-#include "compiler/evaluate/HostTensor.h"
+#include "compiler/evaluate/Blobs.h"
 #include "compiler/rewrite/SmallWeights.h"
 #include "targets/PlanSet.h"
 #include "targets/tuning/TuningRecord.h"
@@ -35,6 +35,7 @@ llvm::Expected<std::vector<std::unique_ptr<Target>>> createTargets(const Compile
 
 OwningOpRef<ModuleOp> importToStage(const CompileOptions &options, const ImportOptions &shapes,
                                     Stage stage, const Target &target, CompilerContext &context) {
+  BlobScope blobs(context);
   OwningOpRef<ModuleOp> module = importModel(options.modelPath, shapes, context);
   if (!module)
     return nullptr;
@@ -42,6 +43,7 @@ OwningOpRef<ModuleOp> importToStage(const CompileOptions &options, const ImportO
     module->getOperation()->setAttr(smallWeightsAttrName, UnitAttr::get(&context));
   if (failed(runStages(*module, Stage::Imported, stage, target, options.optimize)))
     return nullptr;
+  blobs.releaseUnused(*module);
   return module;
 }
 
@@ -68,27 +70,34 @@ LogicalResult compile(const CompileOptions &options) {
   if (failed(report(createTargets(options).moveInto(targets))))
     return failure();
 
-  // What no target changes is done once for each set of shapes.
   CompilerContext context(options.modelPath, options.report);
   options.report(Message::Progress, "Importing and optimising");
   Stage last = options.emitIr.value_or(Stage::Kernels);
   Stage shared = std::min(last, Stage::Optimized);
+  // What no target changes is done once for each set of shapes. With --precision it is done for
+  // each plan, since a graph that is kept would hold twice the memory of the packed weights.
   std::vector<OwningOpRef<ModuleOp>> graphs;
-  for (const ImportOptions &shapes : options.imports) {
-    graphs.push_back(importToStage(options, shapes, shared, *targets.front(), context));
-    if (!graphs.back())
-      return failure();
-    releaseUnusedBlobs(
-        llvm::map_to_vector(graphs, [](auto &graph) { return graph->getOperation(); }));
+  if (options.target.precision == Precision::Fp32) {
+    for (const ImportOptions &shapes : options.imports) {
+      graphs.push_back(importToStage(options, shapes, shared, *targets.front(), context));
+      if (!graphs.back())
+        return failure();
+    }
   }
 
   PlanSet plans;
   for (const std::unique_ptr<Target> &target : targets) {
-    for (OwningOpRef<ModuleOp> &graph : graphs) {
+    for (auto [variant, shapes] : llvm::enumerate(options.imports)) {
+      BlobScope blobs(context);
+      OwningOpRef<ModuleOp> module = graphs.empty()
+                                         ? importToStage(options, shapes, shared, *target, context)
+                                         : OwningOpRef<ModuleOp>(graphs[variant]->clone());
+      if (!module)
+        return failure();
       options.report(Message::Progress, "Generating kernels for " + target->name().str());
-      OwningOpRef<ModuleOp> module = graph->clone();
       if (failed(runObservedStages(*module, shared, last, *target, options)))
         return failure();
+      blobs.releaseUnused(*module);
       std::string prefix =
           options.bundle.name + "_plan" + std::to_string(plans.plans().size()) + "_";
       if (options.emitIr)

@@ -54,7 +54,7 @@ Reporter withoutMessages(Message dropped, Reporter report) {
 CompilerContext::CompilerContext(std::string modelPath, Reporter report) {
   loadDialects(*this);
   printOpOnDiagnostic(false);
-  getDiagEngine().registerHandler([path = std::move(modelPath),
+  getDiagEngine().registerHandler([this, path = std::move(modelPath),
                                    report = std::move(report)](Diagnostic &diagnostic) {
     std::string text = diagnostic.str();
     // The importer's messages name their file and node; later stages leave that to the location.
@@ -63,8 +63,10 @@ CompilerContext::CompilerContext(std::string modelPath, Reporter report) {
       text =
           path + ": " + (nodes.empty() ? "" : "node '" + llvm::join(nodes, "', '") + "': ") + text;
     }
-    report(diagnostic.getSeverity() == DiagnosticSeverity::Error ? Message::Error : Message::Note,
-           text);
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
+      report(Message::Error, text);
+    else if (notes.insert(text).second)
+      report(Message::Note, text);
   });
 }
 

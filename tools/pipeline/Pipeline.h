@@ -4,6 +4,7 @@
 #include "targets/Target.h"
 
 #include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace castnn {
 
@@ -33,6 +34,10 @@ Reporter withoutMessages(Message dropped, Reporter report);
 class CompilerContext : public mlir::MLIRContext {
 public:
   explicit CompilerContext(std::string modelPath, Reporter report = reportToStandardError);
+
+private:
+  /// Each is reported once, though the model may be imported for each plan.
+  llvm::StringSet<> notes;
 };
 
 } // namespace castnn

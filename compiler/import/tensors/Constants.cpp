@@ -40,8 +40,11 @@ static HostTensor hostTensorOf(const TensorData &data, RankedTensorType type) {
       flag = flag != 0 ? 1 : 0;
     return flags;
   }
-  if (isAddrAligned(llvm::Align(ceilDiv(bitsOf(data.dtype), 8)), bytes))
-    return {type, bytes, data.bytes.owner};
+  if (isAddrAligned(llvm::Align(ceilDiv(bitsOf(data.dtype), 8)), bytes)) {
+    // The file stays mapped for its other weights when this one has been replaced.
+    auto evict = [part = data.bytes](const void *) { part.evict(); };
+    return {type, bytes, std::shared_ptr<const void>(bytes, evict)};
+  }
   HostTensor aligned = HostTensor::copyOf(type, bytes);
   data.bytes.evict();
   return aligned;

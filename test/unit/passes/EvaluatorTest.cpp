@@ -1,6 +1,7 @@
 // The evaluator against values worked out by hand.
 #include "compiler/evaluate/Evaluator.h"
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/evaluate/Blobs.h"
 #include "dialects/Registration.h"
 
 #include "llvm/ADT/APFloat.h"
@@ -145,29 +146,38 @@ TEST_F(EvaluatorTest, LongChainsNeedNoRecursion) {
 }
 
 TEST_F(EvaluatorTest, BlobsAreSharedAndThenReleased) {
+  BlobScope blobs(context);
   auto owner = std::make_shared<std::vector<float>>(1000, 2.0F);
   auto type = RankedTensorType::get(1000, ir.getF32Type());
   graph::ConstantOp weight = createConstant(ir, ir.getUnknownLoc(), {type, owner->data(), owner});
-  releaseUnusedBlobs(module->getOperation());
+  blobs.releaseUnused(*module);
   EXPECT_EQ(constantData(weight).values<float>().data(), owner->data());
   weight.erase();
-  releaseUnusedBlobs(module->getOperation());
+  blobs.releaseUnused(*module);
   EXPECT_EQ(owner.use_count(), 1);
 }
 
-TEST_F(EvaluatorTest, APassReleasesOnlyTheBlobsThatItMade) {
+TEST_F(EvaluatorTest, AScopeReleasesOnlyTheBlobsMadeWithinIt) {
   auto unusedBlob = [&](float value) {
     auto owner = std::make_shared<std::vector<float>>(1000, value);
     toAttribute({RankedTensorType::get(1000, ir.getF32Type()), owner->data(), owner});
     return owner;
   };
   auto ofAnotherModel = unusedBlob(1);
-  NewBlobs blobs(module->getOperation());
+  BlobScope blobs(context);
   auto own = unusedBlob(2);
   unusedBlob(1);
-  blobs.releaseUnused();
+  blobs.releaseUnused(*module);
   EXPECT_EQ(own.use_count(), 1);
   EXPECT_GT(ofAnotherModel.use_count(), 1);
+}
+
+TEST_F(EvaluatorTest, AReleasedBlobIsNeverReadAsZeros) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  BlobScope blobs(context);
+  ElementsAttr stray = toAttribute(HostTensor::zeros(RankedTensorType::get(1000, ir.getF32Type())));
+  blobs.releaseUnused(*module);
+  EXPECT_DEATH(constantData(stray), "read after it was released");
 }
 
 } // namespace
