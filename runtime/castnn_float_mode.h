@@ -1,4 +1,4 @@
-// The floating-point mode of kernels: round to nearest, no traps, denormals flushed to zero.
+// The floating-point modes of kernels: round to nearest, no traps, and mostly denormals flushed.
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
@@ -14,8 +14,10 @@ namespace CASTNN_NAMESPACE {
 
 #ifdef CASTNN_X86_64
 constexpr uintptr_t kernelFloatMode = 0x9FC0; // MXCSR: FTZ, DAZ and all exceptions masked.
+constexpr uintptr_t ieeeFloatMode = 0x1F80;
 #else
 constexpr uintptr_t kernelFloatMode = 1 << 24; // FPCR and FPSCR: FZ.
+constexpr uintptr_t ieeeFloatMode = 0;
 #endif
 
 /// Sets this thread's mode and returns the one before. Does nothing on other architectures.

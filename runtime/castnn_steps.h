@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
+#include "castnn_float_mode.h"
 #include "castnn_kernel.h"
 #include "castnn_layout.h"
 
@@ -31,6 +32,16 @@ struct Step {
 constexpr Step launch(castnn_kernel *kernel, int64_t tasks, const castnn_location *arguments,
                       uint32_t operation) {
   return {Step::Launch, operation, 0, 0, kernel, arguments, tasks};
+}
+
+/// A kernel whose denormals can change a result, and so must not be flushed.
+template <castnn_kernel *Kernel>
+void withDenormals(const castnn_call *call, ptrdiff_t task) {
+  // Link-time optimisation could move inlined arithmetic across the change of mode.
+  castnn_kernel *volatile opaque = Kernel;
+  swapFloatMode(ieeeFloatMode);
+  opaque(call, task);
+  swapFloatMode(kernelFloatMode);
 }
 
 constexpr Step branch(const castnn_location *condition, uint32_t thenSteps, uint32_t elseSteps) {

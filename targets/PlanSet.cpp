@@ -1,6 +1,7 @@
 // Reads a plan's steps and buffers off the kernel dialect.
 #include "targets/PlanSet.h"
 
+#include "compiler/rewrite/Sensitivity.h"
 #include "dialects/kernel/KernelOps.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -85,7 +86,8 @@ private:
     Launch launch{.kernel = (prefix + op.getCallee()).str(),
                   .grid = op.getGrid(),
                   .group = op.getGroup(),
-                  .operation = std::ssize(plan.operations) - 1};
+                  .operation = std::ssize(plan.operations) - 1,
+                  .keepsDenormals = keepsDenormals(op)};
     for (Value argument : op.getArguments())
       launch.arguments.push_back(refOf(argument));
     return launch;

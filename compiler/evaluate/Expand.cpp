@@ -75,8 +75,7 @@ public:
 
   Value expand(NormOp op) {
     auto input = [&](ElementBuilder &b) { return readWide(b, op.getInput()); };
-    auto average = [&](ElementBuilder &, Val sum) { return sum / shape.back(); };
-    Value mean = op.getCentered() ? reduceRows(Combiner::Sum, input, average) : Value();
+    Value mean = op.getCentered() ? meanOfRows(op.getInput()) : Value();
     auto deviation = [&](ElementBuilder &b) {
       Val element = input(b);
       return mean ? element - readRow(b, mean) : element;
@@ -87,8 +86,8 @@ public:
           Val element = deviation(b);
           return element * element;
         },
-        [&](ElementBuilder &b, Val sum) {
-          return 1.0 / sqrt(average(b, sum) + op.getEpsilon().convertToDouble());
+        [&](ElementBuilder &, Val sum) {
+          return 1.0 / sqrt(sum / shape.back() + op.getEpsilon().convertToDouble());
         });
     return graph.map(shape, [&](ElementBuilder &b) {
       Val element = deviation(b);
@@ -114,6 +113,23 @@ private:
   /// The body's domain is the op's shape.
   Value reduceRows(Combiner combiner, ElementBody body, Epilogue then = nullptr) {
     return graph.reduce(shape.drop_back(), combiner, shape.back(), body, then);
+  }
+
+  /// Shifted by the first element, a row of equal values has exactly that mean.
+  Value meanOfRows(Value tensor) {
+    auto first = [&](ElementBuilder &b) {
+      Indices at(ArrayRef(b.indices()).take_front(shape.size() - 1));
+      at.push_back(0);
+      return convert(b.read(tensor, at, b.floating(0, typeOf(tensor).getElementType())), wide);
+    };
+    auto shifted = [&](ElementBuilder &b) {
+      Val element = readWide(b, tensor);
+      return element - first(b);
+    };
+    return reduceRows(Combiner::Sum, shifted, [&](ElementBuilder &b, Val sum) {
+      Val rest = sum / shape.back();
+      return first(b) + rest;
+    });
   }
 
   Val readWide(ElementBuilder &b, Value tensor) {

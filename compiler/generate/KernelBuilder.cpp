@@ -1,9 +1,9 @@
 #include "compiler/generate/KernelBuilder.h"
 
 #include "compiler/evaluate/Views.h"
-#include "compiler/generate/SumStarts.h"
 #include "compiler/memory/Bands.h"
 #include "compiler/memory/Placement.h"
+#include "compiler/rewrite/Sensitivity.h"
 #include "compiler/select/InstructionSet.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -136,11 +136,8 @@ Index KernelBuilder::id(kernel::IdKind kind, int64_t dim, int64_t extent) {
 void KernelBuilder::launch() {
   if (taskCount == 0)
     task(1);
-  SmallVector<Value> weights;
-  for (auto [pointer, argument] : llvm::zip(planPointers, kernel.getArguments()))
-    if (pointer.getDefiningOp<kernel::WeightsOp>())
-      weights.push_back(argument);
-  startSumsFromBias(kernel, weights);
+  if (llvm::any_of(bandOf(op), keepsDenormals))
+    kernel->setAttr(denormalsAttrName, ir().getUnitAttr());
   launch(taskCount, {});
 }
 
@@ -152,7 +149,10 @@ void KernelBuilder::launch(ArrayRef<int64_t> grid, ArrayRef<int64_t> group) {
       kernel.setArgAttr(number, kernel::readOnlyAttrName, ir().getUnitAttr());
   Location where = location();
   kernel = plan.adopt(kernel);
-  kernel::LaunchOp::create(plan.steps(), where, kernel.getName(), planPointers, grid, group);
+  auto launch =
+      kernel::LaunchOp::create(plan.steps(), where, kernel.getName(), planPointers, grid, group);
+  if (keepsDenormals(kernel))
+    launch->setAttr(denormalsAttrName, UnitAttr::get(where.getContext()));
 }
 
 } // namespace castnn

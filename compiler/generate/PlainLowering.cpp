@@ -1,6 +1,7 @@
 #include "compiler/generate/PlainLowering.h"
 
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/support/IndexLists.h"
 
@@ -10,11 +11,12 @@ namespace castnn {
 
 static Val emitReduction(KernelBuilder &k, graph::ReduceOp reduce, ArrayRef<Index> indices) {
   Val identity = identityOf(k, reduce.getCombiner(), reduce.getEpilogue().getArgument(0).getType());
-  return k.loopNest("r", reduce.getExtents(), {identity},
-                    [&](const Indices &inner, const Vals &total) {
-                      return Vals{combine(reduce.getCombiner(), total[0],
-                                          emitRegion(k, reduce.getBody(), joined(indices, inner)))};
-                    })[0];
+  BlockedSum sum = BlockedSum::ofReduction(reduce.getCombiner(), identity.type());
+  return sum.loopNest(
+      k, "r", reduce.getExtents(), 1, {identity}, [&](const Indices &inner, const Vals &total) {
+        return Vals{combine(reduce.getCombiner(), total[0],
+                            emitRegion(k, reduce.getBody(), joined(indices, inner)))};
+      })[0];
 }
 
 void emitPlain(KernelBuilder &k, Operation *op, ArrayRef<Index> indices) {

@@ -1,6 +1,7 @@
 #include "compiler/generate/Shapes.h"
 
 #include "compiler/evaluate/NarrowData.h"
+#include "compiler/rewrite/Sensitivity.h"
 
 using namespace mlir;
 
@@ -52,6 +53,7 @@ ConvShape convShapeOf(graph::ConvOp conv) {
   shape.outputChannels = filter.front() / shape.groups;
   shape.hasNarrowFilter = narrowAttrOf(conv.getFilter()) != nullptr;
   shape.takesPairs = takesPairs(conv);
+  shape.mustBeExact = isExact(conv);
   shape.hasConstantFilter = isConstantTensor(conv.getFilter());
   return shape;
 }

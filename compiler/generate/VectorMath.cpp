@@ -1,6 +1,8 @@
 #include "compiler/generate/VectorMath.h"
 
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/rewrite/Sensitivity.h"
+#include "compiler/rewrite/Sigmoid.h"
 #include "dialects/kernel/KernelOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -8,6 +10,7 @@
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <cfloat>
 #include <cmath>
 #include <map>
 #include <numbers>
@@ -37,44 +40,86 @@ static Val powerOfTwo(Val shifted) {
   return bitcast(bits << mantissaBits, shifted.elementType());
 }
 
-/// With x = n ln 2 + r, gives 2^(n - 1) * 2 e^r, as 2^n itself may be just too large.
-static Val vectorExp(Val argument) {
-  // Adding this rounds to an integer, and leaves the biased exponent of 2^(n - 1) in the low bits.
-  constexpr double shifter = 0x1.8p23 + 126;
-  // The high part of ln 2 has so few bits that its product with n is exact.
-  constexpr double ln2High = 0x1.63p-1;
-  Val x = clamp(argument, -87.5, 89);
-  Val shifted = fma(x, x.like(std::numbers::log2e), x.like(shifter));
+/// Adding this rounds to an integer, and leaves the biased exponent of that power of two in the low
+/// bits.
+constexpr double exponentShifter = 0x1.8p23 + 127;
+/// The high part of ln 2 has so few bits that its product with an exponent is exact.
+constexpr double ln2High = 0x1.63p-1;
+constexpr double ln2Low = std::numbers::ln2 - ln2High;
+
+constexpr StringLiteral nonPositiveAttrName = "non_positive";
+
+/// With x = n ln 2 + r, gives 2^n e^r, times 2 to the power of what `shifter` has above
+/// `exponentShifter`. That is zero where the whole exponent is -127.
+static Val shiftedExp(Val x, Val shifter) {
+  Val shifted = fma(x, x.like(std::numbers::log2e), shifter);
   Val n = shifted - shifter;
-  Val r = fma(n, x.like(ln2High - std::numbers::ln2), fma(n, x.like(-ln2High), x));
+  Val r = fma(n, x.like(-ln2Low), fma(n, x.like(-ln2High), x));
   return powerOfTwo(shifted) *
-         polynomial(r, {2, 1.999999414, 0.999982986, 0.33335273, 0.0837959326, 0.0165806168});
+         polynomial(r, {1, 0.999999707, 0.499991493, 0.166676365, 0.0418979663, 0.0082903084});
+}
+
+/// 2^n itself may be too large or too small where the result is not, so it is applied in two parts.
+static Val vectorExp(Val argument) {
+  constexpr double shift = 64;
+  Val x = clamp(argument, -132.3, 89);
+  Val isLow = x < 0;
+  Val shifter = select(isLow, x.like(exponentShifter + shift), x.like(exponentShifter - shift));
+  Val rest = select(isLow, x.like(std::exp2(-shift)), x.like(std::exp2(shift)));
+  return shiftedExp(x, shifter) * rest;
+}
+
+/// Gives no denormal but the largest.
+static Val vectorExpOfNonPositive(Val x) {
+  return shiftedExp(max(x, -88), x.like(exponentShifter));
+}
+
+Val expOfNonPositive(Val x) {
+  Val power = exp(x);
+  if (auto op = power.get().getDefiningOp<math::ExpOp>())
+    op->setAttr(nonPositiveAttrName, x.builder().ir().getUnitAttr());
+  return power;
 }
 
 /// With e^-x = 2^n 2^r and 2^r close to (p + q) / (p - q), one division serves both quotients.
 static Val vectorSigmoid(Val argument) {
-  constexpr double shifter = 0x1.8p23 + 127;
   // At the lower bound 2^n is infinite, so that the result is 0 from there on.
   Val x = clamp(argument, -88.7, 20);
-  Val shifted = fma(x, x.like(-std::numbers::log2e), x.like(shifter));
-  Val r = fma(x, x.like(-std::numbers::log2e), shifter - shifted);
-  Val p = fma(r, r, x.like(25.0391067));
-  Val q = r * 8.67783884;
+  Val shifted = fma(x, x.like(-std::numbers::log2e), x.like(exponentShifter));
+  Val r = fma(x, x.like(-std::numbers::log2e), exponentShifter - shifted);
+  // Both are scaled to below 1, so that the denominator is finite wherever 2^n is.
+  constexpr double slope = 8.67783884;
+  Val q = r * (1 / slope);
+  Val p = fma(q, q, x.like(25.0391067 / (slope * slope)));
   Val below = p - q;
   return below / fma(powerOfTwo(shifted), p + q, below);
 }
 
-/// With x = 2^n m and m near 1, log m is 2 atanh((m - 1) / (m + 1)), whose series is short.
-static Val vectorLog(Val x) {
+/// The logarithm of `x` times 2^`exponent`, for an `x` that is no denormal. With x = 2^n m and m
+/// near 1, log m is 2 atanh(s) for s = (m - 1) / (m + 1), whose series is short.
+static Val scaledLog(Val x, Val exponent) {
   constexpr int64_t bitsOfRootHalf = 0x3f3504f3;
   Val bits = bitcast(x, x.builder().ir().getI32Type());
-  Val n = (bits - bitsOfRootHalf) >> mantissaBits;
-  Val m = bitcast(bits - (n << mantissaBits), x.elementType());
-  Val s = (m - 1) / (m + 1);
-  Val series = s * polynomial(s * s, {2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9});
-  Val finite = fma(convert(n, x.elementType()), x.like(std::numbers::ln2), series);
+  Val whole = (bits - bitsOfRootHalf) >> mantissaBits;
+  Val m = bitcast(bits - (whole << mantissaBits), x.elementType());
+  Val n = convert(whole, x.elementType());
+  n = exponent ? n + exponent : n;
+  // The first term, 2s, is f - sf. So the rounding of s touches only a correction to the exact f.
+  Val f = m - 1;
+  Val s = f / (m + 1);
+  Val square = s * s;
+  Val correction = fma(square, polynomial(square, {2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9}), -f);
+  Val finite = fma(n, x.like(ln2High), f + fma(s, correction, n * ln2Low));
   Val notPositive = select(x == 0, x.like(-HUGE_VAL), x.like(std::nan("")));
   return select(x > 0, select(x < HUGE_VAL, finite, x), notPositive);
+}
+
+static Val vectorLog(Val x) { return scaledLog(x, {}); }
+
+static Val vectorLogOfDenormals(Val x) {
+  Val isDenormal = x < double{FLT_MIN};
+  Val normal = select(isDenormal, x * std::exp2(mantissaBits), x);
+  return scaledLog(normal, select(isDenormal, x.like(-mantissaBits), x.like(0)));
 }
 
 /// x p(x^2) / q(x^2), for a function that has reached 1 at `limit`.
@@ -153,17 +198,6 @@ static void interleaveRuns(Block &block, const DenseSet<Operation *> &expanded) 
   }
 }
 
-/// The x of `1 / (1 + exp(-x))`, if `quotient` is that.
-static Value sigmoidArgument(arith::DivFOp quotient) {
-  auto sum = quotient.getRhs().getDefiningOp<arith::AddFOp>();
-  if (!sum || !matchPattern(quotient.getLhs(), m_OneFloat()) ||
-      !matchPattern(sum.getRhs(), m_OneFloat()))
-    return nullptr;
-  auto power = sum.getLhs().getDefiningOp<math::ExpOp>();
-  auto negation = power ? power.getOperand().getDefiningOp<arith::NegFOp>() : nullptr;
-  return negation ? negation.getOperand() : nullptr;
-}
-
 /// The x of `tanh(x) + 1`, if `sum` is that and nothing else needs the tanh.
 static Value tanhPlusOneArgument(arith::AddFOp sum) {
   auto tanh = sum.getLhs().getDefiningOp<math::TanhOp>();
@@ -198,13 +232,18 @@ void expandVectorMath(Operation *kernel) {
   kernel->walk([&](arith::DivFOp op) { replace(op, vectorSigmoid, sigmoidArgument(op)); });
   kernel->walk([&](arith::AddFOp op) { replace(op, vectorTanhPlusOne, tanhPlusOneArgument(op)); });
   eraseDeadOps(kernel->getRegion(0).front());
+  bool flushes = !keepsDenormals(kernel);
   kernel->walk([&](Operation *op) {
-    auto *expand = llvm::TypeSwitch<Operation *, Val (*)(Val)>(op)
-                       .Case([](math::ExpOp) { return vectorExp; })
-                       .Case([](math::LogOp) { return vectorLog; })
-                       .Case([](math::TanhOp) { return vectorTanh; })
-                       .Case([](math::ErfOp) { return vectorErf; })
-                       .Default(nullptr);
+    auto *expand =
+        llvm::TypeSwitch<Operation *, Val (*)(Val)>(op)
+            .Case([&](math::ExpOp) {
+              return flushes && op->hasAttr(nonPositiveAttrName) ? vectorExpOfNonPositive
+                                                                 : vectorExp;
+            })
+            .Case([&](math::LogOp) { return flushes ? vectorLog : vectorLogOfDenormals; })
+            .Case([](math::TanhOp) { return vectorTanh; })
+            .Case([](math::ErfOp) { return vectorErf; })
+            .Default(nullptr);
     if (expand)
       replace(op, expand, op->getOperand(0));
   });

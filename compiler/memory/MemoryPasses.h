@@ -8,6 +8,9 @@ namespace castnn {
 /// Expands each heavy op for which no algorithm, or the plain one, was selected.
 void expandPlainOps(mlir::func::FuncOp model);
 
+/// Marks the ops whose kernels must keep denormals.
+void markDenormals(mlir::func::FuncOp model);
+
 /// Gives each result a place, and adds the copies without which some op's needs would not be met.
 /// A place in the arena is still relative: its `index` numbers a buffer.
 void assignBuffers(mlir::func::FuncOp model);

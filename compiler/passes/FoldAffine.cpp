@@ -5,12 +5,14 @@
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/Sensitivity.h"
 #include "compiler/rewrite/Weights.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
 
+#include <cfloat>
 #include <cmath>
 
 using namespace mlir;
@@ -93,6 +95,8 @@ private:
       // Infinities would meet zeros or each other in another order, and give other results.
       if (!std::isfinite(static_cast<float>(factor)) || !std::isfinite(static_cast<float>(addend)))
         return false;
+      if (factor != 0 && std::abs(factor) < FLT_MIN)
+        return false;
       // Adding such a number and taking it off again is a way to round, which folding would undo.
       constexpr double roundsOffFractions = 0x1p22;
       if (std::abs(addend) >= roundsOffFractions)
@@ -109,7 +113,13 @@ private:
 
 } // namespace
 
-/// Multiplies the weights by `scale` along their dimension `dim`; false if that would cost memory.
+template <typename Float>
+static bool holdsOnlyNumbers(const HostTensor &tensor) {
+  return llvm::all_of(tensor.values<Float>(), [](Float value) { return std::isfinite(value); });
+}
+
+/// Multiplies the weights by `scale` along their dimension `dim`; false if that would cost memory,
+/// or take a weight out of the range of normal floats.
 static bool scaleWeights(OpOperand &operand, size_t dim, Value scale) {
   Value root = rootOf(operand.get());
   if (!mayRewriteConstant(root, operand.getOwner()) || narrowAttrOf(root) ||
@@ -125,14 +135,19 @@ static bool scaleWeights(OpOperand &operand, size_t dim, Value scale) {
   if (product(stored.shape) > elementCount(root))
     return false;
 
+  bool isDouble = typeOf(root).getElementType().isF64();
+  double leastNormal = isDouble ? DBL_MIN : FLT_MIN;
   OpBuilder ir(operand.getOwner());
   GraphBuilder graph(ir, root.getLoc());
   Value scaled = graph.map(stored.shape, [&](ElementBuilder &b) {
     Val weight = b.read(operand.get(), stored.oldIndices);
-    return weight * b.read(scale, stored.oldIndices[dim]);
+    Val factor = b.read(scale, stored.oldIndices[dim]);
+    Val result = weight * factor;
+    Val isLost = (abs(result) < leastNormal) & (abs(weight) >= leastNormal) & (factor != 0);
+    return select(isLost, result.like(std::nan("")), result);
   });
   HostTensor elements = evaluateAndErase(scaled);
-  if (!elements)
+  if (!elements || !(isDouble ? holdsOnlyNumbers<double> : holdsOnlyNumbers<float>)(elements))
     return false;
   Value constant = createConstant(ir, root.getLoc(), elements);
   replaceOperand(operand, graph.view(constant, shape, stored.newIndices));
@@ -171,8 +186,11 @@ static void foldAffine(ProducerOp op, OpOperand &weights, size_t channelDim) {
 }
 
 void foldAffineEpilogues(func::FuncOp model) {
+  DenseSet<Operation *> exact = exactOpsOf(model);
   forEachOp(model.getBody(), [&](Operation *op) {
     BlobScope::releaseNowAndThen(model);
+    if (exact.contains(op))
+      return;
     if (auto conv = dyn_cast<ConvOp>(op))
       foldAffine(conv, conv.getFilterMutable(), 0);
     else if (auto matmul = dyn_cast<MatMulOp>(op))

@@ -22,6 +22,8 @@ namespace {
 /// A number for each channel.
 using Numbers = std::valarray<double>;
 
+bool allHaveFewDigits(const Numbers &numbers) { return llvm::all_of(numbers, hasFewDigits); }
+
 class Requantization {
 public:
   Requantization(ProducerOp op, const Rounding &rounding)
@@ -36,6 +38,9 @@ public:
     };
     if (terms.empty() || !isFinite(constant) ||
         !llvm::all_of(llvm::make_second_range(terms), isFinite))
+      return;
+    // With such scales the model's own arithmetic is exact, and ties are many.
+    if (scalesHaveFewDigits && !llvm::all_of(llvm::make_second_range(terms), allHaveFewDigits))
       return;
     ElementBuilder b(op.getElementRegion(), op.getLoc());
     b.ir().setInsertionPoint(rounding.raise);
@@ -59,8 +64,10 @@ private:
           std::clamp(*number * factor, least, greatest);
       return absorbClamps(step->getOperand(0), factor);
     }
-    if (number > 0 && isa<arith::DivFOp>(step))
+    if (number > 0 && isa<arith::DivFOp>(step)) {
+      scalesHaveFewDigits &= hasFewDigits(*number);
       return absorbClamps(step->getOperand(0), factor / *number);
+    }
     add(value, Numbers(factor, channels));
   }
 
@@ -92,10 +99,12 @@ private:
     if (!isa_and_nonnull<arith::MulFOp, arith::DivFOp>(step))
       return false;
     std::optional<Numbers> right = channelConstant(step->getOperand(1));
-    if (right)
-      add(step->getOperand(0),
-          isa<arith::MulFOp>(step) ? Numbers(factors * *right) : Numbers(factors / *right));
-    return right.has_value();
+    if (!right)
+      return false;
+    scalesHaveFewDigits &= allHaveFewDigits(*right);
+    add(step->getOperand(0),
+        isa<arith::MulFOp>(step) ? Numbers(factors * *right) : Numbers(factors / *right));
+    return true;
   }
 
   /// Rounds as the model's own arithmetic would, which decides how ties fall.
@@ -145,6 +154,7 @@ private:
   double greatest;
   Numbers constant;
   llvm::MapVector<Value, Numbers> terms;
+  bool scalesHaveFewDigits = true;
   /// A value is taken apart once for each path to it, and `x + x` doubles those.
   int splitsLeft = 256;
 };

@@ -55,8 +55,11 @@ constexpr PassEntry passTable[] = {
     {"graph-shrink-results", "Compute only the part of a result that is used", shrinkResults},
     {"graph-recognize-attention", "Join two products and the softmax between them",
      recognizeAttention},
+    {"graph-mark-exact", "Mark the ops whose rounding can decide a comparison or its like",
+     markExact},
     {"graph-expand-plain", "Lower heavy ops without a fast algorithm to maps and reductions",
      expandPlainOps},
+    {"graph-mark-denormals", "Mark the ops whose kernels must not flush denormals", markDenormals},
     {"graph-assign-buffers", "Concatenate and return in place, and make the other copies explicit",
      assignBuffers},
     {"graph-plan-arena", "Give each buffer its offset in the arena", planArena},
@@ -107,11 +110,11 @@ void addOptimizationPasses(OpPassManager &passes) {
   // The rest work on whole epilogues. Products are siblings only once equal views are merged.
   addPasses(passes, {foldAffineEpilogues, foldRequantization, reorderWeights});
   addPasses(passes, {removeRedundancy, mergeSiblings, recognizeAttention});
-  addPasses(passes, {foldConstants, removeRedundancy});
+  addPasses(passes, {foldConstants, removeRedundancy, markExact});
 }
 
 void addMemoryPasses(OpPassManager &passes) {
-  addPasses(passes, {expandPlainOps, assignBuffers, planArena});
+  addPasses(passes, {expandPlainOps, markDenormals, assignBuffers, planArena});
 }
 
 void registerGraphPasses() {

@@ -2,6 +2,7 @@
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/Sensitivity.h"
 #include "compiler/rewrite/Weights.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -14,7 +15,7 @@ using namespace castnn::graph;
 namespace castnn {
 
 /// `(x * c) @ y` is `(x @ y) * c`. Exporters scale attention's queries and keys so.
-static void scaleResultInstead(MatMulOp matmul, OpOperand &operand) {
+static void scaleResultInstead(MatMulOp matmul, OpOperand &operand, bool mustBeExact) {
   ArrayRef<int64_t> shape = shapeOf(operand.get());
   auto [root, at] = throughViews(operand.get());
   auto map = root.getDefiningOp<MapOp>();
@@ -22,7 +23,7 @@ static void scaleResultInstead(MatMulOp matmul, OpOperand &operand) {
   if (!isa_and_nonnull<arith::MulFOp, arith::DivFOp>(scaling))
     return;
   std::optional<double> constant = constantOf(scaling->getOperand(1));
-  if (!constant)
+  if (!constant || (mustBeExact && APFloat(*constant).getExactLog2Abs() == INT_MIN))
     return;
   double factor = isa<arith::MulFOp>(scaling) ? *constant : 1 / *constant;
   auto read = scaling->getOperand(0).getDefiningOp<ReadOp>();
@@ -111,12 +112,13 @@ static void lookUpOneHotRows(MatMulOp matmul) {
 }
 
 void simplifyProducts(func::FuncOp model) {
-  forEachOp(model.getBody(), [](Operation *op) {
+  DenseSet<Operation *> exact = exactOpsOf(model);
+  forEachOp(model.getBody(), [&](Operation *op) {
     auto matmul = dyn_cast<MatMulOp>(op);
     if (!matmul)
       return;
     for (OpOperand &operand : op->getOpOperands())
-      scaleResultInstead(matmul, operand);
+      scaleResultInstead(matmul, operand, exact.contains(op));
     lookUpOneHotRows(matmul);
   });
 }

@@ -2,8 +2,12 @@
 #include "compiler/rewrite/Weights.h"
 
 #include "compiler/evaluate/Evaluator.h"
+#include "compiler/evaluate/NarrowData.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Widening.h"
+
+#include <cfloat>
+#include <cmath>
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -24,6 +28,46 @@ bool mayRewriteConstant(Value tensor, Operation *user) {
     return false;
   return isConstantTensor(root) &&
          (tensorBytes(typeOf(root)) <= maxDuplicatedBytes || isUsedOnlyBy(root, user));
+}
+
+/// A number of at most this many binary digits may well be there to be exact.
+constexpr int fewDigits = 16;
+
+/// The greatest power of two of which `value`, which is finite and not zero, is a multiple.
+static double lastDigitOf(double value) {
+  int exponent = 0;
+  auto digits =
+      static_cast<uint64_t>(std::ldexp(std::frexp(std::abs(value), &exponent), DBL_MANT_DIG));
+  return std::ldexp(1.0, exponent - DBL_MANT_DIG + llvm::countr_zero(digits));
+}
+
+bool hasFewDigits(double value) {
+  return !std::isnormal(value) || std::abs(value) < std::ldexp(lastDigitOf(value), fewDigits);
+}
+
+bool looksTrained(Value tensor) {
+  auto constant = rootOf(tensor).getDefiningOp<ConstantOp>();
+  if (!constant || !isa<FloatType>(typeOf(constant).getElementType()))
+    return false;
+  NarrowData narrow = narrowAttrOf(tensor) ? NarrowData::of(narrowAttrOf(tensor)) : NarrowData();
+  // Quantised weights have the digits of their scales, and are taken to have both signs.
+  HostTensor elements = narrow.scales  ? narrow.scales
+                        : narrow.codes ? narrow.codes
+                                       : constantData(constant);
+  double least = narrow.scales ? -DBL_MIN : 0;
+  double greatest = 0;
+  double lastDigit = HUGE_VAL;
+  for (int64_t position = 0; position < elements.size(); ++position) {
+    double weight = elements.floatAt(position);
+    if (!std::isnormal(weight))
+      continue;
+    least = std::min(least, weight);
+    greatest = std::max(greatest, weight);
+    lastDigit = std::min(lastDigit, lastDigitOf(weight));
+    if (least < 0 && greatest > 0 && greatest - least >= std::ldexp(lastDigit, fewDigits))
+      return true;
+  }
+  return false;
 }
 
 HostTensor tryEvaluate(Value tensor) {

@@ -13,6 +13,13 @@ bool isChannelConstant(graph::ReadOp read, const Index &offset, size_t rank);
 /// Whether a constant can be replaced for `user` alone without making the weights much larger.
 bool mayRewriteConstant(mlir::Value tensor, mlir::Operation *user);
 
+/// Whether `tensor` is a constant with floats of both signs and many digits, as training leaves.
+/// Masks, filters of whole numbers and averages are not.
+bool looksTrained(mlir::Value tensor);
+
+/// Whether sums and products of a few numbers like `value` are exact in `f32`.
+bool hasFewDigits(double value);
+
 /// The elements of `tensor`; null if the evaluator cannot give them.
 HostTensor tryEvaluate(mlir::Value tensor);
 /// The same for the result of an op that was built only for this, and is erased.

@@ -65,7 +65,10 @@ ContractionSchedule tileContraction(const ContractionShape &shape, const Instruc
   int64_t tiles = schedule.tiling.tiles * shape.lines;
   int64_t narrowest = std::min(roundUp(leastBlockWidth, schedule.stripWidth),
                                schedule.strips() * schedule.stripWidth);
-  schedule.maxBlockDepth = tiles == 1 ? shape.depth : std::min(shape.depth, blockSize / narrowest);
+  // The sums of the passes are added one by one, so accuracy limits their number.
+  constexpr int64_t mostPasses = 1024;
+  int64_t passDepth = std::max(blockSize / narrowest, shape.depth / mostPasses);
+  schedule.maxBlockDepth = tiles == 1 ? shape.depth : std::min(shape.depth, passDepth);
   int64_t fitting = std::max<int64_t>(1, blockSize / schedule.maxBlockDepth / schedule.stripWidth);
   schedule.stripsPerBlock = ceilDiv(schedule.strips(), ceilDiv(schedule.strips(), fitting));
   schedule.prefetches = tiles > 1 && panels == 1 && shape.batch * schedule.packedSize() > blockSize;

@@ -47,4 +47,13 @@ std::optional<std::string> whyPlainOnly(const ConvShape &shape) {
   return whyNoSchedule(shape);
 }
 
+std::string_view whyWinogradIsInexact(const ConvShape &shape) {
+  if (shape.mustBeExact)
+    return "its rounding would reach a comparison, a rounding, a divisor, a root or a logarithm";
+  for (const WindowDim &dim : shape.dims)
+    if (dim.pad >= dim.window || dim.output - dim.pad > dim.input)
+      return "a window holds only padding";
+  return "";
+}
+
 } // namespace castnn

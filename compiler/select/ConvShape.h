@@ -37,6 +37,8 @@ struct ConvShape {
   bool hasNarrowFilter = false;
   /// Both operands hold bfloat16s, of which a dot product takes two channels at a time.
   bool takesPairs = false;
+  /// The rounding of its sums can decide a comparison or its like.
+  bool mustBeExact = false;
 
   Shape outputSizes() const;
   Shape windowSizes() const;
@@ -47,6 +49,9 @@ struct ConvShape {
   /// Whether each output takes one position of the input, so that the positions are plain rows.
   bool isPointwise() const { return taps() == 1 && !readsPadding(); }
 };
+
+/// Empty if Winograd's algorithm, where it applies, would be accurate enough on any target.
+std::string_view whyWinogradIsInexact(const ConvShape &shape);
 
 /// Why no schedule can take `shape`, which may hold any numbers at all. If there is no reason, then
 /// its sizes are positive and no product of them that a schedule forms overflows.

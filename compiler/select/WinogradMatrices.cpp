@@ -53,6 +53,35 @@ WinogradMatrices winogradMatrices(WinogradVariant variant) {
   return matrices;
 }
 
+// The points zero and infinity are the first and the last tap. The difference of a pair `p, -p`
+// holds the odd taps, and their sum the even ones.
+Matrix filterInverse(WinogradVariant variant) {
+  Matrix filter = winogradMatrices(variant).filter;
+  auto count = static_cast<size_t>(variant.points());
+  Matrix inverse(variant.window, std::vector<double>(count));
+  inverse.front().front() = 1 / filter.front().front();
+  inverse.back().back() = 1;
+  auto takeDifference = [&](size_t tap, size_t pair, double factor) {
+    inverse[tap][pair] = factor / 2;
+    inverse[tap][pair + 1] = -factor / 2;
+  };
+  if (variant.window == 3) {
+    takeDifference(1, 1, 1 / filter[1][1]);
+    return inverse;
+  }
+  assert(variant.window == 5 && "no inverse is worked out for this size");
+  const std::vector<double> &p = filter[1], &q = filter[count - 3];
+  double determinant = p[1] * q[3] - p[3] * q[1];
+  takeDifference(1, 1, q[3] / determinant);
+  takeDifference(1, count - 3, -p[3] / determinant);
+  takeDifference(3, 1, -q[1] / determinant);
+  takeDifference(3, count - 3, p[1] / determinant);
+  inverse[2][1] = inverse[2][2] = 1 / (2 * p[2]);
+  inverse[2].front() = -p[0] / p[2] * inverse.front().front();
+  inverse[2].back() = -p[4] / p[2];
+  return inverse;
+}
+
 /// Multiplies each of the `batch` matrices in `values`, whose rows are `width` long, from the left.
 static std::vector<double> multiply(const Matrix &matrix, const std::vector<double> &values,
                                     size_t batch, size_t width) {

@@ -17,6 +17,8 @@ std::optional<std::string> whyNotWinograd(const ConvShape &shape, WinogradVarian
     return "it has groups";
   if (!shape.hasConstantFilter)
     return "the filter is given at run time";
+  if (std::string_view reason = whyWinogradIsInexact(shape); !reason.empty())
+    return std::string(reason);
   return std::nullopt;
 }
 

@@ -68,7 +68,9 @@ private:
   }
 
   void addLaunch(const Launch &launch, const std::string &indent) {
-    steps.push_back(llvm::formatv("{0}launch({1}, {2}, {3}, {4})", indent, launch.kernel,
+    const std::string kernel =
+        launch.keepsDenormals ? "withDenormals<" + launch.kernel + ">" : launch.kernel;
+    steps.push_back(llvm::formatv("{0}launch({1}, {2}, {3}, {4})", indent, kernel,
                                   llvm::product_of(launch.grid), addLocations(launch.arguments),
                                   launch.operation));
   }

@@ -43,6 +43,8 @@ struct Launch {
   std::vector<int64_t> group;
   /// Index into `Plan::operations`.
   int64_t operation = 0;
+  /// On a CPU, where a run flushes them otherwise.
+  bool keepsDenormals = false;
 };
 
 struct Step {

@@ -1,6 +1,7 @@
 #include "compiler/generate/cpu/Loops.h"
 
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/Workload.h"
 #include "compiler/select/Tasks.h"
 
@@ -134,22 +135,26 @@ Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, ArrayRef<int64_t> 
   int64_t chains = std::clamp<int64_t>(size / width, 1, 4);
   int64_t step = chains * width;
   Val identity = identityOf(k, combiner, VectorType::get(width, k.f32()));
-  Vals totals = k.loopNest(
-      "r", outerSizes, Vals(chains, identity), [&](const Indices &outer, const Vals &start) {
-        auto combineRun = [&](const Index &first, int64_t count, Vals partial) {
-          emitTogether(k, ceilDiv(count, width), [&](int64_t chain) {
-            Lanes lanes = Lanes::upTo(width, count - chain * width);
-            Val values = element(outer, first + chain * width, lanes);
-            partial[chain] = combine(combiner, partial[chain], fillUnused(values, lanes, identity));
-          });
-          return partial;
-        };
-        Vals whole =
-            k.loop({"r", 0, size / step}, start, [&](const Index &run, const Vals &partial) {
-              return combineRun(run * step, step, partial);
-            });
-        return combineRun(size - size % step, size % step, whole);
-      });
+  BlockedSum sum = BlockedSum::ofReduction(combiner, identity.type());
+  int64_t termsPerRow = sum.termsOf(size / step, 1) + (size % step ? 1 : 0);
+  Vals totals =
+      sum.loopNest(k, "r", outerSizes, termsPerRow, Vals(chains, identity),
+                   [&](const Indices &outer, const Vals &start) {
+                     auto combineRun = [&](const Index &first, int64_t count, Vals partial) {
+                       emitTogether(k, ceilDiv(count, width), [&](int64_t chain) {
+                         Lanes lanes = Lanes::upTo(width, count - chain * width);
+                         Val values = element(outer, first + chain * width, lanes);
+                         partial[chain] =
+                             combine(combiner, partial[chain], fillUnused(values, lanes, identity));
+                       });
+                       return partial;
+                     };
+                     Vals whole = sum.loop(k, {"r", 0, size / step}, 1, start,
+                                           [&](const Index &run, const Vals &partial) {
+                                             return combineRun(run * step, step, partial);
+                                           });
+                     return combineRun(size - size % step, size % step, whole);
+                   });
   Val total = totals.front();
   for (Val partial : llvm::drop_begin(totals))
     total = combine(combiner, total, partial);

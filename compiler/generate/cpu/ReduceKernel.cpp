@@ -1,5 +1,6 @@
 // Kernels for reductions, with vectors along the results or along what is combined.
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/PlainLowering.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Workload.h"
@@ -30,6 +31,7 @@ static void reduceAcrossResults(KernelBuilder &k, graph::ReduceOp op, size_t dim
   int64_t stripWidth = stripVectors * width;
   int64_t strips = ceilDiv(shape[dim], stripWidth);
   Val identity = identityOf(k, op.getCombiner(), VectorType::get(width, k.f32()));
+  BlockedSum sum = BlockedSum::ofReduction(op.getCombiner(), identity.type());
 
   auto emitStrip = [&](const Indices &row, const Index &first, int64_t columns) {
     auto lanesOf = [&](int64_t vector) { return Lanes::upTo(width, columns - vector * width); };
@@ -39,13 +41,14 @@ static void reduceAcrossResults(KernelBuilder &k, graph::ReduceOp op, size_t dim
       return at;
     };
     Vals start(ceilDiv(columns, width), identity);
-    Vals totals = k.loopNest("r", op.getExtents(), start, [&](const Indices &inner, Vals partial) {
+    auto addTerm = [&](const Indices &inner, Vals partial) {
       for (int64_t vector = 0; vector * width < columns; ++vector)
         partial[vector] = combine(
             op.getCombiner(), partial[vector],
             emitRegion(k, op.getBody(), joined(indicesOf(vector), inner), {}, lanesOf(vector)));
       return partial;
-    });
+    };
+    Vals totals = sum.loopNest(k, "r", op.getExtents(), 1, start, addTerm);
     for (int64_t vector = 0; vector * width < columns; ++vector)
       storeElements(k, op, indicesOf(vector), totals[vector], lanesOf(vector));
   };

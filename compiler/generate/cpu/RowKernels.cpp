@@ -1,5 +1,7 @@
 // Kernels that make a few passes over each row while it is in cache: softmax and the norms.
+#include "compiler/generate/RowDivisor.h"
 #include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/VectorMath.h"
 #include "compiler/generate/Workload.h"
 #include "compiler/generate/cpu/Kernels.h"
 #include "compiler/generate/cpu/Loops.h"
@@ -22,6 +24,8 @@ public:
   Val load(const Index &column, Lanes lanes) {
     return k.at(op->getOperand(0), joined(outer, column)).loadVector(lanes);
   }
+
+  Val first() { return k.at(op->getOperand(0), joined(outer, Index(0))).load(); }
 
   Val reduce(graph::Combiner combiner, Element element) {
     return reduceVectors(
@@ -68,7 +72,7 @@ void generateSoftmax(graph::SoftmaxOp op, const InstructionSet &isa, PlanBuilder
       return row.load(column, lanes);
     });
     auto powerAt = [&](const Index &column, Lanes lanes) {
-      return exp(row.load(column, lanes) - largest);
+      return expOfNonPositive(row.load(column, lanes) - largest);
     };
     Val sum = row.reduce(graph::Combiner::Sum, [&](const Index &column, Lanes lanes) {
       Val power = powerAt(column, lanes);
@@ -76,9 +80,9 @@ void generateSoftmax(graph::SoftmaxOp op, const InstructionSet &isa, PlanBuilder
         (powers + column).storeVector(power, whole);
       return power;
     });
-    Val scale = (1 / sum).named("scale");
+    RowDivisor divisor(op, sum);
     row.store([&](const Index &column, Lanes lanes) {
-      return (powers ? (powers + column).loadVector(whole) : powerAt(column, lanes)) * scale;
+      return divisor.divide(powers ? (powers + column).loadVector(whole) : powerAt(column, lanes));
     });
   });
 }
@@ -90,14 +94,18 @@ void generateNorm(graph::NormOp op, const InstructionSet &isa, PlanBuilder &plan
     auto deviation = [&](const Index &column, Lanes lanes) {
       return mean ? row.load(column, lanes) - mean : row.load(column, lanes);
     };
-    if (op.getCentered())
-      mean = (row.reduce(graph::Combiner::Sum, deviation) / row.size()).named("mean");
+    if (op.getCentered()) {
+      // Shifted by the first element, a row of equal values has exactly that mean.
+      mean = row.first();
+      mean = (mean + row.reduce(graph::Combiner::Sum, deviation) / row.size()).named("mean");
+    }
     Val squares = row.reduce(graph::Combiner::Sum, [&](const Index &column, Lanes lanes) {
       Val difference = deviation(column, lanes);
       return difference * difference;
     });
-    Val scale = (1 / sqrt(squares / row.size() + op.getEpsilon().convertToDouble())).named("scale");
-    row.store([&](const Index &column, Lanes lanes) { return deviation(column, lanes) * scale; });
+    RowDivisor divisor(op, sqrt(squares / row.size() + op.getEpsilon().convertToDouble()));
+    row.store(
+        [&](const Index &column, Lanes lanes) { return divisor.divide(deviation(column, lanes)); });
   });
 }
 

@@ -1,6 +1,7 @@
 // Fused attention. A work-group keeps some queries in local memory while blocks of keys and values
 // pass through it, and rescales its sums whenever a query's greatest score grows.
 #include "compiler/generate/AttentionSelection.h"
+#include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/generate/WorkItems.h"
@@ -49,6 +50,12 @@ struct Head {
 /// Passes over NaN in `candidate`, which reaches the total anyway.
 Val greater(Val best, Val candidate) { return select(best < candidate, candidate, best); }
 
+/// How many keys are summed one after another: a block of the sum over all of them.
+int64_t keysPerPart(KernelBuilder &k, const AttentionShape &shape) {
+  const BlockedSum sum = BlockedSum::ofProducts(k.f32());
+  return sum.fitsOneBlock(shape.keys) ? shape.keys : sum.blockTerms();
+}
+
 class GroupEmitter {
 public:
   GroupEmitter(KernelBuilder &k, graph::AttentionOp op, const AttentionTile &tile,
@@ -75,11 +82,15 @@ public:
     state.append(tile.rows, k.floating(0, k.f32()));
     state.append(tile.rows * vectors, zeros());
     state.append(firstKeys);
-    state = k.loop({"block", 0, ceilDiv(shape.keys, tile.keys())}, state,
-                   [&](const Index &number, Vals carried) {
-                     addBlock(number * tile.keys(), carried);
-                     return carried;
-                   });
+    const int64_t blocks = ceilDiv(shape.keys, tile.keys());
+    const int64_t blocksPerPart = ceilDiv(keysPerPart(k, shape), tile.keys());
+    if (blocks <= blocksPerPart)
+      state = addBlocks(0, blocks, state);
+    else
+      state = k.loop({"part", 0, blocks, blocksPerPart}, state,
+                     [&](const Index &first, const Vals &earlier) {
+                       return addPart(first, k.min(first + blocksPerPart, blocks), earlier);
+                     });
     const Vals totals = joinTeam(totalsIn(state), [](Val lhs, Val rhs) { return lhs + rhs; });
     for (int64_t row = 0; row < tile.rows; ++row)
       for (int64_t vector = 0; vector < vectors; ++vector)
@@ -101,6 +112,28 @@ private:
   Part keysIn(Vals &state) const { return Part(state).drop_front((2 + vectors) * tile.rows); }
 
   Val zeros() { return k.floating(0, VectorType::get(lanes, k.f32())); }
+
+  Vals addBlocks(const Index &first, const Index &end, const Vals &state) {
+    return k.loop({"block", first, end}, state, [&](const Index &number, Vals carried) {
+      addBlock(number * tile.keys(), carried);
+      return carried;
+    });
+  }
+
+  /// Sums some blocks from zero, and then adds what came before them.
+  Vals addPart(const Index &first, const Index &end, Vals earlier) {
+    Vals state = earlier;
+    llvm::fill(totalsIn(state), k.floating(0, k.f32()));
+    llvm::fill(sumsIn(state), zeros());
+    state = addBlocks(first, end, state);
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      const Val decay = exp(greatestIn(earlier)[row] - greatestIn(state)[row]).named("decay");
+      totalsIn(state)[row] = fma(totalsIn(earlier)[row], decay, totalsIn(state)[row]);
+      for (int64_t at = row * vectors; at < (row + 1) * vectors; ++at)
+        sumsIn(state)[at] = fma(sumsIn(earlier)[at], head.forSums(decay), sumsIn(state)[at]);
+    }
+    return state;
+  }
 
   /// Values, and then the next keys, travel from global memory during the product before them.
   void addBlock(const Index &firstKey, Vals &state) {
@@ -275,6 +308,7 @@ void emitQuery(KernelBuilder &k, graph::AttentionOp op, const Index &item) {
   const Val zero = k.floating(0, k.f32());
   const Pointer sums = k.array("sums", k.f32(), shape.width);
   const LoopRange columns = {"column", 0, shape.width};
+  const Pointer part = k.array("part", k.f32(), shape.width);
   k.loop(columns, [&](const Index &column) { (sums + column).store(zero); });
 
   auto addKey = [&](const Index &key, const Vals &carried) {
@@ -286,14 +320,26 @@ void emitQuery(KernelBuilder &k, graph::AttentionOp op, const Index &item) {
     const Val score = head.score(query, key, product), greatest = greater(carried[0], score);
     const Val decay = exp(carried[0] - greatest), weight = exp(score - greatest);
     k.loop(columns, [&](const Index &column) {
-      const Val earlier = (sums + column).load() * head.forSums(decay);
+      const Val earlier = (part + column).load() * head.forSums(decay);
       const Val value = head.at(op.getValue(), key, column).load();
-      (sums + column).store(fma(value, head.forSums(weight), earlier));
+      (part + column).store(fma(value, head.forSums(weight), earlier));
     });
     return Vals{greatest, fma(carried[1], decay, weight)};
   };
+  const int64_t step = keysPerPart(k, shape);
+  auto addPart = [&](const Index &first, const Vals &earlier) {
+    k.loop(columns, [&](const Index &column) { (part + column).store(zero); });
+    const Vals own =
+        k.loop({"key", first, k.min(first + step, shape.keys)}, {earlier[0], zero}, addKey);
+    const Val decay = exp(earlier[0] - own[0]);
+    k.loop(columns, [&](const Index &column) {
+      const Val before = (sums + column).load();
+      (sums + column).store(fma(before, head.forSums(decay), (part + column).load()));
+    });
+    return Vals{own[0], fma(earlier[1], decay, own[1])};
+  };
   const Val scale =
-      head.scaleFor(k.loop({"key", 0, shape.keys}, {zero.like(-FLT_MAX), zero}, addKey)[1]);
+      head.scaleFor(k.loop({"part", 0, shape.keys, step}, {zero.like(-FLT_MAX), zero}, addPart)[1]);
   k.loop(columns, [&](const Index &column) {
     storeSums(k, op, head.indices(query, column), (sums + column).load() * scale);
   });

@@ -3,6 +3,7 @@
 
 #include "compiler/emit/AffineIndex.h"
 #include "compiler/generate/NarrowMatrices.h"
+#include "compiler/generate/Shapes.h"
 #include "compiler/rewrite/Graph.h"
 #include "targets/opencl/generate/ByteWords.h"
 #include "targets/opencl/generate/WorkItems.h"
@@ -59,6 +60,7 @@ static Layer wholeLayerOf(graph::ProducerOp op) {
                product(filter.drop_front()), product(window) > 1,
                filter.back() % vectorLanes == 0}};
   layer.hasNarrowFilter = narrowAttrOf(right) != nullptr;
+  layer.obstacleToAccuracy = whyWinogradIsInexact(convShapeOf(conv));
   const Shape ones = {1, 1};
   if (window.equals({3, 3}) && conv.getStrides().equals(ones) && conv.getDilations().equals(ones) &&
       groups == 1 && isConstantTensor(right) && graph::typeOf(right).getElementType().isF32())

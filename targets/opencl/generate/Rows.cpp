@@ -2,6 +2,8 @@
 // local memory.
 #include "compiler/emit/AffineIndex.h"
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/BlockedSum.h"
+#include "compiler/generate/RowDivisor.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/memory/Placement.h"
 #include "targets/opencl/generate/Generators.h"
@@ -62,10 +64,13 @@ public:
   /// The combination of `term` over the row, which every member gets.
   Val reduce(graph::Combiner combiner, Type type, function_ref<Val(const Index &)> term) {
     const Val identity = identityOf(k, combiner, type);
-    auto add = [&](const Index &position, const Vals &total) {
-      return Vals{combine(combiner, total[0], term(position))};
+    auto add = [&](const Index &trip, const Vals &total) {
+      return Vals{combine(combiner, total[0], term(positionAt(trip)))};
     };
-    Val total = loadIf(exists, [&] { return overOwnPositions({identity}, add)[0]; }, identity);
+    auto ownTotal = [&] {
+      return BlockedSum::ofReduction(combiner, type).loop(k, ownTrips(), 1, {identity}, add)[0];
+    };
+    Val total = ifExists(ownTotal, identity);
     // In each round, every member combines the results of up to `radix` members.
     constexpr int64_t radix = 16;
     for (int64_t joined = 1; joined < members; joined *= radix) {
@@ -82,27 +87,27 @@ public:
   }
 
   void forEachPosition(function_ref<void(const Index &)> body) {
-    k.when(exists, [&] {
-      overOwnPositions({}, [&](const Index &position, const Vals &) {
-        body(position);
-        return Vals();
-      });
-    });
+    k.when(exists, [&] { k.loop(ownTrips(), [&](const Index &trip) { body(positionAt(trip)); }); });
   }
+
+  Val ifExists(function_ref<Val()> load, Val otherwise) { return loadIf(exists, load, otherwise); }
 
   void once(function_ref<void()> body) { k.when(exists & k.less(member, 1), body); }
 
   Index row;
 
 private:
-  Vals overOwnPositions(const Vals &initial, Builder::CarryingBody body) {
-    const bool isEven = shape.length % members == 0;
-    const Index trips =
-        isEven ? shape.length / members : (Index(shape.length + members - 1) - member) / members;
-    return k.loop({"i", 0, trips}, initial, [&](const Index &trip, const Vals &carried) {
-      const Index position = trip * members + member;
-      return body(isEven ? position : k.bind(k.value(position), 0, shape.length - 1), carried);
-    });
+  bool isEven() const { return shape.length % members == 0; }
+
+  LoopRange ownTrips() const {
+    return {"i", 0,
+            isEven() ? shape.length / members
+                     : (Index(shape.length + members - 1) - member) / members};
+  }
+
+  Index positionAt(const Index &trip) {
+    const Index position = trip * members + member;
+    return isEven() ? position : k.bind(k.value(position), 0, shape.length - 1);
   }
 
   KernelBuilder &k;
@@ -213,19 +218,26 @@ void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfil
     };
 
     if (auto norm = dyn_cast<graph::NormOp>(*op)) {
-      const Val mean = norm.getCentered() ? (sum(element) / shape.back()).named("mean") : Val();
+      Val mean;
       auto deviation = [&](const Index &at) { return mean ? element(at) - mean : element(at); };
+      if (norm.getCentered()) {
+        // Shifted by the first element, a row of equal values has exactly that mean. The barriers
+        // of the sums come between this load and any store over it.
+        mean = team.ifExists([&] { return element(0); }, k.floating(0, type));
+        mean = (mean + sum(deviation) / shape.back()).named("mean");
+      }
       const Val squares = sum([&](const Index &at) {
         const Val value = deviation(at);
         return value * value;
       });
-      const Val scale = 1.0 / sqrt(squares / shape.back() + norm.getEpsilon().convertToDouble());
-      return store([&](const Index &at) { return deviation(at) * scale; });
+      const RowDivisor divisor(op,
+                               sqrt(squares / shape.back() + norm.getEpsilon().convertToDouble()));
+      return store([&](const Index &at) { return divisor.divide(deviation(at)); });
     }
     const Val largest = team.reduce(graph::Combiner::Max, type, element).named("largest");
     auto weight = [&](const Index &at) { return exp(element(at) - largest); };
-    const Val scale = 1.0 / sum(weight);
-    store([&](const Index &at) { return weight(at) * scale; });
+    const RowDivisor divisor(op, sum(weight));
+    store([&](const Index &at) { return divisor.divide(weight(at)); });
   });
 }
 

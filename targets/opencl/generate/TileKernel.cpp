@@ -1,4 +1,5 @@
 // The kernel in which each work-group computes one tile of a matrix product; see `Tile`.
+#include "compiler/generate/BlockedSum.h"
 #include "targets/opencl/generate/Product.h"
 
 #include "targets/opencl/generate/ByteWords.h"
@@ -110,13 +111,19 @@ private:
     }
   }
 
+  BlockedSum blocks() const { return BlockedSum::ofProducts(sumType); }
+
+  Vals sumSteps(int64_t count, const Vals &sums, Builder::CarryingBody body) {
+    return blocks().loop(k, {"k", 0, count}, termsPerSlice(), sums, body);
+  }
+
   Vals sumFromGlobal(const Vals &initial) {
     Indices rows, columns;
     for (int64_t i = 0; i < tile.itemRows; ++i)
       rows.push_back(clampRow(rowOf(i)));
     for (int64_t j = 0; j < vectorsAcross; ++j)
       columns.push_back(clampColumn(columnOf(j)));
-    return k.loop({"k", 0, steps}, initial, [&](const Index &step, const Vals &carried) {
+    return sumSteps(steps, initial, [&](const Index &step, const Vals &carried) {
       Vals sums = carried, left;
       for (int64_t t = 0; t < termsPerSlice(); ++t) {
         const Index term = firstTerm(step) + slice * termsPerSlice() + t;
@@ -217,6 +224,15 @@ private:
 
   Vals sumThroughOneBuffer(Vals state) {
     planCopies();
+    // Blocks carry nothing but sums, so there a step fetches its own operands.
+    if (!blocks().fitsOneBlock(steps * termsPerSlice()))
+      return sumSteps(steps, state, [&](const Index &step, const Vals &sums) {
+        stage(shared, fetch(step));
+        barrier(k);
+        Vals results = sumFromLocal(shared, sums);
+        barrier(k);
+        return results;
+      });
     const size_t sumCount = state.size();
     state.append(fetch(0));
     state = k.loop({"k", 0, steps}, state, [&](const Index &step, const Vals &carried) {
@@ -237,7 +253,7 @@ private:
     auto bufferOf = [&](const Index &step) { return shared + step % 2 * tile.stage(); };
     stage(shared, fetch(0));
     barrier(k);
-    sums = k.loop({"k", 0, steps - 1}, sums, [&](const Index &step, const Vals &carried) {
+    sums = sumSteps(steps - 1, sums, [&](const Index &step, const Vals &carried) {
       const Vals next = fetch(step + 1);
       Vals results = sumFromLocal(bufferOf(step), carried);
       stage(bufferOf(step + 1), next);

@@ -1,6 +1,7 @@
 // Pools and depthwise convolutions. A work-item takes four channels of a short run of neighbouring
 // results, whose windows share their loads.
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/NarrowMatrices.h"
 #include "compiler/rewrite/Graph.h"
 #include "targets/opencl/generate/Generators.h"
@@ -55,11 +56,7 @@ public:
       Indices at = delinearize(item, items);
       at[last + 1] = at[last + 1] * run;
       at.back() = at.back() * lanes.count + lanes.index();
-      const Vals initial(run, identity());
-      const Vals sums = repeat(
-          k, "line", product(window.sizes.drop_back()), product(window.sizes) <= mostUnrolledTaps,
-          initial, [&](const Index &line, const Vals &v) { return addLine(at, line, v); });
-      for (const Val sum : sums) {
+      for (const Val sum : addLines(at)) {
         k.when(k.less(at[last + 1], shape[last + 1]), [&] { storeSums(k, op, at, sum, lanes); });
         at[last + 1] += 1;
       }
@@ -102,6 +99,17 @@ private:
     for (size_t dim = 1; dim <= last + 1; ++dim)
       inside = inside & k.inRange(at[dim], graph::shapeOf(input)[dim]);
     return loadIf(inside, [&] { return loadInput(op, k.at(input, at), type, lanes); }, identity());
+  }
+
+  Vals addLines(const Indices &result) {
+    const int64_t lines = product(window.sizes.drop_back());
+    const Vals initial(run, identity());
+    auto add = [&](const Index &line, const Vals &sums) { return addLine(result, line, sums); };
+    if (product(window.sizes) <= mostUnrolledTaps)
+      return repeat(k, "line", lines, /*unroll=*/true, initial, add);
+    const BlockedSum sum =
+        conv ? BlockedSum::ofProducts(type) : BlockedSum::ofReduction(combiner, type);
+    return sum.loop(k, {"line", 0, lines}, window.sizes[last], initial, add);
   }
 
   /// Adds the taps along the window's last dimension, at position `line` of the others.

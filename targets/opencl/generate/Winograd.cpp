@@ -1,8 +1,11 @@
 // Winograd's 3x3 convolution in three launches: transform the input, multiply at each point, and
 // transform the sums back. In the transforms a work-item takes one channel of one patch.
+// Further work-items of the first launch measure the pixels' energies, by which those of the last
+// know an uneven patch; see `WinogradGuard`.
 #include "targets/opencl/generate/Winograd.h"
 
 #include "compiler/generate/NarrowMatrices.h"
+#include "compiler/generate/WinogradGuard.h"
 #include "compiler/generate/WinogradTransforms.h"
 #include "targets/opencl/generate/Layers.h"
 #include "targets/opencl/generate/Product.h"
@@ -13,6 +16,8 @@ namespace castnn::opencl {
 namespace {
 
 constexpr int64_t window = 3;
+/// More would keep the launch waiting for a few work-items.
+constexpr int64_t channelsPerEnergy = 128;
 
 Indices filterIndices(const Index &tap, const Index &channel, const Index &output) {
   return {output, tap / window, tap % window, channel};
@@ -51,25 +56,23 @@ public:
         inputLayout{shape.batch, shape.rows, shape.depth},
         transformedInput(plan.exchange().reserve("patches", f32, product(inputLayout))),
         sums(plan, shape, f32, variant.schedule.splits),
-        transformedFilter(plan.exchange().reserve("filter", f32, product(filterLayout()))) {}
+        transformedFilter(plan.exchange().reserve("filter", f32, product(filterLayout()))),
+        guard(conv, {tile, window}), energyLayout(graph::shapeOf(conv.getInput())) {
+    energyLayout.back() = ceilDiv(shape.depth, channelsPerEnergy);
+    energies = plan.exchange().reserve("energies", f32, product(energyLayout));
+  }
 
   void transformInput() {
-    const ArrayRef<int64_t> input = graph::shapeOf(conv.getInput());
     KernelBuilder k(plan, conv, "winograd_input");
-    forEachPatch(k, shape.depth, [&](const Index &patch, const Indices &corner) {
-      Vals values;
-      for (int64_t point = 0; point < shape.batch; ++point) {
-        const Index y = corner[1] + (point / side - conv.getPads()[0]);
-        const Index x = corner[2] + (point % side - conv.getPads()[1]);
-        values.push_back(loadIf(
-            k.inRange(y, input[1]) & k.inRange(x, input[2]),
-            [&] { return loadAs(k.at(conv.getInput(), {corner[0], y, x, corner[3]}), f32); },
-            k.floating(0, f32)));
-      }
-      const Pointer first =
-          k.exchange(transformedInput) + linearize({0, patch, corner[3]}, inputLayout);
-      for (const auto &[point, value] : llvm::enumerate(transform(matrices.input, values)))
-        (first + static_cast<int64_t>(point) * shape.rows * shape.depth).store(value);
+    // The longer work-items start first.
+    const int64_t measurers = roundUp(product(energyLayout), channelsPerEnergy);
+    launchItems(k, measurers + shape.rows * shape.depth, [&](const Index &item) {
+      k.when(k.less(item, product(energyLayout)),
+             [&] { measureEnergy(k, k.bind(k.value(item), 0, product(energyLayout) - 1)); });
+      k.when(k.less(measurers - 1, item), [&] {
+        const Index own = k.bind(k.value(item - measurers), 0, shape.rows * shape.depth - 1);
+        transformPatch(k, patchOf(k, own, shape.depth));
+      });
     });
   }
 
@@ -109,8 +112,8 @@ public:
       };
     };
     product.right = [&](KernelBuilder &k) {
-      return [&, first = weights ? weights.bind(k)({0, 0, 0}) : k.exchange(transformedFilter)](
-                 const Index &point, const Index &channel, const Index &column) {
+      return [&, first = transformedWeights(k, weights)](const Index &point, const Index &channel,
+                                                         const Index &column) {
         return (first + linearize({point, channel, column}, filterLayout()))
             .loadVector(wholeVector);
       };
@@ -118,36 +121,114 @@ public:
     addPartialProduct(plan, conv, product, tiles, sums);
   }
 
-  void transformOutput() {
+  void transformOutput(const Weights &weights) {
     KernelBuilder k(plan, conv, "winograd_output");
-    forEachPatch(k, shape.columns, [&](const Index &patch, const Indices &corner) {
+    launchItems(k, shape.rows * shape.columns, [&](const Index &item) {
+      const Patch patch = patchOf(k, item, shape.columns);
       const Pointer bound = sums.bind(k);
       Vals values;
       for (int64_t point = 0; point < shape.batch; ++point)
-        values.push_back(sums.load(bound, point, patch, corner[3]));
-      const Vals results = transform(matrices.output, values);
+        values.push_back(sums.load(bound, point, patch.number, patch.channel));
+      const Vals transformed = transform(matrices.output, values);
+      const Vals results = k.branch(
+          isUneven(k, patch), [&] { return convolveDirectly(k, patch, weights); },
+          [&] { return transformed; });
       for (int64_t i = 0; i < tile * tile; ++i) {
-        const Index y = corner[1] + i / tile, x = corner[2] + i % tile;
+        const Index y = patch.row + i / tile, x = patch.column + i % tile;
         k.when(k.less(y, result[1]) & k.less(x, result[2]),
-               [&] { storeSums(k, conv, {corner[0], y, x, corner[3]}, results[i]); });
+               [&] { storeSums(k, conv, {patch.image, y, x, patch.channel}, results[i]); });
       }
     });
   }
 
 private:
+  /// One channel of a patch, with the place of its first result.
+  struct Patch {
+    Index number, image, row, column, channel;
+  };
+
+  Patch patchOf(KernelBuilder &k, const Index &item, int64_t channels) const {
+    const Index number = named(k, item / channels, "patch");
+    const Indices at = delinearize(number, patches);
+    return {number, named(k, at[0], "image"), named(k, at[1], "patch_y") * tile,
+            named(k, at[2], "patch_x") * tile, named(k, item % channels, "channel")};
+  }
+
   Shape filterLayout() const {
     return {shape.batch, shape.depth, roundUp(shape.columns, vectorLanes)};
   }
 
-  /// `body` gets the patch's number, and the indices of its first result.
-  void forEachPatch(KernelBuilder &k, int64_t channels,
-                    function_ref<void(const Index &, const Indices &)> body) const {
-    launchItems(k, shape.rows * channels, [&](const Index &item) {
-      const Index patch = named(k, item / channels, "patch");
-      const Indices at = delinearize(patch, patches);
-      body(patch, {named(k, at[0], "image"), named(k, at[1], "patch_y") * tile,
-                   named(k, at[2], "patch_x") * tile, named(k, item % channels, "channel")});
+  Pointer transformedWeights(KernelBuilder &k, const Weights &weights) const {
+    return weights ? weights.bind(k)({0, 0, 0}) : k.exchange(transformedFilter);
+  }
+
+  Val pixelAt(KernelBuilder &k, const Patch &patch, int64_t point, const Index &channel) {
+    const ArrayRef<int64_t> input = graph::shapeOf(conv.getInput());
+    const Index y = patch.row + (point / side - conv.getPads()[0]);
+    const Index x = patch.column + (point % side - conv.getPads()[1]);
+    return loadIf(
+        k.inRange(y, input[1]) & k.inRange(x, input[2]),
+        [&] { return loadAs(k.at(conv.getInput(), {patch.image, y, x, channel}), f32); },
+        k.floating(0, f32));
+  }
+
+  void transformPatch(KernelBuilder &k, const Patch &patch) {
+    Vals values;
+    for (int64_t point = 0; point < shape.batch; ++point)
+      values.push_back(pixelAt(k, patch, point, patch.channel));
+    const Pointer first =
+        k.exchange(transformedInput) + linearize({0, patch.number, patch.channel}, inputLayout);
+    for (const auto &[point, value] : llvm::enumerate(transform(matrices.input, values)))
+      (first + static_cast<int64_t>(point) * shape.rows * shape.depth).store(value);
+  }
+
+  /// Of one run of one pixel's channels.
+  void measureEnergy(KernelBuilder &k, const Index &item) {
+    const Lanes lanes = shape.depth % vectorLanes == 0 ? wholeVector : Lanes();
+    const Pointer weights = k.weights(guard.channelWeights(vectorLanes), "energy_weights");
+    Indices at = delinearize(item, energyLayout);
+    const Index first = at.back() * (channelsPerEnergy / lanes.count);
+    const Index end = k.min(first + channelsPerEnergy / lanes.count, shape.depth / lanes.count);
+    auto add = [&](const Index &step, const Vals &sum) {
+      at.back() = step * lanes.count + lanes.index();
+      const Val values = loadAs(k.at(conv.getInput(), at), f32, lanes);
+      return Vals{fma(values * values, (weights + at.back()).load(lanes), sum[0])};
+    };
+    const Val sum = k.loop({"i", first, end}, {broadcast(k.floating(0, f32), lanes.width)}, add)[0];
+    Val energy = extractLane(sum, 0);
+    for (int64_t lane = 1; lane < lanes.count; ++lane)
+      energy = energy + extractLane(sum, lane);
+    (k.exchange(energies) + item).store(energy);
+  }
+
+  Val isUneven(KernelBuilder &k, const Patch &patch) {
+    const Pointer all = k.exchange(energies);
+    return guard.isUneven(k, patch.row, patch.column, [&](const Index &y, const Index &x) {
+      const Pointer runs = all + linearize({patch.image, y, x, 0}, energyLayout);
+      Val energy = runs.load();
+      for (int64_t run = 1; run < energyLayout.back(); ++run)
+        energy = energy + (runs + run).load();
+      return energy;
     });
+  }
+
+  Vals convolveDirectly(KernelBuilder &k, const Patch &patch, const Weights &weights) {
+    const Pointer filter = transformedWeights(k, weights);
+    auto addChannel = [&](const Index &channel, Vals totals) {
+      const Vals taps = guard.recoverTaps([&](int64_t point) {
+        return (filter + linearize({point, channel, patch.channel}, filterLayout())).load();
+      });
+      for (int64_t point = 0; point < shape.batch; ++point) {
+        const Val pixel = pixelAt(k, patch, point, channel);
+        for (int64_t tap = 0; tap < window * window; ++tap) {
+          const int64_t y = point / side - tap / window, x = point % side - tap % window;
+          if (y >= 0 && y < tile && x >= 0 && x < tile)
+            totals[y * tile + x] = fma(pixel, taps[tap], totals[y * tile + x]);
+        }
+      }
+      return totals;
+    };
+    return k.loop({"input", 0, shape.depth}, Vals(tile * tile, k.floating(0, f32)), addChannel);
   }
 
   PlanBuilder &plan;
@@ -163,6 +244,10 @@ private:
   const PartialSums sums;
   /// Takes memory only if a kernel uses it.
   const ExchangeBuffer transformedFilter;
+  const WinogradGuard guard;
+  /// The input's shape, with runs of channels in the place of channels.
+  Shape energyLayout;
+  ExchangeBuffer energies;
 };
 
 } // namespace
@@ -201,7 +286,7 @@ void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &transform
     kernels.transformTaps();
   kernels.transformInput();
   kernels.multiply(transformed, tiles);
-  kernels.transformOutput();
+  kernels.transformOutput(transformed);
 }
 
 } // namespace castnn::opencl

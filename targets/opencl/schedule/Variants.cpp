@@ -47,6 +47,8 @@ llvm::StringRef obstacleToWinograd(const Layer &layer, int64_t tile, const Devic
   if (layer.images <= 0 || layer.height <= 0 || layer.width <= 0 || layer.product.columns <= 0 ||
       layer.product.depth < winogradTaps)
     return "it is not a dense 3x3 convolution with constant float weights and unit steps";
+  if (!layer.obstacleToAccuracy.empty())
+    return layer.obstacleToAccuracy;
   if (double(layer.images) * double(layer.height) * double(layer.width) > double(INT32_MAX))
     return "the result is too large";
   const ProductShape shape = winogradProducts(layer, tile);

@@ -27,6 +27,9 @@ struct Layer {
   /// A quantised layer whose depth counts words of four bytes.
   bool takesWords = false;
 
+  /// Why Winograd's algorithm would not be accurate enough; else empty.
+  llvm::StringRef obstacleToAccuracy;
+
   /// Whether Winograd's algorithm would save too little to be worth its rounding errors.
   bool isSmall() const;
 

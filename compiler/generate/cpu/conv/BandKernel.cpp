@@ -1,6 +1,7 @@
 // The kernel for a band. Each layer's own generator emits its part, and finds the tensors between
 // the layers in scratch memory.
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Shapes.h"
 #include "compiler/generate/cpu/conv/Band.h"
@@ -170,9 +171,11 @@ private:
       return totals;
     };
     Vals totals(chains, identityOf(k, combiner, VectorType::get(isa.lanes, k.f32())));
-    totals = k.loop({"run", 0, count / chains}, totals, [&](const Index &run, const Vals &partial) {
-      return combineRun(run * chains, chains, partial);
-    });
+    totals = BlockedSum::ofReduction(combiner, k.f32())
+                 .loop(k, {"run", 0, count / chains}, 1, totals,
+                       [&](const Index &run, const Vals &partial) {
+                         return combineRun(run * chains, chains, partial);
+                       });
     totals = combineRun(count - count % chains, count % chains, totals);
     Val total = totals.pop_back_val();
     for (Val partial : totals)

@@ -59,6 +59,11 @@ Pointer NarrowWinogradFilter::panelsAt(const Index &point, const Index &block) {
   return first + point % side * pitch;
 }
 
+Vals NarrowWinogradFilter::tapsAt(const Index &channel, const Index &column) const {
+  return llvm::map_to_vector<4>(llvm::seq(filter.layout().batch),
+                                [&](int64_t tap) { return taps.load(tap, channel, column); });
+}
+
 void NarrowWinogradFilter::transformRow(const Index &row, const Span &panels, const Pointer &to) {
   const PanelLayout &layout = filter.layout();
   Lanes lanes = filter.lanes();

@@ -20,6 +20,8 @@ public:
   /// The panels of `point`, of which at least those of `block` are there. A kernel asks for each
   /// point of a block in turn.
   Pointer panelsAt(const Index &point, const Index &block);
+  /// As `UnevenPatches::TapSource`, for the outputs from `column` on.
+  Vals tapsAt(const Index &channel, const Index &column) const;
 
 private:
   /// Stores the weights of `panels` at each point of one row of the points.

@@ -1,6 +1,7 @@
 #include "compiler/generate/cpu/conv/SlidingWindow.h"
 
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/generate/BlockedSum.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -47,7 +48,9 @@ public:
   LineEmitter(KernelBuilder &k, const InstructionSet &isa, const SlidingWindow &window,
               ArrayRef<Index> line)
       : k(k), isa(isa), window(window), line(line), along(window.shape.dims.back()),
-        kind(windowKindOf(window.shape)) {
+        kind(windowKindOf(window.shape)), membersPerStep(kind == WindowKind::Dot ? isa.lanes : 1),
+        sum(window.weights ? BlockedSum::ofProducts(k.f32())
+                           : BlockedSum::ofReduction(window.combiner, k.f32())) {
     // Across the line, taps outside the input are left out of their loops.
     for (auto [index, dim] : llvm::zip(line, window.shape.dims)) {
       Index corner = index * dim.stride - dim.pad;
@@ -95,27 +98,30 @@ private:
     const WindowDim &dim = window.shape.dims[number];
     if (number == line.size())
       return emitMembers(strip, position, tap * dim.window, totals);
-    return k.loop({"tap", taps[number].begin, taps[number].end}, totals,
-                  [&](const Index &step, const Vals &partial) {
-                    Index next = line[number] * dim.stride + step * dim.dilation - dim.pad;
-                    return emitTaps(strip, joined(position, next), tap * dim.window + step,
-                                    partial);
-                  });
+    // The last of these loops is unrolled, and comes after that over the members.
+    Shape inner = window.shape.windowSizes();
+    inner.back() = ceilDiv(window.shape.inputChannels, membersPerStep);
+    int64_t terms = sum.termsOf(ArrayRef(inner).drop_front(number + 1), along.window);
+    return sum.loop(k, {"tap", taps[number].begin, taps[number].end}, terms, totals,
+                    [&](const Index &step, const Vals &partial) {
+                      Index next = line[number] * dim.stride + step * dim.dilation - dim.pad;
+                      return emitTaps(strip, joined(position, next), tap * dim.window + step,
+                                      partial);
+                    });
   }
 
   /// Goes through the input channels of a group.
   Vals emitMembers(const Strip &strip, const Indices &position, const Index &firstTap,
                    const Vals &totals) {
     int64_t members = window.shape.inputChannels;
-    int64_t step = kind == WindowKind::Dot ? isa.lanes : 1;
     auto emitStep = [&](const Index &first, int64_t count, const Vals &partial) {
       return emitTapsAlong(strip, position, firstTap, {first, count}, partial);
     };
-    Vals sums = k.loop({"member", 0, members / step}, totals,
-                       [&](const Index &number, const Vals &partial) {
-                         return emitStep(number * step, step, partial);
-                       });
-    int64_t rest = members % step;
+    Vals sums = sum.loop(k, {"member", 0, members / membersPerStep}, along.window, totals,
+                         [&](const Index &number, const Vals &partial) {
+                           return emitStep(number * membersPerStep, membersPerStep, partial);
+                         });
+    int64_t rest = members % membersPerStep;
     return rest ? emitStep(members - rest, rest, sums) : sums;
   }
 
@@ -162,6 +168,8 @@ private:
   ArrayRef<Index> line;
   const WindowDim &along;
   WindowKind kind;
+  int64_t membersPerStep;
+  BlockedSum sum;
   SmallVector<Span> taps;
 };
 

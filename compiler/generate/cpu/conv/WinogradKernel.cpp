@@ -4,6 +4,7 @@
 #include "compiler/generate/WinogradTransforms.h"
 #include "compiler/generate/cpu/Kernels.h"
 #include "compiler/generate/cpu/conv/NarrowWinograd.h"
+#include "compiler/generate/cpu/conv/UnevenPatches.h"
 #include "compiler/generate/cpu/product/Contraction.h"
 #include "compiler/generate/cpu/product/PackedOperand.h"
 #include "compiler/select/WinogradSchedule.h"
@@ -40,7 +41,7 @@ public:
   WinogradGenerator(graph::ConvOp op, WinogradVariant variant, const InstructionSet &isa)
       : op(op), isa(isa), shape(convShapeOf(op)), schedule(scheduleWinograd(shape, variant, isa)),
         product(schedule.product), matrices(winogradMatrices(variant)), side(variant.points()),
-        points(side * side), whole(Lanes::full(isa.lanes)) {}
+        points(side * side), whole(Lanes::full(isa.lanes)), uneven(op, variant, isa.lanes) {}
 
   void generate(PlanBuilder &plan) {
     int64_t patches = product.shape.rows;
@@ -50,6 +51,8 @@ public:
       KernelBuilder k(plan, op, "winograd_input");
       sharedInputs = plan.exchange().reserve("patches", k.f32(), inputs.size);
       inputs.base = k.exchange(sharedInputs);
+      sharedFlags = plan.exchange().reserve("uneven", k.ir().getI1Type(), patches);
+      flags = k.exchange(sharedFlags);
       Pointer zeros = emitZeros(k);
       double cycles = real(cyclesPerPoint * points * ceilDiv(shape.inputChannels, isa.lanes));
       forEachItem(k, "patch", patches, cycles,
@@ -64,7 +67,9 @@ public:
     Span rows = rowsOf(k, product.tiling, task.tiles);
     if (schedule.transformsFirst()) {
       inputs.base = k.exchange(sharedInputs);
+      flags = k.exchange(sharedFlags);
     } else {
+      flags = k.scratch("uneven", k.ir().getI1Type(), product.maxRowsPerTask()) + rows.begin * -1;
       Pointer zeros = emitZeros(k);
       inputs.base = k.scratch("patches", k.f32(), inputs.size) + rows.begin * -inputs.rowPitch;
       k.loop({"patch", rows.begin, rows.end},
@@ -81,7 +86,7 @@ public:
                   (rows.begin * -sums.rowPitch - block * product.blockWidth());
       emitProducts(k, task, block, inputs, weights, sums);
       k.loop({"patch", rows.begin, rows.end}, [&](const Index &patch) {
-        emitOutputs(k, patch, {block, product.blockWidth()}, sums);
+        emitOutputs(k, patch, {block, product.blockWidth()}, sums, weights);
       });
     });
     k.launch();
@@ -92,11 +97,12 @@ private:
     int64_t patches = product.shape.rows;
     PointMatrices sums(points, patches, shape.outputChannels, isa.lanes);
     ExchangeBuffer sharedSums = plan.exchange().reserve("sums", sharedInputs.element, sums.size);
+    HostTensor filter = transformedFilter();
     {
       KernelBuilder k(plan, op, "winograd_products");
       inputs.base = k.exchange(sharedInputs);
       sums.base = k.exchange(sharedSums);
-      Pointer weights = k.weights(transformedFilter());
+      Pointer weights = k.weights(filter);
       ContractionTask task = beginTask(k, product, points);
       k.loop({"block", 0, product.blocks()}, [&](const Index &block) {
         Index isLastBlock = (block + 1) / product.blocks();
@@ -109,9 +115,11 @@ private:
     }
     KernelBuilder k(plan, op, "winograd_output");
     sums.base = k.exchange(sharedSums);
+    flags = k.exchange(sharedFlags);
+    Pointer weights = k.weights(filter);
     int64_t width = roundUp(shape.outputChannels, isa.lanes);
     forEachItem(k, "patch", patches, real(cyclesPerPoint * points * width) / real(isa.lanes),
-                [&](const Index &patch) { emitOutputs(k, patch, {0, width}, sums); });
+                [&](const Index &patch) { emitOutputs(k, patch, {0, width}, sums, weights); });
     k.launch();
   }
 
@@ -169,24 +177,28 @@ private:
       Pointer pixel = k.at(op.getInput(), {corner[0], y, x, 0});
       pixels.push_back(isContiguous ? select(inside.back(), pixel, zeros) : pixel);
     }
-    forEachVector(
-        k, "channel", shape.inputChannels, isa.lanes, [&](const Index &channel, Lanes lanes) {
-          auto load = [&](int64_t y, int64_t x) {
-            const Pointer &pixel = pixels[y * side + x];
-            if (isContiguous)
-              return (pixel + channel).loadVector(lanes);
-            auto gather = [&] {
-              return Vals{broadcast((pixel + (channel + lanes.index()) * channelStride).load(lanes),
-                                    isa.lanes)};
-            };
-            return k.branch(inside[y * side + x], gather,
-                            [&] { return Vals{zeros.loadVector(whole)}; })[0];
-          };
-          transformPatch(matrices, load, [&](int64_t y, const Vals &values) {
-            for (int64_t x = 0; x < side; ++x)
-              inputs.at(y * side + x, patch, channel).storeVector(values[x], whole);
-          });
-        });
+    auto transform = [&](const Index &channel, Lanes lanes, UnevenPatches::PixelSink check) {
+      auto loadPixel = [&](int64_t point) {
+        const Pointer &pixel = pixels[point];
+        if (isContiguous)
+          return (pixel + channel).loadVector(lanes);
+        auto gather = [&] {
+          return Vals{broadcast((pixel + (channel + lanes.index()) * channelStride).load(lanes),
+                                isa.lanes)};
+        };
+        return k.branch(inside[point], gather, [&] { return Vals{zeros.loadVector(whole)}; })[0];
+      };
+      auto load = [&](int64_t y, int64_t x) {
+        Val values = loadPixel(y * side + x);
+        check(values);
+        return values;
+      };
+      transformPatch(matrices, load, [&](int64_t y, const Vals &values) {
+        for (int64_t x = 0; x < side; ++x)
+          inputs.at(y * side + x, patch, channel).storeVector(values[x], whole);
+      });
+    };
+    (flags + patch).store(uneven.checkWhile(k, corner, transform));
   }
 
   void emitProducts(KernelBuilder &k, const ContractionTask &task, const Index &block,
@@ -219,11 +231,27 @@ private:
   }
 
   void emitOutputs(KernelBuilder &k, const Index &patch, const ChannelBlock &block,
-                   const PointMatrices &sums) {
-    forEachVectorOf(k, block, shape.outputChannels, isa.lanes,
-                    [&](const Index &channel, Lanes lanes) {
-                      emitOutputTransform(k, patch, channel, lanes, sums);
-                    });
+                   const PointMatrices &sums, const Pointer &weights) {
+    auto direct = [&](const Index &channel, Lanes lanes) {
+      uneven.emitOutputs(k, cornerOf(patch), channel, lanes,
+                         [&](const Index &input) { return tapsAt(weights, input, channel); });
+    };
+    auto transformed = [&](const Index &channel, Lanes lanes) {
+      emitOutputTransform(k, patch, channel, lanes, sums);
+    };
+    k.when((flags + patch).load(),
+           [&] { forEachVectorOf(k, block, shape.outputChannels, isa.lanes, direct); },
+           [&] { forEachVectorOf(k, block, shape.outputChannels, isa.lanes, transformed); });
+  }
+
+  Vals tapsAt(const Pointer &weights, const Index &input, const Index &column) const {
+    if (narrow)
+      return narrow->tapsAt(input, column);
+    int64_t width = product.panelWidth;
+    Pointer first =
+        weights + ((column / width * shape.inputChannels + input) * width + column % width);
+    return uneven.guard().recoverTaps(
+        [&](int64_t point) { return (first + point * product.packedSize()).loadVector(whole); });
   }
 
   void emitOutputTransform(KernelBuilder &k, const Index &patch, const Index &channel, Lanes lanes,
@@ -255,8 +283,12 @@ private:
   int64_t side;
   int64_t points;
   Lanes whole;
+  UnevenPatches uneven;
   /// The transformed patches, where a kernel of their own makes them.
   ExchangeBuffer sharedInputs;
+  ExchangeBuffer sharedFlags;
+  /// Whether each patch is uneven, in the kernel that is being built.
+  Pointer flags;
   std::optional<NarrowWinogradFilter> narrow;
 };
 

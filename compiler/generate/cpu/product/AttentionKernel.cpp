@@ -1,7 +1,9 @@
 // Attention takes a tile of queries from scores to results while those are in the first cache. With
 // several blocks of keys, each query's sums are rescaled whenever its greatest score grows.
 #include "compiler/generate/AttentionSelection.h"
+#include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/VectorMath.h"
 #include "compiler/generate/cpu/Kernels.h"
 #include "compiler/generate/cpu/product/Contraction.h"
 
@@ -185,7 +187,8 @@ private:
     inTile(offsets, query).store(offset);
     if (blocks > 1) {
       inRun(greatest, query).store(offset);
-      inTile(decays, query).store(extractLane(exp(broadcast(before - offset, isa.lanes)), 0));
+      inTile(decays, query)
+          .store(extractLane(expOfNonPositive(broadcast(before - offset, isa.lanes)), 0));
     }
   }
 
@@ -195,7 +198,8 @@ private:
     Val offset = broadcast(inTile(offsets, query).load(), isa.lanes);
     Val total = reduceVectors(k, graph::Combiner::Sum, {}, block.count, isa.lanes,
                               [&](const Indices &, const Index &key, Lanes) {
-                                Val weight = exp((row + key).loadVector(whole) - offset);
+                                Val weight =
+                                    expOfNonPositive((row + key).loadVector(whole) - offset);
                                 (row + key).storeVector(weight, whole);
                                 return weight;
                               });
@@ -236,13 +240,15 @@ private:
            column += isa.lanes)
         vectors.push_back({column, Lanes::upTo(isa.lanes, shape.width - column)});
       Vals zeros(vectors.size(), k.floating(0, VectorType::get(isa.lanes, k.f32())));
-      Vals mixed = k.loop({"key", 0, shape.keys}, zeros, [&](const Index &key, Vals partial) {
+      auto addKey = [&](const Index &key, Vals partial) {
         Val weight = broadcast((scoresOf(query) + key).load(), isa.lanes);
         for (auto [vector, sum] : llvm::zip_equal(vectors, partial))
           sum = addProduct(weight, at(op.getValue(), key, vector.first).loadVector(vector.second),
                            sum);
         return partial;
-      });
+      };
+      Vals mixed =
+          BlockedSum::ofProducts(k.f32()).loop(k, {"key", 0, shape.keys}, 1, zeros, addKey);
       for (auto [vector, sum] : llvm::zip_equal(vectors, mixed))
         finish(block, query, vector.first, sum, vector.second);
     }

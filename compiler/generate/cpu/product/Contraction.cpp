@@ -1,5 +1,6 @@
 #include "compiler/generate/cpu/product/Contraction.h"
 
+#include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/cpu/product/RegisterTile.h"
 
 using namespace mlir;
@@ -182,15 +183,29 @@ private:
       return partialSums + (slot * (schedule.tiling.height * schedule.stripWidth) +
                             static_cast<int64_t>(number) * isa.lanes);
     };
-    Vals start = k.branch(
-        k.less(0, rows.pass),
-        [&] {
-          return llvm::map_to_vector<4>(
-              llvm::seq<size_t>(rows.count * tile.vectors),
-              [&](size_t number) { return partial(number).loadVector(whole); });
-        },
-        [&] { return initialSums(rows.count, strip * schedule.stripWidth, tile.vectors); });
-    Vals sums = accumulate(k, isa, tile, start);
+    auto earlierSums = [&] {
+      return llvm::map_to_vector<4>(
+          llvm::seq<size_t>(rows.count * tile.vectors),
+          [&](size_t number) { return partial(number).loadVector(whole); });
+    };
+    auto firstSums = [&] {
+      return initialSums(rows.count, strip * schedule.stripWidth, tile.vectors);
+    };
+    Val isLaterPass = k.less(0, rows.pass);
+    Vals sums;
+    if (BlockedSum::ofProducts(operands.step->sumType(k)).fitsOneBlock(schedule.shape.depth)) {
+      sums = accumulate(k, isa, tile, k.branch(isLaterPass, earlierSums, firstSums));
+    } else {
+      // Each pass is a block of the sum.
+      Vals own = accumulate(k, isa, tile, firstSums());
+      auto total = [&] {
+        Vals totals = earlierSums();
+        for (auto [earlier, part] : llvm::zip_equal(totals, own))
+          earlier = earlier + part;
+        return totals;
+      };
+      sums = k.branch(isLaterPass, total, [&] { return own; });
+    }
     k.when(
         k.less(rows.pass, passes.count - 1),
         [&] {

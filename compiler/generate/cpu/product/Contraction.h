@@ -50,7 +50,7 @@ struct ContractionOperands {
       finish;
   bool finishIsHeavy = false;
   const ProductStep *step = &ProductStep::ofFloats();
-  /// If set, what the sums of each column start from, in whole vectors.
+  /// If set, what the integer sums of each column start from, in whole vectors.
   Pointer starts;
   /// Takes the place of `panels`. A lone tile widens these in registers; otherwise each pass first
   /// widens its block into scratch.

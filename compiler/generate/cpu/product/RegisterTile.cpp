@@ -1,5 +1,7 @@
 #include "compiler/generate/cpu/product/RegisterTile.h"
 
+#include "compiler/generate/BlockedSum.h"
+
 using namespace mlir;
 
 namespace castnn::cpu {
@@ -11,7 +13,8 @@ constexpr int64_t linesAhead = 8;
 class TileEmitter {
 public:
   TileEmitter(KernelBuilder &k, const InstructionSet &isa, const RegisterTile &tile)
-      : k(k), isa(isa), tile(tile), product(*tile.step) {}
+      : k(k), isa(isa), tile(tile), product(*tile.step),
+        blocks(BlockedSum::ofProducts(product.sumType(k))) {}
 
   /// Emits `loops`, which start at element `offset` of each row and at step `step` of the panel.
   Vals emit(ArrayRef<DepthLoop> loops, const Index &offset, const Index &step, const Vals &sums) {
@@ -22,11 +25,14 @@ public:
     if (steps <= mostUnrolledSteps)
       return emitSteps(offsetsOf(loops), offset, step, sums);
     const DepthLoop &loop = loops.front();
-    if (loops.size() > 1)
-      return k.loop({"tap", 0, loop.extent}, sums, [&](const Index &tap, const Vals &partial) {
-        return emit(loops.drop_front(), offset + tap * loop.stride,
-                    step + tap * (steps / loop.extent), partial);
-      });
+    Shape inner = llvm::to_vector(
+        llvm::map_range(loops.drop_front(), [](const DepthLoop &next) { return next.extent; }));
+    if (!inner.empty())
+      return blocks.loop(k, {"tap", 0, loop.extent}, blocks.termsOf(inner, 1), sums,
+                         [&](const Index &tap, const Vals &partial) {
+                           return emit(loops.drop_front(), offset + tap * loop.stride,
+                                       step + tap * (steps / loop.extent), partial);
+                         });
 
     // Half the steps of a large tile are code enough, unless one load gives the factors of four.
     constexpr size_t mostSumsOfSmallTile = 16;
@@ -38,10 +44,10 @@ public:
       return emitSteps(offsetsOf(DepthLoop{count, loop.stride}), offset + first * loop.stride,
                        step + first, partial);
     };
-    Vals looped =
-        k.loop({"k", 0, steps / unroll}, sums, [&](const Index &run, const Vals &partial) {
-          return emitRun(run * unroll, unroll, partial);
-        });
+    Vals looped = blocks.loop(k, {"k", 0, steps / unroll}, unroll, sums,
+                              [&](const Index &run, const Vals &partial) {
+                                return emitRun(run * unroll, unroll, partial);
+                              });
     return emitRun(steps - rest, rest, looped);
   }
 
@@ -154,6 +160,7 @@ private:
   const InstructionSet &isa;
   const RegisterTile &tile;
   const ProductStep &product;
+  BlockedSum blocks;
 };
 
 } // namespace

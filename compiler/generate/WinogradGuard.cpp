@@ -1,0 +1,119 @@
+#include "compiler/generate/WinogradGuard.h"
+
+#include "compiler/evaluate/Views.h"
+#include "compiler/generate/PanelLayout.h"
+#include "compiler/generate/Shapes.h"
+
+#include <cfloat>
+#include <map>
+
+using namespace mlir;
+
+namespace castnn {
+
+/// The mean square of a patch may be this many times that of a window. An output's error is then
+/// up to 32 times what an even patch gives it.
+constexpr double mostContrast = 1024;
+
+WinogradGuard::WinogradGuard(graph::ConvOp conv, WinogradVariant variant)
+    : conv(conv), shape(convShapeOf(conv)), variant(variant) {}
+
+HostTensor WinogradGuard::channelWeights(int64_t lanes) const {
+  Shape sizes = {shape.outputChannels, shape.taps(), shape.inputChannels};
+  Indices at = domainIndices(sizes);
+  MatrixOffsets offsets(
+      rootOffset(conv.getFilter(), {at[0], at[1] / variant.window, at[1] % variant.window, at[2]}),
+      sizes);
+  HostTensor filter =
+      constantData(graph::rootOf(conv.getFilter()).getDefiningOp<graph::ConstantOp>());
+  ArrayRef<float> elements = filter.values<float>();
+  std::vector<double> energies(roundUp(shape.inputChannels, lanes));
+  for (int64_t output : offsets.batches)
+    for (int64_t tap : offsets.rows)
+      for (auto [energy, channel] : llvm::zip(energies, offsets.columns)) {
+        double weight = elements[output + tap + channel];
+        energy += weight * weight;
+      }
+  // An infinite weight leaves a NaN here, and so no patch even.
+  double greatest = std::max(*llvm::max_element(energies), DBL_MIN);
+  for (double &energy : energies)
+    energy /= greatest;
+  return HostTensor::ofFloats(filter.type().clone(std::ssize(energies)), energies);
+}
+
+SmallVector<int64_t> WinogradGuard::probedLines() const {
+  SmallVector<int64_t> lines;
+  for (int64_t firstWindow = 0; firstWindow < variant.tile; firstWindow += variant.window)
+    lines.push_back(
+        std::min(firstWindow + variant.window - 1, std::max(variant.tile, variant.window) - 1));
+  return lines;
+}
+
+Val WinogradGuard::isSwamped(Val window, Val patch) const {
+  double pixelsPerTap = std::pow(double(variant.points()) / double(variant.window), 2);
+  // Neither comparison holds for NaN.
+  return ~((patch <= window * (mostContrast * pixelsPerTap)) & (patch <= double{FLT_MAX}));
+}
+
+Val WinogradGuard::isUneven(Builder &b, const Index &firstRow, const Index &firstColumn,
+                            function_ref<Val(const Index &, const Index &)> energyAt) const {
+  int64_t side = variant.points();
+  Val zero = b.floating(0, b.f32());
+  Val patch = zero;
+  // The sums over `window` neighbours along each row.
+  SmallVector<Vals> runs;
+  for (int64_t row = 0; row < side; ++row) {
+    Vals pixels;
+    for (int64_t column = 0; column < side; ++column) {
+      Index y = firstRow + (row - shape.dims[0].pad);
+      Index x = firstColumn + (column - shape.dims[1].pad);
+      pixels.push_back(b.branch(
+          b.inRange(y, shape.dims[0].input) & b.inRange(x, shape.dims[1].input),
+          [&] { return Vals{energyAt(y, x)}; }, [&] { return Vals{zero}; })[0]);
+      patch = patch + pixels.back();
+    }
+    Vals &sums = runs.emplace_back(ArrayRef(pixels).take_front(variant.tile));
+    for (int64_t column = 0; column < variant.tile; ++column)
+      for (int64_t tap = 1; tap < variant.window; ++tap)
+        sums[column] = sums[column] + pixels[column + tap];
+  }
+  Val least = patch;
+  for (int64_t row = 0; row < variant.tile; ++row)
+    for (int64_t column = 0; column < variant.tile; ++column) {
+      Val window = runs[row][column];
+      for (int64_t tap = 1; tap < variant.window; ++tap)
+        window = window + runs[row + tap][column];
+      Val exists = b.less(firstRow + row, shape.dims[0].output) &
+                   b.less(firstColumn + column, shape.dims[1].output);
+      least = select(exists & (window < least), window, least);
+    }
+  return isSwamped(least, patch);
+}
+
+Vals WinogradGuard::recoverTaps(function_ref<Val(int64_t)> transformedAt) const {
+  Matrix inverse = filterInverse(variant);
+  int64_t side = variant.points();
+  std::map<int64_t, Val> loaded;
+  Vals taps;
+  for (const std::vector<double> &down : inverse) {
+    for (const std::vector<double> &across : inverse) {
+      Val tap;
+      Val magnitude;
+      for (int64_t point = 0; point < side * side; ++point) {
+        double factor = down[point / side] * across[point % side];
+        if (factor == 0)
+          continue;
+        Val &value = loaded[point];
+        value = value ? value : transformedAt(point);
+        Val term = value * factor;
+        tap = tap ? tap + term : term;
+        magnitude = magnitude ? magnitude + abs(term) : abs(term);
+      }
+      // What the rounding of the terms can leave of a zero.
+      taps.push_back(select(abs(tap) <= magnitude * double{FLT_EPSILON * 1.5}, tap.like(0), tap));
+    }
+  }
+  return taps;
+}
+
+} // namespace castnn

@@ -1,0 +1,40 @@
+// Winograd's transforms mix all the pixels of a patch, so an output takes on the rounding error of
+// pixels that it does not read, and their NaNs. A patch is *uneven* if that could be noticed, and
+// its outputs are then computed directly.
+//
+// The test compares *energies*: sums of squares, with each channel weighted as the filter does.
+#pragma once
+
+#include "compiler/generate/KernelBuilder.h"
+#include "compiler/select/ConvShape.h"
+#include "compiler/select/WinogradMatrices.h"
+
+namespace castnn {
+
+class WinogradGuard {
+public:
+  WinogradGuard(graph::ConvOp conv, WinogradVariant variant);
+
+  /// The weight of each input channel's squares, with zeros up to a multiple of `lanes`.
+  HostTensor channelWeights(int64_t lanes) const;
+
+  /// The rows of a patch, and as well its columns, of which every window holds one. A pixel
+  /// outside the input stands for the nearest one inside.
+  llvm::SmallVector<int64_t> probedLines() const;
+  /// Whether a window with at least the energy `window` has too little of the `patch`'s.
+  Val isSwamped(Val window, Val patch) const;
+  /// The whole test. `energyAt` is asked for the pixels inside the input.
+  Val isUneven(Builder &b, const Index &firstRow, const Index &firstColumn,
+               llvm::function_ref<Val(const Index &y, const Index &x)> energyAt) const;
+
+  /// The taps, row by row, of a filter that is stored transformed. Each is right to a few units in
+  /// the last place of the largest, and one that is zero comes back as zero.
+  Vals recoverTaps(llvm::function_ref<Val(int64_t point)> transformedAt) const;
+
+private:
+  mutable graph::ConvOp conv;
+  ConvShape shape;
+  WinogradVariant variant;
+};
+
+} // namespace castnn
