@@ -42,6 +42,15 @@ Error checkAllSizes(func::FuncOp function) {
   return problem.empty() ? Error::success() : llvm::createStringError(problem);
 }
 
+/// Whether no input has an element, or some output has none.
+bool isEmptyModel(ArrayRef<Input> inputs, const Results &outputs) {
+  return llvm::all_of(inputs, [](const Input &input) { return product(input.shape) == 0; }) ||
+         llvm::any_of(outputs, [](const Datum &output) {
+           const auto *x = std::get_if<Tensor>(&output);
+           return x && x->elementCount() == 0;
+         });
+}
+
 class ModelImporter {
 public:
   ModelImporter(const Model &model, StringRef path, const ImportOptions &options, ModuleOp module)
@@ -65,6 +74,7 @@ private:
   Error addOutput(StringRef name, const Datum &output);
   void addExtents(size_t number, const Tensor &output);
   Error markState(StringRef input, StringRef output, const Results &outputs);
+  Error reportDeclaredZeros(ArrayRef<Input> inputs, bool leavesEmptyModel);
   void finishFunction();
 
   const Model &model;
@@ -196,6 +206,22 @@ void ModelImporter::finishFunction() {
   removeDeadOps(body);
 }
 
+/// Some exporters write 0 for an unknown size. Where it leaves an empty model, the user has to say
+/// which is meant.
+Error ModelImporter::reportDeclaredZeros(ArrayRef<Input> inputs, bool leavesEmptyModel) {
+  Error errors = Error::success();
+  for (const Input &input : inputs) {
+    if (!input.hasDeclaredZero)
+      continue;
+    std::string message = "input '" + input.name + "': " + adviceOnDeclaredZero(input);
+    if (leavesEmptyModel)
+      errors = llvm::joinErrors(std::move(errors), llvm::createStringError(message));
+    else
+      remarkList.insert(message);
+  }
+  return errors;
+}
+
 Error ModelImporter::build(const Schedule &order) {
   OpBuilder &ir = state.ir;
   function = func::FuncOp::create(ir, ir.getUnknownLoc(), "model", ir.getFunctionType({}, {}));
@@ -206,10 +232,14 @@ Error ModelImporter::build(const Schedule &order) {
     return options.outputs.empty() || order.sources.contains(name);
   };
   auto remark = [&](const std::string &message) { remarkList.insert(message); };
-  for (const Input &input : TRY(resolveInputs(model.graph, options, isNeeded, remark)))
+  std::vector<Input> inputs = TRY(resolveInputs(model.graph, options, isNeeded, remark));
+  for (const Input &input : inputs)
     scope.values[input.name] = TRY(errorAt("input '" + input.name + "'", addInput(input)));
 
-  Results outputs = TRY(importer.run(model.graph, order, scope, outputNames));
+  Expected<Results> computed = importer.run(model.graph, order, scope, outputNames);
+  if (Error error = reportDeclaredZeros(inputs, computed && isEmptyModel(inputs, *computed)))
+    return llvm::joinErrors(computed.takeError(), std::move(error));
+  Results outputs = TRY(std::move(computed));
   for (auto [name, output] : llvm::zip_equal(outputNames, outputs))
     TRY(errorAt("output '" + name + "'", addOutput(name, output)));
   for (auto [number, output] : llvm::enumerate(outputs))

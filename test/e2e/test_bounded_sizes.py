@@ -44,6 +44,16 @@ def test_shapes_follow_the_run_time_size(build):
     check_thresholds(build(g), g, [-9, 0, 0.9, 9])
 
 
+def test_squeeze_without_axes_gives_a_status_for_a_size_that_turns_out_1(build, target):
+    g = Graph(opset=18)
+    places = g.NonZero(g.Greater(g.input(np.float32([1, 2, 3])), g.input([], "t")))
+    g.output(g.Squeeze(places))
+    bundle = build(g, quick(target))
+    check_thresholds(bundle, g, [0, 1.5, 9])
+    with pytest.raises(RunError, match="Squeeze"):
+        bundle.run(g.feed | {"t": np.float32(2.5)})
+
+
 def test_junk_past_the_run_time_size_does_not_count(build):
     g = Graph(opset=18)
     rows = selected_rows(g)

@@ -80,6 +80,31 @@ def test_loops_with_known_trips(build):
     check_against_reference(build(model), model, {"x": X})
 
 
+def test_a_body_gets_its_trip_number_and_condition_in_the_declared_rank(build):
+    def loop(name, trips, number, condition):
+        return f"""
+          {name}_rows, {name}_windows, {name}_flags = Loop({trips}, {"one_yes" if condition else "yes"}) <
+            body = {name} (int64{number} i, bool{condition} go) => (on, row, window, flag) {{
+              on = Identity(go)
+              row = Gather(x, i)
+              start = {"Identity(i)" if number else "Unsqueeze(i, zero)"}
+              end = Add(start, one)
+              window = Slice(x, start, end, zero)
+              flag = Not(go)
+            }}>"""
+
+    loops = {"rolled": ("four", "[1]", "[1]"), "unrolled": ("two", "[1]", "")}
+    loops["scalar"] = ("four", "", "[1]")
+    outputs = [f"{name}_{kind}" for name in loops for kind in ("rows", "windows", "flags")]
+    model = f"""{HEADER}
+    g (float[4, 3] x) => ({", ".join(outputs)})
+      <int64 four = {{4}}, int64 two = {{2}}, bool yes = {{1}}, int64[1] zero = {{0}},
+       int64[1] one = {{1}}, bool[1] one_yes = {{1}}> {{
+      {"".join(loop(name, *form) for name, form in loops.items())}
+    }}"""
+    check_against_reference(build(model, quick(NATIVE)), model, {"x": X})
+
+
 def test_a_loop_of_no_trips_gives_empty_scan_outputs(build):
     model = f"""{HEADER}
     g (float[4, 3] x) => (float[] grown, float[] rows) <int64 never = {{0}}> {{

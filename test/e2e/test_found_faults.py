@@ -92,9 +92,9 @@ def test_a_bad_index_fails_even_where_no_result_depends_on_it(build):
 )
 def test_every_index_into_an_empty_axis_is_bad(build, op_type, shape):
     g = Graph()
-    g.output(g.node(op_type, g.input([0, 4]), g.input(np.zeros(shape, np.int64))))
+    g.output(g.node(op_type, g.input([0, 4], "x"), g.input(np.zeros(shape, np.int64))))
     with pytest.raises(RunError, match="out of range"):
-        build(g, builds.quick(TARGETS["generic"])).run(g.feed)
+        build(g, builds.quick(TARGETS["generic"]), "--shape", "x=0x4").run(g.feed)
 
 
 def test_an_infinity_in_a_filter_that_is_an_input(build, cpu_target):

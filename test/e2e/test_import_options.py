@@ -2,12 +2,15 @@
 
 import os
 
+import re
+
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from harness import NATIVE, Graph, assert_close, check_against_reference, reference, refusal
+from harness import NATIVE, Graph, assert_close, castnn, check_against_reference, reference, refusal
+from harness.builds import quick
 
 
 def names_and_shapes(bundle, side="inputs"):
@@ -21,6 +24,31 @@ def test_sizes_come_from_shapes_symbols_and_the_default(build):
     g.output(g.input([4, 2], "zero", declared=[0, 2]), g.input([1, 3], "free", declared=[None, 3]))
     bundle = build(g, NATIVE, "--shape", "a=b=2x5", "--shape", "zero=4x2", "--dim", "depth=3")
     assert names_and_shapes(bundle) == [(name, list(x.shape)) for name, x in g.feed.items()]
+
+
+def test_a_declared_zero_that_empties_the_model_has_to_be_settled(build, tmp_path):
+    g = Graph()
+    g.output(g.Add(g.input([2, 3], "x", declared=[0, 3]), g.input([3])))
+    message = refusal(g, tmp_path / "refused")
+    assert "input 'x'" in message
+    unknown, empty = re.findall(r"--shape (\S+)", message)
+    check_against_reference(
+        build(g, quick(NATIVE), "--shape", empty), g, g.feed | {"x": np.zeros([0, 3], "f4")}
+    )
+    (result,) = build(g, quick(NATIVE), "--shape", unknown.replace("N", "2")).run(g.feed)
+    assert_close(result, np.add(*g.feed.values()))
+
+    total = Graph()
+    total.output(total.ReduceSum(total.input([1, 0], "x")))
+    assert "--shape x=1xN" in refusal(total, tmp_path / "total")
+
+
+def test_an_empty_input_beside_others_compiles_with_a_note(tmp_path):
+    g = Graph()
+    g.output(g.Concat(g.input([0, 3], "past"), g.input([2, 3]), axis=0))
+    onnx.save(g.model(), path := tmp_path / "net.onnx")
+    done = castnn("compile", path, "-o", tmp_path / "out", "--emit", "source")
+    assert "--shape past=Nx3" in done.stderr
 
 
 def test_constants_come_from_numbers_and_files(build, tmp_path):

@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 from harness import TARGETS, builds, compile_model
+from harness.bundle import confirming_empty_inputs
 from random_graphs import combine, first_fault, generate, generate_for_16_bits, shrink
 
 GRAPHS_PER_PROGRAM = 25
@@ -69,7 +70,7 @@ def test_random_graphs_in_16_bits(target, precision, tolerance, first, tmp_path)
 def check(cases, folder, target, *options, tolerance=None):
     def fault(case):
         def run():
-            flags = [*options, *case.state_options()]
+            flags = [*options, *case.state_options(), *confirming_empty_inputs(case.feed)]
             return compile_model(case.model(), folder / "work/net", target, *flags).run(case.feed)
 
         try:

@@ -119,7 +119,7 @@ static Expected<Shape> shapeFromSymbols(const ValueInfo &info, const Symbols &sy
     else if (size < 0 && shape.empty())
       size = 1;
     shape.push_back(size);
-    pattern.push_back(size < 0 ? "N" : std::to_string(size));
+    pattern.push_back(size < 0 || dim.size == 0 ? "N" : std::to_string(size));
     if (size < 0) {
       dimOptions += " --dim " + dim.symbol + "=N";
       allHaveSymbols &= !dim.symbol.empty();
@@ -132,6 +132,10 @@ static Expected<Shape> shapeFromSymbols(const ValueInfo &info, const Symbols &sy
                    join(pattern, "x"));
 }
 
+static bool declaresZero(const ValueInfo &info) {
+  return info.shape && any_of(*info.shape, [](const Dimension &dim) { return dim.size == 0; });
+}
+
 /// An unknown first size is taken for a batch of one.
 static void defaultBatch(const ValueInfo &info, Symbols &symbols,
                          function_ref<void(std::string)> remark) {
@@ -141,6 +145,17 @@ static void defaultBatch(const ValueInfo &info, Symbols &symbols,
   if (symbol.empty() || symbols.emplace(symbol, 1).second)
     remark(formatv("input '{0}': the first size of {1} is taken as 1; {2} changes that", info.name,
                    declaredShape(info), symbol.empty() ? "--shape" : "--dim " + symbol + "=N"));
+}
+
+std::string adviceOnDeclaredZero(const Input &input) {
+  auto spell = [&](StringRef zero) {
+    auto sizes =
+        map_range(input.shape, [&](int64_t size) { return size == 0 ? zero.str() : itostr(size); });
+    return "--shape " + input.name + "=" + join(sizes, "x");
+  };
+  return formatv("it declares a size of 0; if that stands for unknown, add {0} with a size for N, "
+                 "and if the input is empty, add {1}",
+                 spell("N"), spell("0"));
 }
 
 Expected<std::vector<Input>> resolveInputs(const Graph &graph, const ImportOptions &options,
@@ -167,9 +182,11 @@ Expected<std::vector<Input>> resolveInputs(const Graph &graph, const ImportOptio
   }
   for (size_t number : unsettled)
     defaultBatch(*declared[number], symbols, remark);
-  for (size_t number : unsettled)
-    inputs[number].shape =
-        TRY(errorAt(placeOf(declared[number]), shapeFromSymbols(*declared[number], symbols)));
+  for (size_t number : unsettled) {
+    const ValueInfo *info = declared[number];
+    inputs[number].shape = TRY(errorAt(placeOf(info), shapeFromSymbols(*info, symbols)));
+    inputs[number].hasDeclaredZero = declaresZero(*info);
+  }
   for (auto [info, input] : zip_equal(declared, inputs))
     TRY(errorAt(placeOf(info), checkShape(input.shape)));
   return inputs;

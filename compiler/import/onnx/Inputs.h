@@ -12,7 +12,12 @@ struct Input {
   Shape shape;
   /// From `--const`: all the elements, or a scalar to fill the shape with.
   std::optional<TensorData> value;
+  /// Whether a size of 0 comes from the model, and no option confirms it.
+  bool hasDeclaredZero = false;
 };
+
+/// Names the options that say whether a declared size of 0 is unknown or empty.
+std::string adviceOnDeclaredZero(const Input &input);
 
 /// The inputs that are no weights and that `isNeeded`, in the model's order. Fails if an option
 /// names something that the model lacks.

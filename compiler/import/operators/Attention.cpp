@@ -1,6 +1,7 @@
 // Attention with a softmax, and rotary position embedding.
 #include "compiler/import/operators/Gather.h"
 #include "compiler/import/operators/Heads.h"
+#include "compiler/import/operators/Positions.h"
 #include "compiler/import/operators/Softmax.h"
 
 #include <cmath>
@@ -17,6 +18,7 @@ Expected<Tensor> maskScores(Node &node, const Tensor &scores) {
   if (!mask && !lengths && !causal)
     return scores;
   TRY(expectShape(lengths, "the lengths", scores.dim(0)));
+  lengths = TRY(checkedLengths(node, lengths, "a length in 'nonpad_kv_seqlen'", scores.dim(3)));
   if (mask) {
     // A mask that is too short hides the keys past its end.
     Sizes sizes = scores.sizes();
@@ -36,7 +38,7 @@ Expected<Tensor> maskScores(Node &node, const Tensor &scores) {
       score = hideUnless(keys.isCausal(b, past ? past.dim(2) : 0), score);
     if (!lengths)
       return score;
-    Val end = castElement(lengths.read(b, b.index(0)), DType::Int64);
+    Val end = lengths.read(b, b.index(0));
     // In a cache that is kept outside the operator, the queries are the last keys that count.
     if (causal && !past)
       end = end - toInt64(b, Index(scores.dim(2) - 1) - b.index(2));

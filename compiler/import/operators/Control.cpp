@@ -129,6 +129,14 @@ Expected<TripResults> splitOutputs(ArrayRef<Datum> outputs, size_t carried) {
   return results;
 }
 
+/// The trip number or the condition, as a vector of one if `body` declares it with any axes.
+Tensor withDeclaredRank(Node &node, const Graph &body, size_t input, const Tensor &scalar) {
+  if (input >= body.inputs.size())
+    return scalar;
+  const auto &declared = body.inputs[input].shape;
+  return declared && !declared->empty() ? node.unsqueeze(scalar, 0) : scalar;
+}
+
 Expected<Results> loop(Node &node) {
   const Graph *body = TRY(node.subgraph("body"));
   Tensor limit = TRY(node.scalar(0));
@@ -148,8 +156,9 @@ Expected<Results> loop(Node &node) {
   auto trip = [&](const Trip &now, const Results &carried) -> Expected<TripResults> {
     // As a size, the counter has a range that the body's Slices can use.
     Size number(std::max<int64_t>(now.count - 1, 0), now.known ? Value() : now.counter.value);
-    Results arguments = {now.known ? now.counter : node.pick(node.sizeVector({number}), 0, 0),
-                         node.fill(DType::Bool, {}, 1)};
+    Tensor counter = now.known ? now.counter : node.pick(node.sizeVector({number}), 0, 0);
+    Results arguments = {withDeclaredRank(node, *body, 0, counter),
+                         withDeclaredRank(node, *body, 1, node.fill(DType::Bool, {}, 1))};
     llvm::append_range(arguments, carried);
     Results outputs = TRY(node.inlineGraph(*body, arguments));
     const Tensor *flag = outputs.empty() ? nullptr : std::get_if<Tensor>(&outputs[0]);

@@ -1,6 +1,8 @@
 // Convolution and its transpose.
 #include "compiler/import/operators/Window.h"
 
+#include <numeric>
+
 namespace castnn::onnx {
 namespace {
 
@@ -41,61 +43,148 @@ Expected<Window> readTransposedWindow(Node &node, const Tensor &x, const Tensor 
   return window;
 }
 
-/// The outputs whose padded position leaves the same remainder by the stride, a *phase*, are an
-/// ordinary convolution of the input with every stride-th tap, reversed. One convolution computes
-/// all phases as further channels, and a view interleaves them.
-struct Phases {
-  explicit Phases(const Window &transposed);
-
-  Window window;
-  /// In each dimension, the padded output position of the convolution's first one, over the stride.
-  Shape firsts;
-};
-
-Phases::Phases(const Window &transposed) {
-  for (int64_t dim = 0; dim < transposed.rank(); ++dim) {
-    int64_t stride = transposed.strides[dim];
-    int64_t pad = transposed.padsBefore[dim];
-    window.strides.push_back(1);
-    window.dilations.push_back(stride == 1 ? transposed.dilations[dim] : 1);
-    window.taps.push_back(stride == 1 ? transposed.taps[dim]
-                                      : ceilDiv(transposed.span(dim), stride));
-    firsts.push_back(std::min(pad / stride, window.span(dim) - 1));
-    window.padsBefore.push_back(window.span(dim) - 1 - firsts[dim]);
-    window.output.push_back(floorDiv(transposed.output[dim] - 1 + pad, stride) + 1 - firsts[dim]);
-  }
+/// A number that gives 1 modulo `modulus` when multiplied by `value`, which is coprime to that.
+int64_t modularInverse(int64_t value, int64_t modulus) {
+  value %= modulus;
+  return value <= 1 ? 1 : modulus - modularInverse(modulus, value) * modulus / value;
 }
 
-/// From C x O/groups x taps to (groups, phases, O/groups) x C/groups x the taps of one phase.
-Tensor phaseFilter(Node &node, const Tensor &filter, const Window &transposed, const Window &window,
-                   ArrayRef<int64_t> channels, const Sizes &sizes) {
-  // Where each tap falls in the dilated kernel.
-  auto offsets = [&](ArrayRef<Index> at) {
-    Indices phase = delinearize(delinearize(at[0], channels)[1], transposed.strides);
-    for (auto [dim, offset] : llvm::enumerate(phase))
-      offset += (Index(window.taps[dim] - 1) - at[dim + 2]) * window.dilations[dim] *
-                transposed.strides[dim];
-    return phase;
-  };
-  auto source = [&](ArrayRef<Index> at) {
+/// Phases that follow each other and have equally many taps.
+struct PhaseRun {
+  int64_t first;
+  int64_t count;
+  int64_t taps;
+};
+
+/// Along one axis, the outputs whose padded position leaves the same remainder by the stride are a
+/// *phase*: an ordinary convolution of the input with every `period`-th tap, reversed. Phase `k`
+/// starts at tap `k`. Those from `period` on, which only a dilation brings about, have no tap.
+struct PhasedAxis {
+  PhasedAxis(const Window &transposed, int64_t dim);
+
+  Index phaseOf(const Index &output) const {
+    Index padded = output + pad;
+    return padded % spacing() * period + firstTapOf(padded);
+  }
+  /// The output's place within its phase.
+  Index positionOf(const Index &output) const {
+    Index padded = output + pad;
+    return padded / stride - firstTapOf(padded) * dilation / stride - start;
+  }
+  /// The distance in the input between the first and the last of a phase's `taps`.
+  int64_t reach(int64_t taps) const { return (taps - 1) * phaseDilation(); }
+  int64_t phaseDilation() const { return dilation / spacing(); }
+
+  int64_t stride;
+  int64_t dilation;
+  int64_t pad;
+  int64_t period;
+  llvm::SmallVector<PhaseRun, 3> runs;
+  /// The input that a phase's first position meets with its first tap, and the number of positions.
+  int64_t start;
+  int64_t positions;
+
+private:
+  /// Only padded positions that are multiples of this get any tap.
+  int64_t spacing() const { return stride / period; }
+  Index firstTapOf(const Index &padded) const {
+    return padded / spacing() % period * modularInverse(phaseDilation(), period) % period;
+  }
+};
+
+PhasedAxis::PhasedAxis(const Window &transposed, int64_t dim)
+    : stride(transposed.strides[dim]), dilation(transposed.dilations[dim]),
+      pad(transposed.padsBefore[dim]), period(stride / std::gcd(stride, dilation)) {
+  int64_t fewest = transposed.taps[dim] / period;
+  int64_t longer = transposed.taps[dim] % period;
+  runs = {{0, longer, fewest + 1}, {longer, period - longer, fewest}, {period, stride - period, 0}};
+  llvm::erase_if(runs, [](const PhaseRun &run) { return run.count == 0; });
+  // No convolution may start inside the input.
+  start = std::min(pad / stride - (period - 1) * dilation / stride,
+                   reach(std::max<int64_t>(fewest, 1)));
+  positions = (transposed.output[dim] - 1 + pad) / stride + 1 - start;
+}
+
+/// Computes all phases, as N x (positions x phases, for each axis) x O. Those with equally many
+/// taps are the channels of one convolution. Filling up the others with zero weights would carry a
+/// NaN or an infinity to outputs that do not read it.
+struct Phases {
+  /// The phases of one run for each of the first axes, and all phases of the other axes.
+  Expected<Tensor> build(ArrayRef<PhaseRun> runs = {}) const;
+  Sizes sizesOf(ArrayRef<PhaseRun> runs) const;
+  Tensor convolveRuns(ArrayRef<PhaseRun> runs) const;
+
+  Node &node;
+  int64_t groups;
+  std::vector<PhasedAxis> axes;
+};
+
+Sizes Phases::sizesOf(ArrayRef<PhaseRun> runs) const {
+  Sizes sizes = {node.input(0).dim(0)};
+  for (auto [dim, axis] : llvm::enumerate(axes))
+    sizes.append({axis.positions, dim < runs.size() ? runs[dim].count : axis.stride});
+  return sizes + Sizes{groups * node.input(1).dim(1)};
+}
+
+Expected<Tensor> Phases::build(ArrayRef<PhaseRun> runs) const {
+  if (!runs.empty() && runs.back().taps == 0) {
+    Tensor bias = node.input(2) ? node.input(2) : node.fill(node.input(0).dtype, {}, 0);
+    return node.broadcast(bias, sizesOf(runs));
+  }
+  if (runs.size() == axes.size())
+    return convolveRuns(runs);
+  ArrayRef<PhaseRun> choices = axes[runs.size()].runs;
+  TRY(node.countAsNodes(choices.size() - 1));
+  Tensors parts;
+  for (const PhaseRun &run : choices) {
+    llvm::SmallVector<PhaseRun> chosen(runs);
+    chosen.push_back(run);
+    parts.push_back(TRY(build(chosen)));
+  }
+  if (parts.size() == 1)
+    return parts[0];
+  return node.concat(parts, 2 * std::ssize(runs) + 2);
+}
+
+Tensor Phases::convolveRuns(ArrayRef<PhaseRun> runs) const {
+  Tensor filter = node.input(1);
+  Tensor bias = node.input(2);
+  Window window;
+  Shape counts;
+  for (auto [axis, run] : llvm::zip_equal(axes, runs)) {
+    window.taps.push_back(run.taps);
+    window.strides.push_back(1);
+    window.dilations.push_back(run.taps > 1 ? axis.phaseDilation() : 1);
+    window.padsBefore.push_back(axis.reach(run.taps) - axis.start);
+    window.output.push_back(axis.positions);
+    counts.push_back(run.count);
+  }
+  int64_t inputs = filter.dim(0) / groups;
+  int64_t outputs = filter.dim(1);
+  Shape channels = {groups, product(counts), outputs};
+
+  auto inFilter = [&](ArrayRef<Index> at) {
     Indices channel = delinearize(at[0], channels);
-    Indices result = {channel[0] * sizes[1].bound + at[1], channel[2]};
-    for (auto [offset, dilation] : llvm::zip_equal(offsets(at), transposed.dilations))
-      result.push_back(offset / dilation);
-    return result;
+    Indices source = {channel[0] * inputs + at[1], channel[2]};
+    for (auto [dim, run, phase] : llvm::enumerate(runs, delinearize(channel[1], counts)))
+      source.push_back((Index(run.taps - 1) - at[dim + 2]) * axes[dim].period + phase + run.first);
+    return source;
   };
-  bool isDense = llvm::all_of(llvm::seq(window.rank()), [&](int64_t dim) {
-    int64_t stride = transposed.strides[dim];
-    return stride == 1 || (transposed.dilations[dim] == 1 && transposed.taps[dim] % stride == 0);
-  });
-  if (isDense)
-    return node.view(filter, sizes, source);
-  return node.map(filter.dtype, sizes, [&](ElementBuilder &b) {
-    Val zero = b.integer(0, filter.elementType());
-    Val isTap = b.boolean(true);
-    for (auto [offset, dilation] : llvm::zip_equal(offsets(b.indices()), transposed.dilations))
-      isTap = isTap & b.less(offset % dilation, 1);
-    return select(isTap, filter.read(b, source(b.indices()), zero), zero);
+  Tensor weights = node.view(filter, Sizes{product(channels), inputs} + window.taps, inFilter);
+  Tensor y = convolve(node, node.input(0), weights, window, groups,
+                      [&](ElementBuilder &b, ArrayRef<Index> at, Val sum) {
+                        Indices channel = delinearize(at[1], channels);
+                        return bias ? sum + bias.read(b, channel[0] * outputs + channel[2]) : sum;
+                      });
+  return node.view(y, sizesOf(runs), [&](ArrayRef<Index> at) {
+    Indices position;
+    Indices phase;
+    for (size_t dim = 0; dim < runs.size(); ++dim) {
+      position.push_back(at[2 * dim + 1]);
+      phase.push_back(at[2 * dim + 2]);
+    }
+    Indices channel = {at.back() / outputs, linearize(phase, counts), at.back() % outputs};
+    return joined({at[0], linearize(channel, channels)}, position);
   });
 }
 
@@ -117,28 +206,15 @@ Expected<Results> convTranspose(Node &node) {
   if (product(sizes.bounds()) == 0)
     return node.fill(x.dtype, sizes, 0);
 
-  Phases phases(transposed);
-  TRY(checkShape(
-      (Sizes{x.dim(0), groups * perGroup} + transposed.strides + phases.window.output).bounds()));
-  Shape channels = {groups, product(transposed.strides), perGroup};
-  Sizes filterSizes = Sizes{product(channels), x.dim(1) / groups} + phases.window.taps;
-  TRY(checkShape(filterSizes.bounds()));
-  Tensor weights = phaseFilter(node, filter, transposed, phases.window, channels, filterSizes);
-  Tensor y = convolve(node, x, weights, phases.window, groups,
-                      [&](ElementBuilder &b, ArrayRef<Index> at, Val sum) {
-                        Indices channel = delinearize(at[1], channels);
-                        return bias ? sum + bias.read(b, channel[0] * perGroup + channel[2]) : sum;
-                      });
-  return node.view(y, sizes, [&](ArrayRef<Index> at) {
-    Indices phase;
-    Indices position;
-    for (auto [dim, stride] : llvm::enumerate(transposed.strides)) {
-      Index padded = at[dim + 2] + transposed.padsBefore[dim];
-      phase.push_back(padded % stride);
-      position.push_back(padded / stride - phases.firsts[dim]);
-    }
-    Indices channel = {at[1] / perGroup, linearize(phase, transposed.strides), at[1] % perGroup};
-    return joined({at[0], linearize(channel, channels)}, position);
+  Phases phases{node, groups};
+  for (int64_t dim = 0; dim < transposed.rank(); ++dim)
+    phases.axes.emplace_back(transposed, dim);
+  TRY(checkShape(phases.sizesOf({}).bounds()));
+  return node.view(TRY(phases.build()), sizes, [&](ArrayRef<Index> at) {
+    Indices source = {at[0]};
+    for (auto [axis, output] : llvm::zip_equal(phases.axes, at.drop_front(2)))
+      source.append({axis.positionOf(output), axis.phaseOf(output)});
+    return joined(source, at[1]);
   });
 }
 

@@ -1,6 +1,9 @@
 // Operators that read and write at indices from a tensor. One out of range fails the run.
 #include "compiler/import/operators/Gather.h"
 
+#include "compiler/import/operators/Positions.h"
+#include "compiler/import/operators/Summation.h"
+
 namespace castnn::onnx {
 namespace {
 
@@ -38,7 +41,13 @@ Expected<Tensor> lookUpRows(TensorBuilder &builder, const Tensor &table, StringR
                             const Tensor &ids, const Shape &shape) {
   TRY(expectRank(table, role, 2));
   TRY(expectShape(table, role, {table.dim(0), shape[2]}));
-  return gatherAtRunTime(builder, table, 0, TRY(builder.broadcastTo(ids, {shape[0], shape[1]})));
+  TRY(checkConstantRange(builder, ids, "an index into " + role.str(), table.dim(0) - 1));
+  TRY(checkShape(shape));
+  Tensor rows = TRY(builder.broadcastTo(ids, {shape[0], shape[1]}));
+  return builder.map(table.dtype, shape, [&](ElementBuilder &b) {
+    Index row = checkedPosition(b, rows.read(b, {b.index(0), b.index(1)}), table.dim(0));
+    return table.read(b, {row, b.index(2)});
+  });
 }
 
 namespace {
@@ -100,11 +109,25 @@ Expected<int64_t> elementsAxis(Node &node, const Tensor &x, const Tensor &indice
   return axis;
 }
 
+/// Position `at` of the indices along an axis that they share with the data, whose size there may
+/// turn out smaller.
+Index sharedPosition(ElementBuilder &b, const Index &at, const Size &inIndices, const Size &inData,
+                     Val matters) {
+  if (!inData.extent || inData == inIndices)
+    return at;
+  return checkedIndex(b, toInt64(b, at), inData, matters);
+}
+
 /// Where in `x` the element of `indices` at `at` points.
 Indices elementTarget(ElementBuilder &b, const Tensor &x, const Tensor &indices, int64_t axis,
                       ArrayRef<Index> at) {
   Val matters = indices.isBounded() ? indices.sizes().cover(b, at) : Val();
-  return replaced(at, axis, checkedIndex(b, indices.read(b, at), x.sizes()[axis], matters));
+  Indices target;
+  for (int64_t dim = 0; dim < x.rank(); ++dim)
+    target.push_back(
+        dim == axis ? checkedIndex(b, indices.read(b, at), x.sizes()[dim], matters)
+                    : sharedPosition(b, at[dim], indices.sizes()[dim], x.sizes()[dim], matters));
+  return target;
 }
 
 Expected<Results> gatherElements(Node &node) {
@@ -130,7 +153,9 @@ struct Tuples {
   /// The leading indices in `x` that tuple `at` gives.
   Indices target(ElementBuilder &b, ArrayRef<Index> at) const {
     Val matters = count.isBounded() ? count.cover(b, at) : Val();
-    Indices result(at.take_front(batch));
+    Indices result;
+    for (int64_t dim = 0; dim < batch; ++dim)
+      result.push_back(sharedPosition(b, at[dim], count[dim], x.sizes()[dim], matters));
     for (int64_t part = 0; part < indices.dim(-1); ++part) {
       Val given = indices.read(b, joined(at, Index(part)));
       result.push_back(checkedIndex(b, given, x.sizes()[batch + part], matters));
@@ -169,9 +194,24 @@ Expected<std::optional<Combiner>> scatterCombiner(Node &node) {
   return name == "add" ? Combiner::Sum : Combiner::Product;
 }
 
-void update(ElementBuilder &b, const Buffer &out, ArrayRef<Index> at, Val element,
+/// What a scatter's routine starts from: `x`, and for sums that may have many terms, what rounding
+/// has left out of each.
+Tensors scatterInits(Node &node, const Tensor &x, std::optional<Combiner> combiner, int64_t terms) {
+  constexpr int64_t maxPlainTerms = 256;
+  if (combiner != Combiner::Sum || !isFloat(x.dtype) || terms <= maxPlainTerms)
+    return {x};
+  return {x, node.fill(x.dtype, x.sizes(), 0)};
+}
+
+void update(ElementBuilder &b, ArrayRef<Buffer> out, ArrayRef<Index> at, Val element,
             std::optional<Combiner> combiner) {
-  out.store(b, at, combiner ? combine(*combiner, out.load(b, at), element) : element);
+  if (out.size() == 1)
+    return out[0].store(b, at,
+                        combiner ? combine(*combiner, out[0].load(b, at), element) : element);
+  Val before = out[0].load(b, at);
+  ExactSum after = addExactly(before, element + out[1].load(b, at));
+  out[0].store(b, at, after.rounded);
+  out[1].store(b, at, after.remainder);
 }
 
 Expected<Results> scatterElements(Node &node) {
@@ -184,15 +224,16 @@ Expected<Results> scatterElements(Node &node) {
     return x;
   Shape lanes(indices.shape());
   lanes[axis] = 1;
-  return node.routine(x, lanes, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+  Tensors inits = scatterInits(node, x, combiner, indices.dim(axis));
+  return node.routine(inits, lanes, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     b.loop({"update", 0, indices.dim(axis)}, [&](const Index &step) {
       Indices at = replaced(b.indices(), axis, step);
       b.when(indices.sizes().cover(b, at), [&] {
         Indices target = elementTarget(b, x, indices, axis, at);
-        update(b, out[0], target, updates.read(b, at), combiner);
+        update(b, out, target, updates.read(b, at), combiner);
       });
     });
-  });
+  })[0];
 }
 
 Expected<Results> scatterND(Node &node) {
@@ -203,17 +244,18 @@ Expected<Results> scatterND(Node &node) {
   std::optional<Combiner> combiner = TRY(scatterCombiner(node));
   if (x.elementCount() == 0)
     return x;
+  Tensors inits = scatterInits(node, x, combiner, product(tuples.count.bounds()));
   // Two tuples may be equal, so they go in order.
-  return node.routine(x, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+  return node.routine(inits, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     forEach(b, "tuple", tuples.count.bounds(), [&](ArrayRef<Index> tuple) {
       b.when(tuples.count.cover(b, tuple), [&] {
         Indices target = tuples.target(b, tuple);
         forEach(b, "item", tuples.item.bounds(), [&](ArrayRef<Index> item) {
-          update(b, out[0], joined(target, item), updates.read(b, joined(tuple, item)), combiner);
+          update(b, out, joined(target, item), updates.read(b, joined(tuple, item)), combiner);
         });
       });
     });
-  });
+  })[0];
 }
 
 Expected<Results> tensorScatter(Node &node) {
@@ -227,11 +269,12 @@ Expected<Results> tensorScatter(Node &node) {
   TRY(expectShape(updates, "the update", shape));
   Tensor starts = node.input(2) ? node.input(2) : node.fill(DType::Int64, {cache.dim(0)}, 0);
   TRY(expectShape(starts, "the write indices", cache.dim(0)));
+  int64_t lastStart = wraps ? INT64_MAX : capacity - shape[axis];
+  starts = TRY(checkedLengths(node, starts, "a write index", lastStart));
   return node.routine(cache, shape, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    Val start = castElement(starts.read(b, b.index(0)), DType::Int64);
-    Val position = start + toInt64(b, b.index(axis));
-    if (wraps)
-      position = (position % capacity + capacity) % capacity;
+    Val start = starts.read(b, b.index(0));
+    Val step = toInt64(b, b.index(axis));
+    Val position = wraps ? (start % capacity + step) % capacity : start + step;
     Indices target = replaced(b.indices(), axis, checkedIndex(b, position, capacity));
     out[0].store(b, target, updates.read(b));
   });
@@ -245,12 +288,14 @@ Expected<Results> reverseSequence(Node &node) {
   if (node.integer("batch_axis", 1) != 1 - time)
     return makeError("'time_axis' and 'batch_axis' must be 0 and 1, in either order");
   TRY(expectShape(lengths, "the lengths", x.dim(1 - time)));
+  lengths = TRY(checkedLengths(node, lengths, "a length", x.dim(time)));
   return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
-    Val length = castElement(lengths.read(b, b.index(1 - time)), DType::Int64);
-    length = b.guard(length.asUnsigned() <= x.dim(time), length, graph::Fault::IndexOutOfRange);
+    Val length = lengths.read(b, b.index(1 - time));
     Val step = toInt64(b, b.index(time));
     Val mirrored = length - 1 - step;
-    Index source = toIndex(b, select(step < length, mirrored, step), x.dim(time));
+    // With a bound of 1 the index would be a constant, and the lengths' check unused.
+    Index source =
+        toIndex(b, select(step < length, mirrored, step), std::max<int64_t>(x.dim(time), 2));
     return x.read(b, replaced(b.indices(), time, source));
   });
 }

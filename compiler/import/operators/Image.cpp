@@ -1,4 +1,5 @@
 // Image operators that read whole pixels: LRN, CenterCropPad, and the inverses of two windows.
+#include "compiler/import/operators/Positions.h"
 #include "compiler/import/operators/Window.h"
 
 namespace castnn::onnx {
@@ -92,13 +93,14 @@ Expected<Results> maxUnpool(Node &node) {
   if (node.input(2))
     shape = TRY(node.knownIntegers(2));
   TRY(checkShape(shape));
+  TRY(checkConstantRange(node, indices, "an index", product(shape) - 1));
   Tensor zeros = node.fill(x.dtype, {product(shape)}, 0);
   if (zeros.elementCount() == 0)
     return node.reshape(zeros, shape);
   // Windows that overlap may name one place twice, so the writes go in order.
   Tensors flat = node.routine(zeros, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     forEach(b, "element", x.shape(), [&](ArrayRef<Index> at) {
-      Index place = checkedIndex(b, indices.read(b, at), zeros.dim(0));
+      Index place = checkedPosition(b, indices.read(b, at), zeros.dim(0));
       out[0].store(b, place, x.read(b, at));
     });
   });

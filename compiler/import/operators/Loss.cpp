@@ -1,4 +1,5 @@
 // The classification losses.
+#include "compiler/import/operators/Positions.h"
 #include "compiler/import/operators/Softmax.h"
 
 namespace castnn::onnx {
@@ -19,7 +20,7 @@ Expected<Tensor> negativeLogLikelihood(Node &node, const Tensor &logs) {
       Val given = castElement(labels.read(b), DType::Int64);
       Val counts =
           node.has("ignore_index") ? given != node.integer("ignore_index", 0) : b.boolean(true);
-      Index label = checkedIndex(b, given, logs.dim(1), counts);
+      Index label = checkedPosition(b, given, logs.dim(1), counts);
       Val term = weights ? weights.read(b, label) : b.integer(1, logs.elementType());
       if (wantsLoss)
         term = term * -logs.read(b, inserted(b.indices(), 1, label));

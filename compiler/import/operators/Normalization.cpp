@@ -1,6 +1,8 @@
 // The normalisations. The IR has them along the last axis, which views arrange.
 #include "compiler/import/operators/Normalization.h"
 
+#include <cmath>
+
 namespace castnn::onnx {
 
 using graph::Combiner;
@@ -37,14 +39,24 @@ struct Moments {
   Tensor variance;
 };
 
-/// In two passes, so that a large mean does not cancel the variance.
+/// The mean is corrected by that of the deviations from it, which makes it exact for equal
+/// elements. The variance has a pass of its own, so that a large mean does not cancel it.
 Moments momentsOf(Node &node, const Tensor &x, ArrayRef<int64_t> axes) {
-  Tensor center = mean(node, x, axes);
-  Tensor squares = node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
-    Val element = x.read(b);
-    Val deviation = element - center.read(b);
-    return deviation * deviation;
+  auto deviations = [&](const Tensor &center) {
+    return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
+      Val element = x.read(b);
+      return element - center.read(b);
+    });
+  };
+  Tensor rough = mean(node, x, axes);
+  Tensor error = mean(node, deviations(rough), axes);
+  Tensor center = node.map(x.dtype, rough.sizes(), [&](ElementBuilder &b) {
+    Val estimate = rough.read(b);
+    Val correction = error.read(b);
+    Val corrected = estimate + correction;
+    return select(abs(correction) < HUGE_VAL, corrected, estimate);
   });
+  Tensor squares = node.map(x.dtype, deviations(center), [](Val d) { return d * d; });
   return {center, mean(node, squares, axes)};
 }
 

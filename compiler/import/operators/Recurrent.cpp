@@ -2,6 +2,7 @@
 // leaves a step with the product of the state and an elementwise map.
 #include "compiler/import/operators/Elementwise.h"
 #include "compiler/import/operators/Loops.h"
+#include "compiler/import/operators/Positions.h"
 
 namespace castnn::onnx {
 namespace {
@@ -96,7 +97,7 @@ struct Step {
   }
   Val isWithin(ElementBuilder &b) const {
     Val now = toInt64(b, time(b));
-    return now < castElement(lengths.read(b, b.index(0)), DType::Int64);
+    return now < lengths.read(b, b.index(0));
   }
 
   Node &node;
@@ -138,7 +139,9 @@ Tensors gruCell(const Step &step, ArrayRef<Tensor> state) {
       recurrent = recurrent * gate(b, Reset);
     Val candidate = step.activate(1, step.fromInput(b, Candidate) + recurrent);
     Val update = gate(b, Update);
-    return candidate + update * (h.read(b) - candidate);
+    // In this form a gate of 1 keeps the state exactly.
+    Val kept = update * h.read(b);
+    return (1 - update) * candidate + kept;
   })};
 }
 
@@ -212,6 +215,7 @@ Expected<Layer> readLayer(Node &node, const CellKind &kind, int64_t directions) 
   if (layer.lengths && node.isConstant(layer.lengths) &&
       llvm::count(TRY(node.knownIntegers(Lengths)), steps) == batch)
     layer.lengths = {};
+  layer.lengths = TRY(checkedLengths(node, layer.lengths, "a length in 'sequence_lens'", steps));
   Shape stateShape = {directions, batch, hidden};
   TRY(checkShape({steps, directions, batch, width}));
   for (int64_t number = 0; number < kind.states; ++number) {

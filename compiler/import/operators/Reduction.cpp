@@ -1,5 +1,6 @@
 // Reductions and running totals along axes.
 #include "compiler/import/Operator.h"
+#include "compiler/import/operators/Summation.h"
 
 #include <cmath>
 
@@ -106,15 +107,19 @@ Expected<Results> cumulative(Node &node) {
   Shape lanes(x.shape());
   lanes[axis] = 1;
   return node.routine(node.fill(x.dtype, x.sizes(), 0), lanes, [&](auto &b, ArrayRef<Buffer> out) {
-    Val identity = identityOf(b, How, x.elementType());
-    b.loop({"step", 0, length.bound}, {identity}, [&](const Index &step, const Vals &before) {
+    auto at = [&](const Index &step) {
       Index position = node.flag("reverse") ? Index(length.bound - 1) - step : step;
-      Indices at = replaced(b.indices(), axis, position);
-      Val element = x.read(b, at);
-      Val after = combine(How, before[0], select(length.covers(b, position), element, identity));
-      out[0].store(b, at, node.flag("exclusive") ? before[0] : after);
-      return Vals{after};
-    });
+      return replaced(b.indices(), axis, position);
+    };
+    auto term = [&](const Index &step) {
+      Val element = x.read(b, at(step));
+      Val identity = identityOf(b, How, x.elementType());
+      return select(length.covers(b, at(step)[axis]), element, identity);
+    };
+    accumulate(b, "step", length.bound, How, x.elementType(), term,
+               [&](const Index &step, Val before, Val after) {
+                 out[0].store(b, at(step), node.flag("exclusive") ? before : after);
+               });
   });
 }
 

@@ -60,6 +60,12 @@ static void appendTaps(Resampling &plan, const ResizeMethod &method, int64_t siz
   }
   for (double &weight : llvm::MutableArrayRef(plan.weights).take_back(plan.taps))
     weight /= total == 0 ? 1 : total;
+  // A tap without weight must not bring in a NaN from an element that the output does not read.
+  auto nearest =
+      static_cast<int64_t>(std::clamp(std::round(position), 0.0, static_cast<double>(size - 1)));
+  for (size_t tap = plan.weights.size() - plan.taps; tap < plan.weights.size(); ++tap)
+    if (plan.weights[tap] == 0)
+      plan.sources[tap] = nearest;
 }
 
 llvm::Expected<Resampling> planResampling(const ResizeMethod &method, const ResizedAxis &axis) {

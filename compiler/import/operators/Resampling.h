@@ -31,7 +31,8 @@ struct ResizedAxis {
 
 struct Resampling {
   int64_t taps = 1;
-  /// Both are outputs x taps, but a single tap has no weight. Every source is in range.
+  /// Both are outputs x taps, but a single tap has no weight. Every source is in range, and that of
+  /// a tap whose weight is 0 is the element nearest to the output.
   Shape sources;
   std::vector<double> weights;
   /// For `tf_crop_and_resize`: 1 for each output that falls outside the input, and so takes the

@@ -27,28 +27,74 @@ Tensor pickSources(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes
   });
 }
 
-Tensor blendSources(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes,
-                    const Resampling &plan) {
-  Shape shape = {sizes[axis].bound, plan.taps};
-  Tensor sources = node.integerConstant(DType::Int32, shape, plan.sources);
-  Tensor weights = node.floatConstant(x.dtype, shape, plan.weights);
-  auto term = [&](ElementBuilder &b, const Index &tap) {
+/// The weighted sums along one axis. Rounded weights do not add up to 1, so each form sees to it
+/// that equal elements, as in a mask, give their own value.
+class Blend {
+public:
+  Blend(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes, const Resampling &plan)
+      : node(node), x(x), axis(axis), sizes(sizes), taps(plan.taps),
+        sources(node.integerConstant(DType::Int32, {sizes[axis].bound, taps}, plan.sources)),
+        weights(node.floatConstant(x.dtype, sources.shape(), plan.weights)),
+        // Of two taps, one without weight repeats the other's element, and the two are equal.
+        skipsZeros(taps > 2 && llvm::is_contained(plan.weights, 0.0)) {}
+
+  Tensor build() const {
+    constexpr int64_t maxUnrolledTaps = 4;
+    return taps > maxUnrolledTaps ? reduced() : unrolled();
+  }
+
+private:
+  Val element(ElementBuilder &b, const Index &tap) const {
     ArrayRef<Index> at = ArrayRef(b.indices()).take_front(x.rank());
     Index source = toIndex(b, sources.read(b, {at[axis], tap}), x.dim(axis));
-    Val element = x.read(b, replaced(at, axis, source));
-    return element * weights.read(b, {at[axis], tap});
-  };
-  constexpr int64_t maxUnrolledTaps = 4;
-  if (plan.taps > maxUnrolledTaps)
-    return node.reduce(x.dtype, sizes, graph::Combiner::Sum, {plan.taps},
-                       [&](ElementBuilder &b) { return term(b, b.indices().back()); });
-  return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
-    Val sum = term(b, 0);
-    for (int64_t tap = 1; tap < plan.taps; ++tap)
-      sum = sum + term(b, tap);
-    return sum;
-  });
-}
+    return x.read(b, replaced(at, axis, source));
+  }
+
+  Val weighted(ElementBuilder &b, const Index &tap, Val value) const {
+    Val weight = weights.read(b, {b.index(axis), tap});
+    Val term = value * weight;
+    return skipsZeros ? select(weight == 0, weight, term) : term;
+  }
+
+  Tensor unrolled() const {
+    return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+      Val first = element(b, 0);
+      Val sum = weighted(b, 0, first);
+      Val isFlat = b.boolean(true);
+      for (int64_t tap = 1; tap < taps; ++tap) {
+        Val next = element(b, tap);
+        sum = sum + weighted(b, tap, next);
+        isFlat = isFlat & (next == first);
+      }
+      return select(isFlat, first, sum);
+    });
+  }
+
+  /// Sums the differences from a tap in the middle, unless those could overflow.
+  Tensor reduced() const {
+    auto base = [&](ElementBuilder &b) {
+      constexpr double largest = 1e30;
+      Val middle = element(b, taps / 2);
+      Val zero = middle.like(0);
+      return select(abs(middle) < largest, middle, zero);
+    };
+    auto term = [&](ElementBuilder &b) {
+      Val own = element(b, b.indices().back());
+      return weighted(b, b.indices().back(), own - base(b));
+    };
+    return node.reduce(x.dtype, sizes, graph::Combiner::Sum, {taps}, term,
+                       [&](ElementBuilder &b, Val sum) { return sum + base(b); });
+  }
+
+  Node &node;
+  Tensor x;
+  int64_t axis;
+  Sizes sizes;
+  int64_t taps;
+  Tensor sources;
+  Tensor weights;
+  bool skipsZeros;
+};
 
 Tensor extrapolate(Node &node, const Tensor &y, int64_t axis, ArrayRef<int64_t> outside) {
   Tensor table = node.integerConstant(DType::Int32, std::ssize(outside), outside);
@@ -85,7 +131,7 @@ Expected<Results> resample(Node &node, const ResizeMethod &method, const Axes &a
     Sizes sizes = x.sizes();
     sizes[axis] = resized.output;
     x = plan.taps == 1 ? pickSources(node, x, axis, sizes, plan.sources)
-                       : blendSources(node, x, axis, sizes, plan);
+                       : Blend(node, x, axis, sizes, plan).build();
     if (llvm::is_contained(plan.outside, 1))
       x = extrapolate(node, x, axis, plan.outside);
   }

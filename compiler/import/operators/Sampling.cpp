@@ -1,4 +1,6 @@
 // Operators that read an image between its pixels, at positions that are computed at run time.
+#include "compiler/import/operators/Positions.h"
+#include "compiler/import/operators/Summation.h"
 #include "compiler/import/operators/Window.h"
 
 #include <cmath>
@@ -208,6 +210,8 @@ Expected<Results> roiAlign(Node &node) {
     return makeError("the regions {0} must be rows of 4 numbers", regions.str());
   TRY(node.size("sampling_ratio", 0, 0));
   Tensor images = TRY(node.broadcastTo(node.input(2), regions.sizes().slice(0, 1)));
+  if (!regions.isBounded())
+    TRY(checkConstantRange(node, images, "a batch index", x.dim(0) - 1));
   bool averages = TRY(node.choice("mode", {"avg", "max"})) == "avg";
   constexpr llvm::StringLiteral coordinates = "coordinate_transformation_mode";
   bool halfPixel = node.opset() >= 16;
@@ -220,18 +224,16 @@ Expected<Results> roiAlign(Node &node) {
 
   return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
     Val matters = sizes[0].covers(b, b.index(0));
-    Indices plane = {checkedIndex(b, images.read(b, b.index(0)), x.dim(0), matters), b.index(1)};
+    Indices plane = {checkedPosition(b, images.read(b, b.index(0)), x.dim(0), matters), b.index(1)};
     Bin down = binOf(node, b, sizes, 2, halfPixel);
     Bin across = binOf(node, b, sizes, 3, halfPixel);
-    auto takeRow = [&](const Index &row, const Vals &above) {
+    Val total = accumulate(b, "row", down.trips, combiner, x.elementType(), [&](const Index &row) {
       Taps rows = down.taps(b, row);
-      return b.loop({"column", 0, across.trips}, above, [&](const Index &column, const Vals &left) {
-        Val value = sample(b, x, plane, {rows, across.taps(b, column)}, combiner);
-        return Vals{combine(combiner, left[0], value)};
-      });
-    };
-    Val total =
-        b.loop({"row", 0, down.trips}, {identityOf(b, combiner, x.elementType())}, takeRow)[0];
+      return accumulate(b, "column", across.trips, combiner, x.elementType(),
+                        [&](const Index &column) {
+                          return sample(b, x, plane, {rows, across.taps(b, column)}, combiner);
+                        });
+    });
     Val count = down.samples * across.samples;
     return select(count > 0, averages ? total / count : total, total.like(0));
   });

@@ -87,6 +87,18 @@ Expected<Results> flatten(Node &node) {
   return node.reshape(x, {node.count(x.sizes().slice(0, axis)), node.count(x.sizes().slice(axis))});
 }
 
+/// `x`, whose rank cannot follow the data: the run fails if a bounded size turns out to be 1.
+Tensor withoutBoundedOnes(Node &node, const Tensor &x) {
+  Sizes sizes = x.sizes();
+  for (Size &size : sizes)
+    if (size.extent)
+      size = node.computeSize(size.bound, [&](ElementBuilder &b) {
+        Val extent = size.read(b);
+        return b.guard(extent != 1, extent, graph::Fault::InvalidValue);
+      });
+  return x.withSizes(sizes);
+}
+
 Expected<Results> squeeze(Node &node) {
   Tensor x = node.input(0);
   Shape axes = TRY(distinctAxes(TRY(node.integersFrom("axes", 1)), x.rank()));
@@ -97,7 +109,8 @@ Expected<Results> squeeze(Node &node) {
     else if (size != 1 && !size.extent)
       return makeError("axis {0} of {1} does not have size 1", axis, x.str());
   }
-  return node.reshape(x, sizes);
+  Tensor y = node.reshape(x, sizes);
+  return axes.empty() ? withoutBoundedOnes(node, y) : y;
 }
 
 Expected<Results> unsqueeze(Node &node) {
@@ -192,7 +205,7 @@ constexpr Operator operators[] = {
     {"Size", 1, "T", "", size, Bounded::Yes},
     {"SpaceToDepth", 1, "T", "blocksize", spaceToDepth, Bounded::Batch},
     {"Squeeze", 1, "T|i", "axes", squeeze, Bounded::Yes,
-     "Constant `axes`; without them, bounded axes stay"},
+     "Constant `axes`; without them, a bounded size of 1 returns a status"},
     {"Tile", 6, "Ti", "", tile, Bounded::Yes, "Constant or bounded `repeats`"},
     {"Transpose", 1, "T", "perm", transpose, Bounded::Yes},
     {"Unsqueeze", 1, "T|i", "axes", unsqueeze, Bounded::Yes, "Constant `axes`"},

@@ -3,6 +3,7 @@
 #include "compiler/import/operators/Gather.h"
 #include "compiler/import/operators/Heads.h"
 #include "compiler/import/operators/Normalization.h"
+#include "compiler/import/operators/Positions.h"
 #include "compiler/import/operators/Slicing.h"
 #include "compiler/import/operators/Softmax.h"
 
@@ -79,10 +80,12 @@ Expected<Tensor> visibleKeys(Node &node, const Tensor &mask, const Shape &scores
   }
   if (mask.rank() != 1 || (mask.dim(0) != batch && mask.dim(0) != 2 * batch))
     return makeError("a mask of {0} is not supported for a batch of {1}", mask.str(), batch);
+  // ONNX Runtime takes an end past the last key, but none below 0.
+  Tensor limits = TRY(checkedLengths(node, mask, "a position in the mask", INT32_MAX));
   return node.map(DType::Bool, {batch, 1, 1, scores[3]}, [&](ElementBuilder &b) {
-    Val key = convert(b.value(b.index(3)), mask.elementType());
-    Val visible = key < mask.read(b, b.index(0));
-    return mask.dim(0) == batch ? visible : visible & (key >= mask.read(b, b.index(0) + batch));
+    Val key = toInt64(b, b.index(3));
+    Val visible = key < limits.read(b, b.index(0));
+    return mask.dim(0) == batch ? visible : visible & (key >= limits.read(b, b.index(0) + batch));
   });
 }
 

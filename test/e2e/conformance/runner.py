@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from onnx import helper, numpy_helper
 
 from harness import RunError, compile_model, refusal
+from harness.bundle import confirming_empty_inputs
 
 DOMAIN = "conformance"
 
@@ -50,7 +51,8 @@ def run_together(cases, target, folder):
     """The outcome of each case. If the program as a whole fails, halving it finds the cause."""
     model, feed = _combine(cases)
     try:
-        outputs = iter(compile_model(model, folder / "bundle", target).run(feed))
+        bundle = compile_model(model, folder / "bundle", target, *confirming_empty_inputs(feed))
+        outputs = iter(bundle.run(feed))
     except (AssertionError, RunError) as error:
         if len(cases) == 1:
             return [Outcome("fails", str(error))]

@@ -107,6 +107,12 @@ def _compile(model, folder, target, options, status):
     return castnn("compile", _model_file(model, folder), *common, *options, status=status)
 
 
+def confirming_empty_inputs(feed):
+    """The options which say that a declared size of 0 does not stand for an unknown one."""
+    empty = {name: x.shape for name, x in feed.items() if x.size == 0}
+    return [f"--shape={name}={'x'.join(map(str, shape))}" for name, shape in empty.items()]
+
+
 def compile_model(model, folder, target=NATIVE, *options):
     _compile(model, folder, target, options, status=0)
     return Bundle(folder, target)
