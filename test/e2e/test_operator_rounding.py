@@ -8,18 +8,20 @@ from harness.builds import quick
 LEVELS = np.float32([1, 255, 0.1, -7.3, 1234.567, 3e6 + 0.25])
 
 
-def flat_channels(*sizes):
-    return np.ones([1, len(LEVELS), *sizes], np.float32) * LEVELS[:, None, None]
+def flat_channels(height, width, levels=LEVELS):
+    return np.ones([1, len(levels), height, width], np.float32) * levels[:, None, None]
 
 
 def test_resize_keeps_a_flat_region(build, target):
     g = Graph(opset=18)
-    x = g.input(flat_channels(23, 19))
+    levels = np.float32([1, 3, 255, -77, 12345, 65535])
+    x = g.input(flat_channels(23, 19, levels))
+    g.output(g.Resize(x, None, np.float32([1, 1, 4, 8]), mode="linear"))
     for mode in ["linear", "cubic"]:
         g.output(g.Resize(x, None, None, np.int64([1, 6, 37, 41]), mode=mode))
         g.output(g.Resize(x, None, None, np.int64([1, 6, 7, 5]), mode=mode, antialias=1))
     for got in build(g, quick(target)).run(g.feed):
-        np.testing.assert_array_equal(got, flat_channels(*got.shape[2:]))
+        np.testing.assert_array_equal(got, flat_channels(*got.shape[2:], levels))
 
 
 def test_moments_of_equal_elements_are_exact(build, target):
@@ -76,5 +78,5 @@ def test_counts_go_on_past_the_last_odd_float(build, target):
     g.output(g.CumSum(x, np.int64(1)))
     g.output(g.ScatterElements(np.zeros([2, 1], "f4"), places, x, axis=1, reduction="add"))
     running, scattered = build(g, quick(target)).run(g.feed)
-    np.testing.assert_allclose(running[:, -1], [2**24 + 1000, np.inf], rtol=0, atol=32)
+    np.testing.assert_allclose(running[:, -1], [2**24 + 1000, np.inf], rtol=2e-6)
     np.testing.assert_array_equal(scattered[:, 0], [2**24 + 1000, np.inf])

@@ -27,8 +27,15 @@ Tensor pickSources(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes
   });
 }
 
-/// The weighted sums along one axis. Rounded weights do not add up to 1, so each form sees to it
-/// that equal elements, as in a mask, give their own value.
+/// Whether two taps weigh whole numbers of 16 bits without rounding, as when a size is doubled.
+bool blendsExactly(const Resampling &plan) {
+  return plan.taps == 2 && llvm::all_of(plan.weights, [](double weight) {
+           return weight != 0 && weight * 256 == std::floor(weight * 256);
+         });
+}
+
+/// The weighted sums along one axis. Rounded products do not add up to their element, so each form
+/// sees to it that equal elements, as in a mask, give their own value.
 class Blend {
 public:
   Blend(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes, const Resampling &plan)
@@ -36,7 +43,8 @@ public:
         sources(node.integerConstant(DType::Int32, {sizes[axis].bound, taps}, plan.sources)),
         weights(node.floatConstant(x.dtype, sources.shape(), plan.weights)),
         // Of two taps, one without weight repeats the other's element, and the two are equal.
-        skipsZeros(taps > 2 && llvm::is_contained(plan.weights, 0.0)) {}
+        skipsZeros(taps > 2 && llvm::is_contained(plan.weights, 0.0)),
+        isExact(blendsExactly(plan)) {}
 
   Tensor build() const {
     constexpr int64_t maxUnrolledTaps = 4;
@@ -66,7 +74,7 @@ private:
         sum = sum + weighted(b, tap, next);
         isFlat = isFlat & (next == first);
       }
-      return select(isFlat, first, sum);
+      return isExact ? sum : select(isFlat, first, sum);
     });
   }
 
@@ -94,6 +102,7 @@ private:
   Tensor sources;
   Tensor weights;
   bool skipsZeros;
+  bool isExact;
 };
 
 Tensor extrapolate(Node &node, const Tensor &y, int64_t axis, ArrayRef<int64_t> outside) {

@@ -17,26 +17,27 @@ ExactSum addExactly(Val lhs, Val rhs) {
 Val accumulate(Builder &b, llvm::StringRef name, const Index &steps, graph::Combiner combiner,
                mlir::Type type, llvm::function_ref<Val(const Index &)> term,
                llvm::function_ref<void(const Index &, Val, Val)> visit) {
-  // `earlier` is the sum of the blocks before this one, if there are blocks.
-  auto runBlock = [&](const Index &begin, const Index &end, Val earlier, Val start) {
-    auto total = [&](Val own) { return earlier ? earlier + own : own; };
-    return b.loop({name, begin, end}, {start}, [&](const Index &step, const Vals &own) {
+  Val identity = identityOf(b, combiner, type);
+  // Each block starts afresh, so that it need not wait for the one before.
+  auto runBlock = [&](const Index &begin, const Index &end, auto withEarlier) {
+    return b.loop({name, begin, end}, {identity}, [&](const Index &step, const Vals &own) {
       Val next = combine(combiner, own[0], term(step));
       if (visit) {
-        Val before = total(own[0]);
-        visit(step, before, total(next));
+        Val before = withEarlier(own[0]);
+        visit(step, before, withEarlier(next));
       }
       return Vals{next};
     })[0];
   };
 
   constexpr int64_t blockLength = 32;
-  Val identity = identityOf(b, combiner, type);
   if (combiner != graph::Combiner::Sum || !identity.isFloat() || steps.max() <= blockLength)
-    return runBlock(0, steps, {}, identity);
-  auto addBlock = [&](const Index &begin, const Vals &sum) {
-    Val own = runBlock(begin, b.min(begin + blockLength, steps), sum[0], sum[1]);
-    ExactSum next = addExactly(sum[0], own);
+    return runBlock(0, steps, [](Val own) { return own; });
+  auto addBlock = [&](const Index &begin, const Vals &carried) {
+    ExactSum earlier{carried[0], carried[1]};
+    Val block = runBlock(begin, b.min(begin + blockLength, steps),
+                         [&](Val own) { return earlier.rounded + (earlier.remainder + own); });
+    ExactSum next = addExactly(earlier.rounded, earlier.remainder + block);
     return Vals{next.rounded, next.remainder};
   };
   return b.loop({"block", 0, steps, blockLength}, {identity, identity}, addBlock)[0];
