@@ -22,7 +22,7 @@ enum {
   CASTNN_SHAPE_MISMATCH = 5,      /* the inputs' shapes are not among the compiled ones */
   CASTNN_BUFFER_TOO_SMALL = 6,    /* an input, an output or the workspace */
   CASTNN_THREAD_ERROR = 7,        /* a thread could not be started */
-  CASTNN_BAD_WEIGHTS = 8,         /* the weights are missing, short or another bundle's */
+  CASTNN_BAD_WEIGHTS = 8,         /* the weights are missing, damaged or another bundle's */
   CASTNN_INDEX_OUT_OF_RANGE = 9,  /* the data led to an index outside a tensor */
   CASTNN_BOUND_EXCEEDED = 10,     /* a size or a trip count passed its compiled bound */
   CASTNN_INVALID_VALUE = 11,      /* the data is otherwise invalid for an operator */
@@ -99,9 +99,14 @@ typedef struct castnn_options {
   /* Called on the running thread for each launch. */
   void (*profile)(void *user, const castnn_profile_event *event);
   void *profile_user;
+
+  /* Unless 0, create trusts the weights, and does not read them all to check their sum. */
+  int32_t skip_weights_check;
+  int32_t reserved;
 } castnn_options;
 
-#define CASTNN_OPTIONS_INIT {sizeof(castnn_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+#define CASTNN_OPTIONS_INIT                                                                        \
+  {sizeof(castnn_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 typedef struct castnn_tensor_info {
   const char *name;

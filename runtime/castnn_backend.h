@@ -49,6 +49,8 @@ struct WeightFile {
   /// Its name otherwise.
   const char *name;
   uint64_t fingerprint;
+  /// Of the pool.
+  uint64_t checksum;
 };
 
 struct Bundle {

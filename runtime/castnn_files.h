@@ -83,15 +83,48 @@ inline Mapping mapFile(const char *path, const void *&data, size_t &bytes) {
 
 inline void unmapFile(const void *data, size_t bytes) { munmap(const_cast<void *>(data), bytes); }
 
+/// The absolute path of the file that Linux has mapped at `address`. Empty if unknown.
+inline void mappedFilePath(const void *address, char (&path)[pathBytes]) {
+  path[0] = '\0';
+  const int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+  if (maps < 0)
+    return;
+  // Each line starts with START-END, and its first slash starts the path.
+  auto takeFrom = [&](const char *line) {
+    const auto at = reinterpret_cast<uintptr_t>(address);
+    char *dash = nullptr;
+    const char *slash = strchr(line, '/');
+    if (slash && strtoull(line, &dash, 16) <= at && at < strtoull(dash + 1, nullptr, 16))
+      memcpy(path, slash, strlen(slash) + 1);
+  };
+  char block[512], line[pathBytes];
+  size_t length = 0;
+  for (ssize_t count = 0; !path[0] && (count = read(maps, block, sizeof block)) > 0;)
+    for (ssize_t i = 0; i < count; ++i) {
+      if (block[i] == '\n') {
+        line[length] = '\0';
+        takeFrom(line);
+        length = 0;
+      } else if (length + 1 < sizeof line) {
+        line[length++] = block[i];
+      }
+    }
+  close(maps);
+}
+
 /// The file that was loaded at `address`, or with null the program. Empty if unknown.
 inline void modulePath(const void *address, char (&path)[pathBytes]) {
   memset(path, 0, pathBytes);
   Dl_info info;
-  if (address && dladdr(address, &info) && info.dli_fname)
+  if (!address) {
+    if (readlink("/proc/self/exe", path, pathBytes - 1) < 0)
+      path[0] = '\0';
+  } else if (dladdr(address, &info) && info.dli_fname && info.dli_fname[0] == '/') {
     strncpy(path, info.dli_fname, pathBytes - 1);
-  // For the program, Linux's dladdr gives only the name that it was started by.
-  else if (!address && readlink("/proc/self/exe", path, pathBytes - 1) < 0)
-    path[0] = '\0';
+  } else {
+    // The name that it was loaded by is relative, and the working directory may have changed.
+    mappedFilePath(address, path);
+  }
 }
 
 #endif

@@ -3,18 +3,25 @@
 #pragma once
 
 #include "castnn_backend.h"
+#include "castnn_checksum.h"
 #include "castnn_files.h"
 
 namespace CASTNN_NAMESPACE {
 
 /// Takes the pool from the contents of a weights file. `source` names them in messages.
-inline castnn_status adoptWeights(Session &session, const void *data, size_t bytes,
-                                  const char *source) {
+inline castnn_status adoptWeights(Session &session, const castnn_options &options, const void *data,
+                                  size_t bytes, const char *source) {
   const WeightHeader expected;
   const uint64_t poolBytes = session.bundle->info->weight_bytes;
   WeightHeader header;
   memcpy(&header, data, smaller(bytes, sizeof header));
   const bool hasHeader = bytes >= sizeof header;
+  auto pool = [&] { return static_cast<const unsigned char *>(data) + sizeof header; };
+  auto isIntact = [&] {
+    return memcmp(header.reserved, expected.reserved, sizeof header.reserved) == 0 &&
+           Checksum().add(pool(), static_cast<size_t>(poolBytes)).value() ==
+               session.bundle->weights.checksum;
+  };
   Message &error = session.error;
   if (memcmp(header.magic, expected.magic, sizeof header.magic) != 0)
     error << source << ": not a castnn weights file";
@@ -29,8 +36,10 @@ inline castnn_status adoptWeights(Session &session, const void *data, size_t byt
           << " bytes";
   else if (reinterpret_cast<uintptr_t>(data) % cacheLine != 0)
     error << source << ": not aligned to 64 bytes";
+  else if (!options.skip_weights_check && !isIntact())
+    error << source << ": damaged; the checksum differs. Copy or compile the bundle again";
   else
-    session.weights = static_cast<const unsigned char *>(data) + sizeof header;
+    session.weights = pool();
   return session.weights ? CASTNN_OK : CASTNN_BAD_WEIGHTS;
 }
 
@@ -38,9 +47,10 @@ inline Mapping mapWeights(Session &session, const char *path) {
   return mapFile(path, session.mappedWeights, session.mappedWeightBytes);
 }
 
-inline castnn_status adoptMappedWeights(Session &session, Mapping mapping, const char *path) {
+inline castnn_status adoptMappedWeights(Session &session, const castnn_options &options,
+                                        Mapping mapping, const char *path) {
   if (mapping == Mapping::Done)
-    return adoptWeights(session, session.mappedWeights, session.mappedWeightBytes, path);
+    return adoptWeights(session, options, session.mappedWeights, session.mappedWeightBytes, path);
   session.error << path
                 << (mapping == Mapping::CannotOpen
                         ? ": cannot open the weights file"
@@ -50,9 +60,9 @@ inline castnn_status adoptMappedWeights(Session &session, Mapping mapping, const
 
 #if defined(CASTNN_EXTERNAL_WEIGHTS) && !defined(CASTNN_BARE_METAL)
 
-/// Looks in CASTNN_WEIGHTS_DIR if that is set. Otherwise looks beside the library, beside the
-/// program, in the working directory and in the folder that the library was built in.
-inline castnn_status searchForWeights(Session &session) {
+/// Looks in CASTNN_WEIGHTS_DIR if that is set. Otherwise looks beside the library, and then beside
+/// the program.
+inline castnn_status searchForWeights(Session &session, const castnn_options &options) {
   const char *name = session.bundle->weights.name;
   char buffer[pathBytes];
   Message path(buffer, sizeof buffer);
@@ -60,7 +70,7 @@ inline castnn_status searchForWeights(Session &session) {
     return mapWeights(session, (path.clear() << folder << "/" << name).text());
   };
   if (const char *folder = environmentVariable("CASTNN_WEIGHTS_DIR"))
-    return adoptMappedWeights(session, mapFrom(folder), buffer);
+    return adoptMappedWeights(session, options, mapFrom(folder), buffer);
 
   auto folderOf = [](const void *address, char (&module)[pathBytes]) -> const char * {
     modulePath(address, module);
@@ -71,24 +81,20 @@ inline castnn_status searchForWeights(Session &session) {
     return module;
   };
   char library[pathBytes], program[pathBytes];
-  const char *const folders[] = {folderOf(session.bundle, library), folderOf(nullptr, program), ".",
-#ifdef CASTNN_BUILD_FOLDER
-                                 CASTNN_BUILD_FOLDER
-#endif
-  };
+  const char *const folders[] = {folderOf(session.bundle, library), folderOf(nullptr, program)};
   for (const char *folder : folders) {
     const Mapping mapping = folder ? mapFrom(folder) : Mapping::CannotOpen;
     if (mapping != Mapping::CannotOpen)
-      return adoptMappedWeights(session, mapping, buffer);
+      return adoptMappedWeights(session, options, mapping, buffer);
   }
-  session.error << name << " is not beside the library or the program, nor in the working "
-                << "directory; set weights_path in the options, or CASTNN_WEIGHTS_DIR";
+  session.error << name << " is not beside the library or the program; copy it there, or set "
+                << "weights_path in the options, or CASTNN_WEIGHTS_DIR";
   return CASTNN_BAD_WEIGHTS;
 }
 
 #else
 
-inline castnn_status searchForWeights(Session &session) {
+inline castnn_status searchForWeights(Session &session, const castnn_options &) {
   session.error << "set weights in the options to the contents of " << session.bundle->weights.name;
   return CASTNN_BAD_WEIGHTS;
 }
@@ -98,17 +104,18 @@ inline castnn_status searchForWeights(Session &session) {
 inline castnn_status loadWeights(Session &session, const castnn_options &options) {
   const Bundle &bundle = *session.bundle;
   if (options.weights)
-    return adoptWeights(session, options.weights, options.weights_bytes, "the caller's weights");
+    return adoptWeights(session, options, options.weights, options.weights_bytes,
+                        "the caller's weights");
   if (options.weights_path)
-    return adoptMappedWeights(session, mapWeights(session, options.weights_path),
+    return adoptMappedWeights(session, options, mapWeights(session, options.weights_path),
                               options.weights_path);
   if (bundle.weights.embedded)
-    return adoptWeights(session, bundle.weights.embedded,
+    return adoptWeights(session, options, bundle.weights.embedded,
                         static_cast<size_t>(sizeof(WeightHeader) + bundle.info->weight_bytes),
                         "the library's weights");
   if (bundle.info->weight_bytes == 0)
     return CASTNN_OK;
-  return searchForWeights(session);
+  return searchForWeights(session, options);
 }
 
 } // namespace CASTNN_NAMESPACE

@@ -75,9 +75,11 @@ llvm::Error groupByTarget(Bundle &bundle) {
 llvm::Error placeWeights(Bundle &bundle, const BundleOptions &options, const WeightPool &pool) {
   bundle.weightBytes = pool.size();
   bundle.fingerprint = pool.fingerprint();
+  bundle.checksum = pool.checksum();
   bundle.precision = options.precision;
   bundle.weightsSection = options.weightsSection;
-  bundle.externalWeights = options.weights == BundleOptions::Weights::External;
+  bundle.externalWeights = options.weights == BundleOptions::Weights::External ||
+                           llvm::StringRef(options.cxxflags).contains("CASTNN_EXTERNAL_WEIGHTS");
   if (!llvm::all_of(options.weightsSection,
                     [](char c) { return llvm::isAlnum(c) || c == '.' || c == '_'; }))
     return llvm::createStringError("the weights' section '" + options.weightsSection +

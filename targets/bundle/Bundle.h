@@ -46,6 +46,7 @@ struct Bundle {
 
   int64_t weightBytes = 0;
   uint64_t fingerprint = 0;
+  uint64_t checksum = 0;
   bool externalWeights = false;
   std::string weightsSection;
 

@@ -27,6 +27,8 @@ namespace {
 class Sources {
 public:
   void add(SourceFile file) {
+    if (isCompiled(file))
+      file.text.insert(0, "#include \"castnn_ieee.h\"\n");
     const auto [entry, isNew] = indices.try_emplace(file.path, files.size());
     if (llvm::StringRef(file.path).contains('/') ||
         (!isNew && files[entry->second].text != file.text))

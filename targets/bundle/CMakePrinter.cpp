@@ -13,8 +13,9 @@ constexpr llvm::StringLiteral cmakePattern =
 cmake_minimum_required(VERSION 3.18)
 project(@name@ LANGUAGES CXX)
 
-add_library(@target@
+set(sources
   @sources@)
+add_library(@target@ ${sources})
 add_library(castnn::@name@ ALIAS @target@)
 target_include_directories(@target@ PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>")
 target_compile_features(@target@ PRIVATE cxx_std_17)
@@ -25,19 +26,44 @@ set_target_properties(@target@ PROPERTIES
   INTERPROCEDURAL_OPTIMIZATION OFF
   UNITY_BUILD OFF)
 
+# Kernels are tuned for these flags, whatever the build type. They rely on IEEE arithmetic, and only
+# they may use more than the baseline's instructions: the rest runs before the CPU is checked.
 if(MSVC)
   # A debug build's run-time checks do not go with optimisation.
-  target_compile_options(@target@ PRIVATE /fp:precise $<$<NOT:$<CONFIG:Debug>>:/O2>)
-else()
-  # Kernels are tuned for these flags, whatever the build type, and rely on IEEE arithmetic.
-  target_compile_options(@target@ PRIVATE
-    -O2 -fno-fast-math -ffp-contract=off -fno-math-errno -fno-exceptions -fno-rtti -fno-lto)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-    target_compile_options(@target@ PRIVATE -fno-schedule-insns)
-  elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND WIN32)
-    target_compile_options(@target@ PRIVATE -Wa,-muse-unaligned-vector-move)
+  set(flags /fp:precise $<$<NOT:$<CONFIG:Debug>>:/O2>)
+  if(CMAKE_CXX_COMPILER_ARCHITECTURE_ID STREQUAL "x64")
+    list(APPEND flags /arch:SSE2)
   endif()
+else()
+  set(flags -std=c++17 -O2 -ffp-contract=off -fno-fast-math -fno-math-errno -fno-exceptions
+    -fno-rtti -fno-lto)
+  include(CheckCXXSymbolExists)
+  set(CMAKE_REQUIRED_FLAGS -w)
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+  check_cxx_symbol_exists(__x86_64__ "" CASTNN_FOR_X86_64)
+  check_cxx_symbol_exists(__aarch64__ "" CASTNN_FOR_AARCH64)
+  if(CASTNN_FOR_X86_64)
+    list(APPEND flags -march=x86-64 -mtune=generic -mfpmath=sse -mno-sse3 -mno-bmi -mno-bmi2
+      -mno-lzcnt -mno-movbe -mno-popcnt -mno-gfni)
+  elseif(CASTNN_FOR_AARCH64 AND CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
+    list(APPEND flags -mcpu=generic -march=armv8-a)
+  endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    list(APPEND flags -fno-single-precision-constant)
+    if(CASTNN_FOR_AARCH64)
+      list(APPEND flags -fno-schedule-insns)
+    elseif(WIN32)
+      list(APPEND flags -Wa,-muse-unaligned-vector-move)
+    endif()
+  else()
+    list(APPEND flags -Wno-unknown-warning-option -Wno-overriding-option)
+  endif()
+  # With fast math the linker adds code that changes the mode of whichever program loads it.
+  target_link_options(@target@ PRIVATE
+    "SHELL:-O2 -ffp-contract=off -fno-fast-math -fno-unsafe-math-optimizations -w")
 endif()
+# A source's options follow all of the project's, and CMake drops none of them as a repeat.
+set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${flags})
 
 if(UNIX)
   set_target_properties(@target@ PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -49,10 +75,26 @@ endif()
 @weights@)cmake";
 
 constexpr llvm::StringLiteral weightsPattern = R"cmake(
-# External weights are looked for beside the program, and at last here.
-string(HEX "${CMAKE_CURRENT_SOURCE_DIR}" folder)
-string(REGEX REPLACE "(..)" "\\\\x\\1" folder "${folder}")
-set_property(SOURCE @name@.cpp APPEND PROPERTY COMPILE_DEFINITIONS "CASTNN_BUILD_FOLDER=\"${folder}\"")
+# External weights go beside a shared library, or else to where the parent project's programs go.
+set(weights "${CMAKE_CURRENT_SOURCE_DIR}/@file@")
+set_property(TARGET @target@ PROPERTY CASTNN_WEIGHTS "${weights}")
+if(@external@)
+  get_directory_property(parent PARENT_DIRECTORY)
+  get_property(several_configs GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+  if(BUILD_SHARED_LIBS OR NOT parent)
+    set(folder "$<TARGET_FILE_DIR:@target@>")
+  else()
+    get_directory_property(folder DIRECTORY "${parent}" BINARY_DIR)
+    if(CMAKE_RUNTIME_OUTPUT_DIRECTORY)
+      get_filename_component(folder "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" ABSOLUTE BASE_DIR "${folder}")
+    endif()
+    if(several_configs AND NOT folder MATCHES "[$]<")
+      string(APPEND folder "/$<CONFIG>")
+    endif()
+  endif()
+  add_custom_command(TARGET @target@ POST_BUILD
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${weights}" "${folder}/@file@" VERBATIM)
+endif()
 )cmake";
 
 std::string printCMakeLists(const Bundle &bundle, llvm::ArrayRef<std::string> sources) {
@@ -62,12 +104,18 @@ std::string printCMakeLists(const Bundle &bundle, llvm::ArrayRef<std::string> so
       "m",          "package",      "test",  "pthread", "optimized", "edit_cache", "package_source",
       "preinstall", "rebuild_cache"};
   const bool isReserved = llvm::is_contained(reserved, bundle.name);
-  return fillIn(
-      cmakePattern,
-      {{"name", bundle.name},
-       {"target", isReserved ? bundle.name + "_bundle" : bundle.name},
-       {"sources", llvm::join(sources, "\n  ")},
-       {"weights", bundle.weightBytes ? fillIn(weightsPattern, {{"name", bundle.name}}) : ""}});
+  const std::string target = isReserved ? bundle.name + "_bundle" : bundle.name;
+  const std::string weights =
+      fillIn(weightsPattern,
+             {{"target", target},
+              {"file", bundle.weightsFile()},
+              {"external", bundle.externalWeights
+                               ? "TRUE"
+                               : "MSVC OR CMAKE_CXX_FLAGS MATCHES CASTNN_EXTERNAL_WEIGHTS"}});
+  return fillIn(cmakePattern, {{"name", bundle.name},
+                               {"target", target},
+                               {"sources", llvm::join(sources, "\n  ")},
+                               {"weights", bundle.weightBytes ? weights : ""}});
 }
 
 } // namespace castnn

@@ -166,8 +166,9 @@ std::string tables(const Bundle &bundle) {
   os << embedded << "nullptr;\n" << (bundle.embedsWeights() ? "#endif\n" : "");
   os << llvm::formatv(
       "constexpr Bundle thisBundle = {{\n"
-      "    &modelInfo, targets, {0}, {{embeddedWeights, \"{1}\", {2:x}ULL}, {3}};\n",
-      bundle.targets.size(), bundle.weightsFile(), bundle.fingerprint, bundle.messageBytes());
+      "    &modelInfo, targets, {0}, {{embeddedWeights, \"{1}\", {2:x}ULL, {3:x}ULL}, {4}};\n",
+      bundle.targets.size(), bundle.weightsFile(), bundle.fingerprint, bundle.checksum,
+      bundle.messageBytes());
   return text;
 }
 

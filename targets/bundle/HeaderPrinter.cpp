@@ -24,7 +24,8 @@ constexpr llvm::StringLiteral headerPattern =
  * Build, where DIR is this folder
  *   With the library:  cc app.c -I DIR DIR/lib@name@.a -lm -lpthread -ldl
  *   With CMake:        add_subdirectory(DIR), and link to castnn::@name@
- *   From the sources:  compile each .cpp file as C++17, with -O2 -ffp-contract=off -I DIR
+ *   From the sources:  compile each .cpp file as C++17, with -O2 -ffp-contract=off -I DIR,
+ *                      and with neither fast math nor -march
  *
  * A session serves one call at a time. Sessions share only the read-only weights, so any number
  * run side by side. On a CPU a run allocates nothing, and its results do not depend on the number

@@ -78,7 +78,10 @@ public:
   LibraryBuilder(const Bundle &bundle, const BundleOptions &options, Staging &staging,
                  Command compiler)
       : bundle(bundle), options(options), staging(staging), compiler(std::move(compiler)),
-        userFlags(splitWords(options.cxxflags)) {}
+        userFlags(splitWords(options.cxxflags)) {
+    // It allows more than -fno-fast-math takes back, such as stores that race between threads.
+    std::erase(userFlags, "-Ofast");
+  }
 
   llvm::Error build(llvm::ArrayRef<SourceFile> files) {
     if (llvm::Error error = probe())
@@ -132,17 +135,42 @@ private:
     return llvm::Error::success();
   }
 
+  /// These follow the user's flags, which are often a whole project's, and undo those that would
+  /// make the bundle wrong. The bundle's CMakeLists.txt has the same.
+  Command requiredFlags() const {
+    // In this order, Clang does not warn that one flag overrides another.
+    Command flags = {"-std=c++17", "-ffp-contract=off", "-fno-fast-math", "-fno-math-errno",
+                     "-fno-lto"};
+    if (defines("__clang__"))
+      flags = flags + Command{"-Wno-unknown-warning-option", "-Wno-overriding-option"};
+    else
+      flags.emplace_back("-fno-single-precision-constant");
+    // Only kernels may go beyond the baseline: the rest runs before the CPU is checked.
+    if (defines("__x86_64__"))
+      flags =
+          flags + Command{"-march=x86-64", "-mfpmath=sse", "-mno-sse3",   "-mno-bmi", "-mno-bmi2",
+                          "-mno-lzcnt",    "-mno-movbe",   "-mno-popcnt", "-mno-gfni"};
+    else if (defines("__aarch64__") && defines("__linux__"))
+      flags = flags + Command{"-mcpu=generic", "-march=armv8-a"};
+    return flags;
+  }
+
+  /// Keeps this machine's folders out of debug information. A later map wins.
+  Command prefixMaps() const {
+    Command flags;
+    llvm::SmallString<256> working;
+    if (!llvm::sys::fs::current_path(working) && working != "/")
+      flags.push_back(("-fdebug-prefix-map=" + working + "=.").str());
+    return flags + Command{"-fdebug-prefix-map=" + sourceFolder + "="};
+  }
+
   Command compileCommand(const SourceFile &file, const Command &extra,
                          const std::string &object) const {
     // The runtime does little work, and -O1 builds it in two thirds of the time.
-    Command flags = {"-std=c++17",
-                     usesRuntime(file) ? "-O1" : "-O2",
-                     "-ffp-contract=off",
-                     "-fno-math-errno",
-                     "-fno-exceptions",
-                     "-fno-rtti",
-                     "-pipe",
-                     "-fdebug-prefix-map=" + sourceFolder + "=" + staging.folder() + "/"};
+    Command flags = {usesRuntime(file) ? "-O1" : "-O2", "-fno-exceptions", "-fno-rtti", "-pipe"};
+    // Clang would take its tuning from -march.
+    if (defines("__x86_64__"))
+      flags.emplace_back("-mtune=generic");
     if (isUnix())
       flags = flags + Command{"-fPIC", "-fvisibility=hidden"};
     else if (!isWindows())
@@ -153,12 +181,10 @@ private:
     // GCC for Windows may spill vectors with aligned moves to a stack that it has not aligned.
     if (isWindows() && defines("__x86_64__") && !defines("__clang__"))
       flags.emplace_back("-Wa,-muse-unaligned-vector-move");
-    if (bundle.externalWeights || llvm::StringRef(options.cxxflags).contains("CASTNN_EXTERNAL"))
-      flags.push_back("-DCASTNN_BUILD_FOLDER=" + cStringLiteral(staging.folder()));
-    flags = flags + userFlags + extra;
+    flags = flags + prefixMaps() + userFlags + requiredFlags() + extra;
     if (file.path == bundle.weightsSource())
-      flags = flags + Command{"-fno-lto", "-DCASTNN_WEIGHTS_FILE=" +
-                                              cStringLiteral(sourceFolder + bundle.weightsFile())};
+      flags.push_back("-DCASTNN_WEIGHTS_FILE=" +
+                      cStringLiteral(sourceFolder + bundle.weightsFile()));
     return compiler + flags + Command{"-c", sourceFolder + file.path, "-o", object};
   }
 
@@ -190,7 +216,13 @@ private:
     const std::string library = "lib" + bundle.name;
     std::vector<Command> commands = {Command{archiver, "rcs", staging.add(library + ".a")} +
                                      staticObjects};
-    const Command linker = compiler + userFlags + Command{"-shared"} + sharedObjects;
+    // With fast math the linker adds code that changes the mode of whichever program loads it.
+    const Command linker =
+        compiler + userFlags +
+        Command{
+            "-O2",    "-ffp-contract=off", "-fno-fast-math", "-fno-unsafe-math-optimizations", "-w",
+            "-shared"} +
+        sharedObjects;
     if (isWindows())
       commands.push_back(linker + Command{"-o", staging.add(bundle.name + ".dll"), "-static",
                                           "-Wl,--no-insert-timestamp", "-Xlinker", "--out-implib",

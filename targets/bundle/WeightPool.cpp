@@ -1,6 +1,8 @@
 // Stores each distinct blob of weights once.
 #include "targets/bundle/WeightPool.h"
 
+#include "runtime/castnn_checksum.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/xxhash.h"
@@ -34,6 +36,19 @@ uint64_t WeightPool::fingerprint() const {
   for (const Entry &entry : entries)
     words.insert(words.end(), {entry.hash, entry.blob.size()});
   return hashOf<uint64_t>(words);
+}
+
+uint64_t WeightPool::checksum() const {
+  static_assert(alignment == castnn_runtime::Checksum::stripeBytes);
+  castnn_runtime::Checksum sum;
+  for (const Entry &entry : entries) {
+    const size_t whole = llvm::alignDown(entry.blob.size(), alignment);
+    sum.add(entry.blob.data(), whole);
+    char padded[alignment] = {};
+    llvm::copy(entry.blob.drop_front(whole), padded);
+    sum.add(padded, whole < entry.blob.size() ? alignment : 0);
+  }
+  return sum.value();
 }
 
 void WeightPool::write(llvm::raw_ostream &os) const {

@@ -24,6 +24,9 @@ public:
   /// A hash of the contents and their places.
   uint64_t fingerprint() const;
 
+  /// What `create` computes from the pool's bytes.
+  uint64_t checksum() const;
+
   /// Writes the `size()` bytes of the pool.
   void write(llvm::raw_ostream &os) const;
 

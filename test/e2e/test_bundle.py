@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 
 import numpy as np
 import onnx
@@ -55,8 +56,11 @@ def test_compiling_twice_gives_the_same_files(build):
     assert files() == files()
 
 
-@pytest.mark.parametrize("options", [[], ["--weights", "external"]], ids=["embedded", "external"])
-def test_moved_sources_build_with_cmake(build, tmp_path, options):
+@pytest.mark.parametrize(
+    ("weights", "shared"), [("embedded", False), ("external", False), ("external", True)]
+)
+def test_moved_sources_build_with_cmake(build, tmp_path, weights, shared):
+    options = ["--weights", weights]
     graph, project = small_network(8), tmp_path / "my projé (2)"
     project.mkdir()
     build(graph, NATIVE, "--emit", "source", *options).folder.rename(project / "net")
@@ -65,8 +69,9 @@ def test_moved_sources_build_with_cmake(build, tmp_path, options):
         "cmake_minimum_required(VERSION 3.18)\nproject(app C CXX)\nadd_subdirectory(net)\n"
         "add_executable(app portable.c)\ntarget_link_libraries(app PRIVATE castnn::net)\n"
     )
-    shared = f"-DBUILD_SHARED_LIBS={bool(options)}"
-    call("cmake", "-S", project, "-B", project / "build", "-G", "Ninja", shared)
+    call(
+        "cmake", "-S", project, "-B", project / "build", "-GNinja", f"-DBUILD_SHARED_LIBS={shared}"
+    )
     call("cmake", "--build", project / "build")
     assert run_portable(graph, tmp_path, project / "build" / "app").status == 0
 
@@ -95,12 +100,13 @@ def test_external_weights_are_found_and_checked(build, tmp_path):
     assert weights.read_bytes()[64:1064] not in (bundle.folder / "libnet.a").read_bytes()
     shipped.mkdir()
     program = bundle.link(PORTABLE, shipped / "app")
-    assert run_portable(graph, tmp_path, program).status == 0
+    # Neither the folder of the build nor the working directory is searched.
+    for start in ([program], ["bash", "-c", f'exec -a ./app "{program}" "$@"', "bash"]):
+        report = run_portable(graph, bundle.folder, *start)
+        assert report.status == BAD_WEIGHTS
+        assert "net_weights.bin is not beside" in report.messages
 
     weights = weights.rename(tmp_path / "renamed")
-    report = run_portable(graph, tmp_path, program)
-    assert report.status == BAD_WEIGHTS
-    assert "net_weights.bin is not beside" in report.messages
     assert run_portable(graph, tmp_path, program, weights=weights).status == 0
     weights.rename(shipped / "net_weights.bin")
     assert run_portable(graph, tmp_path, program).status == 0
@@ -109,6 +115,24 @@ def test_external_weights_are_found_and_checked(build, tmp_path):
     report = run_portable(graph, tmp_path, program, env={"CASTNN_WEIGHTS_DIR": other})
     assert report.status == BAD_WEIGHTS
     assert "fingerprint" in report.messages
+
+    weights.write_bytes((shipped / "net_weights.bin").read_bytes()[:-4096] + bytes(4096))
+    report = run_portable(graph, tmp_path, program, weights=weights)
+    assert report.status == BAD_WEIGHTS
+    assert "damaged" in report.messages
+
+
+def test_a_library_knows_no_path_and_finds_its_weights_from_any_folder(tmp_path):
+    onnx.save(small_network(4).model(), tmp_path / "net.onnx")
+    options = ["--target=generic", "--weights=external", "--cxxflags=-g -O0"]
+    castnn("compile", "net.onnx", "-o", "out", *options, cwd=tmp_path)
+    for library in ("libnet.a", "libnet.so"):
+        assert tmp_path.name.encode() not in (tmp_path / "out" / library).read_bytes()
+    script = (
+        "import ctypes, os; net = ctypes.CDLL('out/libnet.so'); os.chdir('/');"
+        "print(net.net_create(None, ctypes.byref(ctypes.c_void_p())))"
+    )
+    assert call(sys.executable, "-c", script, cwd=tmp_path).stdout == "0\n"
 
 
 def test_optimizing_for_size_keeps_weights_as_small_as_the_model_has_them(build, target):

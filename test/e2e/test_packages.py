@@ -44,7 +44,7 @@ int main() {
 def write_model(folder, offset, gain):
     """Leaves alone the files whose contents stay the same."""
     g = Graph()
-    shifted = g.Add(g.input([300], declared=["n"]), np.full(300, offset, np.float32))
+    shifted = g.Add(g.input([300], declared=["n"]), np.arange(300, dtype=np.float32) + offset)
     g.output(g.Mul(shifted, g.input([], "gain")))
     new = folder / "new"
     new.mkdir()
@@ -77,6 +77,17 @@ def test_installed_package_recompiles_when_any_file_changes(tmp_path):
         call("cmake", "--build", out)
         assert call(out / "app").stdout.split()[1:] == [str(offset * gain), "1"]
     assert "no work to do" in call("cmake", "--build", out).stdout
+
+
+def test_external_weights_follow_the_model_to_the_program(tmp_path):
+    flags = "-DCMAKE_CXX_FLAGS=-g -DCASTNN_EXTERNAL_WEIGHTS"
+    layout = ["-GNinja Multi-Config", "-DCMAKE_RUNTIME_OUTPUT_DIRECTORY=bin"]
+    out = configure(tmp_path / "app", BUILD, flags, *layout)
+    for offset in (1, 2):
+        write_model(out.parent, offset, 1)
+        call("cmake", "--build", out, "--config", "Release")
+        assert call(out / "bin/Release/app").stdout.split()[1] == str(offset)
+    assert tmp_path.name.encode() not in (out / "shift.castnn/libshift.a").read_bytes()
 
 
 def test_cross_build(tmp_path):

@@ -13,14 +13,18 @@ constexpr uint64_t poolBytes = 192, fingerprint = 0x0123456789abcdef;
 
 static bool loads(const castnn_options &options, llvm::StringRef contents) {
   const castnn_model_info info{.weight_bytes = poolBytes};
-  const Bundle bundle{.info = &info, .weights = {.name = "weights", .fingerprint = fingerprint}};
+  const uint8_t pool[poolBytes] = {};
+  const Bundle bundle{.info = &info,
+                      .weights = {.name = "weights",
+                                  .fingerprint = fingerprint,
+                                  .checksum = Checksum().add(pool, poolBytes).value()}};
   char message[64];
   Session session{.bundle = &bundle, .error = Message(message, sizeof message)};
 
   const castnn_status status = loadWeights(session, options);
   if (status == CASTNN_OK)
-    require(asText(session.weights, poolBytes) == contents.substr(sizeof(WeightHeader), poolBytes),
-            "the whole pool is there");
+    require(asText(session.weights, poolBytes) == asText(pool, poolBytes),
+            "the pool is whole and unchanged");
   else
     require(status == CASTNN_BAD_WEIGHTS && !session.error.empty(), "a refusal has a message");
   if (session.mappedWeights)

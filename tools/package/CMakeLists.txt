@@ -2,8 +2,9 @@
 # it serves as a prefix for find_package too.
 include(CMakePackageConfigHelpers)
 set(package_folder share/cmake/castnn)
-configure_file(castnn-config.cmake ${PROJECT_BINARY_DIR}/${package_folder}/castnn-config.cmake
-               COPYONLY)
+foreach(script castnn-config.cmake castnn-place-weights.cmake)
+  configure_file(${script} ${PROJECT_BINARY_DIR}/${package_folder}/${script} COPYONLY)
+endforeach()
 configure_file(castnn.hpp ${PROJECT_BINARY_DIR}/include/castnn.hpp COPYONLY)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/${package_folder}/castnn-config-version.cmake
                                  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)

@@ -29,7 +29,8 @@ function(_castnn_default_target result)
   endif()
 endfunction()
 
-# The options that make castnn build with the project's own C++ toolchain.
+# The options that make castnn build with the project's own C++ toolchain. castnn itself undoes
+# the flags that a bundle cannot bear.
 function(_castnn_toolchain_options result extra_flags)
   set(flags "${CMAKE_CXX_FLAGS} ${extra_flags}")
   if(CMAKE_SYSROOT)
@@ -47,6 +48,19 @@ function(_castnn_toolchain_options result extra_flags)
     message(FATAL_ERROR "castnn_add_model needs the CXX language enabled in a cross build")
   endif()
   set(${result} "${options}" PARENT_SCOPE)
+endfunction()
+
+# Where the programs of the current source folder go by default.
+function(_castnn_program_folder result)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}")
+  if(CMAKE_RUNTIME_OUTPUT_DIRECTORY)
+    cmake_path(APPEND folder "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  endif()
+  get_property(several_configs GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+  if(several_configs AND NOT folder MATCHES "[$]<")
+    string(APPEND folder "/$<CONFIG>")
+  endif()
+  set(${result} "${folder}" PARENT_SCOPE)
 endfunction()
 
 # castnn_add_model(<target> MODEL <file> [NAME <name>] [TARGET <targets>] [CXXFLAGS <flags>]
@@ -89,7 +103,20 @@ function(castnn_add_model target)
     COMMENT "Compiling model ${ARG_NAME}"
     VERBATIM)
 
-  add_library(${target} INTERFACE "${bundle}/${ARG_NAME}.h")
+  # Each configuration has its own programs, and so needs the weights beside them.
+  _castnn_program_folder(programs)
+  set(placed "${bundle}.placed$<CONFIG>")
+  add_custom_command(
+    OUTPUT "${placed}"
+    COMMAND "${CMAKE_COMMAND}" "-DBUNDLE=${bundle}" -DNAME=${ARG_NAME} "-DFOLDER=${programs}"
+            -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/castnn-place-weights.cmake"
+    COMMAND "${CMAKE_COMMAND}" -E touch "${placed}"
+    DEPENDS "${library}"
+    COMMENT "Placing any external weights of ${ARG_NAME}"
+    VERBATIM)
+
+  add_library(${target} INTERFACE "${bundle}/${ARG_NAME}.h" "${placed}")
+  set_property(TARGET ${target} PROPERTY CASTNN_WEIGHTS "${bundle}/${ARG_NAME}_weights.bin")
   target_include_directories(${target} INTERFACE "${bundle}")
   target_link_libraries(${target} INTERFACE "${library}" castnn::wrapper ${CMAKE_DL_LIBS})
   if(NOT WIN32)

@@ -355,5 +355,24 @@ TEST(Api, ChecksExternalWeights) {
   EXPECT_TRUE(Session(several(), options).computesAffine(5));
 }
 
+TEST(Api, NoticesAnyFlippedBitOfTheWeightsUnlessToldNotToLook) {
+  const std::string good = readFile(several().folder.path / "toy_weights.bin");
+  alignas(64) char memory[256];
+  castnn_options options = CASTNN_OPTIONS_INIT;
+  options.weights = memcpy(memory, good.data(), good.size());
+  options.weights_bytes = good.size();
+  for (size_t bit = 0; bit < 8 * good.size(); ++bit) {
+    memory[bit / 8] = static_cast<char>(good[bit / 8] ^ (1 << bit % 8));
+    EXPECT_EQ(Session(several(), options).created, CASTNN_BAD_WEIGHTS) << bit;
+    memory[bit / 8] = good[bit / 8];
+  }
+  memory[good.size() - 1] = 1; // padding
+  EXPECT_THAT(Session(several(), options).error(), HasSubstr("damaged"));
+  options.skip_weights_check = 1;
+  EXPECT_TRUE(Session(several(), options).computesAffine(5));
+  options.size = offsetof(castnn_options, skip_weights_check);
+  EXPECT_EQ(Session(several(), options).created, CASTNN_BAD_WEIGHTS);
+}
+
 } // namespace
 } // namespace castnn::toy

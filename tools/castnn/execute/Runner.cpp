@@ -115,8 +115,9 @@ Error Runner::link(StringRef cxx, StringRef cxxflags) {
   }));
   Command build = TRY(findCompiler(foreign && cxx.empty() ? foreign->compiler : cxx));
   llvm::append_range(build, splitWords(cxxflags));
-  llvm::append_range(build, Command{"-w", "-iquote", bundle.folder, "-x", "c", source, "-x", "none",
-                                    library + ".a", "-lm", "-lpthread", "-ldl", "-o", program});
+  llvm::append_range(build,
+                     Command{"-w", "-std=gnu11", "-iquote", bundle.folder, "-x", "c", source, "-x",
+                             "none", library + ".a", "-lm", "-lpthread", "-ldl", "-o", program});
   if (foreign) {
     build.emplace_back("-static");
     command.emplace_back(foreign->emulator);
