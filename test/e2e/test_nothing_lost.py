@@ -13,7 +13,7 @@ import onnx
 import pytest
 
 from bundle_cases import PROGRAMS, small_network
-from harness import CASTNN, ROOT, call, castnn, reference
+from harness import CASTNN, ROOT, TARGETS, call, castnn, reference
 
 
 def contents(folder):
@@ -118,6 +118,46 @@ def test_no_command_writes_over_the_model(tmp_path, command):
         done = castnn(*command.split(), file, "m.onnx", cwd=tmp_path, status=1)
         assert "would destroy the model" in done.stderr
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "bench m.onnx --input file --trace",
+        "tune m.onnx --target generic --input x=file -o",
+        "tune m.onnx --tuning file -o",
+        "inspect m.onnx --profile file --html",
+        "inspect m.onnx --const x=file --html",
+        "compile m.onnx -o net --device-profile file --depfile",
+    ],
+)
+def test_no_command_writes_over_a_file_that_it_reads(tmp_path, command):
+    onnx.save(small_network(4).model(), tmp_path / "m.onnx")
+    (tmp_path / "file").write_text("mine")
+    (tmp_path / "link").symlink_to("file")
+    (tmp_path / "twin").hardlink_to(tmp_path / "file")
+    before = contents(tmp_path)
+    for name in ("file", "link", "twin", f"{tmp_path}/./file"):
+        assert "would destroy" in castnn(*command.split(), name, cwd=tmp_path, status=1).stderr
+    assert contents(tmp_path) == before
+
+
+def test_run_and_bench_keep_their_inputs_and_the_bundle(build, tmp_path):
+    model = """<ir_version: 10, opset_import: ["": 19]>
+        g (float[2] x) => (float[2] a, float[2] y) { a = Abs(x) y = Relu(x) }"""
+    bundle = build(model, TARGETS["generic"], "--cxxflags=-O0").folder
+    data, links = tmp_path / "data", tmp_path / "links"
+    data.mkdir()
+    links.mkdir()
+    np.save(data / "y.npy", np.float32([-1, -2]))
+    (links / "y.npy").symlink_to(data / "y.npy")
+    before = [contents(folder) for folder in (data, links, bundle)]
+    for folder in (".", links, "../new/../data"):
+        done = castnn("run", bundle, "--input", "y.npy", "-o", folder, cwd=data, status=1)
+        assert "would destroy an input" in done.stderr
+    for file in bundle.iterdir():
+        assert "part of the bundle" in castnn("bench", bundle, "--trace", file, status=1).stderr
+    assert [contents(folder) for folder in (data, links, bundle)] == before
 
 
 def test_a_page_that_does_not_fit_leaves_the_earlier_one(tmp_path):

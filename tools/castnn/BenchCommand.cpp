@@ -30,7 +30,7 @@ class BenchCommand : public Subcommand {
   llvm::Error run(llvm::ArrayRef<llvm::StringRef> operands) override {
     TRY(checkOneOperand(operands, "model or bundle"));
     const CompileOptions options = TRY(model.forModelOrBundle(operands[0], table));
-    TRY(checkOutputFile(trace, options));
+    TRY(checkOutputFile(trace, options, inputs.files()));
     const Job job = TRY(Job::prepare(options, inputs));
     const Manifest &manifest = job.manifest();
     if (job.runner->isEmulated())

@@ -4,6 +4,7 @@
 #include "compiler/import/onnx/Errors.h"
 #include "tools/castnn/Files.h"
 #include "tools/castnn/ModelSummary.h"
+#include "tools/castnn/execute/Manifest.h"
 #include "tools/pipeline/Compile.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -21,6 +22,16 @@ static std::vector<std::string> partsOfModel(const CompileOptions &options,
   return parts;
 }
 
+static std::vector<std::string> partsOfBundle(const std::string &path) {
+  std::vector<std::string> parts = {path};
+  if (const std::optional<Manifest> manifest = llvm::expectedToOptional(readManifest(path))) {
+    parts.push_back(manifest->folder + "/" + manifest->name + ".json");
+    for (const std::string &file : manifest->files)
+      parts.push_back(manifest->folder + "/" + file);
+  }
+  return parts;
+}
+
 llvm::Expected<std::vector<std::string>> filesRead(const CompileOptions &options) {
   std::vector<std::string> named = partsOfModel(options, TRY(summarizeModel(options.modelPath)));
   llvm::append_values(named, options.target.tuningRecord, options.target.deviceProfile);
@@ -31,18 +42,36 @@ llvm::Expected<std::vector<std::string>> filesRead(const CompileOptions &options
   return files;
 }
 
-llvm::Error checkOutputFile(llvm::StringRef path, const CompileOptions &options) {
+/// What the file at `path` is to the command, or empty. A model or a bundle that cannot be read is
+/// reported by the command itself.
+static llvm::StringRef roleOf(llvm::StringRef path, const CompileOptions &options,
+                              llvm::ArrayRef<std::string> inputs) {
+  auto isAmong = [&](llvm::ArrayRef<std::string> files) {
+    return llvm::any_of(files, [&](const std::string &file) { return fs::equivalent(path, file); });
+  };
+  if (isAmong(inputs))
+    return "an input of this command";
+  if (isAmong(options.target.tuningRecord))
+    return "the record that --tuning names";
+  if (isAmong(options.target.deviceProfile))
+    return "the device profile";
+  if (isBundlePath(options.modelPath))
+    return isAmong(partsOfBundle(options.modelPath)) ? "a part of the bundle" : "";
+  if (isAmong(options.modelPath))
+    return "the model";
+  const ModelSummary model =
+      llvm::expectedToOptional(summarizeModel(options.modelPath)).value_or(ModelSummary());
+  return isAmong(partsOfModel(options, model)) ? "the model's data" : "";
+}
+
+llvm::Error checkOutputFile(llvm::StringRef path, const CompileOptions &options,
+                            llvm::ArrayRef<std::string> inputs) {
   if (path.empty())
     return llvm::Error::success();
-  if (fs::is_regular_file(path)) {
-    // A bundle has no summary, and a model that cannot be read is reported by the command.
-    const ModelSummary model =
-        llvm::expectedToOptional(summarizeModel(options.modelPath)).value_or(ModelSummary());
-    for (const std::string &part : partsOfModel(options, model))
-      if (fs::equivalent(path, part))
-        return onnx::makeError("writing {0} would destroy {1}; name another file", path,
-                               part == options.modelPath ? "the model" : "the model's data");
-  }
+  if (fs::is_regular_file(path))
+    if (const llvm::StringRef role = roleOf(path, options, inputs); !role.empty())
+      return onnx::makeError("writing {0} would destroy {1}; name another place for the output",
+                             path, role);
   return checkWritable(path);
 }
 

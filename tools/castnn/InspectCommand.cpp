@@ -52,7 +52,7 @@ class InspectCommand : public Subcommand {
     if (!profile.empty() && page.empty())
       return usageError("--profile is for the page; add --html FILE");
     const CompileOptions options = TRY(model.forModel(operands[0]));
-    TRY(checkOutputFile(page, options));
+    TRY(checkOutputFile(page, options, profile));
     Report report = TRY(inspectModel(options));
 
     if (!page.empty()) {

@@ -53,17 +53,16 @@ class RunCommand : public Subcommand {
     const Job job = TRY(Job::prepare(TRY(model.forModelOrBundle(operands[0], table)), inputs));
     RunResult result = TRY(job.run(settings));
 
-    llvm::StringSet<> fileNames;
+    const std::vector<std::string> paths = TRY(outputPaths(job));
     llvm::json::Array outputs;
     std::vector<std::vector<std::string>> rows;
-    for (auto [info, tensor] : llvm::zip(job.manifest().overall.outputs, result.outputs)) {
+    for (auto [info, tensor, path] :
+         llvm::zip(job.manifest().overall.outputs, result.outputs, paths)) {
       llvm::json::Object entry{{"name", jsonText(info.name)},
                                {"dtype", info.dtype},
                                {"shape", llvm::json::Array(tensor.shape)}};
-      std::string path;
-      if (!folder.empty()) {
-        path = folder + "/" + fileNameFor(info.name, fileNames);
-        TRY(write(tensor, path, job.options));
+      if (!path.empty()) {
+        TRY(write(tensor, path));
         entry["file"] = jsonText(path);
       }
       outputs.push_back(std::move(entry));
@@ -77,12 +76,25 @@ class RunCommand : public Subcommand {
     return llvm::Error::success();
   }
 
-  llvm::Error write(const onnx::TensorData &tensor, llvm::StringRef path,
-                    const CompileOptions &options) const {
+  /// Empty ones without `-o`. All are checked before any is written.
+  llvm::Expected<std::vector<std::string>> outputPaths(const Job &job) const {
+    const std::vector<TensorInfo> &outputs = job.manifest().overall.outputs;
+    std::vector<std::string> paths(outputs.size());
+    if (folder.empty())
+      return paths;
+    // Where a path such as new/../x.npy leads shows only once its folders exist.
     if (std::error_code failure = llvm::sys::fs::create_directories(folder, /*IgnoreExisting=*/true,
                                                                     llvm::sys::fs::all_all))
       return llvm::createFileError(folder, failure);
-    TRY(checkOutputFile(path, options));
+    llvm::StringSet<> fileNames;
+    for (auto [output, path] : llvm::zip(outputs, paths)) {
+      path = folder + "/" + fileNameFor(output.name, fileNames);
+      TRY(checkOutputFile(path, job.options, inputs.files()));
+    }
+    return paths;
+  }
+
+  static llvm::Error write(const onnx::TensorData &tensor, llvm::StringRef path) {
     std::string contents = TRY(onnx::errorAt(path, onnx::encodeNpy(widenForNumPy(tensor))));
     return writeFile(path, [&](llvm::raw_ostream &out) { out << contents; });
   }

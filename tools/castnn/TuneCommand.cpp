@@ -94,7 +94,7 @@ class TuneCommand : public Subcommand {
     if (isBundlePath(operands[0]))
       return usageError("tune needs the model itself, and " + operands[0] + " is compiled already");
     const CompileOptions options = TRY(model.forModel(operands[0]));
-    TRY(checkOutputFile(output, options));
+    TRY(checkOutputFile(output, options, settings.inputs.files()));
     const Tuning tuning = TRY(tune(options));
     clearProgress();
     TRY(writeJsonFile(output, toJson(recordOf(tuning))));

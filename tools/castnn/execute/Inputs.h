@@ -15,6 +15,12 @@ public:
   /// Gives the input `name` a file; with no name, the next input that has none.
   void add(llvm::StringRef name, llvm::StringRef path);
   size_t fileCount() const { return given.size(); }
+  std::vector<std::string> files() const {
+    std::vector<std::string> paths;
+    for (const Given &input : given)
+      paths.push_back(input.path);
+    return paths;
+  }
   /// Makes an input without a file an error.
   void forbidRandom() { randomByDefault = false; }
 

@@ -42,7 +42,7 @@ static bool fromJSON(const json::Value &value, Manifest &manifest, json::Path pa
   json::ObjectMapper fields(value, path);
   return fields && fields.map("name", manifest.name) &&
          fields.map("weight_bytes", manifest.weightBytes) &&
-         fromJSON(value, manifest.overall, path) &&
+         fields.mapOptional("files", manifest.files) && fromJSON(value, manifest.overall, path) &&
          fields.mapOptional("variants", manifest.variants);
 }
 

@@ -18,6 +18,8 @@ struct Variant {
 struct Manifest {
   std::string folder;
   std::string name;
+  /// The others in `folder` that make up the bundle.
+  std::vector<std::string> files;
   int64_t weightBytes = 0;
   /// The first target, with the largest sizes.
   Variant overall;
