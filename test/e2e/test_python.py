@@ -191,6 +191,18 @@ def test_load_sees_a_rebuilt_bundle_and_pickles_external_weights(tmp_path):
         pickle.dumps(models[0])
 
 
+def test_load_checks_the_weights_unless_told_not_to(tmp_path):
+    g = Graph()
+    g.output(g.Add(g.input([32]), np.arange(32, dtype=np.float32)))
+    options = ["--cxxflags", "-O0 -DCASTNN_EXTERNAL_WEIGHTS"]
+    weights = compile_model(g, tmp_path / "net", NATIVE, *options).folder / "net_weights.bin"
+    weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
+    with pytest.raises(castnn.RunError, match=r"net_weights\.bin: damaged"):
+        castnn.load(weights.parent)
+    (y,) = castnn.load(weights.parent, check_weights=False)([0] * 32)
+    assert y.tolist() == [*range(31), 0]
+
+
 def test_packed_types_and_sizes_that_depend_on_the_data():
     g = Graph(opset=21)
     nibbles = np.array([-8, 0, 7, 0, -1], ml_dtypes.int4)

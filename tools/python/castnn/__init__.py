@@ -4,8 +4,8 @@
 >>> (logits,) = model(image)
 """
 
-from ._compiler import CompileError, compile
+from ._compiler import CompileError, CompileNote, compile
 from ._library import RunError
 from ._model import Model, TensorInfo, load
 
-__all__ = ["CompileError", "Model", "RunError", "TensorInfo", "compile", "load"]
+__all__ = ["CompileError", "CompileNote", "Model", "RunError", "TensorInfo", "compile", "load"]

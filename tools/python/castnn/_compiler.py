@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-import uuid
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,11 +18,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _cache
-from ._model import Model
+from ._model import Model, load_entry, loaded_files
 
 
 class CompileError(RuntimeError):
     """castnn refused the model or the options, or the C++ compiler failed."""
+
+
+class CompileNote(UserWarning):
+    """What castnn remarked while it compiled a model, such as a size that it assumed."""
 
 
 class Proto(Protocol):
@@ -61,42 +65,55 @@ def _constant(value: ArrayLike | Proto, scratch: Path, number: int) -> str:
     return str(scratch / name)
 
 
-def _cached_bundle(model: Path, options: list[str], scratch: Path, place: str) -> Path:
-    """Finds or makes the bundle. `scratch` holds the files made for this call, and `place` is the
-    working folder if an option may name a file by a relative path.
+def _cached_bundle(
+    model: Path, options: list[str], scratch: Path, place: str
+) -> tuple[_cache.Entry, list[str]]:
+    """Finds or makes the bundle, and gives the compiler's notes with it. `scratch` holds the files
+    made for this call, and `place` is the working folder if an option may name a relative path.
 
     Which other files a model reads shows only on compiling it. So the cache has a recipe that lists
-    them, and the bundle's key covers the recipe and those files.
+    them, and the key of a build's record covers the recipe and those files.
     """
     start_ns = time.time_ns()
     words = [word.replace(str(scratch), "") for word in [*_host(), str(model), *options]]
     words.append(place)
     recipe_key = _cache.digest([json.dumps(words).encode(), model, *sorted(scratch.iterdir())])
-    recipe = _cache.root() / f"{recipe_key}.files"
+    recipe = f"{recipe_key}.files"
 
-    def bundle_key(files: list[str]) -> str:
-        return _cache.digest([recipe_key.encode(), *map(Path, files)])
+    def record_name(files: list[str]) -> str:
+        return _cache.digest([recipe_key.encode(), *map(Path, files)]) + ".build"
 
     with suppress(OSError, ValueError):
-        if entry := _cache.find(bundle_key(json.loads(recipe.read_bytes()))):
-            return entry
+        record = _cache.read_record(record_name(_cache.read_record(recipe)))
+        if entry := _cache.find(record["entry"]):
+            return entry, record["notes"]
 
-    def build(folder: Path) -> str:
+    files: list[str] = []
+    notes: list[str] = []
+
+    def build(folder: Path) -> None:
         command = [str(program()), "compile", str(model), "-o", str(folder), "--name=model"]
         done = subprocess.run([*command, "--json", *options], capture_output=True)
+        said = done.stderr.decode(errors="replace")
         if done.returncode != 0:
-            raise CompileError(done.stderr.decode(errors="replace").strip())
-        _, *others = json.loads(done.stdout)["depends_on"]
-        files = [file for file in others if Path(file).parent != scratch]
-        recipe.write_text(json.dumps(files))
-        for archive in folder.glob("*.a"):
-            archive.unlink()  # a further copy of the weights that nothing here uses
-        key = bundle_key(files)
-        # If a file changed meanwhile, nobody knows which version was read: never find this again.
-        changed = any(os.stat(file).st_ctime_ns > start_ns for file in [model, *files])
-        return uuid.uuid4().hex if changed else key
+            raise CompileError(said.strip())
+        parts = f"\n{said}".replace(f"{scratch}/", "").split("\ncastnn: note: ")
+        notes.extend(filter(None, map(str.strip, parts)))
+        report = json.loads(done.stdout)
+        files.extend(file for file in report["depends_on"][1:] if Path(file).parent != scratch)
+        # The others hold further copies of the weights, or are of no use without those.
+        for file in set(folder.iterdir()) - set(
+            loaded_files(folder / Path(report["manifest"]).name)
+        ):
+            file.unlink()
 
-    return _cache.add(build)
+    entry = _cache.add(build)
+    name = record_name(files)
+    # If a file changed meanwhile, nobody knows which version was read: never find this again.
+    if all(os.stat(file).st_ctime_ns <= start_ns for file in [str(model), *files]):
+        _cache.write_record(recipe, files)
+        _cache.write_record(name, {"entry": entry.folder.name, "notes": notes})
+    return entry, notes
 
 
 def compile(
@@ -115,7 +132,8 @@ def compile(
 
     `precision`, `shapes`, `dims`, `constants` and `outputs` are the command line's `--precision`,
     `--shape`, `--dim`, `--const` and `--output`, and `options` are any further words for it. Builds
-    are kept in the folder that CASTNN_CACHE names, by default ~/.cache/castnn/bundles.
+    are kept in the folder that CASTNN_CACHE names, by default ~/.cache/castnn/bundles. Each of
+    the compiler's notes becomes a `CompileNote` warning, for a build that was kept too.
     """
     if isinstance(outputs, str) or isinstance(options, str):
         raise TypeError("outputs and options take a list of strings, not one string")
@@ -136,4 +154,7 @@ def compile(
         else:
             path = scratch / "model.onnx"
             path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
-        return Model(_cached_bundle(path, words, scratch, os.getcwd() if options else ""), threads)
+        entry, notes = _cached_bundle(path, words, scratch, os.getcwd() if options else "")
+    for note in notes:
+        warnings.warn(note, CompileNote, stacklevel=2)
+    return load_entry(entry, threads)

@@ -27,7 +27,7 @@ TENSOR = struct.Struct(f"PNii{MAX_RANK}q")
 
 
 class Options(ctypes.Structure):
-    """As much of `castnn_options` as this package sets; `size` tells the library how much."""
+    """`castnn_options`; `size` tells a library of another release which fields there are."""
 
     _fields_ = (
         ("size", c_size_t),
@@ -37,13 +37,26 @@ class Options(ctypes.Structure):
         ("parallel_for", c_void_p),
         ("parallel_for_user", c_void_p),
         ("weights_path", c_char_p),
+        ("weights", c_void_p),
+        ("weights_bytes", c_size_t),
+        ("opencl_device", c_char_p),
+        ("opencl_context", c_void_p),
+        ("opencl_queue", c_void_p),
+        ("opencl_cache", c_char_p),
+        ("target", c_char_p),
+        ("profile", c_void_p),
+        ("profile_user", c_void_p),
+        ("skip_weights_check", c_int32),
+        ("reserved", c_int32),
     )
 
 
 class Library:
     """Runs calls on idle sessions, and makes another when all are busy."""
 
-    def __init__(self, path: Path, name: str, threads: int, weights: Path | None) -> None:
+    def __init__(
+        self, path: Path, name: str, threads: int, weights: Path | None, check_weights: bool
+    ) -> None:
         # The loader gives back any loaded library of the same path, even if the file has been
         # replaced since. Under a path that is new it goes by the file itself.
         with tempfile.TemporaryDirectory() as scratch:
@@ -61,6 +74,7 @@ class Library:
         self._destroy = function("destroy", None, c_void_p)
         self._options = Options(size=ctypes.sizeof(Options), threads=threads)
         self._options.weights_path = os.fsencode(weights) if weights else None
+        self._options.skip_weights_check = not check_weights
         self._process = os.getpid()
         self._idle = [self._new_session()]
 

@@ -85,6 +85,15 @@ def _find_manifest(folder: Path) -> Path:
     return found[0]
 
 
+def loaded_files(manifest: Path) -> list[Path]:
+    """What a model needs of a bundle: the manifest, the library, and any external weights."""
+    fields = json.loads(manifest.read_bytes())
+    files = [manifest, manifest.with_name(f"lib{fields['name']}.so")]
+    if fields["weights"] == "external" and fields["weight_bytes"] > 0:
+        files.append(manifest.with_name(f"{fields['name']}_weights.bin"))
+    return files
+
+
 def _identity(file: Path) -> tuple[int, int]:
     return file.stat().st_ino, file.stat().st_mtime_ns
 
@@ -92,7 +101,9 @@ def _identity(file: Path) -> tuple[int, int]:
 class Model:
     """Made by `compile` or `load`. Any number of threads may call it at once."""
 
-    def __init__(self, bundle: str | os.PathLike[str], threads: int = 0) -> None:
+    def __init__(
+        self, bundle: str | os.PathLike[str], threads: int = 0, *, check_weights: bool = True
+    ) -> None:
         path = Path(bundle).absolute()
         manifest = path if path.is_file() else _find_manifest(path)
         self.folder = manifest.parent
@@ -102,12 +113,11 @@ class Model:
         self.threads = threads
         self._names = dict.fromkeys(info.name for info in self.inputs)
 
-        name = self.manifest["name"]
-        library = self.folder / f"lib{name}.so"
-        external = self.manifest["weights"] == "external" and self.manifest["weight_bytes"] > 0
-        weights = self.folder / f"{name}_weights.bin" if external else None
-        self._files = {file: _identity(file) for file in (manifest, library, weights) if file}
-        self._library = Library(library, name, threads, weights)
+        self._entry: _cache.Entry | None = None
+        self._files = {file: _identity(file) for file in loaded_files(manifest)}
+        _, library, *external = self._files
+        weights = external[0] if external else None
+        self._library = Library(library, self.manifest["name"], threads, weights, check_weights)
         # At exit a daemon thread may still be inside the library.
         weakref.finalize(self, self._library.close).atexit = False
 
@@ -144,20 +154,25 @@ class Model:
         return f"<castnn.Model ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
 
 
-def _unpickle(files: dict[str, bytes], threads: int) -> Model:
-    key = _cache.digest(files.values())
+def load_entry(entry: _cache.Entry, threads: int) -> Model:
+    """The model keeps the entry: a further session reads its weights, and a pickle all of it."""
+    model = Model(entry.folder, threads)
+    model._entry = entry
+    return model
 
-    def write(folder: Path) -> str:
+
+def _unpickle(files: dict[str, bytes], threads: int) -> Model:
+    def write(folder: Path) -> None:
         for name, content in files.items():
             (folder / name).write_bytes(content)
-        return key
 
-    return Model(_cache.find(key) or _cache.add(write), threads)
+    return load_entry(_cache.find(_cache.entry_name(files)) or _cache.add(write), threads)
 
 
-def load(bundle: str | os.PathLike[str], threads: int = 0) -> Model:
+def load(bundle: str | os.PathLike[str], threads: int = 0, *, check_weights: bool = True) -> Model:
     """Loads a folder that `castnn compile` wrote. No compiler is needed.
 
-    With `threads` 0, CASTNN_NUM_THREADS decides, else the cores that the process may use.
+    With `threads` 0, CASTNN_NUM_THREADS decides, else the cores that the process may use. Without
+    `check_weights`, damaged weights go unnoticed, and only those that a run needs are read.
     """
-    return Model(bundle, threads)
+    return Model(bundle, threads, check_weights=check_weights)
