@@ -10,8 +10,8 @@
 
 namespace CASTNN_NAMESPACE {
 
-/// Fletcher's two sums, in eight lanes of 64 bits. They need only the baseline's vector
-/// instructions, and keep up with memory.
+/// Two running sums, like Fletcher's, in eight lanes of 64 bits. They need only the baseline's
+/// vector instructions, and keep up with memory.
 class Checksum {
 public:
   static constexpr size_t stripeBytes = 64;
@@ -63,7 +63,8 @@ private:
       first += words;
       // Without this, changes to two sign bits would carry out of the sums and cancel.
       first ^= first >> 13;
-      second += first;
+      // The factor of 129 keeps opposite changes in neighbouring words from cancelling.
+      second += (second << 7) + first;
     }
   };
 

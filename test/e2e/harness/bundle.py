@@ -68,6 +68,7 @@ class Bundle:
         arguments += [f"output{k}:{entry['max_bytes']}" for k, entry in enumerate(outputs)]
 
         env = ({"CASTNN_NUM_THREADS": threads} if threads else {}) | (env or {})
+        env.setdefault("CASTNN_WEIGHTS_DIR", self.folder)
         command = [*(launcher or self.target.emulator), self.driver, *arguments]
         done = call(*command, status=None, env=env, cwd=scratch)
         if done.returncode == STATUS_RETURNED:
