@@ -21,6 +21,9 @@
 #include <time.h>
 #include <unistd.h>
 #endif
+#ifdef __linux__
+#include <sys/auxv.h>
+#endif
 // In C++ <stdlib.h> wraps <cstdlib>, which bare-metal toolchains may lack.
 #include <stdlib.h>
 #endif
@@ -83,8 +86,21 @@ inline void release(void *block, [[maybe_unused]] size_t bytes) {
   free(block);
 }
 
-/// Null if the variable is unset or empty.
+/// Whether the program has rights that whoever started it may lack, as a set-uid one does.
+inline bool isPrivileged() {
+#if defined(__linux__)
+  return getauxval(AT_SECURE) != 0;
+#elif defined(_WIN32)
+  return false;
+#else
+  return getuid() != geteuid() || getgid() != getegid();
+#endif
+}
+
+/// Null if the variable is unset or empty, and in a privileged program.
 inline const char *environmentVariable(const char *name) {
+  if (isPrivileged())
+    return nullptr;
 #ifdef _MSC_VER
 #pragma warning(suppress : 4996)
 #endif

@@ -26,6 +26,8 @@ inline void destroy(Session &session) {
 
 inline castnn_status runOnHost(Session &session, size_t plan, castnn_tensor *outputs) {
   Executor &executor = *static_cast<Executor *>(session.state);
+  if (executor.wasForked())
+    return explainFork(session.error);
   const auto inputs = static_cast<uint32_t>(session.bundle->info->input_count);
   executor.memory.useTensors(nullptr);
   for (uint32_t i = 0; i < inputs; ++i)
@@ -57,8 +59,9 @@ inline castnn_status runOnBuffers(Session *session, const castnn_opencl_tensor *
     session->error << "the session runs on " << session->target->name << ", not on OpenCL";
     return CASTNN_INVALID_ARGUMENT;
   }
-  const Connection &connection = executor->connection;
-  CallerBuffers buffers(*session, connection);
+  if (executor->wasForked())
+    return explainFork(session->error);
+  CallerBuffers buffers(*session, executor->connection);
   size_t plan = 0;
   CASTNN_TRY(buffers.bind(inputs, inputCount, outputs, outputCount, plan));
   castnn_tensor *results = buffers.outputTensors();
@@ -68,7 +71,7 @@ inline castnn_status runOnBuffers(Session *session, const castnn_opencl_tensor *
     outputs[i].rank = results[i].rank;
     memcpy(outputs[i].dims, results[i].dims, sizeof outputs[i].dims);
   }
-  return connection.check(connection.api.clFlush(connection.queue), "clFlush");
+  return CASTNN_OK;
 }
 
 inline Context contextOf(const Session *session) {

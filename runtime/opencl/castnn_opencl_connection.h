@@ -3,6 +3,7 @@
 #pragma once
 
 #include "castnn_opencl_device.h"
+#include "castnn_opencl_process.h"
 
 namespace CASTNN_NAMESPACE::cl {
 
@@ -21,6 +22,9 @@ public:
 
   castnn_status open(const castnn_options &options) {
     CASTNN_TRY(api.load(error));
+    DriverStart start;
+    if (!start.claim())
+      return explainFork(error);
     auto *givenContext = static_cast<Context>(options.opencl_context);
     const uint64_t properties = options.profile ? queueProfiling : 0;
     if (options.opencl_queue)
@@ -35,21 +39,32 @@ public:
     return cl::check(result, function, error);
   }
 
-  /// Both transfers wait, so that the device never holds on to host memory after a failure.
+  /// Waits for a command and releases its event. Nothing else tells that it ended abnormally.
+  Error finish(Event event) const {
+    const Error result = api.clWaitForEvents(1, &event);
+    api.clReleaseEvent(event);
+    return result;
+  }
+
+  /// All transfers wait, so that the device never holds on to host memory after a failure.
   castnn_status read(Buffer buffer, uint64_t offset, uint64_t bytes, void *data) const {
-    return check(bytes ? api.clEnqueueReadBuffer(queue, buffer, true, static_cast<size_t>(offset),
-                                                 static_cast<size_t>(bytes), data, 0, nullptr,
-                                                 nullptr)
-                       : 0,
-                 "clEnqueueReadBuffer");
+    return transfer(bytes, "clEnqueueReadBuffer", [&](Event *event) {
+      return api.clEnqueueReadBuffer(queue, buffer, true, static_cast<size_t>(offset),
+                                     static_cast<size_t>(bytes), data, 0, nullptr, event);
+    });
   }
 
   castnn_status write(Buffer buffer, uint64_t offset, uint64_t bytes, const void *data) const {
-    return check(bytes ? api.clEnqueueWriteBuffer(queue, buffer, true, static_cast<size_t>(offset),
-                                                  static_cast<size_t>(bytes), data, 0, nullptr,
-                                                  nullptr)
-                       : 0,
-                 "clEnqueueWriteBuffer");
+    return transfer(bytes, "clEnqueueWriteBuffer", [&](Event *event) {
+      return api.clEnqueueWriteBuffer(queue, buffer, true, static_cast<size_t>(offset),
+                                      static_cast<size_t>(bytes), data, 0, nullptr, event);
+    });
+  }
+
+  castnn_status copy(Buffer from, Buffer to, size_t bytes) const {
+    return transfer(bytes, "clEnqueueCopyBuffer", [&](Event *event) {
+      return api.clEnqueueCopyBuffer(queue, from, to, 0, 0, bytes, 0, nullptr, event);
+    });
   }
 
   Message &error;
@@ -59,6 +74,15 @@ public:
   Queue queue = nullptr;
 
 private:
+  template <typename Enqueue>
+  castnn_status transfer(uint64_t bytes, const char *function, const Enqueue &enqueue) const {
+    if (!bytes)
+      return CASTNN_OK;
+    Event event = nullptr;
+    const Error result = enqueue(&event);
+    return check(result ? result : finish(event), function);
+  }
+
   castnn_status createContext(const char *selector) {
     DeviceList devices;
     CASTNN_TRY(devices.load(api, error));

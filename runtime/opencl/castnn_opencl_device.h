@@ -15,17 +15,26 @@ struct DeviceInfo {
   Platform platform;
   Text name, platformName, platformVersion, driverVersion, version, languageVersion;
   uint64_t type, floatConfig;
-  uint64_t globalBytes, maxBufferBytes, localBytes;
+  uint64_t globalBytes, maxBufferBytes, localBytes, maxParameterBytes;
   /// The most work-items in a group, and in its first dimension, which is the one kernels use.
   uint64_t maxGroupSize, maxItemSize;
-  uint32_t computeUnits, clockMhz, available, hasCompiler, littleEndian, sharesHostMemory;
+  uint32_t computeUnits, clockMhz, addressBits, available, hasCompiler, littleEndian,
+      sharesHostMemory;
   /// False where local memory is a part of global memory.
   bool hasDedicatedLocalMemory;
   bool hasDoubles;
+  /// Only a device of the embedded profile may lack 64-bit integers or atomic functions.
+  bool hasLongs, hasAtomics;
+  bool isNvidia;
   /// NVIDIA's instruction for dot products of bytes.
   bool hasDp4a;
 
   uint64_t groupLimit() const { return smaller(maxItemSize, maxGroupSize); }
+
+  /// Each pointer is a buffer and an offset, which drivers pad to the size of the buffer's address.
+  uint64_t parameterBytes(uint32_t pointers) const {
+    return uint64_t{pointers} * (addressBits == 32 ? 8 : 16);
+  }
 
   /// What a kernel may declare: drivers take a little local memory for themselves.
   uint64_t usableLocalBytes() const {
@@ -64,7 +73,8 @@ inline castnn_status describeDevice(const Library &api, Device id, DeviceInfo &i
     if (!result && !(result = readText(get, object, query, text)))
       Message(name, sizeof name) << text.begin();
   };
-  size_t groupSize = 0, itemSizes[16] = {};
+  size_t groupSize = 0, itemSizes[16] = {}, parameterBytes = 0;
+  DeviceInfo::Text profile = {};
   constexpr uint32_t dedicated = 1;
   uint32_t localType = 0;
   read(DevicePlatform, info.platform);
@@ -73,6 +83,7 @@ inline castnn_status describeDevice(const Library &api, Device id, DeviceInfo &i
   readName(api.clGetDeviceInfo, id, DeviceName, info.name);
   readName(api.clGetDeviceInfo, id, DriverVersion, info.driverVersion);
   readName(api.clGetDeviceInfo, id, DeviceVersion, info.version);
+  readName(api.clGetDeviceInfo, id, DeviceProfileName, profile);
   read(DeviceType, info.type);
   read(DeviceFloatConfig, info.floatConfig);
   read(DeviceGlobalMemory, info.globalBytes);
@@ -81,6 +92,8 @@ inline castnn_status describeDevice(const Library &api, Device id, DeviceInfo &i
   read(DeviceLocalMemoryType, localType);
   read(DeviceMaxGroupSize, groupSize);
   read(DeviceMaxItemSizes, itemSizes);
+  read(DeviceMaxParameterSize, parameterBytes);
+  read(DeviceAddressBits, info.addressBits);
   read(DeviceComputeUnits, info.computeUnits);
   read(DeviceClock, info.clockMhz);
   read(DeviceAvailable, info.available);
@@ -90,9 +103,15 @@ inline castnn_status describeDevice(const Library &api, Device id, DeviceInfo &i
     read(DeviceSharesHostMemory, info.sharesHostMemory);
     readName(api.clGetDeviceInfo, id, DeviceLanguageVersion, info.languageVersion);
   }
-  if (!result && !(result = readText(api.clGetDeviceInfo, id, DeviceExtensions, text)))
-    info.hasDoubles = strstr(text.begin(), "cl_khr_fp64") != nullptr;
-  if (!result && strstr(text.begin(), "cl_nv_device_attribute_query")) {
+  if (!result)
+    result = readText(api.clGetDeviceInfo, id, DeviceExtensions, text);
+  auto has = [&](const char *extension) { return !result && strstr(text.begin(), extension); };
+  const bool isEmbedded = strstr(profile, "EMBEDDED") != nullptr;
+  info.hasDoubles = has("cl_khr_fp64");
+  info.hasLongs = !isEmbedded || has("cles_khr_int64");
+  info.hasAtomics = !isEmbedded || has("cl_khr_global_int32_base_atomics");
+  info.isNvidia = has("cl_nv_device_attribute_query");
+  if (info.isNvidia) {
     uint32_t major = 0, minor = 0;
     read(DeviceNvidiaMajor, major);
     read(DeviceNvidiaMinor, minor);
@@ -100,6 +119,7 @@ inline castnn_status describeDevice(const Library &api, Device id, DeviceInfo &i
   }
   info.maxGroupSize = groupSize;
   info.maxItemSize = itemSizes[0];
+  info.maxParameterBytes = parameterBytes;
   info.hasDedicatedLocalMemory = localType == dedicated;
   return check(result, "clGetDeviceInfo", error);
 }
@@ -117,6 +137,10 @@ inline bool isUsable(const DeviceInfo &device, Message &why) {
     why << device.name << " has no OpenCL C compiler";
   else if (!device.littleEndian)
     why << device.name << " is big-endian";
+  else if (!(device.floatConfig & floatInfinityAndNan))
+    why << device.name << " has no infinities or NaNs in float32 (CL_FP_INF_NAN)";
+  else if (!(device.floatConfig & floatRoundsToNearest))
+    why << device.name << " does not round float32 to nearest (CL_FP_ROUND_TO_NEAREST)";
   else if (!device.groupLimit() || !device.maxBufferBytes)
     why << device.name << " reports a limit of zero on its work-groups or its buffers";
   else
@@ -129,7 +153,10 @@ inline bool isUsable(const DeviceInfo &device, Message &why) {
 inline void printBuildOptions(const DeviceInfo &device, Message &options) {
   options << "-w";
   if (device.floatConfig & floatRoundedDivision)
-    options << " -cl-fp32-correctly-rounded-divide-sqrt";
+    options << " -cl-fp32-correctly-rounded-divide-sqrt -DCASTNN_ROUNDED_DIVISION";
+  // Some other GPUs report an FMA that is several times slower than their `mad`.
+  if (device.floatConfig & floatFma && (device.isNvidia || device.type & typeCpu))
+    options << " -DCASTNN_FAST_FMA";
   if (device.hasDp4a)
     options << " -DCASTNN_DP4A";
 }

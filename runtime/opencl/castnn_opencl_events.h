@@ -1,60 +1,88 @@
-// Keeps the events of launches until their times have gone to the caller's profiler.
+// Keeps the event of each launch until it is known how the launch ended, and how long it took.
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
 #include "castnn_backend.h"
 #include "castnn_opencl_connection.h"
+#include "castnn_opencl_tables.h"
 
 namespace CASTNN_NAMESPACE::cl {
 
-/// Empty between runs.
+/// A queue goes on after a launch that ended abnormally, and neither clFinish nor a later command
+/// need say so. Empty between runs.
 class LaunchEvents {
 public:
-  explicit LaunchEvents(const Connection &connection) : connection(connection) {}
+  LaunchEvents(Session &session, const Connection &connection, const Tables &tables)
+      : session(session), connection(connection), tables(tables) {}
 
-  [[nodiscard]] bool reserve(size_t capacity) { return launches.allocate(capacity); }
-  bool isFull() const { return count == launches.size(); }
-
-  /// Takes over the event.
-  void add(Event event, uint32_t operation) { launches[count++] = {event, operation}; }
-
-  /// Waits for the launches, reports them in order, and discards them.
-  castnn_status report(const Session &session, size_t plan) {
-    if (count == 0)
-      return CASTNN_OK;
-    castnn_status status = connection.check(connection.api.clFinish(connection.queue), "clFinish");
-    for (size_t i = 0; i < count && status == CASTNN_OK; ++i)
-      status = reportOne(launches[i], session, plan);
-    discard();
-    return status;
+  /// Appends the launch's kernel and nodes to the session's error.
+  Message &nameLaunch(size_t plan, const Step &launch) const {
+    return session.error << "kernel " << tables.kernels[launch.kernel].name << " ("
+                         << session.target->operations[plan][launch.operation].nodes << ")";
   }
 
+  /// Comes before `add`. The newer half of the launches keeps the device busy meanwhile.
+  castnn_status makeRoom(size_t plan) {
+    return count < capacity ? CASTNN_OK : awaitOldest(capacity / 2, plan);
+  }
+
+  /// Takes over the event.
+  void add(Event event, const Step &launch) { pending[count++] = {event, &launch}; }
+
+  /// Fails unless every launch so far ran to its end. Reports them to the profiler, in order.
+  castnn_status awaitAll(size_t plan) { return count ? awaitOldest(count, plan) : CASTNN_OK; }
+
+  /// After a failure: waits, so that the device is done with the caller's buffers.
   void discard() {
-    for (; count > 0; --count)
-      connection.api.clReleaseEvent(launches[count - 1].event);
+    for (size_t i = 0; i < count; ++i)
+      connection.finish(pending[i].event);
+    count = 0;
   }
 
 private:
-  struct Launch {
+  static constexpr size_t capacity = 512;
+
+  struct Pending {
     Event event;
-    uint32_t operation;
+    const Step *launch;
   };
 
-  castnn_status reportOne(const Launch &launch, const Session &session, size_t plan) const {
+  /// Taking them in order, the host deals with each event while the device runs the later launches.
+  castnn_status awaitOldest(size_t wanted, size_t plan) {
+    castnn_status status = connection.check(connection.api.clFlush(connection.queue), "clFlush");
+    size_t done = 0;
+    for (; done < wanted && status == CASTNN_OK; ++done) {
+      status = await(pending[done], plan);
+      connection.api.clReleaseEvent(pending[done].event);
+    }
+    count -= done;
+    memmove(pending, pending + done, count * sizeof *pending);
+    return status;
+  }
+
+  castnn_status await(const Pending &entry, size_t plan) const {
+    if (const Error result = connection.api.clWaitForEvents(1, &entry.event)) {
+      nameLaunch(plan, *entry.launch) << (result == commandFailed ? " ended abnormally: " : ": ");
+      return connection.check(result, "clWaitForEvents");
+    }
+    if (!session.profile)
+      return CASTNN_OK;
     auto ask = [&](Query query, int64_t &time) {
       return connection.check(
-          connection.api.clGetEventProfilingInfo(launch.event, query, sizeof time, &time, nullptr),
+          connection.api.clGetEventProfilingInfo(entry.event, query, sizeof time, &time, nullptr),
           "clGetEventProfilingInfo");
     };
     int64_t start = 0, end = 0;
     CASTNN_TRY(ask(EventStart, start));
     CASTNN_TRY(ask(EventEnd, end));
-    session.reportLaunch(plan, launch.operation, start, end);
+    session.reportLaunch(plan, entry.launch->operation, start, end);
     return CASTNN_OK;
   }
 
+  Session &session;
   const Connection &connection;
-  Array<Launch> launches;
+  const Tables &tables;
+  Pending pending[capacity] = {};
   size_t count = 0;
 };
 

@@ -13,10 +13,12 @@ class Executor {
 public:
   Executor(Session &session, const Tables &tables)
       : connection(session.error), memory(connection, tables), kernels(connection, tables),
-        choices(kernels, tables), faultFlag(connection), events(connection), session(session),
-        api(connection.api), tables(tables) {}
+        choices(kernels, tables), faultFlag(connection), events(session, connection, tables),
+        session(session), api(connection.api), tables(tables) {}
 
   ~Executor() {
+    if (wasForked())
+      connection.api.abandon();
     if (connection.queue)
       api.clFinish(connection.queue);
     for (const Launch &launch : launches)
@@ -26,7 +28,7 @@ public:
 
   castnn_status create(const castnn_options &options) {
     if (!launches.allocate(tables.stepCount) || !choices.initialize() ||
-        (session.profile && !events.reserve(tables.stepCount)))
+        !plansThatRan.allocate(session.target->planCount))
       return outOfMemory(session.error);
     CASTNN_TRY(connection.open(options));
     CASTNN_TRY(memory.layOut());
@@ -37,21 +39,27 @@ public:
     return CASTNN_OK;
   }
 
-  /// Enqueues a plan over the caller's `tensors`, or if that is null, over the session's own. Waits
-  /// only for conditions, the fault flag, the run-time sizes of `outputs`, and the profiler.
-  castnn_status run(size_t index, void *const *tensors, castnn_tensor *outputs) {
+  /// If so, any call of the driver might wait for a thread that is not there.
+  bool wasForked() const { return processId() != owner; }
+
+  /// Runs a plan over the caller's `tensors`, or if that is null, over the session's own. It may
+  /// change `tensors`. The device has finished when this returns.
+  castnn_status run(size_t index, void **tensors, castnn_tensor *outputs) {
     plan = index;
     memory.useTensors(tensors);
     // A caller's handle may be a new buffer at an old address, so it is never taken as unchanged.
     if (tensors || usedCallerTensors)
       ++tensorsVersion;
     usedCallerTensors = tensors != nullptr;
-    CASTNN_TRY(faultFlag.clear());
-    if (const castnn_status status = execute(root())) {
-      events.discard();
-      return status == refused ? giveUpRun() : status;
-    }
-    CASTNN_TRY(events.report(session, plan));
+    bool keepsInputs = true;
+    if (tensors)
+      CASTNN_TRY(protectStates(tensors, keepsInputs));
+    castnn_status status = attempt();
+    while (status == startOver && keepsInputs)
+      status = attempt();
+    if (status)
+      return status == refused ? giveUpRun() : status == startOver ? explainLostState() : status;
+    plansThatRan[plan] = true;
     CASTNN_TRY(faultFlag.check(session, plan));
     return outputs ? readExtents(outputs) : CASTNN_OK;
   }
@@ -60,6 +68,10 @@ public:
   Memory memory;
 
 private:
+  /// Not an error yet: a refusal came after work that may have overwritten its own operands, so
+  /// only the whole run can be repeated. Each time the device has one variant fewer.
+  static constexpr castnn_status startOver = -2;
+
   struct Launch {
     /// Each has a kernel object of its own, so that its arguments are set once.
     Kernel kernel;
@@ -81,6 +93,41 @@ private:
     return choices.forEachLaunch(root(), [&](uint32_t launch) { return instantiate(launch); });
   }
 
+  /// A run that writes a state over its input cannot start over. Refusals are likely only in a
+  /// plan's first run, so that one reads a copy.
+  castnn_status protectStates(void **tensors, bool &keepsInputs) {
+    const size_t inputs = session.bundle->info->input_count;
+    for (uint32_t i = 0; i < inputs; ++i) {
+      const castnn_tensor_info &input = session.tensor(plan, i);
+      if (input.state_output < 0 ||
+          tensors[i] != tensors[inputs + static_cast<size_t>(input.state_output)])
+        continue;
+      if (plansThatRan[plan]) {
+        keepsInputs = false;
+        break;
+      }
+      auto *given = static_cast<Buffer>(tensors[i]);
+      tensors[i] = nullptr;
+      CASTNN_TRY(connection.copy(given, memory.resolve({i, 0}).buffer, input.max_bytes));
+    }
+    return CASTNN_OK;
+  }
+
+  castnn_status attempt() {
+    CASTNN_TRY(faultFlag.clear());
+    castnn_status status = execute(root());
+    if (status == CASTNN_OK)
+      status = events.awaitAll(plan);
+    events.discard();
+    return status;
+  }
+
+  castnn_status explainLostState() {
+    nameLaunch(lastRefused) << " was refused or ended abnormally, and the run cannot be repeated, "
+                               "since it may have written over its state";
+    return CASTNN_DEVICE_ERROR;
+  }
+
   /// The device has refused every variant. It may only have been short of resources for a while, so
   /// the next run starts afresh.
   castnn_status giveUpRun() {
@@ -89,14 +136,12 @@ private:
     choices.select(root(), misfit);
     for (Launch &launch : launches)
       launch.hasRun = false;
+    for (bool &ran : plansThatRan)
+      ran = false;
     return status;
   }
 
-  Message &nameLaunch(uint32_t index) {
-    const Step &step = tables.steps[index];
-    return session.error << "kernel " << tables.kernels[step.kernel].name << " ("
-                         << session.target->operations[plan][step.operation].nodes << ")";
-  }
+  Message &nameLaunch(uint32_t index) { return events.nameLaunch(plan, tables.steps[index]); }
 
   castnn_status explainMisfit() {
     nameLaunch(misfit) << " cannot run: ";
@@ -164,19 +209,22 @@ private:
       }
       break;
     case StepKind::Choice:
-      for (;;) {
+      for (const uint64_t before = enqueued;;) {
         if (const castnn_status status = execute(choices.childOf(index)); status != refused)
           return status;
         CASTNN_TRY(choices.settle(index, misfit));
+        if (enqueued != before)
+          return startOver;
       }
     }
     return CASTNN_OK;
   }
 
-  /// After a fault the condition means nothing, and might keep a loop going.
+  /// After a fault or a failed launch the condition means nothing, and might keep a loop going.
   castnn_status readCondition(const Step &step, bool &condition) {
     if (!step.argumentCount)
       return CASTNN_OK;
+    CASTNN_TRY(events.awaitAll(plan));
     CASTNN_TRY(faultFlag.check(session, plan));
     unsigned char byte = 0;
     CASTNN_TRY(memory.read(tables.arguments[step.firstArgument], 1, &byte));
@@ -191,8 +239,10 @@ private:
       return CASTNN_OK;
     misfit = index;
     // A choice may have moved on to this kernel in a run that failed before building it.
-    if (!kernels.fits(step.kernel) || !kernels.program(step.kernel))
+    if (!kernels.fits(step.kernel) || !kernels.program(step.kernel)) {
+      lastRefused = index;
       return refused;
+    }
     if (!launch.kernel)
       CASTNN_TRY(instantiate(index));
     if (launch.tensorsVersion != tensorsVersion) {
@@ -200,41 +250,42 @@ private:
                           "clSetKernelArg"));
       launch.tensorsVersion = tensorsVersion;
     }
-    if (session.profile && events.isFull())
-      CASTNN_TRY(events.report(session, plan));
+    CASTNN_TRY(events.makeRoom(plan));
     if (tables.kernels[step.kernel].reportsFaults)
       faultFlag.expectWrite();
 
+    Event event = nullptr;
     Error result = 0;
-    while ((result = enqueue(step, launch)) == outOfResources || result == invalidGroupSize ||
-           result == invalidItemSize) {
-      kernels.refuse(step.kernel, result);
-      if (!kernels.fits(step.kernel))
+    while ((result = enqueue(step, launch, event)) == outOfResources ||
+           result == invalidGroupSize || result == invalidItemSize)
+      if (!refuse(index, result))
         return refused;
-    }
-    return checkFor(index, result, "clEnqueueNDRangeKernel");
+    CASTNN_TRY(checkFor(index, result, "clEnqueueNDRangeKernel"));
+    ++enqueued;
+    events.add(event, step);
+    if (launch.hasRun)
+      return CASTNN_OK;
+
+    // Some drivers refuse a kernel only when its turn comes, which looks like any abnormal end.
+    result = api.clWaitForEvents(1, &event);
+    if (result == commandFailed)
+      return refuse(index, outOfResources) ? startOver : refused;
+    launch.hasRun = result == 0;
+    return checkFor(index, result, "clWaitForEvents");
   }
 
-  /// The first time, this waits for the kernel: some drivers refuse one only when its turn comes.
-  Error enqueue(const Step &step, Launch &launch) {
+  Error enqueue(const Step &step, const Launch &launch, Event &event) const {
     const size_t group = kernels.groupSize(step.kernel);
     const size_t items = (static_cast<size_t>(step.count) + group - 1) / group * group;
-    Event event = nullptr;
-    Error result =
-        api.clEnqueueNDRangeKernel(connection.queue, launch.kernel, 1, nullptr, &items, &group, 0,
-                                   nullptr, session.profile || !launch.hasRun ? &event : nullptr);
-    if (result)
-      return result;
-    if (!launch.hasRun) {
-      result = api.clWaitForEvents(1, &event);
-      result = result == commandFailed ? outOfResources : result;
-      launch.hasRun = result == 0;
-    }
-    if (session.profile && !result)
-      events.add(event, step.operation);
-    else if (event)
-      api.clReleaseEvent(event);
-    return result;
+    return api.clEnqueueNDRangeKernel(connection.queue, launch.kernel, 1, nullptr, &items, &group,
+                                      0, nullptr, &event);
+  }
+
+  /// Returns whether the launch's kernel can be tried in smaller groups.
+  bool refuse(uint32_t index, Error error) {
+    lastRefused = index;
+    kernels.refuse(tables.steps[index].kernel, error);
+    return kernels.fits(tables.steps[index].kernel);
   }
 
   castnn_status readExtents(castnn_tensor *outputs) const {
@@ -256,9 +307,15 @@ private:
   const Tables &tables;
   /// One for each step.
   Array<Launch> launches;
+  Array<bool> plansThatRan;
+  const int64_t owner = processId();
   size_t plan = 0;
   /// After `refused`, the launch that the device cannot run.
   uint32_t misfit = 0;
+  /// After `startOver`, the launch that caused it.
+  uint32_t lastRefused = 0;
+  /// Counts the launches that the driver has accepted.
+  uint64_t enqueued = 0;
   uint64_t tensorsVersion = 0;
   bool usedCallerTensors = false;
 };

@@ -29,6 +29,10 @@ public:
       states[k].groupLimit = smaller(preferred, device.groupLimit());
       states[k].localBytes = code.localBytes;
     }
+    for (const Step *step = tables.steps; step != tables.steps + tables.stepCount; ++step)
+      if (step->kind == StepKind::Launch)
+        states[step->kernel].parameterBytes =
+            device.parameterBytes(step->argumentCount + tables.kernels[step->kernel].reportsFaults);
     return CASTNN_OK;
   }
 
@@ -92,6 +96,18 @@ public:
     case Obstacle::Doubles:
       error << "it computes in float64, and " << device.name << " lacks cl_khr_fp64";
       return CASTNN_UNSUPPORTED_DEVICE;
+    case Obstacle::Longs:
+      error << "it computes in 64-bit integers, and " << device.name << " lacks cles_khr_int64";
+      return CASTNN_UNSUPPORTED_DEVICE;
+    case Obstacle::Atomics:
+      error << "it checks its data, and " << device.name
+            << " lacks cl_khr_global_int32_base_atomics, with which it would report a fault";
+      return CASTNN_UNSUPPORTED_DEVICE;
+    case Obstacle::Parameters:
+      error << "its parameters take " << state.parameterBytes << " bytes, and " << device.name
+            << " allows " << device.maxParameterBytes
+            << "; compile the model with --device-profile minimal, or with this device's profile";
+      return CASTNN_UNSUPPORTED_DEVICE;
     case Obstacle::GroupSize:
       error << "it needs work-groups of " << tables.kernels[kernel].groupSize << ", and "
             << device.name << " allows " << state.groupLimit;
@@ -112,12 +128,22 @@ private:
   static constexpr size_t maxProgramBytes = size_t{96} << 10;
   static constexpr uint64_t preferredGroupSize = 128;
 
-  enum class Obstacle : uint8_t { None, Doubles, GroupSize, LocalMemory, Build, Launch };
+  enum class Obstacle : uint8_t {
+    None,
+    Doubles,
+    Longs,
+    Atomics,
+    Parameters,
+    GroupSize,
+    LocalMemory,
+    Build,
+    Launch
+  };
 
   struct State {
     /// After a failed build, the program that holds the log.
     Program program;
-    uint64_t groupLimit, localBytes;
+    uint64_t groupLimit, localBytes, parameterBytes;
     /// Of the group's size, after refused launches.
     uint32_t halvings;
     Error buildError, launchError;
@@ -127,12 +153,15 @@ private:
   Obstacle obstacleOf(uint32_t kernel) const {
     const KernelCode &code = tables.kernels[kernel];
     const State &state = states[kernel];
-    return code.needsDoubles && !device.hasDoubles        ? Obstacle::Doubles
-           : code.groupSize > state.groupLimit            ? Obstacle::GroupSize
-           : state.localBytes > device.usableLocalBytes() ? Obstacle::LocalMemory
-           : state.buildError                             ? Obstacle::Build
-           : state.launchError                            ? Obstacle::Launch
-                                                          : Obstacle::None;
+    return code.needsDoubles && !device.hasDoubles           ? Obstacle::Doubles
+           : code.needsLongs && !device.hasLongs             ? Obstacle::Longs
+           : code.reportsFaults && !device.hasAtomics        ? Obstacle::Atomics
+           : state.parameterBytes > device.maxParameterBytes ? Obstacle::Parameters
+           : code.groupSize > state.groupLimit               ? Obstacle::GroupSize
+           : state.localBytes > device.usableLocalBytes()    ? Obstacle::LocalMemory
+           : state.buildError                                ? Obstacle::Build
+           : state.launchError                               ? Obstacle::Launch
+                                                             : Obstacle::None;
   }
 
   size_t sourceBytes(uint32_t kernel) const {

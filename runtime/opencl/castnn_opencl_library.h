@@ -41,7 +41,8 @@ using Event = _cl_event *;
 constexpr uint64_t typeCpu = 2, typeGpu = 4, typeAll = 0xFFFFFFFF;
 constexpr uint64_t readWrite = 1, writeOnly = 2, readOnly = 4, copyFromHost = 32;
 constexpr uint64_t queueOutOfOrder = 1, queueProfiling = 2;
-constexpr uint64_t floatRoundedDivision = 128;
+constexpr uint64_t floatInfinityAndNan = 2, floatRoundsToNearest = 4, floatFma = 32,
+                   floatRoundedDivision = 128;
 
 /// What the `get...Info` functions can be asked.
 enum Query : uint16_t {
@@ -52,7 +53,9 @@ enum Query : uint16_t {
   DeviceMaxGroupSize = 0x1004,
   DeviceMaxItemSizes = 0x1005,
   DeviceClock = 0x100C,
+  DeviceAddressBits = 0x100D,
   DeviceMaxAllocation = 0x1010,
+  DeviceMaxParameterSize = 0x1017,
   DeviceFloatConfig = 0x101B,
   DeviceGlobalMemory = 0x101F,
   DeviceLocalMemoryType = 0x1022,
@@ -62,6 +65,7 @@ enum Query : uint16_t {
   DeviceHasCompiler = 0x1028,
   DeviceName = 0x102B,
   DriverVersion = 0x102D,
+  DeviceProfileName = 0x102E,
   DeviceVersion = 0x102F,
   DeviceExtensions = 0x1030,
   DevicePlatform = 0x1031,
@@ -122,6 +126,8 @@ enum Query : uint16_t {
     (Queue, Buffer, uint32_t, size_t, size_t, void *, uint32_t, const Event *, Event *))           \
   X(Error, EnqueueWriteBuffer,                                                                     \
     (Queue, Buffer, uint32_t, size_t, size_t, const void *, uint32_t, const Event *, Event *))     \
+  X(Error, EnqueueCopyBuffer,                                                                      \
+    (Queue, Buffer, Buffer, size_t, size_t, size_t, uint32_t, const Event *, Event *))             \
   X(Error, EnqueueNDRangeKernel,                                                                   \
     (Queue, Kernel, uint32_t, const size_t *, const size_t *, const size_t *, uint32_t,            \
      const Event *, Event *))                                                                      \
@@ -170,11 +176,26 @@ struct Library {
       if (void *handle = open(names[i]))
         return findFunctions(handle, names[i], error);
     error << "no OpenCL library: " << names[0]
-          << " cannot be loaded; install the device's driver, or set CASTNN_OPENCL_LIBRARY";
+          << " cannot be loaded; install the device's driver, or set CASTNN_OPENCL_LIBRARY to "
+             "its path";
     return CASTNN_NO_DEVICE;
   }
 
+  /// Makes the calls that destructors need do nothing, for a driver that must not be entered again.
+  void abandon() {
+    clFinish = clReleaseCommandQueue = ignore;
+    clReleaseContext = ignore;
+    clReleaseMemObject = ignore;
+    clReleaseProgram = ignore;
+    clReleaseKernel = ignore;
+  }
+
 private:
+  template <typename Object>
+  static Error CASTNN_CL_CALL ignore(Object) {
+    return 0;
+  }
+
   castnn_status findFunctions(void *handle, const char *path, Message &error) {
     const char *missing = nullptr;
 #define CASTNN_CL_FIND(Result, Name, Parameters) find(handle, "cl" #Name, &cl##Name, missing);
@@ -188,7 +209,15 @@ private:
 
   static void *open(const char *name) {
 #ifdef _WIN32
-    return LoadLibraryA(name);
+    // LoadLibrary would also search the working directory, where anyone may have left a file.
+    constexpr DWORD ownFolder = 0x100, programAndSystemFolders = 0x1000;
+    if (!strpbrk(name, "/\\"))
+      return LoadLibraryExA(name, nullptr, programAndSystemFolders);
+    char path[4 * MAX_PATH];
+    const DWORD length = GetFullPathNameA(name, sizeof path, path, nullptr);
+    return length && length < sizeof path
+               ? LoadLibraryExA(path, nullptr, ownFolder | programAndSystemFolders)
+               : nullptr;
 #else
     return dlopen(name, RTLD_NOW | RTLD_LOCAL);
 #endif

@@ -33,7 +33,7 @@ struct KernelCode {
   /// Zero if the kernel runs in groups of any size, and ignores work-items past its count.
   uint32_t groupSize;
   uint32_t localBytes;
-  bool needsDoubles;
+  bool needsDoubles, needsLongs;
   /// The kernel has two more parameters: the fault flag, and `faultCodes` times the number of its
   /// operation. On a fault it adds the code to the second, and stores that if the flag is zero.
   bool reportsFaults;

@@ -67,7 +67,6 @@ int main(void) {
     return 1;
   }
 
-  // The run is only enqueued, and this read follows it in the same queue.
   check(clEnqueueReadBuffer(queue, output.buffer, CL_TRUE, 0, sizeof y, y, 0, NULL, NULL), "read");
   printf("The largest error is %.1e.\n", largestError());
 

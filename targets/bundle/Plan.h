@@ -100,6 +100,8 @@ struct DeviceKernel {
   int64_t localBytes = 0;
   bool needsDoubles = false;
   bool reportsFaults = false;
+  /// It has 64-bit integers.
+  bool needsLongs = false;
 };
 
 /// A model compiled for one target and one set of input shapes.

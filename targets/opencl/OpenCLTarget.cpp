@@ -3,6 +3,7 @@
 
 #include "compiler/generate/AttentionSelection.h"
 #include "compiler/rewrite/HalfPrecision.h"
+#include "targets/opencl/KernelParameters.h"
 #include "targets/opencl/generate/Contraction.h"
 #include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/generate/Layers.h"
@@ -91,6 +92,7 @@ bool OpenCLTarget::prefersProduct(graph::ConvOp conv) const {
 }
 
 void OpenCLTarget::lowerPrecision(Operation *model) const {
+  joinSurplusTensors(cast<func::FuncOp>(model), profile.maxPointers());
   const Type half = halfTypeFor(options.precision, model->getContext());
   if (!half)
     return;

@@ -11,7 +11,6 @@ import onnx
 import pytest
 
 from harness import (
-    CASTNN,
     TARGETS,
     Graph,
     RunError,
@@ -23,14 +22,9 @@ from harness import (
     refusal,
 )
 from harness.builds import quick
+from harness.opencl import pretend
 
 OPENCL = TARGETS["opencl"]
-DOUBLE = CASTNN.parent.parent / "lib" / "libcastnn_opencl_double.so"
-
-
-def pretend(device):
-    """The environment of a device in test/unit/opencl/double/DoubleControl.h."""
-    return {"CASTNN_OPENCL_LIBRARY": DOUBLE, "CASTNN_DOUBLE_DEVICE": device}
 
 
 def conv(graph, x, outputs, channels, window, **attributes):
@@ -206,6 +200,27 @@ def test_float64_needs_a_device_that_has_it(build):
     check(graph, bundle)
     with pytest.raises(RunError, match=r"status 13: .*cl_khr_fp64"):
         bundle.run(graph.feed, env=pretend("adreno"))
+
+
+def test_kernels_keep_to_the_profiles_limit_on_parameters(build):
+    graph = Graph()
+    terms = [graph.input([3, 8]) for _ in range(20)]
+    terms += [graph.Cast(graph.input(np.arange(8, dtype=np.int32) + k), to=1) for k in range(4)]
+    terms += [graph.Transpose(graph.input([8, 3])), graph.normal(3, 1), graph.normal(3, 8)]
+    terms.append(graph.Pad(graph.input([3, 6]), np.array([0, 1, 0, 1])))
+    total = graph.MatMul(graph.input([3, 5]), graph.normal(5, 8))
+    for term in terms:
+        total = graph.Add(total, term)
+    graph.output(total, graph.Max(*terms))
+    with pytest.raises(RunError, match=r"status 13: .*allows 256; .*--device-profile minimal"):
+        build(graph, quick(OPENCL)).run(graph.feed, env=pretend("embedded"))
+    check(graph, build(graph, quick(OPENCL), "--device-profile", "minimal"), pretend("embedded"))
+
+
+def test_int64_needs_a_device_that_has_it(sample):
+    graph, bundle = sample
+    with pytest.raises(RunError, match=r"status 13: .*Gather.*cles_khr_int64"):
+        bundle.run(graph.feed, env=pretend("embedded"))
 
 
 def saved(graph, folder):

@@ -47,6 +47,11 @@ def test_windows_static_library_and_dll(build, tmp_path, wine):
 
     # Wine's own OpenCL.dll forwards to the host's driver.
     assert run_portable(graph, tmp_path, "wine", folder / "app.exe", env=wine).target == "opencl"
+    # It is not looked for in the working directory, unless a path says so.
+    shutil.copy(folder / "net.dll", tmp_path / "planted.dll")
+    for name, words in [("planted.dll", "cannot be loaded"), ("./planted.dll", "has no clGet")]:
+        env = wine | {"CASTNN_OPENCL_LIBRARY": name}
+        assert words in run_portable(graph, tmp_path, "wine", folder / "app.exe", env=env).messages
     imports = re.findall(
         r"DLL Name: (.*)", call(f"{MINGW}-objdump", "-p", folder / "net.dll").stdout
     )

@@ -67,7 +67,9 @@ llvm::json::Value toJson(const Machine &machine) {
                               {"local_bytes", info.localBytes},
                               {"max_buffer_bytes", info.maxBufferBytes},
                               {"global_bytes", info.globalBytes},
+                              {"max_parameter_bytes", info.maxParameterBytes},
                               {"float64", info.hasDoubles},
+                              {"int64", info.hasLongs},
                               {"default", isDefault},
                               {machine.hasModel ? "runs_model" : "usable", obstacle.empty()},
                               {"profile", toJson(opencl::profileOf(info))}};
@@ -105,7 +107,8 @@ void printText(llvm::raw_ostream &out, const Machine &machine) {
     row("platform", llvm::Twine(info.platformName) + ", driver " + info.driverVersion);
     row("version", info.version);
     row("language", llvm::Twine(info.languageVersion) + (info.hasDoubles ? ", with" : ", without") +
-                        " float64");
+                        " float64" + (info.hasLongs ? "" : ", without int64"));
+    row("parameters", "up to " + llvm::Twine(info.maxParameterBytes) + " bytes for a kernel");
     row("work-groups", "up to " + llvm::Twine(info.groupLimit()) + " work-items and " +
                            formatBytes(double(info.localBytes)) + " of local memory");
     row("memory", formatBytes(double(info.globalBytes)) + ", up to " +

@@ -64,6 +64,7 @@ DeviceProfile profileOf(const DeviceInfo &device) {
           .maxGroupSize = std::min(desktop.maxGroupSize, number(device.groupLimit())),
           .localBytes = wantsLocalMemory ? number(device.localBytes) : 0,
           .maxBufferBytes = number(device.maxBufferBytes),
+          .maxParameterBytes = number(device.maxParameterBytes),
           .registers = isDiscreteGpu ? desktop.registers : fewRegisters,
           .computeUnits = device.computeUnits,
           .lanesPerUnit = lanes,

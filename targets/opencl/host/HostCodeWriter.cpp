@@ -13,8 +13,8 @@ namespace {
 
 constexpr llvm::StringLiteral declarationsPattern = R"(@types@
 /* As @name@_run_tensors, on buffers of the session's context, with no copy. They must be readable
- * and, for outputs, writable too. The work is enqueued on the session's queue, and may not have
- * finished when this returns. */
+ * and, for outputs, writable too. The work follows what is already on the session's queue, and
+ * has finished when this returns. */
 CASTNN_EXPORT castnn_status @name@_run_opencl(
     @name@_session *session, const castnn_opencl_tensor *inputs, size_t input_count,
     castnn_opencl_tensor *outputs, size_t output_count);
@@ -84,9 +84,9 @@ std::string printTables(const PlanTables &tables) {
   auto kernelRow = [&](const cl::KernelCode &kernel) {
     const size_t first = pieces.size();
     addPieces(tables.sources[kernel.firstSource], pieces);
-    return llvm::formatv("{{\"{0}\", {1}, {2}, {3}, {4}, {5}, {6}}", kernel.name, first,
+    return llvm::formatv("{{\"{0}\", {1}, {2}, {3}, {4}, {5}, {6}, {7}}", kernel.name, first,
                          pieces.size() - first, kernel.groupSize, kernel.localBytes,
-                         kernel.needsDoubles, kernel.reportsFaults)
+                         kernel.needsDoubles, kernel.needsLongs, kernel.reportsFaults)
         .str();
   };
   auto regionRow = [](const cl::Region &region) {

@@ -114,7 +114,7 @@ llvm::Expected<PlanTables> PlanTables::build(llvm::ArrayRef<Plan> plans) {
       tables.kernels.push_back({kernel.name.c_str(), static_cast<uint32_t>(tables.sources.size()),
                                 1, static_cast<uint32_t>(kernel.groupSize),
                                 static_cast<uint32_t>(kernel.localBytes), kernel.needsDoubles,
-                                kernel.reportsFaults});
+                                kernel.needsLongs, kernel.reportsFaults});
       tables.sources.push_back(kernel.source.c_str());
     }
     tables.addBlock(plan.steps, kernelNumbers);

@@ -203,6 +203,24 @@ private:
                  call(name.take_front(3), {cCast(exact, operands[0]), cCast(exact, operands[1])}));
   }
 
+  /// Where OpenCL's operators would round otherwise than IEEE's; see prelude.cl.
+  std::optional<Expression> roundedArithmetic(Operation *op) {
+    if (!isa<math::FmaOp, arith::DivFOp, math::SqrtOp, math::RsqrtOp>(op))
+      return std::nullopt;
+    const Type type = op->getResult(0).getType();
+    const bool isSingle = getElementTypeOrSelf(type).isF32();
+    if (isa<math::FmaOp>(op))
+      return call(isSingle ? "castnn_fma" : "fma", spellAll(op->getOperands()));
+    if (!isSingle)
+      return std::nullopt;
+    const SmallVector<Expression> operands = spellAll(op->getOperands());
+    const std::string divide = "castnn_divide_" + typeName(type);
+    if (isa<arith::DivFOp>(op))
+      return call(divide, operands);
+    const Expression root = call("castnn_sqrt_" + typeName(type), operands);
+    return isa<math::SqrtOp>(op) ? root : call(divide, {cCast(typeName(type), {"1.0f"}), root});
+  }
+
   std::optional<Expression> targetExpression(Operation *op) override {
     using namespace arith;
     if (auto id = dyn_cast<kernel::IdOp>(op))
@@ -216,6 +234,8 @@ private:
                            ".s" + Twine(extract.getStaticPosition()[0]));
     if (isa<MaximumFOp, MinimumFOp, MaxSIOp, MinSIOp, MaxUIOp, MinUIOp>(op))
       return extreme(op);
+    if (std::optional<Expression> rounded = roundedArithmetic(op))
+      return rounded;
     auto type =
         op->getNumResults() == 1 ? dyn_cast<VectorType>(op->getResult(0).getType()) : nullptr;
     if (!type)
@@ -256,9 +276,12 @@ private:
 DeviceKernel describe(func::FuncOp function) {
   DeviceKernel kernel;
   auto isDouble = [](Type type) { return getElementTypeOrSelf(type).isF64(); };
+  auto isLong = [](Type type) { return getElementTypeOrSelf(type).isInteger(64); };
   kernel.needsDoubles = llvm::any_of(function.getArgumentTypes(), isDouble);
+  kernel.needsLongs = llvm::any_of(function.getArgumentTypes(), isLong);
   function.walk([&](Operation *op) {
     kernel.needsDoubles |= llvm::any_of(op->getResultTypes(), isDouble);
+    kernel.needsLongs |= llvm::any_of(op->getResultTypes(), isLong);
     kernel.reportsFaults |= isa<kernel::FaultOp>(op);
     if (auto array = dyn_cast<memref::AllocaOp>(op); array && isLocal(array))
       kernel.localBytes +=
@@ -283,6 +306,7 @@ LogicalResult printKernels(ModuleOp module, StringRef prefix, Plan &plan) {
     DeviceKernel kernel = describe(function);
     kernel.name = (prefix + function.getName()).str();
     kernel.groupSize = facts.groupSize;
+    kernel.needsLongs |= hasLongIndices;
     const FailureOr<std::string> source =
         OpenCLPrinter(facts, kernel.reportsFaults, hasLongIndices).print(function, kernel.name);
     if (failed(source))

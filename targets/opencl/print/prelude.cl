@@ -3,6 +3,67 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
+// Each product is rounded, as on a CPU, unless a kernel asks for castnn_fma. That fuses where the
+// device can at no cost: elsewhere `fma` may run in software.
+#pragma OPENCL FP_CONTRACT OFF
+#if defined(CASTNN_FAST_FMA) || defined(FP_FAST_FMAF)
+#define castnn_fma fma
+#else
+#define castnn_fma mad
+#endif
+
+// OpenCL lets a quotient or a square root be 3 ulp off, which would make floor(49 / 49) zero.
+#ifdef CASTNN_ROUNDED_DIVISION
+#define castnn_divide_float(a, b) ((a) / (b))
+#define castnn_divide_float4(a, b) ((a) / (b))
+#define castnn_sqrt_float sqrt
+#define castnn_sqrt_float4 sqrt
+#else
+// These correct the device's estimate by its remainder. As an integer that is exact, and so small
+// that the products behind it may wrap around.
+float castnn_divide_float(float a, float b) {
+  if (a == 0 || b == 0 || !isfinite(a) || !isfinite(b))
+    return a / b;
+  int exponent_a, exponent_b;
+  const float x = frexp(fabs(a), &exponent_a), y = frexp(fabs(b), &exponent_b);
+  const int shift = x < y ? 24 : 23, divisor = (int)(y * 0x1p24f);
+  const float estimate = x / y;
+  uint digits = (uint)(estimate * (float)(1 << shift));
+  int rest = as_int(((uint)(x * 0x1p24f) << shift) - digits * (uint)divisor);
+  for (; rest > divisor / 2; rest -= divisor)
+    ++digits;
+  for (; rest < -(divisor / 2); rest += divisor)
+    --digits;
+  const float size = ldexp((float)digits, exponent_a - exponent_b - shift);
+  return (a < 0) != (b < 0) ? -size : size;
+}
+
+float castnn_sqrt_float(float a) {
+  if (a <= 0 || !isfinite(a))
+    return sqrt(a);
+  int exponent;
+  const float fraction = frexp(a, &exponent), x = fraction * (exponent & 1 ? 2.0f : 4.0f);
+  const float estimate = sqrt(x);
+  int digits = (int)(estimate * 0x1p23f);
+  int rest = as_int(((uint)(x * 0x1p23f) << 23) - (uint)digits * (uint)digits);
+  for (; rest > digits; ++digits)
+    rest -= 2 * digits + 1;
+  for (; rest <= -digits; --digits)
+    rest += 2 * digits - 1;
+  return ldexp((float)digits, (exponent - (exponent & 1 ? 1 : 2)) / 2 - 23);
+}
+
+float4 castnn_divide_float4(float4 a, float4 b) {
+  return (float4)(castnn_divide_float(a.s0, b.s0), castnn_divide_float(a.s1, b.s1),
+                  castnn_divide_float(a.s2, b.s2), castnn_divide_float(a.s3, b.s3));
+}
+
+float4 castnn_sqrt_float4(float4 a) {
+  return (float4)(castnn_sqrt_float(a.s0), castnn_sqrt_float(a.s1), castnn_sqrt_float(a.s2),
+                  castnn_sqrt_float(a.s3));
+}
+#endif
+
 // Unlike fmax and fmin, these keep NaN.
 #define CASTNN_EXTREMES(T)                                                                         \
   T castnn_max_##T(T a, T b) { return ((a > b) | (a != a)) ? a : b; }                              \

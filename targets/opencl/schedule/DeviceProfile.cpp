@@ -18,6 +18,7 @@ struct Field {
 constexpr Field fields[] = {{"max_group_size", &DeviceProfile::maxGroupSize},
                             {"local_bytes", &DeviceProfile::localBytes},
                             {"max_buffer_bytes", &DeviceProfile::maxBufferBytes},
+                            {"max_parameter_bytes", &DeviceProfile::maxParameterBytes},
                             {"registers", &DeviceProfile::registers},
                             {"compute_units", &DeviceProfile::computeUnits},
                             {"lanes_per_unit", &DeviceProfile::lanesPerUnit},
@@ -50,6 +51,12 @@ bool DeviceProfile::hasLocalMemoryFor(int64_t bytes) const {
   return bytes + driverBytes <= localBytes;
 }
 
+int64_t DeviceProfile::maxPointers() const {
+  constexpr int64_t leastBytes = 256;  // What OpenCL asks of any device.
+  constexpr int64_t pointerBytes = 16; // As in the runtime's `DeviceInfo::parameterBytes`.
+  return std::max(maxParameterBytes, leastBytes) / pointerBytes;
+}
+
 int64_t DeviceProfile::busyItems() const {
   constexpr int64_t itemsPerLane = 4, plausible = 1 << 12;
   return itemsPerLane * std::clamp<int64_t>(computeUnits, 1, plausible) *
@@ -71,6 +78,7 @@ llvm::ArrayRef<DeviceProfile> builtInProfiles() {
                                             .maxGroupSize = 1,
                                             .localBytes = 0,
                                             .maxBufferBytes = 128 << 20,
+                                            .maxParameterBytes = 256,
                                             .registers = 32,
                                             .computeUnits = 1,
                                             .lanesPerUnit = 32,

@@ -19,6 +19,8 @@ struct DeviceProfile {
   /// Zero asks for kernels that keep everything in registers.
   int64_t localBytes = 48 << 10;
   int64_t maxBufferBytes = int64_t{2} << 30;
+  /// For all the parameters of one kernel. Only a device of the embedded profile may have less.
+  int64_t maxParameterBytes = 1024;
   /// The 32-bit registers that one work-item may use.
   int64_t registers = 255;
 
@@ -30,6 +32,8 @@ struct DeviceProfile {
 
   /// Whether a group may declare this much. Drivers take a little for themselves.
   bool hasLocalMemoryFor(int64_t bytes) const;
+  /// How many pointers a kernel may take.
+  int64_t maxPointers() const;
   /// About how many work-items keep the device busy.
   int64_t busyItems() const;
 

@@ -39,7 +39,7 @@ protected:
     ASSERT_EQ(caller->write(input.buffer, 0, sampleBytes, x.data()), CASTNN_OK);
     control.transfers = 0;
     ASSERT_EQ(runOn(session, input, output), CASTNN_OK) << session.message();
-    EXPECT_EQ(control.transfers, 0);
+    EXPECT_LE(control.transfers, input.buffer == output.buffer);
     y.assign(sampleCount, -1);
     ASSERT_EQ(caller->read(output.buffer, 0, sampleBytes, y.data()), CASTNN_OK);
     expectSums();
@@ -94,6 +94,48 @@ TEST_F(CallerBuffers, StatePairMayBeOneBuffer) {
   plan.inputs[0].stateOutput = 0;
   const castnn_opencl_tensor state = tensor();
   expectSumsOn(*create(), state, state);
+}
+
+TEST_F(CallerBuffers, AbortedLaunchGivesAStatus) {
+  const auto session = create();
+  const castnn_opencl_tensor input = tensor(), output = tensor();
+  expectSumsOn(*session, input, output);
+  for (int launch = 1; launch <= 3; ++launch) {
+    control.abortedLaunch = control.launches + launch;
+    EXPECT_EQ(runOn(*session, input, output), CASTNN_DEVICE_ERROR);
+    EXPECT_THAT(session->message(), HasSubstr("ended abnormally"));
+  }
+  expectSumsOn(*session, input, output);
+}
+
+TEST_F(CallerBuffers, StateAdvancesOnceWhenTheFirstRunStartsOver) {
+  plan.inputs[0].stateOutput = 0;
+  const castnn_opencl_tensor state = tensor();
+  const auto session = create();
+  control.abortsAfterWriting = true;
+  control.abortedLaunch = 3;
+  expectSumsOn(*session, state, state);
+  control.transfers = 0;
+  ASSERT_EQ(runOn(*session, state, state), CASTNN_OK);
+  EXPECT_EQ(control.transfers, 0);
+}
+
+TEST_F(CallerBuffers, LaterRunDoesNotStartOverOnAStateThatItHasWritten) {
+  plan.inputs[0].stateOutput = 0;
+  // The branch is taken once the first byte of the state is not zero.
+  const Step idle =
+      launchOf("plain", {at(MemorySpace::Arena), at(MemorySpace::Weights), at(MemorySpace::Arena)});
+  plan.steps.push_back(
+      {.kind = Step::Kind::If, .condition = at(MemorySpace::Output), .bodies = {{idle}, {}}});
+  const castnn_opencl_tensor state = tensor();
+  const auto session = create();
+  ASSERT_EQ(caller->write(state.buffer, 0, sampleBytes, x.data()), CASTNN_OK);
+  ASSERT_EQ(runOn(*session, state, state), CASTNN_OK);
+  x[0] = 0.1F;
+  ASSERT_EQ(caller->write(state.buffer, 0, sampleBytes, x.data()), CASTNN_OK);
+  control.abortedLaunch = control.launches + 4;
+  EXPECT_EQ(runOn(*session, state, state), CASTNN_DEVICE_ERROR);
+  EXPECT_THAT(session->message(), HasSubstr("written over its state"));
 }
 
 TEST_F(CallerBuffers, ContextAloneWillDoAndAnUnsuitableQueueWillNot) {

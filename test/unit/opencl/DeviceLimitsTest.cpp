@@ -103,6 +103,35 @@ TEST_F(DeviceLimits, MissingDoublesAreNamed) {
   EXPECT_THAT(refusal(CASTNN_UNSUPPORTED_DEVICE), HasSubstr("cl_khr_fp64"));
 }
 
+TEST_F(DeviceLimits, WhatTheEmbeddedProfileMayLackIsNamed) {
+  control.device = knownDevice("embedded");
+  expectToRunWith("large");
+  control.device.missingFloatFeatures = 2;
+  EXPECT_THAT(refusal(CASTNN_UNSUPPORTED_DEVICE), HasSubstr("CL_FP_INF_NAN"));
+  control.device.missingFloatFeatures = 4;
+  EXPECT_THAT(refusal(CASTNN_UNSUPPORTED_DEVICE), HasSubstr("CL_FP_ROUND_TO_NEAREST"));
+  control.device.lacksCompiler = true;
+  EXPECT_THAT(refusal(CASTNN_UNSUPPORTED_DEVICE), HasSubstr("no OpenCL C compiler"));
+
+  control.device = knownDevice("embedded");
+  for (DeviceKernel &kernel : plan.deviceKernels)
+    kernel.needsLongs = true;
+  EXPECT_THAT(refusal(CASTNN_UNSUPPORTED_DEVICE), HasSubstr("lacks cles_khr_int64"));
+  control.device.extensions += " cles_khr_int64";
+  expectToRunWith("large");
+  for (DeviceKernel &kernel : plan.deviceKernels)
+    kernel.reportsFaults = true;
+  EXPECT_THAT(refusal(CASTNN_UNSUPPORTED_DEVICE), HasSubstr("cl_khr_global_int32_base_atomics"));
+}
+
+TEST_F(DeviceLimits, ParametersMayFillTheLimitButNotPassIt) {
+  control.device.maxParameterBytes = 48;
+  expectToRunWith("large");
+  control.device.maxParameterBytes = 47;
+  EXPECT_THAT(refusal(CASTNN_UNSUPPORTED_DEVICE),
+              AllOf(HasSubstr("parameters take 48 bytes"), HasSubstr("allows 47")));
+}
+
 TEST_F(DeviceLimits, WeightsAndArenaAreSplitOverBuffers) {
   expectToRunWith("large");
   EXPECT_EQ(control.buffers, 4); // The input, the output, the weights and the arena.

@@ -89,6 +89,14 @@ TEST(Profile, SurvivesWritingAndReading) {
   }
 }
 
+TEST(Profile, MayLeaveOutTheLimitOnParameters) {
+  auto pointersOf = [](const char *json) {
+    return llvm::cantFail(parseProfile(json)).maxPointers();
+  };
+  EXPECT_EQ(pointersOf(R"({"format": 1, "max_group_size": 256, "local_bytes": 32768})"), 64);
+  EXPECT_EQ(pointersOf(R"({"format": 1, "max_parameter_bytes": 0})"), 16);
+}
+
 TEST(Profile, MistakesAreNamed) {
   EXPECT_THAT(errorOf(parseProfile("{")), HasSubstr("not valid JSON"));
   EXPECT_THAT(errorOf(parseProfile(std::string(1 << 20, '['))), HasSubstr("nested too deeply"));

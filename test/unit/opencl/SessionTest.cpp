@@ -1,4 +1,5 @@
 // Sessions own their objects, survive any failing call, cache programs, and run control flow.
+#include "runtime/opencl/castnn_opencl_backend.h"
 #include "test/unit/opencl/DoubleFixture.h"
 
 #include <filesystem>
@@ -49,6 +50,27 @@ TEST_F(OpenCLSession, ExitingWithALiveSessionIsClean) {
   EXPECT_EXIT(exit(run(*create().release())), testing::ExitedWithCode(CASTNN_OK), "^$");
 }
 
+TEST_F(OpenCLSession, ForkedChildGetsStatusesAndNeverCallsTheDriver) {
+  auto session = create();
+  ASSERT_EQ(run(*session), CASTNN_OK);
+  auto child = [&] {
+    alarm(60);
+    const int64_t calls = control.calls;
+    std::cerr << run(*session) << cl::runOnBuffers(session->get(), nullptr, 0, nullptr, 0)
+              << session->message();
+    session.reset();
+    session = create();
+    std::cerr << session->status() << session->message();
+    session.reset();
+    _exit(control.calls != calls);
+  };
+  GTEST_FLAG_SET(death_test_style, "fast"); // A fork with no exec.
+  EXPECT_EXIT(child(), testing::ExitedWithCode(0),
+              "^1414this process was forked.*14this process was forked");
+  ASSERT_EQ(run(*session), CASTNN_OK);
+  expectToRunWith("large");
+}
+
 TEST_F(OpenCLSession, EachFailingCallGivesAStatusOrTheRightAnswer) {
   useCache();
   addCheck();
@@ -67,7 +89,7 @@ TEST_F(OpenCLSession, EachFailingCallGivesAStatusOrTheRightAnswer) {
       const std::string failed = control.failedFunction;
       if (status != CASTNN_OK) {
         EXPECT_THAT(session->message(), HasSubstr("failed with CL_OUT_OF_"));
-        if (failed == "clFinish")
+        if (failed == "clFlush" || failed == "clWaitForEvents")
           EXPECT_THAT(session->message(), HasSubstr(failed));
         if (session->status() == CASTNN_OK) // A failed run leaves the session usable.
           ASSERT_EQ(run(*session), CASTNN_OK) << session->message();

@@ -13,6 +13,8 @@
 
 namespace {
 
+constexpr uint64_t correctlyRoundedDivision = 128; // From OpenCL 1.2.
+
 struct State : DoubleControl {
   State() {
     if (const char *key = getenv("CASTNN_DOUBLE_DEVICE"))
@@ -88,7 +90,43 @@ cl_int checkLaunch(cl_kernel kernel, cl_uint dimensions, const size_t *items, co
   if (exceeds(groupInfo<cl_ulong>(kernel, CL_KERNEL_LOCAL_MEM_SIZE) + device.reservedLocalBytes,
               device.localBytes))
     return violation("too much local memory", CL_OUT_OF_RESOURCES);
+  cl_uint parameters = 0;
+  REAL(clGetKernelInfo)(kernel, CL_KERNEL_NUM_ARGS, sizeof parameters, &parameters, nullptr);
+  if (exceeds(parameters * sizeof(cl_mem), device.maxParameterBytes))
+    return violation("too many parameters", CL_OUT_OF_RESOURCES);
   return CL_SUCCESS;
+}
+
+/// Counts the event of a command, if the caller asked for one. Gives `error`.
+cl_int track(cl_int error, const cl_event *event, bool fails) {
+  if (error || !event)
+    return error;
+  ++state().liveObjects;
+  if (fails)
+    state().failedEvents.insert(*event);
+  else // It may have the address of an earlier one.
+    state().failedEvents.erase(*event);
+  return error;
+}
+
+/// Stands in for a command that does nothing.
+cl_int skip(cl_command_queue queue, cl_event *event) {
+  return event ? REAL(clEnqueueMarker)(queue, event) : CL_SUCCESS;
+}
+
+template <typename Enqueue>
+cl_int transfer(cl_command_queue queue, cl_event *event, Enqueue enqueue) {
+  const bool aborts = ++state().transfers == state().abortedTransfer;
+  return track(aborts ? skip(queue, event) : enqueue(), event, aborts);
+}
+
+void spoilEstimates(std::string &source, const std::string &factor) {
+  const std::string start = "const float estimate = ";
+  size_t at = source.find(start);
+  if (at == std::string::npos)
+    abort(); // The tests that count on poor estimates would pass without them.
+  for (; at != std::string::npos; at = source.find(start, at + 1))
+    source.insert(at + start.size(), factor + " * ");
 }
 
 } // namespace
@@ -162,7 +200,9 @@ cl_int clGetDeviceInfo(cl_device_id id, cl_device_info query, size_t capacity, v
       {CL_DEVICE_VERSION, device.version},
       {CL_DEVICE_OPENCL_C_VERSION, device.languageVersion},
       {CL_DRIVER_VERSION, device.driverVersion},
-      {CL_DEVICE_EXTENSIONS, device.lacksDoubles ? "cl_khr_byte_addressable_store" : ""}};
+      {CL_DEVICE_PROFILE, device.profile},
+      {CL_DEVICE_EXTENSIONS,
+       device.lacksDoubles ? "cl_khr_byte_addressable_store" : device.extensions}};
   if (const auto text = texts.find(query); text != texts.end() && !text->second.empty())
     return answer(text->second.c_str(), text->second.size() + 1, capacity, value, needed);
   static_assert(sizeof(size_t) == sizeof(uint64_t));
@@ -170,13 +210,19 @@ cl_int clGetDeviceInfo(cl_device_id id, cl_device_info query, size_t capacity, v
       {CL_DEVICE_MAX_WORK_GROUP_SIZE, device.maxGroupSize},
       {CL_DEVICE_LOCAL_MEM_SIZE, device.localBytes},
       {CL_DEVICE_MAX_MEM_ALLOC_SIZE, device.maxBufferBytes},
+      {CL_DEVICE_MAX_PARAMETER_SIZE, device.maxParameterBytes},
       {CL_DEVICE_GLOBAL_MEM_SIZE, device.globalBytes}};
   if (const auto size = sizes.find(query); size != sizes.end() && size->second)
     return answer(&size->second, sizeof size->second, capacity, value, needed);
   const size_t itemSizes[] = {device.maxItemSize, 1, 1};
   if (query == CL_DEVICE_MAX_WORK_ITEM_SIZES && device.maxItemSize)
     return answer(itemSizes, sizeof itemSizes, capacity, value, needed);
-  return REAL(clGetDeviceInfo)(id, query, capacity, value, needed);
+  const cl_int error = REAL(clGetDeviceInfo)(id, query, capacity, value, needed);
+  if (query == CL_DEVICE_SINGLE_FP_CONFIG && value)
+    *static_cast<cl_device_fp_config *>(value) &= ~device.missingFloatFeatures;
+  if (query == CL_DEVICE_COMPILER_AVAILABLE && value && device.lacksCompiler)
+    *static_cast<cl_bool *>(value) = CL_FALSE;
+  return error;
 }
 
 cl_context clCreateContext(const cl_context_properties *properties, cl_uint count,
@@ -206,12 +252,16 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **pieces,
                                      const size_t *lengths, cl_int *error) {
-  cl_program program = createObject(__func__, error, [&] {
-    return REAL(clCreateProgramWithSource)(context, count, pieces, lengths, error);
-  });
-  std::string &source = state().sources[program] = "";
+  std::string source;
   for (cl_uint i = 0; i < count; ++i)
     source += pieces[i];
+  if (!state().device.estimateFactor.empty())
+    spoilEstimates(source, state().device.estimateFactor);
+  const char *text = source.c_str();
+  cl_program program = createObject(__func__, error, [&] {
+    return REAL(clCreateProgramWithSource)(context, 1, &text, nullptr, error);
+  });
+  state().sources[program] = source;
   return program;
 }
 
@@ -233,6 +283,9 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *dev
   const PretendedDevice &device = state().device;
   if (strstr(options, "-cl-std=CL2") || strstr(options, "-cl-std=CL3"))
     return violation("a language that the device lacks", CL_INVALID_BUILD_OPTIONS);
+  if (strstr(options, "-cl-fp32-correctly-rounded") &&
+      device.missingFloatFeatures & correctlyRoundedDivision)
+    return CL_INVALID_BUILD_OPTIONS;
   const auto source = state().sources.find(program);
   if (source == state().sources.end()) {
     if (device.rejectsBinaries)
@@ -283,11 +336,22 @@ cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t bytes, const void 
                   size_t bytes, Pointer data, cl_uint count, const cl_event *after,                \
                   cl_event *event) {                                                               \
     FAIL_IF_INJECTED();                                                                            \
-    ++state().transfers;                                                                           \
-    return REAL(function)(queue, buffer, blocking, offset, bytes, data, count, after, event);      \
+    return transfer(queue, event, [&] {                                                            \
+      return REAL(function)(queue, buffer, blocking, offset, bytes, data, count, after, event);    \
+    });                                                                                            \
   }
 TRANSFER(clEnqueueReadBuffer, void *)
 TRANSFER(clEnqueueWriteBuffer, const void *)
+
+cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t fromOffset,
+                           size_t toOffset, size_t bytes, cl_uint count, const cl_event *after,
+                           cl_event *event) {
+  FAIL_IF_INJECTED();
+  return transfer(queue, event, [&] {
+    return REAL(clEnqueueCopyBuffer)(queue, from, to, fromOffset, toOffset, bytes, count, after,
+                                     event);
+  });
+}
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                               const size_t *offsets, const size_t *items, const size_t *group,
@@ -299,22 +363,19 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
       state().device.isExhausted || exceeds(*group, state().device.launchableGroupSize);
   if (refused && !(state().device.refusesLate && event))
     return CL_OUT_OF_RESOURCES;
-  const cl_int error = refused ? REAL(clEnqueueMarker)(queue, event)
-                               : REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offsets,
-                                                              items, group, count, after, event);
-  state().liveObjects += !error && event;
-  if (refused) {
-    state().failedEvents.insert(*event);
-  } else {
-    std::array<char, 256> name{};
-    REAL(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, name.size(), name.data(), nullptr);
-    state().launched.emplace_back(name.data());
-  }
-  return error;
+  const bool aborts = ++state().launches == state().abortedLaunch;
+  if (refused || (aborts && !state().abortsAfterWriting))
+    return track(skip(queue, event), event, /*fails=*/true);
+  std::array<char, 256> name{};
+  REAL(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, name.size(), name.data(), nullptr);
+  state().launched.emplace_back(name.data());
+  return track(REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offsets, items, group, count,
+                                            after, event),
+               event, aborts);
 }
 
 cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
-  const bool failed = state().failedEvents.erase(*events) != 0;
+  const bool failed = state().failedEvents.contains(*events);
   const cl_int error = REAL(clWaitForEvents)(count, events);
   FAIL_IF_INJECTED();
   return failed ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : error;

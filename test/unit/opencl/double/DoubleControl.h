@@ -9,6 +9,12 @@
 struct PretendedDevice {
   std::string name, version, languageVersion, driverVersion;
   uint64_t maxGroupSize = 0, maxItemSize = 0, localBytes = 0, maxBufferBytes = 0, globalBytes = 0;
+  uint64_t maxParameterBytes = 0;
+  std::string profile, extensions;
+  /// Bits to clear in CL_DEVICE_SINGLE_FP_CONFIG.
+  uint64_t missingFloatFeatures = 0;
+  /// The estimates in the prelude's division and square root are multiplied by this.
+  std::string estimateFactor;
   /// The group size that each built kernel reports as its limit.
   uint64_t kernelGroupSize = 0;
   /// Launches in larger groups fail with CL_OUT_OF_RESOURCES, whatever was reported.
@@ -23,6 +29,7 @@ struct PretendedDevice {
   /// Every launch fails with CL_OUT_OF_RESOURCES, as when another program has taken them.
   bool isExhausted = false;
   bool lacksDoubles = false;
+  bool lacksCompiler = false;
   bool rejectsBinaries = false;
   bool hasNoPlatform = false;
 };
@@ -32,9 +39,13 @@ struct DoubleControl {
   /// The call with this number, counting from 1, fails with `injectedError`.
   int64_t failingCall = 0;
   int32_t injectedError = -6;
+  /// The launch and the transfer with these numbers end abnormally, which only their events tell.
+  int64_t abortedLaunch = 0, abortedTransfer = 0;
+  /// That launch writes its results first. Otherwise it does nothing.
+  bool abortsAfterWriting = false;
 
   int64_t calls = 0, liveObjects = 0, buffers = 0, sourceBuilds = 0, binaryBuilds = 0;
-  int64_t argumentsSet = 0, transfers = 0;
+  int64_t argumentsSet = 0, transfers = 0, launches = 0;
   /// The function that `failingCall` hit.
   std::string failedFunction;
   /// The names of the kernels that ran.
@@ -90,5 +101,13 @@ inline PretendedDevice knownDevice(const std::string &key) {
             .reservedLocalBytes = 32,
             .maxProgramBytes = 32 * kiB,
             .lacksDoubles = true};
+  if (key == "embedded")
+    return {.name = "Small GPU",
+            .maxParameterBytes = 256,
+            .profile = "EMBEDDED_PROFILE",
+            .extensions = "cl_khr_byte_addressable_store"};
+  if (key == "divides-low" || key == "divides-high") // By up to 4 ulp.
+    return {.missingFloatFeatures = 128 | 32,        // Correctly rounded division, and FMA.
+            .estimateFactor = key == "divides-low" ? "0.99999976f" : "1.00000024f"};
   return {.hasNoPlatform = key == "no-platform"};
 }
