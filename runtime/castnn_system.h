@@ -21,9 +21,6 @@
 #include <time.h>
 #include <unistd.h>
 #endif
-#ifdef __linux__
-#include <sys/auxv.h>
-#endif
 // In C++ <stdlib.h> wraps <cstdlib>, which bare-metal toolchains may lack.
 #include <stdlib.h>
 #endif
@@ -86,25 +83,19 @@ inline void release(void *block, [[maybe_unused]] size_t bytes) {
   free(block);
 }
 
-/// Whether the program has rights that whoever started it may lack, as a set-uid one does.
-inline bool isPrivileged() {
-#if defined(__linux__)
-  return getauxval(AT_SECURE) != 0;
-#elif defined(_WIN32)
-  return false;
-#else
-  return getuid() != geteuid() || getgid() != getegid();
-#endif
-}
-
-/// Null if the variable is unset or empty, and in a privileged program.
+/// Null if the variable is unset or empty, and in a program that has rights which whoever started
+/// it may lack, as a set-uid one does.
 inline const char *environmentVariable(const char *name) {
-  if (isPrivileged())
-    return nullptr;
+#if defined(__GLIBC__)
+  const char *value = secure_getenv(name);
+#elif defined(_WIN32)
 #ifdef _MSC_VER
 #pragma warning(suppress : 4996)
 #endif
   const char *value = getenv(name);
+#else
+  const char *value = getuid() == geteuid() && getgid() == getegid() ? getenv(name) : nullptr;
+#endif
   return value && *value ? value : nullptr;
 }
 

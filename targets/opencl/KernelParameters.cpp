@@ -7,6 +7,8 @@
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
+#include <map>
+
 using namespace mlir;
 
 namespace castnn::opencl {
@@ -47,12 +49,15 @@ void joinSurplusTensors(func::FuncOp model, int64_t maxPointers) {
       return;
     // Reads of one concatenation can turn out to be reads of many tensors.
     bypassViews(op);
-    SmallVector<Value> tensors = tensorsReadBy(op);
+    const SmallVector<Value> tensors = tensorsReadBy(op);
     int64_t surplus = std::ssize(tensors) + op->getNumOperands() + op->getNumResults() +
                       generatorsPointers - maxPointers;
-    llvm::stable_sort(tensors, [](Value a, Value b) { return elementCount(a) < elementCount(b); });
+    // Equal sizes keep their order, so that a model always compiles to the same kernels.
+    std::multimap<int64_t, Value> bySize;
+    for (const Value tensor : tensors)
+      bySize.emplace(elementCount(tensor), tensor);
     llvm::MapVector<Type, SmallVector<Value>> byType;
-    for (const Value tensor : tensors) {
+    for (const Value tensor : llvm::make_second_range(bySize)) {
       if (surplus <= 0)
         break;
       SmallVector<Value> &group = byType[graph::typeOf(tensor).getElementType()];

@@ -34,7 +34,11 @@ float castnn_divide_float(float a, float b) {
     ++digits;
   for (; rest < -(divisor / 2); rest += divisor)
     --digits;
-  const float size = ldexp((float)digits, exponent_a - exponent_b - shift);
+  // A denormal loses more digits, and the remainder must break a tie among those.
+  const int exponent = exponent_a - exponent_b - shift, lost = -149 - exponent;
+  if (lost > 0 && lost <= 24 && digits << (32 - lost) == 1u << 31)
+    digits += (rest > 0) - (rest < 0);
+  const float size = ldexp((float)digits, exponent);
   return (a < 0) != (b < 0) ? -size : size;
 }
 

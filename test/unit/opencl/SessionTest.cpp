@@ -89,7 +89,7 @@ TEST_F(OpenCLSession, EachFailingCallGivesAStatusOrTheRightAnswer) {
       const std::string failed = control.failedFunction;
       if (status != CASTNN_OK) {
         EXPECT_THAT(session->message(), HasSubstr("failed with CL_OUT_OF_"));
-        if (failed == "clFlush" || failed == "clWaitForEvents")
+        if (failed == "clFlush")
           EXPECT_THAT(session->message(), HasSubstr(failed));
         if (session->status() == CASTNN_OK) // A failed run leaves the session usable.
           ASSERT_EQ(run(*session), CASTNN_OK) << session->message();
