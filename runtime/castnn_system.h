@@ -83,12 +83,19 @@ inline void release(void *block, [[maybe_unused]] size_t bytes) {
   free(block);
 }
 
-/// Null if the variable is unset or empty.
+/// Null if the variable is unset or empty, and in a program that has rights which whoever started
+/// it may lack, as a set-uid one does.
 inline const char *environmentVariable(const char *name) {
+#if defined(__GLIBC__)
+  const char *value = secure_getenv(name);
+#elif defined(_WIN32)
 #ifdef _MSC_VER
 #pragma warning(suppress : 4996)
 #endif
   const char *value = getenv(name);
+#else
+  const char *value = getuid() == geteuid() && getgid() == getegid() ? getenv(name) : nullptr;
+#endif
   return value && *value ? value : nullptr;
 }
 
