@@ -32,6 +32,8 @@ class Case:
     values: dict[str, np.ndarray] = field(default_factory=dict)
     states: dict[str, str] = field(default_factory=dict)
     """For an output, the input whose buffer it shares."""
+    by_bounds: bool = False
+    """Whether error bounds around float64 judge the outputs, and not `values`."""
 
     def state_options(self):
         feed = self.feed
@@ -95,4 +97,5 @@ def combine(cases):
         {name for case in cases for name in case.weights},
         {name: value for case in cases for name, value in case.values.items()},
         {output: given for case in cases for output, given in case.states.items()},
+        all(case.by_bounds for case in cases),
     )

@@ -51,8 +51,8 @@ def generate_for_16_bits(seed):
     return draw(g, [COMMON_STEPS, blocks.STEPS, attention.STEPS])
 
 
-def draw(g, step_lists):
-    wanted = g.between(MIN_NODES, MAX_NODES - 10)
+def draw(g, step_lists, node_counts=(MIN_NODES, MAX_NODES - 10)):
+    wanted = g.between(*node_counts)
     while len(g.nodes) < wanted:
         mark = g.mark()
         try:

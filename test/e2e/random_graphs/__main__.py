@@ -1,0 +1,61 @@
+"""Runs a range of seeds on all cores, without pytest, and prints each failure once it is shrunk.
+
+PYTHONPATH=test/e2e python -m random_graphs 0:2000 --targets x86-avx2,opencl --out failures
+"""
+
+import argparse
+import multiprocessing
+import os
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+from harness import TARGETS
+
+from . import generate, generate_numerics
+from .schedule import BUILD_TURNS, batches, first_failure
+
+FAMILIES = {"numerics": generate_numerics, "operators": generate}
+
+
+def seed_range(text: str) -> range:
+    first, end = map(int, text.split(":"))
+    return range(first, end)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m random_graphs", description=__doc__)
+    parser.add_argument("seeds", type=seed_range, metavar="FIRST:END")
+    parser.add_argument("--family", choices=FAMILIES, default="numerics")
+    parser.add_argument("--targets", default=",".join(TARGETS), help="they share out the seeds")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--out", type=Path, required=True, help="the folder for shrunk failures")
+    options = parser.parse_args()
+    targets = options.targets.split(",")
+    if unknown := set(targets) - set(TARGETS):
+        parser.error(f"unknown targets {sorted(unknown)}; choose from {list(TARGETS)}")
+    if not options.seeds:
+        parser.error("the range holds no seed")
+    options.out.mkdir(parents=True, exist_ok=True)
+    out = Path(tempfile.mkdtemp(prefix=f"{options.family}-", dir=options.out.absolute()))
+
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the workers fill the cores
+    passed = 0
+    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
+        jobs = {}
+        for number, batch in enumerate(batches(options.seeds)):
+            # Each round of the builds starts one target on, so that every target meets them all.
+            target = targets[(number % BUILD_TURNS + number // BUILD_TURNS) % len(targets)]
+            draw, folder = FAMILIES[options.family], out / f"{target}-{batch.start}"
+            jobs[pool.submit(first_failure, draw, TARGETS[target], batch, folder)] = target, batch
+        for job in as_completed(jobs):
+            (target, batch), failure = jobs[job], job.result()
+            passed += 0 if failure else len(batch)
+            print(f"{batch.start}:{batch.stop} on {target}: {failure or 'ok'}", flush=True)
+    print(f"{passed} of {len(options.seeds)} graphs are in programs that passed")
+    return passed < len(options.seeds)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
