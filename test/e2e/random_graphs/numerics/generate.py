@@ -26,4 +26,5 @@ def generate_numerics(seed: int) -> Case:
     else:
         step_lists = [exact.STEPS, extremes.STEPS, ANY_OPERATOR, ANY_OPERATOR]
         case = draw(NumericsBuilder(seed, MAX_ELEMENTS), step_lists, (3, 10))
-    return replace(case, by_bounds=True)
+    # A model with state may flush denormal outputs, and would do so for the graphs beside it.
+    return replace(case, states={}, by_bounds=True)
