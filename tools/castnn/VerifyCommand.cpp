@@ -5,15 +5,13 @@
 #include "tools/castnn/ModelSummary.h"
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/Terminal.h"
-#include "tools/castnn/execute/Elements.h"
 #include "tools/castnn/execute/Job.h"
-#include "tools/castnn/verify/Assess.h"
 #include "tools/castnn/verify/Bisect.h"
+#include "tools/castnn/verify/Findings.h"
+#include "tools/castnn/verify/HardCheck.h"
 
-#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-
-#include <cmath>
 
 using llvm::Error;
 using llvm::formatv;
@@ -40,8 +38,7 @@ struct Subject {
   std::vector<std::string> outputNames;
 };
 
-llvm::Expected<Subject> runSubject(const CompileOptions &options, const Inputs &inputs) {
-  const Job job = TRY(Job::prepare(options, inputs));
+llvm::Expected<Subject> runSubject(const Job &job) {
   RunResult result = TRY(job.run());
   Subject subject{{job.options, {}, std::move(result.outputs)}, result.target};
   for (auto [input, tensor] : llvm::zip_equal(job.manifest().overall.inputs, job.inputs))
@@ -52,44 +49,25 @@ llvm::Expected<Subject> runSubject(const CompileOptions &options, const Inputs &
 }
 
 /// A part of a model may need only some of `inputs`.
-llvm::Expected<Tensors> compileAndRun(const CompileOptions &options, const NamedTensors &inputs) {
-  const std::unique_ptr<Runner> runner = TRY(Runner::create(options));
+llvm::Expected<Tensors> runOn(const Runner &runner, const NamedTensors &inputs) {
   Tensors needed;
-  for (const TensorInfo &input : runner->manifest().overall.inputs)
+  for (const TensorInfo &input : runner.manifest().overall.inputs)
     needed.push_back(TRY(inputNamed(inputs, input.name)));
-  return TRY(runner->run(needed, {})).outputs;
+  return TRY(runner.run(needed, {})).outputs;
 }
 
-bool holdsOnlyNaN(const onnx::TensorData &tensor) {
-  const int64_t count = product(tensor.shape);
-  return count > 0 && llvm::all_of(llvm::seq(count), [&](int64_t position) {
-           return std::isnan(elementValue(tensor, position));
-         });
-}
+/// Holds a run, of the model or of a part of it, against the reference evaluator.
+using Assessor = llvm::function_ref<llvm::Expected<std::vector<Finding>>(const CompiledRun &)>;
 
-/// The last two columns of an output's row.
-std::vector<std::string> describe(const Finding &finding, const onnx::TensorData &output) {
-  const std::string error = formatv("error {0:e1}", finding.comparison.error);
-  const std::string rounding =
-      formatv(", and rounding alone moves the reference by {0:e1}", finding.roundingError);
-  switch (finding.outcome) {
-  case Outcome::Agrees: return {"ok", holdsOnlyNaN(output) ? "but all is NaN in both" : error};
-  case Outcome::Rounding: return {"ok", error + rounding};
-  case Outcome::Undecided: return {"UNDECIDED", error + rounding};
-  case Outcome::Wrong: return {"WRONG", finding.comparison.mismatch};
-  }
-  llvm_unreachable("unknown outcome");
-}
-
-llvm::json::Object toJson(const Finding &finding, StringRef name) {
-  const double error = finding.comparison.error;
-  llvm::json::Object entry{{"name", jsonText(name)},
-                           {"agrees", finding.passes()},
-                           {"error", std::isfinite(error) ? llvm::json::Value(error) : nullptr},
-                           {"mismatch", finding.passes() ? "" : finding.comparison.mismatch}};
-  if (finding.roundingError > 0)
-    entry["rounding_error"] = finding.roundingError;
-  return entry;
+/// Compiles the model with `value` as its only output. Making every value an output at once would
+/// undo the fusions, and with them any fault of theirs.
+llvm::Expected<Verdict> judge(CompiledRun run, StringRef value, Assessor assessor) {
+  ImportOptions &import = run.options.imports.front();
+  import.outputs = {value.str()};
+  import.states.clear();
+  run.options.report = withoutMessages(Message::Note, run.options.report);
+  run.outputs = TRY(runOn(*TRY(Runner::create(run.options)), run.inputs));
+  return TRY(assessor(run)).front().isWrong() ? Verdict::Differs : Verdict::Agrees;
 }
 
 class VerifyCommand : public Subcommand {
@@ -103,7 +81,8 @@ class VerifyCommand : public Subcommand {
     table.add("--data DIR",
               "ONNX test data: input_0.pb, output_0.pb and so on. A folder with model.onnx and "
               "test_data_set_0 can stand for the model. Without data, the reference evaluator "
-              "gives the expected outputs.",
+              "gives the expected outputs, for normal random inputs and then for flat regions, "
+              "masks, whole numbers, large offsets and no-data pixels.",
               [this](StringRef folder) {
                 dataSets.push_back(folder.str());
                 return Error::success();
@@ -134,15 +113,16 @@ class VerifyCommand : public Subcommand {
       options.imports = {shapes};
       for (const std::string &folder : dataSets)
         TRY(checkAgainstData(options, folder));
-      if (dataSets.empty()) {
-        const Subject subject = TRY(runSubject(options, inputs));
-        TRY(check(subject, TRY(subject.run.evaluate()), "the reference evaluator"));
-      }
+      if (dataSets.empty())
+        TRY(checkAgainstEvaluator(options));
     }
 
     if (json)
       printJson(llvm::json::Object{{"agrees", allAgree}, {"checks", std::move(checks)}});
-    return allAgree ? Error::success() : onnx::makeError("{0}: the results differ", path);
+    if (allAgree)
+      return Error::success();
+    return onnx::makeError("{0}: the results differ{1}{2}", path,
+                           failedKinds.empty() ? "" : " with ", llvm::join(failedKinds, ", "));
   }
 
   Error checkAgainstData(const CompileOptions &options, StringRef folder) {
@@ -157,7 +137,7 @@ class VerifyCommand : public Subcommand {
       expected.push_back(TRY(onnx::readTensorFile(file)));
     if (expected.empty())
       return onnx::makeError("{0} holds no output_0.pb", folder);
-    const Subject subject = TRY(runSubject(options, files));
+    const Subject subject = TRY(runSubject(TRY(Job::prepare(options, files))));
     if (expected.size() != subject.outputNames.size())
       return onnx::makeError("{0} has {1} outputs, and the model has {2}", folder, expected.size(),
                              subject.outputNames.size());
@@ -168,52 +148,120 @@ class VerifyCommand : public Subcommand {
     return table.isGiven("--tolerance") ? std::optional(givenTolerance) : std::nullopt;
   }
 
+  Error checkAgainstEvaluator(const CompileOptions &options) {
+    const Job job = TRY(Job::prepare(options, inputs));
+    const Subject subject = TRY(runSubject(job));
+    TRY(check(subject, TRY(subject.run.evaluate()), "the reference evaluator"));
+    if (!allAgree || job.randomInputs.empty())
+      return Error::success();
+
+    const bool mayNotEnd = hasUnboundedLoop(job.options.modelPath, job.options.imports.front());
+    llvm::json::Array entries;
+    for (const InputKind kind : inputKinds) {
+      const HardCheck hard(kind, subject.run.inputs, job.randomInputs, inputs.randomSeed());
+      if (!hard.changesAnInput())
+        continue;
+      llvm::json::Object entry{{"kind", nameOf(kind)}};
+      if (mayNotEnd)
+        conclude(kind, {"not checked", "a loop of the model may never end on them"}, entry);
+      else if (kind == InputKind::Offsets && options.target.precision != Precision::Fp32)
+        conclude(kind, {"not checked", "16 bits cannot hold them"}, entry);
+      else
+        TRY(checkHardInputs(kind, hard, *job.runner, subject, entry));
+      entries.push_back(std::move(entry));
+    }
+    (*checks.back().getAsObject())["hard_inputs"] = std::move(entries);
+    return Error::success();
+  }
+
+  Error checkHardInputs(InputKind kind, const HardCheck &hard, const Runner &runner,
+                        Subject subject, llvm::json::Object &entry) {
+    auto assessor = [&](const CompiledRun &run) { return hard.assess(run, tolerance()); };
+    subject.run.inputs = hard.inputs();
+    llvm::Expected<Tensors> results = runOn(runner, hard.inputs());
+    std::optional<std::vector<Finding>> findings;
+    if (results.errorIsA<InvalidDataError>()) {
+      llvm::consumeError(results.takeError());
+    } else {
+      subject.run.outputs = TRY(onnx::errorAt("with " + nameOf(kind), std::move(results)));
+      findings = llvm::expectedToOptional(assessor(subject.run));
+    }
+    if (!findings) {
+      conclude(kind, {"not checked", "the model refuses them"}, entry);
+      return Error::success();
+    }
+
+    conclude(kind, summarize(*findings), entry);
+    llvm::json::Array outputs;
+    for (auto [name, finding] : llvm::zip_equal(subject.outputNames, *findings))
+      outputs.push_back(toJson(finding, name, !finding.isWrong()));
+    entry["outputs"] = std::move(outputs);
+    if (llvm::none_of(*findings, std::mem_fn(&Finding::isWrong)))
+      return Error::success();
+    allAgree = false;
+    failedKinds.push_back(nameOf(kind));
+    if (!json)
+      printFindings(*findings, subject.outputNames, subject.run.outputs);
+    return explain(subject, *findings, assessor, entry);
+  }
+
+  void conclude(InputKind kind, Summary summary, llvm::json::Object &entry) const {
+    entry["verdict"] = summary.verdict.lower();
+    if (!summary.reason.empty())
+      entry["reason"] = summary.reason;
+    clearProgress();
+    if (json)
+      return;
+    llvm::outs() << "With " << nameOf(kind) << ": " << summary.verdict
+                 << (summary.reason.empty() ? "" : ", as ") << summary.reason << "\n";
+    llvm::outs().flush();
+  }
+
   Error check(const Subject &subject, const Tensors &expected, StringRef source) {
     const std::vector<Finding> findings = assess(subject.run, expected, tolerance());
-    std::vector<std::vector<std::string>> rows;
     llvm::json::Array outputs;
-    for (auto [name, got, finding] :
-         llvm::zip_equal(subject.outputNames, subject.run.outputs, findings)) {
-      rows.push_back({name, describeTensor(got.dtype, got.shape)});
-      llvm::append_range(rows.back(), describe(finding, got));
-      outputs.push_back(toJson(finding, name));
+    for (auto [name, finding] : llvm::zip_equal(subject.outputNames, findings)) {
+      outputs.push_back(toJson(finding, name, finding.passes()));
       allAgree &= finding.passes();
     }
     clearProgress();
     if (!json) {
       llvm::outs() << "Against " << source << ", on " << subject.target << ":\n";
-      printTable(llvm::outs(), "llll", rows);
+      printFindings(findings, subject.outputNames, subject.run.outputs);
       llvm::outs().flush();
     }
 
-    auto firstWith = [&](Outcome outcome) {
-      return llvm::find_if(findings, [&](const Finding &f) { return f.outcome == outcome; });
-    };
-    if (firstWith(Outcome::Rounding) != findings.end() ||
-        firstWith(Outcome::Undecided) != findings.end())
+    if (llvm::any_of(findings, [](const Finding &finding) {
+          return finding.outcome == Outcome::Rounding || finding.outcome == Outcome::Undecided;
+        }))
       printNote("on these inputs the model amplifies rounding errors, so the check is a coarse "
                 "one; real inputs (--input) may make it finer, and --tolerance sets a firm limit");
     llvm::json::Object entry{
         {"against", jsonText(source)}, {"target", subject.target}, {"outputs", std::move(outputs)}};
-    if (auto wrong = firstWith(Outcome::Wrong);
-        wrong != findings.end() && !std::exchange(hasExplained, true))
-      TRY(explain(subject, wrong - findings.begin(), entry));
+    auto assessor = [&](const CompiledRun &run) -> llvm::Expected<std::vector<Finding>> {
+      return assess(run, TRY(run.evaluate()), tolerance());
+    };
+    TRY(explain(subject, findings, assessor, entry));
     checks.push_back(std::move(entry));
     return Error::success();
   }
 
-  /// Says where the difference in an output starts.
-  Error explain(const Subject &subject, size_t output, llvm::json::Object &entry) const {
+  /// Says where the difference in the first wrong output starts.
+  Error explain(const Subject &subject, llvm::ArrayRef<Finding> findings, Assessor assessor,
+                llvm::json::Object &entry) {
+    const size_t output =
+        llvm::find_if(findings, std::mem_fn(&Finding::isWrong)) - findings.begin();
+    if (output == findings.size() || std::exchange(hasExplained, true))
+      return Error::success();
     const CompiledRun &run = subject.run;
-    const bool evaluatorAgrees =
-        !dataSets.empty() && assess(run, TRY(run.evaluate()), tolerance())[output].passes();
+    const bool evaluatorAgrees = !dataSets.empty() && TRY(assessor(run))[output].passes();
     onnx::Model source = TRY(onnx::readModel(run.options.modelPath));
     const onnx::GraphNode *node =
         findFirstDifference(source.graph, subject.outputNames[output], [&](StringRef value) {
           if (evaluatorAgrees)
             return Verdict::Agrees;
           // Some values, such as sequences, cannot be outputs.
-          return llvm::expectedToOptional(judge(run, value)).value_or(Verdict::Unknown);
+          return llvm::expectedToOptional(judge(run, value, assessor)).value_or(Verdict::Unknown);
         });
     clearProgress();
     std::string text;
@@ -236,25 +284,13 @@ class VerifyCommand : public Subcommand {
     return Error::success();
   }
 
-  /// Compiles the model with `value` as its only output. Making every value an output at once would
-  /// undo the fusions, and with them any fault of theirs.
-  llvm::Expected<Verdict> judge(CompiledRun run, StringRef value) const {
-    ImportOptions &import = run.options.imports.front();
-    import.outputs = {value.str()};
-    import.states.clear();
-    run.options.report = withoutMessages(Message::Note, run.options.report);
-    const Tensors expected = TRY(run.evaluate());
-    run.outputs = TRY(compileAndRun(run.options, run.inputs));
-    const bool isWrong = assess(run, expected, tolerance()).front().outcome == Outcome::Wrong;
-    return isWrong ? Verdict::Differs : Verdict::Agrees;
-  }
-
   ModelOptions model;
   Inputs inputs;
   std::vector<std::string> dataSets;
   double givenTolerance = 0;
 
   bool allAgree = true;
+  std::vector<StringRef> failedKinds;
   /// Only the first wrong output is traced to its node, since that takes many compiles.
   bool hasExplained = false;
   llvm::json::Array checks;

@@ -49,6 +49,15 @@ double elementValue(const onnx::TensorData &tensor, int64_t position) {
                                       : static_cast<double>(bits);
 }
 
+uint64_t bitsOfValue(DType dtype, double value) {
+  if (!onnx::isFloat(dtype))
+    return static_cast<int64_t>(value);
+  APFloat number(value);
+  bool losesDigits = false;
+  number.convert(semanticsOf(dtype), APFloat::rmNearestTiesToEven, &losesDigits);
+  return number.bitcastToAPInt().getZExtValue();
+}
+
 std::string describeElement(const onnx::TensorData &tensor, int64_t position) {
   if (onnx::isFloat(tensor.dtype))
     return llvm::formatv("{0}", llvm::format("%.7g", elementValue(tensor, position)));

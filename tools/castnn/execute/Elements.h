@@ -11,6 +11,8 @@ std::string describeTensor(onnx::DType dtype, llvm::ArrayRef<int64_t> shape);
 /// The bits of one element, counted in row-major order.
 uint64_t elementBits(const onnx::TensorData &tensor, int64_t position);
 double elementValue(const onnx::TensorData &tensor, int64_t position);
+/// The bits of the float that is nearest to `value`, or of the integer that equals it.
+uint64_t bitsOfValue(onnx::DType dtype, double value);
 std::string describeElement(const onnx::TensorData &tensor, int64_t position);
 
 /// The same values in a type that NumPy has: float for its missing floats, int8 for integers of

@@ -15,6 +15,9 @@ public:
   /// Gives the input `name` a file; with no name, the next input that has none.
   void add(llvm::StringRef name, llvm::StringRef path);
   size_t fileCount() const { return given.size(); }
+  /// After `bind`.
+  bool hasFile(llvm::StringRef name) const { return find(name) != nullptr; }
+  int64_t randomSeed() const { return seed; }
   /// Makes an input without a file an error.
   void forbidRandom() { randomByDefault = false; }
 

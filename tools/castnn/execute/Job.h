@@ -11,7 +11,8 @@ struct Job {
   CompileOptions options;
   std::unique_ptr<Runner> runner;
   std::vector<onnx::TensorData> inputs;
-  bool hasRandomInputs = false;
+  /// The names of those that no file gave.
+  std::vector<std::string> randomInputs;
 
   /// Reads the inputs, compiles the model for them unless it is a bundle already, and links it.
   static llvm::Expected<Job> prepare(CompileOptions options, Inputs inputs);

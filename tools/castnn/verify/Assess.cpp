@@ -9,23 +9,10 @@ namespace {
 /// The evaluator rounds each sum once. A kernel rounds after each term, which costs a few bits, and
 /// more if the terms are alike and their errors add up. The mildest trial comes first.
 constexpr unsigned droppedBitsOfTrials[] = {3, 5, 7};
-/// How many times a trial's error a result may have.
-constexpr double roundingMargin = 2;
-/// Rounding excuses no greater error.
-constexpr double largestExcusedError = 0.1;
-
-double defaultTolerance(onnx::DType dtype, Precision precision) {
-  switch (precision) {
-  case Precision::Fp32: return usualTolerance(dtype);
-  case Precision::Fp16: return usualTolerance(onnx::DType::Float16);
-  case Precision::Bf16: return 1e-1;
-  }
-  llvm_unreachable("unknown precision");
-}
 
 /// An infinity, a NaN or another shape is never put down to rounding.
 bool mayBeRounding(const Finding &finding) {
-  return finding.outcome == Outcome::Wrong && std::isfinite(finding.comparison.error);
+  return finding.isWrong() && std::isfinite(finding.comparison.error);
 }
 
 void measureRounding(const CompiledRun &run, llvm::MutableArrayRef<Finding> findings) {
@@ -34,7 +21,7 @@ void measureRounding(const CompiledRun &run, llvm::MutableArrayRef<Finding> find
   for (const unsigned droppedBits : droppedBitsOfTrials) {
     if (!exact || llvm::none_of(findings, mayBeRounding))
       return;
-    const std::optional<Tensors> rough = llvm::expectedToOptional(run.evaluate(droppedBits));
+    const std::optional<Tensors> rough = llvm::expectedToOptional(run.evaluate({droppedBits}));
     if (!rough)
       continue;
     for (auto [finding, moved, reference] : llvm::zip_equal(findings, *rough, *exact)) {
@@ -51,8 +38,17 @@ void measureRounding(const CompiledRun &run, llvm::MutableArrayRef<Finding> find
 
 } // namespace
 
-llvm::Expected<Tensors> CompiledRun::evaluate(unsigned droppedBits) const {
-  return evaluateModel(options.modelPath, options.imports.front(), inputs, droppedBits);
+double defaultTolerance(onnx::DType dtype, Precision precision) {
+  switch (precision) {
+  case Precision::Fp32: return usualTolerance(dtype);
+  case Precision::Fp16: return usualTolerance(onnx::DType::Float16);
+  case Precision::Bf16: return 1e-1;
+  }
+  llvm_unreachable("unknown precision");
+}
+
+llvm::Expected<Tensors> CompiledRun::evaluate(Roughening roughening) const {
+  return evaluateModel(options.modelPath, options.imports.front(), inputs, roughening);
 }
 
 std::vector<Finding> assess(const CompiledRun &run, llvm::ArrayRef<onnx::TensorData> expected,

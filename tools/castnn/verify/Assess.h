@@ -17,15 +17,17 @@ struct CompiledRun {
   Tensors outputs;
 
   /// The reference evaluator's outputs for the same inputs; see `evaluateModel`.
-  llvm::Expected<Tensors> evaluate(unsigned droppedBits = 0) const;
+  llvm::Expected<Tensors> evaluate(Roughening roughening = {}) const;
 };
 
 enum class Outcome : uint8_t {
   Agrees,
   /// Past the usual tolerance, but rounding alone moves the reference as far. It passes.
   Rounding,
-  /// The same, but so far off that a fault could hide in it. It fails.
+  /// The same, but so far off that a fault could hide in it. It fails, except on hard inputs.
   Undecided,
+  /// On hard inputs, no element could be compared.
+  Unsettled,
   Wrong,
 };
 
@@ -36,7 +38,15 @@ struct Finding {
   double roundingError = 0;
 
   bool passes() const { return outcome <= Outcome::Rounding; }
+  bool isWrong() const { return outcome == Outcome::Wrong; }
 };
+
+/// How many times a trial's error a result may have.
+constexpr double roundingMargin = 2;
+/// Rounding excuses no greater error.
+constexpr double largestExcusedError = 0.1;
+
+double defaultTolerance(onnx::DType dtype, Precision precision);
 
 /// A finding for each output. A `tolerance` that the user gave is final. Without one, the effect of
 /// rounding is measured if an output is past the usual tolerance.

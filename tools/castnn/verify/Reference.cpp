@@ -3,13 +3,11 @@
 
 #include "compiler/evaluate/Evaluator.h"
 #include "compiler/import/onnx/Errors.h"
+#include "compiler/import/onnx/Limits.h"
 #include "compiler/support/JsonFile.h"
 #include "dialects/graph/GraphOps.h"
 #include "tools/castnn/Terminal.h"
 #include "tools/pipeline/Pipeline.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 
@@ -32,32 +30,6 @@ static std::vector<onnx::TensorData> collectOutputs(func::FuncOp model,
   return outputs;
 }
 
-/// If `use` is of a float, makes it one of that float without its last bits.
-static void dropLastBits(OpOperand &use, unsigned count) {
-  auto type = dyn_cast<FloatType>(use.get().getType());
-  if (!type || type.getWidth() < 16)
-    return;
-  ImplicitLocOpBuilder ir(use.getOwner()->getLoc(), use.getOwner());
-  const Type integer = ir.getIntegerType(type.getWidth());
-  const int64_t kept = -(int64_t{1} << (type.getWidth() == 16 ? 1 : count));
-  const Value bits = arith::BitcastOp::create(ir, integer, use.get());
-  const Value mask = arith::ConstantOp::create(ir, ir.getIntegerAttr(integer, kept));
-  use.set(arith::BitcastOp::create(ir, type, arith::AndIOp::create(ir, bits, mask)));
-}
-
-/// Shortens each element as it is stored and as it is read. The latter covers inputs and weights,
-/// which must still equal their own maximum, as in ArgMax.
-static void shortenFloats(func::FuncOp model, unsigned droppedBits) {
-  llvm::SetVector<OpOperand *> uses;
-  model.walk(
-      [&](graph::ReadOp read) { uses.insert_range(llvm::make_pointer_range(read->getUses())); });
-  model.walk([&](graph::ProducerOp op) {
-    uses.insert(&op.getElementRegion().front().getTerminator()->getOpOperand(0));
-  });
-  for (OpOperand *use : uses)
-    dropLastBits(*use, droppedBits);
-}
-
 llvm::Expected<onnx::TensorData> inputNamed(const NamedTensors &inputs, StringRef name) {
   const auto found = inputs.find(name.str());
   if (found == inputs.end())
@@ -65,10 +37,19 @@ llvm::Expected<onnx::TensorData> inputNamed(const NamedTensors &inputs, StringRe
   return found->second;
 }
 
+bool hasUnboundedLoop(StringRef path, const ImportOptions &options) {
+  CompilerContext context(path.str(), [](Message, StringRef) {});
+  OwningOpRef<ModuleOp> module = importModel(path, options, context);
+  auto stopIfUnbounded = [](graph::LoopOp loop) {
+    return loop.getTrips() >= onnx::maxElements ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return module && module->walk(stopIfUnbounded).wasInterrupted();
+}
+
 llvm::Expected<std::vector<onnx::TensorData>> evaluateModel(StringRef path,
                                                             const ImportOptions &options,
                                                             const NamedTensors &inputs,
-                                                            unsigned droppedBits) {
+                                                            Roughening roughening) {
   showProgress("Evaluating the reference");
   std::string problems;
   CompilerContext context(path.str(), [&](Message kind, StringRef text) {
@@ -80,8 +61,7 @@ llvm::Expected<std::vector<onnx::TensorData>> evaluateModel(StringRef path,
     return llvm::createStringError(problems);
 
   func::FuncOp model = *module->getOps<func::FuncOp>().begin();
-  if (droppedBits > 0)
-    shortenFloats(model, droppedBits);
+  roughen(model, roughening);
   std::vector<HostTensor> arguments;
   for (BlockArgument argument : model.getArguments()) {
     auto name = model.getArgAttrOfType<StringAttr>(argument.getArgNumber(), graph::nameAttrName);

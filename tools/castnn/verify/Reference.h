@@ -3,6 +3,7 @@
 
 #include "compiler/import/Import.h"
 #include "compiler/import/onnx/TensorData.h"
+#include "tools/castnn/verify/Roughen.h"
 
 namespace castnn::cli {
 
@@ -10,13 +11,13 @@ namespace castnn::cli {
 using NamedTensors = std::map<std::string, onnx::TensorData>;
 llvm::Expected<onnx::TensorData> inputNamed(const NamedTensors &inputs, llvm::StringRef name);
 
-/// `inputs` may hold more than the model needs. With `droppedBits`, each float that an
-/// operation reads or computes loses that many of its last bits (one, if it has only 16), which
-/// shows what rounding can do to the outputs. Equal values stay equal, and small whole numbers
-/// exact.
+/// Whether the data alone ends one of the model's loops, so that made-up inputs may never do so.
+bool hasUnboundedLoop(llvm::StringRef path, const ImportOptions &options);
+
+/// `inputs` may hold more than the model needs.
 llvm::Expected<std::vector<onnx::TensorData>> evaluateModel(llvm::StringRef path,
                                                             const ImportOptions &options,
                                                             const NamedTensors &inputs,
-                                                            unsigned droppedBits = 0);
+                                                            Roughening roughening = {});
 
 } // namespace castnn::cli

@@ -1,0 +1,25 @@
+// What `verify` says about the outputs of one run.
+#pragma once
+
+#include "tools/castnn/verify/Assess.h"
+
+#include "llvm/Support/JSON.h"
+
+namespace castnn::cli {
+
+/// Prints a row for each output.
+void printFindings(llvm::ArrayRef<Finding> findings, llvm::ArrayRef<std::string> names,
+                   const Tensors &outputs);
+
+llvm::json::Object toJson(const Finding &finding, llvm::StringRef name, bool agrees);
+
+/// For all the outputs of a run on hard inputs.
+struct Summary {
+  /// "ok", "undecided", "not checked" or "WRONG".
+  llvm::StringRef verdict;
+  /// Unless it is "ok" or "WRONG".
+  llvm::StringRef reason = "";
+};
+Summary summarize(llvm::ArrayRef<Finding> findings);
+
+} // namespace castnn::cli
