@@ -21,6 +21,9 @@ public:
       paths.push_back(input.path);
     return paths;
   }
+  /// After `bind`.
+  bool hasFile(llvm::StringRef name) const { return find(name) != nullptr; }
+  int64_t randomSeed() const { return seed; }
   /// Makes an input without a file an error.
   void forbidRandom() { randomByDefault = false; }
 
