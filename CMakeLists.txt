@@ -11,7 +11,7 @@ if(NOT CMAKE_CXX_COMPILER AND (SKBUILD OR NOT DEFINED ENV{CXX}))
   endif()
 endif()
 
-project(castnn VERSION 0.1.0 LANGUAGES C CXX)
+project(castnn VERSION 0.2.0 LANGUAGES C CXX)
 
 option(CASTNN_BUILD_TESTS "Build the unit tests and configure the lit suite" ON)
 

@@ -65,7 +65,7 @@ static inline int16_t castnn_to_bf16(float value) {
   return static_cast<int16_t>(bits >> 16);
 }
 
-// Neither conversion forms a denormal float, which a run flushes to zero.
+// Neither conversion forms a denormal float, which a kernel may flush to zero.
 static inline float castnn_from_f16(int16_t bits) {
   uint32_t size = bits & 0x7fff;
   float magnitude =

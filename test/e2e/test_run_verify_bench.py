@@ -173,6 +173,37 @@ def test_verify_names_the_first_node_that_differs(tmp_path):
     assert report["checks"][0]["first_difference"] == {"node": "culprit", "operator": "Conv"}
 
 
+def hard_verdicts(model, *options, status):
+    report = json.loads(castnn("verify", model, *QUICK, *options, "--json", status=status).stdout)
+    return {entry["kind"]: entry["verdict"] for entry in report["checks"][0]["hard_inputs"]}
+
+
+@pytest.mark.parametrize(
+    ("leak", "kind"),
+    [("own+(next-next)", "no-data pixels"), ("own+next*1e-7f", "masks")],
+)
+def test_verify_finds_faults_that_normal_inputs_hide(tmp_path, leak, kind):
+    g = Graph()
+    x, zero = g.input([1, 1, 16, 16]), np.float32(0)
+    count = g.Conv(x, np.ones([1, 1, 3, 3], np.float32))
+    g.output(g.Where(g.Equal(count, zero), np.float32(20), g.Tanh(count)), g.Neg(x))
+    model = save(g, tmp_path / "m.onnx")
+    assert "wrong" not in hard_verdicts(model, status=0).values()
+
+    header = ROOT / "test/e2e/programs/leaky_kernel.h"
+    leaky = f"--cxxflags=-include {header} -Wl,--wrap=model_run_tensors -DLEAK={leak}"
+    assert hard_verdicts(model, leaky, status=1)[kind] == "wrong"
+
+
+def test_verify_keeps_the_inputs_that_it_is_given(tmp_path):
+    g = Graph()
+    g.output(g.Relu(g.input([4, 5], "x")))
+    np.save(tmp_path / "x.npy", g.feed["x"])
+    options = [*QUICK, "--input", tmp_path / "x.npy", "--json"]
+    report = json.loads(castnn("verify", save(g, tmp_path / "m.onnx"), *options).stdout)
+    assert "hard_inputs" not in report["checks"][0]
+
+
 def test_bench_profiles_every_kernel(build, tmp_path):
     bundle = build(DIGITS, NATIVE)
     options = ["--threads", 1, "--seconds", 0.02, "--profile"]

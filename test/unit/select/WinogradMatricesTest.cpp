@@ -26,5 +26,23 @@ TEST(WinogradMatrices, EachOutputTakesExactlyItsOwnProducts) {
   }
 }
 
+TEST(WinogradMatrices, TheInverseGivesTheTapsBack) {
+  for (const ConvAlgorithm &algorithm : convAlgorithms()) {
+    if (algorithm.kind != ConvAlgorithm::Kind::Winograd)
+      continue;
+    WinogradVariant variant = algorithm.variant;
+    Matrix filter = winogradMatrices(variant).filter;
+    Matrix inverse = filterInverse(variant);
+    for (int64_t row = 0; row < variant.window; ++row) {
+      for (int64_t tap = 0; tap < variant.window; ++tap) {
+        double weight = 0;
+        for (int64_t point = 0; point < variant.points(); ++point)
+          weight += inverse[row][point] * filter[point][tap];
+        EXPECT_NEAR(weight, row == tap ? 1 : 0, 1e-12) << algorithm.name.str();
+      }
+    }
+  }
+}
+
 } // namespace
 } // namespace castnn
