@@ -22,7 +22,9 @@ def test_logarithms_of_denormals(build, target, goal):
     assert_close(entropy, p * np.log((p + np.float32(1e-38)).astype(np.float64)))
     exact = logits.astype(np.float64)
     totals = np.log(np.exp(exact).sum(1, keepdims=True))
-    for got, want in zip(logarithms, [exact - totals, -np.logaddexp(0, -exact), exact], strict=True):
+    for got, want in zip(
+        logarithms, [exact - totals, -np.logaddexp(0, -exact), exact], strict=True
+    ):
         # e^-100 is 27 times the least denormal, and has so few digits.
         np.testing.assert_allclose(got, want, rtol=5e-4, atol=1e-6)
 

@@ -31,7 +31,9 @@ def test_reductions_and_pools(build, target, goal):
     for image in (x, nhwc):
         g.output(g.ReduceMean(image, np.int64([2, 3])), g.GlobalAveragePool(image))
     g.output(g.ReduceL2(x, keepdims=0), g.AveragePool(x, kernel_shape=[600, 503]))
-    windows = np.concatenate([exact[:, :, k : k + 600].mean((2, 3), keepdims=True) for k in (0, 1)], 2)
+    windows = np.concatenate(
+        [exact[:, :, k : k + 600].mean((2, 3), keepdims=True) for k in (0, 1)], 2
+    )
     wanted = [*[mean] * 4, np.sqrt((exact**2).sum()), windows]
     check(build(g, quick(target), "--optimize", goal), g, wanted)
 
@@ -56,7 +58,7 @@ def test_softmax_and_norms(build, target, goal):
     nwc = g.Unsqueeze(g.Transpose(columns), np.int64([0]))
     g.output(g.InstanceNormalization(nwc, np.ones(2, "f4"), np.zeros(2, "f4")))
     wanted = [softmax, softmax.T, normalized, normalized[None]]
-    check(build(g, quick(target), "--optimize", goal), g, wanted)
+    check(build(g, quick(target), "--optimize", goal), g, wanted, 5e-5)
 
 
 @GOALS

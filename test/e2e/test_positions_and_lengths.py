@@ -3,7 +3,14 @@
 import numpy as np
 import pytest
 
-from harness import Graph, RunError, assert_outputs_close, check_against_reference, reference, refusal
+from harness import (
+    Graph,
+    RunError,
+    assert_outputs_close,
+    check_against_reference,
+    reference,
+    refusal,
+)
 from harness.builds import quick
 
 MICROSOFT = {"domain": "com.microsoft"}

@@ -26,7 +26,9 @@ def add_layer(g, name, channels, outputs, side, taps):
 
 
 def check_layers(bundle, g, unspoiled, tolerance=TOLERANCE):
-    for got, want, clean in zip(bundle.run(g.feed, threads=3), reference(g), unspoiled, strict=True):
+    for got, want, clean in zip(
+        bundle.run(g.feed, threads=3), reference(g), unspoiled, strict=True
+    ):
         assert_close(got[clean], want[clean], tolerance, "what reads no no-data")
         huge = ~clean & np.isfinite(want)
         np.testing.assert_allclose(got[huge], want[huge], 2e-2)

@@ -10,8 +10,9 @@ from .programs import call
 
 SMALL_STACK = 256 * 1024
 CLANG = "clang++-22"
-# A precompiled header serves only the language options that it was made with.
+# A precompiled header serves only the options that it was made with.
 LANGUAGE = "-std=c++17 -ffp-contract=off -fno-math-errno -fno-exceptions -fno-rtti -fPIC"
+X86_BASELINE = "-mno-sse3 -mno-bmi -mno-bmi2 -mno-lzcnt -mno-movbe -mno-popcnt -mno-gfni"
 INTRINSICS = {"x86-avx2": "immintrin.h", "x86-avx512": "immintrin.h", "arm-neon": "arm_neon.h"}
 
 
@@ -62,6 +63,8 @@ def _sped_up(target):
     if target.name not in INTRINSICS:
         return target
     target = with_flags(target, *LANGUAGE.split())
+    if target.name.startswith("x86"):
+        target = with_flags(target, *X86_BASELINE.split())
     folder = _precompiled(target.cxx or "c++", INTRINSICS[target.name], target.cxxflags)
     return with_flags(target, "-include", f"{folder.name}/intrinsics.h")
 
