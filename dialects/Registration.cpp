@@ -1,8 +1,9 @@
-// Registers castnn's two dialects, and the upstream ones that they use.
+// Registers castnn's dialects, and the upstream ones that they use.
 #include "dialects/Registration.h"
 
-#include "dialects/graph/GraphOps.h"
+#include "dialects/cpu/CpuAttributes.h"
 #include "dialects/kernel/KernelOps.h"
+#include "dialects/opencl/OpenCLAttributes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -14,9 +15,10 @@
 namespace castnn {
 
 void registerDialects(mlir::DialectRegistry &registry) {
-  registry.insert<graph::GraphDialect, kernel::KernelDialect, mlir::func::FuncDialect,
-                  mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::memref::MemRefDialect,
-                  mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
+  registry
+      .insert<graph::GraphDialect, kernel::KernelDialect, cpu::CpuDialect, opencl::OpenCLDialect,
+              mlir::func::FuncDialect, mlir::arith::ArithDialect, mlir::math::MathDialect,
+              mlir::memref::MemRefDialect, mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
 }
 
 void loadDialects(mlir::MLIRContext &context) {

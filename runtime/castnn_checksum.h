@@ -23,11 +23,11 @@ public:
       Sums a = load(lane), b = load(lane + width), c = load(lane + (2 * width)),
            d = load(lane + (3 * width));
       for (size_t at = lane * sizeof(uint64_t); at < bytes; at += stripeBytes) {
-        const unsigned char *words = static_cast<const unsigned char *>(data) + at;
-        a.add(words);
-        b.add(words + sizeof(Lanes));
-        c.add(words + (2 * sizeof(Lanes)));
-        d.add(words + (3 * sizeof(Lanes)));
+        const unsigned char *stripe = static_cast<const unsigned char *>(data) + at;
+        a.add(stripe);
+        b.add(stripe + sizeof(Lanes));
+        c.add(stripe + (2 * sizeof(Lanes)));
+        d.add(stripe + (3 * sizeof(Lanes)));
       }
       store(lane, a);
       store(lane + width, b);
@@ -58,12 +58,12 @@ private:
     Lanes first, second;
 
     void add(const unsigned char *address) {
-      Lanes words;
-      memcpy(&words, address, sizeof words);
-      first += words;
+      Lanes values;
+      memcpy(&values, address, sizeof values);
+      first += values;
       // Without this, changes to two sign bits would carry out of the sums and cancel.
       first ^= first >> 13;
-      // The factor of 129 keeps opposite changes in neighbouring words from cancelling.
+      // The factor of 129 keeps opposite changes in neighbouring values from cancelling.
       second += (second << 7) + first;
     }
   };
@@ -80,9 +80,9 @@ private:
     memcpy(second + lane, &sums.second, sizeof(Lanes));
   }
 
-  static uint64_t scramble(uint64_t word) {
-    word = (word ^ (word >> 32)) * goldenRatio;
-    return word ^ (word >> 29);
+  static uint64_t scramble(uint64_t bits) {
+    bits = (bits ^ (bits >> 32)) * goldenRatio;
+    return bits ^ (bits >> 29);
   }
 
   // From a start that is not 0, zeros count too.

@@ -1,4 +1,4 @@
-// What the runtime may use on this platform, and how compilers spell its attributes.
+// What the runtime may use on this platform, and how compilers write its attributes.
 // SPDX-License-Identifier: MIT-0
 #pragma once
 

@@ -159,7 +159,7 @@ inline castnn_status createCpu(Session &session, const castnn_options &options) 
            reinterpret_cast<void **>(workspace + cpuStateRoom),
            threadMemory + (threads * threadRoom), 0, optionalExtensions(cpu)};
   state.bases[Arena] = workspace + layout.arenaOffset();
-  state.bases[Exchange] = workspace + layout.exchangeOffset();
+  state.bases[OpWorkspace] = workspace + layout.opWorkspaceOffset();
   state.bases[Weights] = const_cast<unsigned char *>(session.weights);
   session.state = &state;
 

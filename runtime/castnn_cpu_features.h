@@ -36,16 +36,16 @@ public:
   // Each `cpuid` leaves a virtual machine for some microseconds, so all are read once.
   CpuFeatures() {
     const uint32_t lastLeaf = cpuid(0, 0).eax;
-    words[Leaf1Ecx] = cpuid(1, 0).ecx;
+    featureBits[Leaf1Ecx] = cpuid(1, 0).ecx;
     if (lastLeaf >= 7) {
       const Registers leaf7 = cpuid(7, 0);
-      words[Leaf7Ebx] = leaf7.ebx;
-      words[Leaf7Ecx] = leaf7.ecx;
-      words[Leaf7Edx] = leaf7.edx;
-      words[Leaf7Sub1Eax] = leaf7.eax >= 1 ? cpuid(7, 1).eax : 0;
+      featureBits[Leaf7Ebx] = leaf7.ebx;
+      featureBits[Leaf7Ecx] = leaf7.ecx;
+      featureBits[Leaf7Edx] = leaf7.edx;
+      featureBits[Leaf7Sub1Eax] = leaf7.eax >= 1 ? cpuid(7, 1).eax : 0;
     }
     constexpr uint32_t osxsave = 1 << 27;
-    if (words[Leaf1Ecx] & osxsave)
+    if (featureBits[Leaf1Ecx] & osxsave)
       savedState = xgetbv();
 #ifdef __APPLE__
     if (appleFlag("hw.optional.avx512f")) // macOS turns the state on at its first use.
@@ -56,7 +56,7 @@ public:
   bool has(const char *name) const {
     static constexpr struct {
       char name[11];
-      Word word;
+      Source source;
       uint8_t bit;
       State state;
     } known[] = {
@@ -73,13 +73,13 @@ public:
     };
     for (const auto &feature : known)
       if (strcmp(feature.name, name) == 0)
-        return (words[feature.word] >> feature.bit & 1) != 0 &&
+        return (featureBits[feature.source] >> feature.bit & 1) != 0 &&
                (savedState & feature.state) == feature.state;
     return false;
   }
 
 private:
-  enum Word : uint8_t { Leaf1Ecx, Leaf7Ebx, Leaf7Ecx, Leaf7Edx, Leaf7Sub1Eax, WordCount };
+  enum Source : uint8_t { Leaf1Ecx, Leaf7Ebx, Leaf7Ecx, Leaf7Edx, Leaf7Sub1Eax, SourceCount };
   /// The registers that the operating system must save, as bits of XCR0.
   enum State : uint8_t { Any = 0, Ymm = 0x06, Zmm = 0xE6 };
   struct Registers {
@@ -108,7 +108,7 @@ private:
 #endif
   }
 
-  uint32_t words[WordCount] = {};
+  uint32_t featureBits[SourceCount] = {};
   uint32_t savedState = 0;
 };
 

@@ -28,7 +28,7 @@ struct castnn_call {
 };
 
 enum : uint8_t {
-  CASTNN_EXTENSION_DOT = 1, ///< Dot products of bytes: AVX-512's VNNI, or NEON's SDOT.
+  CASTNN_EXTENSION_DOT = 1, ///< int8 dot products: AVX-512's VNNI, or NEON's SDOT.
 };
 
 /// A kernel does one task, and the tasks of a launch may run in any order on any thread:

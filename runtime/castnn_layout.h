@@ -31,18 +31,20 @@ constexpr uint64_t callerWorkspaceBytes(uint64_t recordBytes, uint64_t backendBy
 }
 
 /// What `castnn_location::base` counts. The inputs and then the outputs start at `FirstTensor`.
-enum Base : uint8_t { Arena, Exchange, Weights, FirstTensor };
+enum Base : uint8_t { Arena, OpWorkspace, Weights, FirstTensor };
 
-/// The CPU backend's workspace: its state, the bases, the arena, the exchange area, a record for
-/// each thread, and each thread's scratch memory.
+/// The CPU backend's workspace: its state, the bases, the arena, the per-op workspace, a record
+/// for each thread, and each thread's scratch memory.
 struct CpuLayout {
-  uint64_t tensorCount, arenaBytes, exchangeBytes, scratchBytes;
+  uint64_t tensorCount, arenaBytes, opWorkspaceBytes, scratchBytes;
 
   constexpr uint64_t arenaOffset() const {
     return cpuStateRoom + alignUp((FirstTensor + tensorCount) * pointerRoom);
   }
-  constexpr uint64_t exchangeOffset() const { return arenaOffset() + alignUp(arenaBytes); }
-  constexpr uint64_t threadsOffset() const { return exchangeOffset() + alignUp(exchangeBytes); }
+  constexpr uint64_t opWorkspaceOffset() const { return arenaOffset() + alignUp(arenaBytes); }
+  constexpr uint64_t threadsOffset() const {
+    return opWorkspaceOffset() + alignUp(opWorkspaceBytes);
+  }
   constexpr uint64_t bytesPerThread() const { return threadRoom + alignUp(scratchBytes); }
   constexpr uint64_t bytes(uint64_t threads) const {
     return threadsOffset() + (threads * bytesPerThread());

@@ -9,15 +9,15 @@
 
 namespace CASTNN_NAMESPACE {
 
-/// A place where threads sleep until a word changes.
+/// A place where threads sleep until an atomic changes.
 class Bell {
 public:
-  CASTNN_NOINLINE void sleepWhile(const Atomic &word, uint32_t value) {
+  CASTNN_NOINLINE void sleepWhile(const Atomic &watched, uint32_t value) {
     monitor.lock();
-    // Either `ring` sees the flag, or this thread sees the word that was changed before it.
+    // Either `ring` sees the flag, or this thread sees the atomic that was changed before it.
     for (;;) {
       anyAsleep.replace(0, 1);
-      if (word.load() != value)
+      if (watched.load() != value)
         break;
       monitor.wait();
     }
@@ -120,9 +120,9 @@ private:
     Thread thread;
   };
 
-  static bool changesSoon(const Atomic &word, uint32_t value, uint32_t turns) {
+  static bool changesSoon(const Atomic &watched, uint32_t value, uint32_t turns) {
     for (; turns; --turns) {
-      if (word.load() != value)
+      if (watched.load() != value)
         return true;
       pauseBriefly();
     }

@@ -9,7 +9,7 @@
 namespace CASTNN_NAMESPACE {
 
 constexpr castnn_location arena(size_t offset) { return {Arena, offset}; }
-constexpr castnn_location exchange(size_t offset) { return {Exchange, offset}; }
+constexpr castnn_location opWorkspace(size_t offset) { return {OpWorkspace, offset}; }
 constexpr castnn_location weights(size_t offset) { return {Weights, offset}; }
 /// The inputs and then the outputs are numbered together.
 constexpr castnn_location tensor(size_t index, size_t offset) {

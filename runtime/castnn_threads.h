@@ -19,39 +19,39 @@ namespace CASTNN_NAMESPACE {
 class Atomic {
 public:
 #ifdef __GNUC__
-  uint32_t load() const { return __atomic_load_n(&word, __ATOMIC_SEQ_CST); }
-  void publish(uint32_t value) { __atomic_store_n(&word, value, __ATOMIC_RELEASE); }
+  uint32_t load() const { return __atomic_load_n(&stored, __ATOMIC_SEQ_CST); }
+  void publish(uint32_t value) { __atomic_store_n(&stored, value, __ATOMIC_RELEASE); }
   /// Returns the new value.
-  uint32_t add(uint32_t amount) { return __atomic_add_fetch(&word, amount, __ATOMIC_SEQ_CST); }
+  uint32_t add(uint32_t amount) { return __atomic_add_fetch(&stored, amount, __ATOMIC_SEQ_CST); }
   bool replace(uint32_t expected, uint32_t value) {
-    return __atomic_compare_exchange_n(&word, &expected, value, false, __ATOMIC_SEQ_CST,
+    return __atomic_compare_exchange_n(&stored, &expected, value, false, __ATOMIC_SEQ_CST,
                                        __ATOMIC_SEQ_CST);
   }
 
 private:
-  uint32_t word = 0;
+  uint32_t stored = 0;
 #else
 #ifdef CASTNN_X86_64
   uint32_t load() const {
-    const long value = word;
+    const long value = stored;
     _ReadWriteBarrier();
     return static_cast<uint32_t>(value);
   }
 #else
-  uint32_t load() const { return static_cast<uint32_t>(_InterlockedOr(&word, 0)); }
+  uint32_t load() const { return static_cast<uint32_t>(_InterlockedOr(&stored, 0)); }
 #endif
-  void publish(uint32_t value) { _InterlockedExchange(&word, static_cast<long>(value)); }
+  void publish(uint32_t value) { _InterlockedExchange(&stored, static_cast<long>(value)); }
   uint32_t add(uint32_t amount) {
-    return static_cast<uint32_t>(_InterlockedExchangeAdd(&word, static_cast<long>(amount))) +
+    return static_cast<uint32_t>(_InterlockedExchangeAdd(&stored, static_cast<long>(amount))) +
            amount;
   }
   bool replace(uint32_t expected, uint32_t value) {
     const auto old = static_cast<long>(expected);
-    return _InterlockedCompareExchange(&word, static_cast<long>(value), old) == old;
+    return _InterlockedCompareExchange(&stored, static_cast<long>(value), old) == old;
   }
 
 private:
-  mutable volatile long word = 0;
+  mutable volatile long stored = 0;
 #endif
 };
 

@@ -1,2 +1,1 @@
 castnn_add_subdirectories()
-castnn_library(castnn_targets LINK castnn_target_cpu castnn_target_opencl)

@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Runs clang-format, clang-tidy, ruff, mypy and ShellCheck on the named files, or on all files.
+It also refuses an include cycle between folders.
 
 clang-tidy needs a build folder in which the files have been compiled. It passes over a file if
 neither that file, the project's headers it includes nor the checks changed since a clean run.
@@ -15,6 +16,7 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -83,11 +85,26 @@ def sources_to_tidy(files: list[Path], build: Path) -> list[Path]:
     return chosen
 
 
+def has_no_include_cycle() -> bool:
+    """A folder counts apart from the folders within it."""
+    included: dict[Path, set[Path]] = {}
+    for file in project_files():
+        if file.suffix in (".cpp", ".h"):
+            folders = {header.parent for header in direct_includes(file)} - {file.parent}
+            included.setdefault(file.parent, set()).update(folders)
+    try:
+        TopologicalSorter(included).prepare()
+    except CycleError as cycle:
+        print("Folders include each other:", *(path.relative_to(ROOT) for path in cycle.args[1]))
+        return False
+    return True
+
+
 def lint_cxx(files: list[Path], build: Path, jobs: int) -> bool:
     formatted = passes(["clang-format-22", "--dry-run", "-Werror", *files])
     with ThreadPoolExecutor(jobs) as pool:
         tidied = list(pool.map(lambda source: tidy(source, build), sources_to_tidy(files, build)))
-    return formatted and all(tidied)
+    return has_no_include_cycle() and formatted and all(tidied)
 
 
 def lint_python(files: list[Path]) -> bool:
@@ -96,7 +113,11 @@ def lint_python(files: list[Path]) -> bool:
         passes([*module, "ruff", "check", *files]),
         passes([*module, "ruff", "format", "--diff", *files]),
     ]
-    typed = [file for file in files if not file.is_relative_to(ROOT / "test")]
+    typed = [
+        file
+        for file in files
+        if not file.is_relative_to(ROOT / "test") or file.is_relative_to(ROOT / "test/trained")
+    ]
     if typed:
         results.append(passes([*module, "mypy", *typed]))
     return all(results)

@@ -160,9 +160,9 @@ Value GraphBuilder::norm(Value input, double epsilon, bool centered, Epilogue ep
                 epilogue);
 }
 
-Val centered(Val byte, IntegerAttr zeroPoint, Type type) {
+Val centered(Val code, IntegerAttr zeroPoint, Type type) {
   APSInt zero = zeroPoint.getAPSInt();
-  Val number = convert(byte.asUnsigned(zero.isUnsigned()), type);
+  Val number = convert(code.asUnsigned(zero.isUnsigned()), type);
   return zero == 0 ? number : number - zero.getExtValue();
 }
 

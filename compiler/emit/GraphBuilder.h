@@ -103,8 +103,8 @@ bool isTangled(llvm::ArrayRef<Index> indices);
 /// Where `indices` fall in a tensor of `shape` that is broadcast to their domain as NumPy does.
 Indices broadcastIndices(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<Index> indices);
 
-/// What a byte of a quantised op's input counts as, in `type`: itself less the zero point.
-Val centered(Val byte, mlir::IntegerAttr zeroPoint, mlir::Type type);
+/// An int8 or uint8 element of a quantised op's input less the zero point, as a `type`.
+Val centered(Val code, mlir::IntegerAttr zeroPoint, mlir::Type type);
 
 /// The value that leaves others unchanged under `combiner`, and the combination itself.
 Val identityOf(Builder &b, graph::Combiner combiner, mlir::Type type);

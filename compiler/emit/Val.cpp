@@ -47,14 +47,14 @@ static Type withElement(Val value, Type element) {
 
 namespace {
 /// The op for each kind of operand.
-struct Spellings {
+struct OpNames {
   StringRef floating;
   StringRef signedInteger;
   StringRef unsignedInteger = signedInteger;
 };
 } // namespace
 
-static Val elementwise(const Spellings &ops, ArrayRef<Val> operands) {
+static Val elementwise(const OpNames &ops, ArrayRef<Val> operands) {
   int64_t lanes = 0;
   bool isUnsigned = false;
   for (Val operand : operands) {

@@ -1,7 +1,7 @@
 // Walks an index space a batch at a time, and computes index expressions for each batch.
 #pragma once
 
-#include "compiler/evaluate/Lanes.h"
+#include "compiler/constants/Lanes.h"
 #include "compiler/support/Index.h"
 
 #include <deque>

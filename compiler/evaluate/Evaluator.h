@@ -1,7 +1,7 @@
 // Computes graph values inside the compiler, for constant folding and as the reference result.
 #pragma once
 
-#include "compiler/evaluate/HostTensor.h"
+#include "compiler/constants/HostTensor.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/Support/Error.h"

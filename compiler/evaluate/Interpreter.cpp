@@ -1,8 +1,8 @@
 // What each operation on tensors computes.
 #include "compiler/evaluate/Interpreter.h"
 
-#include "compiler/evaluate/Expand.h"
-#include "compiler/evaluate/Views.h"
+#include "compiler/emit/Views.h"
+#include "compiler/expand/Expand.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -239,7 +239,7 @@ Expected<Tensors> Interpreter::reduce(ReduceOp op) {
   };
   if (Error error = interpret(op.getBody(), {}, accumulate))
     return error;
-  format.narrow(totals.data(), std::ssize(totals));
+  format.roundToType(totals.data(), std::ssize(totals));
   return produce(op, totals);
 }
 

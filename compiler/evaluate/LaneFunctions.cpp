@@ -1,5 +1,5 @@
 // What each op of the `arith` and `math` dialects computes on lanes.
-#include "compiler/evaluate/Lanes.h"
+#include "compiler/evaluate/LaneFunctions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/StringMap.h"

@@ -2,8 +2,8 @@
 #include "compiler/evaluate/RegionProgram.h"
 
 #include "compiler/emit/AffineIndex.h"
+#include "compiler/emit/Views.h"
 #include "compiler/evaluate/Evaluator.h"
-#include "compiler/evaluate/Views.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -142,7 +142,7 @@ void RegionProgram::compileArithmetic(Operation *op, Steps &steps) {
   steps.emplace_back([this, function, operands, result = column(op->getResult(0)),
                       format = LaneFormat(op->getResult(0).getType())] {
     function(result, operands.data(), batches.count());
-    format.narrow(result, batches.count());
+    format.roundToType(result, batches.count());
   });
 }
 

@@ -1,8 +1,9 @@
 // Interprets one scalar region, for a batch of its domain at a time.
 #pragma once
 
+#include "compiler/constants/HostTensor.h"
 #include "compiler/evaluate/Batches.h"
-#include "compiler/evaluate/HostTensor.h"
+#include "compiler/evaluate/LaneFunctions.h"
 
 #include "llvm/Support/Error.h"
 

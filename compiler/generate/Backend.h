@@ -1,10 +1,11 @@
-// What a kind of device does in the pipeline: choose algorithms, and generate their kernels.
+// What a kind of device does in the pipeline: choose algorithms and schedules, and generate
+// kernels.
 #pragma once
 
-#include "mlir/IR/BuiltinOps.h"
+#include "dialects/graph/GraphOps.h"
 
-#include <string>
-#include <vector>
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace castnn {
 
@@ -16,33 +17,24 @@ public:
 
   /// The target's name, as `--target` takes it.
   virtual llvm::StringRef name() const = 0;
+  /// All that `generate` knows of the target's options.
+  virtual graph::TargetAttr describe(mlir::MLIRContext *context) const = 0;
 
-  /// Rounds to 16 bits what `--precision` allows and the target gains by, ahead of `select`.
-  virtual void lowerPrecision(mlir::Operation *model) const = 0;
+  /// Gives each heavy op its algorithm, or replaces it, and fuses groups. Memory is not planned
+  /// yet.
+  virtual void select(mlir::func::FuncOp model) const = 0;
 
-  /// Calls `recordSelection` on a heavy op, or replaces it. Memory is not planned yet.
-  virtual void select(mlir::Operation *op) const = 0;
+  /// The cost model's schedule for the algorithm of `op`. Null if that takes none, or does not
+  /// apply to `op`.
+  virtual mlir::Attribute defaultSchedule(mlir::Operation *op) const = 0;
 
-  /// After all selection, marks the runs of ops that one kernel will compute; see `Bands.h`.
-  virtual void findBands(mlir::Operation *model) const {}
-
-  /// Adds the launches that compute `op`: a map, a reduce, a routine, or an operation for which
-  /// `select` chose something other than the plain algorithm. The first op of a band stands for
-  /// all.
+  /// Adds the launches that compute `op` as its attributes say: a map, a reduce, a routine, a fused
+  /// group, or an op with another algorithm than the plain one.
   virtual mlir::LogicalResult generate(mlir::Operation *op, PlanBuilder &plan) const = 0;
 
-  /// Rewrites what the target's printer cannot spell, in a finished kernel.
+  /// Rewrites what the target's printer cannot print, in a finished kernel.
   virtual void legalize(mlir::Operation *kernel) const {}
 };
-
-/// An algorithm that lost, and why.
-using Rejection = std::pair<std::string, std::string>;
-
-void recordSelection(mlir::Operation *op, llvm::StringRef algorithm,
-                     llvm::ArrayRef<Rejection> rejected = {});
-llvm::StringRef selectedAlgorithm(mlir::Operation *op);
-
-void selectAlgorithms(mlir::ModuleOp module, const Backend &backend);
 
 /// Replaces the model, whose memory is planned, with kernels and a `kernel.plan`.
 mlir::LogicalResult generateKernels(mlir::ModuleOp module, const Backend &backend);

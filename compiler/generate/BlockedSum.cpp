@@ -23,15 +23,15 @@ BlockedSum BlockedSum::ofProducts(Type type) {
   return BlockedSum(rounds(type) ? mostTerms : INT64_MAX);
 }
 
-/// Adds the sums of the blocks of `range`, which has at most `trips` trips, to `sums`.
+/// Adds the sums of the blocks of `range`, which has at most `trips` trips, to `accumulators`.
 static Vals addBlocks(Builder &b, const LoopRange &range, int64_t trips, int64_t tripsPerBlock,
-                      const Vals &sums, Builder::CarryingBody body) {
+                      const Vals &accumulators, Builder::CarryingBody body) {
   int64_t span = tripsPerBlock;
   while (span * blocksPerLevel < trips)
     span *= blocksPerLevel;
-  Vals zeros = llvm::map_to_vector<4>(sums, [](Val sum) { return sum.like(0); });
+  Vals zeros = llvm::map_to_vector<4>(accumulators, [](Val sum) { return sum.like(0); });
   Index blocks = (range.end - range.begin + (span - 1)) / span;
-  return b.loop({"part", 0, blocks}, sums, [&](const Index &number, Vals totals) {
+  return b.loop({"part", 0, blocks}, accumulators, [&](const Index &number, Vals totals) {
     Index begin = range.begin + number * span;
     LoopRange block = {range.name, begin, b.min(begin + span, range.end)};
     Vals parts = span == tripsPerBlock ? b.loop(block, zeros, body)
@@ -42,21 +42,22 @@ static Vals addBlocks(Builder &b, const LoopRange &range, int64_t trips, int64_t
   });
 }
 
-Vals BlockedSum::loop(Builder &b, const LoopRange &range, int64_t termsPerTrip, const Vals &sums,
-                      Builder::CarryingBody body) const {
+Vals BlockedSum::loop(Builder &b, const LoopRange &range, int64_t termsPerTrip,
+                      const Vals &accumulators, Builder::CarryingBody body) const {
   assert(range.step == 1 && "blocks are counted in trips");
   int64_t trips = (range.end - range.begin).max();
   if (fitsOneBlock(trips * termsPerTrip))
-    return b.loop(range, sums, body);
-  return addBlocks(b, range, trips, std::max<int64_t>(1, blockTerms() / termsPerTrip), sums, body);
+    return b.loop(range, accumulators, body);
+  return addBlocks(b, range, trips, std::max<int64_t>(1, blockTerms() / termsPerTrip), accumulators,
+                   body);
 }
 
 Vals BlockedSum::loopNest(Builder &b, StringRef name, ArrayRef<int64_t> sizes, int64_t termsPerTrip,
-                          const Vals &sums,
+                          const Vals &accumulators,
                           function_ref<Vals(const Indices &, const Vals &)> body) const {
   if (sizes.empty())
-    return body({}, sums);
-  return loopNest(b, name, sizes.drop_back(), termsOf(sizes.back(), termsPerTrip), sums,
+    return body({}, accumulators);
+  return loopNest(b, name, sizes.drop_back(), termsOf(sizes.back(), termsPerTrip), accumulators,
                   [&](const Indices &outer, const Vals &carried) {
                     return loop(b, {name, 0, sizes.back()}, termsPerTrip, carried,
                                 [&](const Index &counter, const Vals &inner) {

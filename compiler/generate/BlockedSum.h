@@ -16,14 +16,14 @@ public:
   static BlockedSum ofProducts(mlir::Type type);
 
   /// `Builder::loop` for a `body` that only adds to what it carries, `termsPerTrip` times to each.
-  Vals loop(Builder &b, const LoopRange &range, int64_t termsPerTrip, const Vals &sums,
+  Vals loop(Builder &b, const LoopRange &range, int64_t termsPerTrip, const Vals &accumulators,
             Builder::CarryingBody body) const;
   /// `Builder::loopNest` in the same way.
   Vals loopNest(Builder &b, llvm::StringRef name, llvm::ArrayRef<int64_t> sizes,
-                int64_t termsPerTrip, const Vals &sums,
+                int64_t termsPerTrip, const Vals &accumulators,
                 llvm::function_ref<Vals(const Indices &, const Vals &)> body) const;
 
-  /// How often such a nest adds to the sums that it is given.
+  /// How often such a nest adds to the accumulators that it is given.
   int64_t termsOf(llvm::ArrayRef<int64_t> sizes, int64_t termsPerTrip) const;
   /// Whether one accumulator may take so many terms.
   bool fitsOneBlock(int64_t terms) const { return terms <= mostTerms; }

@@ -1,2 +1,1 @@
-castnn_library(castnn_generate LINK castnn_emit castnn_evaluate castnn_memory castnn_select)
-castnn_add_subdirectories()
+castnn_library(castnn_generate LINK castnn_memory castnn_select)

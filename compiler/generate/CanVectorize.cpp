@@ -29,7 +29,7 @@ static bool isNumber(Value bound) {
          (matchPattern(bound, m_ConstantFloat(&constant)) && !constant.isNaN());
 }
 
-/// Bytes can only be moved and converted.
+/// 8-bit integers can only be moved and converted.
 static bool hasIntegerForm(Operation *op) {
   using namespace arith;
   if (op->getNumOperands() == 0 || op->getNumResults() != 1)

@@ -6,6 +6,7 @@
 #include "compiler/generate/Workload.h"
 #include "compiler/memory/Placement.h"
 
+#include "compiler/expand/Expand.h"
 #include "dialects/graph/GraphOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -29,7 +30,8 @@ public:
 private:
   LogicalResult visit(Operation *op) {
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
-        .Case<graph::ProducerOp, graph::RoutineOp>([&](auto) { return addOperation(op); })
+        .Case<graph::ProducerOp, graph::RoutineOp, graph::DepthFirstOp>(
+            [&](auto) { return addOperation(op); })
         .Case([&](graph::IfOp branch) {
           Value condition = flagPointer(branch.getCondition());
           return fill(kernel::IfOp::create(plan.steps(), op->getLoc(), condition), op);
@@ -61,15 +63,17 @@ private:
   LogicalResult addOperation(Operation *op) {
     if (!names.contains(op))
       return success();
+    if (isHeavyOp(op) && graph::algorithmOf(op) == Algorithm::Plain)
+      return op->emitOpError("has no fast algorithm, so graph-expand-plain must come first");
     OpBuilder &steps = plan.steps();
     Workload work = workloadOf(op);
-    Location location = operationLocation(op);
+    Location location = op->getLoc();
     auto operation = kernel::OperationOp::create(
         steps, location, names[op], steps.getStrArrayAttr(graph::nodeNames(location)),
-        operationAlgorithm(op), work.flops, work.bytesMoved);
+        operationAlgorithm(op), operationShapes(op), work.flops, work.bytesMoved);
     OpBuilder::InsertionGuard guard(steps);
     steps.createBlock(&operation.getBody());
-    ExchangeArea::Scope scope = plan.exchange().scope();
+    OpWorkspace::Scope scope = plan.opWorkspace().scope();
     return backend.generate(op, plan);
   }
 
@@ -80,41 +84,35 @@ private:
 
 } // namespace
 
-static NamedAttrList describeTensor(DictionaryAttr attributes, Type type) {
-  mlir::Builder b(type.getContext());
-  NamedAttrList description;
-  description.set("shape", b.getDenseI64ArrayAttr(cast<ShapedType>(type).getShape()));
-  for (StringRef key : {graph::nameAttrName, graph::dtypeAttrName, graph::stateAttrName,
-                        graph::packedShapeAttrName})
-    if (Attribute value = attributes ? attributes.get(key) : Attribute())
-      description.set(key.split('.').second, value);
-  return description;
+/// `declared` is null in IR that no importer wrote.
+static graph::PortAttr planPort(graph::PortAttr declared, Value tensor,
+                                std::optional<int64_t> extents = std::nullopt) {
+  mlir::Builder b(tensor.getContext());
+  graph::PortAttr port = declared ? declared : graph::PortAttr::get(b.getStringAttr(""), 0, {});
+  return graph::PortAttr::get(b.getContext(), port.getName(), port.getDtype(),
+                              b.getDenseI64ArrayAttr(port.shapeOr(graph::shapeOf(tensor))),
+                              port.getState(), extents);
 }
 
-static ArrayAttr toArray(MLIRContext *context, ArrayRef<NamedAttrList> descriptions) {
-  SmallVector<Attribute> dictionaries;
-  for (const NamedAttrList &description : descriptions)
-    dictionaries.push_back(description.getDictionary(context));
-  return ArrayAttr::get(context, dictionaries);
-}
-
-static kernel::PlanOp createPlan(func::FuncOp model, StringRef target, int64_t arenaBytes) {
+static kernel::PlanOp createPlan(func::FuncOp model, int64_t arenaBytes) {
   OpBuilder b(model);
-  SmallVector<NamedAttrList> inputs;
-  SmallVector<NamedAttrList> outputs;
-  for (auto [number, type] : llvm::enumerate(model.getArgumentTypes()))
-    inputs.push_back(describeTensor(model.getArgAttrDict(number), type));
-  for (auto [number, result] : llvm::enumerate(graph::yieldedBy(model.getBody()))) {
+  SmallVector<Attribute> inputs;
+  SmallVector<Attribute> outputs;
+  for (BlockArgument input : model.getArguments())
+    inputs.push_back(planPort(graph::inputPort(model, input.getArgNumber()), input));
+  OperandRange results = graph::yieldedBy(model.getBody());
+  for (auto [number, result] : llvm::enumerate(results)) {
     if (auto owner = model.getResultAttrOfType<IntegerAttr>(number, graph::extentsOfAttrName)) {
       ElementAddress sizes = addressOf(result, Index(0));
       int64_t offset = sizes.place.getOffset() + sizes.offset.constant() * int64_t{sizeof(int64_t)};
-      outputs[owner.getInt()].set("extents", b.getI64IntegerAttr(offset));
+      outputs[owner.getInt()] =
+          planPort(graph::outputPort(model, owner.getInt()), results[owner.getInt()], offset);
     } else {
-      outputs.push_back(describeTensor(model.getResultAttrDict(number), result.getType()));
+      outputs.push_back(planPort(graph::outputPort(model, number), result));
     }
   }
-  auto plan = kernel::PlanOp::create(b, model.getLoc(), target, toArray(b.getContext(), inputs),
-                                     toArray(b.getContext(), outputs), arenaBytes);
+  auto plan = kernel::PlanOp::create(b, model.getLoc(), b.getArrayAttr(inputs),
+                                     b.getArrayAttr(outputs), arenaBytes);
   plan.getBody().emplaceBlock();
   return plan;
 }
@@ -127,7 +125,7 @@ LogicalResult generateKernels(ModuleOp module, const Backend &backend) {
   auto arenaBytes = model->getAttrOfType<IntegerAttr>(graph::arenaBytesAttrName);
   if (!arenaBytes)
     return model.emitError("memory must be planned before kernels are generated");
-  ModelWalker walker(backend, createPlan(model, backend.name(), arenaBytes.getInt()), model);
+  ModelWalker walker(backend, createPlan(model, arenaBytes.getInt()), model);
   if (failed(walker.walk(model.front())))
     return failure();
   model.erase();

@@ -1,10 +1,10 @@
 #include "compiler/generate/KernelBuilder.h"
 
-#include "compiler/evaluate/Views.h"
-#include "compiler/memory/Bands.h"
+#include "compiler/emit/Views.h"
+#include "compiler/memory/FusedGroups.h"
+#include "compiler/memory/OperandStrides.h"
 #include "compiler/memory/Placement.h"
-#include "compiler/rewrite/Sensitivity.h"
-#include "compiler/select/InstructionSet.h"
+#include "compiler/support/Counts.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -14,15 +14,6 @@ namespace castnn {
 
 static MemRefType pointerType(Type element) {
   return MemRefType::get(ShapedType::kDynamic, element);
-}
-
-static kernel::Space kernelSpace(graph::Space space) {
-  switch (space) {
-  case graph::Space::Input: return kernel::Space::Input;
-  case graph::Space::Output: return kernel::Space::Output;
-  case graph::Space::Arena: return kernel::Space::Arena;
-  }
-  llvm_unreachable("unknown space");
 }
 
 Value planPointer(OpBuilder &steps, Value root, int64_t offset) {
@@ -36,15 +27,14 @@ Value planPointer(OpBuilder &steps, Value root, int64_t offset) {
   Index reach = dot(domainIndices(type.getShape()), place.getStrides().asArrayRef());
   int64_t touched = type.getNumElements() == 0 ? 0 : (reach.max() + 1) * bytes;
   int64_t start = bufferStartOf(root);
-  return kernel::BufferOp::create(steps, location, pointer, kernelSpace(place.getSpace()),
+  return kernel::BufferOp::create(steps, location, pointer,
+                                  graph::SpaceAttr::get(steps.getContext(), place.getSpace()),
                                   place.getIndex(), place.getOffset() + offset * bytes, start,
                                   place.getOffset() - start + touched);
 }
 
 Shape stridesOf(Value tensor) {
-  ArrayRef<int64_t> shape = graph::shapeOf(tensor);
-  std::optional<Shape> strides =
-      addressOf(tensor, domainIndices(shape)).offset.strides(shape.size());
+  std::optional<Shape> strides = stridesThroughViews(tensor, storedStrides(graph::rootOf(tensor)));
   assert(strides && "memory planning copies an operand that is not strided");
   return *strides;
 }
@@ -61,8 +51,8 @@ KernelBuilder::KernelBuilder(PlanBuilder &plan, Operation *op, StringRef kind)
     : KernelBuilder(plan, op, createKernel(op, kind)) {}
 
 KernelBuilder::KernelBuilder(PlanBuilder &plan, Operation *op, func::FuncOp kernel)
-    : Builder(OpBuilder::atBlockEnd(&kernel.front()), kernel.getLoc()), plan(plan), op(op),
-      kernel(kernel) {}
+    : Builder(OpBuilder::atBlockEnd(&kernel.front()), kernel.getLoc()), plan(plan),
+      op(kernelOpOf(op)), kernel(kernel) {}
 
 Pointer KernelBuilder::argument(StringRef name, Value planPointer, bool readOnly) {
   Value argument =
@@ -78,7 +68,8 @@ Pointer KernelBuilder::at(Value tensor, ArrayRef<Index> indices) {
   ElementAddress address = addressOf(tensor, indices);
   Pointer &root = rootPointers[address.root];
   if (!root) {
-    bool isResult = llvm::is_contained(bandOf(op), address.root.getDefiningOp());
+    Operation *writer = address.root.getDefiningOp();
+    bool isResult = writer && kernelOpOf(writer) == op;
     StringRef name = isResult ? "output" : address.constant ? "constants" : "input";
     root = argument(name, planPointer(plan.steps(), address.root), !isResult);
   }
@@ -96,15 +87,15 @@ Pointer KernelBuilder::weights(const HostTensor &packed, StringRef name) {
   return argument(name, pointer, /*readOnly=*/true);
 }
 
-Pointer KernelBuilder::exchange(const ExchangeBuffer &buffer) {
-  Value pointer = kernel::BufferOp::create(plan.steps(), location(), pointerType(buffer.element),
-                                           kernel::Space::Exchange, /*index=*/0, buffer.offset,
-                                           buffer.offset, buffer.size);
+Pointer KernelBuilder::opBuffer(const OpBuffer &buffer) {
+  Value pointer =
+      kernel::BufferOp::create(plan.steps(), location(), pointerType(buffer.element),
+                               graph::SpaceAttr::get(ir().getContext(), MemorySpace::OpWorkspace),
+                               /*index=*/0, buffer.offset, buffer.offset, buffer.size);
   return argument(buffer.name, pointer, /*readOnly=*/false);
 }
 
 Pointer KernelBuilder::scratch(StringRef name, Type element, int64_t elements) {
-
   OpBuilder::InsertionGuard guard(ir());
   ir().setInsertionPointToStart(&kernel.front());
   int64_t bytes = roundUp(elements * graph::elementBytes(element), cacheLineBytes);
@@ -136,8 +127,9 @@ Index KernelBuilder::id(kernel::IdKind kind, int64_t dim, int64_t extent) {
 void KernelBuilder::launch() {
   if (taskCount == 0)
     task(1);
-  if (llvm::any_of(bandOf(op), keepsDenormals))
-    kernel->setAttr(denormalsAttrName, ir().getUnitAttr());
+  auto group = dyn_cast<graph::DepthFirstOp>(op);
+  if (group ? llvm::any_of(group.getLayers(), graph::keepsDenormals) : graph::keepsDenormals(op))
+    kernel->setAttr(graph::denormalsAttrName, ir().getUnitAttr());
   launch(taskCount, {});
 }
 
@@ -151,8 +143,8 @@ void KernelBuilder::launch(ArrayRef<int64_t> grid, ArrayRef<int64_t> group) {
   kernel = plan.adopt(kernel);
   auto launch =
       kernel::LaunchOp::create(plan.steps(), where, kernel.getName(), planPointers, grid, group);
-  if (keepsDenormals(kernel))
-    launch->setAttr(denormalsAttrName, UnitAttr::get(where.getContext()));
+  if (graph::keepsDenormals(kernel))
+    launch->setAttr(graph::denormalsAttrName, UnitAttr::get(where.getContext()));
 }
 
 } // namespace castnn

@@ -1,7 +1,7 @@
 // Builds one kernel. Whatever memory its code touches becomes an argument by itself.
 #pragma once
 
-#include "compiler/evaluate/HostTensor.h"
+#include "compiler/constants/HostTensor.h"
 #include "compiler/generate/PlanBuilder.h"
 #include "compiler/generate/Pointer.h"
 #include "dialects/kernel/KernelOps.h"
@@ -14,14 +14,14 @@ public:
   KernelBuilder(PlanBuilder &plan, mlir::Operation *op, llvm::StringRef kind);
 
   /// The element of any tensor at `indices`. Only results of the kernel's op, or of its
-  /// band, may be written.
+  /// fused group, may be written.
   Pointer at(mlir::Value tensor, llvm::ArrayRef<Index> indices);
-  /// Makes `at` find the elements of `root`, a tensor that stays in its band, by `locate`.
+  /// Makes `at` find the elements of `root`, a tensor that stays in its fused group, by `locate`.
   void relocate(mlir::Value root, std::function<Pointer(llvm::ArrayRef<Index>)> locate);
   /// Weights that the generator packed.
   Pointer weights(const HostTensor &packed, llvm::StringRef name = "weights");
   /// Memory that passes data between the kernels of one operation.
-  Pointer exchange(const ExchangeBuffer &buffer);
+  Pointer opBuffer(const OpBuffer &buffer);
   /// Any pointer that was made in the plan.
   Pointer argument(llvm::StringRef name, mlir::Value planPointer, bool readOnly);
 

@@ -1,40 +1,46 @@
 #include "compiler/generate/OperationNames.h"
 
-#include "compiler/generate/Backend.h"
-#include "compiler/memory/Bands.h"
-#include "compiler/rewrite/Graph.h"
-#include "dialects/graph/GraphOps.h"
+#include "compiler/select/Selection.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
+using namespace castnn::graph;
 
 namespace castnn {
 
 llvm::MapVector<Operation *, std::string> nameOperations(Operation *model) {
   llvm::MapVector<Operation *, std::string> names;
-  auto isEmpty = [](Value result) { return graph::typeOf(result).getNumElements() == 0; };
+  auto isEmpty = [](Value result) { return typeOf(result).getNumElements() == 0; };
   model->walk([&](Operation *op) {
-    if (isa<graph::ProducerOp, graph::RoutineOp>(op) && !llvm::all_of(op->getResults(), isEmpty) &&
-        bandOf(op).front() == op) {
-      StringRef kind = op->hasAttr(bandAttrName) ? "band" : op->getName().stripDialect();
+    if (isa<ProducerOp, RoutineOp, DepthFirstOp>(op) && !groupOf(op) &&
+        !llvm::all_of(op->getResults(), isEmpty)) {
+      StringRef kind = isa<DepthFirstOp>(op) ? "fused" : op->getName().stripDialect();
       names.insert({op, (kind + "_" + Twine(names.size())).str()});
     }
   });
   return names;
 }
 
-Location operationLocation(Operation *op) {
-  Location location = op->getLoc();
-  SmallVector<Operation *> band = bandOf(op);
-  for (Operation *member : llvm::drop_begin(band))
-    location = joinLocations(location, member->getLoc());
-  return location;
+std::string operationAlgorithm(Operation *op) {
+  if (auto group = dyn_cast<DepthFirstOp>(op))
+    return llvm::join(llvm::map_to_vector(group.getLayers(), operationAlgorithm), "+");
+  return groupOf(op) && isa<ReduceOp>(op) ? "reduce" : manifestNameOf(algorithmOf(op), op);
 }
 
-std::string operationAlgorithm(Operation *op) {
-  auto nameOf = [&](Operation *member) {
-    return member != op && isa<graph::ReduceOp>(member) ? "reduce" : selectedAlgorithm(member);
-  };
-  return llvm::join(llvm::map_to_vector(bandOf(op), nameOf), "+");
+static std::string describeTensors(ValueRange tensors) {
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  llvm::interleaveComma(tensors, out, [&](Value tensor) {
+    out << typeOf(tensor).getElementType() << "[";
+    llvm::interleave(shapeOf(tensor), out, ",");
+    out << "]";
+  });
+  return text;
+}
+
+std::string operationShapes(Operation *op) {
+  return describeTensors(tensorsUsedBy(op)) + " -> " + describeTensors(op->getResults());
 }
 
 } // namespace castnn

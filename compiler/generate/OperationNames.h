@@ -1,18 +1,20 @@
-// Which operations of a model get kernels, and what manifests and reports call them.
+// Which operations of a model get kernels, and how manifests, comments and reports describe them.
 #pragma once
 
 #include "mlir/IR/Operation.h"
 #include "llvm/ADT/MapVector.h"
 
+#include <string>
+
 namespace castnn {
 
-/// In the order in which they run. Memory is planned, so only primitives and heavy ops do work.
-/// The first op of a band stands for all of it, here and below.
+/// The ops that get kernels, in order, with their names.
 llvm::MapVector<mlir::Operation *, std::string> nameOperations(mlir::Operation *model);
 
-/// Names the ONNX nodes that the operation computes.
-mlir::Location operationLocation(mlir::Operation *op);
-/// For a band, those of its ops joined by "+".
+/// As in the manifest. A fused group has those of its layers, joined by "+".
 std::string operationAlgorithm(mlir::Operation *op);
+
+/// The types and shapes that `op` reads and writes, as in "f32[1,8], f32[8,4] -> f32[1,4]".
+std::string operationShapes(mlir::Operation *op);
 
 } // namespace castnn

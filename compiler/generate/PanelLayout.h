@@ -1,4 +1,4 @@
-// How the right operand of a product is packed, and where its elements come from.
+// How the right operand of a GEMM is packed, and where its elements come from.
 #pragma once
 
 #include "compiler/support/Index.h"

@@ -1,7 +1,7 @@
 // Collects the kernels of a module and the steps that launch them.
 #pragma once
 
-#include "compiler/generate/ExchangeArea.h"
+#include "compiler/generate/OpWorkspace.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"
@@ -17,7 +17,7 @@ public:
 
   /// Where the next step goes.
   mlir::OpBuilder &steps() { return stepBuilder; }
-  ExchangeArea &exchange() { return exchangeArea; }
+  OpWorkspace &opWorkspace() { return workspace; }
 
   /// Takes a finished kernel and gives it a unique name, or erases it and gives its earlier twin.
   mlir::func::FuncOp adopt(mlir::func::FuncOp kernel);
@@ -25,7 +25,7 @@ public:
 private:
   mlir::Operation *plan;
   mlir::OpBuilder stepBuilder;
-  ExchangeArea exchangeArea;
+  OpWorkspace workspace;
   std::unordered_multimap<size_t, mlir::func::FuncOp> kernelsByHash;
 };
 

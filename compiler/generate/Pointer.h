@@ -52,7 +52,8 @@ public:
   /// The same for the neighbouring elements that start here, always as a vector.
   Val loadVector(Lanes lanes) const;
   void storeVector(Val value, Lanes lanes) const;
-  /// The same for a vector with a group of narrow elements in each lane; see `kernel.load_groups`.
+  /// The same for a vector with a group of 8-bit or 16-bit elements in each lane; see
+  /// `kernel.load_groups`.
   Val loadGroups(mlir::VectorType type, bool splat = false, bool extendsByZeros = false) const;
   void storeGroups(Val groups) const;
 

@@ -10,7 +10,7 @@ namespace castnn {
 class RowDivisor {
 public:
   RowDivisor(mlir::Operation *op, Val divisor)
-      : divides(isExact(op)), number(divides ? divisor : (1 / divisor).named("scale")) {}
+      : divides(graph::isExact(op)), number(divides ? divisor : (1 / divisor).named("scale")) {}
 
   Val divide(Val dividend) const { return divides ? dividend / number : dividend * number; }
 

@@ -1,8 +1,8 @@
 #include "compiler/generate/WinogradGuard.h"
 
-#include "compiler/evaluate/Views.h"
+#include "compiler/emit/Views.h"
 #include "compiler/generate/PanelLayout.h"
-#include "compiler/generate/Shapes.h"
+#include "compiler/select/Shapes.h"
 
 #include <cfloat>
 #include <map>
@@ -34,10 +34,10 @@ HostTensor WinogradGuard::channelWeights(int64_t lanes) const {
         double weight = elements[output + tap + channel];
         energy += weight * weight;
       }
-  // An infinite weight leaves a NaN here, and so no patch even.
-  double greatest = std::max(*llvm::max_element(energies), DBL_MIN);
+  // An infinite weight leaves a NaN here, so every patch counts as uneven.
+  double maxEnergy = std::max(*llvm::max_element(energies), DBL_MIN);
   for (double &energy : energies)
-    energy /= greatest;
+    energy /= maxEnergy;
   return HostTensor::ofFloats(filter.type().clone(std::ssize(energies)), energies);
 }
 
@@ -109,7 +109,7 @@ Vals WinogradGuard::recoverTaps(function_ref<Val(int64_t)> transformedAt) const 
         tap = tap ? tap + term : term;
         magnitude = magnitude ? magnitude + abs(term) : abs(term);
       }
-      // What the rounding of the terms can leave of a zero.
+      // A tap that is zero may come out this large, since its terms are rounded.
       taps.push_back(select(abs(tap) <= magnitude * double{FLT_EPSILON * 1.5}, tap.like(0), tap));
     }
   }

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "compiler/generate/KernelBuilder.h"
-#include "compiler/select/ConvShape.h"
-#include "compiler/select/WinogradMatrices.h"
+#include "compiler/shapes/ConvShape.h"
+#include "compiler/shapes/WinogradMatrices.h"
 
 namespace castnn {
 

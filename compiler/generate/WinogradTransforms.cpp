@@ -20,7 +20,7 @@ static Val addScaled(Val sum, const Scaled &term) {
   return fma(term.value, sum.like(term.factor), sum);
 }
 
-/// The sum of `terms`, with the factor of one of them left to apply, which saves its product.
+/// The sum of `terms`, with the factor of one of them left to apply, which saves a multiplication.
 static Scaled sumOf(llvm::SmallVector<Scaled> terms) {
   llvm::erase_if(terms, [](const Scaled &term) { return term.factor == 0; });
   auto *unit = llvm::find_if(terms, [](const Scaled &term) { return term.factor == 1; });
@@ -36,7 +36,7 @@ static Val applied(const Scaled &scaled) {
   return scaled.factor == 1 ? scaled.value : scaled.value * scaled.factor;
 }
 
-/// The terms `first`, `first + step`, ... of a row's product with `values`.
+/// The terms `first`, `first + step`, ... of a row's dot product with `values`.
 static Scaled partialProduct(const std::vector<double> &row, const Vals &values, size_t first,
                              size_t step) {
   llvm::SmallVector<Scaled> terms;
@@ -45,7 +45,8 @@ static Scaled partialProduct(const std::vector<double> &row, const Vals &values,
   return sumOf(terms);
 }
 
-/// The rows of the points `p` and `-p` are the sum and the difference of the same two halves.
+/// The rows of the points `p` and `-p` are the sum and the difference of the same even and odd
+/// parts.
 static Vals transformInputLine(const Matrix &matrix, const Vals &values) {
   Vals result = {applied(partialProduct(matrix.front(), values, 0, 1))};
   for (size_t row = 1; row + 1 < matrix.size(); row += 2) {
@@ -101,7 +102,7 @@ Vals transformLineOfTaps(const WinogradMatrices &matrices, const Vals &taps) {
   return transformInputLine(matrices.filter, taps);
 }
 
-void transformSums(const WinogradMatrices &matrices, GridSource source, GridSink sink) {
+void transformAccumulators(const WinogradMatrices &matrices, GridSource source, GridSink sink) {
   transformGrid(matrices.output, transformOutputLine, source, sink);
 }
 

@@ -1,8 +1,8 @@
-// Emits Winograd's transforms of patches, of filters and of sums.
+// Emits the input, filter and output transforms of Lavin and Gray's Winograd convolution.
 #pragma once
 
 #include "compiler/emit/Val.h"
-#include "compiler/select/WinogradMatrices.h"
+#include "compiler/shapes/WinogradMatrices.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 
@@ -19,7 +19,7 @@ void transformPatch(const WinogradMatrices &matrices, GridSource source, GridSin
 void transformTaps(const WinogradMatrices &matrices, GridSource source, GridSink sink);
 /// The same in one dimension.
 Vals transformLineOfTaps(const WinogradMatrices &matrices, const Vals &taps);
-/// From points x points sums to tile x tile outputs.
-void transformSums(const WinogradMatrices &matrices, GridSource source, GridSink sink);
+/// From points x points accumulators to tile x tile outputs.
+void transformAccumulators(const WinogradMatrices &matrices, GridSource source, GridSink sink);
 
 } // namespace castnn

@@ -1,7 +1,6 @@
 #include "compiler/generate/Workload.h"
 
-#include "compiler/generate/Shapes.h"
-#include "compiler/memory/Bands.h"
+#include "compiler/select/Shapes.h"
 #include "compiler/support/Arithmetic.h"
 #include "dialects/graph/GraphOps.h"
 
@@ -63,14 +62,17 @@ static int64_t flopsPerElement(Operation *op) {
       .Default([](Operation *other) { return instructionsIn(other->getRegion(0)); });
 }
 
-Workload workloadOf(Operation *first) {
-  Workload work;
-  for (Operation *op : bandOf(first))
-    work.flops +=
-        saturatingProduct(product(graph::domainOf(op->getRegions().back())), flopsPerElement(op));
-  for (Value tensor : tensorsUsedByBand(first))
+static int64_t flopsOf(Operation *op) {
+  if (auto group = dyn_cast<graph::DepthFirstOp>(op))
+    return llvm::sum_of(llvm::map_range(group.getLayers(), flopsOf));
+  return saturatingProduct(product(graph::domainOf(op->getRegions().back())), flopsPerElement(op));
+}
+
+Workload workloadOf(Operation *op) {
+  Workload work{.flops = flopsOf(op)};
+  for (Value tensor : graph::tensorsUsedBy(op))
     work.bytesMoved += distinctBytes(tensor);
-  for (Value result : storedResultsOf(first))
+  for (Value result : op->getResults())
     work.bytesMoved += graph::tensorBytes(graph::typeOf(result));
   return work;
 }

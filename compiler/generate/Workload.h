@@ -12,8 +12,7 @@ struct Workload {
   int64_t bytesMoved = 0;
 };
 
-/// Of an op, or of the band that it starts.
-Workload workloadOf(mlir::Operation *first);
+Workload workloadOf(mlir::Operation *op);
 
 /// Roughly how many instructions one run of a scalar region takes.
 int64_t instructionsIn(mlir::Region &region);

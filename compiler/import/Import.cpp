@@ -93,11 +93,10 @@ private:
 };
 
 NamedAttrList ModelImporter::describe(StringRef name, DType dtype, ArrayRef<int64_t> shape) {
+  DenseI64ArrayAttr ownShape = bitsOf(dtype) < 8 ? state.ir.getDenseI64ArrayAttr(shape) : nullptr;
   NamedAttrList attributes;
-  attributes.set(graph::nameAttrName, state.ir.getStringAttr(name));
-  attributes.set(graph::dtypeAttrName, state.ir.getI64IntegerAttr(static_cast<int64_t>(dtype)));
-  if (bitsOf(dtype) < 8)
-    attributes.set(graph::packedShapeAttrName, state.ir.getDenseI64ArrayAttr(shape));
+  attributes.set(graph::portAttrName, graph::PortAttr::get(state.ir.getStringAttr(name),
+                                                           static_cast<int64_t>(dtype), ownShape));
   return attributes;
 }
 
@@ -165,8 +164,11 @@ void ModelImporter::addExtents(size_t number, const Tensor &output) {
 }
 
 Error ModelImporter::markState(StringRef input, StringRef output, const Results &outputs) {
+  auto portIn = [](const NamedAttrList &attributes) {
+    return cast<graph::PortAttr>(attributes.get(graph::portAttrName));
+  };
   const auto *argument = llvm::find_if(argumentAttributes, [&](const NamedAttrList &attributes) {
-    return cast<StringAttr>(attributes.get(graph::nameAttrName)) == input;
+    return portIn(attributes).getName() == input;
   });
   size_t from = argument - argumentAttributes.begin();
   size_t to = llvm::find(outputNames, output) - outputNames.begin();
@@ -181,11 +183,11 @@ Error ModelImporter::markState(StringRef input, StringRef output, const Results 
       before.dtype != after.dtype || after.isBounded())
     return makeError("the input is {0} and the output is {1}, but they must be the same and static",
                      before.str(), after.str());
-  IntegerAttr number = state.ir.getI64IntegerAttr(static_cast<int64_t>(to));
+  auto number = static_cast<int64_t>(to);
   for (const NamedAttrList &other : argumentAttributes)
-    if (other.get(graph::stateAttrName) == number)
+    if (portIn(other).getState() == number)
       return makeError("'{0}' is already the state of another input", output);
-  argumentAttributes[from].set(graph::stateAttrName, number);
+  argumentAttributes[from].set(graph::portAttrName, portIn(*argument).withState(number));
   return Error::success();
 }
 

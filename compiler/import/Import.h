@@ -1,7 +1,7 @@
 // Turns an ONNX file into a module that holds one function, `@model`, in the graph dialect.
 #pragma once
 
-#include "compiler/import/ImportOptions.h"
+#include "compiler/import/onnx/ImportOptions.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"

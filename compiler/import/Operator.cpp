@@ -34,7 +34,7 @@ namespace castnn::onnx {
   FAMILY(pooling)                                                                                  \
   FAMILY(quantized)                                                                                \
   FAMILY(quantizedLayer)                                                                           \
-  FAMILY(quantizedProduct)                                                                         \
+  FAMILY(quantizedGemm)                                                                            \
   FAMILY(recurrent)                                                                                \
   FAMILY(reduction)                                                                                \
   FAMILY(resize)                                                                                   \

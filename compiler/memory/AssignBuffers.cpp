@@ -1,6 +1,7 @@
 // Decides which tensors share a buffer, and adds a copy wherever one cannot be written straight to
 // where it is needed. It works backward, so that a destination is known before what fills it.
-#include "compiler/evaluate/Expand.h"
+#include "compiler/expand/Expand.h"
+#include "compiler/memory/FusedGroups.h"
 #include "compiler/memory/MemoryPasses.h"
 #include "compiler/memory/OperandStrides.h"
 #include "compiler/memory/Overwrite.h"
@@ -114,7 +115,7 @@ private:
   }
 
   PlaceAttr newBuffer(ArrayRef<int64_t> strides) {
-    return PlaceAttr::get(context, Space::Arena, bufferCount++, 0,
+    return PlaceAttr::get(context, MemorySpace::Arena, bufferCount++, 0,
                           DenseI64ArrayAttr::get(context, strides));
   }
 
@@ -124,12 +125,12 @@ private:
       Shape strides = denseStrides(shapeOf(result));
       outputs.push_back({model.getResultAttr(number, extentsOfAttrName)
                              ? newBuffer(strides)
-                             : PlaceAttr::get(context, Space::Output, number, 0,
+                             : PlaceAttr::get(context, MemorySpace::Output, number, 0,
                                               DenseI64ArrayAttr::get(context, strides))});
     }
     for (BlockArgument input : model.getArguments())
-      if (auto output = model.getArgAttrOfType<IntegerAttr>(input.getArgNumber(), stateAttrName))
-        outputs[output.getInt()].previous = input;
+      if (std::optional<int64_t> output = stateOutputOf(model, input.getArgNumber()))
+        outputs[*output].previous = input;
     return outputs;
   }
 
@@ -264,6 +265,40 @@ private:
 
 } // namespace
 
-void assignBuffers(func::FuncOp model) { BufferAssigner(model).run(); }
+/// A group's tasks run at once, so no layer may write a buffer that any reads from outside.
+static bool canStayFused(ArrayRef<Operation *> layers, func::FuncOp model) {
+  SmallVector<Buffer> written;
+  for (auto [number, layer] : llvm::enumerate(layers)) {
+    if (number > 0 && nextComputation(layers[number - 1]) != layer)
+      return false;
+    written.push_back(bufferOf(layer->getResult(0), model));
+  }
+  for (Operation *layer : layers)
+    for (Value root : llvm::map_to_vector(tensorsUsedBy(layer), rootOf))
+      if (!isConstantTensor(root) && !llvm::is_contained(layers, root.getDefiningOp()) &&
+          llvm::is_contained(written, bufferOf(root, model)))
+        return false;
+  return true;
+}
+
+void assignBuffers(func::FuncOp model) {
+  // Meanwhile a group's layers are ordinary ops, which may write straight into a destination.
+  SmallVector<std::pair<Attribute, SmallVector<Operation *>>> groups;
+  forEachOp(model.getBody(), [&](Operation *op) {
+    if (auto group = dyn_cast<DepthFirstOp>(op)) {
+      Attribute schedule = scheduleOf(group);
+      groups.emplace_back(schedule, unfuse(group));
+    }
+  });
+  BufferAssigner(model).run();
+  for (auto &[schedule, layers] : groups) {
+    if (schedule && canStayFused(layers, model)) {
+      fuseDepthFirst(layers, schedule);
+      continue;
+    }
+    for (Operation *layer : layers)
+      layer->removeAttr(scheduleAttrName);
+  }
+}
 
 } // namespace castnn

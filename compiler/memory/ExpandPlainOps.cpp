@@ -1,5 +1,5 @@
 // Lowers the heavy ops that have no fast algorithm to the primitives.
-#include "compiler/evaluate/Expand.h"
+#include "compiler/expand/Expand.h"
 #include "compiler/memory/MemoryPasses.h"
 #include "compiler/rewrite/Graph.h"
 
@@ -10,8 +10,7 @@ namespace castnn {
 
 void expandPlainOps(func::FuncOp model) {
   forEachOp(model.getBody(), [](Operation *op) {
-    auto algorithm = op->getAttrOfType<StringAttr>(algorithmAttrName);
-    if (!isHeavyOp(op) || (algorithm && algorithm != plainAlgorithm))
+    if (!isHeavyOp(op) || algorithmOf(op) != Algorithm::Plain)
       return;
     // The record of the selection stays with the op that gives the result.
     DictionaryAttr selection = op->getDiscardableAttrDictionary();

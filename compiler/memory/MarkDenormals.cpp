@@ -1,7 +1,6 @@
 // A CPU run flushes denormals to zero, since some processors take a hundred times as long over
 // them. This marks the ops whose kernels must not.
-#include "compiler/evaluate/NarrowData.h"
-#include "compiler/memory/Bands.h"
+#include "compiler/constants/CompressedData.h"
 #include "compiler/memory/MemoryPasses.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -19,7 +18,7 @@ static bool isDenormal(float value) { return std::fpclassify(value) == FP_SUBNOR
 /// Beside trained weights of ordinary size, these are lost in the rounding of each sum.
 static void flushDenormalWeights(OpOperand &operand) {
   auto [root, at] = throughViews(operand.get());
-  if (!mayRewriteConstant(root, operand.getOwner()) || narrowAttrOf(root) ||
+  if (!mayRewriteConstant(root, operand.getOwner()) || compressedAttrOf(root) ||
       !typeOf(root).getElementType().isF32())
     return;
   HostTensor weights = constantData(root.getDefiningOp<ConstantOp>());
@@ -51,8 +50,8 @@ void markDenormals(func::FuncOp model) {
   SmallVector<OpOperand *> weights;
   SmallVector<arith::DivFOp> quotients;
   forEachOp(model.getBody(), [&](Operation *op) {
-    // A band has one mode, and holds products.
-    DenormalNeed least = op->hasAttr(bandAttrName) ? DenormalNeed::Decisive : DenormalNeed::Visible;
+    // A fused group has one mode, and holds GEMMs.
+    DenormalNeed least = groupOf(op) ? DenormalNeed::Decisive : DenormalNeed::Visible;
     if (!isa<ProducerOp, RoutineOp>(op) || sensitivity.denormalNeedWithin(op) < least)
       return;
     op->setAttr(denormalsAttrName, UnitAttr::get(op->getContext()));

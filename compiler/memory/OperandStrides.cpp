@@ -1,7 +1,7 @@
 // The rules on strides that kernel generation relies on.
 #include "compiler/memory/OperandStrides.h"
 
-#include "compiler/evaluate/Expand.h"
+#include "compiler/expand/Expand.h"
 #include "compiler/rewrite/Digits.h"
 #include "compiler/rewrite/Graph.h"
 
@@ -17,23 +17,28 @@ static bool needsContiguousRows(OpOperand &use) {
   if (auto conv = dyn_cast<ConvOp>(use.getOwner()))
     return &use == &conv.getInputMutable() &&
            (conv.getGroups() > 1 || shapeOf(use.get()).back() > fewChannels);
-  // A dot product of bfloat16s takes neighbours in pairs.
+  // A bf16 dot product takes neighbours in pairs.
   if (isa<MatMulOp>(use.getOwner()) && use.getOperandNumber() == 0)
     return typeOf(use.get()).getElementType().isBF16();
   return !isa<MatMulOp, AttentionOp>(use.getOwner());
 }
 
-static bool hasContiguousRows(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
+bool hasContiguousRows(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
   return shape.empty() || shape.back() == 1 || strides.back() == 1;
+}
+
+std::optional<Shape> stridesThroughViews(Value tensor, ArrayRef<int64_t> rootStrides) {
+  return dot(throughViews(tensor).indices, rootStrides).strides(shapeOf(tensor).size());
 }
 
 bool acceptsStrides(OpOperand &use, ArrayRef<int64_t> rootStrides) {
   if (!isHeavyOp(use.getOwner()) || elementCount(use.get()) == 0)
     return true;
-  ArrayRef<int64_t> shape = shapeOf(use.get());
-  Index offset = dot(throughViews(use.get()).indices, rootStrides);
-  std::optional<Shape> strides = offset.strides(shape.size());
-  return strides && (!needsContiguousRows(use) || hasContiguousRows(shape, *strides));
+  std::optional<Shape> strides = stridesThroughViews(use.get(), rootStrides);
+  Schedule schedule = scheduleOf(use.getOwner());
+  return strides &&
+         (!needsContiguousRows(use) || hasContiguousRows(shapeOf(use.get()), *strides)) &&
+         (!schedule || schedule.acceptsStrides(use.getOperandNumber(), *strides));
 }
 
 bool canHaveStrides(Value root, ArrayRef<int64_t> strides) {

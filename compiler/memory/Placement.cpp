@@ -1,7 +1,8 @@
 // Reads the memory plan back from the IR.
 #include "compiler/memory/Placement.h"
 
-#include "compiler/evaluate/Views.h"
+#include "compiler/emit/Views.h"
+#include "compiler/memory/FusedGroups.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -9,6 +10,9 @@ using namespace castnn::graph;
 namespace castnn {
 
 PlaceAttr placeOf(Value root) {
+  root = outsideGroup(root);
+  if (!root)
+    return nullptr;
   if (auto result = dyn_cast<OpResult>(root)) {
     auto places = result.getOwner()->getAttrOfType<ArrayAttr>(placesAttrName);
     return places ? dyn_cast<PlaceAttr>(places[result.getResultNumber()]) : nullptr;
@@ -17,13 +21,27 @@ PlaceAttr placeOf(Value root) {
   if (auto loop = dyn_cast<LoopOp>(argument.getOwner()->getParentOp()))
     return placeOf(loop.getResult(argument.getArgNumber()));
   MLIRContext *context = root.getContext();
-  return PlaceAttr::get(context, Space::Input, argument.getArgNumber(), 0,
+  return PlaceAttr::get(context, MemorySpace::Input, argument.getArgNumber(), 0,
                         DenseI64ArrayAttr::get(context, denseStrides(shapeOf(root))));
 }
 
-int64_t bufferStartOf(Value root) {
+Shape storedStrides(Value root) {
   PlaceAttr place = placeOf(root);
-  if (place.getSpace() != Space::Arena)
+  return place ? Shape(place.getStrides().asArrayRef()) : denseStrides(shapeOf(root));
+}
+
+Buffer bufferOf(Value root, Operation *model) {
+  PlaceAttr place = placeOf(root);
+  if (place.getSpace() == MemorySpace::Input)
+    if (std::optional<int64_t> output = stateOutputOf(model, place.getIndex()))
+      return {MemorySpace::Output, *output};
+  return {place.getSpace(), place.getIndex()};
+}
+
+int64_t bufferStartOf(Value root) {
+  root = outsideGroup(root);
+  PlaceAttr place = placeOf(root);
+  if (place.getSpace() != MemorySpace::Arena)
     return 0;
   if (auto argument = dyn_cast<BlockArgument>(root))
     root = argument.getOwner()->getParentOp()->getResult(argument.getArgNumber());

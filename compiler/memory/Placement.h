@@ -6,13 +6,6 @@
 
 namespace castnn {
 
-/// From memory planning, on the model: the most bytes of the arena that are needed at one time.
-constexpr llvm::StringLiteral peakLiveBytesAttrName = "graph.peak_live_bytes";
-
-/// From memory planning, on an op with a result that lies inside a larger buffer of the arena, as a
-/// piece of a concatenation does: for each result, the offset at which its buffer starts.
-constexpr llvm::StringLiteral bufferStartsAttrName = "buffer_starts";
-
 struct ElementAddress {
   /// The tensor under the views.
   mlir::Value root;
@@ -24,8 +17,16 @@ struct ElementAddress {
 };
 
 /// The place of an argument of the model or of a loop, or of a result of an op that is no view or
-/// constant.
+/// constant. Null for a tensor that stays within its fused group.
 graph::PlaceAttr placeOf(mlir::Value root);
+
+/// Those of its place, and dense ones if it has none.
+Shape storedStrides(mlir::Value root);
+
+/// A space, and an index in it.
+using Buffer = std::pair<MemorySpace, int64_t>;
+/// The memory that holds `root`, where an input that is state counts as its output.
+Buffer bufferOf(mlir::Value root, mlir::Operation *model);
 
 /// Where the buffer that holds `root` starts. A device may keep different buffers apart.
 int64_t bufferStartOf(mlir::Value root);

@@ -1,6 +1,5 @@
 // Finds when each buffer is in use, lets results overwrite dying operands, and packs the arena.
 #include "compiler/memory/ArenaPacking.h"
-#include "compiler/memory/Bands.h"
 #include "compiler/memory/MemoryPasses.h"
 #include "compiler/memory/Overwrite.h"
 #include "compiler/memory/Placement.h"
@@ -15,10 +14,9 @@ namespace {
 class ArenaPlanner {
 public:
   void run(func::FuncOp model) {
-    dissolveUnsafeBands(model);
     measure(model.front());
     forEachOp(model.getBody(), [&](Operation *op) {
-      if (isa<ProducerOp>(op) && !op->hasAttr(bandAttrName))
+      if (isa<ProducerOp>(op) && !groupOf(op))
         overwriteDyingBuffer(op->getResult(0));
     });
     ArenaLayout layout = packArena(lifetimes);
@@ -32,7 +30,7 @@ private:
   /// The entry of `lifetimes` for the buffer that holds `root`; none outside the arena.
   std::optional<size_t> entryOf(Value root) {
     PlaceAttr place = placeOf(root);
-    if (!place || place.getSpace() != Space::Arena)
+    if (!place || place.getSpace() != MemorySpace::Arena)
       return std::nullopt;
     auto [entry, isNew] = entries.try_emplace(place.getIndex(), lifetimes.size());
     if (isNew)
@@ -46,7 +44,7 @@ private:
       return;
     Lifetime &lifetime = lifetimes[*entry];
     lifetime.last = now;
-    if (elementCount(root) == 0 || staysInBand(root))
+    if (elementCount(root) == 0)
       return;
     PlaceAttr place = placeOf(root);
     int64_t reach = dot(domainIndices(shapeOf(root)), place.getStrides().asArrayRef()).max() + 1;
@@ -65,7 +63,7 @@ private:
       if (isa<IfOp, LoopOp>(op))
         for (Region &region : op.getRegions())
           measure(region.front());
-      steps[&op] = bandOf(&op).front() == &op ? ++now : now;
+      steps[&op] = ++now;
       for (Value tensor : tensorsUsedBy(&op))
         touch(rootOf(tensor));
       for (Value result : op.getResults())
@@ -110,7 +108,7 @@ private:
       starts.push_back(entry ? layout.offsets[*entry] : 0);
       isPiece |= entry && place.getOffset() != 0;
       if (entry)
-        place = PlaceAttr::get(op->getContext(), Space::Arena, 0,
+        place = PlaceAttr::get(op->getContext(), MemorySpace::Arena, 0,
                                layout.offsets[*entry] + place.getOffset(), place.getStrides());
       places.push_back(place);
     }

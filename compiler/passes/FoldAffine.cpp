@@ -1,7 +1,6 @@
-// Folds the start of a product's epilogue, as far as it is `x * scale + shift` with constants for
+// Folds the start of a GEMM's epilogue, as far as it is `x * scale + shift` with constants for
 // each output channel, into the weights and one bias. BatchNormalization is the usual case.
-#include "compiler/evaluate/Blobs.h"
-#include "compiler/evaluate/NarrowData.h"
+#include "compiler/constants/CompressedData.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -122,7 +121,7 @@ static bool holdsOnlyNumbers(const HostTensor &tensor) {
 /// or take a weight out of the range of normal floats.
 static bool scaleWeights(OpOperand &operand, size_t dim, Value scale) {
   Value root = rootOf(operand.get());
-  if (!mayRewriteConstant(root, operand.getOwner()) || narrowAttrOf(root) ||
+  if (!mayRewriteConstant(root, operand.getOwner()) || compressedAttrOf(root) ||
       typeOf(root).getElementType() != typeOf(scale).getElementType())
     return false;
 
@@ -188,7 +187,6 @@ static void foldAffine(ProducerOp op, OpOperand &weights, size_t channelDim) {
 void foldAffineEpilogues(func::FuncOp model) {
   DenseSet<Operation *> exact = exactOpsOf(model);
   forEachOp(model.getBody(), [&](Operation *op) {
-    BlobScope::releaseNowAndThen(model);
     if (exact.contains(op))
       return;
     if (auto conv = dyn_cast<ConvOp>(op))

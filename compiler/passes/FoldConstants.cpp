@@ -1,11 +1,9 @@
 // Replaces ops on constants with their results, and removes ops that move or compute nothing.
-#include "compiler/evaluate/Blobs.h"
 #include "compiler/evaluate/Evaluator.h"
-#include "compiler/evaluate/Expand.h"
+#include "compiler/expand/Expand.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
-#include "compiler/rewrite/SmallWeights.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -20,18 +18,18 @@ constexpr int64_t maxTableBytes = 256 * 1024;
 constexpr int64_t alignedBlobBytes = 64;
 /// Covers widening from 16 bits, and the zeros between the taps of a transposed convolution.
 constexpr int64_t maxWeightGrowth = 4;
-/// Fewer bytes than this are zero points or indices, and not quantised weights.
+/// Fewer 8-bit integers than this are zero points or indices, and not quantised weights.
 constexpr int64_t minQuantizedWeight = 17;
 
-/// Whether `tensor` only becomes weights of convolutions and matrix products, in a few more steps.
-static bool feedsOnlyProducts(Value tensor, int steps = 3) {
+/// Whether `tensor` only becomes weights of convolutions and matmuls, in a few more steps.
+static bool feedsOnlyGemms(Value tensor, int steps = 3) {
   return allUses(tensor, [&](OpOperand &use) {
     Operation *user = tensorOpOf(use.getOwner());
     if (isa<ConvOp, MatMulOp>(use.getOwner()))
       return true;
     bool joinsWeights =
         isa<ConcatOp>(user) || (isa<MapOp>(user) && tensorsUsedBy(user).size() == 1);
-    return steps > 0 && joinsWeights && feedsOnlyProducts(user->getResult(0), steps - 1);
+    return steps > 0 && joinsWeights && feedsOnlyGemms(user->getResult(0), steps - 1);
   });
 }
 
@@ -58,9 +56,9 @@ static bool isWorthFolding(Operation *op) {
     return false;
   if (keepsWeightsSmall(op))
     return resultBytes <= alignedBlobBytes;
-  // The kernels of products need their weights whole, and in single precision.
+  // GEMM kernels need their weights whole, and in single precision.
   return resultBytes <= maxTableBytes ||
-         (resultBytes <= maxWeightGrowth * sourceBytes && feedsOnlyProducts(op->getResult(0)));
+         (resultBytes <= maxWeightGrowth * sourceBytes && feedsOnlyGemms(op->getResult(0)));
 }
 
 /// An op whose guard fails stays, so that the model reports it when it runs.
@@ -189,7 +187,6 @@ static Operation *simplify(Operation *op) {
 
 void foldConstants(func::FuncOp model) {
   forEachOp(model.getBody(), [&](Operation *op) {
-    BlobScope::releaseNowAndThen(model);
     if (Operation *left = simplify(op))
       foldOp(left);
   });

@@ -88,7 +88,7 @@ private:
       return true;
     }
     if (isa_and_nonnull<arith::SIToFPOp, arith::UIToFPOp>(step)) {
-      // A byte that was made just before need not be formed.
+      // A value that was quantised just before need not pass through 8 bits.
       std::optional<Rounding> earlier = Rounding::of(step->getOperand(0));
       if (!earlier || !earlier->fits(isa<arith::UIToFPOp>(step)))
         return false;
@@ -166,9 +166,9 @@ void foldRequantization(func::FuncOp model) {
     if (!zeroPointOf(op) || elementCount(op->getResult(0)) == 0)
       return;
     auto producer = cast<ProducerOp>(op);
-    for (auto byte : llvm::to_vector(producer.getElementRegion().getOps<arith::TruncIOp>()))
+    for (auto truncation : llvm::to_vector(producer.getElementRegion().getOps<arith::TruncIOp>()))
       // The bounds change in place, so no other rounding may share the lower one.
-      if (std::optional<Rounding> rounding = Rounding::of(byte);
+      if (std::optional<Rounding> rounding = Rounding::of(truncation);
           rounding && rounding->raise->hasOneUse())
         Requantization(producer, *rounding).rewrite();
     rebuildRegions(op);

@@ -1,6 +1,5 @@
-// Makes one product of several that apply constant weights to the same input, such as attention's
+// Makes one GEMM of several that apply constant weights to the same input, such as attention's
 // queries, keys and values or a detector's heads. The input is then read once, and tiles are full.
-#include "compiler/evaluate/Blobs.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -17,11 +16,11 @@ namespace castnn {
 
 /// A convolution with more output channels fills its tiles alone, and its consumers do better with
 /// a dense input.
-constexpr int64_t maxNarrowChannels = 24;
+constexpr int64_t maxSiblingChannels = 24;
 
 namespace {
 
-/// A product whose epilogue is a bias, if any, followed by a function of that sum alone.
+/// A GEMM whose epilogue is a bias, if any, followed by a function of that sum alone.
 struct Sibling {
   ProducerOp op;
   ReadOp bias;
@@ -35,7 +34,7 @@ struct Sibling {
 
 static std::optional<Sibling> asSibling(Operation *op) {
   auto conv = dyn_cast<ConvOp>(op);
-  if (conv ? conv.getGroups() != 1 || shapeOf(conv).back() > maxNarrowChannels
+  if (conv ? conv.getGroups() != 1 || shapeOf(conv).back() > maxSiblingChannels
            : !isa<MatMulOp>(op) || shapeOf(op->getResult(0)).size() != 2)
     return std::nullopt;
   // What goes straight into a concatenation or an output would have to be copied there.
@@ -98,7 +97,7 @@ static Value biasOf(GraphBuilder &graph, Sibling &sibling) {
 }
 
 static void merge(MutableArrayRef<Sibling> siblings) {
-  // The constants are joined where all of them are defined, and used where the first product is.
+  // The constants are joined where all of them are defined, and used where the first GEMM is.
   Sibling &first = siblings.front();
   OpBuilder ir(siblings.back().op);
   auto locations =
@@ -156,7 +155,6 @@ void mergeSiblings(func::FuncOp model) {
     (group == groups.end() ? groups.emplace_back() : *group).push_back(*sibling);
   });
   for (auto &groups : llvm::make_second_range(families)) {
-    BlobScope::releaseNowAndThen(model);
     for (MutableArrayRef<Sibling> group : groups)
       if (group.size() > 1)
         merge(group);

@@ -16,7 +16,7 @@ void keepQuantizedWeights(mlir::func::FuncOp model);
 void assignLayout(mlir::func::FuncOp model);
 void recognizeRowOps(mlir::func::FuncOp model);
 void poolEarly(mlir::func::FuncOp model);
-void simplifyProducts(mlir::func::FuncOp model);
+void simplifyMatMuls(mlir::func::FuncOp model);
 void fuseMaps(mlir::func::FuncOp model);
 void foldAffineEpilogues(mlir::func::FuncOp model);
 void foldRequantization(mlir::func::FuncOp model);

@@ -33,27 +33,27 @@ constexpr PassEntry passTable[] = {
      "Make reads and concatenations of gathers and scatters with affine indices", simplifyIndexing},
     {"graph-absorb-padding", "Move padding with zeros into convolutions", absorbPadding},
     {"graph-simplify-windows",
-     "Drop taps that meet only padding, and make one-window convolutions products",
+     "Drop taps that meet only padding, and make matmuls of one-window convolutions",
      simplifyWindows},
-    {"graph-recognize-quantized", "Compute on the bytes, where the operands are dequantised bytes",
-     recognizeQuantized},
-    {"graph-keep-quantized-weights", "Leave dequantising to the kernels of float products",
+    {"graph-recognize-quantized",
+     "Compute in int8, where the operands are dequantised int8 or uint8", recognizeQuantized},
+    {"graph-keep-quantized-weights", "Leave dequantising to the kernels of float GEMMs",
      keepQuantizedWeights},
     {"graph-assign-layout", "Run each op in the order in which its main input is stored",
      assignLayout},
-    {"graph-recognize-rows", "Find softmax and norms that are spelled out", recognizeRowOps},
+    {"graph-recognize-rows", "Find decomposed softmaxes and norms", recognizeRowOps},
     {"graph-pool-early", "Move a maximum ahead of an increasing function", poolEarly},
-    {"graph-simplify-products", "Scale a product in place of its operand, and look up one-hot rows",
-     simplifyProducts},
+    {"graph-simplify-matmuls", "Scale a matmul in place of its operand, and look up one-hot rows",
+     simplifyMatMuls},
     {"graph-fuse", "Merge maps into their producers and consumers", fuseMaps},
     {"graph-fold-affine", "Fold per-channel scales and shifts into the weights and one bias",
      foldAffineEpilogues},
     {"graph-fold-requantization", "Fold the scales of a quantised op into one multiply-add",
      foldRequantization},
     {"graph-reorder-weights", "Permute constants, so that no activation has to be", reorderWeights},
-    {"graph-merge-siblings", "Merge products of one input with different weights", mergeSiblings},
+    {"graph-merge-siblings", "Merge GEMMs of one input with different weights", mergeSiblings},
     {"graph-shrink-results", "Compute only the part of a result that is used", shrinkResults},
-    {"graph-recognize-attention", "Join two products and the softmax between them",
+    {"graph-recognize-attention", "Join two matmuls and the softmax between them",
      recognizeAttention},
     {"graph-mark-exact", "Mark the ops whose rounding can decide a comparison or its like",
      markExact},
@@ -65,7 +65,7 @@ constexpr PassEntry passTable[] = {
     {"graph-plan-arena", "Give each buffer its offset in the arena", planArena},
 };
 
-/// No graph pass has options or can fail, so one class serves them all.
+/// No rewriting pass has options or can fail, so one class serves them all.
 class GraphPass : public PassWrapper<GraphPass, OperationPass<func::FuncOp>> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(GraphPass)
@@ -87,6 +87,19 @@ private:
   const PassEntry &entry;
 };
 
+struct VerifyMemoryPlan : PassWrapper<VerifyMemoryPlan, OperationPass<func::FuncOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(VerifyMemoryPlan)
+
+  StringRef getArgument() const override { return "graph-verify-memory-plan"; }
+  StringRef getDescription() const override {
+    return "Check that the places keep the promises that generators count on";
+  }
+  void runOnOperation() override {
+    if (failed(verifyMemoryPlan(getOperation())))
+      signalPassFailure();
+  }
+};
+
 } // namespace
 
 static void addPasses(OpPassManager &passes, ArrayRef<void (*)(func::FuncOp)> functions) {
@@ -98,16 +111,16 @@ static void addPasses(OpPassManager &passes, ArrayRef<void (*)(func::FuncOp)> fu
 }
 
 void addOptimizationPasses(OpPassManager &passes) {
-  // Folding would widen 16-bit weights, so those become narrow constants before it.
+  // Folding would widen 16-bit weights, so those become compressed constants before it.
   addPasses(passes, {keepHalfWeights, foldConstants});
   addPasses(passes, {simplifyControlFlow, simplifyIndexing, foldConstants, removeRedundancy});
   // These match the maps that the importer builds, which layout and fusion then change.
   addPasses(passes, {absorbPadding, simplifyWindows, recognizeQuantized, keepQuantizedWeights});
   // These need the stored order, and maps that are still apart.
   addPasses(passes, {assignLayout, recognizeRowOps, poolEarly});
-  // Simplifying a product may leave a map that can be fused.
-  addPasses(passes, {fuseMaps, simplifyProducts, fuseMaps, shrinkResults});
-  // The rest work on whole epilogues. Products are siblings only once equal views are merged.
+  // Simplifying a matmul may leave a map that can be fused.
+  addPasses(passes, {fuseMaps, simplifyMatMuls, fuseMaps, shrinkResults});
+  // The rest work on whole epilogues. GEMMs are siblings only once equal views are merged.
   addPasses(passes, {foldAffineEpilogues, foldRequantization, reorderWeights});
   addPasses(passes, {removeRedundancy, mergeSiblings, recognizeAttention});
   addPasses(passes, {foldConstants, removeRedundancy, markExact});
@@ -117,7 +130,12 @@ void addMemoryPasses(OpPassManager &passes) {
   addPasses(passes, {expandPlainOps, markDenormals, assignBuffers, planArena});
 }
 
+void addMemoryPlanVerifier(OpPassManager &passes) {
+  passes.addNestedPass<func::FuncOp>(std::make_unique<VerifyMemoryPlan>());
+}
+
 void registerGraphPasses() {
+  PassRegistration<VerifyMemoryPlan>();
   for (const PassEntry &entry : passTable)
     registerPass([&entry] { return std::make_unique<GraphPass>(entry); });
   PassPipelineRegistration<>("graph-optimize", "All passes before algorithm selection",

@@ -14,5 +14,6 @@ void addOptimizationPasses(mlir::OpPassManager &passes);
 /// After algorithm selection: expands what has no fast algorithm, makes copies explicit and gives
 /// each tensor its place. `passes` runs on a module.
 void addMemoryPasses(mlir::OpPassManager &passes);
+void addMemoryPlanVerifier(mlir::OpPassManager &passes);
 
 } // namespace castnn

@@ -1,4 +1,4 @@
-// The greatest of `f(x)` is `f` of the greatest `x` if `f` never decreases, so such a map can
+// The max of `f(x)` is `f` of the max of `x` if `f` never decreases, so such a map can
 // follow a max-pool that it stood in front of, and run on fewer elements.
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"

@@ -1,5 +1,5 @@
 // Joins a matmul, a softmax and a second matmul into one attention. Fusion has by then moved every
-// scale and mask into the first product's epilogue, however the exporter wrote them.
+// scale and mask into the first matmul's epilogue, however the exporter wrote them.
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"

@@ -1,7 +1,7 @@
-// Keeps activations as bytes. The importer spells every quantised model, QDQ or not, as ops on
-// widened bytes; here those ops take the bytes themselves, and their scales move to the epilogue.
+// Keeps activations in int8 or uint8. The importer writes every quantised model, QDQ or not, as ops
+// on widened values; here those ops take the 8-bit codes, and their scales move to the epilogue.
 #include "compiler/passes/Optimizations.h"
-#include "compiler/passes/QuantizedProducts.h"
+#include "compiler/passes/QuantizedGemms.h"
 #include "compiler/rewrite/Dequantization.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -26,7 +26,7 @@ static void quantizePool(PoolOp pool) {
     return copyScalars(b, pool.getEpilogue().front(), b.indices(), real.get());
   };
   replaceOp(pool,
-            graph.pool(pool.getCombiner(), input->bytes(graph), shapeOf(pool), pool.getWindow(),
+            graph.pool(pool.getCombiner(), input->codes(graph), shapeOf(pool), pool.getWindow(),
                        {pool.getStrides(), pool.getDilations(), pool.getPads()}, epilogue,
                        input->zeroPointAttr()));
 }
@@ -47,7 +47,7 @@ struct Quantizer {
     return Quantizer{map, read, *rounding, *scale};
   }
 
-  /// Whether it gives back the very bytes that `real` was made from.
+  /// Whether it gives back the very codes that `real` was made from.
   bool undoes(const Dequantization &real) const {
     // Beyond these, a product with the scale may overflow, or be flushed to zero.
     constexpr double moderate = 0x1p100;
@@ -57,24 +57,24 @@ struct Quantizer {
            rounding.fits(real.isUnsigned) && rounding.greatest - rounding.least == UINT8_MAX;
   }
 
-  /// The bytes for all of `tensor`, if they take no pass of their own over a tensor of floats.
-  Value bytesWithoutFloats(GraphBuilder &graph, Value tensor) const {
+  /// The codes for all of `tensor`, if they take no pass of their own over a tensor of floats.
+  Value codesWithoutFloats(GraphBuilder &graph, Value tensor) const {
     if (std::optional<Dequantization> real = Dequantization::of(tensor); real && undoes(*real))
-      return real->bytes(graph);
+      return real->codes(graph);
     auto concat = rootOf(tensor).getDefiningOp<ConcatOp>();
     if (!concat || !isUsedOnlyBy(concat, map))
       return {};
-    // Each piece is then written as bytes, straight into its place.
+    // Each piece is then written as codes, straight into its place.
     SmallVector<Value> pieces;
     for (Value piece : concat.getInputs())
-      pieces.push_back(bytesOf(graph, piece));
+      pieces.push_back(codesOf(graph, piece));
     return graph.view(graph.concat(pieces, concat.getAxis()), shapeOf(tensor),
                       throughViews(tensor).indices);
   }
 
-  Value bytesOf(GraphBuilder &graph, Value tensor) const {
-    if (Value bytes = bytesWithoutFloats(graph, tensor))
-      return bytes;
+  Value codesOf(GraphBuilder &graph, Value tensor) const {
+    if (Value codes = codesWithoutFloats(graph, tensor))
+      return codes;
     return graph.map(shapeOf(tensor), [&](ElementBuilder &b) {
       return copyScalars(
           b, map->getRegion(0).front(), domainIndices(shapeOf(map->getResult(0))), {},
@@ -96,8 +96,8 @@ static void simplifyQuantizer(MapOp map) {
     return;
   OpBuilder ir(map);
   GraphBuilder graph(ir, map.getLoc());
-  if (Value bytes = quantizer->bytesWithoutFloats(graph, quantizer->read.getTensor()))
-    replaceOp(map, graph.view(bytes, shapeOf(map), indicesOf(quantizer->read)));
+  if (Value codes = quantizer->codesWithoutFloats(graph, quantizer->read.getTensor()))
+    replaceOp(map, graph.view(codes, shapeOf(map), indicesOf(quantizer->read)));
 }
 
 /// Dequantising again in each reader costs less than storing and loading floats.
@@ -120,7 +120,7 @@ static void inlineDequantizations(Operation *reader) {
 void recognizeQuantized(func::FuncOp model) {
   forEachOp(model.getBody(), [](Operation *op) {
     if (isa<ConvOp, MatMulOp>(op))
-      quantizeProduct(cast<ProducerOp>(op));
+      quantizeGemm(cast<ProducerOp>(op));
     else if (auto pool = dyn_cast<PoolOp>(op))
       quantizePool(pool);
     else if (auto map = dyn_cast<MapOp>(op))

@@ -1,4 +1,4 @@
-// Finds softmax, LayerNorm and RMSNorm where an exporter has spelled them out. Each ends in a map
+// Finds softmax, LayerNorm and RMSNorm where an exporter has decomposed them. Each ends in a map
 // that divides by a sum over a row, so the search starts there and works backward.
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"

@@ -1,9 +1,7 @@
 // Where a constant and an activation are stored in different orders, permutes the constant.
-#include "compiler/evaluate/Blobs.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
-#include "compiler/rewrite/SmallWeights.h"
 #include "compiler/rewrite/Weights.h"
 
 using namespace mlir;
@@ -22,7 +20,7 @@ static RootElement storeInOrder(Operation *user, Value constant, ArrayRef<Index>
       usedDims.insert(digit.dim);
   llvm::erase_if(digits, [&](const Digit &digit) { return !usedDims.contains(digit.dim); });
   DomainChange stored = changeDomain(domain, digits);
-  // Quantised weights are small on purpose, and a byte of them may be read for several elements.
+  // Quantised weights are small on purpose, and one byte may be read for several elements.
   bool mayGrow = !typeOf(constant).getElementType().isInteger(8) && !keepsWeightsSmall(user);
   if (product(stored.shape) > std::max(elementCount(rootOf(constant)), mayGrow ? smallTable : 0))
     return {};
@@ -39,7 +37,7 @@ static RootElement storeInOrder(Operation *user, Value constant, ArrayRef<Index>
 namespace {
 
 /// The order in which memory holds one dimension of a tensor, where that is not its own: after a
-/// flattening of channels-last data, say, or a shuffle of channels.
+/// flattening of NHWC data, say, or a shuffle of channels.
 class StoredOrder {
 public:
   static std::optional<StoredOrder> of(Value tensor, unsigned dim) {
@@ -149,7 +147,6 @@ static void alignReads(ProducerOp op) {
 
 void reorderWeights(func::FuncOp model) {
   forEachOp(model.getBody(), [&](Operation *op) {
-    BlobScope::releaseNowAndThen(model);
     if (!bypassViews(op) || !isa<ProducerOp>(op))
       return;
     auto producer = cast<ProducerOp>(op);

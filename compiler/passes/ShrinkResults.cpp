@@ -1,5 +1,5 @@
 // Computes only the part of a result that is used. A classifier that reads one token of the last
-// layer thus spares the others' products, as the slice moves up through one op after another.
+// layer thus spares the others' GEMMs, as the slice moves up through one op after another.
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -63,7 +63,7 @@ static std::optional<Part> usedPartOf(ProducerOp op) {
     for (auto [positions, index] : llvm::zip_equal(part, *at))
       positions.add(index);
   }
-  // A softmax or a norm needs its whole rows, and a product's weights stay as they are stored.
+  // A softmax or a norm needs its whole rows, and a GEMM's weights stay as they are stored.
   if (!isa<MapOp>(*op))
     part.back().add(domainIndices(shape).back());
   for (auto [positions, size] : llvm::zip_equal(part, shape))

@@ -1,5 +1,5 @@
 // Leaves in a loop only what changes from trip to trip, and removes what is decided already.
-#include "compiler/evaluate/HostTensor.h"
+#include "compiler/constants/HostTensor.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"

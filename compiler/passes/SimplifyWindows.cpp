@@ -1,5 +1,4 @@
 // Convolutions and pools whose windows have less to do than they seem to.
-#include "compiler/evaluate/Blobs.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -38,8 +37,8 @@ static void trimTaps(ConvOp conv) {
   conv.setPads(pads);
 }
 
-/// With one position, whose window is the whole input, a convolution is a matrix product.
-static void convertToProduct(ConvOp conv) {
+/// With one position, whose window is the whole input, a convolution is a matmul.
+static void convertToMatMul(ConvOp conv) {
   ArrayRef<int64_t> input = shapeOf(conv.getInput());
   ArrayRef<int64_t> output = shapeOf(conv);
   int64_t depth = product(input.drop_front());
@@ -85,13 +84,12 @@ static void convertToMap(PoolOp pool) {
 
 void simplifyWindows(func::FuncOp model) {
   forEachOp(model.getBody(), [&](Operation *op) {
-    BlobScope::releaseNowAndThen(model);
     if (!isa<ConvOp, PoolOp>(op) || elementCount(op->getResult(0)) == 0)
       return;
     if (auto pool = dyn_cast<PoolOp>(op))
       return convertToMap(pool);
     trimTaps(cast<ConvOp>(op));
-    convertToProduct(cast<ConvOp>(op));
+    convertToMatMul(cast<ConvOp>(op));
   });
 }
 

@@ -1,5 +1,5 @@
 // Copies the block of a scalar region to other coordinates, and simplifies it on the way.
-#include "compiler/evaluate/HostTensor.h"
+#include "compiler/constants/HostTensor.h"
 #include "compiler/rewrite/Regions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

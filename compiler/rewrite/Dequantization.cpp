@@ -1,4 +1,4 @@
-// Matches the scalar ops with which the importer spells dequantising and quantising.
+// Matches the scalar ops that the importer builds for dequantising and quantising.
 #include "compiler/rewrite/Dequantization.h"
 
 #include "compiler/rewrite/Graph.h"
@@ -28,15 +28,15 @@ Val QuantizationParameter::read(ElementBuilder &b, ArrayRef<Index> at, Type type
   return convert(b.read(tensor, substitute(indices, at)).asUnsigned(isUnsigned), type);
 }
 
-/// An unpadded read of `f32`, or one of a byte that is then widened, in a map that is seen at `at`.
+/// An unpadded read of `f32`, or of an `i8` that is then widened, in a map that is seen at `at`.
 static std::optional<QuantizationParameter> readBehind(Value scalar, ArrayRef<Index> at,
-                                                       bool isByte) {
+                                                       bool is8Bit) {
   Operation *widening = scalar.getDefiningOp();
-  if (isByte &&
+  if (is8Bit &&
       !isa_and_nonnull<arith::UIToFPOp, arith::SIToFPOp, arith::ExtUIOp, arith::ExtSIOp>(widening))
     return std::nullopt;
-  auto read = (isByte ? widening->getOperand(0) : scalar).getDefiningOp<ReadOp>();
-  if (!read || read.getPadding() || (isByte && !read.getType().isInteger(8)))
+  auto read = (is8Bit ? widening->getOperand(0) : scalar).getDefiningOp<ReadOp>();
+  if (!read || read.getPadding() || (is8Bit && !read.getType().isInteger(8)))
     return std::nullopt;
   return QuantizationParameter{.tensor = read.getTensor(),
                                .indices = applyMap(read.getMap(), at),
@@ -45,7 +45,7 @@ static std::optional<QuantizationParameter> readBehind(Value scalar, ArrayRef<In
 
 /// Takes the right operand of an `Ops` off `scalar`. Without such an op, that is `absent`.
 template <typename... Ops>
-static std::optional<QuantizationParameter> peel(Value &scalar, ArrayRef<Index> at, bool isByte,
+static std::optional<QuantizationParameter> peel(Value &scalar, ArrayRef<Index> at, bool is8Bit,
                                                  double absent) {
   Operation *op = scalar.getDefiningOp();
   if (!isa_and_nonnull<Ops...>(op))
@@ -53,10 +53,10 @@ static std::optional<QuantizationParameter> peel(Value &scalar, ArrayRef<Index> 
   scalar = op->getOperand(0);
   if (std::optional<double> constant = constantOf(op->getOperand(1)))
     return QuantizationParameter{.constant = *constant};
-  return readBehind(op->getOperand(1), at, isByte);
+  return readBehind(op->getOperand(1), at, is8Bit);
 }
 
-static bool isByteValue(double number, bool isUnsigned) {
+static bool fits8Bits(double number, bool isUnsigned) {
   double least = isUnsigned ? 0 : -128;
   return number == std::floor(number) && number >= least && number <= least + 255;
 }
@@ -68,15 +68,15 @@ std::optional<Dequantization> Dequantization::of(Value tensor) {
   if (!map || elementCount(tensor) == 0 || !(element.isF32() || element.isInteger(32)))
     return std::nullopt;
   Value scalar = yieldedBy(map.getBody())[0];
-  auto scale = peel<arith::MulFOp>(scalar, at, /*isByte=*/false, 1);
-  auto zero = peel<arith::SubFOp, arith::SubIOp>(scalar, at, /*isByte=*/true, 0);
-  auto bytes = readBehind(scalar, at, /*isByte=*/true);
-  if (!scale || !zero || !bytes || !std::isfinite(scale->constant) ||
-      (zero->isConstant() ? !isByteValue(zero->constant, bytes->isUnsigned)
-                          : zero->isUnsigned != bytes->isUnsigned))
+  auto scale = peel<arith::MulFOp>(scalar, at, /*is8Bit=*/false, 1);
+  auto zero = peel<arith::SubFOp, arith::SubIOp>(scalar, at, /*is8Bit=*/true, 0);
+  auto codes = readBehind(scalar, at, /*is8Bit=*/true);
+  if (!scale || !zero || !codes || !std::isfinite(scale->constant) ||
+      (zero->isConstant() ? !fits8Bits(zero->constant, codes->isUnsigned)
+                          : zero->isUnsigned != codes->isUnsigned))
     return std::nullopt;
   Shape shape(shapeOf(tensor));
-  return Dequantization{shape, bytes->tensor, untangle(bytes->indices, shape), bytes->isUnsigned,
+  return Dequantization{shape, codes->tensor, untangle(codes->indices, shape), codes->isUnsigned,
                         *zero, *scale};
 }
 
@@ -86,11 +86,11 @@ IntegerAttr Dequantization::zeroPointAttr() const {
   return IntegerAttr::get(type, static_cast<int64_t>(zeroPoint.constant));
 }
 
-std::optional<Rounding> Rounding::of(Value byte) {
-  auto narrowing = byte.getDefiningOp<arith::TruncIOp>();
-  if (!narrowing || !byte.getType().isInteger(8))
+std::optional<Rounding> Rounding::of(Value code) {
+  auto truncation = code.getDefiningOp<arith::TruncIOp>();
+  if (!truncation || !code.getType().isInteger(8))
     return std::nullopt;
-  Value scalar = narrowing.getIn();
+  Value scalar = truncation.getIn();
   // Steps back over an `Op`, and gives its constant operand.
   auto constantBehind = [&]<typename Op>(Op op) -> std::optional<double> {
     if (!op)
@@ -115,7 +115,7 @@ std::optional<Rounding> Rounding::of(Value byte) {
 
 bool Rounding::fits(bool isUnsigned) const {
   auto holds = [&](double bound) {
-    return isByteValue(std::nearbyint(bound) + static_cast<double>(zeroPoint), isUnsigned);
+    return fits8Bits(std::nearbyint(bound) + static_cast<double>(zeroPoint), isUnsigned);
   };
   return holds(least) && holds(greatest);
 }

@@ -1,4 +1,4 @@
-// Recognises tensors that are bytes in disguise: dequantised, or only widened and centred.
+// Recognises tensors made from int8 or uint8 *codes*: dequantised, or only widened and centred.
 #pragma once
 
 #include "compiler/emit/GraphBuilder.h"
@@ -23,13 +23,13 @@ struct QuantizationParameter {
   bool isUnsigned = false;
 };
 
-/// A tensor of `f32` or `i32` whose elements are `(byte - zeroPoint) * scale`.
+/// A tensor of `f32` or `i32` whose elements are `(code - zeroPoint) * scale`.
 struct Dequantization {
   /// Looks through views.
   static std::optional<Dequantization> of(mlir::Value tensor);
 
-  /// A view of the bytes in the tensor's own shape.
-  mlir::Value bytes(GraphBuilder &graph) const { return graph.view(source, shape, indices); }
+  /// A view of the codes in the tensor's own shape.
+  mlir::Value codes(GraphBuilder &graph) const { return graph.view(source, shape, indices); }
   /// A constant zero point as a quantised op takes it; zero for any other.
   mlir::IntegerAttr zeroPointAttr() const;
 
@@ -41,10 +41,10 @@ struct Dequantization {
   QuantizationParameter scale;
 };
 
-/// The scalar `byte = saturate(roundEven(quotient) + zeroPoint)`, with a constant zero point.
+/// The scalar `code = saturate(roundEven(quotient) + zeroPoint)`, with a constant zero point.
 struct Rounding {
-  /// Matches the ops that end in `byte`.
-  static std::optional<Rounding> of(mlir::Value byte);
+  /// Matches the ops that end in `code`.
+  static std::optional<Rounding> of(mlir::Value code);
 
   mlir::Value quotient;
   /// The ops that hold the quotient within `least` and `greatest`, and their result once rounded.
@@ -55,7 +55,7 @@ struct Rounding {
   double greatest = 0;
   int64_t zeroPoint = 0;
 
-  /// Whether no byte wraps around, if it is read as unsigned or else as signed.
+  /// Whether no code wraps around, if it is read as unsigned or else as signed.
   bool fits(bool isUnsigned) const;
 };
 

@@ -1,7 +1,7 @@
 // One forward walk over the model, with a rule for each op that can keep a value from zero.
 #include "compiler/rewrite/FloatBounds.h"
 
-#include "compiler/evaluate/NarrowData.h"
+#include "compiler/constants/CompressedData.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
 
@@ -63,7 +63,12 @@ FloatBounds::FloatBounds(func::FuncOp model) {
   };
   model.getBody().walk([&](Operation *op) {
     enter(op);
-    if (op->getNumResults() == 1 && !isa<ConstantOp, ViewOp>(op)) {
+    if (auto group = dyn_cast<DepthFirstOp>(op)) {
+      for (auto [result, inner] : llvm::zip_equal(op->getResults(), yieldedBy(group.getBody()))) {
+        FloatBound bound = of(inner);
+        bounds[result] = bound;
+      }
+    } else if (op->getNumResults() == 1 && !isa<ConstantOp, ViewOp>(op)) {
       FloatBound bound = ofResult(op);
       bounds[op->getResult(0)] = bound;
     }
@@ -75,7 +80,7 @@ FloatBound FloatBounds::ofElements(Value tensor) {
   Value root = rootOf(tensor);
   auto constant = root.getDefiningOp<ConstantOp>();
   if (!constant || bounds.contains(root) || elementCount(root) > mostScannedElements ||
-      narrowAttrOf(root) || !isa<FloatType>(typeOf(root).getElementType()))
+      compressedAttrOf(root) || !isa<FloatType>(typeOf(root).getElementType()))
     return of(root);
   FloatBound bound = {HUGE_VAL, HUGE_VAL, false};
   for (double element : constantData(constant).floats())

@@ -24,7 +24,7 @@ static int64_t countDividedReads(Region &source, ArrayRef<Index> at, ArrayRef<in
   if (!domain.empty())
     source.walk([&](ReadOp read) {
       Index offset = rootOffset(read.getTensor(), applyMap(read.getMap(), at));
-      // A constant for each channel is spelled out later, by graph-reorder-weights.
+      // A constant for each channel is expanded later, by graph-reorder-weights.
       if (!offset.strideOf(domain.size() - 1) && !isChannelConstant(read, offset, domain.size()))
         ++count;
     });
@@ -165,8 +165,11 @@ bool inlineMaps(Operation *consumer) {
   if (maps.empty())
     return false;
 
-  for (Value map : llvm::reverse(maps))
+  for (Value map : llvm::reverse(maps)) {
     consumer->setLoc(joinLocations(map.getLoc(), consumer->getLoc()));
+    if (keepsDenormals(map.getDefiningOp()))
+      consumer->setAttr(denormalsAttrName, UnitAttr::get(map.getContext()));
+  }
   rebuildRegions(consumer, [&](ElementBuilder &b, Value root, ArrayRef<Index> at) {
     if (!llvm::is_contained(maps, root))
       return Val();

@@ -1,7 +1,7 @@
 // Use lists, dead code and views, for all the passes.
 #include "compiler/rewrite/Graph.h"
 
-#include "compiler/evaluate/Expand.h"
+#include "compiler/expand/Expand.h"
 #include "compiler/rewrite/Regions.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -13,7 +13,7 @@ namespace castnn {
 
 void forEachOp(Region &graph, function_ref<void(Operation *)> visit) {
   for (Operation &op : llvm::make_early_inc_range(graph.front())) {
-    if (isa<IfOp, LoopOp>(op))
+    if (isa<IfOp, LoopOp, DepthFirstOp>(op))
       for (Region &region : op.getRegions())
         forEachOp(region, visit);
     visit(&op);

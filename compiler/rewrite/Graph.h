@@ -2,11 +2,11 @@
 #pragma once
 
 #include "compiler/emit/GraphBuilder.h"
-#include "compiler/evaluate/Views.h"
+#include "compiler/emit/Views.h"
 
 namespace castnn {
 
-/// Calls `visit` on each op of `graph` in order, after the ops in its branches or its loop body.
+/// Calls `visit` on each op of `graph` in order, after the ops of any graphs that it holds.
 /// `visit` may erase that op and earlier ones; ops that it adds are not visited.
 void forEachOp(mlir::Region &graph, llvm::function_ref<void(mlir::Operation *)> visit);
 

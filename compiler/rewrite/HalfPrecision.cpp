@@ -1,8 +1,7 @@
 // Changes the element types of tensors in place, and adds the conversions that this takes.
 #include "compiler/rewrite/HalfPrecision.h"
 
-#include "compiler/evaluate/Blobs.h"
-#include "compiler/evaluate/Expand.h"
+#include "compiler/expand/Expand.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
 #include "compiler/rewrite/Widening.h"
@@ -70,26 +69,26 @@ static Value onRoot(Value tensor, Value root) {
       .view(root, shapeOf(tensor), throughViews(tensor).indices);
 }
 
-/// The constant may be both a table and a product's weights, as tied embeddings are.
+/// The constant may be both a table and a GEMM's weights, as tied embeddings are.
 static void roundConstant(ConstantOp constant, Type half) {
-  SmallVector<OpOperand *> products;
+  SmallVector<OpOperand *> gemms;
   SmallVector<OpOperand *> lookUps;
   allUses(constant, [&](OpOperand &use) {
     if (isa<ConvOp, MatMulOp>(use.getOwner()) && use.getOperandNumber() == 1)
-      products.push_back(&use);
+      gemms.push_back(&use);
     else if (isa<GatherOp>(use.getOwner()) && elementCount(constant) >= leastTableElements)
       lookUps.push_back(&use);
     return true;
   });
-  if (products.empty() && lookUps.empty())
+  if (gemms.empty() && lookUps.empty())
     return;
   HostTensor rounded = roundedWeights(constantData(constant), half);
   if (!rounded)
     return;
   OpBuilder ir(constant);
-  Value weights = createConstant(ir, constant.getLoc(), NarrowData{rounded});
+  Value weights = createConstant(ir, constant.getLoc(), CompressedData{rounded});
   Value table = createConstant(ir, constant.getLoc(), rounded);
-  for (OpOperand *use : products)
+  for (OpOperand *use : gemms)
     replaceOperand(*use, onRoot(use->get(), weights));
   for (OpOperand *use : lookUps) {
     replaceOperand(*use, onRoot(use->get(), table));
@@ -101,12 +100,11 @@ static void roundConstant(ConstantOp constant, Type half) {
 void roundWeights(func::FuncOp model, Type half) {
   SmallVector<ConstantOp> constants;
   model.walk([&](ConstantOp constant) {
-    if (constant.getType().getElementType().isF32() && !narrowAttrOf(constant))
+    if (constant.getType().getElementType().isF32() && !compressedAttrOf(constant))
       constants.push_back(constant);
   });
   for (ConstantOp constant : constants) {
     roundConstant(constant, half);
-    BlobScope::releaseNowAndThen(model);
   }
 }
 

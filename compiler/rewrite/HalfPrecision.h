@@ -1,7 +1,7 @@
 // Moves weights and activations from `f32` into a 16-bit float, for `--precision`.
 #pragma once
 
-#include "compiler/select/Precision.h"
+#include "dialects/enums/Precision.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -10,8 +10,8 @@ namespace castnn {
 /// Null for fp32.
 mlir::Type halfTypeFor(Precision precision, mlir::MLIRContext *context);
 
-/// Rounds the weights of products to narrow constants, and look-up tables to tensors of `half`.
-/// Leaves those that are narrow already, and those that the range of `half` would spoil.
+/// Rounds the weights of GEMMs to compressed constants, and look-up tables to tensors of `half`.
+/// Leaves those that are compressed already, and those that the range of `half` would spoil.
 void roundWeights(mlir::func::FuncOp model, mlir::Type half);
 
 /// How a kernel stands to an operand of 16-bit floats.

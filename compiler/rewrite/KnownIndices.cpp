@@ -1,7 +1,7 @@
 // Interprets integer ops on symbolic indices.
 #include "compiler/rewrite/KnownIndices.h"
 
-#include "compiler/evaluate/HostTensor.h"
+#include "compiler/constants/HostTensor.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/emit/GraphBuilder.h"
-#include "compiler/evaluate/Views.h"
+#include "compiler/emit/Views.h"
 #include "compiler/rewrite/Digits.h"
 
 namespace castnn {

@@ -47,7 +47,7 @@ static bool isContinuous(Operation *comparison) {
   });
 }
 
-/// Products and windows are too costly to run at the speed of denormals for a difference of 1e-38.
+/// GEMMs and windows are too costly to run at the speed of denormals for a difference of 1e-38.
 static bool flushesUnlessDecisive(Operation *op) {
   return isa<ConvOp, MatMulOp, AttentionOp, PoolOp>(op);
 }
@@ -55,7 +55,7 @@ static bool flushesUnlessDecisive(Operation *op) {
 Sensitivity::Sensitivity(func::FuncOp model) : bounds(model) {
   model.getBody().walk([&](Operation *op) { seed(op); });
   // State that decays would stay denormal from run to run.
-  auto isState = [&](unsigned argument) { return model.getArgAttr(argument, stateAttrName); };
+  auto isState = [&](unsigned argument) { return stateOutputOf(model, argument).has_value(); };
   if (llvm::none_of(llvm::seq(model.getNumArguments()), isState))
     for (Value output : yieldedBy(model.getBody()))
       raise(output, {.denormals = DenormalNeed::Visible});

@@ -8,15 +8,6 @@
 
 namespace castnn {
 
-/// From `graph-mark-exact`: the op's own arithmetic must round as the model's does.
-constexpr llvm::StringLiteral exactAttrName = "exact";
-/// From `graph-mark-denormals`, and on the op's CPU kernels and their launches: denormals are not
-/// flushed to zero.
-constexpr llvm::StringLiteral denormalsAttrName = "denormals";
-
-inline bool isExact(mlir::Operation *op) { return op->hasAttr(exactAttrName); }
-inline bool keepsDenormals(mlir::Operation *op) { return op->hasAttr(denormalsAttrName); }
-
 /// How much a value's last digit matters.
 enum class RoundingNeed : uint8_t {
   None,
@@ -44,11 +35,11 @@ public:
   /// Whether no rewrite or algorithm may change how `op` rounds the value that it computes.
   bool needsExactResult(graph::ProducerOp op);
   DenormalNeed denormalNeedOf(mlir::Value value) const { return needs.lookup(value).denormals; }
-  /// The greatest need of the scalars that `op` computes with.
+  /// The strongest need of the scalars that `op` computes with.
   DenormalNeed denormalNeedWithin(mlir::Operation *op) const;
 
-  /// Whether `op` is a product with constant weights of both signs and many digits, as training
-  /// leaves them. The model's own sums then round, so that nothing exact passes through.
+  /// Whether `op` is a GEMM with constant weights of both signs and many digits, as training leaves
+  /// them. The model's own sums then round, so that nothing exact passes through.
   bool hasTrainedWeights(mlir::Operation *op);
 
 private:

@@ -1,4 +1,4 @@
-// Finds the logistic function among the scalar or vector ops that spell it out.
+// Finds the logistic function among the scalar or vector ops that it is decomposed into.
 #pragma once
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

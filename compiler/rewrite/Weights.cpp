@@ -1,8 +1,8 @@
 // Runs the evaluator for the passes, and puts its results into the graph.
 #include "compiler/rewrite/Weights.h"
 
+#include "compiler/constants/CompressedData.h"
 #include "compiler/evaluate/Evaluator.h"
-#include "compiler/evaluate/NarrowData.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Widening.h"
 
@@ -23,8 +23,8 @@ bool isChannelConstant(ReadOp read, const Index &offset, size_t rank) {
 bool mayRewriteConstant(Value tensor, Operation *user) {
   constexpr int64_t maxDuplicatedBytes = 64 * 1024;
   Value root = rootOf(tensor);
-  // A copy keeps 16-bit weights narrow, but not quantised ones.
-  if (narrowAttrOf(root) && !halfTypeOf(root))
+  // A copy keeps 16-bit weights compressed, but not quantised ones.
+  if (compressedAttrOf(root) && !halfTypeOf(root))
     return false;
   return isConstantTensor(root) &&
          (tensorBytes(typeOf(root)) <= maxDuplicatedBytes || isUsedOnlyBy(root, user));
@@ -49,12 +49,13 @@ bool looksTrained(Value tensor) {
   auto constant = rootOf(tensor).getDefiningOp<ConstantOp>();
   if (!constant || !isa<FloatType>(typeOf(constant).getElementType()))
     return false;
-  NarrowData narrow = narrowAttrOf(tensor) ? NarrowData::of(narrowAttrOf(tensor)) : NarrowData();
+  CompressedData compressed =
+      compressedAttrOf(tensor) ? CompressedData::of(compressedAttrOf(tensor)) : CompressedData();
   // Quantised weights have the digits of their scales, and are taken to have both signs.
-  HostTensor elements = narrow.scales  ? narrow.scales
-                        : narrow.codes ? narrow.codes
-                                       : constantData(constant);
-  double least = narrow.scales ? -DBL_MIN : 0;
+  HostTensor elements = compressed.scales  ? compressed.scales
+                        : compressed.codes ? compressed.codes
+                                           : constantData(constant);
+  double least = compressed.scales ? -DBL_MIN : 0;
   double greatest = 0;
   double lastDigit = HUGE_VAL;
   for (int64_t position = 0; position < elements.size(); ++position) {
@@ -85,11 +86,11 @@ Value foldToConstant(Value tensor) {
   if (!elements)
     return {};
   OpBuilder ir(tensor.getDefiningOp());
-  Value source = narrowSourceOf(tensor);
-  HostTensor halves;
-  if (source && narrowAttrOf(source) && elements.elementType().isF32())
-    halves = exactlyAs(elements, halfTypeOf(source));
-  Value constant = halves ? createConstant(ir, tensor.getLoc(), NarrowData{halves})
+  Value source = compressedSourceOf(tensor);
+  HostTensor asHalf;
+  if (source && compressedAttrOf(source) && elements.elementType().isF32())
+    asHalf = exactlyAs(elements, halfTypeOf(source));
+  Value constant = asHalf ? createConstant(ir, tensor.getLoc(), CompressedData{asHalf})
                           : createConstant(ir, tensor.getLoc(), elements);
   tensor.replaceAllUsesWith(constant);
   eraseDead(tensor);

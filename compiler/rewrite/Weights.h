@@ -1,7 +1,7 @@
 // Computes constants for a pass, and says which of them it may replace.
 #pragma once
 
-#include "compiler/evaluate/HostTensor.h"
+#include "compiler/constants/HostTensor.h"
 #include "compiler/support/Index.h"
 
 namespace castnn {
@@ -26,8 +26,8 @@ HostTensor tryEvaluate(mlir::Value tensor);
 HostTensor evaluateAndErase(mlir::Value tensor);
 
 /// Replaces a tensor, which must depend on constants alone, with a constant; erases what that
-/// leaves dead. Gives null, and changes nothing, if it cannot be evaluated. Narrow 16-bit
-/// weights that were only moved stay narrow.
+/// leaves dead. Gives null, and changes nothing, if it cannot be evaluated. Compressed 16-bit
+/// weights that were only moved stay compressed.
 mlir::Value foldToConstant(mlir::Value tensor);
 
 } // namespace castnn

@@ -18,12 +18,13 @@ using namespace castnn::graph;
 namespace castnn {
 
 Type halfTypeOf(Value constant) {
-  NarrowAttr narrow = narrowAttrOf(constant);
-  Type stored = narrow ? narrow.getCodes().getElementType() : typeOf(constant).getElementType();
+  CompressedAttr compressed = compressedAttrOf(constant);
+  Type stored =
+      compressed ? compressed.getCodes().getElementType() : typeOf(constant).getElementType();
   return stored.isF16() || stored.isBF16() ? stored : nullptr;
 }
 
-Value narrowSourceOf(Value tensor) {
+Value compressedSourceOf(Value tensor) {
   // Each path to a constant counts, since inlining the maps follows each.
   constexpr int mostSteps = 32;
   Value largest;
@@ -57,7 +58,7 @@ Val widenElement(ElementBuilder &b, Value tensor, ArrayRef<Index> indices) {
   return inlined ? inlined : b.read(root, at);
 }
 
-/// Narrows `blocks` until `index` has one value throughout each.
+/// Shrinks `blocks` until `index` has one value throughout each.
 static void splitBlocks(const Index &index, MutableArrayRef<int64_t> blocks) {
   for (const Index::Term &term : index.terms()) {
     const Index::Atom &atom = *term.atom;
@@ -146,15 +147,15 @@ struct CodedWeight {
 
 /// Moves the codes and their zero points together, so that the codes are signed and take the fewest
 /// bits. Where that allows it, the zero points become 0 and are dropped.
-static void center(NarrowData &data, bool isUnsigned) {
+static void center(CompressedData &data, bool isUnsigned) {
   MutableArrayRef<int8_t> codes = data.codes.mutableValues<int8_t>();
   auto valueOf = [&](int8_t code) { return isUnsigned ? static_cast<uint8_t>(code) : int{code}; };
   auto [least, greatest] = std::ranges::minmax(codes | std::views::transform(valueOf));
   MutableArrayRef<float> zeros = data.zeroPoints.mutableValues<float>();
   int shift = (least + greatest + 1) >> 1;
-  constexpr float anyByte = 256;
-  bool dropsZeros =
-      data.zeroPoints.isSplat() && std::abs(zeros[0]) < anyByte && zeros[0] == std::trunc(zeros[0]);
+  constexpr float codeLimit = 256;
+  bool dropsZeros = data.zeroPoints.isSplat() && std::abs(zeros[0]) < codeLimit &&
+                    zeros[0] == std::trunc(zeros[0]);
   if (int zero = dropsZeros ? static_cast<int>(zeros[0]) : 0;
       bitsForRange(least - zero, greatest - zero) == bitsForRange(least - shift, greatest - shift))
     shift = zero;
@@ -168,7 +169,7 @@ static void center(NarrowData &data, bool isUnsigned) {
     data.zeroPoints = {};
 }
 
-static std::optional<NarrowData> quantizedForm(MapOp map, const CodedWeight &form) {
+static std::optional<CompressedData> quantizedForm(MapOp map, const CodedWeight &form) {
   OpBuilder ir = OpBuilder::atBlockBegin(&map.getBody().front());
   auto orElse = [&](Value scalar, float fallback) -> Value {
     return scalar ? scalar
@@ -185,16 +186,16 @@ static std::optional<NarrowData> quantizedForm(MapOp map, const CodedWeight &for
   if (product(blocks) == 1) // Then the scales are as large as the floats.
     return std::nullopt;
 
-  NarrowData data{valuesOf(form.code, map, Shape(shape.size(), 1)), blocks,
-                  valuesOf(scale, map, blocks), valuesOf(zeroPoint, map, blocks)};
+  CompressedData data{valuesOf(form.code, map, Shape(shape.size(), 1)), blocks,
+                      valuesOf(scale, map, blocks), valuesOf(zeroPoint, map, blocks)};
   if (!data.codes || !data.scales || !data.zeroPoints)
     return std::nullopt;
   center(data, form.isUnsigned);
   return data;
 }
 
-std::optional<NarrowData> narrowFormOf(Value tensor) {
-  Value source = narrowSourceOf(tensor);
+std::optional<CompressedData> compressedFormOf(Value tensor) {
+  Value source = compressedSourceOf(tensor);
   if (!source || shapeOf(tensor).empty() || elementCount(tensor) == 0)
     return std::nullopt;
   OpBuilder ir(tensor.getContext());
@@ -215,7 +216,7 @@ std::optional<NarrowData> narrowFormOf(Value tensor) {
     codes = valuesOf(widening.getIn(), map, ones);
   else if (HostTensor floats = valuesOf(weight, map, ones))
     codes = exactlyAs(floats, half); // A concatenation, say, or the taps of a ConvTranspose.
-  return codes ? std::optional(NarrowData{codes}) : std::nullopt;
+  return codes ? std::optional(CompressedData{codes}) : std::nullopt;
 }
 
 } // namespace castnn

@@ -1,1 +1,1 @@
-castnn_library(castnn_select NO_MLIR HOT LINK castnn_support)
+castnn_library(castnn_select LINK castnn_rewrite castnn_shapes)

@@ -7,12 +7,12 @@ using llvm::StringRef;
 
 namespace castnn {
 
-std::string suggestion(StringRef word, llvm::ArrayRef<StringRef> known) {
+std::string suggestion(StringRef name, llvm::ArrayRef<StringRef> known) {
   StringRef best;
-  size_t bestDistance = std::max<size_t>(word.size() / 3, 2) + 1;
+  size_t bestDistance = std::max<size_t>(name.size() / 3, 2) + 1;
   for (StringRef candidate : known) {
-    bool abbreviated = word.size() > 3 && candidate.contains_insensitive(word);
-    size_t distance = abbreviated ? 1 : word.edit_distance_insensitive(candidate);
+    bool abbreviated = name.size() > 3 && candidate.contains_insensitive(name);
+    size_t distance = abbreviated ? 1 : name.edit_distance_insensitive(candidate);
     if (distance < bestDistance && distance < candidate.size()) {
       best = candidate;
       bestDistance = distance;

@@ -6,7 +6,7 @@
 
 namespace castnn {
 
-/// "; did you mean 'X'?" if one of `known` is close to `word`, else nothing.
-std::string suggestion(llvm::StringRef word, llvm::ArrayRef<llvm::StringRef> known);
+/// "; did you mean 'X'?" if one of `known` is close to `name`, else nothing.
+std::string suggestion(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> known);
 
 } // namespace castnn

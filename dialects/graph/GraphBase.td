@@ -2,7 +2,7 @@
 #ifndef CASTNN_GRAPH_BASE_TD
 #define CASTNN_GRAPH_BASE_TD
 
-include "mlir/IR/AttrTypeBase.td"
+include "dialects/graph/Parameters.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
@@ -21,6 +21,13 @@ def Graph_Dialect : Dialect {
   let dependentDialects = ["mlir::arith::ArithDialect", "mlir::math::MathDialect",
                            "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect"];
   let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
+  let extraClassDeclaration = [{
+    /// For Blobs.cpp: who keeps each blob of the context alive.
+    llvm::DenseMap<const void *, std::weak_ptr<const void>> blobOwners;
+  }];
 }
 
 def Graph_Combiner : I32EnumAttr<"Combiner", "how a reduction joins two values", [
@@ -38,11 +45,60 @@ def Graph_Fault : I32EnumAttr<"Fault", "why a run fails; the runtime uses the sa
   let cppNamespace = "::castnn::graph";
 }
 
-def Graph_Space : I32EnumAttr<"Space", "the memory that holds a tensor", [
-    I32EnumAttrCase<"Input", 0, "input">, I32EnumAttrCase<"Output", 1, "output">,
-    I32EnumAttrCase<"Arena", 2, "arena">]> {
-  let cppNamespace = "::castnn::graph";
-  let genSpecializedAttr = 0;
+def Graph_PortAttr : AttrDef<Graph_Dialect, "Port"> {
+  let mnemonic = "port";
+  let summary = "An input or an output, as the bundle's caller sees it";
+  let description = [{
+    `dtype` is the number of ONNX's `TensorProto.DataType`. A tensor whose elements have fewer than
+    8 bits is a vector of bytes, as in ONNX's `raw_data`, and its port has its own `shape`. An input
+    with a `state` may be the same buffer as the output of that number.
+
+    In a `kernel.plan` every port has its `shape`. An output whose sizes depend on the data has the
+    arena's offset of those as its `extents`.
+  }];
+  let parameters = (ins "mlir::StringAttr":$name, "int64_t":$dtype,
+                        OptionalParameter<"mlir::DenseI64ArrayAttr">:$shape,
+                        OptionalParameter<"std::optional<int64_t>">:$state,
+                        OptionalParameter<"std::optional<int64_t>">:$extents);
+  let builders = [AttrBuilderWithInferredContext<
+      (ins "mlir::StringAttr":$name, "int64_t":$dtype, "mlir::DenseI64ArrayAttr":$shape), [{
+    return $_get(name.getContext(), name, dtype, shape, std::nullopt, std::nullopt);
+  }]>];
+  let extraClassDeclaration = [{
+    PortAttr withState(int64_t output) const {
+      return get(getContext(), getName(), getDtype(), getShape(), output, getExtents());
+    }
+    llvm::ArrayRef<int64_t> shapeOr(llvm::ArrayRef<int64_t> stored) const {
+      return getShape() ? getShape().asArrayRef() : stored;
+    }
+  }];
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Graph_TargetAttr : AttrDef<Graph_Dialect, "Target"> {
+  let mnemonic = "target";
+  let summary = "What a module was selected for";
+  let description = [{
+    `name` is as `--target` takes it. `device` holds what else the target's generators need.
+  }];
+  let parameters = (ins StringRefParameter<>:$name,
+                        NamedEnumParameter<"::castnn::Precision">:$precision,
+                        OptionalParameter<"mlir::Attribute">:$device);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Graph_AlgorithmAttr : AttrDef<Graph_Dialect, "Algorithm"> {
+  let mnemonic = "algorithm";
+  let summary = "How an op is computed; Algorithm.h lists the ways";
+  let parameters = (ins NamedEnumParameter<"::castnn::Algorithm">:$value);
+  let assemblyFormat = "`<` $value `>`";
+}
+
+def Graph_SpaceAttr : AttrDef<Graph_Dialect, "Space"> {
+  let mnemonic = "space";
+  let summary = "A kind of memory; MemorySpace.h lists them";
+  let parameters = (ins NamedEnumParameter<"::castnn::MemorySpace">:$value);
+  let assemblyFormat = "`<` $value `>`";
 }
 
 def Graph_PlaceAttr : AttrDef<Graph_Dialect, "Place"> {
@@ -52,17 +108,18 @@ def Graph_PlaceAttr : AttrDef<Graph_Dialect, "Place"> {
     `index` says which input or output, and is 0 in the arena. `offset` is in bytes and `strides`
     are in elements.
   }];
-  let parameters = (ins EnumParameter<Graph_Space>:$space, "int64_t":$index, "int64_t":$offset,
-                        "mlir::DenseI64ArrayAttr":$strides);
+  let parameters = (ins NamedEnumParameter<"::castnn::MemorySpace">:$space, "int64_t":$index,
+                        "int64_t":$offset, "mlir::DenseI64ArrayAttr":$strides);
   let assemblyFormat = "`<` $space $index `,` `offset` $offset `,` `strides` $strides `>`";
+  let genVerifyDecl = 1;
 }
 
-def Graph_NarrowAttr : AttrDef<Graph_Dialect, "Narrow", [ElementsAttrInterface]> {
-  let mnemonic = "narrow";
+def Graph_CompressedAttr : AttrDef<Graph_Dialect, "Compressed", [ElementsAttrInterface]> {
+  let mnemonic = "compressed";
   let summary = "The `f32` elements of a constant, stored in fewer bits";
   let description = [{
-    `codes` has the constant's shape. It holds 16-bit floats, which are the elements, or signed
-    bytes, each of which stands for `(code - zero point) * scale`. Then `scales`, and `zero_points`
+    `codes` has the constant's shape. It holds fp16 or bf16 values, which are the elements, or int8
+    codes, each of which stands for `(code - zero point) * scale`. Then `scales`, and `zero_points`
     unless all are 0, hold an `f32` for each block of `blocks` elements.
 
     Code that does not know this attribute sees a constant of `f32`. A kernel that knows it widens

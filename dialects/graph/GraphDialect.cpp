@@ -9,16 +9,30 @@
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+/// An alias would not parse: `%x #map` reads as one of the results of `%x`.
+static void printInlineMap(mlir::OpAsmPrinter &printer, mlir::Operation *,
+                           mlir::AffineMapAttr map) {
+  printer << "affine_map<" << map.getValue() << ">";
+}
+
+static mlir::ParseResult parseInlineMap(mlir::OpAsmParser &parser, mlir::AffineMapAttr &map) {
+  return parser.parseAttribute(map);
+}
+
 #include "dialects/graph/GraphDialect.cpp.inc"
 #include "dialects/graph/GraphEnums.cpp.inc"
 #include "dialects/graph/GraphInterfaces.cpp.inc"
+#include "dialects/graph/Schedule.cpp.inc"
 #define GET_ATTRDEF_CLASSES
 #include "dialects/graph/GraphAttributes.cpp.inc"
 #define GET_OP_CLASSES
 #include "dialects/graph/GraphOps.cpp.inc"
 
 void castnn::graph::GraphDialect::initialize() {
-  addAttributes<NarrowAttr, PlaceAttr>();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "dialects/graph/GraphAttributes.cpp.inc"
+      >();
   addOperations<
 #define GET_OP_LIST
 #include "dialects/graph/GraphOps.cpp.inc"

@@ -35,7 +35,7 @@ static LogicalResult verifyQuantized(ProducerOp op, bool allowsWideWeights = fal
     Type element = typeOf(operand.get()).getElementType();
     bool mayBeWide = allowsWideWeights && operand.getOperandNumber() == 1;
     if (!element.isInteger(8) && !(mayBeWide && element.isInteger(16)))
-      return op->emitOpError("has a zero point, so its operands must be bytes");
+      return op->emitOpError("has a zero point, so its operands must be int8 or uint8");
   }
   Type computed = op.getComputedType();
   if (isa<PoolOp>(*op) ? !computed.isF32() : !computed.isInteger(32))
@@ -67,18 +67,18 @@ static LogicalResult verifyRowOp(Op op) {
   return verifyElementRegion(op, 1);
 }
 
-LogicalResult NarrowAttr::verify(function_ref<InFlightDiagnostic()> emitError, ShapedType type,
-                                 ElementsAttr codes, DenseI64ArrayAttr blocks, ElementsAttr scales,
-                                 ElementsAttr zeroPoints) {
+LogicalResult CompressedAttr::verify(function_ref<InFlightDiagnostic()> emitError, ShapedType type,
+                                     ElementsAttr codes, DenseI64ArrayAttr blocks,
+                                     ElementsAttr scales, ElementsAttr zeroPoints) {
   if (!type || !type.getElementType().isF32() ||
       type.clone(codes.getElementType()) != codes.getType())
-    return emitError() << "narrow weights are f32, and need a code for each element";
+    return emitError() << "compressed weights are f32, and need a code for each element";
   if (isa<Float16Type, BFloat16Type>(codes.getElementType()) && !blocks && !scales && !zeroPoints)
     return success();
   if (!codes.getElementType().isInteger(8) || !scales || !blocks ||
       blocks.size() != type.getRank() ||
       any_of(blocks.asArrayRef(), [](int64_t size) { return size <= 0; }))
-    return emitError() << "codes are 16-bit floats, or bytes with scales and the sizes of blocks";
+    return emitError() << "codes are fp16 or bf16, or int8 with scales and the sizes of blocks";
   SmallVector<int64_t> counts;
   for (auto [size, block] : llvm::zip_equal(type.getShape(), blocks.asArrayRef()))
     counts.push_back(llvm::divideCeilSigned(size, block));
@@ -166,14 +166,15 @@ LogicalResult ConvOp::verify() {
   return verifyQuantized(*this, /*allowsWideWeights=*/filter.back() == 1 && filter[0] == groups);
 }
 
-static bool isProduct(ArrayRef<int64_t> lhs, ArrayRef<int64_t> rhs, ArrayRef<int64_t> result) {
+static bool areMatMulShapes(ArrayRef<int64_t> lhs, ArrayRef<int64_t> rhs,
+                            ArrayRef<int64_t> result) {
   return lhs.size() >= 2 && rhs.size() == lhs.size() && lhs.drop_back(2) == rhs.drop_back(2) &&
          lhs.back() == rhs.drop_back().back() && result.size() == lhs.size() &&
          result.drop_back() == lhs.drop_back() && result.back() == rhs.back();
 }
 
 LogicalResult MatMulOp::verify() {
-  if (!isProduct(shapeOf(getLhs()), shapeOf(getRhs()), getType().getShape()))
+  if (!areMatMulShapes(shapeOf(getLhs()), shapeOf(getRhs()), getType().getShape()))
     return emitOpError("needs batch x M x K and batch x K x N, giving batch x M x N");
   return success(succeeded(verifyElementRegion(*this, 1)) && succeeded(verifyQuantized(*this)));
 }
@@ -191,8 +192,8 @@ LogicalResult SoftmaxOp::verify() { return verifyRowOp(*this); }
 
 LogicalResult AttentionOp::verify() {
   if (getType().getRank() < 2 || getKey().getType().getRank() < 2 ||
-      !isProduct(shapeOf(getQuery()), shapeOf(getKey()), domainOf(getScore())) ||
-      !isProduct(domainOf(getScore()), shapeOf(getValue()), getType().getShape()))
+      !areMatMulShapes(shapeOf(getQuery()), shapeOf(getKey()), domainOf(getScore())) ||
+      !areMatMulShapes(domainOf(getScore()), shapeOf(getValue()), getType().getShape()))
     return emitOpError(
         "needs batch x M x D, batch x D x N and batch x N x E, giving batch x M x E");
   if (getScore().getNumArguments() != 1)
@@ -203,6 +204,28 @@ LogicalResult AttentionOp::verify() {
 }
 
 LogicalResult NormOp::verify() { return verifyRowOp(*this); }
+
+LogicalResult DepthFirstOp::verify() {
+  if (failed(verifyYield(*this, getBody(), getResultTypes())))
+    return failure();
+  if (llvm::hasNItemsOrLess(getLayers(), 1) ||
+      !llvm::all_of(getBody().front().without_terminator(), [](Operation &op) {
+        return isa<ViewOp, ReduceOp>(op) ||
+               (isa<ProducerOp>(op) && algorithmOf(&op) != Algorithm::Plain);
+      }))
+    return emitOpError("needs two or more layers, each a reduction or an op with a fast algorithm");
+  for (Value result : yieldedBy(getBody()))
+    if (auto layer = result.getDefiningOp<ProducerOp>();
+        !layer || groupOf(layer) != *this || llvm::count(yieldedBy(getBody()), result) > 1)
+      return emitOpError("must yield results of its own layers, each once");
+  return success();
+}
+
+LogicalResult verifyCounts(ErrorEmitter emitError, ArrayRef<int64_t> counts) {
+  if (llvm::any_of(counts, [](int64_t count) { return count < 1 || count > INT32_MAX; }))
+    return emitError() << "a schedule's sizes and counts must be positive, and fit 32 bits";
+  return success();
+}
 
 LogicalResult IndexOp::verify() {
   Region *region = enclosingScalarRegion(*this);

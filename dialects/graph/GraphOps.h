@@ -1,6 +1,13 @@
 // The graph dialect; GraphOps.td describes its operations.
 #pragma once
 
+#include "dialects/enums/Algorithm.h"
+#include "dialects/enums/MemorySpace.h"
+#include "dialects/enums/Precision.h"
+#include "dialects/graph/Blobs.h"
+#include "dialects/graph/Decisions.h"
+#include "dialects/graph/EnumSyntax.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
@@ -10,34 +17,13 @@
 #include "dialects/graph/GraphDialect.h.inc"
 #include "dialects/graph/GraphEnums.h.inc"
 #include "dialects/graph/GraphInterfaces.h.inc"
+#include "dialects/graph/Schedule.h.inc"
 #define GET_ATTRDEF_CLASSES
 #include "dialects/graph/GraphAttributes.h.inc"
 #define GET_OP_CLASSES
 #include "dialects/graph/GraphOps.h.inc"
 
 namespace castnn::graph {
-
-/// On the model's arguments and results: the ONNX name, and the `TensorProto.DataType` number.
-constexpr llvm::StringLiteral nameAttrName = "graph.name";
-constexpr llvm::StringLiteral dtypeAttrName = "graph.dtype";
-/// On an argument or a result with elements of fewer than 8 bits, which is a vector of bytes as in
-/// ONNX's `raw_data`: its own shape.
-constexpr llvm::StringLiteral packedShapeAttrName = "graph.shape";
-/// On an argument: the number of the result that may be the same buffer.
-constexpr llvm::StringLiteral stateAttrName = "graph.state";
-/// On a result that is no output of the model, and follows those that are: it holds the run-time
-/// sizes (rank x i64) of the result with this number, whose elements are dense for those sizes.
-constexpr llvm::StringLiteral extentsOfAttrName = "graph.extents_of";
-
-/// From selection: the algorithm's name, and a dictionary of why each other one lost.
-constexpr llvm::StringLiteral algorithmAttrName = "algorithm";
-constexpr llvm::StringLiteral rejectedAttrName = "rejected";
-constexpr llvm::StringLiteral plainAlgorithm = "plain";
-
-/// From memory planning: a `#graph.place` for each result of an op that is no view or constant.
-constexpr llvm::StringLiteral placesAttrName = "places";
-/// From memory planning, on the model.
-constexpr llvm::StringLiteral arenaBytesAttrName = "graph.arena_bytes";
 
 inline mlir::RankedTensorType typeOf(mlir::Value tensor) {
   return llvm::cast<mlir::RankedTensorType>(tensor.getType());
@@ -63,6 +49,32 @@ mlir::Value rootOf(mlir::Value tensor);
 
 /// The zero point of a quantised convolution, matmul or pool; null for any other op.
 mlir::IntegerAttr zeroPointOf(mlir::Operation *op);
+
+/// Null for an argument or a result of the model that has none.
+PortAttr inputPort(mlir::Operation *model, unsigned number);
+PortAttr outputPort(mlir::Operation *model, unsigned number);
+/// The output that may be the same buffer as an input.
+std::optional<int64_t> stateOutputOf(mlir::Operation *model, unsigned input);
+
+/// The target of the module that `op` is, or is in; null before selection.
+TargetAttr targetOf(mlir::Operation *op);
+bool keepsWeightsSmall(mlir::Operation *op);
+inline bool isExact(mlir::Operation *op) { return op->hasAttr(exactAttrName); }
+inline bool keepsDenormals(mlir::Operation *op) { return op->hasAttr(denormalsAttrName); }
+
+/// The plain one, unless another was selected.
+Algorithm algorithmOf(mlir::Operation *op);
+inline Schedule scheduleOf(mlir::Operation *op) {
+  return op->getAttrOfType<Schedule>(scheduleAttrName);
+}
+/// The fused group that `op` is a layer of; else null.
+inline DepthFirstOp groupOf(mlir::Operation *op) {
+  return llvm::dyn_cast_if_present<DepthFirstOp>(op->getParentOp());
+}
+
+using ErrorEmitter = llvm::function_ref<mlir::InFlightDiagnostic()>;
+/// For the sizes and counts in a schedule.
+mlir::LogicalResult verifyCounts(ErrorEmitter emitError, llvm::ArrayRef<int64_t> counts);
 
 /// The ONNX nodes that a location names, in order. A node is a `NameLoc`; fusion fuses locations.
 llvm::SmallVector<llvm::StringRef> nodeNames(mlir::Location location);

@@ -31,7 +31,12 @@ class Graph_Producer<string mnemonic> : Graph_TensorOp<mnemonic, [Graph_Producer
 
 def Graph_ConstantOp : Graph_TensorOp<"constant", [AllTypesMatch<["value", "result"]>]> {
   let summary = "A weight: `dense` when small, else a resource blob in row-major order";
-  let arguments = (ins ElementsAttr:$value);
+  let arguments = (ins ElementsAttr:$value, BlobLeaseProperty:$lease);
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "mlir::Type":$type, "mlir::ElementsAttr":$value), [{
+    $_state.addTypes(type);
+    $_state.getOrAddProperties<Properties>() = {value, BlobLease(value)};
+  }]>];
   let assemblyFormat = "attr-dict $value";
   let hasVerifier = 0;
 }
@@ -40,7 +45,9 @@ def Graph_ViewOp : Graph_TensorOp<"view"> {
   let summary = "A reshape, transpose, slice or broadcast";
   let description = [{ `map` takes an index of the result to an index of `source`. }];
   let arguments = (ins Graph_Tensor:$source, AffineMapAttr:$map);
-  let assemblyFormat = "$source $map attr-dict `:` type($source) `->` type($result)";
+  let assemblyFormat = [{
+    $source custom<InlineMap>($map) attr-dict `:` type($source) `->` type($result)
+  }];
   let hasFolder = 1;
 }
 
@@ -118,17 +125,17 @@ def Graph_LoopOp : Graph_Op<"loop", [Pure]> {
 //===- Operations with fast kernels; each also expands into the primitives -------------------===//
 
 def Graph_ConvOp : Graph_Producer<"conv"> {
-  let summary = "Channels-last convolution";
+  let summary = "Channels-last (NHWC) convolution";
   let description = [{
     `input` is N x spatial x C, `filter` is O x window x C/groups and the result is N x spatial x O.
     Output position `p` and tap `k` read position `p * stride + k * dilation - pad`, and anything
     outside the input is zero: the result's shape implies the trailing pads. A bias belongs in the
-    epilogue, whose argument has the type that the products are summed in.
+    epilogue, whose argument has the type of the accumulators.
 
-    With a `zero_point` the op is *quantised*. The input holds bytes, signed or not as that
-    attribute's type says, and each counts as itself less the zero point; padding still counts as
-    zero. The filter holds signed bytes, or for a depthwise layer also `i16`, and the sums are exact
-    `i32`. Scales, any other zero points and the rounding of the result belong in the epilogue.
+    With a `zero_point` the op is *quantised*. The input holds int8 or uint8, as that
+    attribute's type says, and the zero point is subtracted from each; padding still counts as
+    zero. The filter holds int8, or for a depthwise layer also int16, and the accumulators are exact
+    int32. Scales, any other zero points and the rounding of the result belong in the epilogue.
   }];
   let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$filter, DenseI64ArrayAttr:$strides,
                        DenseI64ArrayAttr:$dilations, DenseI64ArrayAttr:$pads, I64Attr:$groups,
@@ -155,10 +162,10 @@ def Graph_MatMulOp : Graph_Producer<"matmul"> {
 }
 
 def Graph_PoolOp : Graph_Producer<"pool"> {
-  let summary = "Channels-last pooling";
+  let summary = "Channels-last (NHWC) pooling";
   let description = [{
     Positions are as in `conv`, but taps outside the input are skipped. An average is a sum whose
-    epilogue divides. With a `zero_point` the input holds bytes as in `conv`, which are combined as
+    epilogue divides. With a `zero_point` the input is quantised as in `conv`, and is combined in
     `f32`.
   }];
   let arguments = (ins Graph_Combiner:$combiner, Graph_Tensor:$input, DenseI64ArrayAttr:$window,
@@ -183,7 +190,7 @@ def Graph_AttentionOp : Graph_Producer<"attention"> {
   let summary = "softmax(score(query x key)) x value";
   let description = [{
     `query` is batch x M x D, `key` is batch x D x N and `value` is batch x N x E, as the operands
-    of two matmuls. `score` scales and masks each product of a query and a key; its domain is
+    of two matmuls. `score` scales and masks each dot product of a query and a key; its domain is
     batch x M x N. A row's weights are NaN if all its scores are minus infinity, or if one is NaN or
     plus infinity. With `guarded` they are zero instead.
   }];
@@ -209,6 +216,21 @@ def Graph_NormOp : Graph_Producer<"norm"> {
   }];
 }
 
+def Graph_DepthFirstOp : Graph_Op<"depth_first", [Pure]> {
+  let summary = "A fused group: layers that one kernel computes together, depth first";
+  let description = [{
+    The kernel takes a few lines or channels at a time through all the layers in `body`, so a tensor
+    that is not yielded never exists whole, and has no place in the memory plan.
+  }];
+  let results = (outs Variadic<Graph_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "attr-dict-with-keyword `:` type($results) $body";
+  let extraClassDeclaration = [{
+    auto getLayers() { return getBody().getOps<ProducerOp>(); }
+  }];
+  let hasVerifier = 1;
+}
+
 //===- Inside scalar regions -----------------------------------------------------------------===//
 
 def Graph_IndexOp : Graph_Op<"index", [Pure]> {
@@ -228,7 +250,8 @@ def Graph_ReadOp : Graph_Op<"read", [Pure, Graph_ReadsElement<"tensor">]> {
   let arguments = (ins Graph_Tensor:$tensor, AffineMapAttr:$map, Optional<Graph_Scalar>:$padding);
   let results = (outs Graph_Scalar:$result);
   let assemblyFormat = [{
-    $tensor $map (`else` $padding^ `:` type($padding))? attr-dict `from` type($tensor)
+    $tensor custom<InlineMap>($map) (`else` $padding^ `:` type($padding))? attr-dict `from`
+    type($tensor)
   }];
   let hasVerifier = 1;
 }

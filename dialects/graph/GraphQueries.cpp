@@ -1,6 +1,8 @@
 // Questions that passes and generators ask about graph IR.
 #include "dialects/graph/GraphOps.h"
 
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -60,6 +62,33 @@ IntegerAttr zeroPointOf(Operation *op) {
   return llvm::TypeSwitch<Operation *, IntegerAttr>(op)
       .Case<ConvOp, MatMulOp, PoolOp>([](auto heavy) { return heavy.getZeroPointAttr(); })
       .Default(nullptr);
+}
+
+PortAttr inputPort(Operation *model, unsigned number) {
+  return cast<FunctionOpInterface>(model).getArgAttrOfType<PortAttr>(number, portAttrName);
+}
+
+PortAttr outputPort(Operation *model, unsigned number) {
+  return cast<FunctionOpInterface>(model).getResultAttrOfType<PortAttr>(number, portAttrName);
+}
+
+std::optional<int64_t> stateOutputOf(Operation *model, unsigned input) {
+  PortAttr port = inputPort(model, input);
+  return port ? port.getState() : std::nullopt;
+}
+
+TargetAttr targetOf(Operation *op) {
+  Operation *module = isa<ModuleOp>(op) ? op : op->getParentOfType<ModuleOp>();
+  return module->getAttrOfType<TargetAttr>(targetAttrName);
+}
+
+bool keepsWeightsSmall(Operation *op) {
+  return op->getParentOfType<ModuleOp>()->hasAttr(smallWeightsAttrName);
+}
+
+Algorithm algorithmOf(Operation *op) {
+  auto selected = op->getAttrOfType<AlgorithmAttr>(algorithmAttrName);
+  return selected ? selected.getValue() : Algorithm::Plain;
 }
 
 SmallVector<StringRef> nodeNames(Location location) {

@@ -2,6 +2,7 @@
 #include "dialects/kernel/KernelOps.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/Matchers.h"
@@ -20,6 +21,20 @@ void KernelDialect::initialize() {
 #define GET_OP_LIST
 #include "dialects/kernel/KernelOps.cpp.inc"
       >();
+}
+
+LogicalResult KernelDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
+  if (attribute.getName() != nonPositiveAttrName || !isa<math::ExpOp>(op))
+    return op->emitOpError("cannot have the attribute ") << attribute.getName().getValue();
+  return success();
+}
+
+LogicalResult KernelDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
+                                                      NamedAttribute attribute) {
+  if (attribute.getName() != readOnlyAttrName)
+    return op->emitOpError("cannot give an argument the attribute ")
+           << attribute.getName().getValue();
+  return success();
 }
 
 LogicalResult LaunchOp::verify() {

@@ -2,6 +2,7 @@
 #ifndef CASTNN_KERNEL_OPS_TD
 #define CASTNN_KERNEL_OPS_TD
 
+include "dialects/graph/Parameters.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
@@ -15,14 +16,19 @@ def Kernel_Dialect : Dialect {
     A kernel is a `func.func` of `scf`, `arith`, `math`, `memref` and `vector` ops. All its memory
     is `memref<?xT>`, which stands for a plain pointer. A CPU kernel's last argument is its task.
   }];
-  let dependentDialects = ["mlir::func::FuncDialect", "mlir::vector::VectorDialect"];
+  let dependentDialects = ["::castnn::graph::GraphDialect", "mlir::func::FuncDialect",
+                           "mlir::vector::VectorDialect"];
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
 }
 
-def Kernel_Space : I32EnumAttr<"Space", "the memory behind a kernel argument", [
-    I32EnumAttrCase<"Input", 0, "input">, I32EnumAttrCase<"Output", 1, "output">,
-    I32EnumAttrCase<"Arena", 2, "arena">, I32EnumAttrCase<"Exchange", 3, "exchange">]> {
-  let cppNamespace = "::castnn::kernel";
+class Kernel_GraphAttr<string name>
+    : Attr<CPred<"llvm::isa<::castnn::graph::" # name # "Attr>($_self)">, "a #graph." # !tolower(name)> {
+  let storageType = "::castnn::graph::" # name # "Attr";
+  let returnType = storageType;
+  let convertFromStorage = "$_self";
 }
+def Kernel_Ports : TypedArrayAttrBase<Kernel_GraphAttr<"Port">, "an array of #graph.port">;
 
 def Kernel_IdKind : I32EnumAttr<"IdKind", "which of a work-item's numbers", [
     I32EnumAttrCase<"Global", 0, "global">, I32EnumAttrCase<"Local", 1, "local">,
@@ -40,20 +46,15 @@ class Kernel_StepsOp<string mnemonic> : Kernel_Op<mnemonic, [NoTerminator, Singl
 
 def Kernel_PlanOp : Kernel_StepsOp<"plan"> {
   let summary = "The steps of one run, in order";
-  let description = [{
-    `inputs` and `outputs` hold a dictionary for each tensor, with its `name`, `dtype` and `shape`,
-    and where they apply the `state` output and the arena offset of its run-time `extents`.
-  }];
-  let arguments = (ins StrAttr:$target, DictArrayAttr:$inputs, DictArrayAttr:$outputs,
-                       I64Attr:$arena_bytes);
+  let arguments = (ins Kernel_Ports:$inputs, Kernel_Ports:$outputs, I64Attr:$arena_bytes);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "$target attr-dict-with-keyword $body";
+  let assemblyFormat = "attr-dict-with-keyword $body";
 }
 
 def Kernel_BufferOp : Kernel_Op<"buffer", [Pure]> {
   let summary = "A pointer `offset` bytes into a space, used for `bytes` bytes from `start`";
-  let arguments = (ins Kernel_Space:$space, I64Attr:$index, I64Attr:$offset, I64Attr:$start,
-                       I64Attr:$bytes);
+  let arguments = (ins Kernel_GraphAttr<"Space">:$space, I64Attr:$index, I64Attr:$offset,
+                       I64Attr:$start, I64Attr:$bytes);
   let results = (outs Kernel_Pointer:$result);
   let assemblyFormat = [{
     $space $index `offset` $offset `touches` $bytes `from` $start attr-dict `:` type($result)
@@ -62,15 +63,24 @@ def Kernel_BufferOp : Kernel_Op<"buffer", [Pure]> {
 
 def Kernel_WeightsOp : Kernel_Op<"weights", [Pure]> {
   let summary = "A pointer `offset` bytes into a blob, packed as its kernel wants it";
-  let arguments = (ins ElementsAttr:$value, I64Attr:$offset);
+  let arguments = (ins ElementsAttr:$value, I64Attr:$offset, BlobLeaseProperty:$lease);
   let results = (outs Kernel_Pointer:$result);
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "mlir::Type":$type, "mlir::ElementsAttr":$value, "int64_t":$offset), [{
+    $_state.addTypes(type);
+    auto &properties = $_state.getOrAddProperties<Properties>();
+    properties.value = value;
+    properties.offset = $_builder.getI64IntegerAttr(offset);
+    properties.lease = graph::BlobLease(value);
+  }]>];
   let assemblyFormat = "$value `offset` $offset attr-dict `->` type($result)";
 }
 
 def Kernel_OperationOp : Kernel_StepsOp<"operation"> {
   let summary = "The launches that compute one fused operation of the graph";
-  let arguments = (ins StrAttr:$name, StrArrayAttr:$nodes, StrAttr:$algorithm, I64Attr:$flops,
-                       I64Attr:$bytes_moved);
+  let description = [{ Its attributes are for the manifest and for comments. }];
+  let arguments = (ins StrAttr:$name, StrArrayAttr:$nodes, StrAttr:$algorithm, StrAttr:$shapes,
+                       I64Attr:$flops, I64Attr:$bytes_moved);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "$name attr-dict-with-keyword $body";
 }
@@ -165,7 +175,7 @@ def Kernel_RoundOp : Kernel_Op<"round", [Pure]> {
 }
 
 def Kernel_LoadGroupsOp : Kernel_Op<"load_groups"> {
-  let summary = "Loads a vector of lanes x group narrow elements, each group 32 bits wide";
+  let summary = "Loads a vector of lanes x group elements, each group 32 bits wide";
   let description = [{
     With `splat`, loads one group into every lane. Elements in memory may be narrower still, and
     are then extended, by zeros if `is_unsigned`.
@@ -188,10 +198,11 @@ def Kernel_DotOp : Kernel_Op<"dot", [Pure, AllTypesMatch<["lhs", "rhs"]>,
   let summary = "Adds the products of each lane's groups to that lane of `acc`, never saturating";
   let description = [{
     With `lane`, that group of `lhs` serves every lane. Integers are signed, but for `lhs` if
-    `is_unsigned`.
+    `is_unsigned`. With `small_pairs` the sum of each two neighbouring products fits int16, so an
+    instruction that saturates there, as `vpmaddubsw` does, serves.
   }];
   let arguments = (ins Kernel_Groups:$lhs, Kernel_Groups:$rhs, AnyVectorOfNonZeroRank:$acc,
-                       OptionalAttr<I64Attr>:$lane, UnitAttr:$is_unsigned);
+                       OptionalAttr<I64Attr>:$lane, UnitAttr:$is_unsigned, UnitAttr:$small_pairs);
   let results = (outs AnyVectorOfNonZeroRank:$result);
   let assemblyFormat = [{
     $lhs (`[` $lane^ `]`)? `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($result)

@@ -26,7 +26,7 @@ struct DeviceInfo {
   /// Only a device of the embedded profile may lack 64-bit integers or atomic functions.
   bool hasLongs, hasAtomics;
   bool isNvidia;
-  /// NVIDIA's instruction for dot products of bytes.
+  /// NVIDIA's int8 dot product instruction, `dp4a`.
   bool hasDp4a;
 
   uint64_t groupLimit() const { return smaller(maxItemSize, maxGroupSize); }

@@ -1,4 +1,4 @@
-// The word on the device in which kernels report a fault; see `KernelCode::reportsFaults`.
+// The uint32 on the device in which kernels report a fault; see `KernelCode::reportsFaults`.
 // SPDX-License-Identifier: MIT-0
 #pragma once
 

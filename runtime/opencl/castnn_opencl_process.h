@@ -61,7 +61,7 @@ public:
   }
 
 private:
-  /// Bundles of all releases must spell it alike.
+  /// Bundles of all releases must use this same name.
   static constexpr char claimName[] = "castnn-started-opencl-in-process-";
 
   static void addClaim() {

@@ -8,7 +8,7 @@
 
 namespace CASTNN_NAMESPACE::cl {
 
-enum class Space : uint8_t { Tensor, Weights, Arena, Exchange };
+enum class Space : uint8_t { Tensor, Weights, Arena, OpWorkspace };
 
 /// Memory that must lie within one buffer.
 struct Region {

@@ -122,19 +122,13 @@ int64_t maxBytes(const TensorInfo &tensor) {
 llvm::StringRef typeName(int32_t dtype) { return castnn_runtime::typeName(dtype); }
 llvm::StringRef cTypeName(int32_t dtype) { return elementType(dtype).cType; }
 
-Architecture BundleTarget::architecture() const {
-  if (name.starts_with("x86-"))
-    return Architecture::X86;
-  return name.starts_with("arm-") ? Architecture::AArch64 : Architecture::Any;
-}
-
 std::string BundleTarget::symbol() const { return identifierPart(name) + "_backend"; }
 
 castnn_runtime::CpuLayout BundleTarget::cpuLayout() const {
   castnn_runtime::CpuLayout layout = {plans[0].inputs.size() + plans[0].outputs.size(), 0, 0, 0};
   for (const Plan &plan : plans) {
     layout.arenaBytes = std::max<uint64_t>(layout.arenaBytes, plan.arenaBytes);
-    layout.exchangeBytes = std::max<uint64_t>(layout.exchangeBytes, plan.exchangeBytes);
+    layout.opWorkspaceBytes = std::max<uint64_t>(layout.opWorkspaceBytes, plan.opWorkspaceBytes);
     layout.scratchBytes = std::max<uint64_t>(layout.scratchBytes, plan.scratchBytes);
   }
   return layout;
@@ -205,12 +199,12 @@ uint64_t Bundle::workspaceBytes() const {
 }
 
 std::string Bundle::condition(const BundleTarget &target) const {
-  const Architecture architecture = target.architecture();
+  const Architecture *architecture = target.architecture();
   const bool standsAlone = llvm::all_of(
       targets, [&](const BundleTarget &other) { return other.architecture() == architecture; });
-  if (standsAlone || architecture == Architecture::Any)
+  if (standsAlone || !architecture)
     return "";
-  return architecture == Architecture::X86 ? "defined(CASTNN_X86_64)" : "defined(CASTNN_AARCH64)";
+  return ("defined(" + architecture->runtimeMacro + ")").str();
 }
 
 std::string Bundle::preamble() const {

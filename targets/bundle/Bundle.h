@@ -9,8 +9,6 @@ namespace castnn {
 /// In the first line of each text file, by which a later compile knows that it may replace it.
 constexpr llvm::StringLiteral ownershipMark = "Written by castnn";
 
-enum class Architecture : uint8_t { Any, X86, AArch64 };
-
 struct BundleTarget {
   llvm::StringRef name;
   /// One for each set of shapes.
@@ -18,7 +16,8 @@ struct BundleTarget {
   /// The index of `plans[0]` among all plans.
   size_t firstVariant = 0;
 
-  Architecture architecture() const;
+  /// Null if its code suits any.
+  const Architecture *architecture() const { return plans.front().architecture; }
   /// Null for a CPU.
   const BackendWriter *backend() const { return plans.front().backend; }
   /// The name of its `Backend` in the generated code.

@@ -4,6 +4,8 @@
 #include "compiler/support/EmbeddedFile.h"
 #include "targets/bundle/BackendWriter.h"
 #include "targets/bundle/BundleFiles.h"
+#include "targets/bundle/LineWrapping.h"
+#include "targets/bundle/SourceText.h"
 #include "targets/bundle/Toolchain.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -99,14 +101,21 @@ llvm::Expected<std::vector<SourceFile>> gatherSources(const Bundle &bundle) {
   return sources.take();
 }
 
-llvm::Error writeSources(Staging &staging, const Bundle &bundle, llvm::ArrayRef<SourceFile> files) {
+llvm::Error writeSources(Staging &staging, const Bundle &bundle, llvm::ArrayRef<SourceFile> files,
+                         llvm::ArrayRef<std::string> provenance) {
+  std::string origin;
+  for (const std::string &line : provenance)
+    origin += "/* " + cCommentText(line) + " */\n";
   const std::string mark = (ownershipMark + ", which will overwrite any change.").str();
   std::vector<std::string> compiled;
   for (const SourceFile &file : files) {
     if (isCompiled(file))
       compiled.push_back(file.path);
     if (llvm::Error error = staging.write(file.path, [&](llvm::raw_ostream &os) {
-          os << "/* " << mark << " */\n" << file.text;
+          // The runtime's headers are the same for all the bundles in a folder.
+          const bool isShared = file.path.starts_with("castnn_") && !isCompiled(file);
+          os << "/* " << mark << " */\n"
+             << (isShared ? file.text : wrapLongLines(origin + file.text));
         }))
       return error;
   }
@@ -141,7 +150,7 @@ llvm::Error writeBundle(const BundleOptions &options, llvm::ArrayRef<Plan> plans
     return created.takeError();
   Staging &staging = **created;
 
-  if (llvm::Error error = writeSources(staging, *bundle, *sources))
+  if (llvm::Error error = writeSources(staging, *bundle, *sources, options.provenance))
     return error;
   if (llvm::Error error = writeWeights(staging, *bundle, weights))
     return error;

@@ -1,7 +1,7 @@
 // Turns plans and their weights into a bundle: sources, manifest and libraries in one folder.
 #pragma once
 
-#include "compiler/select/Precision.h"
+#include "dialects/enums/Precision.h"
 #include "targets/bundle/Plan.h"
 #include "targets/bundle/WeightPool.h"
 
@@ -26,13 +26,15 @@ struct BundleOptions {
   Emit emit = Emit::Library;
   /// The C++ compiler. When empty, the usual compiler or cross compiler for the plans' targets.
   std::string cxx;
-  /// More flags for it, split as a POSIX shell splits words.
+  /// More flags for it, split into arguments as by a POSIX shell.
   std::string cxxflags;
   Weights weights = Weights::Embedded;
   /// The linker section of embedded weights. When empty, the one for read-only data.
   std::string weightsSection;
   /// What the plans were made with, for the manifest.
   Precision precision = Precision::Fp32;
+  /// Lines that say where the sources came from. They may hold any text.
+  std::vector<std::string> provenance;
   /// Receives remarks for the user.
   std::function<void(llvm::StringRef)> note;
   /// Runs when the bundle is ready to replace the previous one, which an error leaves in place.

@@ -43,10 +43,9 @@ else()
   check_cxx_symbol_exists(__x86_64__ "" CASTNN_FOR_X86_64)
   check_cxx_symbol_exists(__aarch64__ "" CASTNN_FOR_AARCH64)
   if(CASTNN_FOR_X86_64)
-    list(APPEND flags -march=x86-64 -mtune=generic -mfpmath=sse -mno-sse3 -mno-bmi -mno-bmi2
-      -mno-lzcnt -mno-movbe -mno-popcnt -mno-gfni)
+    list(APPEND flags -mtune=generic @x86Baseline@)
   elseif(CASTNN_FOR_AARCH64 AND CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
-    list(APPEND flags -mcpu=generic -march=armv8-a)
+    list(APPEND flags @aarch64Baseline@)
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     list(APPEND flags -fno-single-precision-constant)
@@ -114,6 +113,8 @@ std::string printCMakeLists(const Bundle &bundle, llvm::ArrayRef<std::string> so
                                : "MSVC OR CMAKE_CXX_FLAGS MATCHES CASTNN_EXTERNAL_WEIGHTS"}});
   return fillIn(cmakePattern, {{"name", bundle.name},
                                {"target", target},
+                               {"x86Baseline", x86Architecture.baselineFlags.str()},
+                               {"aarch64Baseline", aarch64Architecture.baselineFlags.str()},
                                {"sources", llvm::join(sources, "\n  ")},
                                {"weights", bundle.weightBytes ? weights : ""}});
 }

@@ -36,7 +36,7 @@ private:
     case MemorySpace::Output:
       return llvm::formatv("tensor({0}, {1})", plan.inputs.size() + buffer.index, buffer.offset);
     case MemorySpace::Arena: return llvm::formatv("arena({0})", buffer.offset);
-    case MemorySpace::Exchange: return llvm::formatv("exchange({0})", buffer.offset);
+    case MemorySpace::OpWorkspace: return llvm::formatv("opWorkspace({0})", buffer.offset);
     case MemorySpace::Weights: return llvm::formatv("weights({0})", buffer.offset);
     }
     llvm_unreachable("unknown memory space");
@@ -123,7 +123,7 @@ void printCpuTables(llvm::raw_ostream &os, const BundleTarget &target) {
                       "constexpr CpuTables {0}_tables = {{\n"
                       "    {0}_plans, {0}_features, {{{1}, {2}, {3}, {4}}, {5}};\n"
                       "constexpr Backend {6} = cpuBackend({0}_tables);\n",
-                      prefix, layout.tensorCount, layout.arenaBytes, layout.exchangeBytes,
+                      prefix, layout.tensorCount, layout.arenaBytes, layout.opWorkspaceBytes,
                       layout.scratchBytes, target.mostTasks(), target.symbol());
 }
 

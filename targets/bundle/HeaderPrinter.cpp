@@ -99,8 +99,8 @@ CASTNN_EXPORT castnn_status @name@_run(
 )";
 
 /// Keywords of C and C++, and lower-case macros of their libraries and of common compilers.
-bool isReserved(llvm::StringRef word) {
-  constexpr llvm::StringLiteral words =
+bool isReserved(llvm::StringRef name) {
+  constexpr llvm::StringLiteral reserved =
       " alignas alignof and and_eq asm auto bitand bitor bool break case catch cdecl char class "
       "co_await co_return co_yield compl complex concept const const_cast consteval constexpr "
       "constinit continue decltype default delete do double dynamic_cast else emit enum errno "
@@ -111,7 +111,7 @@ bool isReserved(llvm::StringRef word) {
       "static static_assert static_cast stderr stdin stdout struct switch template this "
       "thread_local throw true try typedef typeid typename typeof typeof_unqual union unix "
       "unsigned using virtual void volatile while xor xor_eq ";
-  return word.ends_with("_t") || words.contains((" " + word + " ").str());
+  return name.ends_with("_t") || reserved.contains((" " + name + " ").str());
 }
 
 /// An input or an output, with its names in C.
@@ -123,7 +123,7 @@ struct Parameter {
 };
 
 std::vector<Parameter> nameParameters(const Bundle &bundle) {
-  constexpr size_t longestWord = 60;
+  constexpr size_t longestBase = 60;
   std::vector<Parameter> parameters;
   llvm::StringSet<> identifiers, macros;
   auto unique = [](llvm::StringSet<> &taken, const std::string &stem) {
@@ -134,11 +134,11 @@ std::vector<Parameter> nameParameters(const Bundle &bundle) {
   };
   auto add = [&](const TensorInfo &tensor, bool isInput) {
     const std::string role = isInput ? "input" : "output";
-    const std::string word =
-        identifierPart(llvm::StringRef(tensor.name).take_front(longestWord).lower());
-    const std::string qualified = word.empty() ? role : role + "_" + word;
-    std::string identifier = word;
-    if (word.empty() || llvm::isDigit(word[0]) || isReserved(word))
+    const std::string base =
+        identifierPart(llvm::StringRef(tensor.name).take_front(longestBase).lower());
+    const std::string qualified = base.empty() ? role : role + "_" + base;
+    std::string identifier = base;
+    if (base.empty() || llvm::isDigit(base[0]) || isReserved(base))
       identifier = isReserved(qualified) ? qualified + "_data" : qualified;
     parameters.push_back({&tensor, isInput, unique(identifiers, identifier),
                           llvm::StringRef(unique(macros, bundle.name + "_" + qualified)).upper()});

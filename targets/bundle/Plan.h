@@ -1,6 +1,9 @@
 // What the compiler hands to the bundle writer: plans over one pool of weights. Free of MLIR.
 #pragma once
 
+#include "dialects/enums/MemorySpace.h"
+#include "targets/bundle/Architecture.h"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,16 +12,6 @@
 namespace castnn {
 
 class BackendWriter;
-
-enum class MemorySpace : uint8_t {
-  Input,
-  Output,
-  /// Values that live between kernels.
-  Arena,
-  /// Temporary data that the kernels of one operation pass to each other.
-  Exchange,
-  Weights,
-};
 
 /// The memory behind one kernel argument.
 struct BufferRef {
@@ -109,6 +102,8 @@ struct DeviceKernel {
 /// A model compiled for one target and one set of input shapes.
 struct Plan {
   std::string target;
+  /// Null if its code suits any.
+  const Architecture *architecture = nullptr;
   /// Writes the plan's tables and host code. Null for a CPU.
   const BackendWriter *backend = nullptr;
   /// CPU features that `create` must find, named as GCC's `target` attribute names them.
@@ -116,7 +111,7 @@ struct Plan {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   int64_t arenaBytes = 0;
-  int64_t exchangeBytes = 0;
+  int64_t opWorkspaceBytes = 0;
   /// The most that one task needs for itself.
   int64_t scratchBytes = 0;
   std::vector<Step> steps;

@@ -1,7 +1,7 @@
 // A hidden folder in which a bundle is made, and from which it replaces the previous one at once.
 #pragma once
 
-#include "targets/bundle/Commands.h"
+#include "compiler/support/Subprocess.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/raw_ostream.h"

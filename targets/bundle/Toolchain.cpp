@@ -2,7 +2,7 @@
 #include "targets/bundle/Toolchain.h"
 
 #include "compiler/support/ScratchFolder.h"
-#include "targets/bundle/Commands.h"
+#include "compiler/support/Subprocess.h"
 #include "targets/bundle/SourceText.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -15,53 +15,43 @@
 namespace castnn {
 namespace {
 
-#if defined(CASTNN_X86_64)
-constexpr Architecture hostArchitecture = Architecture::X86;
-#elif defined(CASTNN_AARCH64)
-constexpr Architecture hostArchitecture = Architecture::AArch64;
-#else
-constexpr Architecture hostArchitecture = Architecture::Any;
-#endif
-
 Command operator+(Command command, const Command &more) {
   llvm::append_range(command, more);
   return command;
 }
 
-bool buildsFor(const Bundle &bundle, Architecture architecture) {
+bool buildsFor(const Bundle &bundle, const Architecture *architecture) {
   return llvm::any_of(bundle.targets, [&](const BundleTarget &target) {
-    return target.architecture() == architecture || target.architecture() == Architecture::Any;
+    return !target.architecture() || target.architecture() == architecture;
   });
 }
 
-/// The host, unless every target that needs an architecture needs another.
-Architecture preferredArchitecture(const Bundle &bundle) {
-  Architecture other = hostArchitecture;
+/// Null, for the host, unless every target that needs an architecture needs another.
+const Architecture *foreignArchitecture(const Bundle &bundle) {
+  const Architecture *foreign = nullptr;
   for (const BundleTarget &target : bundle.targets) {
-    if (target.architecture() == hostArchitecture)
-      return hostArchitecture;
-    if (target.architecture() != Architecture::Any)
-      other = target.architecture();
+    if (target.architecture() && target.architecture()->isHost())
+      return nullptr;
+    foreign = target.architecture() ? target.architecture() : foreign;
   }
-  return other;
+  return foreign;
 }
 
-llvm::Expected<Command> findCompiler(Architecture architecture, llvm::StringRef given) {
+llvm::Expected<Command> findCompilerFor(const Architecture *foreign, llvm::StringRef given) {
   const char *fromEnvironment = std::getenv("CXX");
-  if (given.trim().empty() && architecture == hostArchitecture && fromEnvironment)
+  if (given.trim().empty() && !foreign && fromEnvironment)
     given = fromEnvironment;
-  // A path may hold spaces; anything else may be several words, such as "ccache g++".
+  // A path may hold spaces; anything else may be several arguments, such as "ccache g++".
   if (llvm::sys::fs::exists(given))
     return Command{given.str()};
-  if (Command words = splitWords(given); !words.empty())
-    return words;
+  if (Command arguments = splitArguments(given); !arguments.empty())
+    return arguments;
 
   Command candidates = {"c++", "g++", "clang++", "clang++-22"};
   std::string package = "g++";
-  if (architecture != hostArchitecture) {
-    const bool isArm = architecture == Architecture::AArch64;
-    candidates = {isArm ? "aarch64-linux-gnu-g++" : "x86_64-linux-gnu-g++"};
-    package = isArm ? "g++-aarch64-linux-gnu" : "g++-x86-64-linux-gnu";
+  if (foreign) {
+    candidates = {foreign->crossCompiler()};
+    package = foreign->crossCompilerPackage();
   }
   for (const std::string &candidate : candidates)
     if (llvm::sys::findProgramByName(candidate))
@@ -78,7 +68,7 @@ public:
   LibraryBuilder(const Bundle &bundle, const BundleOptions &options, Staging &staging,
                  Command compiler)
       : bundle(bundle), options(options), staging(staging), compiler(std::move(compiler)),
-        userFlags(splitWords(options.cxxflags)) {
+        userFlags(splitArguments(options.cxxflags)) {
     // It allows more than -fno-fast-math takes back, such as stores that race between threads.
     std::erase(userFlags, "-Ofast");
   }
@@ -125,9 +115,9 @@ private:
       return llvm::createStringError("'" + compiler[0] +
                                      "' does not answer as GCC or Clang would; for another "
                                      "compiler, use --emit source and the bundle's CMakeLists.txt");
-    const Architecture architecture = defines("__x86_64__")    ? Architecture::X86
-                                      : defines("__aarch64__") ? Architecture::AArch64
-                                                               : Architecture::Any;
+    for (const Architecture *known : architectures)
+      if (defines(known->compilerMacro))
+        architecture = known;
     if (!buildsFor(bundle, architecture))
       return llvm::createStringError(
           "'" + compiler[0] + "' builds for another architecture than target '" +
@@ -146,12 +136,8 @@ private:
     else
       flags.emplace_back("-fno-single-precision-constant");
     // Only kernels may go beyond the baseline: the rest runs before the CPU is checked.
-    if (defines("__x86_64__"))
-      flags =
-          flags + Command{"-march=x86-64", "-mfpmath=sse", "-mno-sse3",   "-mno-bmi", "-mno-bmi2",
-                          "-mno-lzcnt",    "-mno-movbe",   "-mno-popcnt", "-mno-gfni"};
-    else if (defines("__aarch64__") && defines("__linux__"))
-      flags = flags + Command{"-mcpu=generic", "-march=armv8-a"};
+    if (architecture && (defines("__linux__") || architecture == &x86Architecture))
+      flags = flags + splitArguments(architecture->baselineFlags);
     return flags;
   }
 
@@ -175,7 +161,7 @@ private:
       flags = flags + Command{"-fPIC", "-fvisibility=hidden"};
     else if (!isWindows())
       flags = flags + Command{"-ffunction-sections", "-fdata-sections"};
-    // GCC's first scheduling pass makes the product loops spill.
+    // GCC's first scheduling pass makes the microkernels spill.
     if (defines("__aarch64__") && !defines("__clang__"))
       flags.emplace_back("-fno-schedule-insns");
     // GCC for Windows may spill vectors with aligned moves to a stack that it has not aligned.
@@ -257,6 +243,8 @@ private:
   std::string sourceFolder = staging.path("");
   /// The compiler's predefined macros, as it prints them.
   std::string macros;
+  /// What it builds for; null if castnn does not know it.
+  const Architecture *architecture = nullptr;
   std::string archiver;
   Command staticObjects;
   Command sharedObjects;
@@ -265,12 +253,12 @@ private:
 } // namespace
 
 llvm::Expected<Command> findCompiler(llvm::StringRef given) {
-  return findCompiler(hostArchitecture, given);
+  return findCompilerFor(nullptr, given);
 }
 
 llvm::Error buildLibraries(const Bundle &bundle, const BundleOptions &options,
                            llvm::ArrayRef<SourceFile> files, Staging &staging) {
-  llvm::Expected<Command> compiler = findCompiler(preferredArchitecture(bundle), options.cxx);
+  llvm::Expected<Command> compiler = findCompilerFor(foreignArchitecture(bundle), options.cxx);
   if (!compiler)
     return compiler.takeError();
   if (llvm::Error error = LibraryBuilder(bundle, options, staging, *compiler).build(files))

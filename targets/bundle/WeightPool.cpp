@@ -32,10 +32,10 @@ int64_t WeightPool::add(llvm::ArrayRef<char> blob) {
 }
 
 uint64_t WeightPool::fingerprint() const {
-  std::vector<uint64_t> words;
+  std::vector<uint64_t> hashesAndSizes;
   for (const Entry &entry : entries)
-    words.insert(words.end(), {entry.hash, entry.blob.size()});
-  return hashOf<uint64_t>(words);
+    hashesAndSizes.insert(hashesAndSizes.end(), {entry.hash, entry.blob.size()});
+  return hashOf<uint64_t>(hashesAndSizes);
 }
 
 uint64_t WeightPool::checksum() const {

@@ -1,6 +1,7 @@
-set(folders . ../x86 ../arm ../generic)
-list(TRANSFORM folders APPEND /castnn_*.h OUTPUT_VARIABLE patterns)
-file(GLOB headers CONFIGURE_DEPENDS ${patterns})
+castnn_library(castnn_cpu_schedule NO_MLIR HOT FOLDERS isa schedule LINK castnn_shapes)
+
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS intrinsics/*.h)
 castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/CpuHeaders.cpp cpuHeaders ${headers})
-castnn_library(castnn_target_cpu FOLDERS ${folders} SOURCES ${CMAKE_CURRENT_BINARY_DIR}/CpuHeaders.cpp
-               LINK castnn_generate_cpu castnn_print castnn_tuning)
+castnn_library(castnn_target_cpu FOLDERS . select generate generate/conv generate/gemm generate/int8 print
+               SOURCES ${CMAKE_CURRENT_BINARY_DIR}/CpuHeaders.cpp
+               LINK castnn_cpu_schedule castnn_target_common castnn_print castnn_tuning)

@@ -1,44 +1,31 @@
-// The `opencl` target: picks each operation's kernels for a device profile, and prints them.
+// The `opencl` target: selection for a device profile, generation and printing.
 #pragma once
 
-#include "dialects/graph/GraphOps.h"
-#include "targets/Target.h"
-#include "targets/opencl/schedule/Variants.h"
-#include "targets/tuning/TuningRecord.h"
+#include "targets/common/Target.h"
+#include "targets/opencl/select/OpenCLSelection.h"
 
 namespace castnn::opencl {
 
 class OpenCLTarget : public Target {
 public:
-  OpenCLTarget(TargetOptions options, DeviceProfile profile, TuningRecord tuning)
-      : options(std::move(options)), profile(std::move(profile)), tuning(std::move(tuning)) {}
+  OpenCLTarget(const TargetOptions &options, DeviceProfile profile, TuningRecord tuning)
+      : selector{std::move(profile), options.convAlgorithm, options.optimizeSize,
+                 std::move(tuning)},
+        precision(options.precision) {}
 
   llvm::StringRef name() const override { return "opencl"; }
-  void lowerPrecision(mlir::Operation *model) const override;
-  void select(mlir::Operation *op) const override;
+  graph::TargetAttr describe(mlir::MLIRContext *context) const override;
+  void select(mlir::func::FuncOp model) const override { selector.select(model, precision); }
+  mlir::Attribute defaultSchedule(mlir::Operation *op) const override;
   mlir::LogicalResult generate(mlir::Operation *op, PlanBuilder &plan) const override;
   mlir::LogicalResult print(mlir::ModuleOp module, llvm::StringRef prefix,
                             Plan &plan) const override;
 
 protected:
-  /// Whether `select` made a tiled product of the op.
-  static bool isProduct(mlir::Operation *op);
-  /// The variants that the options allow: the tuned one, if any, and then the fastest first.
-  std::vector<Variant> variantsOf(const Layer &layer) const;
+  Selector selector;
 
 private:
-  void selectKernel(mlir::Operation *op) const;
-  /// For a convolution that the depthwise kernel applies to.
-  bool prefersProduct(graph::ConvOp conv) const;
-  void selectProduct(graph::ProducerOp op, std::vector<Rejection> rejected) const;
-  /// The name that the tuning record has for the layer, or null.
-  const std::string *tunedVariantOf(const Layer &layer) const;
-  /// Why one of `winogradTiles` should not be used, even if it is the fastest; or "".
-  llvm::StringRef objectionTo(int64_t winogradTile, const Layer &layer) const;
-
-  TargetOptions options;
-  DeviceProfile profile;
-  TuningRecord tuning;
+  Precision precision;
 };
 
 /// Fails if the device profile or the tuning record that `options` name cannot be read.

@@ -71,7 +71,7 @@ std::string CPrinter::declare(Value value, bool isConst) {
   return (spellsConst ? "const " : "") + typeOf(value) + variables->nameOf(value);
 }
 
-Expression CPrinter::expressionOf(Operation *op) {
+Expression CPrinter::expressionOfOp(Operation *op) {
   std::optional<Expression> expression = targetExpression(op);
   auto isVector = [](Type type) { return isa<VectorType>(type); };
   if (!expression && llvm::none_of(op->getOperandTypes(), isVector) &&
@@ -80,29 +80,30 @@ Expression CPrinter::expressionOf(Operation *op) {
   if (expression)
     return *expression;
   if (!std::exchange(failed, true))
-    op->emitOpError("has no spelling on this target, with results ") << op->getResultTypes();
+    op->emitOpError("cannot be printed for this target, with results ") << op->getResultTypes();
   return {};
 }
 
-Expression CPrinter::spell(Value value) {
+Expression CPrinter::expressionOf(Value value) {
   Operation *op = value.getDefiningOp();
-  return op && variables->isInline(op) ? expressionOf(op) : Expression{variables->nameOf(value)};
+  return op && variables->isInline(op) ? expressionOfOp(op) : Expression{variables->nameOf(value)};
 }
 
-SmallVector<Expression> CPrinter::spellAll(ValueRange values) {
-  return llvm::map_to_vector(values, [&](Value value) { return spell(value); });
+SmallVector<Expression> CPrinter::expressionsOf(ValueRange values) {
+  return llvm::map_to_vector(values, [&](Value value) { return expressionOf(value); });
 }
 
 Expression CPrinter::addressOf(Value base, Value index) {
-  return matchPattern(index, m_Zero()) ? spell(base) : infix(spell(base), "+", spell(index));
+  return matchPattern(index, m_Zero()) ? expressionOf(base)
+                                       : infix(expressionOf(base), "+", expressionOf(index));
 }
 
 void CPrinter::printBlock(Block &block) {
-  SmallVector<OpRange> frames = framesOf(block);
+  SmallVector<OpRange> frames = outlinedBlocksOf(block);
   if (frames.empty())
     printStatements(block.without_terminator());
   for (OpRange ops : frames)
-    printFrame(ops);
+    printOutlinedBlock(ops);
 }
 
 void CPrinter::printStatements(OpRange ops) {
@@ -111,14 +112,14 @@ void CPrinter::printStatements(OpRange ops) {
       printStatement(&op);
 }
 
-void CPrinter::printFrame(OpRange ops) {
+void CPrinter::printOutlinedBlock(OpRange ops) {
   for (Value value : variables->outliving(ops)) {
     printDeclaration(value);
     declaredAhead.insert(value);
   }
-  line("CASTNN_BEGIN_FRAME");
+  line("CASTNN_BEGIN_OUTLINED");
   printStatements(ops);
-  line("CASTNN_END_FRAME");
+  line("CASTNN_END_OUTLINED");
 }
 
 void CPrinter::printDeclaration(Value value) {
@@ -138,11 +139,13 @@ void CPrinter::printStatement(Operation *op) {
       .Case([&](scf::WhileOp) { printWhile(op); })
       .Case([&](memref::AllocaOp array) { printDeclaration(array); })
       .Case([&](memref::StoreOp store) {
-        line(postfix(spell(store.getMemRef()), "[" + spell(store.getIndices()[0]).text + "]").text +
-             " = " + spell(store.getValue()).text + ";");
+        line(postfix(expressionOf(store.getMemRef()),
+                     "[" + expressionOf(store.getIndices()[0]).text + "]")
+                 .text +
+             " = " + expressionOf(store.getValue()).text + ";");
       })
       .Default([&](Operation *) {
-        std::string value = expressionOf(op).text;
+        std::string value = expressionOfOp(op).text;
         if (op->getNumResults() != 1)
           return line(value + ";");
         Value result = op->getResult(0);
@@ -154,7 +157,7 @@ void CPrinter::printStatement(Operation *op) {
 
 void CPrinter::startVariable(Value carried, Value initial) {
   if (!variables->isShared(carried))
-    line(declare(carried) + " = " + spell(initial).text + ";");
+    line(declare(carried) + " = " + expressionOf(initial).text + ";");
 }
 
 void CPrinter::assignAll(ValueRange targets, ValueRange sources) {
@@ -162,7 +165,7 @@ void CPrinter::assignAll(ValueRange targets, ValueRange sources) {
   for (auto [target, source] : llvm::zip_equal(targets, sources)) {
     if (variables->areSame(target, source))
       continue;
-    std::string value = spell(source).text;
+    std::string value = expressionOf(source).text;
     if (llvm::any_of(targets, [&](Value other) { return variables->areSame(other, source); })) {
       std::string copy = variables->freshName("previous");
       line(typeOf(source) + copy + " = " + std::exchange(value, copy) + ";");
@@ -177,13 +180,14 @@ void CPrinter::printFor(Operation *op) {
   auto loop = cast<scf::ForOp>(op);
   for (auto [carried, initial] : llvm::zip_equal(loop.getRegionIterArgs(), loop.getInitArgs()))
     startVariable(carried, initial);
-  std::string start = declare(loop.getInductionVar()) + " = " + spell(loop.getLowerBound()).text;
-  Expression counter = spell(loop.getInductionVar());
+  std::string start =
+      declare(loop.getInductionVar()) + " = " + expressionOf(loop.getLowerBound()).text;
+  Expression counter = expressionOf(loop.getInductionVar());
   std::string step = matchPattern(loop.getStep(), m_One())
                          ? "++" + counter.text
-                         : counter.text + " += " + spell(loop.getStep()).text;
-  line("for (" + start + "; " + infix(counter, "<", spell(loop.getUpperBound())).text + "; " +
-       step + ") {");
+                         : counter.text + " += " + expressionOf(loop.getStep()).text;
+  line("for (" + start + "; " + infix(counter, "<", expressionOf(loop.getUpperBound())).text +
+       "; " + step + ") {");
   printBlock(*loop.getBody());
   assignAll(loop.getRegionIterArgs(), loop.getYieldedValues());
   line("}");
@@ -197,7 +201,7 @@ void CPrinter::printIf(Operation *op) {
     printBlock(*side);
     assignAll(branch.getResults(), side->getTerminator()->getOperands());
   };
-  line("if (" + spell(branch.getCondition()).text + ") {");
+  line("if (" + expressionOf(branch.getCondition()).text + ") {");
   printSide(branch.thenBlock());
   Block *otherwise = branch.elseBlock();
   if (otherwise && (branch.getNumResults() > 0 || !otherwise->without_terminator().empty())) {
@@ -216,7 +220,7 @@ void CPrinter::printWhile(Operation *op) {
   line("for (;;) {");
   printBlock(*loop.getBeforeBody());
   assignAll(loop.getAfterArguments(), loop.getConditionOp().getArgs());
-  line("if (" + prefix("!", spell(loop.getConditionOp().getCondition())).text + ") break;");
+  line("if (" + prefix("!", expressionOf(loop.getConditionOp().getCondition())).text + ") break;");
   printBlock(*loop.getAfterBody());
   assignAll(loop.getBeforeArguments(), loop.getYieldOp().getOperands());
   line("}");

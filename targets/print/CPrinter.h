@@ -1,4 +1,4 @@
-// Prints a kernel in a language of the C family. A subclass gives one language's spellings.
+// Prints a kernel in a language of the C family. A subclass gives one language's syntax.
 #pragma once
 
 #include "targets/print/Expression.h"
@@ -14,7 +14,7 @@ class CPrinter {
 public:
   virtual ~CPrinter() = default;
 
-  /// Fails, with a diagnostic, on an operation that the language cannot spell.
+  /// Fails, with a diagnostic, on an operation that the language cannot express.
   mlir::FailureOr<std::string> print(mlir::func::FuncOp kernel, llvm::StringRef symbol);
 
 protected:
@@ -35,20 +35,20 @@ protected:
   /// `castnn_to_f16`, `castnn_from_bf16` and `castnn_to_bf16`.
   virtual std::optional<Expression> targetExpression(mlir::Operation *op) = 0;
   virtual bool printTargetStatement(mlir::Operation *op) = 0;
-  /// Cuts `block` into runs of operations, each printed between CASTNN_BEGIN_FRAME and
-  /// CASTNN_END_FRAME; or into none.
-  virtual llvm::SmallVector<OpRange> framesOf(mlir::Block & /*block*/) { return {}; }
+  /// Cuts `block` into runs of operations, each printed between CASTNN_BEGIN_OUTLINED and
+  /// CASTNN_END_OUTLINED; or into none.
+  virtual llvm::SmallVector<OpRange> outlinedBlocksOf(mlir::Block & /*block*/) { return {}; }
 
   /// Adds a line. One that ends in an opening brace indents those up to the closing one.
   void line(const llvm::Twine &text);
   /// A variable's name, or the expression that stands in its place.
-  Expression spell(mlir::Value value);
-  llvm::SmallVector<Expression> spellAll(mlir::ValueRange values);
+  Expression expressionOf(mlir::Value value);
+  llvm::SmallVector<Expression> expressionsOf(mlir::ValueRange values);
   /// `base + index`.
   Expression addressOf(mlir::Value base, mlir::Value index);
   Expression literal(mlir::TypedAttr value);
   /// Gives `value` its variable, and returns the declaration: type and name. For one that was
-  /// declared ahead of its frame, that is the name alone.
+  /// declared ahead of its outlined block, that is the name alone.
   std::string declare(mlir::Value value, bool isConst = false);
   /// The type of an element in memory, where a bool is a byte.
   std::string storageType(mlir::Type element);
@@ -62,7 +62,7 @@ private:
   // Statements: CPrinter.cpp
   void printBlock(mlir::Block &block);
   void printStatements(OpRange ops);
-  void printFrame(OpRange ops);
+  void printOutlinedBlock(OpRange ops);
   void printStatement(mlir::Operation *op);
   /// Declares the variable or the array of `value`, unless that is done, and gives it no value.
   void printDeclaration(mlir::Value value);
@@ -74,7 +74,7 @@ private:
   /// Assigns all `sources` to `targets` at once.
   void assignAll(mlir::ValueRange targets, mlir::ValueRange sources);
   std::string typeOf(mlir::Value value);
-  Expression expressionOf(mlir::Operation *op);
+  Expression expressionOfOp(mlir::Operation *op);
 
   // Scalar expressions: ScalarExpressions.cpp
   std::optional<Expression> scalarExpression(mlir::Operation *op);

@@ -12,11 +12,15 @@ KernelComments::KernelComments(ModuleOp module) {
     if (!operation)
       return;
     std::string nodes = llvm::join(operation.getNodes().getAsValueRange<StringAttr>(), ", ");
-    comments[launch.getCallee()] +=
-        "// " +
-        cCommentText(
-            (operation.getName() + " (" + operation.getAlgorithm() + "): " + nodes).str()) +
-        "\n";
+    std::string &comment = comments[launch.getCallee()];
+    // Operations share a kernel only where its code is the same, which their shapes mostly are too.
+    std::string shapes = "// " + cCommentText(operation.getShapes()) + "\n";
+    if (!StringRef(comment).contains(shapes))
+      comment += shapes;
+    comment += "// " +
+               cCommentText(
+                   (operation.getName() + " (" + operation.getAlgorithm() + "): " + nodes).str()) +
+               "\n";
   });
 }
 

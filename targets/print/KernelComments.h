@@ -12,7 +12,7 @@ class KernelComments {
 public:
   explicit KernelComments(mlir::ModuleOp module);
 
-  /// Whole lines: the algorithm and ONNX nodes of each operation that launches `kernel`.
+  /// Whole lines: the shapes, algorithm and ONNX nodes of each operation that launches `kernel`.
   std::string on(mlir::func::FuncOp kernel) const { return comments.lookup(kernel.getName()); }
 
 private:

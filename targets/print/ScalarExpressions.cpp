@@ -1,4 +1,4 @@
-// How the C-family printer spells scalar operations, with no undefined behaviour on overflow.
+// How the C-family printer writes scalar operations, with no undefined behaviour on overflow.
 #include "targets/print/CPrinter.h"
 
 #include "dialects/kernel/KernelOps.h"
@@ -66,14 +66,14 @@ Expression CPrinter::asUnsigned(Value value) {
   bool isSmallIndex =
       value.getType().isIndex() && matchPattern(value, m_ConstantInt(&known)) && known.isIntN(31);
   if (isSmallIndex || value.getType().isInteger(1))
-    return spell(value);
-  return cCast(scalarType(value.getType(), /*isUnsigned=*/true), spell(value));
+    return expressionOf(value);
+  return cCast(scalarType(value.getType(), /*isUnsigned=*/true), expressionOf(value));
 }
 
 std::optional<Expression> CPrinter::floatArithmetic(Operation *op) {
   StringRef name = op->getName().stripDialect();
   Type type = op->getResult(0).getType();
-  SmallVector<Expression> operands = spellAll(op->getOperands());
+  SmallVector<Expression> operands = expressionsOf(op->getOperands());
   StringRef symbol = llvm::StringSwitch<StringRef>(name)
                          .Case("addf", "+")
                          .Case("subf", "-")
@@ -111,12 +111,13 @@ std::optional<Expression> CPrinter::integerArithmetic(Operation *op) {
   Type type = lhs.getType();
   StringRef name = op->getName().stripDialect();
   bool isUnsigned = name.ends_with("ui");
-  auto operand = [&](Value value) { return isUnsigned ? asUnsigned(value) : spell(value); };
+  auto operand = [&](Value value) { return isUnsigned ? asUnsigned(value) : expressionOf(value); };
 
   if (isa<MaxSIOp, MaxUIOp, MinSIOp, MinUIOp>(op)) {
     auto typed = [&](Value value) {
       bool isExact = !isUnsigned && !matchPattern(value, m_Constant());
-      return isExact ? spell(value) : cCast(scalarType(type, isUnsigned), spell(value));
+      return isExact ? expressionOf(value)
+                     : cCast(scalarType(type, isUnsigned), expressionOf(value));
     };
     Expression extreme = call("castnn_" + name.take_front(3), {typed(lhs), typed(rhs)});
     return isUnsigned ? castTo(type, extreme) : extreme;
@@ -137,21 +138,22 @@ std::optional<Expression> CPrinter::integerArithmetic(Operation *op) {
     return std::nullopt;
   if (type.isInteger(1)) {
     if (isa<XOrIOp>(op) && matchPattern(rhs, m_One()))
-      return prefix("!", spell(lhs));
-    return infix(spell(lhs),
+      return prefix("!", expressionOf(lhs));
+    return infix(expressionOf(lhs),
                  isa<AndIOp, MulIOp>(op) ? "&&"
                  : isa<OrIOp>(op)        ? "||"
                                          : "!=",
-                 spell(rhs));
+                 expressionOf(rhs));
   }
   if (APInt known; type.isIndex() && isa<AddIOp>(op) && matchPattern(rhs, m_ConstantInt(&known)) &&
                    known.isNegative())
-    return infix(spell(lhs), "-", {std::to_string(-known.getSExtValue())});
+    return infix(expressionOf(lhs), "-", {std::to_string(-known.getSExtValue())});
   if (!type.isIndex() && isa<AddIOp, SubIOp, MulIOp, ShLIOp>(op)) {
     // Unsigned arithmetic wraps, provided that the operands are too wide to be promoted to int.
     Type wide = IntegerType::get(op->getContext(), std::max(32U, type.getIntOrFloatBitWidth()));
     std::string wrapping = scalarType(wide, /*isUnsigned=*/true);
-    return castTo(type, infix(cCast(wrapping, spell(lhs)), symbol, cCast(wrapping, spell(rhs))));
+    return castTo(type, infix(cCast(wrapping, expressionOf(lhs)), symbol,
+                              cCast(wrapping, expressionOf(rhs))));
   }
   Expression result = infix(operand(lhs), symbol, operand(rhs));
   return isUnsigned || !type.isIndex() ? castTo(type, result) : result;
@@ -171,7 +173,7 @@ std::optional<Expression> CPrinter::comparison(Operation *op) {
   if (auto compare = dyn_cast<CmpIOp>(op)) {
     StringRef predicate = stringifyCmpIPredicate(compare.getPredicate());
     auto operand = [&](Value value) {
-      return predicate.starts_with("u") ? asUnsigned(value) : spell(value);
+      return predicate.starts_with("u") ? asUnsigned(value) : expressionOf(value);
     };
     return infix(operand(compare.getLhs()), symbolOf(predicate.take_back(2)),
                  operand(compare.getRhs()));
@@ -179,9 +181,9 @@ std::optional<Expression> CPrinter::comparison(Operation *op) {
   auto compare = cast<CmpFOp>(op);
   if (isHalf(getElementTypeOrSelf(compare.getLhs())))
     return std::nullopt;
-  Expression lhs = spell(compare.getLhs());
-  Expression rhs = spell(compare.getRhs());
-  // C spells five ordered relations and unordered inequality; the rest are their negations.
+  Expression lhs = expressionOf(compare.getLhs());
+  Expression rhs = expressionOf(compare.getRhs());
+  // C has five ordered relations and unordered inequality; the rest are their negations.
   auto direct = [&](CmpFPredicate predicate) -> std::optional<Expression> {
     StringRef name = stringifyCmpFPredicate(predicate);
     if (predicate == CmpFPredicate::ONE)
@@ -210,11 +212,11 @@ std::optional<Expression> CPrinter::conversion(Operation *op) {
 
   auto halfName = [](Type type) { return type.isF16() ? "f16" : "bf16"; };
   if (isa<BitcastOp>(op))
-    return isHalf(from) || isHalf(to) ? castTo(to, spell(operand))
-                                      : bitcastScalar(spell(operand), from, to);
+    return isHalf(from) || isHalf(to) ? castTo(to, expressionOf(operand))
+                                      : bitcastScalar(expressionOf(operand), from, to);
 
   Expression value =
-      isa<ExtUIOp, UIToFPOp, IndexCastUIOp>(op) ? asUnsigned(operand) : spell(operand);
+      isa<ExtUIOp, UIToFPOp, IndexCastUIOp>(op) ? asUnsigned(operand) : expressionOf(operand);
   if (from.isInteger(1) && isa<ExtSIOp, SIToFPOp, IndexCastOp>(op))
     value = prefix("-", cCast("int", value));
   if (isHalf(from))
@@ -230,8 +232,8 @@ std::optional<Expression> CPrinter::scalarExpression(Operation *op) {
   if (auto constant = dyn_cast<ConstantOp>(op))
     return literal(constant.getValue());
   if (auto load = dyn_cast<memref::LoadOp>(op)) {
-    Expression element =
-        postfix(spell(load.getMemRef()), "[" + spell(load.getIndices()[0]).text + "]");
+    Expression element = postfix(expressionOf(load.getMemRef()),
+                                 "[" + expressionOf(load.getIndices()[0]).text + "]");
     return load.getType().isInteger(1) ? infix(element, "!=", {"0"}) : element;
   }
   if (auto offset = dyn_cast<kernel::OffsetOp>(op))
@@ -240,8 +242,9 @@ std::optional<Expression> CPrinter::scalarExpression(Operation *op) {
     return std::nullopt;
   Type type = op->getResult(0).getType();
   if (auto choice = dyn_cast<SelectOp>(op)) {
-    Expression chosen = conditional(spell(choice.getCondition()), spell(choice.getTrueValue()),
-                                    spell(choice.getFalseValue()));
+    Expression chosen =
+        conditional(expressionOf(choice.getCondition()), expressionOf(choice.getTrueValue()),
+                    expressionOf(choice.getFalseValue()));
     // Between two literals, C would choose an int.
     return type.isIndex() ? castTo(type, chosen) : chosen;
   }

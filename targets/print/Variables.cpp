@@ -152,9 +152,9 @@ const std::string &Variables::nameOf(Value value) {
   std::string &name = names[value];
   if (name.empty()) {
     auto hint = dyn_cast<NameLoc>(value.getLoc());
-    auto isWord = [](char c) { return llvm::isAlnum(c) || c == '_'; };
+    auto isIdentifierChar = [](char c) { return llvm::isAlnum(c) || c == '_'; };
     Type type = value.getType();
-    if (hint && llvm::all_of(hint.getName().getValue(), isWord))
+    if (hint && llvm::all_of(hint.getName().getValue(), isIdentifierChar))
       name = freshName(hint.getName());
     else
       name = freshName(isa<MemRefType>(type)       ? "p"

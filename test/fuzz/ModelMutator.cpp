@@ -1,4 +1,4 @@
-// Mutates one protobuf field and mends the lengths around it, or one word of a text.
+// Mutates one protobuf field and mends the lengths around it, or one token of a text.
 #include "test/fuzz/ModelMutator.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -75,14 +75,14 @@ std::string joinFields(ArrayRef<Field> fields) {
 }
 
 /// The names and numbers of a text.
-std::vector<StringRef> splitWords(StringRef text) {
-  auto isInWord = [](char c) { return isAlnum(c) || c == '_' || c == '.' || c == '-'; };
-  std::vector<StringRef> words;
-  while (!(text = text.drop_until(isInWord)).empty()) {
-    words.push_back(text.take_while(isInWord));
-    text = text.drop_front(words.back().size());
+std::vector<StringRef> splitTokens(StringRef text) {
+  auto isInToken = [](char c) { return isAlnum(c) || c == '_' || c == '.' || c == '-'; };
+  std::vector<StringRef> tokens;
+  while (!(text = text.drop_until(isInToken)).empty()) {
+    tokens.push_back(text.take_while(isInToken));
+    text = text.drop_front(tokens.back().size());
   }
-  return words;
+  return tokens;
 }
 
 class Mutator {
@@ -106,7 +106,7 @@ private:
   static std::string blindly(StringRef bytes);
   std::string message(StringRef bytes);
   std::string text(StringRef model);
-  std::string replacement(StringRef word, ArrayRef<StringRef> words);
+  std::string replacement(StringRef token, ArrayRef<StringRef> tokens);
 
   std::mt19937 random;
 };
@@ -140,31 +140,31 @@ std::string Mutator::message(StringRef bytes) {
   return joinFields(fields);
 }
 
-std::string Mutator::replacement(StringRef word, ArrayRef<StringRef> words) {
-  if (int64_t ignored = 0; !word.getAsInteger(10, ignored) && !oneIn(16))
-    return itostr(number()) + (oneIn(8) ? ", " + word.str() : "");
-  if (double ignored = 0; !word.getAsDouble(ignored))
+std::string Mutator::replacement(StringRef token, ArrayRef<StringRef> tokens) {
+  if (int64_t ignored = 0; !token.getAsInteger(10, ignored) && !oneIn(16))
+    return itostr(number()) + (oneIn(8) ? ", " + token.str() : "");
+  if (double ignored = 0; !token.getAsDouble(ignored))
     return anyOf(floats).str();
-  if (is_contained(types, word))
+  if (is_contained(types, token))
     return anyOf(types).str();
-  return oneIn(8) ? "" : anyOf(words).str();
+  return oneIn(8) ? "" : anyOf(tokens).str();
 }
 
 std::string Mutator::text(StringRef model) {
-  const std::vector<StringRef> words = splitWords(model);
-  if (words.empty())
+  const std::vector<StringRef> tokens = splitTokens(model);
+  if (tokens.empty())
     return blindly(model);
   // Most changes to a name give a model that is refused at once.
-  StringRef word = anyOf(words);
-  for (int tries = 0; tries < 3 && !isDigit(word.back()); ++tries)
-    word = anyOf(words);
-  const std::string other = replacement(word, words);
+  StringRef token = anyOf(tokens);
+  for (int tries = 0; tries < 3 && !isDigit(token.back()); ++tries)
+    token = anyOf(tokens);
+  const std::string other = replacement(token, tokens);
 
-  // Sizes and types must often agree, so a word may change wherever it stands.
+  // Sizes and types must often agree, so a token may change wherever it stands.
   const bool everywhere = oneIn(3);
   std::string result = model.str();
-  for (StringRef each : reverse(words))
-    if (everywhere ? each == word : each.data() == word.data())
+  for (StringRef each : reverse(tokens))
+    if (everywhere ? each == token : each.data() == token.data())
       result.replace(each.data() - model.data(), each.size(), other);
   return result;
 }

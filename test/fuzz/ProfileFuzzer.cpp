@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
       parseProfile(llvm::formatv("{0}", llvm::json::Value(toJson(*profile))).str());
   require(!isRefusal(again) && *again == *profile, "a saved profile reads the same");
 
-  const Layer convolution{.product = {.rows = 196, .columns = 64, .depth = 576, .gathers = true},
+  const Layer convolution{.gemm = {.rows = 196, .columns = 64, .depth = 576, .gathers = true},
                           .images = 1,
                           .height = 14,
                           .width = 14};

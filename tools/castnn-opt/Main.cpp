@@ -1,7 +1,7 @@
 // castnn-opt: runs passes on IR, as mlir-opt does.
 #include "compiler/passes/Passes.h"
 #include "dialects/Registration.h"
-#include "targets/TargetPasses.h"
+#include "driver/TargetPasses.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"

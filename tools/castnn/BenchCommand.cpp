@@ -1,10 +1,10 @@
 // `castnn bench`: times a model or a bundle, whole and kernel by kernel.
-#include "compiler/import/onnx/Errors.h"
-#include "tools/castnn/Files.h"
+#include "compiler/support/Errors.h"
 #include "tools/castnn/FilesRead.h"
 #include "tools/castnn/Subcommand.h"
-#include "tools/castnn/Terminal.h"
 #include "tools/castnn/bench/Profile.h"
+#include "tools/castnn/common/Files.h"
+#include "tools/castnn/common/Terminal.h"
 #include "tools/castnn/execute/Job.h"
 
 namespace castnn::cli {

@@ -7,10 +7,8 @@ castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/PageFiles.cpp pageFiles
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(castnn ${sources} ${CMAKE_CURRENT_BINARY_DIR}/RunnerFiles.cpp
                       ${CMAKE_CURRENT_BINARY_DIR}/PageFiles.cpp)
-target_link_libraries(castnn PRIVATE castnn_pipeline castnn_opencl_tune)
+target_link_libraries(castnn PRIVATE castnn_driver castnn_opencl_tune)
 castnn_use_mlir_headers(castnn)
-set_source_files_properties(Main.cpp PROPERTIES
-                            COMPILE_DEFINITIONS CASTNN_VERSION="${PROJECT_VERSION}")
 # Its loops must reach the machine's peak in every kind of build.
 set_source_files_properties(bench/Roofline.cpp PROPERTIES
                             COMPILE_OPTIONS "-O2;-ffp-contract=fast" SKIP_PRECOMPILE_HEADERS ON)

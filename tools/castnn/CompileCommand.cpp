@@ -1,11 +1,11 @@
 // `castnn compile`: turns a model into a bundle.
-#include "compiler/import/onnx/Errors.h"
-#include "tools/castnn/Files.h"
+#include "compiler/support/Errors.h"
 #include "tools/castnn/FilesRead.h"
-#include "tools/castnn/ModelOptions.h"
 #include "tools/castnn/Subcommand.h"
-#include "tools/castnn/Terminal.h"
-#include "tools/castnn/execute/Manifest.h"
+#include "tools/castnn/common/Files.h"
+#include "tools/castnn/common/Manifest.h"
+#include "tools/castnn/common/ModelOptions.h"
+#include "tools/castnn/common/Terminal.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -21,7 +21,7 @@ std::string escapeForMake(StringRef path) {
   for (char c : path) {
     if (c == ' ' || c == '#' || c == '$')
       escaped += c == '$' ? '$' : '\\';
-    escaped += c == '\n' ? '?' : c; // Make has no way to spell it.
+    escaped += c == '\n' ? '?' : c; // Make has no way to escape it.
   }
   return escaped;
 }
@@ -45,6 +45,10 @@ class CompileCommand : public Subcommand {
           stage = static_cast<Stage>(TRY(parseChoice(value, stageNames())));
           return Error::success();
         });
+    table.add("--with-weights", "With --emit-ir, also print the elements of large constants.",
+              withWeights);
+    table.add("--verify-each", "Check the IR after every pass, and check the memory plan.",
+              verifyEach);
     table.add("--depfile FILE", "List the files that were read, as a rule for Make or Ninja.",
               depfile);
     model.addTo(table);
@@ -56,12 +60,16 @@ class CompileCommand : public Subcommand {
       return usageError("no folder is given for the bundle; add -o DIR");
     if (json && stage)
       return usageError("--json and --emit-ir both want standard output");
+    if (withWeights && !stage)
+      return usageError("--with-weights is for --emit-ir");
     CompileOptions options = TRY(model.forModel(operands[0]));
     if (!name.empty())
       options.bundle.name = name;
     options.bundle.folder = folder;
     options.bundle.emit = emit;
     options.emitIr = stage;
+    options.emitsWeights = withWeights;
+    options.pipeline.verifyEach = verifyEach;
     if (stage) {
       // Progress would land in the middle of the IR.
       options.report = withoutMessages(Message::Progress, options.report);
@@ -95,10 +103,10 @@ class CompileCommand : public Subcommand {
   Error writeDepfile(const CompileOptions &options) const {
     const std::vector<std::string> files = TRY(filesRead(options));
     const std::string &stem = options.bundle.name;
-    const std::string product =
+    const std::string artifact =
         emit == BundleOptions::Emit::Library ? "lib" + stem + ".a" : stem + ".h";
     return writeFile(depfile, [&](llvm::raw_ostream &out) {
-      out << escapeForMake(absolutePath(folder + "/" + product)) << ':';
+      out << escapeForMake(absolutePath(folder + "/" + artifact)) << ':';
       for (const std::string &file : files)
         out << " \\\n  " << escapeForMake(file);
       out << '\n';
@@ -127,6 +135,8 @@ class CompileCommand : public Subcommand {
   std::string folder, name, depfile;
   BundleOptions::Emit emit = BundleOptions::Emit::Library;
   std::optional<Stage> stage;
+  bool withWeights = false;
+  bool verifyEach = false;
 };
 
 } // namespace

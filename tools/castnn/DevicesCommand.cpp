@@ -1,12 +1,12 @@
 // `castnn devices`: lists what this machine can run models on, and tries a model on each device.
-#include "compiler/import/onnx/Errors.h"
+#include "compiler/support/Errors.h"
 #include "compiler/support/JsonFile.h"
 #include "runtime/castnn_cpu_features.h"
 #include "targets/opencl/host/Devices.h"
 #include "targets/opencl/host/LocalSession.h"
-#include "tools/castnn/ModelOptions.h"
 #include "tools/castnn/Subcommand.h"
-#include "tools/castnn/Terminal.h"
+#include "tools/castnn/common/ModelOptions.h"
+#include "tools/castnn/common/Terminal.h"
 #include "tools/castnn/execute/Plans.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -1,11 +1,11 @@
 // Lists the model, its side files and the files that options name.
 #include "tools/castnn/FilesRead.h"
 
-#include "compiler/import/onnx/Errors.h"
-#include "tools/castnn/Files.h"
-#include "tools/castnn/ModelSummary.h"
-#include "tools/castnn/execute/Manifest.h"
-#include "tools/pipeline/Compile.h"
+#include "compiler/support/Errors.h"
+#include "driver/Compile.h"
+#include "tools/castnn/common/Files.h"
+#include "tools/castnn/common/Manifest.h"
+#include "tools/castnn/common/ModelSummary.h"
 
 #include "llvm/Support/FileSystem.h"
 
@@ -70,8 +70,8 @@ llvm::Error checkOutputFile(llvm::StringRef path, const CompileOptions &options,
     return llvm::Error::success();
   if (fs::is_regular_file(path))
     if (const llvm::StringRef role = roleOf(path, options, inputs); !role.empty())
-      return onnx::makeError("writing {0} would destroy {1}; name another place for the output",
-                             path, role);
+      return makeError("writing {0} would destroy {1}; name another place for the output", path,
+                       role);
   return checkWritable(path);
 }
 

@@ -1,11 +1,11 @@
 // `castnn inspect`: shows what a model is, and what castnn makes of it.
-#include "compiler/import/onnx/Errors.h"
-#include "tools/castnn/Files.h"
+#include "compiler/support/Errors.h"
 #include "tools/castnn/FilesRead.h"
-#include "tools/castnn/ModelOptions.h"
 #include "tools/castnn/Subcommand.h"
-#include "tools/castnn/Terminal.h"
-#include "tools/castnn/execute/Manifest.h"
+#include "tools/castnn/common/Files.h"
+#include "tools/castnn/common/Manifest.h"
+#include "tools/castnn/common/ModelOptions.h"
+#include "tools/castnn/common/Terminal.h"
 #include "tools/castnn/inspect/Report.h"
 
 namespace castnn::cli {
@@ -16,7 +16,7 @@ llvm::Expected<llvm::json::Object> readProfile(llvm::StringRef path, const Repor
   llvm::json::Object profile = TRY(parseFile(path, parseJsonObject));
   const llvm::json::Array *timed = profile.getArray("kernels");
   if (!timed || !profile.get("median_seconds"))
-    return onnx::makeError("{0} is no profile; `castnn bench --profile --json` prints one", path);
+    return makeError("{0} is no profile; `castnn bench --profile --json` prints one", path);
 
   std::map<llvm::StringRef, llvm::StringRef> algorithms;
   for (const KernelReport &kernel : report.kernels)
@@ -25,7 +25,7 @@ llvm::Expected<llvm::json::Object> readProfile(llvm::StringRef path, const Repor
     const llvm::json::Object *kernel = entry.getAsObject();
     if (!kernel ||
         kernel->getString("algorithm") != algorithms[kernel->getString("name").value_or("")])
-      return onnx::makeError("{0} was made from another model, or with other options", path);
+      return makeError("{0} was made from another model, or with other options", path);
   }
   return profile;
 }

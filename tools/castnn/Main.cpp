@@ -1,7 +1,8 @@
 // The `castnn` program: picks the subcommand, and turns its result into an exit status.
+#include "driver/Provenance.h"
 #include "tools/castnn/Process.h"
 #include "tools/castnn/Subcommand.h"
-#include "tools/castnn/Terminal.h"
+#include "tools/castnn/common/Terminal.h"
 
 #include "llvm/Support/Format.h"
 #include "llvm/Support/raw_ostream.h"
@@ -35,13 +36,13 @@ void printOverview(llvm::raw_ostream &out) {
          "release.\n\nExample:\n  castnn compile resnet50.onnx -o resnet50\n";
 }
 
-llvm::Error runSubcommand(const Entry &subcommand, llvm::ArrayRef<StringRef> words) {
+llvm::Error runSubcommand(const Entry &subcommand, llvm::ArrayRef<StringRef> arguments) {
   std::unique_ptr<Subcommand> command = subcommand.make();
   bool help = false;
   command->table.add("--help", "Show this help.", help);
   command->table.add("--json", "Print the result as JSON.", command->json);
   command->addOptions();
-  auto operands = command->table.parse(words);
+  auto operands = command->table.parse(arguments);
   if (!help)
     return operands ? command->run(*operands) : operands.takeError();
 
@@ -65,28 +66,30 @@ ExitStatus report(llvm::Error error, const llvm::Twine &program) {
   return usage ? WrongUsage : Failed;
 }
 
-bool asksForHelp(StringRef word) { return word == "--help" || word == "-h" || word == "help"; }
+bool asksForHelp(StringRef argument) {
+  return argument == "--help" || argument == "-h" || argument == "help";
+}
 
-ExitStatus dispatch(llvm::ArrayRef<StringRef> words) {
-  if (words.empty()) {
+ExitStatus dispatch(llvm::ArrayRef<StringRef> arguments) {
+  if (arguments.empty()) {
     printOverview(llvm::errs());
     return WrongUsage;
   }
-  StringRef first = words.consume_front();
+  StringRef first = arguments.consume_front();
   if (asksForHelp(first)) {
-    if (!words.empty() && !asksForHelp(words.front()))
-      return dispatch({words.front(), "--help"});
+    if (!arguments.empty() && !asksForHelp(arguments.front()))
+      return dispatch({arguments.front(), "--help"});
     printOverview(llvm::outs());
     return Done;
   }
   if (first == "--version") {
-    llvm::outs() << "castnn " CASTNN_VERSION "\n";
+    llvm::outs() << castnn::versionText() << "\n";
     return Done;
   }
   std::vector<StringRef> names = {"--help", "--version"};
   for (const Entry &subcommand : subcommands) {
     if (subcommand.name == first)
-      return report(runSubcommand(subcommand, words), "castnn " + first);
+      return report(runSubcommand(subcommand, arguments), "castnn " + first);
     names.push_back(subcommand.name);
   }
   return report(usageError("unknown command '" + first + "'" + suggestion(first, names)), "castnn");

@@ -1,4 +1,4 @@
-// Sets up the standard streams, the signals and the last words of a crash.
+// Sets up the standard streams, the signals and the message for a crash.
 #include "tools/castnn/Process.h"
 
 #include "llvm/ADT/StringRef.h"

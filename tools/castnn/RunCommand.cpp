@@ -1,10 +1,10 @@
 // `castnn run`: runs a model or a bundle on tensors in files, and writes its outputs.
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/TensorFile.h"
-#include "tools/castnn/Files.h"
+#include "compiler/support/Errors.h"
 #include "tools/castnn/FilesRead.h"
 #include "tools/castnn/Subcommand.h"
-#include "tools/castnn/Terminal.h"
+#include "tools/castnn/common/Files.h"
+#include "tools/castnn/common/Terminal.h"
 #include "tools/castnn/execute/Elements.h"
 #include "tools/castnn/execute/Job.h"
 
@@ -95,7 +95,7 @@ class RunCommand : public Subcommand {
   }
 
   static llvm::Error write(const onnx::TensorData &tensor, llvm::StringRef path) {
-    std::string contents = TRY(onnx::errorAt(path, onnx::encodeNpy(widenForNumPy(tensor))));
+    std::string contents = TRY(errorAt(path, onnx::encodeNpy(widenForNumPy(tensor))));
     return writeFile(path, [&](llvm::raw_ostream &out) { out << contents; });
   }
 

@@ -1,7 +1,7 @@
 // What a subcommand of `castnn` provides. Each has a file of its own, and a row in Main.cpp.
 #pragma once
 
-#include "tools/castnn/Options.h"
+#include "tools/castnn/common/Options.h"
 
 #include <memory>
 
@@ -20,7 +20,7 @@ public:
   virtual Help help() const = 0;
   /// Fills `table` with options whose handlers store into this object.
   virtual void addOptions() = 0;
-  /// `operands` are the words that are no options. A `UsageError` gives exit status 2, and any
+  /// `operands` are the arguments that are no options. A `UsageError` gives exit status 2, and any
   /// other error 1.
   virtual llvm::Error run(llvm::ArrayRef<llvm::StringRef> operands) = 0;
 

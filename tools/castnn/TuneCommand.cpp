@@ -1,10 +1,10 @@
 // `castnn tune`: times the variants of each layer on this machine, and records the fastest.
-#include "compiler/import/onnx/Errors.h"
+#include "compiler/support/Errors.h"
 #include "targets/tuning/TuningRecord.h"
-#include "tools/castnn/Files.h"
 #include "tools/castnn/FilesRead.h"
 #include "tools/castnn/Subcommand.h"
-#include "tools/castnn/Terminal.h"
+#include "tools/castnn/common/Files.h"
+#include "tools/castnn/common/Terminal.h"
 #include "tools/castnn/execute/Runner.h"
 #include "tools/castnn/tune/Tuners.h"
 
@@ -49,7 +49,7 @@ void printText(llvm::ArrayRef<LayerTrials> layers) {
     return trial && trial->failure.empty() ? formatSeconds(trial->microseconds / 1e6) : "failed";
   };
   if (layers.empty())
-    return printNote("the model runs no fp32 convolution or matrix product that can be tuned");
+    return printNote("the model runs no fp32 convolution or matmul that can be tuned");
   std::vector<std::vector<std::string>> rows = {{"layer", "untuned", "tuned", "variant"}};
   for (const LayerTrials &layer : layers) {
     const Trial *fastest = layer.fastest();

@@ -1,10 +1,10 @@
 // `castnn verify`: compares the compiled model with test data or with the reference evaluator.
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/TensorFile.h"
+#include "compiler/support/Errors.h"
 #include "compiler/support/JsonFile.h"
-#include "tools/castnn/ModelSummary.h"
 #include "tools/castnn/Subcommand.h"
-#include "tools/castnn/Terminal.h"
+#include "tools/castnn/common/ModelSummary.h"
+#include "tools/castnn/common/Terminal.h"
 #include "tools/castnn/execute/Job.h"
 #include "tools/castnn/verify/Bisect.h"
 #include "tools/castnn/verify/Findings.h"
@@ -88,10 +88,11 @@ class VerifyCommand : public Subcommand {
                 return Error::success();
               });
     inputs.addOptions(table, /*randomByDefault=*/true);
-    table.add("--tolerance T",
-              "The error allowed in a float, relative to its size plus its tensor's typical size. "
-              "By default 1e-3; more for narrow types, and where the model amplifies rounding.",
-              givenTolerance, 0, 1e6);
+    table.add(
+        "--tolerance T",
+        "The error allowed in a float, relative to its size plus its tensor's typical size. "
+        "By default 1e-3; more for low-precision types, and where the model amplifies rounding.",
+        givenTolerance, 0, 1e6);
     model.addTo(table);
   }
 
@@ -121,8 +122,8 @@ class VerifyCommand : public Subcommand {
       printJson(llvm::json::Object{{"agrees", allAgree}, {"checks", std::move(checks)}});
     if (allAgree)
       return Error::success();
-    return onnx::makeError("{0}: the results differ{1}{2}", path,
-                           failedKinds.empty() ? "" : " with ", llvm::join(failedKinds, ", "));
+    return makeError("{0}: the results differ{1}{2}", path, failedKinds.empty() ? "" : " with ",
+                     llvm::join(failedKinds, ", "));
   }
 
   Error checkAgainstData(const CompileOptions &options, StringRef folder) {
@@ -136,11 +137,11 @@ class VerifyCommand : public Subcommand {
     for (const std::string &file : numberedPaths(folder + "/output_", ".pb"))
       expected.push_back(TRY(onnx::readTensorFile(file)));
     if (expected.empty())
-      return onnx::makeError("{0} holds no output_0.pb", folder);
+      return makeError("{0} holds no output_0.pb", folder);
     const Subject subject = TRY(runSubject(TRY(Job::prepare(options, files))));
     if (expected.size() != subject.outputNames.size())
-      return onnx::makeError("{0} has {1} outputs, and the model has {2}", folder, expected.size(),
-                             subject.outputNames.size());
+      return makeError("{0} has {1} outputs, and the model has {2}", folder, expected.size(),
+                       subject.outputNames.size());
     return check(subject, expected, folder);
   }
 
@@ -183,7 +184,7 @@ class VerifyCommand : public Subcommand {
     if (results.errorIsA<InvalidDataError>()) {
       llvm::consumeError(results.takeError());
     } else {
-      subject.run.outputs = TRY(onnx::errorAt("with " + nameOf(kind), std::move(results)));
+      subject.run.outputs = TRY(errorAt("with " + nameOf(kind), std::move(results)));
       findings = llvm::expectedToOptional(assessor(subject.run));
     }
     if (!findings) {

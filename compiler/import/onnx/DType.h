@@ -42,7 +42,7 @@ enum class DType : uint8_t {
 /// `Undefined` for a number or a name that is none of the above.
 DType dtypeNumbered(int64_t number);
 DType dtypeNamed(llvm::StringRef name);
-/// As ONNX's text syntax spells it.
+/// The name in ONNX's text syntax.
 llvm::StringRef nameOf(DType dtype);
 
 /// The bits that an element takes in `raw_data`; 0 for a string.

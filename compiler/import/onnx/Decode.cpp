@@ -1,9 +1,9 @@
 // Decodes ONNX's protobuf messages; the case labels are the field numbers of onnx.proto.
 //
 // Generated classes would copy every weight, and know only the fields of the installed release.
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/Limits.h"
 #include "compiler/import/onnx/Model.h"
+#include "compiler/support/Errors.h"
 
 #include <google/protobuf/io/coded_stream.h>
 

@@ -1,8 +1,8 @@
 // Applies --shape, --dim and --const.
 #include "compiler/import/onnx/Inputs.h"
 
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/TensorFile.h"
+#include "compiler/support/Errors.h"
 #include "compiler/support/Suggestion.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -17,10 +17,10 @@ using Symbols = std::map<std::string, int64_t>;
 
 /// Such as "[batch, 3, ?]".
 static std::string declaredShape(const ValueInfo &info) {
-  auto spell = [](const Dimension &dim) {
+  auto textOf = [](const Dimension &dim) {
     return dim.size >= 0 ? std::to_string(dim.size) : dim.symbol.empty() ? "?" : dim.symbol;
   };
-  return "[" + join(map_range(*info.shape, spell), ", ") + "]";
+  return "[" + join(map_range(*info.shape, textOf), ", ") + "]";
 }
 
 template <typename Map>
@@ -148,14 +148,14 @@ static void defaultBatch(const ValueInfo &info, Symbols &symbols,
 }
 
 std::string adviceOnDeclaredZero(const Input &input) {
-  auto spell = [&](StringRef zero) {
+  auto shapeOption = [&](StringRef zero) {
     auto sizes =
         map_range(input.shape, [&](int64_t size) { return size == 0 ? zero.str() : itostr(size); });
     return "--shape " + input.name + "=" + join(sizes, "x");
   };
   return formatv("it declares a size of 0; if that stands for unknown, add {0} with a size for N, "
                  "and if the input is empty, add {1}",
-                 spell("N"), spell("0"));
+                 shapeOption("N"), shapeOption("0"));
 }
 
 Expected<std::vector<Input>> resolveInputs(const Graph &graph, const ImportOptions &options,

@@ -1,7 +1,7 @@
 // Gives each input of a model a static shape or a value, from the model and the options.
 #pragma once
 
-#include "compiler/import/ImportOptions.h"
+#include "compiler/import/onnx/ImportOptions.h"
 #include "compiler/import/onnx/Model.h"
 
 namespace castnn::onnx {

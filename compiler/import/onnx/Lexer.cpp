@@ -29,7 +29,7 @@ StringRef Lexer::takeWhile(function_ref<bool(char)> belongs) {
   return token;
 }
 
-StringRef Lexer::word() {
+StringRef Lexer::identifier() {
   return takeWhile([](char c) { return isAlnum(c) || c == '_'; });
 }
 
@@ -60,7 +60,7 @@ Expected<std::string> Lexer::string() {
 Expected<std::string> Lexer::name() {
   if (peek() == '"')
     return string();
-  return word().str();
+  return identifier().str();
 }
 
 Error Lexer::list(StringRef close, function_ref<Error()> item) {

@@ -1,7 +1,7 @@
 // The tokens of ONNX's text syntax.
 #pragma once
 
-#include "compiler/import/onnx/Errors.h"
+#include "compiler/support/Errors.h"
 
 #include <string>
 
@@ -19,13 +19,13 @@ public:
   llvm::Error expect(llvm::StringRef punctuation);
 
   /// A run of letters, digits and underscores, which may be empty.
-  llvm::StringRef word();
-  llvm::StringRef peekWord() const { return Lexer(*this).word(); }
-  /// The spelling of a number, which may be `inf` or `nan`.
+  llvm::StringRef identifier();
+  llvm::StringRef peekIdentifier() const { return Lexer(*this).identifier(); }
+  /// The text of a number, which may be `inf` or `nan`.
   llvm::StringRef number();
   llvm::Expected<int64_t> integer();
   llvm::Expected<std::string> string();
-  /// A word or a string.
+  /// An identifier or a string.
   llvm::Expected<std::string> name();
 
   /// Items with commas between, up to and including `close`.

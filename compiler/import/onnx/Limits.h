@@ -18,7 +18,7 @@ constexpr int64_t maxNesting = 32;
 constexpr int64_t maxSequenceItems = int64_t{1} << 24;
 /// Messages and strings in a file, each of which takes more memory than its encoding.
 constexpr int64_t maxFields = 4'000'000;
-/// Characters in a number. The longest exact spelling of a double has 1,077.
+/// Characters in a number. The longest exact decimal form of a double has 1,077.
 constexpr int64_t maxNumberLength = 2'000;
 /// In an operand that must be known at compile time.
 constexpr int64_t maxKnownElements = int64_t{1} << 20;

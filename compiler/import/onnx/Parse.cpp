@@ -53,10 +53,10 @@ Error Parser::countField() {
 }
 
 Error Parser::appendNextNumber(std::string &bytes, DType dtype, const Twine &expected) {
-  StringRef spelling = number();
-  if (std::ssize(spelling) > maxNumberLength)
+  StringRef literal = number();
+  if (std::ssize(literal) > maxNumberLength)
     return error("a number may have " + Twine(maxNumberLength) + " characters");
-  return appendNumber(bytes, dtype, spelling) ? Error::success() : error("expected " + expected);
+  return appendNumber(bytes, dtype, literal) ? Error::success() : error("expected " + expected);
 }
 
 Error Parser::stringMap(std::map<std::string, std::string> &entries) {
@@ -74,7 +74,7 @@ Expected<Parser::Header> Parser::header() {
   if (!consume("<"))
     return header;
   TRY(list(">", [&]() -> Error {
-    StringRef key = word();
+    StringRef key = identifier();
     TRY(expect(":"));
     std::map<std::string, std::string> entries;
     std::string value;
@@ -95,13 +95,13 @@ Expected<Parser::Header> Parser::header() {
 }
 
 bool Parser::atType() const {
-  StringRef next = peekWord();
+  StringRef next = peekIdentifier();
   return dtypeNamed(next) != DType::Undefined ||
          is_contained<StringRef>({"seq", "map", "optional", "sparse_tensor"}, next);
 }
 
 Error Parser::type(ValueInfo &info) {
-  info.dtype = dtypeNamed(word());
+  info.dtype = dtypeNamed(identifier());
   if (info.dtype == DType::Undefined) {
     // Nothing reads what a sequence, map or optional holds.
     info.isTensor = false;
@@ -178,11 +178,11 @@ Error Parser::attributeValue(Attribute &attribute) {
     attribute.strings.push_back(TRY(string()));
   } else {
     // A whole number may be either kind, and the operator knows which.
-    StringRef spelling = Lexer(*this).number();
+    StringRef literal = Lexer(*this).number();
     std::string bytes;
     TRY(appendNextNumber(bytes, DType::Float, "an attribute's value"));
     std::memcpy(&attribute.floats.emplace_back(), bytes.data(), sizeof(float));
-    if (int64_t value; !spelling.getAsInteger(10, value))
+    if (int64_t value; !literal.getAsInteger(10, value))
       attribute.ints.push_back(value);
   }
   return countField();
@@ -194,7 +194,7 @@ Error Parser::attributes(std::vector<Attribute> &attributes) {
   return list(">", [&]() -> Error {
     Attribute attribute{TRY(name())};
     if (consume(":"))
-      word();
+      identifier();
     // A function may name an attribute and give it no default.
     if (!consume("="))
       return Error::success();
@@ -223,10 +223,10 @@ Expected<GraphNode> Parser::node() {
     TRY(expect("]"));
   }
   TRY(names("=", node.outputs));
-  node.opType = word();
+  node.opType = identifier();
   while (consume(".")) {
     node.domain += (node.domain.empty() ? "" : ".") + node.opType;
-    node.opType = word();
+    node.opType = identifier();
   }
   if (node.opType.empty())
     return error("expected an operator");
@@ -243,9 +243,9 @@ Error Parser::valueInfos(StringRef close, std::vector<ValueInfo> &infos, Graph &
   return list(close, [&]() -> Error {
     ValueInfo &info = infos.emplace_back();
     // A value may have a type's name, as in `(float[2] x, double)`.
-    Lexer afterWord = *this;
-    afterWord.word();
-    if (atType() && afterWord.peek() != ',' && afterWord.peek() != ')')
+    Lexer afterIdentifier = *this;
+    afterIdentifier.identifier();
+    if (atType() && afterIdentifier.peek() != ',' && afterIdentifier.peek() != ')')
       TRY(type(info));
     info.name = TRY(name());
     if (consume("="))

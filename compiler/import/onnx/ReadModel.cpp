@@ -1,6 +1,6 @@
 // Opens a model file and picks its reader.
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/Model.h"
+#include "compiler/support/Errors.h"
 
 using namespace llvm;
 

@@ -1,7 +1,7 @@
 // A depth-first walk from the outputs, with a stack of its own because models are deep.
 #include "compiler/import/onnx/Schedule.h"
 
-#include "compiler/import/onnx/Errors.h"
+#include "compiler/support/Errors.h"
 
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"

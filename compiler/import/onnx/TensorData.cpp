@@ -1,8 +1,8 @@
 // Maps files, checks sizes and encodes numbers.
 #include "compiler/import/onnx/TensorData.h"
 
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/support/Errors.h"
 
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/FileSystem.h"
@@ -83,8 +83,8 @@ static std::optional<uint64_t> parseBits(DType dtype, StringRef text) {
     return std::nullopt;
   if (const fltSemantics *semantics = semanticsOf(dtype)) {
     APFloat value(*semantics);
-    std::string spelling = text.equals_insensitive("infinity") ? "inf" : text.lower();
-    if (!expectedToOptional(value.convertFromString(spelling, APFloat::rmNearestTiesToEven)))
+    std::string literal = text.equals_insensitive("infinity") ? "inf" : text.lower();
+    if (!expectedToOptional(value.convertFromString(literal, APFloat::rmNearestTiesToEven)))
       return std::nullopt;
     return value.bitcastToAPInt().getZExtValue();
   }

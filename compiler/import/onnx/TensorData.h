@@ -41,7 +41,7 @@ llvm::Expected<int64_t> byteCount(DType dtype, llvm::ArrayRef<int64_t> shape);
 
 /// Appends the low bytes of `bits`: as many as an element of `dtype` takes, and at least one.
 void appendBits(std::string &bytes, DType dtype, uint64_t bits);
-/// Appends the number that `text` spells to `bytes`; false if `dtype` has no such value.
+/// Appends the number written in `text` to `bytes`; false if `dtype` has no such value.
 bool appendNumber(std::string &bytes, DType dtype, llvm::StringRef text);
 
 /// Such as "[1, 3, 224, 224]".

@@ -1,8 +1,8 @@
 // Reads tensor files, and writes NumPy's.
 #include "compiler/import/onnx/TensorFile.h"
 
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/TensorLoader.h"
+#include "compiler/support/Errors.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"

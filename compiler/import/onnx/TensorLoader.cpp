@@ -1,8 +1,8 @@
 // Checks stored tensors, and finds their elements in side files that stay by the model.
 #include "compiler/import/onnx/TensorLoader.h"
 
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/support/Errors.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/Endian.h"

@@ -3,7 +3,7 @@
 #include "compiler/import/operators/Elementwise.h"
 #include "compiler/import/operators/Gather.h"
 #include "compiler/import/operators/Quantized.h"
-#include "compiler/import/tensors/NarrowTypes.h"
+#include "compiler/import/tensors/LowBitTypes.h"
 
 namespace castnn::onnx {
 namespace {

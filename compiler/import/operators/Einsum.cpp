@@ -1,4 +1,4 @@
-// Einsum, as views, sums and a matrix product for each operand after the first.
+// Einsum, as views, sums and a matmul for each operand after the first.
 #include "compiler/import/Operator.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -37,9 +37,9 @@ Expected<Labels> parseLabels(StringRef text, int64_t hidden) {
   return Labels(front.begin(), front.end()) + middle + Labels(back.begin(), back.end());
 }
 
-class Contraction {
+class GemmLayer {
 public:
-  explicit Contraction(Node &node) : node(node) {}
+  explicit GemmLayer(Node &node) : node(node) {}
 
   Error parse(StringRef equation);
   Expected<Tensor> build();
@@ -59,7 +59,7 @@ private:
   std::map<int64_t, int64_t> sizes;
 };
 
-Error Contraction::addOperand(StringRef text, const Tensor &x) {
+Error GemmLayer::addOperand(StringRef text, const Tensor &x) {
   Labels labels = TRY(parseLabels(text, x.rank() - llvm::count_if(text, llvm::isAlpha)));
   if (std::ssize(labels) != x.rank())
     return makeError("the term '{0}' does not suit {1}", text, x.str());
@@ -73,7 +73,7 @@ Error Contraction::addOperand(StringRef text, const Tensor &x) {
   return Error::success();
 }
 
-Error Contraction::parse(StringRef equation) {
+Error GemmLayer::parse(StringRef equation) {
   auto [left, right] = equation.split("->");
   llvm::SmallVector<StringRef> texts;
   left.split(texts, ',');
@@ -96,7 +96,7 @@ Error Contraction::parse(StringRef equation) {
 }
 
 /// Transposes and broadcasts, and takes the diagonal where `term` repeats a label.
-Tensor Contraction::arrange(const Term &term, const Labels &order) {
+Tensor GemmLayer::arrange(const Term &term, const Labels &order) {
   return node.view(term.tensor, shapeOf(order), [&](ArrayRef<Index> at) {
     Indices source;
     for (auto [label, size] : llvm::zip_equal(term.labels, term.tensor.shape()))
@@ -106,7 +106,7 @@ Tensor Contraction::arrange(const Term &term, const Labels &order) {
 }
 
 /// Sums over the other labels.
-Expected<Term> Contraction::keepOnly(const Term &term, const Labels &needed) {
+Expected<Term> GemmLayer::keepOnly(const Term &term, const Labels &needed) {
   Labels distinct;
   for (int64_t label : term.labels)
     if (!llvm::is_contained(distinct, label))
@@ -119,7 +119,7 @@ Expected<Term> Contraction::keepOnly(const Term &term, const Labels &needed) {
   return Term{x, kept};
 }
 
-Expected<Term> Contraction::multiply(const Term &lhs, const Term &rhs, const Labels &needed) {
+Expected<Term> GemmLayer::multiply(const Term &lhs, const Term &rhs, const Labels &needed) {
   Labels shared = among(lhs.labels, rhs.labels);
   Labels batch = among(shared, needed);
   Labels depth = without(shared, needed);
@@ -140,7 +140,7 @@ Expected<Term> Contraction::multiply(const Term &lhs, const Term &rhs, const Lab
   return Term{node.reshape(result, shapeOf(all)), all};
 }
 
-Expected<Tensor> Contraction::build() {
+Expected<Tensor> GemmLayer::build() {
   std::map<int64_t, size_t> lastTerms;
   for (auto [number, term] : llvm::enumerate(terms))
     for (int64_t label : term.labels)
@@ -165,7 +165,7 @@ Expected<Results> einsum(Node &node) {
   TRY(node.require("equation"));
   std::string equation = node.text("equation").str();
   llvm::erase(equation, ' ');
-  Contraction contraction(node);
+  GemmLayer contraction(node);
   TRY(errorAt("the equation \"" + equation + "\"", contraction.parse(equation)));
   return contraction.build();
 }

@@ -1,4 +1,5 @@
-// DFT and STFT. A short transform is one matrix product; a long one splits into two shorter ones.
+// DFT and STFT. A short transform is one matmul with the DFT matrix; a long one splits into two
+// shorter ones (Cooley-Tukey).
 #include "compiler/import/Operator.h"
 #include "compiler/import/onnx/Limits.h"
 
@@ -9,7 +10,7 @@
 namespace castnn::onnx {
 namespace {
 
-/// Up to this length, one dense product is faster than the passes of a split.
+/// Up to this length, one dense matmul is faster than the passes of a split.
 constexpr int64_t maxDenseLength = 256;
 
 /// Works on rows x length x parts, where a real number has one part and a complex one has two.
@@ -54,15 +55,15 @@ Expected<Tensor> Transform::dense(const Tensor &x, int64_t bins) {
   return node.reshape(y, {x.dim(0), bins, 2});
 }
 
-/// Cooley and Tukey's step: with a row as a matrix of `first` x `second`, transform its columns,
-/// turn each element, transform its rows, and read it column by column.
+/// The Cooley-Tukey step: with a row as a matrix of `first` x `second`, transform its columns,
+/// multiply by the twiddle factors, transform its rows, and read it column by column.
 Expected<Tensor> Transform::split(const Tensor &x, int64_t bins, int64_t first) {
   int64_t rows = x.dim(0);
   int64_t second = x.dim(1) / first;
   Tensor columns = node.moveAxis(node.reshape(x, {rows, first, second, x.dim(2)}), 1, 2);
   Tensor inner = TRY(apply(node.reshape(columns, {rows * second, first, x.dim(2)}), first));
 
-  // Each turn is a 2 x 2 matrix, so that both parts of the result have one formula.
+  // Each twiddle factor is a 2 x 2 matrix, so that both parts of the result have one formula.
   std::vector<double> entries;
   for (int64_t place = 0; place < first * second; ++place) {
     std::complex<double> z = root(place / second * (place % second), x.dim(1));

@@ -1,4 +1,4 @@
-// Splits heads, and builds attention's two products.
+// Splits heads, and builds attention's two matmuls.
 #include "compiler/import/operators/Heads.h"
 
 #include <cmath>
@@ -43,8 +43,8 @@ double Heads::scale(Node &node) const {
 }
 
 /// The query heads that share a head of `shared` are just more rows, so that it is not repeated.
-static Expected<Tensor> groupedProduct(TensorBuilder &builder, const Tensor &x,
-                                       const Tensor &shared) {
+static Expected<Tensor> groupedMatMul(TensorBuilder &builder, const Tensor &x,
+                                      const Tensor &shared) {
   int64_t rows = x.dim(1) / shared.dim(1) * x.dim(2);
   Tensor grouped = builder.reshape(x, {x.dim(0), shared.dim(1), rows, x.dim(3)});
   Tensor result = TRY(builder.matmul(grouped, builder.cast(shared, x.dtype)));
@@ -52,12 +52,12 @@ static Expected<Tensor> groupedProduct(TensorBuilder &builder, const Tensor &x,
 }
 
 Expected<Tensor> Heads::scores(Node &node) const {
-  Tensor products = TRY(groupedProduct(node, query, node.moveAxis(key, 2, 3)));
-  return node.map(query.dtype, products, [&](Val score) { return score * scale(node); });
+  Tensor unscaled = TRY(groupedMatMul(node, query, node.moveAxis(key, 2, 3)));
+  return node.map(query.dtype, unscaled, [&](Val score) { return score * scale(node); });
 }
 
 Expected<Tensor> Heads::mix(TensorBuilder &builder, const Tensor &weights) const {
-  return groupedProduct(builder, weights, value);
+  return groupedMatMul(builder, weights, value);
 }
 
 Val hideUnless(Val visible, Val score) { return select(visible, score, score.like(-HUGE_VAL)); }

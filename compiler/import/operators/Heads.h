@@ -20,7 +20,7 @@ struct Heads {
   Shape scoreShape() const { return {query.dim(0), query.dim(1), query.dim(2), key.dim(2)}; }
   /// The node's `scale`, or else one over the root of the head size.
   double scale(Node &node) const;
-  /// The products of the queries and the keys, times the scale.
+  /// The dot products of the queries and the keys, times the scale.
   Expected<Tensor> scores(Node &node) const;
   /// The sums of the values with these weights, which have the shape of the scores.
   Expected<Tensor> mix(TensorBuilder &builder, const Tensor &weights) const;

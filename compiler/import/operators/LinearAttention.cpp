@@ -1,4 +1,4 @@
-// The two halves of a linear-attention layer, each of which carries a state between runs.
+// The two parts of a linear-attention layer, each of which carries a state between runs.
 #include "compiler/import/operators/Elementwise.h"
 #include "compiler/import/operators/Heads.h"
 #include "compiler/import/operators/Window.h"

@@ -1,6 +1,6 @@
 // Comparisons, logic, bits, selection and conversion.
 #include "compiler/import/operators/Elementwise.h"
-#include "compiler/import/tensors/NarrowTypes.h"
+#include "compiler/import/tensors/LowBitTypes.h"
 
 #include <cmath>
 
@@ -43,10 +43,10 @@ Expected<Results> where(Node &node) {
 
 Expected<Results> castTo(Node &node, DType to) {
   Tensor x = node.input(0);
-  if (!isNarrow(to) || x.dtype == to)
+  if (!isLowBit(to) || x.dtype == to)
     return node.cast(x, to);
-  NarrowRounding rounding{node.flag("saturate", true),
-                          TRY(node.choice("round_mode", {"up", "down", "nearest"}))};
+  MinifloatRounding rounding{node.flag("saturate", true),
+                             TRY(node.choice("round_mode", {"up", "down", "nearest"}))};
   return node.map(to, x, [&](Val element) { return castElement(element, to, rounding); });
 }
 

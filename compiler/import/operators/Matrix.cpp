@@ -1,4 +1,4 @@
-// Matrix products and triangles.
+// Matrix multiplication and triangular matrices.
 #include "compiler/import/Operator.h"
 
 namespace castnn::onnx {

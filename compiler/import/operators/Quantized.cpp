@@ -1,7 +1,7 @@
 // QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear.
 #include "compiler/import/operators/Quantized.h"
 
-#include "compiler/import/tensors/NarrowTypes.h"
+#include "compiler/import/tensors/LowBitTypes.h"
 
 namespace castnn::onnx {
 
@@ -12,11 +12,11 @@ Expected<Quantization> Quantization::perTensor(Node &node, size_t first) {
 }
 
 /// Saturates before it rounds, so that each step is one vector instruction. NaN gives the least.
-static Val quantizeToByte(Val quotient, Val zeroPoint, DType to) {
+static Val quantizeTo8Bits(Val quotient, Val zeroPoint, DType to) {
   Builder &b = quotient.builder();
   Val zero =
       zeroPoint ? convert(zeroPoint, b.ir().getI32Type()) : b.integer(0, b.ir().getI32Type());
-  auto limit = [&](int64_t byte) { return convert(byte - zero, quotient.type()).get(); };
+  auto limit = [&](int64_t code) { return convert(code - zero, quotient.type()).get(); };
   int64_t least = isSigned(to) ? -128 : 0;
   Val above = b.apply("arith.maxnumf", {quotient.get(), limit(least)}, quotient.type());
   Val within = b.apply("arith.minnumf", {above.get(), limit(least + 255)}, quotient.type());
@@ -26,7 +26,7 @@ static Val quantizeToByte(Val quotient, Val zeroPoint, DType to) {
 
 Val quantizeElement(Val quotient, Val zeroPoint, DType to) {
   if (to == DType::Int8 || to == DType::UInt8)
-    return quantizeToByte(quotient, zeroPoint, to);
+    return quantizeTo8Bits(quotient, zeroPoint, to);
   Val steps = isFloat(to) ? quotient : roundEven(quotient);
   // Adding a zero would lose the sign of a zero.
   if (zeroPoint && isFloat(to))
@@ -120,7 +120,7 @@ Expected<Results> quantizeLinear(Node &node) {
   DType precision = TRY(optionalType(node, "precision", dividesInHalf ? x.dtype : DType::Float));
   if (!isFloat(precision))
     return makeError("'precision' must be a floating-point type");
-  NarrowRounding rounding{node.flag("saturate", true)};
+  MinifloatRounding rounding{node.flag("saturate", true)};
   return node.map(to, x.sizes(), [&](ElementBuilder &b) {
     return castElement(quantizeAt(b, x, how, precision, to), to, rounding);
   });
@@ -129,7 +129,7 @@ Expected<Results> quantizeLinear(Node &node) {
 Expected<Results> dequantizeLinear(Node &node) {
   Quantization how = TRY(readQuantization(node));
   DType to = TRY(optionalType(node, "output_dtype", how.scale.dtype));
-  if (!isFloat(to) || isNarrow(to))
+  if (!isFloat(to) || isLowBit(to))
     return makeError("cannot dequantise to {0}; 'output_dtype' chooses the type", nameOf(to));
   Tensor y = dequantize(node, node.input(0), how);
   return node.cast(y, to);

@@ -1,5 +1,5 @@
-// RNN, GRU and LSTM. One product before the loop takes the inputs of all steps to the gates, which
-// leaves a step with the product of the state and an elementwise map.
+// RNN, GRU and LSTM. One matmul before the loop takes the inputs of all steps to the gates, which
+// leaves a step with one matmul of the state and an elementwise map.
 #include "compiler/import/operators/Elementwise.h"
 #include "compiler/import/operators/Loops.h"
 #include "compiler/import/operators/Positions.h"
@@ -73,12 +73,12 @@ struct Step {
   Val fromInput(ElementBuilder &b, int64_t gate) const {
     return projected.read(b, {time(b), b.index(0), b.index(1) + gate * hidden});
   }
-  Val fromState(ElementBuilder &b, const Tensor &product, int64_t gate) const {
-    return product.read(b, {b.index(0), b.index(1) + gate * hidden});
+  Val fromState(ElementBuilder &b, const Tensor &stateGates, int64_t gate) const {
+    return stateGates.read(b, {b.index(0), b.index(1) + gate * hidden});
   }
-  Val sum(ElementBuilder &b, const Tensor &product, int64_t gate) const {
+  Val sum(ElementBuilder &b, const Tensor &stateGates, int64_t gate) const {
     Val input = fromInput(b, gate);
-    return input + fromState(b, product, gate);
+    return input + fromState(b, stateGates, gate);
   }
   Val activate(size_t which, Val x) const {
     double clip = node.real("clip", 0);
@@ -115,17 +115,19 @@ struct Step {
 };
 
 Tensors plainCell(const Step &step, ArrayRef<Tensor> state) {
-  Tensor product = step.recur(state[0], 0, 1);
-  return {
-      step.advance(state[0], [&](auto &b) { return step.activate(0, step.sum(b, product, 0)); })};
+  Tensor stateGates = step.recur(state[0], 0, 1);
+  return {step.advance(state[0],
+                       [&](auto &b) { return step.activate(0, step.sum(b, stateGates, 0)); })};
 }
 
 Tensors gruCell(const Step &step, ArrayRef<Tensor> state) {
   enum : uint8_t { Update, Reset, Candidate };
   const Tensor &h = state[0];
   bool resetsAfter = step.node.flag("linear_before_reset");
-  Tensor product = step.recur(h, 0, resetsAfter ? 3 : 2);
-  auto gate = [&](auto &b, int64_t which) { return step.activate(0, step.sum(b, product, which)); };
+  Tensor stateGates = step.recur(h, 0, resetsAfter ? 3 : 2);
+  auto gate = [&](auto &b, int64_t which) {
+    return step.activate(0, step.sum(b, stateGates, which));
+  };
   auto resetState = [&](ElementBuilder &b) {
     Val reset = gate(b, Reset);
     return reset * h.read(b);
@@ -134,7 +136,7 @@ Tensors gruCell(const Step &step, ArrayRef<Tensor> state) {
   if (!resetsAfter)
     second = step.recur(step.node.map(h.dtype, h.sizes(), resetState), Candidate, 1);
   return {step.advance(h, [&](ElementBuilder &b) {
-    Val recurrent = resetsAfter ? step.fromState(b, product, Candidate) : second.read(b);
+    Val recurrent = resetsAfter ? step.fromState(b, stateGates, Candidate) : second.read(b);
     if (resetsAfter)
       recurrent = recurrent * gate(b, Reset);
     Val candidate = step.activate(1, step.fromInput(b, Candidate) + recurrent);
@@ -147,9 +149,9 @@ Tensors gruCell(const Step &step, ArrayRef<Tensor> state) {
 
 Tensors lstmCell(const Step &step, ArrayRef<Tensor> state) {
   enum : uint8_t { Input, Output, Forget, Candidate };
-  Tensor product = step.recur(state[0], 0, 4);
+  Tensor stateGates = step.recur(state[0], 0, 4);
   auto gate = [&](ElementBuilder &b, int64_t which, Val cell) {
-    Val sum = step.sum(b, product, which);
+    Val sum = step.sum(b, stateGates, which);
     if (step.peepholes)
       sum = sum + cell * step.peepholes.read(b, b.index(1) + which * step.hidden);
     return step.activate(0, sum);
@@ -158,7 +160,7 @@ Tensors lstmCell(const Step &step, ArrayRef<Tensor> state) {
     Val before = state[1].read(b);
     Val input = gate(b, Input, before);
     Val kept = before * (step.node.flag("input_forget") ? 1 - input : gate(b, Forget, before));
-    return kept + input * step.activate(1, step.sum(b, product, Candidate));
+    return kept + input * step.activate(1, step.sum(b, stateGates, Candidate));
   });
   Tensor hidden = step.advance(state[0], [&](ElementBuilder &b) {
     Val now = cell.read(b);

@@ -65,7 +65,7 @@ Tensor mean(const Reduction &r) {
   });
 }
 
-/// Subtracts the greatest element first, unless it is infinite, so that `exp` does not overflow.
+/// Subtracts the max first, unless it is infinite, so that `exp` does not overflow.
 Tensor logSumExp(const Reduction &r) {
   Tensor x = isFloat(r.x.dtype) ? r.x : r.node.cast(r.x, DType::Float);
   Tensor shift = r.node.reduceAxes(x, r.axes, true, Combiner::Max, nullptr, [](auto &, Val top) {

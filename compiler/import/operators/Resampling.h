@@ -1,14 +1,14 @@
 // Works out which inputs each output of Resize reads along one axis, and with what weights.
 #pragma once
 
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/support/Arithmetic.h"
+#include "compiler/support/Errors.h"
 
 #include <vector>
 
 namespace castnn::onnx {
 
-/// Resize's attributes, with ONNX's spellings.
+/// Resize's attributes, with ONNX's names.
 struct ResizeMethod {
   llvm::StringRef mode;
   llvm::StringRef coordinates = "asymmetric";

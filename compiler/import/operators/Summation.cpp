@@ -1,4 +1,5 @@
-// Sums floats in short blocks, and carries the rounding error of each block into the next.
+// Compensated (Kahan) summation over short blocks: Knuth's two-sum gives the rounding error of
+// adding each block, which is carried into the next.
 #include "compiler/import/operators/Summation.h"
 
 #include <cmath>

@@ -1,4 +1,4 @@
-// Works out a window's geometry, and wraps the channels-last ops in views.
+// Works out a window's geometry, and wraps the channels-last (NHWC) ops in views.
 #include "compiler/import/operators/Window.h"
 
 #include "compiler/import/onnx/Limits.h"
@@ -70,9 +70,9 @@ Expected<Window> readConvWindow(Node &node, const Tensor &x, const Tensor &filte
 namespace {
 
 /// The way between ONNX's order and the IR's, where a 1-D window also gets a height of one.
-class ChannelsLast {
+class NhwcLayout {
 public:
-  ChannelsLast(TensorBuilder &builder, const Window &original)
+  NhwcLayout(TensorBuilder &builder, const Window &original)
       : builder(builder), isLifted(original.rank() == 1), window(original) {
     if (!isLifted)
       return;
@@ -125,7 +125,7 @@ Tensor convolve(TensorBuilder &builder, const Tensor &x, const Tensor &filter, c
   Sizes sizes = Sizes{x.dim(0), filter.dim(0)} + window.output;
   if (x.elementCount() == 0 || product(sizes.bounds()) == 0)
     return overNothing(builder, graph::Combiner::Sum, x, sizes, epilogue);
-  ChannelsLast layout(builder, window);
+  NhwcLayout layout(builder, window);
   mlir::Value input = layout.operand(x);
   mlir::Value weights = layout.operand(filter);
   return layout.result(x, filter.dim(0), epilogue, [&](auto &shape, auto &, auto &steps, auto end) {
@@ -137,7 +137,7 @@ Tensor pool(TensorBuilder &builder, graph::Combiner combiner, const Tensor &x, c
             WindowEpilogue epilogue) {
   if (x.elementCount() == 0)
     return overNothing(builder, combiner, x, x.sizes().slice(0, 2) + window.output, epilogue);
-  ChannelsLast layout(builder, window);
+  NhwcLayout layout(builder, window);
   mlir::Value input = layout.operand(x);
   return layout.result(x, x.dim(1), epilogue, [&](auto &shape, auto &taps, auto &steps, auto end) {
     return builder.graph().pool(combiner, input, shape, taps, steps, end);

@@ -1,4 +1,4 @@
-// The sliding window of a convolution or a pool, and the channels-last form that the IR wants.
+// The sliding window of a convolution or a pool, and the IR's channels-last (NHWC) form.
 #pragma once
 
 #include "compiler/import/Operator.h"

@@ -1,4 +1,4 @@
-// The part of `TensorBuilder` that builds maps, reductions, routines and products.
+// The part of `TensorBuilder` that builds maps, reductions, routines and matmuls.
 #include "compiler/import/tensors/TensorBuilder.h"
 
 using namespace mlir;
@@ -163,7 +163,7 @@ Expected<Tensor> TensorBuilder::matmul(const Tensor &lhs, const Tensor &rhs, Epi
   Size columns = right.back();
   int64_t depth = lhs.dim(-1);
   if (left.back().extent || right.end()[-2].extent)
-    return makeError("the length of the product's sum depends on the data");
+    return makeError("the matmul's inner dimension depends on the data");
   Sizes batch =
       TRY(broadcastSizes(left.slice(0, left.size() - 2), right.slice(0, right.size() - 2)));
   Sizes sizes = batch + Sizes{rows, columns};
@@ -178,9 +178,9 @@ Expected<Tensor> TensorBuilder::matmul(const Tensor &lhs, const Tensor &rhs, Epi
   if (rhs.elementCount() == depth * columns.bound) {
     // One right operand serves all, so the batch is just more rows.
     Value allRows = graph().reshape(lhs.value, {lhs.elementCount() / depth, depth});
-    Value product =
+    Value allResults =
         graph().matmul(allRows, graph().reshape(rhs.value, {depth, columns.bound}), epilogue);
-    result = graph().reshape(product, sizes.bounds());
+    result = graph().reshape(allResults, sizes.bounds());
   } else {
     Value allLeft = broadcast(lhs, batch + Sizes{rows, depth}).value;
     result = graph().matmul(allLeft, broadcast(rhs, batch + Sizes{depth, columns}).value);

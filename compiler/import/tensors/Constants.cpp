@@ -1,6 +1,6 @@
 // The part of `TensorBuilder` that makes constants and reads them back.
 #include "compiler/import/onnx/Limits.h"
-#include "compiler/import/tensors/NarrowTypes.h"
+#include "compiler/import/tensors/LowBitTypes.h"
 #include "compiler/import/tensors/TensorBuilder.h"
 
 using namespace mlir;
@@ -95,7 +95,7 @@ RankedTensorType TensorBuilder::storedTypeOf(DType dtype, ArrayRef<int64_t> shap
 
 Tensor TensorBuilder::fromStored(Value stored, DType dtype, ArrayRef<int64_t> shape) {
   Tensor x{stored, dtype};
-  if (!isNarrow(dtype) && x.elementType() == typeOf(dtype))
+  if (!isLowBit(dtype) && x.elementType() == typeOf(dtype))
     return x;
   return map(dtype, shape, [&](ElementBuilder &b) {
     if (bitsOf(dtype) >= 8)
@@ -106,7 +106,7 @@ Tensor TensorBuilder::fromStored(Value stored, DType dtype, ArrayRef<int64_t> sh
 
 Value TensorBuilder::toStored(const Tensor &x) {
   RankedTensorType stored = storedTypeOf(x.dtype, x.shape());
-  if (!isNarrow(x.dtype) && stored == x.value.getType())
+  if (!isLowBit(x.dtype) && stored == x.value.getType())
     return x.value;
   if (x.elementCount() == 0)
     return createConstant(ir(), loc, HostTensor::zeros(stored));

@@ -77,11 +77,11 @@ Val Tensor::read(ElementBuilder &b) const {
 }
 
 std::string Tensor::str() const {
-  auto spell = [](const Size &size) {
+  auto textOf = [](const Size &size) {
     return (size.extent ? "at most " : "") + std::to_string(size.bound);
   };
   Sizes all = sizes();
-  return nameOf(dtype).str() + "[" + llvm::join(llvm::map_range(all, spell), ", ") + "]";
+  return nameOf(dtype).str() + "[" + llvm::join(llvm::map_range(all, textOf), ", ") + "]";
 }
 
 Shape axesBetween(int64_t begin, int64_t end) { return llvm::to_vector<6>(llvm::seq(begin, end)); }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compiler/emit/GraphBuilder.h"
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/TensorData.h"
+#include "compiler/support/Errors.h"
 #include "compiler/support/IndexLists.h"
 
 namespace castnn::onnx {

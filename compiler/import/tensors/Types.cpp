@@ -1,7 +1,7 @@
 // Maps ONNX's element types to MLIR's, and converts between them.
 #include "compiler/import/tensors/Types.h"
 
-#include "compiler/import/tensors/NarrowTypes.h"
+#include "compiler/import/tensors/LowBitTypes.h"
 
 #include <cmath>
 
@@ -30,8 +30,8 @@ Type computedType(MLIRContext *context, DType dtype) {
   return storedType(context, isFloat(dtype) && bitsOf(dtype) < 32 ? DType::Float : dtype);
 }
 
-/// C leaves the conversion of a float that does not fit undefined, so it is clamped first. A narrow
-/// integer is the low bits of a wider one, as in other runtimes.
+/// C leaves the conversion of a float that does not fit undefined, so it is clamped first. A
+/// low-bit integer is the low bits of a wider one, as in other runtimes.
 static Val floatToInteger(Val element, DType to) {
   int bits = bitsOf(to) < 32 || to == DType::Int32 ? 32 : 64;
   bool toUnsigned = to == DType::UInt64;
@@ -44,14 +44,14 @@ static Val floatToInteger(Val element, DType to) {
 }
 
 Val storedToComputed(Val element, DType dtype) {
-  if (isNarrow(dtype))
-    return decodeNarrow(element, dtype);
+  if (isLowBit(dtype))
+    return decodeLowBit(element, dtype);
   return convert(element, computedType(element.type().getContext(), dtype), isUnsigned(dtype));
 }
 
 Val computedToStored(Val element, DType dtype) {
-  if (isNarrow(dtype))
-    return encodeNarrow(element, dtype, {.saturates = false, .direction = "down"});
+  if (isLowBit(dtype))
+    return encodeLowBit(element, dtype, {.saturates = false, .direction = "down"});
   return convert(element, storedType(element.type().getContext(), dtype), isUnsigned(dtype));
 }
 
@@ -60,13 +60,13 @@ Val saturate(Val element, DType to) {
   return castElement(min(max(element, isSigned(to) ? -limit : 0), limit - 1), to);
 }
 
-Val castElement(Val element, DType to, NarrowRounding rounding) {
+Val castElement(Val element, DType to, MinifloatRounding rounding) {
   if (element.isFloat() && isInteger(to))
     element = floatToInteger(element, to);
   else if (!element.isFloat() && isFloat(to))
     element = convert(element, computedType(element.type().getContext(), to));
   return storedToComputed(
-      isNarrow(to) ? encodeNarrow(element, to, rounding) : computedToStored(element, to), to);
+      isLowBit(to) ? encodeLowBit(element, to, rounding) : computedToStored(element, to), to);
 }
 
 } // namespace castnn::onnx

@@ -1,8 +1,8 @@
-// Fused attention. A work-group keeps some queries in local memory while blocks of keys and values
-// pass through it, and rescales its sums whenever a query's greatest score grows.
-#include "compiler/generate/AttentionSelection.h"
+// Fused attention with an online softmax, as in FlashAttention. A work-group keeps some queries in
+// local memory while blocks of keys and values pass through it.
 #include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/ScalarRegion.h"
+#include "compiler/select/AttentionSelection.h"
 #include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/generate/WorkItems.h"
 #include "targets/opencl/schedule/AttentionTile.h"
@@ -31,11 +31,11 @@ struct Head {
     return k.at(tensor, indices(row, column));
   }
 
-  Val score(const Index &query, const Index &key, Val product) {
-    return emitRegion(k, op.getScore(), indices(query, key), product.get());
+  Val score(const Index &query, const Index &key, Val dotProduct) {
+    return emitRegion(k, op.getScore(), indices(query, key), dotProduct.get());
   }
-  /// A NaN reaches the total, which decides about the whole row, and no sum that is guarded.
-  Val forSums(Val factor) {
+  /// A guarded op keeps NaN out of its accumulators. The total gets it, and so zeroes the row.
+  Val forAccumulators(Val factor) {
     return op.getGuarded() ? select(factor != factor, factor.like(0), factor) : factor;
   }
   Val scaleFor(Val total) {
@@ -95,7 +95,7 @@ public:
     for (int64_t row = 0; row < tile.rows; ++row)
       for (int64_t vector = 0; vector < vectors; ++vector)
         store(firstQuery + firstRow + row, member * lanes + vector * tile.keys(),
-              sumsIn(state)[row * vectors + vector] * head.scaleFor(totals[row]));
+              accumulatorsIn(state)[row * vectors + vector] * head.scaleFor(totals[row]));
   }
 
 private:
@@ -106,9 +106,11 @@ private:
   };
 
   /// What a work-item carries from block to block. Its totals cover its own keys.
-  Part greatestIn(Vals &state) const { return Part(state).take_front(tile.rows); }
+  Part runningMaxIn(Vals &state) const { return Part(state).take_front(tile.rows); }
   Part totalsIn(Vals &state) const { return Part(state).slice(tile.rows, tile.rows); }
-  Part sumsIn(Vals &state) const { return Part(state).slice(2 * tile.rows, tile.rows * vectors); }
+  Part accumulatorsIn(Vals &state) const {
+    return Part(state).slice(2 * tile.rows, tile.rows * vectors);
+  }
   Part keysIn(Vals &state) const { return Part(state).drop_front((2 + vectors) * tile.rows); }
 
   Val zeros() { return k.floating(0, VectorType::get(lanes, k.f32())); }
@@ -124,33 +126,35 @@ private:
   Vals addPart(const Index &first, const Index &end, Vals earlier) {
     Vals state = earlier;
     llvm::fill(totalsIn(state), k.floating(0, k.f32()));
-    llvm::fill(sumsIn(state), zeros());
+    llvm::fill(accumulatorsIn(state), zeros());
     state = addBlocks(first, end, state);
     for (int64_t row = 0; row < tile.rows; ++row) {
-      const Val decay = exp(greatestIn(earlier)[row] - greatestIn(state)[row]).named("decay");
+      const Val decay = exp(runningMaxIn(earlier)[row] - runningMaxIn(state)[row]).named("decay");
       totalsIn(state)[row] = fma(totalsIn(earlier)[row], decay, totalsIn(state)[row]);
       for (int64_t at = row * vectors; at < (row + 1) * vectors; ++at)
-        sumsIn(state)[at] = fma(sumsIn(earlier)[at], head.forSums(decay), sumsIn(state)[at]);
+        accumulatorsIn(state)[at] = fma(accumulatorsIn(earlier)[at], head.forAccumulators(decay),
+                                        accumulatorsIn(state)[at]);
     }
     return state;
   }
 
-  /// Values, and then the next keys, travel from global memory during the product before them.
+  /// The loads of the values, and then of the next keys, overlap the GEMM before their use.
   void addBlock(const Index &firstKey, Vals &state) {
-    const Part greatest = greatestIn(state), totals = totalsIn(state), sums = sumsIn(state);
+    const Part runningMax = runningMaxIn(state), totals = totalsIn(state),
+               accumulators = accumulatorsIn(state);
     deposit(keysIn(state), piecesOfKeys(), block, tile.keyStride(), Down);
     const SmallVector<Piece> pieces = piecesOfRows(tile.keys(), tile.valueStride(shape));
     const Vals values = fetch(op.getValue(), pieces, {firstKey, 0}, Across);
     barrier(k);
-    const Vals products =
+    const Vals dotProducts =
         multiply(queries, queryStride, tile.keyStride(), depth, Vals(tile.rows, zeros()));
-    Vals scores, best(greatest.begin(), greatest.end());
+    Vals scores, best(runningMax.begin(), runningMax.end());
     for (int64_t row = 0; row < tile.rows; ++row) {
       const Index query = k.min(firstQuery + firstRow + row, shape.queries - 1);
       for (int64_t lane = 0; lane < lanes; ++lane) {
         const Index key = firstKey + member * lanes + lane;
         const Val score =
-            head.score(query, k.min(key, shape.keys - 1), extractLane(products[row], lane));
+            head.score(query, k.min(key, shape.keys - 1), extractLane(dotProducts[row], lane));
         scores.push_back(select(k.less(key, shape.keys), score, score.like(-HUGE_VAL)));
         best[row] = greater(best[row], scores.back());
       }
@@ -160,23 +164,23 @@ private:
     deposit(values, pieces, block, tile.valueStride(shape), Across);
     llvm::copy(fetchKeys(firstKey + tile.keys()), keysIn(state).begin());
     for (int64_t row = 0; row < tile.rows; ++row) {
-      const Val decay = exp(std::exchange(greatest[row], best[row]) - best[row]).named("decay");
+      const Val decay = exp(std::exchange(runningMax[row], best[row]) - best[row]).named("decay");
       totals[row] = totals[row] * decay;
-      for (Val &sum : sums.slice(row * vectors, vectors))
-        sum = sum * head.forSums(decay);
+      for (Val &sum : accumulators.slice(row * vectors, vectors))
+        sum = sum * head.forAccumulators(decay);
       Vals own;
       for (const Val score : ArrayRef(scores).slice(row * lanes, lanes)) {
         const Val weight = exp(score - best[row]);
         totals[row] = totals[row] + weight;
-        own.push_back(head.forSums(weight));
+        own.push_back(head.forAccumulators(weight));
       }
       (weights + ((firstRow + row) * tile.keyStride() + member * lanes))
           .storeVector(vectorOf(own), wholeVector);
     }
     barrier(k);
     llvm::copy(multiply(weights, tile.keyStride(), tile.valueStride(shape), tile.keys(),
-                        Vals(sums.begin(), sums.end())),
-               sums.begin());
+                        Vals(accumulators.begin(), accumulators.end())),
+               accumulators.begin());
     barrier(k);
   }
 
@@ -236,13 +240,13 @@ private:
     }
   }
 
-  /// Adds the team's rows of `lhs` times the member's columns of the block to `sums`.
+  /// Adds the team's rows of `lhs` times the member's columns of the block to `accumulators`.
   Vals multiply(const Pointer &lhs, int64_t lhsStride, int64_t blockStride, int64_t steps,
-                const Vals &sums) {
-    const int64_t across = std::ssize(sums) / tile.rows;
+                const Vals &accumulators) {
+    const int64_t across = std::ssize(accumulators) / tile.rows;
     const Pointer left = (lhs + firstRow * lhsStride).pinned("left");
     const Pointer right = (block + member * lanes).pinned("right");
-    return k.loop({"k", 0, steps / lanes}, sums, [&](const Index &run, Vals partial) {
+    return k.loop({"k", 0, steps / lanes}, accumulators, [&](const Index &run, Vals partial) {
       Vals factors;
       for (int64_t row = 0; row < tile.rows; ++row)
         factors.push_back((left + (run * lanes + row * lhsStride)).loadVector(wholeVector));
@@ -276,15 +280,16 @@ private:
     return joined;
   }
 
-  void store(const Index &query, const Index &column, Val sums) {
+  void store(const Index &query, const Index &column, Val accumulators) {
     auto storeAt = [&](const Index &first, Val values, Lanes used) {
-      k.when(k.less(query, shape.queries) & k.less(first, shape.width),
-             [&] { storeSums(k, op, head.indices(query, first + used.index()), values, used); });
+      k.when(k.less(query, shape.queries) & k.less(first, shape.width), [&] {
+        storeAccumulators(k, op, head.indices(query, first + used.index()), values, used);
+      });
     };
     if (shape.width % lanes == 0)
-      return storeAt(column, sums, wholeVector);
+      return storeAt(column, accumulators, wholeVector);
     for (int64_t lane = 0; lane < lanes; ++lane)
-      storeAt(column + lane, extractLane(sums, lane), {});
+      storeAt(column + lane, extractLane(accumulators, lane), {});
   }
 
   KernelBuilder &k;
@@ -306,25 +311,25 @@ void emitQuery(KernelBuilder &k, graph::AttentionOp op, const Index &item) {
   Head head{k, op, item / shape.queries};
   const Index query = item % shape.queries;
   const Val zero = k.floating(0, k.f32());
-  const Pointer sums = k.array("sums", k.f32(), shape.width);
+  const Pointer accumulators = k.array("accumulators", k.f32(), shape.width);
   const LoopRange columns = {"column", 0, shape.width};
   const Pointer part = k.array("part", k.f32(), shape.width);
-  k.loop(columns, [&](const Index &column) { (sums + column).store(zero); });
+  k.loop(columns, [&](const Index &column) { (accumulators + column).store(zero); });
 
   auto addKey = [&](const Index &key, const Vals &carried) {
-    const Val product =
+    const Val dotProduct =
         k.loop({"k", 0, shape.depth}, {zero}, [&](const Index &at, const Vals &sum) {
           const Val lhs = head.at(op.getQuery(), query, at).load();
           return Vals{fma(lhs, head.at(op.getKey(), at, key).load(), sum[0])};
         })[0];
-    const Val score = head.score(query, key, product), greatest = greater(carried[0], score);
-    const Val decay = exp(carried[0] - greatest), weight = exp(score - greatest);
+    const Val score = head.score(query, key, dotProduct), runningMax = greater(carried[0], score);
+    const Val decay = exp(carried[0] - runningMax), weight = exp(score - runningMax);
     k.loop(columns, [&](const Index &column) {
-      const Val earlier = (part + column).load() * head.forSums(decay);
+      const Val earlier = (part + column).load() * head.forAccumulators(decay);
       const Val value = head.at(op.getValue(), key, column).load();
-      (part + column).store(fma(value, head.forSums(weight), earlier));
+      (part + column).store(fma(value, head.forAccumulators(weight), earlier));
     });
-    return Vals{greatest, fma(carried[1], decay, weight)};
+    return Vals{runningMax, fma(carried[1], decay, weight)};
   };
   const int64_t step = keysPerPart(k, shape);
   auto addPart = [&](const Index &first, const Vals &earlier) {
@@ -333,23 +338,23 @@ void emitQuery(KernelBuilder &k, graph::AttentionOp op, const Index &item) {
         k.loop({"key", first, k.min(first + step, shape.keys)}, {earlier[0], zero}, addKey);
     const Val decay = exp(earlier[0] - own[0]);
     k.loop(columns, [&](const Index &column) {
-      const Val before = (sums + column).load();
-      (sums + column).store(fma(before, head.forSums(decay), (part + column).load()));
+      const Val before = (accumulators + column).load();
+      (accumulators + column)
+          .store(fma(before, head.forAccumulators(decay), (part + column).load()));
     });
     return Vals{own[0], fma(earlier[1], decay, own[1])};
   };
   const Val scale =
       head.scaleFor(k.loop({"part", 0, shape.keys, step}, {zero.like(-FLT_MAX), zero}, addPart)[1]);
   k.loop(columns, [&](const Index &column) {
-    storeSums(k, op, head.indices(query, column), (sums + column).load() * scale);
+    storeAccumulators(k, op, head.indices(query, column), (accumulators + column).load() * scale);
   });
 }
 
 } // namespace
 
-void addAttention(PlanBuilder &plan, graph::AttentionOp op, const DeviceProfile &profile) {
+void addAttention(PlanBuilder &plan, graph::AttentionOp op, const AttentionTile &tile) {
   const AttentionShape shape = attentionShapeOf(op);
-  const AttentionTile tile = attentionTileFor(shape, profile);
   addChoice(plan, 2, [&](size_t alternative) {
     KernelBuilder k(plan, op, "attention");
     if (alternative == 1)

@@ -1,9 +1,11 @@
-// The OpenCL kernels of the operations that are no matrix products.
+// The OpenCL kernels of the operations that are no GEMMs.
 #pragma once
 
 #include "compiler/generate/PlanBuilder.h"
+#include "compiler/generate/Pointer.h"
 #include "dialects/graph/GraphOps.h"
-#include "targets/opencl/schedule/DeviceProfile.h"
+#include "targets/opencl/schedule/AttentionTile.h"
+#include "targets/opencl/schedule/WorkGroups.h"
 
 namespace castnn::opencl {
 
@@ -11,18 +13,21 @@ namespace castnn::opencl {
 void addPlain(PlanBuilder &plan, mlir::Operation *op);
 
 /// A reduction, whose terms the work-items of a group share where there are few results.
-void addReduction(PlanBuilder &plan, graph::ReduceOp op, const DeviceProfile &profile);
+void addReduction(PlanBuilder &plan, graph::ReduceOp op, const GroupLimits &limits);
 
 /// Softmax or norm, in one launch.
-void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfile &profile);
+void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const Teams &teams);
 
-/// Attention in one launch, for a shape to which `obstacleToFusedAttention` has no objection.
-void addAttention(PlanBuilder &plan, graph::AttentionOp op, const DeviceProfile &profile);
+/// Attention in one launch.
+void addAttention(PlanBuilder &plan, graph::AttentionOp op, const AttentionTile &tile);
 
 /// Why `addWindow` does not suit a pool or a convolution, or the empty string.
 llvm::StringRef obstacleToWindow(graph::ProducerOp op);
 
-/// A pool or a depthwise convolution.
-void addWindow(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfile &profile);
+/// The channels that a work-item of `addWindow` takes.
+Lanes windowLanesOf(graph::ProducerOp op);
+
+/// A pool or a depthwise convolution, with `run` neighbouring results for each work-item.
+void addWindow(PlanBuilder &plan, graph::ProducerOp op, int64_t run);
 
 } // namespace castnn::opencl

@@ -1,11 +1,11 @@
-// Reads the sizes of a product off the operands of a conv or a matmul.
+// Reads the sizes of a GEMM off the operands of a conv or a matmul.
 #include "targets/opencl/generate/Layers.h"
 
 #include "compiler/emit/AffineIndex.h"
-#include "compiler/generate/NarrowMatrices.h"
-#include "compiler/generate/Shapes.h"
+#include "compiler/generate/CompressedMatrices.h"
 #include "compiler/rewrite/Graph.h"
-#include "targets/opencl/generate/ByteWords.h"
+#include "compiler/select/Shapes.h"
+#include "targets/opencl/generate/PackedInt8.h"
 #include "targets/opencl/generate/WorkItems.h"
 
 using namespace mlir;
@@ -36,10 +36,10 @@ size_t batchRank(Value right) {
   return broadcast.size();
 }
 
-StringRef obstacleToProduct(graph::ProducerOp op) {
-  const Type sum = sumTypeFor(op.getComputedType());
-  if (!sum.isF32() && !sum.isInteger(32))
-    return "sums are neither floats nor integers of 32 bits";
+StringRef obstacleToGemm(graph::ProducerOp op) {
+  const Type accumulator = accumulatorTypeFor(op.getComputedType());
+  if (!accumulator.isF32() && !accumulator.isInteger(32))
+    return "accumulators are neither floats nor integers of 32 bits";
   auto isEmpty = [](Value tensor) { return graph::typeOf(tensor).getNumElements() == 0; };
   return llvm::any_of(op->getOperands(), isEmpty) ? "an operand is empty" : "";
 }
@@ -59,7 +59,7 @@ static Layer wholeLayerOf(graph::ProducerOp op) {
   Layer layer{{groups, product(result.drop_back()), result.back() / groups,
                product(filter.drop_front()), product(window) > 1,
                filter.back() % vectorLanes == 0}};
-  layer.hasNarrowFilter = narrowAttrOf(right) != nullptr;
+  layer.hasCompressedFilter = compressedAttrOf(right) != nullptr;
   layer.obstacleToAccuracy = whyWinogradIsInexact(convShapeOf(conv));
   const Shape ones = {1, 1};
   if (window.equals({3, 3}) && conv.getStrides().equals(ones) && conv.getDilations().equals(ones) &&
@@ -68,14 +68,14 @@ static Layer wholeLayerOf(graph::ProducerOp op) {
   return layer;
 }
 
-bool isPacked(Value right, const ProductShape &shape) {
+bool isPacked(Value right, const GemmShape &shape) {
   return isConstantTensor(right) &&
          shape.batch * shape.depth * shape.columns <= elementCount(graph::rootOf(right));
 }
 
 Layer layerOf(graph::ProducerOp op) {
   Layer layer = wholeLayerOf(op);
-  const ProductShape &shape = layer.product;
+  const GemmShape &shape = layer.gemm;
   const Value right = op->getOperand(1);
   // Parts are equally wide, in steps that suit every tile.
   constexpr int64_t step = 128;
@@ -86,12 +86,12 @@ Layer layerOf(graph::ProducerOp op) {
   if (parts > 1 && isPacked(right, shape))
     layer.partColumns = ceilDiv(steps, parts) * step;
 
-  // A word cannot straddle two taps. Each run of the terms is the last dimension of the input.
+  // A pack cannot straddle two taps. Each run of the terms is the last dimension of the input.
   const int64_t run = graph::shapeOf(isa<graph::ConvOp>(*op) ? right : op->getOperand(0)).back();
-  layer.takesWords = graph::zeroPointOf(op) && isPacked(right, shape) && run % bytesPerWord == 0;
-  if (layer.takesWords) {
-    layer.product.depth /= bytesPerWord;
-    layer.product.loadsVectors = run % (bytesPerWord * vectorLanes) == 0;
+  layer.packsInt8 = graph::zeroPointOf(op) && isPacked(right, shape) && run % int8PerPack == 0;
+  if (layer.packsInt8) {
+    layer.gemm.depth /= int8PerPack;
+    layer.gemm.loadsVectors = run % (int8PerPack * vectorLanes) == 0;
   }
   return layer;
 }

@@ -6,8 +6,8 @@
 
 namespace castnn::opencl {
 
-/// Why a conv or matmul cannot run as a tiled product, or the empty string.
-llvm::StringRef obstacleToProduct(graph::ProducerOp op);
+/// Why a conv or matmul cannot run as a tiled GEMM, or the empty string.
+llvm::StringRef obstacleToGemm(graph::ProducerOp op);
 
 /// What selection needs to know about a conv or matmul. Memory need not be planned.
 Layer layerOf(graph::ProducerOp op);
@@ -17,6 +17,6 @@ Layer layerOf(graph::ProducerOp op);
 size_t batchRank(mlir::Value right);
 
 /// Whether the right operand is laid out when compiling. A broadcast is not, since it would grow.
-bool isPacked(mlir::Value right, const ProductShape &shape);
+bool isPacked(mlir::Value right, const GemmShape &shape);
 
 } // namespace castnn::opencl

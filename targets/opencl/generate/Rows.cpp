@@ -14,40 +14,6 @@ using namespace mlir;
 namespace castnn::opencl {
 namespace {
 
-struct RowShape {
-  int64_t rows, length;
-  /// Neighbouring elements of a row are neighbours in memory; otherwise neighbouring rows are.
-  bool isContiguous;
-};
-
-/// A group has `teams` teams of `members` work-items. Both are powers of two.
-struct Teams {
-  int64_t members = 1, teams = 1;
-};
-
-/// A work-item takes at least two elements, so shorter rows are not shared.
-constexpr int64_t leastSharedLength = 4;
-
-/// Teams grow until the device is busy, and along contiguous rows until their loads coalesce.
-Teams teamsFor(const RowShape &shape, const DeviceProfile &profile) {
-  constexpr int64_t smallestGroup = 64, largestGroup = 256, coalescedItems = 16;
-  constexpr int64_t localBytesPerItem = 32;
-  const auto limit = static_cast<int64_t>(llvm::bit_floor<uint64_t>(std::clamp<int64_t>(
-      std::min(profile.maxGroupSize, profile.localBytes / localBytesPerItem), 1, largestGroup)));
-  const bool rowsInterleave = !shape.isContiguous && shape.rows >= coalescedItems;
-  const int64_t most = rowsInterleave ? limit / coalescedItems : limit;
-  int64_t members = 1;
-  while (2 * members <= most && leastSharedLength * members <= shape.length &&
-         (members * shape.rows < profile.busyItems() ||
-          (shape.isContiguous && members < 2 * coalescedItems)))
-    members *= 2;
-  if (members == 1)
-    return {};
-  const int64_t groupSize =
-      std::max(smallestGroup, members * (rowsInterleave ? coalescedItems : 1));
-  return {members, std::min(groupSize, limit) / members};
-}
-
 /// One work-item's view of its row.
 class Team {
 public:
@@ -120,9 +86,8 @@ private:
 };
 
 /// Adds the kernel with teams, and one in which a work-item takes a row alone.
-void addRowKernels(PlanBuilder &plan, Operation *op, const RowShape &shape,
-                   const DeviceProfile &profile, function_ref<void(KernelBuilder &, Team &)> body) {
-  const Teams best = teamsFor(shape, profile);
+void addRowKernels(PlanBuilder &plan, Operation *op, const RowShape &shape, const Teams &best,
+                   function_ref<void(KernelBuilder &, Team &)> body) {
   addChoice(plan, best.members > 1 ? 2 : 1, [&](size_t alternative) {
     KernelBuilder k(plan, op, op->getName().stripDialect());
     const Teams teams = alternative == 0 ? best : Teams();
@@ -154,7 +119,7 @@ bool readsAlongTerms(graph::ReduceOp op) {
 
 } // namespace
 
-void addReduction(PlanBuilder &plan, graph::ReduceOp op, const DeviceProfile &profile) {
+void addReduction(PlanBuilder &plan, graph::ReduceOp op, const GroupLimits &limits) {
   const ArrayRef<int64_t> results = op.getType().getShape();
   const int64_t rows = product(results), length = product(op.getExtents());
   if (length < leastSharedLength)
@@ -170,40 +135,41 @@ void addReduction(PlanBuilder &plan, graph::ReduceOp op, const DeviceProfile &pr
     const Val total = team.reduce(combiner, type, term);
     team.once([&] { storeElements(k, op, delinearize(team.row, results), total); });
   };
+  auto addKernels = [&](const RowShape &shape, function_ref<void(KernelBuilder &, Team &)> body) {
+    addRowKernels(plan, op, shape, teamsFor(shape, limits), body);
+  };
 
   // A few long rows would leave most of the device idle, so a first kernel reduces pieces of them.
   constexpr int64_t pieceLength = 4096, leastPieces = 4, itemsPerRow = 64;
   const int64_t pieces = ceilDiv(length, pieceLength);
   const bool isContiguous = readsAlongTerms(op);
-  if (pieces < leastPieces || rows * itemsPerRow > profile.busyItems())
-    return addRowKernels(plan, op, {rows, length, isContiguous}, profile, [&](auto &k, Team &team) {
+  if (pieces < leastPieces || rows * itemsPerRow > limits.busyItems)
+    return addKernels({rows, length, isContiguous}, [&](auto &k, Team &team) {
       finish(k, team, [&](const Index &position) { return termAt(k, team.row, position); });
     });
 
-  const ExchangeBuffer partials = plan.exchange().reserve("partials", type, rows * pieces);
-  addRowKernels(plan, op, {rows * pieces, pieceLength, isContiguous}, profile,
-                [&](KernelBuilder &k, Team &team) {
-                  const Val total = team.reduce(combiner, type, [&](const Index &within) {
-                    const Index position = team.row / rows * pieceLength + within;
-                    return loadIf(
-                        k.less(position, length),
-                        [&] { return termAt(k, team.row % rows, position); },
-                        identityOf(k, combiner, type));
-                  });
-                  team.once([&] { (k.exchange(partials) + team.row).store(total); });
-                });
-  addRowKernels(plan, op, {rows, pieces, false}, profile, [&](KernelBuilder &k, Team &team) {
-    const Pointer first = k.exchange(partials) + team.row;
+  const OpBuffer partials = plan.opWorkspace().reserve("partials", type, rows * pieces);
+  addKernels({rows * pieces, pieceLength, isContiguous}, [&](KernelBuilder &k, Team &team) {
+    const Val total = team.reduce(combiner, type, [&](const Index &within) {
+      const Index position = team.row / rows * pieceLength + within;
+      return loadIf(
+          k.less(position, length), [&] { return termAt(k, team.row % rows, position); },
+          identityOf(k, combiner, type));
+    });
+    team.once([&] { (k.opBuffer(partials) + team.row).store(total); });
+  });
+  addKernels({rows, pieces, false}, [&](KernelBuilder &k, Team &team) {
+    const Pointer first = k.opBuffer(partials) + team.row;
     finish(k, team, [&](const Index &piece) { return (first + piece * rows).load(); });
   });
 }
 
-void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfile &profile) {
+void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const Teams &teams) {
   const Value input = op->getOperand(0);
   const ArrayRef<int64_t> shape = graph::shapeOf(input), rows = shape.drop_back();
-  const Type type = sumTypeFor(op.getComputedType());
-  const RowShape rowShape{product(rows), shape.back(), std::abs(stridesOf(input).back()) <= 1};
-  addRowKernels(plan, op, rowShape, profile, [&](KernelBuilder &k, Team &team) {
+  const Type type = accumulatorTypeFor(op.getComputedType());
+  const RowShape rowShape{product(rows), shape.back(), /*isContiguous=*/true};
+  addRowKernels(plan, op, rowShape, teams, [&](KernelBuilder &k, Team &team) {
     auto indicesOf = [&](const Index &position) {
       Indices at = delinearize(team.row, rows);
       at.push_back(position);
@@ -214,7 +180,8 @@ void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfil
       return team.reduce(graph::Combiner::Sum, type, term);
     };
     auto store = [&](function_ref<Val(const Index &)> value) {
-      team.forEachPosition([&](const Index &at) { storeSums(k, op, indicesOf(at), value(at)); });
+      team.forEachPosition(
+          [&](const Index &at) { storeAccumulators(k, op, indicesOf(at), value(at)); });
     };
 
     if (auto norm = dyn_cast<graph::NormOp>(*op)) {

@@ -1,8 +1,9 @@
-// The kernel in which each work-group computes one tile of a matrix product; see `Tile`.
+// The kernel in which each work-group computes one tile of a GEMM, with its operands in local
+// memory (single or double buffering) or loaded directly; see `Tile`.
 #include "compiler/generate/BlockedSum.h"
-#include "targets/opencl/generate/Product.h"
+#include "targets/opencl/generate/Gemm.h"
 
-#include "targets/opencl/generate/ByteWords.h"
+#include "targets/opencl/generate/PackedInt8.h"
 
 using namespace mlir;
 
@@ -13,12 +14,11 @@ constexpr int64_t lanes = vectorLanes;
 
 class TileKernel {
 public:
-  TileKernel(KernelBuilder &k, const Product &product, const ProductSchedule &schedule)
-      : k(k), shape(product.shape), tile(schedule.tile), sumType(product.sumType),
-        takesWords(product.takesWords), loadLeft(product.left(k)), loadRight(product.right(k)),
-        write(product.result(k)),
-        tiles{schedule.splits, shape.batch, ceilDiv(shape.rows, tile.rows),
-              ceilDiv(shape.columns, tile.columns)},
+  TileKernel(KernelBuilder &k, const Gemm &gemm, const GemmSchedule &schedule)
+      : k(k), shape(gemm.shape), tile(schedule.tile), accumulatorType(gemm.accumulatorType),
+        packsInt8(gemm.packsInt8), loadLeft(gemm.left(k)), loadRight(gemm.right(k)),
+        write(gemm.result(k)), tiles{schedule.splits, shape.batch, ceilDiv(shape.rows, tile.rows),
+                                     ceilDiv(shape.columns, tile.columns)},
         steps(ceilDiv(ceilDiv(shape.depth, tile.depth), schedule.splits)),
         vectorsAcross(tile.itemColumns / lanes), leftWidth(shape.loadsVectors ? lanes : 1) {}
 
@@ -35,19 +35,19 @@ private:
   void build(const Index &group, const Index &local) {
     locate(group, local);
     if (tile.cooperates())
-      shared = k.array("shared", sumType, tile.localElements(), localSpace);
-    Vals sums;
+      shared = k.array("shared", accumulatorType, tile.localElements(), localSpace);
+    Vals accumulators;
     for (int64_t i = 0; i < tile.itemRows * vectorsAcross; ++i)
-      sums.push_back(zero(lanes).named("sum"));
+      accumulators.push_back(zero(lanes).named("acc"));
     switch (tile.staging) {
-    case Staging::None: sums = sumFromGlobal(sums); break;
-    case Staging::Single: sums = sumThroughOneBuffer(sums); break;
-    case Staging::Double: sums = sumThroughTwoBuffers(sums); break;
+    case Staging::None: accumulators = accumulateFromGlobal(accumulators); break;
+    case Staging::Single: accumulators = accumulateSingleBuffered(accumulators); break;
+    case Staging::Double: accumulators = accumulateDoubleBuffered(accumulators); break;
     }
     if (tile.slices > 1)
-      writeAcrossSlices(sums);
+      writeAcrossSlices(accumulators);
     else
-      writeOwn(sums);
+      writeOwn(accumulators);
   }
 
   void locate(const Index &group, const Index &local) {
@@ -77,11 +77,11 @@ private:
   Index firstTerm(const Index &step) const { return (split * steps + step) * tile.depth; }
 
   Val zero(int64_t width) {
-    return k.integer(0, width > 1 ? VectorType::get(width, sumType) : sumType);
+    return k.integer(0, width > 1 ? VectorType::get(width, accumulatorType) : accumulatorType);
   }
 
-  /// Rows and columns past the edge repeat the last, and their sums are dropped. Terms past the
-  /// depth are zero on both sides, since zero times infinity is not.
+  /// Rows and columns past the edge repeat the last, and their accumulators are dropped. Terms past
+  /// the depth are zero on both sides, since zero times infinity is not.
   Index clampRow(const Index &row) { return k.min(firstRow + row, shape.rows - 1); }
   Index clampColumn(const Index &column) {
     return k.min((firstColumn + column) / lanes, (shape.columns - 1) / lanes) * lanes;
@@ -101,39 +101,42 @@ private:
   }
 
   /// Adds the products of one term.
-  void accumulate(Vals &sums, function_ref<Val(int64_t)> leftOfRow, ArrayRef<Val> right) const {
+  void accumulate(Vals &accumulators, function_ref<Val(int64_t)> leftOfRow,
+                  ArrayRef<Val> right) const {
     for (int64_t i = 0; i < tile.itemRows; ++i) {
       const Val left = leftOfRow(i);
       for (int64_t j = 0; j < vectorsAcross; ++j) {
-        Val &sum = sums[i * vectorsAcross + j];
-        sum = takesWords ? addWordProducts(left, right[j], sum) : fma(left, right[j], sum);
+        Val &accumulator = accumulators[i * vectorsAcross + j];
+        accumulator = packsInt8 ? addPackDotProducts(left, right[j], accumulator)
+                                : fma(left, right[j], accumulator);
       }
     }
   }
 
-  BlockedSum blocks() const { return BlockedSum::ofProducts(sumType); }
+  BlockedSum blocks() const { return BlockedSum::ofProducts(accumulatorType); }
 
-  Vals sumSteps(int64_t count, const Vals &sums, Builder::CarryingBody body) {
-    return blocks().loop(k, {"k", 0, count}, termsPerSlice(), sums, body);
+  Vals accumulateSteps(int64_t count, const Vals &accumulators, Builder::CarryingBody body) {
+    return blocks().loop(k, {"k", 0, count}, termsPerSlice(), accumulators, body);
   }
 
-  Vals sumFromGlobal(const Vals &initial) {
+  Vals accumulateFromGlobal(const Vals &initial) {
     Indices rows, columns;
     for (int64_t i = 0; i < tile.itemRows; ++i)
       rows.push_back(clampRow(rowOf(i)));
     for (int64_t j = 0; j < vectorsAcross; ++j)
       columns.push_back(clampColumn(columnOf(j)));
-    return sumSteps(steps, initial, [&](const Index &step, const Vals &carried) {
-      Vals sums = carried, left;
+    return accumulateSteps(steps, initial, [&](const Index &step, const Vals &carried) {
+      Vals accumulators = carried, left;
       for (int64_t t = 0; t < termsPerSlice(); ++t) {
         const Index term = firstTerm(step) + slice * termsPerSlice() + t;
         if (t % leftWidth == 0)
           left = llvm::map_to_vector<4>(rows, [&](const Index &row) { return leftAt(row, term); });
         const Vals right =
             llvm::map_to_vector<4>(columns, [&](const Index &at) { return rightAt(term, at); });
-        accumulate(sums, [&](int64_t i) { return extractLane(left[i], t % leftWidth); }, right);
+        accumulate(
+            accumulators, [&](int64_t i) { return extractLane(left[i], t % leftWidth); }, right);
       }
-      return sums;
+      return accumulators;
     });
   }
 
@@ -193,7 +196,7 @@ private:
     }
   }
 
-  Vals sumFromLocal(const Pointer &buffer, Vals sums) {
+  Vals accumulateFromLocal(const Pointer &buffer, Vals accumulators) {
     const Index term = slice * termsPerSlice();
     const Pointer lefts = (buffer + stagedLeftAt(rowOf(0), term)).pinned("lefts");
     const Pointer rights = (buffer + stagedRightAt(term, columnOf(0))).pinned("rights");
@@ -217,66 +220,68 @@ private:
         return tile.transposes ? extractLane(left[i / lanes], i % lanes)
                                : extractLane(left[i], t % lanes);
       };
-      accumulate(sums, leftOfRow, right);
+      accumulate(accumulators, leftOfRow, right);
     }
-    return sums;
+    return accumulators;
   }
 
-  Vals sumThroughOneBuffer(Vals state) {
+  Vals accumulateSingleBuffered(Vals state) {
     planCopies();
-    // Blocks carry nothing but sums, so there a step fetches its own operands.
+    // A blocked sum carries only accumulators, so each step then fetches its own operands.
     if (!blocks().fitsOneBlock(steps * termsPerSlice()))
-      return sumSteps(steps, state, [&](const Index &step, const Vals &sums) {
+      return accumulateSteps(steps, state, [&](const Index &step, const Vals &accumulators) {
         stage(shared, fetch(step));
         barrier(k);
-        Vals results = sumFromLocal(shared, sums);
+        Vals results = accumulateFromLocal(shared, accumulators);
         barrier(k);
         return results;
       });
-    const size_t sumCount = state.size();
+    const size_t accumulatorCount = state.size();
     state.append(fetch(0));
     state = k.loop({"k", 0, steps}, state, [&](const Index &step, const Vals &carried) {
-      stage(shared, ArrayRef(carried).drop_front(sumCount));
+      stage(shared, ArrayRef(carried).drop_front(accumulatorCount));
       barrier(k);
       const Vals next = fetch(k.min(step + 1, steps - 1));
-      Vals results = sumFromLocal(shared, Vals(ArrayRef(carried).take_front(sumCount)));
+      Vals results =
+          accumulateFromLocal(shared, Vals(ArrayRef(carried).take_front(accumulatorCount)));
       barrier(k);
       results.append(next);
       return results;
     });
-    state.resize(sumCount);
+    state.resize(accumulatorCount);
     return state;
   }
 
-  Vals sumThroughTwoBuffers(Vals sums) {
+  Vals accumulateDoubleBuffered(Vals accumulators) {
     planCopies();
     auto bufferOf = [&](const Index &step) { return shared + step % 2 * tile.stage(); };
     stage(shared, fetch(0));
     barrier(k);
-    sums = sumSteps(steps - 1, sums, [&](const Index &step, const Vals &carried) {
-      const Vals next = fetch(step + 1);
-      Vals results = sumFromLocal(bufferOf(step), carried);
-      stage(bufferOf(step + 1), next);
-      barrier(k);
-      return results;
-    });
-    return sumFromLocal(bufferOf(steps - 1), sums);
+    accumulators =
+        accumulateSteps(steps - 1, accumulators, [&](const Index &step, const Vals &carried) {
+          const Vals next = fetch(step + 1);
+          Vals results = accumulateFromLocal(bufferOf(step), carried);
+          stage(bufferOf(step + 1), next);
+          barrier(k);
+          return results;
+        });
+    return accumulateFromLocal(bufferOf(steps - 1), accumulators);
   }
 
-  Sums sumsAt(const Index &row, const Index &column, Val values) const {
+  Accumulators accumulatorsAt(const Index &row, const Index &column, Val values) const {
     return {split * shape.batch + batch, firstRow + row, firstColumn + column, values};
   }
 
-  void writeOwn(const Vals &sums) {
-    SmallVector<Sums> all;
+  void writeOwn(const Vals &accumulators) {
+    SmallVector<Accumulators> all;
     for (int64_t i = 0; i < tile.itemRows; ++i)
       for (int64_t j = 0; j < vectorsAcross; ++j)
-        all.push_back(sumsAt(rowOf(i), columnOf(j), sums[i * vectorsAcross + j]));
+        all.push_back(accumulatorsAt(rowOf(i), columnOf(j), accumulators[i * vectorsAcross + j]));
     write(all);
   }
 
-  /// Each slice puts its sums into local memory, and the group shares out adding them up.
-  void writeAcrossSlices(const Vals &sums) {
+  /// Each slice puts its accumulators into local memory, and the group shares out adding them up.
+  void writeAcrossSlices(const Vals &accumulators) {
     constexpr int64_t mostUnrolledSlices = 8;
     const Shape layout = {tile.slices, tile.rows, tile.columns};
     if (tile.staging == Staging::Double)
@@ -284,7 +289,7 @@ private:
     for (int64_t i = 0; i < tile.itemRows; ++i)
       for (int64_t j = 0; j < vectorsAcross; ++j)
         (shared + linearize({slice, rowOf(i), columnOf(j)}, layout))
-            .storeVector(sums[i * vectorsAcross + j], wholeVector);
+            .storeVector(accumulators[i * vectorsAcross + j], wholeVector);
     barrier(k);
 
     const SmallVector<Copy> shares = copiesOf(tile.rows, tile.columns / lanes);
@@ -296,20 +301,20 @@ private:
       };
       const Vals sum = repeat(k, "s", tile.slices - 1, tile.slices <= mostUnrolledSlices,
                               {first.loadVector(wholeVector)}, add);
-      return sumsAt(share.row, share.column * lanes, sum[0]);
+      return accumulatorsAt(share.row, share.column * lanes, sum[0]);
     };
     // Sizes are powers of two, so either all work-items have all shares, or some have none.
     k.when(shares.back().isNeeded, [&] { write(llvm::map_to_vector(shares, total)); });
   }
 
   KernelBuilder &k;
-  const ProductShape shape;
+  const GemmShape shape;
   const Tile tile;
-  const Type sumType;
-  const bool takesWords;
+  const Type accumulatorType;
+  const bool packsInt8;
   const LeftLoader loadLeft;
   const RightLoader loadRight;
-  const SumWriter write;
+  const AccumulatorWriter write;
   /// Splits, batch, and tiles down and across.
   const Shape tiles;
   const int64_t steps, vectorsAcross, leftWidth;
@@ -323,10 +328,10 @@ private:
 
 } // namespace
 
-void addTileKernel(PlanBuilder &plan, Operation *op, const Product &product,
-                   const ProductSchedule &schedule) {
-  KernelBuilder k(plan, op, product.kind);
-  TileKernel(k, product, schedule).launch();
+void addTileKernel(PlanBuilder &plan, Operation *op, const Gemm &gemm,
+                   const GemmSchedule &schedule) {
+  KernelBuilder k(plan, op, gemm.kind);
+  TileKernel(k, gemm, schedule).launch();
 }
 
 } // namespace castnn::opencl

@@ -2,7 +2,7 @@
 // results, whose windows share their loads.
 #include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/BlockedSum.h"
-#include "compiler/generate/NarrowMatrices.h"
+#include "compiler/generate/CompressedMatrices.h"
 #include "compiler/rewrite/Graph.h"
 #include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/generate/Packing.h"
@@ -15,8 +15,6 @@ namespace {
 
 /// Larger windows get a loop over their lines, and a line must be short enough to unroll.
 constexpr int64_t mostUnrolledTaps = 25, longestLine = 32;
-/// The most neighbouring results that a work-item takes.
-constexpr int64_t longestRun = 4;
 
 struct Window {
   ArrayRef<int64_t> sizes;
@@ -33,17 +31,12 @@ Window windowOf(graph::ProducerOp op) {
 
 class WindowKernel {
 public:
-  WindowKernel(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfile &profile)
+  WindowKernel(PlanBuilder &plan, graph::ProducerOp op, int64_t run)
       : k(plan, op, isa<graph::ConvOp>(*op) ? "depthwise" : "pool"), op(op),
         conv(dyn_cast<graph::ConvOp>(*op)), input(op->getOperand(0)), window(windowOf(op)),
-        shape(op.getTensorType().getShape()), type(sumTypeFor(op.getComputedType())),
+        shape(op.getTensorType().getShape()), type(accumulatorTypeFor(op.getComputedType())),
         combiner(conv ? graph::Combiner::Sum : cast<graph::PoolOp>(*op).getCombiner()),
-        last(window.sizes.size() - 1) {
-    if ((type.isF32() || (conv && type.isInteger(32))) && shape.back() % vectorLanes == 0)
-      lanes = wholeVector;
-    const int64_t items = product(shape) / lanes.count;
-    while (run < longestRun && run < shape[last + 1] && items >= 2 * run * profile.busyItems())
-      run *= 2;
+        last(window.sizes.size() - 1), lanes(windowLanesOf(op)), run(run) {
     if (conv && isConstantTensor(conv.getFilter()))
       packFilter(plan);
   }
@@ -57,7 +50,8 @@ public:
       at[last + 1] = at[last + 1] * run;
       at.back() = at.back() * lanes.count + lanes.index();
       for (const Val sum : addLines(at)) {
-        k.when(k.less(at[last + 1], shape[last + 1]), [&] { storeSums(k, op, at, sum, lanes); });
+        k.when(k.less(at[last + 1], shape[last + 1]),
+               [&] { storeAccumulators(k, op, at, sum, lanes); });
         at[last + 1] += 1;
       }
     });
@@ -70,8 +64,8 @@ private:
       return filterIndices(channel, tap);
     };
     const PanelLayout layout = {1, product(window.sizes), shape.back(), shape.back()};
-    if (narrowAttrOf(filter))
-      narrowFilter = narrow.emplace(filter, layout, indices, lanes).in(k);
+    if (compressedAttrOf(filter))
+      compressedFilter = compressed.emplace(filter, layout, indices, lanes).in(k);
     else
       packedFilter =
           Weights(plan, pack({filter, 1, layout.depth, layout.columns, indices})).bind(k);
@@ -87,8 +81,8 @@ private:
   }
 
   Val weightAt(const Index &channel, const Index &tap) {
-    if (narrowFilter)
-      return narrowFilter->load(0, tap, inLane(channel, 0));
+    if (compressedFilter)
+      return compressedFilter->load(0, tap, inLane(channel, 0));
     return loadAs(packedFilter ? packedFilter({0, tap, channel})
                                : k.at(conv.getFilter(), filterIndices(channel, tap)),
                   type, lanes);
@@ -104,7 +98,9 @@ private:
   Vals addLines(const Indices &result) {
     const int64_t lines = product(window.sizes.drop_back());
     const Vals initial(run, identity());
-    auto add = [&](const Index &line, const Vals &sums) { return addLine(result, line, sums); };
+    auto add = [&](const Index &line, const Vals &accumulators) {
+      return addLine(result, line, accumulators);
+    };
     if (product(window.sizes) <= mostUnrolledTaps)
       return repeat(k, "line", lines, /*unroll=*/true, initial, add);
     const BlockedSum sum =
@@ -113,7 +109,7 @@ private:
   }
 
   /// Adds the taps along the window's last dimension, at position `line` of the others.
-  Vals addLine(const Indices &result, const Index &line, Vals sums) {
+  Vals addLine(const Indices &result, const Index &line, Vals accumulators) {
     const WindowSteps &steps = window.steps;
     Indices taps = delinearize(line, window.sizes.drop_back()), start = result;
     taps.push_back(0);
@@ -133,12 +129,12 @@ private:
           at[last + 1] += offset;
           value = inputAt(at);
         }
-        sums[i] = !conv             ? combine(combiner, sums[i], value)
-                  : value.isFloat() ? fma(value, weight, sums[i])
-                                    : value * weight + sums[i];
+        accumulators[i] = !conv             ? combine(combiner, accumulators[i], value)
+                          : value.isFloat() ? fma(value, weight, accumulators[i])
+                                            : value * weight + accumulators[i];
       }
     }
-    return sums;
+    return accumulators;
   }
 
   KernelBuilder k;
@@ -152,13 +148,20 @@ private:
   /// The window's last dimension, along which the runs lie.
   const size_t last;
   Lanes lanes;
-  int64_t run = 1;
+  int64_t run;
   std::function<Pointer(ArrayRef<Index>)> packedFilter;
-  std::optional<NarrowMatrices> narrow;
-  std::optional<NarrowMatrices::Bound> narrowFilter;
+  std::optional<CompressedMatrices> compressed;
+  std::optional<CompressedMatrices::Bound> compressedFilter;
 };
 
 } // namespace
+
+Lanes windowLanesOf(graph::ProducerOp op) {
+  const Type type = accumulatorTypeFor(op.getComputedType());
+  const bool hasVectors = type.isF32() || (isa<graph::ConvOp>(*op) && type.isInteger(32));
+  return hasVectors && op.getTensorType().getShape().back() % vectorLanes == 0 ? wholeVector
+                                                                               : Lanes();
+}
 
 StringRef obstacleToWindow(graph::ProducerOp op) {
   const Window window = windowOf(op);
@@ -177,8 +180,8 @@ StringRef obstacleToWindow(graph::ProducerOp op) {
   return "";
 }
 
-void addWindow(PlanBuilder &plan, graph::ProducerOp op, const DeviceProfile &profile) {
-  WindowKernel(plan, op, profile).launch();
+void addWindow(PlanBuilder &plan, graph::ProducerOp op, int64_t run) {
+  WindowKernel(plan, op, run).launch();
 }
 
 } // namespace castnn::opencl

@@ -1,14 +1,14 @@
-// Winograd's 3x3 convolution in three launches: transform the input, multiply at each point, and
-// transform the sums back. In the transforms a work-item takes one channel of one patch.
+// Lavin and Gray's Winograd F(m x m, 3x3) in three launches: the input transform, a GEMM at each
+// point, and the output transform. In the transforms a work-item takes one channel of one patch.
 // Further work-items of the first launch measure the pixels' energies, by which those of the last
 // know an uneven patch; see `WinogradGuard`.
 #include "targets/opencl/generate/Winograd.h"
 
-#include "compiler/generate/NarrowMatrices.h"
+#include "compiler/generate/CompressedMatrices.h"
 #include "compiler/generate/WinogradGuard.h"
 #include "compiler/generate/WinogradTransforms.h"
+#include "targets/opencl/generate/Gemm.h"
 #include "targets/opencl/generate/Layers.h"
-#include "targets/opencl/generate/Product.h"
 
 using namespace mlir;
 
@@ -52,14 +52,14 @@ public:
       : plan(plan), conv(conv), tile(variant.winogradTile), side(tile + window - 1),
         matrices(winogradMatrices({tile, window})), result(conv.getType().getShape()),
         patches{result[0], ceilDiv(result[1], tile), ceilDiv(result[2], tile)},
-        shape(winogradProducts(layerOf(conv), tile)), f32(plan.steps().getF32Type()),
+        shape(winogradGemms(layerOf(conv), tile)), f32(plan.steps().getF32Type()),
         inputLayout{shape.batch, shape.rows, shape.depth},
-        transformedInput(plan.exchange().reserve("patches", f32, product(inputLayout))),
-        sums(plan, shape, f32, variant.schedule.splits),
-        transformedFilter(plan.exchange().reserve("filter", f32, product(filterLayout()))),
+        transformedInput(plan.opWorkspace().reserve("patches", f32, product(inputLayout))),
+        partialSums(plan, shape, f32, variant.schedule.splits),
+        transformedFilter(plan.opWorkspace().reserve("filter", f32, product(filterLayout()))),
         guard(conv, {tile, window}), energyLayout(graph::shapeOf(conv.getInput())) {
     energyLayout.back() = ceilDiv(shape.depth, channelsPerEnergy);
-    energies = plan.exchange().reserve("energies", f32, product(energyLayout));
+    energies = plan.opWorkspace().reserve("energies", f32, product(energyLayout));
   }
 
   void transformInput() {
@@ -76,19 +76,19 @@ public:
     });
   }
 
-  /// For a narrow filter. A work-item takes four outputs of one channel.
+  /// For a compressed filter. A work-item takes four outputs of one channel.
   void transformTaps() {
     const Lanes lanes = wholeVector;
     const Shape layout = filterLayout();
-    const NarrowMatrices filter(conv.getFilter(),
-                                {window * window, shape.depth, shape.columns, layout[2]},
-                                filterIndices, lanes);
+    const CompressedMatrices filter(conv.getFilter(),
+                                    {window * window, shape.depth, shape.columns, layout[2]},
+                                    filterIndices, lanes);
     KernelBuilder k(plan, conv, "winograd_filter");
     const Shape items = {shape.depth, layout[2] / lanes.width};
     launchItems(k, product(items), [&](const Index &item) {
       const Indices at = delinearize(item, items);
-      const NarrowMatrices::Bound taps = filter.in(k);
-      const Pointer points = k.exchange(transformedFilter);
+      const CompressedMatrices::Bound taps = filter.in(k);
+      const Pointer points = k.opBuffer(transformedFilter);
       castnn::transformTaps(
           matrices,
           [&](int64_t y, int64_t x) {
@@ -103,32 +103,32 @@ public:
   }
 
   void multiply(const Weights &weights, ArrayRef<Tile> tiles) {
-    Product product{"winograd_product", shape, f32};
-    product.left = [&](KernelBuilder &k) {
-      return [&, first = k.exchange(transformedInput)](const Index &point, const Index &patch,
+    Gemm gemm{"winograd_gemm", shape, f32};
+    gemm.left = [&](KernelBuilder &k) {
+      return [&, first = k.opBuffer(transformedInput)](const Index &point, const Index &patch,
                                                        const Index &channel, Lanes lanes) {
         return (first + linearize({point, patch, channel + lanes.index()}, inputLayout))
             .load(lanes);
       };
     };
-    product.right = [&](KernelBuilder &k) {
+    gemm.right = [&](KernelBuilder &k) {
       return [&, first = transformedWeights(k, weights)](const Index &point, const Index &channel,
                                                          const Index &column) {
         return (first + linearize({point, channel, column}, filterLayout()))
             .loadVector(wholeVector);
       };
     };
-    addPartialProduct(plan, conv, product, tiles, sums);
+    addSplitKGemm(plan, conv, gemm, tiles, partialSums);
   }
 
   void transformOutput(const Weights &weights) {
     KernelBuilder k(plan, conv, "winograd_output");
     launchItems(k, shape.rows * shape.columns, [&](const Index &item) {
       const Patch patch = patchOf(k, item, shape.columns);
-      const Pointer bound = sums.bind(k);
+      const Pointer bound = partialSums.bind(k);
       Vals values;
       for (int64_t point = 0; point < shape.batch; ++point)
-        values.push_back(sums.load(bound, point, patch.number, patch.channel));
+        values.push_back(partialSums.load(bound, point, patch.number, patch.channel));
       const Vals transformed = transform(matrices.output, values);
       const Vals results = k.branch(
           isUneven(k, patch), [&] { return convolveDirectly(k, patch, weights); },
@@ -136,7 +136,7 @@ public:
       for (int64_t i = 0; i < tile * tile; ++i) {
         const Index y = patch.row + i / tile, x = patch.column + i % tile;
         k.when(k.less(y, result[1]) & k.less(x, result[2]),
-               [&] { storeSums(k, conv, {patch.image, y, x, patch.channel}, results[i]); });
+               [&] { storeAccumulators(k, conv, {patch.image, y, x, patch.channel}, results[i]); });
       }
     });
   }
@@ -159,7 +159,7 @@ private:
   }
 
   Pointer transformedWeights(KernelBuilder &k, const Weights &weights) const {
-    return weights ? weights.bind(k)({0, 0, 0}) : k.exchange(transformedFilter);
+    return weights ? weights.bind(k)({0, 0, 0}) : k.opBuffer(transformedFilter);
   }
 
   Val pixelAt(KernelBuilder &k, const Patch &patch, int64_t point, const Index &channel) {
@@ -177,7 +177,7 @@ private:
     for (int64_t point = 0; point < shape.batch; ++point)
       values.push_back(pixelAt(k, patch, point, patch.channel));
     const Pointer first =
-        k.exchange(transformedInput) + linearize({0, patch.number, patch.channel}, inputLayout);
+        k.opBuffer(transformedInput) + linearize({0, patch.number, patch.channel}, inputLayout);
     for (const auto &[point, value] : llvm::enumerate(transform(matrices.input, values)))
       (first + static_cast<int64_t>(point) * shape.rows * shape.depth).store(value);
   }
@@ -198,11 +198,11 @@ private:
     Val energy = extractLane(sum, 0);
     for (int64_t lane = 1; lane < lanes.count; ++lane)
       energy = energy + extractLane(sum, lane);
-    (k.exchange(energies) + item).store(energy);
+    (k.opBuffer(energies) + item).store(energy);
   }
 
   Val isUneven(KernelBuilder &k, const Patch &patch) {
-    const Pointer all = k.exchange(energies);
+    const Pointer all = k.opBuffer(energies);
     return guard.isUneven(k, patch.row, patch.column, [&](const Index &y, const Index &x) {
       const Pointer runs = all + linearize({patch.image, y, x, 0}, energyLayout);
       Val energy = runs.load();
@@ -237,17 +237,17 @@ private:
   const WinogradMatrices matrices;
   const ArrayRef<int64_t> result;
   const Shape patches;
-  const ProductShape shape;
+  const GemmShape shape;
   const Type f32;
   const Shape inputLayout;
-  const ExchangeBuffer transformedInput;
-  const PartialSums sums;
+  const OpBuffer transformedInput;
+  const PartialSums partialSums;
   /// Takes memory only if a kernel uses it.
-  const ExchangeBuffer transformedFilter;
+  const OpBuffer transformedFilter;
   const WinogradGuard guard;
   /// The input's shape, with runs of channels in the place of channels.
   Shape energyLayout;
-  ExchangeBuffer energies;
+  OpBuffer energies;
 };
 
 } // namespace
@@ -280,7 +280,7 @@ HostTensor transformFilter(graph::ConvOp conv, int64_t tile) {
 
 void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &transformed,
                  const Variant &variant, ArrayRef<Tile> tiles) {
-  const ExchangeArea::Scope scope = plan.exchange().scope();
+  const OpWorkspace::Scope scope = plan.opWorkspace().scope();
   WinogradKernels kernels(plan, conv, variant);
   if (!transformed)
     kernels.transformTaps();

@@ -71,20 +71,20 @@ Val loadInput(Operation *op, const Pointer &pointer, Type type, Lanes lanes) {
   return loadAs(pointer, type, lanes);
 }
 
-Type sumTypeFor(Type type) {
+Type accumulatorTypeFor(Type type) {
   return isa<FloatType>(type) && !type.isF64() ? Float32Type::get(type.getContext()) : type;
 }
 
-void storeSums(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> indices, Val sums,
-               Lanes lanes) {
+void storeAccumulators(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> indices,
+                       Val accumulators, Lanes lanes) {
   const Type computed = op.getComputedType();
   if (lanes.width == 0 ||
-      (sums.elementType() == computed && canVectorize(op.getElementRegion(), indices)))
-    return storeElements(k, op, indices, convert(sums, computed), lanes);
+      (accumulators.elementType() == computed && canVectorize(op.getElementRegion(), indices)))
+    return storeElements(k, op, indices, convert(accumulators, computed), lanes);
   // Unrolled, since an array of lanes would live in memory on some GPUs.
   for (int64_t lane = 0; lane < lanes.count; ++lane) {
     const auto at = llvm::map_to_vector(indices, [&](const Index &i) { return inLane(i, lane); });
-    storeElements(k, op, at, convert(extractLane(sums, lane), computed));
+    storeElements(k, op, at, convert(extractLane(accumulators, lane), computed));
   }
 }
 

@@ -43,10 +43,11 @@ Val loadAs(const Pointer &pointer, mlir::Type type, Lanes lanes = {});
 Val loadInput(mlir::Operation *op, const Pointer &pointer, mlir::Type type, Lanes lanes = {});
 
 /// The type in which values of `type` are summed: never a 16-bit float.
-mlir::Type sumTypeFor(mlir::Type type);
+mlir::Type accumulatorTypeFor(mlir::Type type);
 
-/// Runs the epilogue of `op` on `sums`, which have the type of `sumTypeFor`, and stores the result.
-void storeSums(KernelBuilder &k, graph::ProducerOp op, llvm::ArrayRef<Index> indices, Val sums,
-               Lanes lanes = {});
+/// Runs the epilogue of `op` on `accumulators`, of the type that `accumulatorTypeFor` gives, and
+/// stores the result.
+void storeAccumulators(KernelBuilder &k, graph::ProducerOp op, llvm::ArrayRef<Index> indices,
+                       Val accumulators, Lanes lanes = {});
 
 } // namespace castnn::opencl

@@ -78,7 +78,7 @@ void addPieces(llvm::StringRef text, std::vector<std::string> &pieces) {
 }
 
 std::string printTables(const PlanTables &tables) {
-  static constexpr const char *spaces[] = {"Tensor", "Weights", "Arena", "Exchange"};
+  static constexpr const char *spaces[] = {"Tensor", "Weights", "Arena", "OpWorkspace"};
   static constexpr const char *kinds[] = {"Launch", "Block", "If", "Loop", "Choice"};
   std::vector<std::string> pieces = {cStringLiteral(tables.sources.front())};
   auto kernelRow = [&](const cl::KernelCode &kernel) {

@@ -51,7 +51,8 @@ static bool mayOverlap(Value first, Value second, bool hasState) {
   if (!a || !b)
     return false;
   auto isCallers = [](kernel::BufferOp buffer) {
-    return buffer.getSpace() == kernel::Space::Input || buffer.getSpace() == kernel::Space::Output;
+    const MemorySpace space = buffer.getSpace().getValue();
+    return space == MemorySpace::Input || space == MemorySpace::Output;
   };
   if (a.getSpace() != b.getSpace())
     return hasState && isCallers(a) && isCallers(b);
@@ -77,9 +78,6 @@ static void addLaunch(LaunchFacts &facts, kernel::LaunchOp launch, func::FuncOp 
     facts.alignments.assign(arguments.size(), largestAlignment);
     facts.overlaps.resize(arguments.size());
     facts.groupSize = launch.getGroup().empty() ? 0 : launch.getGroup().front();
-    llvm::append_range(
-        facts.nodes,
-        launch->getParentOfType<kernel::OperationOp>().getNodes().getAsValueRange<StringAttr>());
   }
   facts.workItems = std::max(facts.workItems, launch.getGrid().front());
   for (const auto &[number, argument] : llvm::enumerate(arguments)) {
@@ -100,8 +98,8 @@ FailureOr<llvm::StringMap<LaunchFacts>> gatherLaunchFacts(ModuleOp module) {
   llvm::StringMap<LaunchFacts> facts;
   for (kernel::PlanOp plan : module.getOps<kernel::PlanOp>()) {
     const bool hasState =
-        llvm::any_of(plan.getInputs().getAsRange<DictionaryAttr>(),
-                     [](DictionaryAttr input) { return input.contains("state"); });
+        llvm::any_of(plan.getInputs().getAsRange<graph::PortAttr>(),
+                     [](graph::PortAttr input) { return input.getState().has_value(); });
     const WalkResult result = plan.walk([&](kernel::LaunchOp launch) -> WalkResult {
       addLaunch(facts[launch.getCallee()], launch, symbols.lookup<func::FuncOp>(launch.getCallee()),
                 hasState);

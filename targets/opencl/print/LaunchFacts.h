@@ -16,8 +16,6 @@ struct LaunchFacts {
   std::vector<int64_t> alignments;
   /// For each argument: it overlaps another, and one of the two is written.
   std::vector<bool> overlaps;
-  /// The nodes of the first operation that launches it.
-  std::vector<llvm::StringRef> nodes;
 
   /// Whether the four elements at `pointer[index]` are aligned as a vector of them is.
   bool isVectorAligned(mlir::Value pointer, mlir::Value index) const;

@@ -1,13 +1,14 @@
-// OpenCL's spellings for the C-family printer: types, address spaces, vectors and work-items.
+// What OpenCL C adds to the C-family printer: types, address spaces, vectors and work-items.
 #include "targets/opencl/print/OpenCLPrinter.h"
 
 #include "compiler/support/EmbeddedFile.h"
 #include "dialects/graph/GraphOps.h"
 #include "dialects/kernel/KernelOps.h"
-#include "targets/bundle/SourceText.h"
+#include "targets/bundle/LineWrapping.h"
 #include "targets/opencl/print/IndexWidth.h"
 #include "targets/opencl/print/LaunchFacts.h"
 #include "targets/print/CPrinter.h"
+#include "targets/print/KernelComments.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
@@ -33,7 +34,7 @@ private:
   void printPrologue(func::FuncOp kernel, StringRef symbol) override {
     SmallVector<std::string> parameters, pointers;
     for (const BlockArgument argument : kernel.getArguments()) {
-      const std::string declaration = declare(argument), name = spell(argument).text;
+      const std::string declaration = declare(argument), name = expressionOf(argument).text;
       const bool readOnly =
           kernel.getArgAttr(argument.getArgNumber(), kernel::readOnlyAttrName) != nullptr;
       parameters.push_back(
@@ -68,7 +69,7 @@ private:
   /// A vector of bools is what comparing floats gives: all bits set in a lane that holds.
   std::string vectorType(VectorType type) override {
     const Type element = type.getElementType();
-    // The bytes of a dot product stay in their words, and OpenCL has no vector of one lane.
+    // The int8 of a dot product stay in their packs, and OpenCL has no vector of one lane.
     if (element.isInteger(8) && type.getNumElements() == 16)
       return "int4";
     if (type.getNumElements() == 1)
@@ -115,7 +116,7 @@ private:
   /// What makes a vector out of scalars or memory.
   std::optional<Expression> vectorSource(Operation *op, VectorType type) {
     if (isa<vector::BroadcastOp, vector::FromElementsOp>(op))
-      return vectorLiteral(type, spellAll(op->getOperands()));
+      return vectorLiteral(type, expressionsOf(op->getOperands()));
     if (auto load = dyn_cast<vector::LoadOp>(op))
       return alignedVector(load.getBase(), load.getIndices()[0], type, /*isConst=*/true)
           .value_or(call("vload4", {{"0"}, addressOf(load.getBase(), load.getIndices()[0])}));
@@ -132,7 +133,7 @@ private:
 
   /// The bits of a vector of integers, as an unsigned vector.
   Expression unsignedLanes(Value vector) {
-    return call("as_u" + typeName(vector.getType()), spell(vector));
+    return call("as_u" + typeName(vector.getType()), expressionOf(vector));
   }
 
   Expression vectorConversion(Operation *op) {
@@ -140,27 +141,28 @@ private:
     const Type from = getElementTypeOrSelf(operand), to = getElementTypeOrSelf(op->getResult(0));
     const std::string result = typeName(op->getResult(0).getType());
     if (isa<arith::BitcastOp>(op))
-      return call("as_" + result, spell(operand));
+      return call("as_" + result, expressionOf(operand));
     if (from.isF16() || from.isBF16())
-      return call(from.isF16() ? "castnn_from_f16x4" : "castnn_from_bf16x4", spell(operand));
+      return call(from.isF16() ? "castnn_from_f16x4" : "castnn_from_bf16x4", expressionOf(operand));
     if (to.isF16() || to.isBF16()) {
       // MLIR folds a conversion of integers and the rounding of its result into one op.
-      const Expression lanes = isa<arith::UIToFPOp>(op) ? unsignedLanes(operand) : spell(operand);
+      const Expression lanes =
+          isa<arith::UIToFPOp>(op) ? unsignedLanes(operand) : expressionOf(operand);
       return call(to.isF16() ? "castnn_to_f16x4" : "castnn_to_bf16x4",
                   from.isF32() ? lanes : call("convert_float4", lanes));
     }
     // Only a conversion to an unsigned type is sure to wrap around.
     if (isa<arith::TruncIOp, arith::FPToUIOp>(op))
-      return call("as_" + result, call("convert_u" + result, spell(operand)));
+      return call("as_" + result, call("convert_u" + result, expressionOf(operand)));
     if (!isa<arith::ExtUIOp, arith::UIToFPOp>(op))
-      return call("convert_" + result, spell(operand));
+      return call("convert_" + result, expressionOf(operand));
     return call("convert_" + result,
-                from.isInteger(1) ? prefix("-", spell(operand)) : unsignedLanes(operand));
+                from.isInteger(1) ? prefix("-", expressionOf(operand)) : unsignedLanes(operand));
   }
 
   /// OpenCL's operators and functions take vectors as they take scalars.
   std::optional<Expression> vectorArithmetic(Operation *op) {
-    const SmallVector<Expression> operands = spellAll(op->getOperands());
+    const SmallVector<Expression> operands = expressionsOf(op->getOperands());
     if (isa<arith::SelectOp>(op))
       return conditional(operands[0], operands[1], operands[2]);
     if (isa<arith::CmpFOp>(op))
@@ -170,7 +172,7 @@ private:
                  ? operands[0]
                  : call("as_" + typeName(op->getResult(0).getType()), operands);
     if (isa<kernel::DotOp>(op))
-      return call("castnn_dot_bytes", operands);
+      return call("castnn_dot_int8", operands);
     if (isa<CastOpInterface>(op))
       return vectorConversion(op);
     if (isa<FloatType>(getElementTypeOrSelf(op->getResult(0))))
@@ -192,7 +194,7 @@ private:
   Expression extreme(Operation *op) {
     const StringRef name = op->getName().stripDialect();
     const Type type = op->getResult(0).getType();
-    const SmallVector<Expression> operands = spellAll(op->getOperands());
+    const SmallVector<Expression> operands = expressionsOf(op->getOperands());
     if (name.ends_with("f"))
       return call("castnn_" + name.take_front(3) + "_" + typeName(type), operands);
     const bool literalsAreExact = isa<VectorType>(type) || (type.isIndex() && indexBits == 32);
@@ -210,10 +212,10 @@ private:
     const Type type = op->getResult(0).getType();
     const bool isSingle = getElementTypeOrSelf(type).isF32();
     if (isa<math::FmaOp>(op))
-      return call(isSingle ? "castnn_fma" : "fma", spellAll(op->getOperands()));
+      return call(isSingle ? "castnn_fma" : "fma", expressionsOf(op->getOperands()));
     if (!isSingle)
       return std::nullopt;
-    const SmallVector<Expression> operands = spellAll(op->getOperands());
+    const SmallVector<Expression> operands = expressionsOf(op->getOperands());
     const std::string divide = "castnn_divide_" + typeName(type);
     if (isa<arith::DivFOp>(op))
       return call(divide, operands);
@@ -229,8 +231,8 @@ private:
                         Expression{std::to_string(id.getDim())}));
     if (auto extract = dyn_cast<vector::ExtractOp>(op))
       return extract.getSourceVectorType().getNumElements() == 1
-                 ? spell(extract.getSource())
-                 : postfix(spell(extract.getSource()),
+                 ? expressionOf(extract.getSource())
+                 : postfix(expressionOf(extract.getSource()),
                            ".s" + Twine(extract.getStaticPosition()[0]));
     if (isa<MaximumFOp, MinimumFOp, MaxSIOp, MinSIOp, MaxUIOp, MinUIOp>(op))
       return extreme(op);
@@ -251,11 +253,11 @@ private:
       line("atomic_cmpxchg(fault_flag, 0, fault_origin + " + Twine(fault.getCode()) + ");");
     } else if (auto array = dyn_cast<memref::AllocaOp>(op)) {
       line(memoryQualifier(array) + storageType(array.getType().getElementType()) + " " +
-           spell(array).text + "[" + Twine(array.getType().getNumElements()) +
+           expressionOf(array).text + "[" + Twine(array.getType().getNumElements()) +
            "] __attribute__((aligned(16)));");
     } else if (auto store = dyn_cast<vector::StoreOp>(op)) {
       const Value index = store.getIndices()[0];
-      const Expression value = spell(store.getValueToStore());
+      const Expression value = expressionOf(store.getValueToStore());
       const std::optional<Expression> place =
           alignedVector(store.getBase(), index, store.getVectorType(), /*isConst=*/false);
       line((place ? place->text + " = " + value.text
@@ -296,6 +298,7 @@ LogicalResult printKernels(ModuleOp module, StringRef prefix, Plan &plan) {
   FailureOr<llvm::StringMap<LaunchFacts>> allFacts = gatherLaunchFacts(module);
   if (failed(allFacts))
     return failure();
+  const KernelComments comments(module);
   plan.devicePrelude = openclPrelude().front().text;
   for (func::FuncOp function : module.getOps<func::FuncOp>()) {
     const auto launched = allFacts->find(function.getName());
@@ -311,7 +314,7 @@ LogicalResult printKernels(ModuleOp module, StringRef prefix, Plan &plan) {
         OpenCLPrinter(facts, kernel.reportsFaults, hasLongIndices).print(function, kernel.name);
     if (failed(source))
       return failure();
-    kernel.source = "\n// From: " + cCommentText(llvm::join(facts.nodes, ", ")) + "\n" + *source;
+    kernel.source = wrapLongLines("\n" + comments.on(function) + *source);
     plan.deviceKernels.push_back(std::move(kernel));
   }
   return success();

@@ -109,18 +109,18 @@ ushort4 castnn_to_bf16x4(float4 values) {
                    castnn_to_bf16(values.s3));
 }
 
-// Adds the products of the four signed bytes in each lane of `a` and `b` to that lane of `sums`.
+// Adds the products of the four int8 in each lane of `a` and `b` to that lane of `sums`.
 #ifdef CASTNN_DP4A
 int castnn_dp4a(int a, int b, int sum) {
   asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
   return sum;
 }
-int4 castnn_dot_bytes(int4 a, int4 b, int4 sums) {
+int4 castnn_dot_int8(int4 a, int4 b, int4 sums) {
   return (int4)(castnn_dp4a(a.s0, b.s0, sums.s0), castnn_dp4a(a.s1, b.s1, sums.s1),
                 castnn_dp4a(a.s2, b.s2, sums.s2), castnn_dp4a(a.s3, b.s3, sums.s3));
 }
 #else
-int4 castnn_dot_bytes(int4 a, int4 b, int4 sums) {
+int4 castnn_dot_int8(int4 a, int4 b, int4 sums) {
   return sums + (a << 24 >> 24) * (b << 24 >> 24) + (a << 16 >> 24) * (b << 16 >> 24) +
          (a << 8 >> 24) * (b << 8 >> 24) + (a >> 24) * (b >> 24);
 }

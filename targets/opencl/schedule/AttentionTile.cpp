@@ -1,6 +1,8 @@
 // The tiles and the limits are those that timings on an NVIDIA H200 favoured.
 #include "targets/opencl/schedule/AttentionTile.h"
 
+#include "compiler/support/Counts.h"
+
 namespace castnn::opencl {
 
 static bool fits(const AttentionTile &tile, const AttentionShape &shape,
@@ -13,19 +15,21 @@ static bool fits(const AttentionTile &tile, const AttentionShape &shape,
 }
 
 AttentionTile attentionTileFor(const AttentionShape &shape, const DeviceProfile &profile) {
-  constexpr AttentionTile wide = {16, 8, 4}, narrow = {8, 16, 2};
-  return shape.width > narrow.keys() && fits(wide, shape, profile) ? wide : narrow;
+  const bool isWide =
+      shape.width > narrowAttentionTile.keys() && fits(wideAttentionTile, shape, profile);
+  return isWide ? wideAttentionTile : narrowAttentionTile;
 }
 
 llvm::StringRef obstacleToFusedAttention(const AttentionShape &shape,
                                          const DeviceProfile &profile) {
   constexpr int64_t widestHead = 96, fewBlocks = 4;
   if (std::max(shape.depth, shape.width) > widestHead)
-    return "tiled products are faster for such wide heads";
+    return "tiled GEMMs are faster for such wide heads";
   const AttentionTile tile = attentionTileFor(shape, profile);
   if (!fits(tile, shape, profile))
     return "a tile does not fit the device's work-groups";
-  // A group takes its blocks one after another, where the products spread out over the keys too.
+  // A group takes its blocks one after another, whereas separate GEMMs spread out over the keys
+  // too.
   const int64_t groups = shape.heads * ceilDiv(shape.queries, tile.queries());
   const int64_t mostUnits = profile.computeUnits - profile.computeUnits / 8;
   if (groups < mostUnits)

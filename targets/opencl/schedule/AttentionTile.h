@@ -1,7 +1,8 @@
 // How a work-group shares the fused attention of some queries. Free of MLIR.
 #pragma once
 
-#include "compiler/select/AttentionSchedule.h"
+#include "compiler/shapes/AttentionShape.h"
+#include "compiler/support/Arithmetic.h"
 #include "targets/opencl/schedule/DeviceProfile.h"
 
 namespace castnn::opencl {
@@ -28,11 +29,15 @@ struct AttentionTile {
   int64_t blockElements(const AttentionShape &shape) const {
     return std::max(roundUp(shape.depth, run) * keyStride(), keys() * valueStride(shape));
   }
+
+  bool operator==(const AttentionTile &) const = default;
 };
+
+constexpr AttentionTile wideAttentionTile = {16, 8, 4}, narrowAttentionTile = {8, 16, 2};
 
 AttentionTile attentionTileFor(const AttentionShape &shape, const DeviceProfile &profile);
 
-/// Why two products and a softmax suit the shape and the device better, or "".
+/// Why two matmuls and a softmax suit the shape and the device better, or "".
 llvm::StringRef obstacleToFusedAttention(const AttentionShape &shape, const DeviceProfile &profile);
 
 } // namespace castnn::opencl

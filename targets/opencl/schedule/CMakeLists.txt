@@ -1,1 +1,1 @@
-castnn_library(castnn_opencl_schedule NO_MLIR LINK castnn_support)
+castnn_library(castnn_opencl_schedule NO_MLIR LINK castnn_shapes)

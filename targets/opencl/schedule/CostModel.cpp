@@ -1,5 +1,5 @@
-// A product's groups run in waves. A wave takes as long as its busiest resource needs, or as long
-// as one group waits for memory, whichever is more.
+// A GEMM's groups run in waves. A wave takes as long as its busiest resource needs, or as long as
+// one group waits for memory, whichever is more.
 #include "targets/opencl/schedule/CostModel.h"
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 namespace castnn::opencl {
 namespace {
 
-// Fitted to the times of products of many shapes on NVIDIA's H100 and H200.
+// Fitted to the times of GEMMs of many shapes on NVIDIA's H100 and H200.
 constexpr double launchMicroseconds = 5.3;
 // In the issue slots of one work-item, where a multiply-add takes 1.
 constexpr double localLoadSlots = 3.9, localStoreSlots = 1, globalLoadSlots = 23, gatherSlots = 16;
@@ -39,7 +39,7 @@ struct GroupCost {
   double busy, alone;
 };
 
-GroupCost groupCost(const Tile &tile, const ProductShape &shape, double steps, double lanes) {
+GroupCost groupCost(const Tile &tile, const GemmShape &shape, double steps, double lanes) {
   const bool staged = tile.staging != Staging::None;
   const double items = positive(tile.groupSize()), depth = positive(tile.depth);
   const double rows = positive(tile.rows), columns = positive(tile.columns);
@@ -61,7 +61,8 @@ GroupCost groupCost(const Tile &tile, const ProductShape &shape, double steps, d
   const double conflicts = tile.transposes && width > 1 ? leftStores * std::max(1.0, depth / 8) : 0;
   const double localCycles = localLoadCycles * localLoads + conflictCycles * conflicts +
                              (staged ? stagedCycles : directCycles) * loads;
-  const double cacheBytes = sumBytes * (rows + columns) * depth + sumBytes * rows * shortRowBytes;
+  const double cacheBytes =
+      accumulatorBytes * (rows + columns) * depth + accumulatorBytes * rows * shortRowBytes;
   const double step = overlapped(slots * items / lanes, localCycles * items / warp,
                                  cacheBytes / cacheBytesPerCycle);
   const double results = itemRows * itemColumns *
@@ -76,7 +77,8 @@ double residentGroups(const Tile &tile, double lanes) {
   const double items = positive(tile.groupSize());
   const double byRegisters = lanes * registersPerLane / (positive(tile.registers()) * items);
   const double byLocalMemory =
-      lanes * localBytesPerLane / (sumBytes * positive(tile.localElements()) + localBytesPerGroup);
+      lanes * localBytesPerLane /
+      (accumulatorBytes * positive(tile.localElements()) + localBytesPerGroup);
   return std::clamp(
       std::floor(std::min({byRegisters, byLocalMemory, lanes * itemsPerLane / items})), 1.0,
       tile.cooperates() ? mostGroups : mostFreeTiles);
@@ -88,8 +90,8 @@ double memoryMicroseconds(double bytes, const DeviceProfile &profile) {
 
 } // namespace
 
-double productMicroseconds(const ProductSchedule &schedule, const ProductShape &shape,
-                           const DeviceProfile &profile) {
+double gemmMicroseconds(const GemmSchedule &schedule, const GemmShape &shape,
+                        const DeviceProfile &profile) {
   const Tile &tile = schedule.tile;
   const double batch = positive(shape.batch), splits = positive(schedule.splits);
   const double rows = positive(shape.rows), columns = positive(shape.columns);
@@ -109,7 +111,8 @@ double productMicroseconds(const ProductSchedule &schedule, const ProductShape &
   // Windows overlap, so most of what a convolution gathers comes from the cache.
   constexpr double usualTaps = 9;
   const double left = rows * depth / (shape.gathers ? usualTaps : 1);
-  const double bytes = sumBytes * batch * (left + depth * columns + rows * columns * splits);
+  const double bytes =
+      accumulatorBytes * batch * (left + depth * columns + rows * columns * splits);
   return launchMicroseconds +
          overlapped(cycles / positive(profile.clockMhz), memoryMicroseconds(bytes, profile));
 }

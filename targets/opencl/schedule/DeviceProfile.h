@@ -30,6 +30,11 @@ struct DeviceProfile {
   int64_t clockMhz = 1980;
   int64_t memoryGBPerSecond = 2500;
 
+  /// For checks of what must hold on any device.
+  static DeviceProfile unlimited() {
+    return {.maxGroupSize = INT32_MAX, .localBytes = INT32_MAX, .registers = INT32_MAX};
+  }
+
   /// Whether a group may declare this much. Drivers take a little for themselves.
   bool hasLocalMemoryFor(int64_t bytes) const;
   /// How many pointers a kernel may take.

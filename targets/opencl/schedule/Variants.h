@@ -1,31 +1,32 @@
-// Lists and ranks the ways to run a convolution or a matrix product. Total, and free of MLIR.
+// Lists and ranks the ways to run a convolution or a matmul. Total, and free of MLIR.
 #pragma once
 
-#include "targets/opencl/schedule/ProductSchedule.h"
+#include "dialects/enums/Algorithm.h"
+#include "targets/opencl/schedule/GemmSchedule.h"
 
 namespace castnn::opencl {
 
-/// The algorithms, each as the side of Winograd's tiles of results, or zero for a direct product.
+/// The algorithms, each as the side of Winograd's tiles of results, or zero for a direct GEMM.
 constexpr int64_t winogradTiles[] = {0, 2, 4};
 
-/// As in the manifest and in `--conv-algorithm`.
-std::string algorithmName(int64_t winogradTile);
+Algorithm algorithmWith(int64_t winogradTile);
+/// The inverse, for those algorithms.
+int64_t winogradTileOf(Algorithm algorithm);
 
 struct Layer {
-  /// The layer as a direct product. A convolution's rows are its positions, and its batch its
-  /// groups.
-  ProductShape product;
+  /// The layer as a direct GEMM. A convolution's rows are its positions, and its batch its groups.
+  GemmShape gemm;
   /// The result's size, for a layer that Winograd's algorithm applies to; else all zero.
   int64_t images = 0, height = 0, width = 0;
 
-  /// With weights too large for one buffer, the columns of each direct product; else zero.
+  /// With weights too large for one buffer, the columns of each direct GEMM; else zero.
   int64_t partColumns = 0;
 
-  /// The weights are stored narrow, so Winograd's algorithm has to transform them in each run.
-  bool hasNarrowFilter = false;
+  /// The weights are compressed, so Winograd's algorithm has to transform them in each run.
+  bool hasCompressedFilter = false;
 
-  /// A quantised layer whose depth counts words of four bytes.
-  bool takesWords = false;
+  /// A quantised layer whose depth counts packs of four int8.
+  bool packsInt8 = false;
 
   /// Why Winograd's algorithm would not be accurate enough; else empty.
   llvm::StringRef obstacleToAccuracy;
@@ -40,15 +41,18 @@ struct Layer {
 struct Variant {
   /// One of `winogradTiles`.
   int64_t winogradTile = 0;
-  ProductSchedule schedule;
+  GemmSchedule schedule;
   double microseconds = 0;
 
   /// For example "winograd-f4x3/64x64x16-8x8-s2-single-t".
   std::string name() const;
 };
 
-/// The products that Winograd's algorithm makes of the layer, which it must apply to.
-ProductShape winogradProducts(const Layer &layer, int64_t tile);
+/// The GEMMs that Winograd's algorithm makes of the layer, which it must apply to.
+GemmShape winogradGemms(const Layer &layer, int64_t tile);
+
+/// What each launch of a variant with one of `winogradTiles` multiplies.
+GemmShape gemmShapeOf(const Layer &layer, int64_t winogradTile);
 
 /// Why Winograd's algorithm with this tile does not suit the layer and the device, or "".
 llvm::StringRef obstacleToWinograd(const Layer &layer, int64_t tile, const DeviceProfile &profile);

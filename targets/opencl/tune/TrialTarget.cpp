@@ -2,7 +2,7 @@
 #include "targets/opencl/tune/TrialTarget.h"
 
 #include "compiler/rewrite/Graph.h"
-#include "targets/opencl/generate/Contraction.h"
+#include "targets/opencl/generate/GemmLayer.h"
 #include "targets/opencl/generate/Layers.h"
 
 using namespace mlir;
@@ -16,15 +16,16 @@ TrialTarget::TrialTarget(const TargetOptions &options, const DeviceProfile &prof
 
 /// In a whole model a layer finds its weights in no cache, so each trial starts by filling them.
 static void addEviction(PlanBuilder &plan, Operation *op, int64_t bytes) {
-  constexpr int64_t wordsPerLine = 8, unlikelyWord = 0x7FC12345;
+  constexpr int64_t elementsPerLine = 8, unlikelyValue = 0x7FC12345;
   const int64_t count = bytes / int64_t{sizeof(int32_t)};
   KernelBuilder k(plan, op, "evict");
-  const ExchangeArea::Scope scope = plan.exchange().scope();
-  const Pointer words = k.exchange(plan.exchange().reserve("words", k.ir().getI32Type(), count));
-  launchItems(k, count / wordsPerLine, [&](const Index &line) {
-    const Pointer word = words + line * wordsPerLine;
-    const Val value = word.load();
-    k.when(value == unlikelyWord, [&] { word.store(value.like(0)); }); // Keeps the load alive.
+  const OpWorkspace::Scope scope = plan.opWorkspace().scope();
+  const Pointer elements =
+      k.opBuffer(plan.opWorkspace().reserve("filler", k.ir().getI32Type(), count));
+  launchItems(k, count / elementsPerLine, [&](const Index &line) {
+    const Pointer element = elements + line * elementsPerLine;
+    const Val value = element.load();
+    k.when(value == unlikelyValue, [&] { element.store(value.like(0)); }); // Keeps the load alive.
   });
 }
 
@@ -37,7 +38,7 @@ static bool hasOnlyFloats(Operation *op) {
 }
 
 LogicalResult TrialTarget::generate(Operation *op, PlanBuilder &plan) const {
-  if (!isProduct(op) || !hasOnlyFloats(op))
+  if (!isGemm(op) || !hasOnlyFloats(op))
     return success();
   auto producer = cast<graph::ProducerOp>(op);
   const Layer layer = layerOf(producer);
@@ -45,17 +46,17 @@ LogicalResult TrialTarget::generate(Operation *op, PlanBuilder &plan) const {
   if (llvm::any_of(layers, [&](const LayerTrials &seen) { return seen.key == key; }))
     return success();
 
-  std::vector<Variant> variants = variantsOf(layer);
+  std::vector<Variant> variants = selector.variantsOf(layer);
   variants.resize(std::min(variants.size(), count));
   LayerTrials &entry = layers.emplace_back(LayerTrials{key});
   for (const Variant &variant : variants)
     entry.trials.push_back({variant.name(), variant.microseconds});
   variants.insert(variants.begin(), {.schedule = {plainestTile()}});
 
-  Contraction contraction(plan, producer);
+  GemmLayer generator(plan, producer);
   addChoice(plan, variants.size(), [&](size_t number) {
     addEviction(plan, op, evictedBytes);
-    contraction.add(variants[number], /*withFallbacks=*/false);
+    generator.add(variants[number], /*withFallbacks=*/false);
   });
   return success();
 }

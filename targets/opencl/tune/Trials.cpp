@@ -65,7 +65,7 @@ private:
   using TensorKey = std::tuple<MemorySpace, int64_t, int64_t>;
 
   static bool isTensor(const BufferRef &buffer) {
-    return buffer.space != MemorySpace::Weights && buffer.space != MemorySpace::Exchange;
+    return buffer.space != MemorySpace::Weights && buffer.space != MemorySpace::OpWorkspace;
   }
   static TensorKey keyOf(const BufferRef &buffer) {
     return {buffer.space, buffer.index, buffer.allocationOffset};

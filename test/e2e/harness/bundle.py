@@ -104,7 +104,7 @@ def _model_file(model, folder):
 def _compile(model, folder, target, options, status):
     flags = ["--cxxflags", " ".join(target.cxxflags)] if target.cxxflags else []
     flags += ["--cxx", target.cxx] if target.cxx else []
-    common = ["-o", folder, "--name", "net", "--target", target.name, *flags]
+    common = ["-o", folder, "--name", "net", "--target", target.name, "--verify-each", *flags]
     return castnn("compile", _model_file(model, folder), *common, *options, status=status)
 
 

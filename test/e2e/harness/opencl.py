@@ -6,5 +6,5 @@ DOUBLE = CASTNN.parent.parent / "lib" / "libcastnn_opencl_double.so"
 
 
 def pretend(device):
-    """The environment of a device in test/unit/opencl/double/DoubleControl.h."""
+    """The environment of a device in test/unit/targets/opencl/double/DoubleControl.h."""
     return {"CASTNN_OPENCL_LIBRARY": DOUBLE, "CASTNN_DOUBLE_DEVICE": device}

@@ -99,8 +99,8 @@ int main(int argc, char **argv) {
       ++failingRequest;
       status = cycle(1);
       printf("%d\n", (int)status);
-    } while (status != CASTNN_OK);
-    assert(requests == failingRequest);
+    } while (requests > failingRequest);
+    assert(status == CASTNN_OK && requests == failingRequest);
   } else {
     static char workspace[NET_WORKSPACE_BYTES];
     options.threads = 0;

@@ -71,7 +71,7 @@ def masked(g, scores):
     return g.unbounded("Where", given(~mask), hidden, scores)
 
 
-def spelled_attention(g):
+def decomposed_attention(g):
     q, k, v = queries_keys_values(g)
     scale = g.choose([1, 1, 1, -1, 3]) * (g.shape(q)[-1] + 1) ** -0.5
     match g.between(0, 3):
@@ -131,7 +131,7 @@ def feed_forward(g):
 
 def some_rows(g):
     """A classifier uses only part of its last layer."""
-    x = g.choose([spelled_attention, feed_forward, feed_forward, op.along_axis, op.reduce])(g)
+    x = g.choose([decomposed_attention, feed_forward, feed_forward, op.along_axis, op.reduce])(g)
     x = op.binary(g, x) if g.chance(0.5) else x
     axis = g.axis(x)
     if g.chance(0.5):
@@ -139,4 +139,4 @@ def some_rows(g):
     return op.slice_(g, x)
 
 
-STEPS = [*[spelled_attention] * 4, attention_operator, feed_forward, some_rows, some_rows]
+STEPS = [*[decomposed_attention] * 4, attention_operator, feed_forward, some_rows, some_rows]

@@ -1,6 +1,6 @@
 """Steps that add a block of a convolutional network, which may become one kernel, or a near miss.
 
-In a large graph the maps are big enough to be cut into bands and tasks.
+In a large graph the maps are big enough for depth-first fusion and several tasks.
 """
 
 from . import operators as op

@@ -16,7 +16,7 @@ from harness.compare import reference_session
 from .case import Case, describe
 
 SMALL, LARGE = 6000, 400_000
-"""The most elements in a tensor: mostly few, and at times enough for several tasks or bands."""
+"""The most elements in a tensor: mostly few, at times enough for several tasks or fused groups."""
 MAX_MULTIPLICATIONS = 20_000_000
 MAX_MAGNITUDE = 1e3
 # For each precision: the noise of each node, and the most that it may grow to.

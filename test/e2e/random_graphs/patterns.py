@@ -42,7 +42,7 @@ def row_axes(g, x):
     return lambda: ints(*axes) if g.chance(0.9) else ints(g.axis(x))
 
 
-def spelled_norm(g):
+def decomposed_norm(g):
     x = g.pick(AXES)
     axes = row_axes(g, x)
     if g.chance(0.7):
@@ -54,7 +54,7 @@ def spelled_norm(g):
     return op.binary(g, y)
 
 
-def spelled_softmax(g):
+def decomposed_softmax(g):
     x = g.pick(AXES)
     axes = row_axes(g, x)
     weights = g.Exp(g.Sub(x, (g.ReduceMin if g.chance(0.1) else g.ReduceMax)(x, axes())))
@@ -97,7 +97,7 @@ def dense_block(g):
     return g.Concat(*(features if g.chance(0.8) else features[::-1]), axis=1)
 
 
-def one_hot_product(g):
+def one_hot_matmul(g):
     depth = g.size()
     labels = g.source(g.random.integers(-1, depth + 1, [g.size(), 1]))
     columns = np.arange(depth)[:: g.choose([1, 1, 1, -1])]
@@ -149,7 +149,7 @@ def loop(g):
 
 
 STEPS = [
-    *[activation, residual_block, residual_block, flatten_then_dense, spelled_norm],
-    *[spelled_softmax, siblings, channel_shuffle, function_then_pool, dense_block],
-    *[one_hot_product, branch, loop, loop],
+    *[activation, residual_block, residual_block, flatten_then_dense, decomposed_norm],
+    *[decomposed_softmax, siblings, channel_shuffle, function_then_pool, dense_block],
+    *[one_hot_matmul, branch, loop, loop],
 ]

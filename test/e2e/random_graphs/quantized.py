@@ -1,7 +1,7 @@
-"""Steps that add quantised layers, as QDQ and as QLinear operators, and products of narrow weights.
+"""Steps that add quantised layers, in QDQ and QLinear form, and GEMMs of compressed weights.
 
 A result halfway between two steps may round either way, and the difference would spread. So every
-scale is an odd number of units, and a product's sums are divided by an odd number, which keeps
+scale is an odd number of units, and a GEMM's sums are divided by an odd number, which keeps
 results well away from ties; `quantize` turns down any that is near one all the same. Integers must
 then be equal.
 """
@@ -96,7 +96,7 @@ def weight_codes(g, shape, dtype):
 
 
 class Weights:
-    """The weights and bias of a product that takes `x` to `grid`; `axis` counts its outputs."""
+    """The weights and bias of a GEMM that takes `x` to `grid`; `axis` counts its outputs."""
 
     def __init__(self, g, x, grid, shape, axis):
         dtype = g.choose([np.int8, np.int8, type(x.grid.zero)])
@@ -213,13 +213,13 @@ def quantized_layers(g):
     for _ in range(g.between(1, 4)):
         x = made[-1]
         require(g.values[x.name].size)  # weights are scaled by its spread
-        product = conv if len(g.shape(x.name)) == 4 else dense
-        steps = [product, product, product, function, rearrange, lambda g, x: combine(g, x, made)]
+        gemm = conv if len(g.shape(x.name)) == 4 else dense
+        steps = [gemm, gemm, gemm, function, rearrange, lambda g, x: combine(g, x, made)]
         made.append(g.choose(steps)(g, x))
     return dequantize(g, made[-1]) if g.chance(0.7) else made[-1].name
 
 
-def integer_product(g):
+def int8_gemm(g):
     """Its sums are the result."""
     convolves = g.chance(0.5)
     x = quantized_input(g, blocks.image_shape(g) if convolves else matrix_shape(g))
@@ -230,11 +230,11 @@ def integer_product(g):
     is_unsigned = isinstance(x.grid.zero, np.uint8) and g.chance(0.7)
     low, high, dtype = (0, 256, np.uint8) if is_unsigned else (-64, 64, np.int8)
     w = g.choose([g.weight, g.weight, g.source])(g.random.integers(low, high, sizes, dtype))
-    product = g.ConvInteger if convolves else g.MatMulInteger
-    return product(x.name, w, x.grid.zero, dtype(g.between(low, high - 1)), **window)
+    gemm = g.ConvInteger if convolves else g.MatMulInteger
+    return gemm(x.name, w, x.grid.zero, dtype(g.between(low, high - 1)), **window)
 
 
-def dynamic_product(g):
+def dynamic_matmul(g):
     shape, columns = matrix_shape(g), head_size(g)
     zero = g.between(1, 254)
     steps = np.clip(np.round(g.normal(shape, 40)), 1 - zero, 254 - zero)
@@ -250,7 +250,7 @@ def dynamic_product(g):
     return g.Mul(sums, g.unbounded("Mul", step, scale))
 
 
-def narrow_weights(g, shape, output_axis):
+def compressed_weights(g, shape, output_axis):
     """Weights that the model stores in 16, 8 or 4 bits."""
     size = (math.prod(shape) / shape[output_axis]) ** -0.5
     kind = g.choose(["FLOAT16", "FLOAT16", "BFLOAT16", "INT8", "INT8", "UINT8", "INT4", "UINT4"])
@@ -270,24 +270,24 @@ def narrow_weights(g, shape, output_axis):
     return g.DequantizeLinear(codes, scale, zeros if g.chance(0.6) else None, **attributes)
 
 
-def narrow_product(g):
+def compressed_gemm(g):
     columns = g.choose(blocks.CHANNELS)
     if g.chance(0.3):
         x = blocks.image(g)
         groups, window = g.choose([1, 1, g.shape(x)[1]]), blocks.usual_window(g, x, (1, 1, 3))
         shape = [groups * columns if groups == 1 else groups, g.shape(x)[1] // groups]
-        w = narrow_weights(g, shape + window["kernel_shape"], 0)
+        w = compressed_weights(g, shape + window["kernel_shape"], 0)
         return blocks.finish(g, g.Conv(x, w, group=groups, **window))
     x = g.latest(rank=g.between(2, 3)) or g.input(matrix_shape(g))
     depth = g.shape(x)[-1]
     if g.chance(0.6):
-        w = narrow_weights(g, [depth, columns], 1)
+        w = compressed_weights(g, [depth, columns], 1)
     else:
-        w = g.Transpose(narrow_weights(g, [columns, depth], 0))
+        w = g.Transpose(compressed_weights(g, [columns, depth], 0))
     return op.binary(g, g.MatMul(x, w))
 
 
-def blocked_product(g):
+def block_quantized_matmul(g):
     x = g.latest(rank=g.between(2, 3)) or g.input(matrix_shape(g))
     depth, columns = g.shape(x)[-1], g.choose(blocks.CHANNELS)
     bits, block = g.choose([4, 4, 8]), g.choose([16, 32, 32, 128])
@@ -301,5 +301,5 @@ def blocked_product(g):
 
 STEPS = [
     *[quantized_layers] * 7,
-    *[integer_product, dynamic_product, narrow_product, narrow_product, blocked_product],
+    *[int8_gemm, dynamic_matmul, compressed_gemm, compressed_gemm, block_quantized_matmul],
 ]

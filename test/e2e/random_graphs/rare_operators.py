@@ -119,7 +119,7 @@ def einsum(g):
     return g.Einsum(x, y, equation=f"{own},{''.join(other)}->{''.join(result)}")
 
 
-def product_of_results(g):
+def matmul_of_results(g):
     x = filled(g, range(2, 5))
     rank = len(g.shape(x))
     y = g.Transpose(g.like(x), perm=[*range(rank - 2), rank - 1, rank - 2])
@@ -178,6 +178,6 @@ def computed_shape(g):
 
 STEPS = [
     *[function, function, other_types, logic, resize, resize, move_blocks, unit_axes, normalize],
-    *[reduce, volume, automatic_padding, einsum, product_of_results, rank_along_axis, by_indices],
+    *[reduce, volume, automatic_padding, einsum, matmul_of_results, rank_along_axis, by_indices],
     *[triangle, running_sum, bounded_size, computed_shape],
 ]

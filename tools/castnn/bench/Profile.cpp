@@ -2,7 +2,7 @@
 #include "tools/castnn/bench/Profile.h"
 
 #include "compiler/support/JsonFile.h"
-#include "tools/castnn/Terminal.h"
+#include "tools/castnn/common/Terminal.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"

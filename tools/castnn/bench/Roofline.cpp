@@ -1,6 +1,8 @@
 // Measures what this CPU can do at best, to hold kernels against.
 #include "tools/castnn/bench/Roofline.h"
 
+#include "targets/cpu/isa/CpuDescription.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 #include <barrier>
@@ -14,32 +16,33 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Enough independent sums to fill the pipelines, and few enough for sixteen registers.
-constexpr int sums = 12;
+/// Enough independent accumulators to fill the pipelines, and few enough for sixteen registers.
+constexpr int accumulators = 12;
 constexpr int64_t widestVectorBytes = 64;
 struct alignas(widestVectorBytes) Block {
-  float values[sums * widestVectorBytes / sizeof(float)];
+  float values[accumulators * widestVectorBytes / sizeof(float)];
 };
 
 template <int lanes>
 struct Loops {
   using Vector [[gnu::vector_size(lanes * sizeof(float))]] = float;
 
-  /// Runs `steps` steps on each sum: a multiply-add if `multiply`, else the addition of the next
-  /// vector of `data`. Gives the work done, in FLOP or bytes.
+  /// Runs `steps` steps on each accumulator: a multiply-add if `multiply`, else the addition of the
+  /// next vector of `data`. Gives the work done, in FLOP or bytes.
   template <bool multiply>
   [[gnu::always_inline]] static double run(Block *data, int64_t steps) {
     auto *vectors = reinterpret_cast<Vector *>(data);
-    Vector totals[sums];
+    Vector totals[accumulators];
     std::memcpy(totals, vectors, sizeof totals);
     const Vector factor = totals[0] * 0.0f + 0.5f;
     for (int64_t step = 0; step < steps; ++step)
 #pragma GCC unroll 12
-      for (int k = 0; k < sums; ++k)
-        totals[k] = multiply ? totals[k] * factor + factor : totals[k] + vectors[step * sums + k];
-    for (int k = 0; k < sums; ++k)
+      for (int k = 0; k < accumulators; ++k)
+        totals[k] =
+            multiply ? totals[k] * factor + factor : totals[k] + vectors[step * accumulators + k];
+    for (int k = 0; k < accumulators; ++k)
       vectors[k] = totals[k] * 0.0f; // Stored, so that the loop is not dropped.
-    return static_cast<double>(steps) * sums * (multiply ? 2 * lanes : sizeof(Vector));
+    return static_cast<double>(steps) * accumulators * (multiply ? 2 * lanes : sizeof(Vector));
   }
 
   [[gnu::always_inline]] static double work(bool multiply, std::vector<Block> &data) {
@@ -63,16 +66,16 @@ double workOn4Lanes(bool multiply, std::vector<Block> &data) {
 #endif
 
 Work *workFor(llvm::StringRef target) {
+  const CpuDescription *cpu = findCpuTarget(target);
+  if (!cpu || (cpu->architecture && !cpu->architecture->isHost()))
+    return nullptr;
 #ifdef __x86_64__
-  if (target == "x86-avx2")
+  if (cpu->isa.lanes == 8)
     return workOn8Lanes;
-  if (target == "x86-avx512")
+  if (cpu->isa.lanes == 16)
     return __builtin_cpu_supports("avx512f") ? workOn16Lanes : nullptr;
-#elif defined(__aarch64__)
-  if (target == "arm-neon")
-    return workOn4Lanes;
 #endif
-  return target == "generic" ? workOn4Lanes : nullptr;
+  return workOn4Lanes;
 }
 
 /// The best of many rounds, which are short so that some pass without an interruption.

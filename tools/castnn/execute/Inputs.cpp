@@ -1,10 +1,10 @@
 // The tensors that a model is run on: from files, or made up.
 #include "tools/castnn/execute/Inputs.h"
 
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/TensorFile.h"
-#include "tools/castnn/Files.h"
-#include "tools/castnn/ModelSummary.h"
+#include "compiler/support/Errors.h"
+#include "tools/castnn/common/Files.h"
+#include "tools/castnn/common/ModelSummary.h"
 #include "tools/castnn/execute/Elements.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -19,7 +19,7 @@ using llvm::StringRef;
 namespace castnn::cli {
 
 /// Floats are normal. Integers are 0 or 1, which suits indices, masks and flags alike, except that
-/// unsigned bytes take any value, as pixels do.
+/// uint8 takes any value, as pixels do.
 static llvm::Expected<onnx::TensorData> randomTensor(const TensorInfo &info,
                                                      std::mt19937_64 &random) {
   onnx::DType dtype = onnx::dtypeNumbered(info.dtype);
@@ -75,13 +75,13 @@ Error Inputs::assignNames(llvm::ArrayRef<StringRef> names) {
   std::string listing = "the inputs are: " + llvm::join(names, ", ");
   for (Given &input : given) {
     if (!input.name.empty() && !llvm::is_contained(names, input.name))
-      return onnx::makeError("there is no input '{0}'{1}\n{2}", input.name,
-                             suggestion(input.name, names), listing);
+      return makeError("there is no input '{0}'{1}\n{2}", input.name, suggestion(input.name, names),
+                       listing);
     if (!input.name.empty())
       continue;
     const StringRef *open = llvm::find_if(names, [&](StringRef name) { return !find(name); });
     if (open == names.end())
-      return onnx::makeError("no input is left for {0}; {1}", input.path, listing);
+      return makeError("no input is left for {0}; {1}", input.path, listing);
     input.name = *open;
   }
   return Error::success();
@@ -103,9 +103,9 @@ Error Inputs::load(CompileOptions &options) {
     if (!file || first.cameras.contains(input.name))
       continue;
     if (file->tensor.dtype != input.dtype || !allows(input, file->tensor.shape))
-      return onnx::makeError("{0} holds {1}, but input '{2}' takes {3}", file->path,
-                             describeTensor(file->tensor.dtype, file->tensor.shape), input.name,
-                             describeValue(input));
+      return makeError("{0} holds {1}, but input '{2}' takes {3}", file->path,
+                       describeTensor(file->tensor.dtype, file->tensor.shape), input.name,
+                       describeValue(input));
     if (options.imports.size() == 1)
       options.imports[0].shapes.try_emplace(input.name, file->tensor.shape);
   }
@@ -131,17 +131,17 @@ llvm::Expected<std::vector<onnx::TensorData>> Inputs::bind(const Manifest &manif
     onnx::DType dtype = onnx::dtypeNumbered(info.dtype);
     const Given *file = find(info.name);
     if (!file && !randomByDefault)
-      return onnx::makeError("input '{0}' takes {1}; add --input '{0}=FILE.npy'", info.name,
-                             describeTensor(dtype, info.shape));
+      return makeError("input '{0}' takes {1}; add --input '{0}=FILE.npy'", info.name,
+                       describeTensor(dtype, info.shape));
     tensors.push_back(file ? file->tensor : TRY(randomTensor(info, random)));
     // Among several sets of shapes, the bundle's own message is better: it lists them.
     const onnx::TensorData &tensor = tensors.back();
     bool shapeFits = manifest.variants.size() > 1 ? tensor.shape.size() == info.shape.size()
                                                   : llvm::equal(tensor.shape, info.shape);
     if (file && (tensor.dtype != dtype || !shapeFits))
-      return onnx::makeError("{0} holds {1}, but input '{2}' takes {3}", file->path,
-                             describeTensor(tensor.dtype, tensor.shape), info.name,
-                             describeTensor(dtype, info.shape));
+      return makeError("{0} holds {1}, but input '{2}' takes {3}", file->path,
+                       describeTensor(tensor.dtype, tensor.shape), info.name,
+                       describeTensor(dtype, info.shape));
   }
   return tensors;
 }

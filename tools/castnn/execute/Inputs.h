@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compiler/import/onnx/Model.h"
-#include "tools/castnn/ModelOptions.h"
-#include "tools/castnn/execute/Manifest.h"
+#include "tools/castnn/common/Manifest.h"
+#include "tools/castnn/common/ModelOptions.h"
 
 namespace castnn::cli {
 

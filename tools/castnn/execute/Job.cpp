@@ -1,7 +1,7 @@
 // The steps from a command line to a run.
 #include "tools/castnn/execute/Job.h"
 
-#include "compiler/import/onnx/Errors.h"
+#include "compiler/support/Errors.h"
 
 namespace castnn::cli {
 
@@ -19,9 +19,9 @@ llvm::Expected<Job> Job::prepare(CompileOptions options, Inputs inputs) {
 llvm::Expected<RunResult> Job::run(const RunSettings &settings) const {
   llvm::Expected<RunResult> result = runner->run(inputs, settings);
   if (!randomInputs.empty() && result.errorIsA<InvalidDataError>())
-    return onnx::makeError("{0}: {1}\nrandom inputs do not suit this model; give some with --input",
-                           options.modelPath, toString(result.takeError()));
-  return onnx::errorAt(options.modelPath, std::move(result));
+    return makeError("{0}: {1}\nrandom inputs do not suit this model; give some with --input",
+                     options.modelPath, toString(result.takeError()));
+  return errorAt(options.modelPath, std::move(result));
 }
 
 } // namespace castnn::cli

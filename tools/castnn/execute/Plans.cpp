@@ -1,8 +1,8 @@
 // Runs the pipeline, and keeps what would go to the bundle writer.
 #include "tools/castnn/execute/Plans.h"
 
-#include "targets/PlanSet.h"
-#include "tools/castnn/Terminal.h"
+#include "targets/common/PlanSet.h"
+#include "tools/castnn/common/Terminal.h"
 
 namespace castnn::cli {
 

@@ -1,7 +1,7 @@
 // Compiles a model as far as its plans, which OpenCL can run with no C++ compiler.
 #pragma once
 
-#include "tools/pipeline/Compile.h"
+#include "driver/Compile.h"
 
 namespace castnn::cli {
 

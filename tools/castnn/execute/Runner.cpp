@@ -1,13 +1,13 @@
 // Runs a bundle in a process of its own, under QEMU if it is for another architecture.
 #include "tools/castnn/execute/Runner.h"
 
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/support/EmbeddedFile.h"
+#include "compiler/support/Errors.h"
 #include "runtime/castnn_cores.h"
 #include "targets/bundle/Toolchain.h"
-#include "tools/castnn/Files.h"
-#include "tools/castnn/ModelOptions.h"
-#include "tools/castnn/Terminal.h"
+#include "tools/castnn/common/Files.h"
+#include "tools/castnn/common/ModelOptions.h"
+#include "tools/castnn/common/Terminal.h"
 
 #include "llvm/BinaryFormat/ELF.h"
 #include "llvm/Support/Endian.h"
@@ -25,35 +25,23 @@ llvm::ArrayRef<EmbeddedFile> runnerFiles();
 namespace castnn::cli {
 namespace {
 
-struct Machine {
-  uint16_t elfNumber;
-  StringRef compiler, emulator;
-};
-
-constexpr Machine machines[] = {
-    {llvm::ELF::EM_X86_64, "x86_64-linux-gnu-g++", "qemu-x86_64"},
-    {llvm::ELF::EM_AARCH64, "aarch64-linux-gnu-g++", "qemu-aarch64"},
-    {llvm::ELF::EM_ARM, "arm-linux-gnueabihf-g++", "qemu-arm"},
-    {llvm::ELF::EM_RISCV, "riscv64-linux-gnu-g++", "qemu-riscv64"},
-};
-
 llvm::Expected<uint16_t> elfMachine(StringRef path) {
-  onnx::Bytes file = TRY(onnx::errorAt(path, onnx::Bytes::ofFile(path)));
+  onnx::Bytes file = TRY(errorAt(path, onnx::Bytes::ofFile(path)));
   if (file.data.size() < sizeof(llvm::ELF::Elf32_Ehdr) || !file.data.starts_with("\177ELF"))
-    return onnx::makeError("{0} is not a Linux library", path);
+    return makeError("{0} is not a Linux library", path);
   return llvm::support::endian::read16le(file.data.data() +
                                          offsetof(llvm::ELF::Elf32_Ehdr, e_machine));
 }
 
 /// Null if `library` is for this machine.
-llvm::Expected<const Machine *> foreignMachine(StringRef library) {
+llvm::Expected<const Architecture *> foreignMachine(StringRef library) {
   uint16_t number = TRY(elfMachine(library));
   if (number == TRY(elfMachine("/proc/self/exe")))
     return nullptr;
-  for (const Machine &machine : machines)
-    if (machine.elfNumber == number)
-      return &machine;
-  return onnx::makeError("{0} is for an architecture that castnn cannot emulate", library);
+  for (const Architecture *architecture : architectures)
+    if (architecture->elfMachine == number)
+      return architecture;
+  return makeError("{0} is for an architecture that castnn cannot emulate", library);
 }
 
 /// False if the manifest was edited, or is that of another compile.
@@ -101,11 +89,10 @@ llvm::Expected<std::unique_ptr<Runner>> Runner::create(const CompileOptions &opt
 Error Runner::link(StringRef cxx, StringRef cxxflags) {
   std::string library = bundle.folder + "/lib" + bundle.name;
   if (!fs::exists(library + ".a") || !fs::exists(library + ".so"))
-    return onnx::makeError("the bundle has no libraries for Linux; compile it with --emit library");
-  const Machine *foreign = TRY(foreignMachine(library + ".so"));
+    return makeError("the bundle has no libraries for Linux; compile it with --emit library");
+  const Architecture *foreign = TRY(foreignMachine(library + ".so"));
   if (foreign && !llvm::sys::findProgramByName(foreign->emulator))
-    return onnx::makeError("running this bundle here needs {0}; install qemu-user",
-                           foreign->emulator);
+    return makeError("running this bundle here needs {0}; install qemu-user", foreign->emulator);
 
   std::string source = scratch->path("runner.c"), program = scratch->path("runner");
   TRY(writeFile(source, [&](llvm::raw_ostream &out) {
@@ -113,8 +100,8 @@ Error Runner::link(StringRef cxx, StringRef cxxflags) {
         << "#define API(suffix) " << bundle.name << "_##suffix\n"
         << runnerFiles().front().text;
   }));
-  Command build = TRY(findCompiler(foreign && cxx.empty() ? foreign->compiler : cxx));
-  llvm::append_range(build, splitWords(cxxflags));
+  Command build = TRY(findCompiler(foreign && cxx.empty() ? foreign->crossCompiler() : cxx.str()));
+  llvm::append_range(build, splitArguments(cxxflags));
   llvm::append_range(build,
                      Command{"-w", "-std=gnu11", "-iquote", bundle.folder, "-x", "c", source, "-x",
                              "none", library + ".a", "-lm", "-lpthread", "-ldl", "-o", program});
@@ -138,8 +125,7 @@ llvm::Expected<RunResult> Runner::run(llvm::ArrayRef<onnx::TensorData> inputs,
   // The user's CASTNN_WEIGHTS_DIR may be meant for another bundle.
   if (fs::exists(bundle.folder + "/" + bundle.name + "_weights.bin"))
     call.push_back(bundle.folder);
-  std::string said =
-      TRY(onnx::errorAt("the run failed", runCommands({call}, scratch->path()))).front();
+  std::string said = TRY(errorAt("the run failed", runCommands({call}, scratch->path()))).front();
   clearProgress();
   if (!said.empty())
     printNote("the run printed:\n" + said);
@@ -149,7 +135,7 @@ llvm::Expected<RunResult> Runner::run(llvm::ArrayRef<onnx::TensorData> inputs,
   TRY(llvm::errorCodeToError(fs::remove(replyPath)));
   RunResult result = TRY(readReply(file, bundle.overall.outputs));
   if (!describes(bundle, result))
-    return onnx::makeError("{0}: the manifest is not the library's; compile again", bundle.folder);
+    return makeError("{0}: the manifest is not the library's; compile again", bundle.folder);
   return result;
 }
 

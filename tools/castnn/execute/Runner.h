@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compiler/support/ScratchFolder.h"
-#include "targets/bundle/Commands.h"
-#include "tools/castnn/execute/Manifest.h"
+#include "compiler/support/Subprocess.h"
+#include "tools/castnn/common/Manifest.h"
 #include "tools/castnn/execute/RunnerProtocol.h"
 
 namespace castnn {

@@ -1,10 +1,10 @@
 // Writes the runner's request and reads its reply: streams of int64 numbers and raw data.
 #include "tools/castnn/execute/RunnerProtocol.h"
 
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/support/Errors.h"
 #include "runtime/castnn_api.h"
-#include "tools/castnn/Files.h"
+#include "tools/castnn/common/Files.h"
 
 #include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/EndianStream.h"

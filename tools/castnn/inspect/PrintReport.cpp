@@ -3,7 +3,7 @@
 
 #include "compiler/support/EmbeddedFile.h"
 #include "compiler/support/JsonFile.h"
-#include "tools/castnn/Terminal.h"
+#include "tools/castnn/common/Terminal.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"

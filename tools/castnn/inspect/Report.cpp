@@ -1,15 +1,12 @@
 // Reads the kernels and the memory plan off the IR of a model.
 #include "tools/castnn/inspect/Report.h"
 
-#include "compiler/generate/Backend.h"
 #include "compiler/generate/OperationNames.h"
-#include "compiler/import/onnx/Errors.h"
-#include "compiler/memory/Bands.h"
 #include "compiler/memory/Placement.h"
+#include "compiler/support/Errors.h"
 #include "dialects/graph/GraphOps.h"
-#include "targets/tuning/TuningRecord.h"
-#include "tools/castnn/Terminal.h"
-#include "tools/pipeline/Compile.h"
+#include "driver/Compile.h"
+#include "tools/castnn/common/Terminal.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/SetVector.h"
@@ -53,14 +50,15 @@ int64_t spanInBytes(RankedTensorType type, graph::PlaceAttr place) {
 
 KernelReport describeKernel(Operation *op, std::string name) {
   KernelReport kernel{.name = std::move(name), .algorithm = operationAlgorithm(op)};
-  llvm::append_range(kernel.nodes,
-                     llvm::to_vector_of<std::string>(graph::nodeNames(operationLocation(op))));
-  if (auto schedule = op->getAttrOfType<StringAttr>(scheduleAttrName))
+  llvm::append_range(kernel.nodes, llvm::to_vector_of<std::string>(graph::nodeNames(op->getLoc())));
+  if (auto schedule = op->getAttrOfType<StringAttr>(graph::scheduleNameAttrName))
     kernel.schedule = schedule.str();
-  if (auto reasons = op->getAttrOfType<DictionaryAttr>(graph::rejectedAttrName))
+  auto group = dyn_cast<graph::DepthFirstOp>(op);
+  Operation *first = group ? *group.getLayers().begin() : op;
+  if (auto reasons = first->getAttrOfType<DictionaryAttr>(graph::rejectedAttrName))
     for (NamedAttribute reason : reasons)
       kernel.rejected[reason.getName().str()] = cast<StringAttr>(reason.getValue()).str();
-  RankedTensorType type = graph::typeOf(storedResultsOf(op).front());
+  RankedTensorType type = graph::typeOf(op->getResult(0));
   llvm::raw_string_ostream(kernel.result)
       << type.getElementType() << onnx::toString(type.getShape());
   return kernel;
@@ -71,10 +69,10 @@ void describePlan(func::FuncOp model, Report &report) {
   DenseMap<Value, int64_t> writers, buffers;
   for (auto [index, entry] : llvm::enumerate(operations)) {
     report.kernels.push_back(describeKernel(entry.first, entry.second));
-    for (Value result : storedResultsOf(entry.first)) {
+    for (Value result : entry.first->getResults()) {
       int64_t kernel = writers[result] = static_cast<int64_t>(index);
       graph::PlaceAttr place = placeOf(result);
-      if (place.getSpace() != graph::Space::Arena)
+      if (place.getSpace() != MemorySpace::Arena)
         continue;
       buffers[result] = std::ssize(report.buffers);
       report.buffers.push_back(
@@ -83,7 +81,7 @@ void describePlan(func::FuncOp model, Report &report) {
   }
 
   for (auto [index, entry] : llvm::enumerate(operations))
-    for (Value used : reachableFrom(tensorsUsedByBand(entry.first))) {
+    for (Value used : reachableFrom(graph::tensorsUsedBy(entry.first))) {
       if (writers.contains(used) && writers[used] != static_cast<int64_t>(index))
         report.kernels[index].reads.insert(writers[used]);
       if (buffers.contains(used)) {
@@ -92,21 +90,20 @@ void describePlan(func::FuncOp model, Report &report) {
       }
     }
   report.arenaBytes = model->getAttrOfType<IntegerAttr>(graph::arenaBytesAttrName).getInt();
-  report.peakLiveBytes = model->getAttrOfType<IntegerAttr>(peakLiveBytesAttrName).getInt();
+  report.peakLiveBytes = model->getAttrOfType<IntegerAttr>(graph::peakLiveBytesAttrName).getInt();
 }
 
 /// The outputs as they were inferred, which the file need not state.
 std::vector<onnx::ValueInfo> outputsOf(func::FuncOp model) {
   std::vector<onnx::ValueInfo> outputs;
   for (auto [number, result] : llvm::enumerate(graph::yieldedBy(model.getBody()))) {
-    auto name = model.getResultAttrOfType<StringAttr>(number, graph::nameAttrName);
-    if (!name || model.getResultAttr(number, graph::extentsOfAttrName))
+    graph::PortAttr port = graph::outputPort(model, number);
+    if (!port)
       continue;
-    auto dtype = model.getResultAttrOfType<IntegerAttr>(number, graph::dtypeAttrName);
-    outputs.push_back({.name = name.str(), .dtype = onnx::dtypeNumbered(dtype.getInt())});
+    outputs.push_back(
+        {.name = port.getName().str(), .dtype = onnx::dtypeNumbered(port.getDtype())});
     outputs.back().shape.emplace();
-    auto packed = model.getResultAttrOfType<DenseI64ArrayAttr>(number, graph::packedShapeAttrName);
-    for (int64_t size : packed ? packed.asArrayRef() : graph::typeOf(result).getShape())
+    for (int64_t size : port.shapeOr(graph::shapeOf(result)))
       outputs.back().shape->push_back({size});
   }
   return outputs;

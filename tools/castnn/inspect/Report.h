@@ -1,7 +1,7 @@
 // What `castnn inspect` finds out about a model, and the forms in which it shows that.
 #pragma once
 
-#include "tools/castnn/ModelSummary.h"
+#include "tools/castnn/common/ModelSummary.h"
 
 #include "llvm/Support/JSON.h"
 

@@ -1,7 +1,7 @@
 // Holds two contests for each layer: among its algorithms, and among the winner's schedules.
 // One build of the model tries a variant of every layer, so a few builds do for any model.
-#include "compiler/import/onnx/Errors.h"
-#include "targets/cpu/TunedBackend.h"
+#include "compiler/support/Errors.h"
+#include "targets/cpu/select/Tuning.h"
 #include "tools/castnn/tune/TrialBuild.h"
 #include "tools/castnn/tune/Tuners.h"
 
@@ -142,9 +142,9 @@ Error CpuTuner::tune(std::vector<LayerTrials> &known) {
                            noiseMargin};
 
   TRY(holdContest(
-      [](StringRef variant, StringRef) { return TunedBackend::algorithmOf(variant) == variant; }));
+      [](StringRef variant, StringRef) { return cpu::algorithmOfVariant(variant) == variant; }));
   TRY(holdContest([](StringRef variant, StringRef leader) {
-    return TunedBackend::algorithmOf(variant) == leader;
+    return cpu::algorithmOfVariant(variant) == leader;
   }));
   for (const TrialBuild::Layer &layer : untuned.layers())
     if (layers.contains(layer.key))

@@ -1,8 +1,8 @@
 // Compiles every variant of each layer into one plan, and has the device time them.
-#include "compiler/import/onnx/Errors.h"
+#include "compiler/support/Errors.h"
 #include "targets/opencl/host/Devices.h"
 #include "targets/opencl/tune/TrialTarget.h"
-#include "tools/castnn/Terminal.h"
+#include "tools/castnn/common/Terminal.h"
 #include "tools/castnn/execute/Plans.h"
 #include "tools/castnn/tune/Tuners.h"
 

@@ -2,11 +2,11 @@
 #include "tools/castnn/tune/TrialBuild.h"
 
 #include "compiler/generate/OperationNames.h"
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/support/Errors.h"
 #include "dialects/graph/GraphOps.h"
-#include "targets/cpu/TunedBackend.h"
-#include "tools/castnn/Files.h"
+#include "targets/cpu/select/Tuning.h"
+#include "tools/castnn/common/Files.h"
 #include "tools/castnn/verify/Compare.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -32,9 +32,9 @@ static bool addOutput(func::FuncOp model, Value value, const Twine &name) {
 
   mlir::Builder b(model);
   NamedAttrList attributes;
-  attributes.set(graph::nameAttrName, b.getStringAttr(name));
-  attributes.set(graph::dtypeAttrName,
-                 b.getI64IntegerAttr(static_cast<int64_t>(onnx::DType::Float)));
+  attributes.set(graph::portAttrName,
+                 graph::PortAttr::get(b.getStringAttr(name),
+                                      static_cast<int64_t>(onnx::DType::Float), /*shape=*/nullptr));
   if (failed(model.insertResult(position, type, attributes.getDictionary(b.getContext()))))
     return false;
   model.front().getTerminator()->insertOperands(position, value);
@@ -45,17 +45,17 @@ void TrialBuild::observe(Stage stage, ModuleOp module, const Target &target) {
   func::FuncOp model = *module.getOps<func::FuncOp>().begin();
   if (stage == Stage::Planned) {
     for (const auto &[op, name] : nameOperations(model))
-      if (std::string key = TunedBackend::keyOf(op); !key.empty())
+      if (std::string key = cpu::tuningKeyOf(op); !key.empty())
         keyOfKernel[name] = key;
     return;
   }
   llvm::StringSet<> seen;
   model.walk([&](Operation *op) {
     std::vector<std::string> variants = target.variantsToTune(op);
-    const std::string key = TunedBackend::keyOf(op);
+    const std::string key = cpu::tuningKeyOf(op);
     if (variants.empty() || !seen.insert(key).second)
       return;
-    layerList.push_back({key, TunedBackend::variantOf(op), std::move(variants)});
+    layerList.push_back({key, nameOf(graph::algorithmOf(op)).str(), std::move(variants)});
     showsEveryLayer &= addOutput(model, op->getResult(0), layerOutputPrefix + key);
   });
 }
@@ -74,8 +74,7 @@ llvm::Expected<TrialBuild> TrialBuild::create(CompileOptions options, const Inpu
   build.job = TRY(Job::prepare(options, inputs));
   build.job.options.observe = nullptr;
   if (build.job.runner->isEmulated())
-    return onnx::makeError("{0} runs here only under an emulator; tune on such a CPU",
-                           record.target);
+    return makeError("{0} runs here only under an emulator; tune on such a CPU", record.target);
 
   const RunResult run = TRY(build.job.run());
   for (auto [info, tensor] : llvm::zip_equal(build.job.manifest().overall.outputs, run.outputs))
@@ -92,7 +91,7 @@ llvm::Error TrialBuild::checkAgainst(const TrialBuild &reference) const {
     const std::string mismatch =
         compare(tensor, expected->second, usualTolerance(tensor.dtype)).mismatch;
     if (!mismatch.empty())
-      return onnx::makeError("it changes '{0}': {1}", name, mismatch);
+      return makeError("it changes '{0}': {1}", name, mismatch);
   }
   return llvm::Error::success();
 }

@@ -12,6 +12,7 @@ using Choices = std::map<std::string, std::string>;
 class TrialBuild {
 public:
   struct Layer {
+    /// `selected` is its algorithm, which in an untuned build names its variant.
     std::string key, selected;
     std::vector<std::string> variants;
   };

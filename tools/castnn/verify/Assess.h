@@ -1,9 +1,9 @@
 // Tells a wrong result from one that rounding has moved, in a model that amplifies it.
 #pragma once
 
+#include "driver/Compile.h"
 #include "tools/castnn/verify/Compare.h"
 #include "tools/castnn/verify/Reference.h"
-#include "tools/pipeline/Compile.h"
 
 namespace castnn::cli {
 

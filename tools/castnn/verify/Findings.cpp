@@ -1,8 +1,8 @@
-// Findings as rows, as JSON and in a word.
+// Findings as rows, as JSON and as one verdict.
 #include "tools/castnn/verify/Findings.h"
 
 #include "compiler/support/JsonFile.h"
-#include "tools/castnn/Terminal.h"
+#include "tools/castnn/common/Terminal.h"
 #include "tools/castnn/execute/Elements.h"
 
 #include "llvm/ADT/Sequence.h"

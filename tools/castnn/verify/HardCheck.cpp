@@ -1,7 +1,7 @@
 // Leaves out the elements that a model does not settle, and allows for rounding in the others.
 #include "tools/castnn/verify/HardCheck.h"
 
-#include "compiler/import/onnx/Errors.h"
+#include "compiler/support/Errors.h"
 #include "tools/castnn/execute/Elements.h"
 
 #include "llvm/ADT/BitVector.h"

@@ -26,7 +26,7 @@ public:
 
   int64_t below(int64_t end) { return static_cast<int64_t>(random() % end); }
 
-  /// One that no short binary fraction holds, unless the elements are bytes.
+  /// One that no short binary fraction holds, unless the elements are uint8.
   double level() { return static_cast<double>(1 + below(255)) / (isFloat(dtype) ? 85.1 : 1); }
 
   void change(llvm::function_ref<double(double)> function) {

@@ -13,7 +13,7 @@ constexpr InputKind inputKinds[] = {InputKind::FlatRegions, InputKind::Masks,
 /// Such as "flat regions".
 llvm::StringRef nameOf(InputKind kind);
 
-/// Floats of 16 bits or more take every kind, and unsigned bytes those that a picture can have.
+/// Floats of 16 bits or more take every kind, and uint8 those that a picture can have.
 bool suits(InputKind kind, onnx::DType dtype);
 
 /// A tensor like `normal`, whose type `kind` suits.

@@ -2,12 +2,12 @@
 #include "tools/castnn/verify/Reference.h"
 
 #include "compiler/evaluate/Evaluator.h"
-#include "compiler/import/onnx/Errors.h"
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/support/Errors.h"
 #include "compiler/support/JsonFile.h"
 #include "dialects/graph/GraphOps.h"
-#include "tools/castnn/Terminal.h"
-#include "tools/pipeline/Pipeline.h"
+#include "driver/Pipeline.h"
+#include "tools/castnn/common/Terminal.h"
 
 using namespace mlir;
 
@@ -21,10 +21,8 @@ static std::vector<onnx::TensorData> collectOutputs(func::FuncOp model,
       outputs[owner.getInt()].shape = result.integers();
       continue;
     }
-    auto dtype = model.getResultAttrOfType<IntegerAttr>(number, graph::dtypeAttrName);
-    auto packed = model.getResultAttrOfType<DenseI64ArrayAttr>(number, graph::packedShapeAttrName);
-    outputs.push_back({onnx::dtypeNumbered(dtype.getInt()),
-                       Shape(packed ? packed.asArrayRef() : result.shape()),
+    const graph::PortAttr port = graph::outputPort(model, number);
+    outputs.push_back({onnx::dtypeNumbered(port.getDtype()), Shape(port.shapeOr(result.shape())),
                        onnx::Bytes::own({result.bytes().begin(), result.bytes().end()})});
   }
   return outputs;
@@ -33,7 +31,7 @@ static std::vector<onnx::TensorData> collectOutputs(func::FuncOp model,
 llvm::Expected<onnx::TensorData> inputNamed(const NamedTensors &inputs, StringRef name) {
   const auto found = inputs.find(name.str());
   if (found == inputs.end())
-    return onnx::makeError("input '{0}' has no value", name);
+    return makeError("input '{0}' has no value", name);
   return found->second;
 }
 
@@ -64,11 +62,11 @@ llvm::Expected<std::vector<onnx::TensorData>> evaluateModel(StringRef path,
   roughen(model, roughening);
   std::vector<HostTensor> arguments;
   for (BlockArgument argument : model.getArguments()) {
-    auto name = model.getArgAttrOfType<StringAttr>(argument.getArgNumber(), graph::nameAttrName);
+    auto name = graph::inputPort(model, argument.getArgNumber()).getName();
     const onnx::TensorData input = TRY(inputNamed(inputs, *jsonText(name).getAsString()));
     RankedTensorType type = graph::typeOf(argument);
     if (graph::tensorBytes(type) != std::ssize(input.bytes.data))
-      return onnx::makeError("an input of shape {0} does not fit", onnx::toString(input.shape));
+      return makeError("an input of shape {0} does not fit", onnx::toString(input.shape));
     arguments.push_back(HostTensor::copyOf(type, input.bytes.data.data()));
   }
   return collectOutputs(model, TRY(runModel(model, arguments)));

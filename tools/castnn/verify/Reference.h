@@ -7,7 +7,7 @@
 
 namespace castnn::cli {
 
-/// By name, as a manifest spells it.
+/// By name, as in a manifest.
 using NamedTensors = std::map<std::string, onnx::TensorData>;
 llvm::Expected<onnx::TensorData> inputNamed(const NamedTensors &inputs, llvm::StringRef name);
 

@@ -72,9 +72,10 @@ def conv(step: Step, x: Estimate, weights: Estimate, bias: Estimate | None = Non
     if step.node.op_type == "ConvTranspose":
         contract = partial(convolve_spread, attributes=step.attributes)
         weights = Estimate(*(flipped_weights(part, step.attributes) for part in weights))
-    y = sums.product(contract, x, weights, weights.value[0].size, step.rounding)
+    y = sums.gemm(contract, x, weights, weights.value[0].size, step.rounding)
     if step.rounding is Rounding.FREE and weights.value[0, 0].size > 1:
-        y = within(y.value, y.error + sums.winograd_error(x, weights.value))
+        error = sums.winograd_error(x, weights.value) + sums.tap_error(contract, x, weights.value)
+        y = within(y.value, y.error + error)
     return arithmetic.add(y, along_channels(bias, x), step.rounding_after_sum) if bias else y
 
 
@@ -82,7 +83,7 @@ def matmul(step: Step, a: Estimate, b: Estimate) -> Estimate:
     def contract(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.asarray(left @ right)
 
-    return sums.product(contract, a, b, a.value.shape[-1], step.rounding)
+    return sums.gemm(contract, a, b, a.value.shape[-1], step.rounding)
 
 
 def gemm(step: Step, a: Estimate, b: Estimate, bias: Estimate) -> Estimate:
@@ -188,7 +189,7 @@ ELEMENTWISE: dict[str, Callable[..., Estimate]] = {
     "LessOrEqual": comparison(np.less_equal),
     "BatchNormalization": batch_norm,
 }
-PRODUCTS: dict[str, Callable[..., Estimate]] = {
+GEMMS: dict[str, Callable[..., Estimate]] = {
     "Conv": conv,
     "ConvTranspose": conv,
     "MatMul": matmul,
@@ -204,4 +205,4 @@ REDUCTIONS: dict[str, Callable[..., Estimate]] = {
     "Softmax": lambda step, x: sums.softmax(x, step.attributes.get("axis", -1)),
     "LogSoftmax": lambda step, x: sums.log_softmax(x, step.attributes.get("axis", -1)),
 }
-OPERATORS = dict.fromkeys(MOVES, move) | ELEMENTWISE | PRODUCTS | REDUCTIONS
+OPERATORS = dict.fromkeys(MOVES, move) | ELEMENTWISE | GEMMS | REDUCTIONS

@@ -1,4 +1,4 @@
-"""Error bounds of the operators that sum: products, reductions, norms and softmax.
+"""Error bounds of the operators that sum: GEMMs, reductions, norms and softmax.
 
 In any order, n terms sum to within n roundoffs of the sum of their magnitudes. castnn sums in
 blocks, so n stops growing at some length.
@@ -21,13 +21,14 @@ from .estimate import (
     within,
 )
 
-PRODUCT_TERMS, REDUCTION_TERMS = 4096, 1024
-FLUSH_ERROR = PRODUCT_TERMS * LEAST_NORMAL
+GEMM_TERMS, REDUCTION_TERMS = 4096, 1024
+FLUSH_ERROR = GEMM_TERMS * LEAST_NORMAL
 """What a sum can lose whose denormal terms count as zero."""
 FUNCTION_ERROR = 1e-6
 """Of exp, log and tanh, relative to the result."""
 WINOGRAD_ERROR = 1e-4
 """Relative to the largest input, times the magnitudes of the weights."""
+TAP_ERROR = 1e-5
 NO_DATA, NO_DATA_RATIO = 1e9, 1e6
 """A no-data pixel is this large, and so many times as large as a usual one."""
 
@@ -48,7 +49,7 @@ def _flushable(x: Estimate) -> Estimate:
     return Estimate(x.value, x.error + lost)
 
 
-def product(
+def gemm(
     contract: Callable[[np.ndarray, np.ndarray], np.ndarray],
     x: Estimate,
     weights: Estimate,
@@ -62,7 +63,7 @@ def product(
         error += contract(x.error, np.abs(weights.value) + weights.error)
     if weights.error.any():
         error += contract(np.abs(x.value), weights.error)
-    own = sum_error(terms, PRODUCT_TERMS) * (mass + error) + np.minimum(mass + error, FLUSH_ERROR)
+    own = sum_error(terms, GEMM_TERMS) * (mass + error) + np.minimum(mass + error, FLUSH_ERROR)
     if rounding is not Rounding.FREE:
         unit = last_place(x.value) * last_place(weights.value)
         own = np.where((error == 0) & (mass * ROUNDOFF <= unit) & (unit >= LEAST_NORMAL), 0, own)
@@ -79,6 +80,15 @@ def winograd_error(x: Estimate, weights: np.ndarray) -> np.ndarray:
     mass = np.abs(weights).reshape(groups, -1, weights.shape[1], weights[0, 0].size).sum(3)
     error = np.einsum("ngc,goc->ngo", largest.reshape(len(size), groups, -1), mass)
     return WINOGRAD_ERROR * error.reshape(len(size), -1, *[1] * (size.ndim - 2))
+
+
+def tap_error(
+    contract: Callable[[np.ndarray, np.ndarray], np.ndarray], x: Estimate, weights: np.ndarray
+) -> np.ndarray:
+    """Each tap comes back from Winograd's transformed filter as exact as the largest. That shows
+    only where the output's own window holds a no-data pixel."""
+    largest = np.abs(weights).max(tuple(range(2, weights.ndim)), keepdims=True)
+    return TAP_ERROR * contract(x.size, np.broadcast_to(largest, weights.shape))
 
 
 def reduction(

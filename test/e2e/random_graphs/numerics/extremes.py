@@ -47,7 +47,7 @@ def denormals(g: NumericsBuilder) -> str:
 
 
 def layer(g: NumericsBuilder, input_scale: float, weight_scale: float, depth: int) -> str:
-    """A product whose channels lie on axis 1."""
+    """A GEMM whose channels lie on axis 1."""
     outputs = g.choose([8, 17, 32])
     if g.chance(0.6):
         x = g.given(g.normal([g.size(), depth], input_scale))

@@ -15,7 +15,7 @@ ANY_OPERATOR = [
     *[op.unary, op.binary, op.binary, op.select, op.integers, op.conv, op.conv, op.matmul],
     *[op.conv_transpose, op.pool, op.reduce, op.along_axis, op.channel_norm],
     *[op.transpose, op.reshape, op.slice_, op.concat, op.repeat, op.pad, op.gather],
-    *[patterns.residual_block, patterns.function_then_pool, patterns.spelled_softmax],
+    *[patterns.residual_block, patterns.function_then_pool, patterns.decomposed_softmax],
     *[exact.jump] * 3,
 ]
 

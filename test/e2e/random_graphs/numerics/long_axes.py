@@ -59,7 +59,7 @@ def pool(g: NumericsBuilder) -> str:
     return g.AveragePool(x, kernel_shape=window, strides=window)
 
 
-def product(g: NumericsBuilder) -> str:
+def gemm(g: NumericsBuilder) -> str:
     rows = long_rows(g)[:, : 2**18]
     weights = np.full([g.choose([1, 3, 4]), rows.shape[1]], data.level(g), np.float32)
     if g.chance(0.6):
@@ -77,4 +77,4 @@ def attention(g: NumericsBuilder) -> str:
     return g.MatMul(g.Softmax(scores), g.input([1, length, 4], data.flat))
 
 
-STEPS = [reduction, reduction, softmax, norm, pool, product, product, attention]
+STEPS = [reduction, reduction, softmax, norm, pool, gemm, gemm, attention]

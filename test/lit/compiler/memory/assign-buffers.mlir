@@ -15,7 +15,7 @@ func.func @concat_in_place(%x: !t) -> tensor<2x9xf32> {
   return %all : tensor<2x9xf32>
 }
 
-// Attention's heads are written side by side, so that the next product needs no copy.
+// Attention's heads are written side by side, so that the next matmul needs no copy.
 // CHECK-LABEL: func @strides_for_consumer
 // CHECK:       graph.softmax {{.*}} strides [4, 8, 1]>
 // CHECK-NOT:   graph.map
@@ -116,7 +116,9 @@ func.func @init_still_needed(%x: !t) -> (!t, !t) {
 // CHECK-NEXT:    graph.read %[[MIRRORED]]
 // CHECK:       graph.map {{.*}}<output 2,
 // CHECK-NEXT:    graph.read %[[EARLY]]
-func.func @state(%x: !t {graph.state = 0}, %y: !t {graph.state = 1}, %z: !t {graph.state = 2})
+func.func @state(%x: !t {graph.port = #graph.port<name = "x", dtype = 1, state = 0>},
+                 %y: !t {graph.port = #graph.port<name = "y", dtype = 1, state = 1>},
+                 %z: !t {graph.port = #graph.port<name = "z", dtype = 1, state = 2>})
     -> (!t, !t, !t, !t) {
   %a = graph.map : !t {
     %v = graph.read %x affine_map<(i, j) -> (i, j)> from !t

@@ -1,9 +1,10 @@
-// RUN: castnn-opt --graph-assign-buffers --graph-plan-arena %s | FileCheck %s
+// RUN: castnn-opt --graph-assign-buffers --graph-plan-arena --graph-verify-memory-plan %s \
+// RUN:   | FileCheck %s
 
 // Each of these takes 256 bytes.
 !t = tensor<8x8xf32>
 
-// A residual overwrites what it adds, but a product cannot overwrite its operand.
+// A residual overwrites what it adds, but a matmul cannot overwrite its operand.
 // CHECK-LABEL: func @residual
 // CHECK-SAME:    graph.arena_bytes = 512 : i64, graph.peak_live_bytes = 512
 // CHECK:       graph.softmax {{.*}}<arena 0, offset 0,

@@ -1,0 +1,7 @@
+castnn_library(castnn_constants LINK castnn_dialects castnn_support)
+
+# The loops over lanes are vectorised, at a level that the precompiled header was not built for.
+if(NOT CMAKE_BUILD_TYPE)
+  set_source_files_properties(Lanes.cpp
+                              PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+endif()

@@ -1,0 +1,1 @@
+castnn_library(castnn_expand LINK castnn_emit)

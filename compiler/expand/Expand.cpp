@@ -1,0 +1,200 @@
+// Writes each heavy op as maps and reductions.
+#include "compiler/expand/Expand.h"
+
+#include "compiler/emit/GraphBuilder.h"
+#include "compiler/expand/SplitAttention.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn {
+namespace {
+
+class Expander {
+public:
+  Expander(OpBuilder &ir, ProducerOp op)
+      : graph(ir, op.getLoc()), region(op.getElementRegion()), shape(op.getTensorType().getShape()),
+        computed(op.getComputedType()),
+        wide(isa<FloatType>(computed) && !computed.isF64() ? ir.getF32Type() : computed),
+        zeroPoint(zeroPointOf(op)) {}
+
+  Value expand(ConvOp op) {
+    ArrayRef<int64_t> filter = shapeOf(op.getFilter());
+    int64_t outputsPerGroup = std::max<int64_t>(filter[0] / op.getGroups(), 1);
+    return reduce(Combiner::Sum, filter.drop_front(), [&](ElementBuilder &b) {
+      const Index &output = b.index(shape.size() - 1);
+      Indices inFilter{output};
+      llvm::append_range(inFilter, ArrayRef(b.indices()).drop_front(shape.size()));
+      Index channel = output / outputsPerGroup * filter.back() + inFilter.back();
+      Val zero = b.integer(zeroPoint ? zeroPoint.getAPSInt().getExtValue() : 0,
+                           typeOf(op.getInput()).getElementType());
+      Val input = b.read(op.getInput(), inWindow(op, b, channel), zero);
+      return multiply(input, b.read(op.getFilter(), inFilter));
+    });
+  }
+
+  Value expand(MatMulOp op) {
+    return reduce(Combiner::Sum, shapeOf(op.getLhs()).back(), [&](ElementBuilder &b) {
+      Indices inLhs(ArrayRef(b.indices()).drop_back());
+      Indices inRhs = inLhs;
+      inLhs.back() = inRhs[shape.size() - 2] = b.indices().back();
+      Val lhs = b.read(op.getLhs(), inLhs);
+      return multiply(lhs, b.read(op.getRhs(), inRhs));
+    });
+  }
+
+  Value expand(PoolOp op) {
+    Combiner combiner = op.getCombiner();
+    bool isUnsigned = combiner == Combiner::UnsignedMax || combiner == Combiner::UnsignedMin;
+    return reduce(combiner, op.getWindow(), [&](ElementBuilder &b) {
+      Indices at = inWindow(op, b, b.index(shape.size() - 1));
+      if (zeroPoint)
+        return readQuantizedTap(b, op, at);
+      Val skipped = identityOf(b, combiner, typeOf(op.getInput()).getElementType());
+      Val input = b.read(op.getInput(), at, skipped);
+      return convert(input.asUnsigned(isUnsigned), wide);
+    });
+  }
+
+  Value expand(SoftmaxOp op) {
+    auto input = [&](ElementBuilder &b) { return readWide(b, op.getInput()); };
+    Value largest = reduceRows(Combiner::Max, input);
+    auto weight = [&](ElementBuilder &b) {
+      Val element = input(b);
+      return exp(element - readRow(b, largest));
+    };
+    Value total = reduceRows(Combiner::Sum, weight);
+    return graph.map(shape, [&](ElementBuilder &b) {
+      Val element = weight(b);
+      return epilogue(b, element / readRow(b, total));
+    });
+  }
+
+  Value expand(NormOp op) {
+    auto input = [&](ElementBuilder &b) { return readWide(b, op.getInput()); };
+    Value mean = op.getCentered() ? meanOfRows(op.getInput()) : Value();
+    auto deviation = [&](ElementBuilder &b) {
+      Val element = input(b);
+      return mean ? element - readRow(b, mean) : element;
+    };
+    Value scale = reduceRows(
+        Combiner::Sum,
+        [&](ElementBuilder &b) {
+          Val element = deviation(b);
+          return element * element;
+        },
+        [&](ElementBuilder &, Val sum) {
+          return 1.0 / sqrt(sum / shape.back() + op.getEpsilon().convertToDouble());
+        });
+    return graph.map(shape, [&](ElementBuilder &b) {
+      Val element = deviation(b);
+      return epilogue(b, element * readRow(b, scale));
+    });
+  }
+
+private:
+  /// The op's own epilogue, which is built in a region of the same domain.
+  Val epilogue(ElementBuilder &b, Val value) {
+    IRMapping mapping;
+    mapping.map(region.getArgument(0), convert(value, computed).get());
+    for (Operation &op : region.front().without_terminator())
+      b.ir().clone(op, mapping);
+    return b.wrap(mapping.lookupOrDefault(yieldedBy(region)[0]));
+  }
+
+  Value reduce(Combiner combiner, ArrayRef<int64_t> extents, ElementBody body) {
+    return graph.reduce(shape, combiner, extents, body,
+                        [&](ElementBuilder &b, Val total) { return epilogue(b, total); });
+  }
+
+  /// The body's domain is the op's shape.
+  Value reduceRows(Combiner combiner, ElementBody body, Epilogue then = nullptr) {
+    return graph.reduce(shape.drop_back(), combiner, shape.back(), body, then);
+  }
+
+  /// Shifted by the first element, a row of equal values has exactly that mean.
+  Value meanOfRows(Value tensor) {
+    auto first = [&](ElementBuilder &b) {
+      Indices at(ArrayRef(b.indices()).take_front(shape.size() - 1));
+      at.push_back(0);
+      return convert(b.read(tensor, at, b.floating(0, typeOf(tensor).getElementType())), wide);
+    };
+    auto shifted = [&](ElementBuilder &b) {
+      Val element = readWide(b, tensor);
+      return element - first(b);
+    };
+    return reduceRows(Combiner::Sum, shifted, [&](ElementBuilder &b, Val sum) {
+      Val rest = sum / shape.back();
+      return first(b) + rest;
+    });
+  }
+
+  Val readWide(ElementBuilder &b, Value tensor) {
+    return convert(b.read(tensor, b.indices()), wide);
+  }
+
+  static Val readRow(ElementBuilder &b, Value perRow) {
+    return b.read(perRow, ArrayRef(b.indices()).drop_back());
+  }
+
+  Val readQuantizedTap(ElementBuilder &b, PoolOp op, ArrayRef<Index> at) {
+    Val inside = b.boolean(true);
+    for (auto [index, size] : llvm::zip_equal(at, shapeOf(op.getInput())))
+      inside = inside & b.inRange(index, size);
+    Val code = b.read(op.getInput(), at, b.integer(0, b.ir().getI8Type()));
+    Val steps = centered(code, zeroPoint, wide);
+    return select(inside, steps, identityOf(b, op.getCombiner(), wide));
+  }
+
+  Val multiply(Val lhs, Val rhs) {
+    Val left = zeroPoint ? centered(lhs, zeroPoint, wide) : convert(lhs, wide);
+    return left * convert(rhs, wide);
+  }
+
+  /// Where the input is read, in a domain of the result's shape followed by the window.
+  template <typename Op>
+  Indices inWindow(Op op, ElementBuilder &b, const Index &channel) {
+    Indices at{b.index(0)};
+    for (size_t dim = 0; dim + 2 < shape.size(); ++dim)
+      at.push_back(b.index(dim + 1) * op.getStrides()[dim] +
+                   b.index(shape.size() + dim) * op.getDilations()[dim] - op.getPads()[dim]);
+    at.push_back(channel);
+    return at;
+  }
+
+  GraphBuilder graph;
+  Region &region;
+  ArrayRef<int64_t> shape;
+  /// The type that the epilogue gets, and the one that is computed in: never a 16-bit float.
+  Type computed;
+  Type wide;
+  IntegerAttr zeroPoint;
+};
+
+} // namespace
+
+bool isHeavyOp(Operation *op) { return isa<ProducerOp>(op) && !isa<MapOp, ReduceOp>(op); }
+
+static Value expandAttention(OpBuilder &ir, AttentionOp op) {
+  Value result;
+  for (ProducerOp part : splitAttention(ir, op)) {
+    OpBuilder before(part);
+    result = expandToPrimitives(before, part);
+    part->getResult(0).replaceAllUsesWith(result);
+    part.erase();
+  }
+  return result;
+}
+
+Value expandToPrimitives(OpBuilder &ir, ProducerOp op) {
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case([&](AttentionOp attention) { return expandAttention(ir, attention); })
+      .Case<ConvOp, MatMulOp, PoolOp, SoftmaxOp, NormOp>(
+          [&](auto heavy) { return Expander(ir, op).expand(heavy); })
+      .DefaultUnreachable("not a heavy op");
+}
+
+} // namespace castnn

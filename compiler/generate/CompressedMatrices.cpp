@@ -1,0 +1,190 @@
+// Lays codes, scales and zero points out in panels, each in the fewest bits that hold them exactly.
+#include "compiler/generate/CompressedMatrices.h"
+
+#include "compiler/emit/Views.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace castnn {
+
+constexpr int64_t containerBits = 32;
+
+Index PackedNumbers::offsetOf(const Index &batch, const Index &row, const Index &column) const {
+  auto blockOf = [](const Index &index, int64_t block) { return block ? index / block : 0; };
+  Index across = blockOf(column, columnBlock);
+  Index panel = layout.panels() == 1 ? 0 : across / layout.width;
+  Index down = blockOf(row, rowBlock) / rowsPerElement();
+  return ((batch * layout.panels() + panel) * layout.depth + down) * layout.width +
+         (layout.panels() == 1 ? across : across % layout.width);
+}
+
+Val PackedNumbers::load(const Pointer &first, const Index &batch, const Index &row,
+                        const Index &column, Lanes lanes) const {
+  Pointer at = first + offsetOf(batch, row, column);
+  Val element = columnBlock == 1 && lanes.width > 0 ? at.loadVector(lanes) : at.load();
+  Builder &b = element.builder();
+  if (!isBitPacked)
+    return convert(element, b.f32());
+  Index below = (rowBlock ? row / rowBlock : 0) % rowsPerElement() * bits;
+  auto count = [&](const Index &shift) { return convert(b.value(shift), element.elementType()); };
+  if (!isInteger)
+    return bitcast((element >> count(below)) << (containerBits - bits), b.f32());
+  return convert((element << count(Index(containerBits - bits) - below)) >> (containerBits - bits),
+                 b.f32());
+}
+
+template <typename Number, typename Element>
+static void fillPanels(const Number *from, const MatrixOffsets &offsets, PackedNumbers &packed) {
+  const PanelLayout &layout = packed.layout;
+  Element *to = packed.elements.mutableValues<Element>().data();
+  int64_t rowsPerElement = packed.rowsPerElement();
+  uint32_t mask = llvm::maskTrailingOnes<uint32_t>(packed.bits);
+  // A few columns at a time, which keeps a transposing copy within the cache.
+  int64_t run = layout.panels() == 1 ? 64 : layout.width;
+  for (auto [batch, batchOffset] : llvm::enumerate(offsets.batches))
+    for (int64_t first = 0; first < layout.columns; first += run) {
+      ArrayRef<int64_t> columns = ArrayRef(offsets.columns).drop_front(first).take_front(run);
+      int64_t panel = static_cast<int64_t>(batch) * layout.panels() + first / layout.width;
+      for (int64_t row = 0; row < std::ssize(offsets.rows); ++row) {
+        const Number *numbers = from + batchOffset + offsets.rows[row];
+        Element *line = to + (panel * layout.depth + row / rowsPerElement) * layout.width +
+                        first % layout.width;
+        int64_t shift = row % rowsPerElement * packed.bits;
+        for (int64_t column : columns)
+          *line++ |= (numbers[column] & mask) << shift;
+      }
+    }
+}
+
+/// `numbers` are int8 values, which fit `integerBits`, or floats of any size.
+static PackedNumbers pack(const HostTensor &numbers, int64_t integerBits,
+                          const MatrixOffsets &offsets, int64_t width) {
+  Type type = numbers.elementType();
+  PackedNumbers packed;
+  packed.isInteger = type.isInteger();
+  packed.isBitPacked = packed.isInteger || type.isBF16();
+  packed.bits = packed.isInteger ? integerBits : type.getIntOrFloatBitWidth();
+  packed.layout = {std::ssize(offsets.batches),
+                   ceilDiv(std::ssize(offsets.rows), packed.rowsPerElement()),
+                   std::ssize(offsets.columns), width};
+  packed.elements = HostTensor::zeros(RankedTensorType::get(
+      packed.layout.size(),
+      packed.isBitPacked ? IntegerType::get(type.getContext(), containerBits) : type));
+  if (packed.isInteger)
+    fillPanels<uint8_t, uint32_t>(numbers.values<uint8_t>().data(), offsets, packed);
+  else if (type.isBF16())
+    fillPanels<uint16_t, uint32_t>(numbers.values<uint16_t>().data(), offsets, packed);
+  else if (type.isF16())
+    fillPanels<uint16_t, uint16_t>(numbers.values<uint16_t>().data(), offsets, packed);
+  else
+    fillPanels<uint32_t, uint32_t>(numbers.values<uint32_t>().data(), offsets, packed);
+  return packed;
+}
+
+/// `floats` in the smallest type that holds them exactly.
+static HostTensor shrunk(const HostTensor &floats) {
+  mlir::Builder types(floats.type().getContext());
+  auto isByte = [](float value) { return std::abs(value) < 128 && value == std::trunc(value); };
+  if (llvm::all_of(floats.values<float>(), isByte))
+    return HostTensor::ofFloats(floats.type().clone(types.getI8Type()), floats.floats());
+  for (Type half : {types.getF16Type(), types.getBF16Type()})
+    if (HostTensor converted = exactlyAs(floats, half))
+      return converted;
+  return floats;
+}
+
+/// The longest run along `dim` of `sizes`, a multiple of `unit`, in which `index` keeps its value;
+/// 0 if that is the whole dimension, and 1 if there is none. `data` suggests the lengths.
+static int64_t runAlong(unsigned dim, const Index &index, ArrayRef<int64_t> sizes, int64_t unit,
+                        const CompressedData &data) {
+  if (!index.dependsOn(dim))
+    return 0;
+  int64_t longest = 1;
+  for (auto [block, size] : llvm::zip_equal(data.blocks, data.codes.shape())) {
+    for (int64_t run : {block, std::gcd(block, size)}) {
+      Indices at = domainIndices(sizes);
+      unsigned within = at.size();
+      at[dim] = Index::variable(dim, 0, ceilDiv(sizes[dim], run) - 1) * run +
+                Index::variable(within, 0, run - 1);
+      if (run % unit == 0 && !index.substitute(at).dependsOn(within))
+        longest = std::max(longest, run);
+    }
+  }
+  return longest;
+}
+
+/// Packs one number for each block of the matrices. `position` says where in `table` it is.
+static PackedNumbers packTable(const HostTensor &table, const Index &position,
+                               const PanelLayout &layout, int64_t lanes,
+                               const CompressedData &data) {
+  Shape sizes = layout.sizes();
+  int64_t rowBlock = runAlong(1, position, sizes, 1, data);
+  int64_t columnBlock = runAlong(2, position, sizes, lanes, data);
+  Shape counts = {layout.batch, rowBlock ? ceilDiv(layout.depth, rowBlock) : 1,
+                  columnBlock ? ceilDiv(layout.columns, columnBlock) : 1};
+  HostTensor numbers = HostTensor::zeros(table.type().clone(counts));
+  float *to = numbers.mutableValues<float>().data();
+  for (int64_t batch = 0; batch < counts[0]; ++batch)
+    for (int64_t row = 0; row < counts[1]; ++row)
+      for (int64_t column = 0; column < counts[2]; ++column)
+        *to++ =
+            table.values<float>()[position.evaluate({batch, row * rowBlock, column * columnBlock})];
+
+  // A single row is small as it is, and is used with every row of codes.
+  if (counts[1] > 1)
+    numbers = shrunk(numbers);
+  int64_t bits = 0;
+  if (numbers.elementType().isInteger()) {
+    auto [min, max] = std::ranges::minmax(numbers.values<int8_t>());
+    bits = bitsForRange(min, max);
+  }
+  // Kernels also load the numbers of the columns that fill up the last panel.
+  int64_t width = columnBlock == 0   ? 1
+                  : columnBlock == 1 ? layout.width
+                                     : ceilDiv(layout.paddedColumns(), columnBlock);
+  PackedNumbers packed =
+      pack(numbers, bits, MatrixOffsets(linearize(domainIndices(counts), counts), counts), width);
+  packed.rowBlock = rowBlock;
+  packed.columnBlock = columnBlock;
+  return packed;
+}
+
+CompressedMatrices::CompressedMatrices(Value tensor, const PanelLayout &layout, MatrixSource source,
+                                       Lanes lanes)
+    : panelLayout(layout), loadedLanes(lanes) {
+  CompressedData data = CompressedData::of(compressedAttrOf(tensor));
+  Shape sizes = layout.sizes();
+  Indices place = domainIndices(sizes);
+  Indices at = throughViews(tensor, source(place[0], place[1], place[2])).indices;
+  codes = pack(data.codes, data.bitsPerCode(),
+               MatrixOffsets(linearize(at, data.codes.shape()), sizes), layout.width);
+  if (data.scales)
+    scales = packTable(data.scales, data.blockAt(at), layout, lanes.count, data);
+  if (data.zeroPoints)
+    zeroPoints = packTable(data.zeroPoints, data.blockAt(at), layout, lanes.count, data);
+}
+
+CompressedMatrices::Bound CompressedMatrices::in(KernelBuilder &k) const {
+  auto argument = [&](const PackedNumbers &numbers, StringRef name) {
+    return numbers.elements ? k.weights(numbers.elements, name) : Pointer();
+  };
+  Bound bound;
+  bound.owner = this;
+  bound.codes = argument(codes, "codes");
+  bound.scales = argument(scales, "scales");
+  bound.zeroPoints = argument(zeroPoints, "zero_points");
+  return bound;
+}
+
+Val CompressedMatrices::Bound::load(const Index &batch, const Index &row,
+                                    const Index &column) const {
+  Lanes lanes = owner->loadedLanes;
+  Val weights = owner->codes.load(codes, batch, row, column, lanes);
+  if (zeroPoints)
+    weights = weights - owner->zeroPoints.load(zeroPoints, batch, row, column, lanes);
+  return scales ? weights * owner->scales.load(scales, batch, row, column, lanes) : weights;
+}
+
+} // namespace castnn

@@ -1,0 +1,1 @@
+castnn_library(castnn_shapes NO_MLIR HOT LINK castnn_support)

@@ -1,0 +1,99 @@
+// Registers the cpu dialect, and verifies what its attributes can show by themselves.
+#include "dialects/cpu/CpuAttributes.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "dialects/cpu/CpuDialect.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/cpu/CpuAttributes.cpp.inc"
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn::cpu {
+
+void CpuDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "dialects/cpu/CpuAttributes.cpp.inc"
+      >();
+}
+
+LogicalResult GemmAttr::verify(ErrorEmitter emitError, StringRef, int64_t tileRows,
+                               int64_t stripWidth, int64_t panelWidth, int64_t blockStrips,
+                               int64_t blockDepth, int64_t lineTasks, int64_t tileTasks,
+                               int64_t columnTasks, bool, bool, bool) {
+  if (failed(verifyCounts(emitError, {tileRows, stripWidth, panelWidth, blockStrips, blockDepth,
+                                      lineTasks, tileTasks, columnTasks})))
+    return failure();
+  if (stripWidth % panelWidth != 0)
+    return emitError() << "strip_width must be a multiple of panel_width";
+  return success();
+}
+
+static bool isInt8Pointwise(Operation *op) {
+  return zeroPointOf(op) && algorithmOf(op) == Algorithm::Pointwise;
+}
+
+bool GemmAttr::suits(Operation *op) const {
+  return algorithmOf(op) == Algorithm::Tiled || isInt8Pointwise(op);
+}
+
+LogicalResult ImplicitGemmAttr::verify(ErrorEmitter emitError, int64_t rowDims, GemmAttr) {
+  return verifyCounts(emitError, rowDims);
+}
+
+bool ImplicitGemmAttr::suits(Operation *op) const {
+  return isa<ConvOp>(op) && !isInt8Pointwise(op) &&
+         llvm::is_contained({Algorithm::Direct, Algorithm::Pointwise}, algorithmOf(op));
+}
+
+LogicalResult WinogradAttr::verify(ErrorEmitter emitError, WinogradFilter filter, bool sharesPoints,
+                                   GemmAttr gemm) {
+  if (sharesPoints && (filter != WinogradFilter::Stored || gemm.getColumnTasks() > 1))
+    return emitError() << "shares_points needs a stored filter, and one column task";
+  return success();
+}
+
+bool WinogradAttr::suits(Operation *op) const {
+  return isWinograd(algorithmOf(op)) && !zeroPointOf(op);
+}
+
+LogicalResult Int8WinogradAttr::verify(ErrorEmitter emitError, int64_t patchRows, int64_t tileRows,
+                                       int64_t panelWidth, int64_t columnTasks) {
+  return verifyCounts(emitError, {patchRows, tileRows, panelWidth, columnTasks});
+}
+
+bool Int8WinogradAttr::suits(Operation *op) const {
+  return algorithmOf(op) == Algorithm::WinogradF4x3 && zeroPointOf(op);
+}
+
+LogicalResult WindowAttr::verify(ErrorEmitter emitError, int64_t stripWidth, int64_t tasks) {
+  return verifyCounts(emitError, {stripWidth, tasks});
+}
+
+bool WindowAttr::suits(Operation *op) const { return isSlidingWindow(algorithmOf(op)); }
+
+LogicalResult AttentionAttr::verify(ErrorEmitter emitError, bool packs, int64_t blockKeys,
+                                    int64_t tileRows, int64_t panelWidth, int64_t runs,
+                                    int64_t tasks) {
+  if (!packs && tileRows != 1)
+    return emitError() << "without packs, tile_rows must be 1";
+  return verifyCounts(emitError, {blockKeys, tileRows, panelWidth, runs, tasks});
+}
+
+bool AttentionAttr::suits(Operation *op) const { return algorithmOf(op) == Algorithm::Attention; }
+
+/// To be read in place, each query, key and value must be contiguous. Keys are columns.
+bool AttentionAttr::acceptsStrides(unsigned operand, ArrayRef<int64_t> strides) const {
+  return getPacks() || strides.drop_back(operand == 1 ? 1 : 0).back() == 1;
+}
+
+LogicalResult DepthFirstAttr::verify(ErrorEmitter emitError, FusionOrder, int64_t tasks) {
+  return verifyCounts(emitError, tasks);
+}
+
+bool DepthFirstAttr::suits(Operation *op) const { return isa<DepthFirstOp>(op); }
+
+} // namespace castnn::cpu

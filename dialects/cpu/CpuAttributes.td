@@ -1,0 +1,79 @@
+// The schedules of the CPU targets.
+#ifndef CASTNN_CPU_ATTRIBUTES_TD
+#define CASTNN_CPU_ATTRIBUTES_TD
+
+include "dialects/graph/Parameters.td"
+include "dialects/graph/Schedule.td"
+
+def Cpu_Dialect : Dialect {
+  let name = "cpu";
+  let cppNamespace = "::castnn::cpu";
+  let summary = "How the kernels of a CPU are tiled, blocked and shared among threads";
+  let useDefaultAttributePrinterParser = 1;
+}
+
+def Cpu_GemmAttr : ScheduleAttr<Cpu_Dialect, "Gemm", "gemm"> {
+  let summary = "A blocked GEMM: a matmul, or an int8 pointwise convolution";
+  let description = [{
+    The microkernel uses `instruction` on a tile of at most `tile_rows` x `strip_width`. The right
+    operand is packed in panels of `panel_width` columns, of which a strip has one or more. A block
+    of `block_strips` strips, at most `block_depth` steps deep, stays in cache while a task's tiles
+    pass over it.
+
+    Lines, the tiles of a line, and blocks are shared among so many tasks each. With `keeps_columns`
+    neighbouring tasks have the same blocks, and else the same rows. `prefetches` fetches the next
+    block ahead of time, and `streams` the weights of a tile that reads each once.
+  }];
+  let parameters = (ins StringRefParameter<>:$instruction, "int64_t":$tile_rows,
+                        "int64_t":$strip_width, "int64_t":$panel_width, "int64_t":$block_strips,
+                        "int64_t":$block_depth, CountParameter:$line_tasks,
+                        CountParameter:$tile_tasks, CountParameter:$column_tasks,
+                        FlagParameter:$keeps_columns, FlagParameter:$prefetches,
+                        FlagParameter:$streams);
+}
+
+def Cpu_ImplicitGemmAttr : ScheduleAttr<Cpu_Dialect, "ImplicitGemm", "implicit_gemm"> {
+  let summary = "A convolution as a GEMM whose rows are read from the input's windows";
+  let description = [{ A tile's rows run along the last `row_dims` dimensions of positions. }];
+  let parameters = (ins "int64_t":$row_dims, "GemmAttr":$gemm);
+}
+
+def Cpu_WinogradAttr : ScheduleAttr<Cpu_Dialect, "Winograd", "winograd"> {
+  let summary = "A GEMM at each of Winograd's points, whose rows are the patches";
+  let description = [{ With `shares_points` each point is a task of its own. }];
+  let parameters = (ins NamedEnumParameter<"::castnn::WinogradFilter">:$filter,
+                        FlagParameter:$shares_points, "GemmAttr":$gemm);
+}
+
+def Cpu_Int8WinogradAttr : ScheduleAttr<Cpu_Dialect, "Int8Winograd", "int8_winograd"> {
+  let summary = "Winograd's F(4x4, 3x3) in int16";
+  let description = [{
+    A task takes `patch_rows` rows of patches through its share of the panels. The microkernel's
+    tile is at most `tile_rows` x `panel_width`.
+  }];
+  let parameters = (ins "int64_t":$patch_rows, "int64_t":$tile_rows, "int64_t":$panel_width,
+                        CountParameter:$column_tasks);
+}
+
+def Cpu_WindowAttr : ScheduleAttr<Cpu_Dialect, "Window", "window"> {
+  let summary = "A sliding window that keeps `strip_width` outputs of a line in registers";
+  let parameters = (ins "int64_t":$strip_width, CountParameter:$tasks);
+}
+
+def Cpu_AttentionAttr : ScheduleAttr<Cpu_Dialect, "Attention", "attention", ["acceptsStrides"]> {
+  let summary = "Fused attention, over blocks of `block_keys` keys";
+  let description = [{
+    With `packs`, keys and values are packed for tiles of at most `tile_rows` x `panel_width`, once
+    for each of the `runs` that a head's queries make. Without, one query at a time reads them in
+    place.
+  }];
+  let parameters = (ins FlagParameter:$packs, "int64_t":$block_keys, "int64_t":$tile_rows,
+                        "int64_t":$panel_width, CountParameter:$runs, CountParameter:$tasks);
+}
+
+def Cpu_DepthFirstAttr : ScheduleAttr<Cpu_Dialect, "DepthFirst", "depth_first"> {
+  let summary = "A fused group; its layers' own schedules give their tiles and blocks";
+  let parameters = (ins NamedEnumParameter<"::castnn::FusionOrder">:$order, CountParameter:$tasks);
+}
+
+#endif

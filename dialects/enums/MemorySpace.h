@@ -1,0 +1,24 @@
+// The kinds of memory that a tensor, or a kernel's argument, can lie in.
+#pragma once
+
+#include "dialects/enums/EnumNames.h"
+
+namespace castnn {
+
+enum class MemorySpace : uint8_t {
+  Input,
+  Output,
+  /// Tensors that live between operations.
+  Arena,
+  /// Temporary data that the kernels of one operation pass to each other.
+  OpWorkspace,
+  Weights,
+};
+
+inline EnumNames namesOf(MemorySpace) {
+  static constexpr llvm::StringLiteral names[] = {"input", "output", "arena", "op_workspace",
+                                                  "weights"};
+  return names;
+}
+
+} // namespace castnn

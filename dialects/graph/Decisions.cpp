@@ -1,0 +1,146 @@
+// Verifies the attributes that Decisions.h declares.
+#include "dialects/graph/GraphOps.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+
+namespace castnn::graph {
+namespace {
+
+struct Declaration {
+  StringLiteral name;
+  /// What the value must be, and on what.
+  StringLiteral form;
+  bool (*hasForm)(Operation *op, Attribute value);
+  /// What else must hold.
+  LogicalResult (*verify)(Operation *op) = nullptr;
+};
+
+template <typename Value, typename... Ops>
+bool isOn(Operation *op, Attribute value) {
+  return isa<Value>(value) && isa<Ops...>(op);
+}
+
+bool isAlgorithmOf(Algorithm algorithm, Operation *op) {
+  switch (algorithm) {
+  case Algorithm::Plain: return true;
+  case Algorithm::Tiled: return isa<MatMulOp>(op);
+  // On OpenCL a matmul shares the implicit GEMM of convolutions.
+  case Algorithm::Direct: return isa<ConvOp, MatMulOp>(op);
+  case Algorithm::Window: return isa<PoolOp>(op);
+  case Algorithm::Rows:
+  case Algorithm::WorkGroup: return isa<SoftmaxOp, NormOp>(op);
+  case Algorithm::Attention: return isa<AttentionOp>(op);
+  default: return isa<ConvOp>(op);
+  }
+}
+
+LogicalResult verifyAlgorithm(Operation *op) {
+  Algorithm algorithm = algorithmOf(op);
+  if (!isAlgorithmOf(algorithm, op))
+    return op->emitOpError("cannot have the algorithm ") << nameOf(algorithm);
+  if (isWinograd(algorithm) && isExact(op) && !zeroPointOf(op))
+    return op->emitOpError("must be exact, which Winograd's algorithm is not");
+  return success();
+}
+
+LogicalResult verifySchedule(Operation *op) {
+  if (!scheduleOf(op).suits(op))
+    return op->emitOpError("has a schedule for another algorithm; remove it to get the default");
+  return success();
+}
+
+bool hasReasons(Operation *op, Attribute value) {
+  return isOn<DictionaryAttr, ProducerOp>(op, value) &&
+         llvm::all_of(cast<DictionaryAttr>(value),
+                      [](NamedAttribute reason) { return isa<StringAttr>(reason.getValue()); });
+}
+
+bool hasPlaces(Operation *op, Attribute value) {
+  return isOn<ArrayAttr, ProducerOp, RoutineOp, ConcatOp, IfOp, LoopOp, DepthFirstOp>(op, value) &&
+         cast<ArrayAttr>(value).size() == op->getNumResults() &&
+         llvm::all_of(cast<ArrayAttr>(value), llvm::IsaPred<PlaceAttr>);
+}
+
+LogicalResult verifyPlaces(Operation *op) {
+  auto places = op->getAttrOfType<ArrayAttr>(placesAttrName).getAsRange<PlaceAttr>();
+  for (auto [result, place] : llvm::zip_equal(op->getResults(), places))
+    if (place.getStrides().size() != typeOf(result).getRank())
+      return op->emitOpError("needs a stride for each dimension in its place");
+  return success();
+}
+
+bool hasBufferStarts(Operation *op, Attribute value) {
+  auto starts = dyn_cast<DenseI64ArrayAttr>(value);
+  return starts && starts.size() == op->getNumResults() && op->hasAttr(placesAttrName);
+}
+
+constexpr Declaration declarations[] = {
+    {targetAttrName, "a #graph.target, on a module", isOn<TargetAttr, ModuleOp>},
+    {smallWeightsAttrName, "a unit, on a module", isOn<UnitAttr, ModuleOp>},
+    {elidedWeightsAttrName, "a unit, on a module", isOn<UnitAttr, ModuleOp>},
+    {exactAttrName, "a unit, on an op that computes a tensor", isOn<UnitAttr, ProducerOp>},
+    {denormalsAttrName, "a unit",
+     [](Operation *, Attribute value) { return isa<UnitAttr>(value); }},
+    {algorithmAttrName, "a #graph.algorithm, on an op that computes a tensor",
+     isOn<AlgorithmAttr, ProducerOp>, verifyAlgorithm},
+    {scheduleAttrName, "a target's schedule, on an op that computes a tensor",
+     isOn<Schedule, ProducerOp, DepthFirstOp>, verifySchedule},
+    {rejectedAttrName, "a dictionary of strings, on an op that computes a tensor", hasReasons},
+    {scheduleNameAttrName, "a string, on an op that computes a tensor",
+     isOn<StringAttr, ProducerOp>},
+    {placesAttrName, "a #graph.place for each result, on an op that is no view or constant",
+     hasPlaces, verifyPlaces},
+    {bufferStartsAttrName, "an offset for each result, on an op with places", hasBufferStarts},
+    {arenaBytesAttrName, "an integer, on a function", isOn<IntegerAttr, FunctionOpInterface>},
+    {peakLiveBytesAttrName, "an integer, on a function", isOn<IntegerAttr, FunctionOpInterface>},
+};
+
+} // namespace
+
+LogicalResult GraphDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  const auto *declared =
+      llvm::find_if(declarations, [&](const Declaration &entry) { return entry.name == name; });
+  if (declared == std::end(declarations))
+    return op->emitOpError("has the unknown attribute ") << name;
+  if (!declared->hasForm(op, attribute.getValue()))
+    return op->emitOpError("has a wrong ") << name << ", which must be " << declared->form;
+  return declared->verify ? declared->verify(op) : success();
+}
+
+LogicalResult GraphDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned number,
+                                                     NamedAttribute attribute) {
+  auto port = dyn_cast<PortAttr>(attribute.getValue());
+  if (attribute.getName() != portAttrName || !port)
+    return op->emitOpError("may give an argument only a graph.port");
+  auto model = cast<FunctionOpInterface>(op);
+  if (std::optional<int64_t> state = port.getState())
+    if (*state < 0 || *state >= model.getNumResults() ||
+        model.getResultTypes()[*state] != model.getArgumentTypes()[number])
+      return op->emitOpError("has an argument whose state is no result of its type");
+  return success();
+}
+
+LogicalResult GraphDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned number,
+                                                        NamedAttribute attribute) {
+  auto owner = dyn_cast<IntegerAttr>(attribute.getValue());
+  if (attribute.getName() == extentsOfAttrName && owner && owner.getValue().ult(number))
+    return success();
+  if (attribute.getName() == portAttrName && isa<PortAttr>(attribute.getValue()))
+    return success();
+  return op->emitOpError("may give a result only a graph.port, or a graph.extents_of that names an "
+                         "earlier result");
+}
+
+LogicalResult PlaceAttr::verify(function_ref<InFlightDiagnostic()> emitError, MemorySpace space,
+                                int64_t index, int64_t offset, DenseI64ArrayAttr) {
+  if (space > MemorySpace::Arena || index < 0 || offset < 0)
+    return emitError()
+           << "a tensor lies in an input, an output or the arena, at no negative offset";
+  return success();
+}
+
+} // namespace castnn::graph

@@ -1,0 +1,9 @@
+// The opencl dialect; OpenCLAttributes.td describes its attributes.
+#pragma once
+
+#include "dialects/enums/ScheduleEnums.h"
+#include "dialects/graph/GraphOps.h"
+
+#include "dialects/opencl/OpenCLDialect.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/opencl/OpenCLAttributes.h.inc"

@@ -1,0 +1,53 @@
+// The schedules of the OpenCL target.
+#ifndef CASTNN_OPENCL_ATTRIBUTES_TD
+#define CASTNN_OPENCL_ATTRIBUTES_TD
+
+include "dialects/graph/Parameters.td"
+include "dialects/graph/Schedule.td"
+
+def OpenCL_Dialect : Dialect {
+  let name = "opencl";
+  let cppNamespace = "::castnn::opencl";
+  let summary = "How the kernels of an OpenCL device are spread over work-items";
+  let description = [{
+    A schedule describes an op's first choice. Plainer kernels for lesser devices follow from it.
+  }];
+  let useDefaultAttributePrinterParser = 1;
+}
+
+def OpenCL_DeviceAttr : AttrDef<OpenCL_Dialect, "Device"> {
+  let mnemonic = "device";
+  let summary = "What sizes the work-groups of reductions, which have no schedule of their own";
+  let parameters = (ins "int64_t":$max_group_size, "int64_t":$local_bytes, "int64_t":$busy_items);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def OpenCL_GemmAttr : ScheduleAttr<OpenCL_Dialect, "Gemm", "gemm"> {
+  let summary = "A matmul, an implicit GEMM, or the GEMMs of Winograd's algorithm";
+  let description = [{
+    A work-group computes `rows` x `columns` results, `depth` terms in each step. A work-item has
+    `item_rows` x `item_columns` accumulators, over one of `slices` parts of each step. With
+    `transposes`, local memory holds the left operand depth-major. Several `splits` make it split-K.
+  }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$columns, "int64_t":$depth, "int64_t":$item_rows,
+                        "int64_t":$item_columns, CountParameter:$slices,
+                        NamedEnumParameter<"::castnn::opencl::Staging">:$staging,
+                        FlagParameter:$transposes, CountParameter:$splits);
+}
+
+def OpenCL_WindowAttr : ScheduleAttr<OpenCL_Dialect, "Window", "window"> {
+  let summary = "A sliding window, with `run` neighbouring outputs for each work-item";
+  let parameters = (ins "int64_t":$run);
+}
+
+def OpenCL_RowsAttr : ScheduleAttr<OpenCL_Dialect, "Rows", "rows"> {
+  let summary = "A work-group has `teams` teams of `members` work-items, and each team a row";
+  let parameters = (ins "int64_t":$members, "int64_t":$teams);
+}
+
+def OpenCL_AttentionAttr : ScheduleAttr<OpenCL_Dialect, "Attention", "attention"> {
+  let summary = "Fused attention; each of a group's `teams` takes `rows` queries";
+  let parameters = (ins "int64_t":$members, "int64_t":$teams, "int64_t":$rows);
+}
+
+#endif

@@ -1,0 +1,80 @@
+#include "driver/Provenance.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/SHA256.h"
+
+#include <fstream>
+
+using llvm::StringRef;
+using llvm::sys::path::filename;
+
+namespace castnn {
+
+StringRef versionText() { return "castnn " CASTNN_VERSION; }
+
+/// In pieces, since a second mapping of a large model would count toward the compiler's memory.
+static std::string sha256Of(const std::string &path) {
+  llvm::SHA256 hash;
+  std::ifstream file(path, std::ios::binary);
+  std::vector<char> piece(1 << 16);
+  while (file.read(piece.data(), std::ssize(piece)).gcount() > 0)
+    hash.update(StringRef(piece.data(), file.gcount()));
+  return llvm::toHex(hash.final(), /*LowerCase=*/true);
+}
+
+template <typename Numbers>
+static std::string joinNumbers(const Numbers &numbers, StringRef separator) {
+  auto toText = [](auto number) { return llvm::formatv("{0}", llvm::json::Value(number)).str(); };
+  return llvm::join(llvm::map_to_vector(numbers, toText), separator);
+}
+
+static void addImportOptions(std::vector<std::string> &arguments,
+                             llvm::ArrayRef<ImportOptions> imports) {
+  // The sets of shapes differ only in their `dims`.
+  const ImportOptions &import = imports.front();
+  for (const auto &[input, shape] : import.shapes)
+    arguments.push_back("--shape " + input + "=" + joinNumbers(shape, "x"));
+  for (const std::string &symbol : llvm::make_first_range(import.dims)) {
+    llvm::SetVector<int64_t> sizes;
+    for (const ImportOptions &variant : imports)
+      sizes.insert(variant.dims.at(symbol));
+    arguments.push_back("--dim " + symbol + "=" + joinNumbers(sizes, ","));
+  }
+  for (const auto &[input, value] : import.consts)
+    arguments.push_back("--const " + input + "=" + filename(value).str());
+  for (const std::string &output : import.outputs)
+    arguments.push_back("--output " + output);
+  for (const auto &[input, output] : import.states)
+    arguments.push_back(llvm::formatv("--state {0}={1}", input, output));
+  for (const auto &[input, camera] : import.cameras)
+    arguments.push_back("--camera " + input + "=" + joinNumbers(camera.mean, ",") + ":" +
+                        joinNumbers(camera.scale, ","));
+}
+
+std::vector<std::string> describeProvenance(const CompileOptions &options) {
+  const TargetOptions &target = options.target;
+  std::vector<std::string> arguments = {"--target " + llvm::join(options.targets, ",")};
+  auto add = [&](StringRef option, StringRef value, StringRef usual) {
+    if (value != usual)
+      arguments.push_back((option + " " + value).str());
+  };
+  addImportOptions(arguments, options.imports);
+  add("--conv-algorithm", target.convAlgorithm.name(), ConvRequest().name());
+  add("--optimize", target.optimizeSize ? "size" : "", "");
+  add("--optimize", options.pipeline.optimize ? "" : "none", "");
+  add("--precision", nameOf(target.precision), nameOf(Precision::Fp32));
+  add("--device-profile", filename(target.deviceProfile), "");
+  add("--tuning", filename(target.tuningRecord), "");
+
+  std::string model = "Model: " + filename(options.modelPath).str();
+  // What comes through a pipe can be read only once.
+  if (llvm::sys::fs::is_regular_file(options.modelPath))
+    model += ", SHA-256 " + sha256Of(options.modelPath);
+  return {("Compiler: " + versionText()).str(), model, "Options: " + llvm::join(arguments, " ")};
+}
+
+} // namespace castnn

@@ -1,0 +1,160 @@
+"""Runs the castnn program, unless the cache already has its result."""
+
+import io
+import json
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _cache
+from ._model import Model, load_entry, loaded_files
+
+
+class CompileError(RuntimeError):
+    """castnn refused the model or the options, or the C++ compiler failed."""
+
+
+class CompileNote(UserWarning):
+    """What castnn remarked while it compiled a model, such as a size that it assumed."""
+
+
+class Proto(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+def program() -> Path:
+    """The compiler: the one that CASTNN names, else the wheel's own."""
+    name = os.environ.get("CASTNN") or Path(__file__).parent / "bin/castnn"
+    if found := shutil.which(name):
+        return Path(found)
+    raise FileNotFoundError(f"{name} is no program; install castnn's wheel, or set CASTNN to one")
+
+
+def _host() -> list[str]:
+    """What decides the result besides the model and the options."""
+    status = program().stat()
+    features = ""
+    with suppress(OSError), open("/proc/cpuinfo") as lines:
+        features = next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    compiler = f"{status.st_size} {status.st_mtime_ns} {os.environ.get('CXX')}"
+    return [compiler, platform.machine(), *platform.libc_ver(), features]
+
+
+def _constant(value: ArrayLike | Proto, scratch: Path, number: int) -> str:
+    """The value as `--const` takes it. A Python number gets the input's type."""
+    if isinstance(value, int | float) and not isinstance(value, np.generic):
+        return str(int(value) if isinstance(value, bool) else value)
+    if hasattr(value, "SerializeToString"):
+        name, content = f"constant{number}.pb", value.SerializeToString()
+    else:
+        buffer = io.BytesIO()
+        np.save(buffer, np.asarray(value), allow_pickle=False)
+        name, content = f"constant{number}.npy", buffer.getvalue()
+    (scratch / name).write_bytes(content)
+    return str(scratch / name)
+
+
+def _cached_bundle(
+    model: Path, options: list[str], scratch: Path, place: str
+) -> tuple[_cache.Entry, list[str]]:
+    """Finds or makes the bundle, and gives the compiler's notes with it. `scratch` holds the files
+    made for this call, and `place` is the working folder if an option may name a relative path.
+
+    Which other files a model reads shows only on compiling it. So the cache has a recipe that lists
+    them, and the key of a build's record covers the recipe and those files.
+    """
+    start_ns = time.time_ns()
+    key_parts = [part.replace(str(scratch), "") for part in [*_host(), str(model), *options]]
+    key_parts.append(place)
+    recipe_key = _cache.digest([json.dumps(key_parts).encode(), model, *sorted(scratch.iterdir())])
+    recipe = f"{recipe_key}.files"
+
+    def record_name(files: list[str]) -> str:
+        return _cache.digest([recipe_key.encode(), *map(Path, files)]) + ".build"
+
+    with suppress(OSError, ValueError):
+        record = _cache.read_record(record_name(_cache.read_record(recipe)))
+        if entry := _cache.find(record["entry"]):
+            return entry, record["notes"]
+
+    files: list[str] = []
+    notes: list[str] = []
+
+    def build(folder: Path) -> None:
+        command = [str(program()), "compile", str(model), "-o", str(folder), "--name=model"]
+        done = subprocess.run([*command, "--json", *options], capture_output=True)
+        said = done.stderr.decode(errors="replace")
+        if done.returncode != 0:
+            raise CompileError(said.strip())
+        parts = f"\n{said}".replace(f"{scratch}/", "").split("\ncastnn: note: ")
+        notes.extend(filter(None, map(str.strip, parts)))
+        report = json.loads(done.stdout)
+        files.extend(file for file in report["depends_on"][1:] if Path(file).parent != scratch)
+        # The others hold further copies of the weights, or are of no use without those.
+        for file in set(folder.iterdir()) - set(
+            loaded_files(folder / Path(report["manifest"]).name)
+        ):
+            file.unlink()
+
+    entry = _cache.add(build)
+    name = record_name(files)
+    # If a file changed meanwhile, nobody knows which version was read: never find this again.
+    if all(os.stat(file).st_ctime_ns <= start_ns for file in [str(model), *files]):
+        _cache.write_record(recipe, files)
+        _cache.write_record(name, {"entry": entry.folder.name, "notes": notes})
+    return entry, notes
+
+
+def compile(
+    model: str | os.PathLike[str] | bytes | Proto,
+    *,
+    target: str = "native",
+    precision: str = "fp32",
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    dims: Mapping[str, int | Sequence[int]] | None = None,
+    constants: Mapping[str, ArrayLike | Proto] | None = None,
+    outputs: Sequence[str] = (),
+    options: Sequence[str] = (),
+    threads: int = 0,
+) -> Model:
+    """Compiles a model file, an `onnx.ModelProto` or its bytes, and loads the result.
+
+    `precision`, `shapes`, `dims`, `constants` and `outputs` are the command line's `--precision`,
+    `--shape`, `--dim`, `--const` and `--output`, and `options` are any further arguments for it.
+    Builds are kept in the folder that CASTNN_CACHE names, by default ~/.cache/castnn/bundles. Each
+    of the compiler's notes becomes a `CompileNote` warning, for a build that was kept too.
+    """
+    if isinstance(outputs, str) or isinstance(options, str):
+        raise TypeError("outputs and options take a list of strings, not one string")
+    arguments = ["--target", target, "--precision", precision, *options]
+    for name, shape in (shapes or {}).items():
+        arguments += ["--shape", f"{name}={'x'.join(map(str, shape))}"]
+    for symbol, sizes in (dims or {}).items():
+        arguments += ["--dim", f"{symbol}={','.join(map(str, np.atleast_1d(sizes)))}"]
+    for name in outputs:
+        arguments += ["--output", name]
+
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        for number, (name, value) in enumerate((constants or {}).items()):
+            arguments += ["--const", f"{name}={_constant(value, scratch, number)}"]
+        if isinstance(model, str | os.PathLike):
+            path = Path(model).absolute()
+        else:
+            path = scratch / "model.onnx"
+            path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
+        entry, notes = _cached_bundle(path, arguments, scratch, os.getcwd() if options else "")
+    for note in notes:
+        warnings.warn(note, CompileNote, stacklevel=2)
+    return load_entry(entry, threads)

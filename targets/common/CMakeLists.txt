@@ -1,0 +1,1 @@
+castnn_library(castnn_target_common LINK castnn_generate castnn_bundle)

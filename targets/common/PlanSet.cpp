@@ -1,0 +1,124 @@
+// Reads a plan's steps and buffers off the kernel dialect.
+#include "targets/common/PlanSet.h"
+
+#include "dialects/kernel/KernelOps.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace castnn {
+
+static std::vector<TensorInfo> tensorInfos(ArrayAttr ports) {
+  std::vector<TensorInfo> tensors;
+  for (auto port : ports.getAsRange<graph::PortAttr>()) {
+    TensorInfo &tensor =
+        tensors.emplace_back(TensorInfo{.name = port.getName().str(),
+                                        .dtype = static_cast<int32_t>(port.getDtype()),
+                                        .shape = port.shapeOr({}),
+                                        .stateOutput = port.getState()});
+    if (std::optional<int64_t> offset = port.getExtents())
+      tensor.extents = {MemorySpace::Arena, 0, *offset, *offset,
+                        static_cast<int64_t>(tensor.shape.size() * sizeof(int64_t))};
+  }
+  return tensors;
+}
+
+class PlanSet::Reader {
+public:
+  Reader(PlanSet &set, Plan &plan, StringRef prefix) : set(set), plan(plan), prefix(prefix) {}
+
+  std::vector<Step> stepsOf(Region &region) {
+    std::vector<Step> steps;
+    for (Operation &op : region.getOps()) {
+      llvm::TypeSwitch<Operation *>(&op)
+          .Case([&](kernel::OperationOp operation) {
+            plan.operations.push_back(infoOf(operation));
+            llvm::append_range(steps, stepsOf(operation.getBody()));
+          })
+          .Case([&](kernel::LaunchOp launch) { steps.push_back({.launch = launchOf(launch)}); })
+          .Case([&](kernel::IfOp) { steps.push_back(compound(Step::Kind::If, &op)); })
+          .Case([&](kernel::ChoiceOp) { steps.push_back(compound(Step::Kind::Choice, &op)); })
+          .Case([&](kernel::LoopOp loop) {
+            steps.push_back(compound(Step::Kind::Loop, &op));
+            steps.back().trips = static_cast<int64_t>(loop.getTrips());
+          });
+    }
+    return steps;
+  }
+
+private:
+  static OperationInfo infoOf(kernel::OperationOp operation) {
+    OperationInfo info{.name = operation.getName().str(),
+                       .algorithm = operation.getAlgorithm().str(),
+                       .flops = static_cast<int64_t>(operation.getFlops()),
+                       .bytesMoved = static_cast<int64_t>(operation.getBytesMoved())};
+    for (StringRef node : operation.getNodes().getAsValueRange<StringAttr>())
+      info.nodes.push_back(node.str());
+    return info;
+  }
+
+  Step compound(Step::Kind kind, Operation *op) {
+    Step step{kind};
+    if (op->getNumOperands() > 0)
+      step.condition = refOf(op->getOperand(0));
+    for (Region &body : op->getRegions())
+      step.bodies.push_back(stepsOf(body));
+    return step;
+  }
+
+  Launch launchOf(kernel::LaunchOp op) {
+    Launch launch{.kernel = (prefix + op.getCallee()).str(),
+                  .grid = op.getGrid(),
+                  .group = op.getGroup(),
+                  .operation = std::ssize(plan.operations) - 1,
+                  .keepsDenormals = graph::keepsDenormals(op)};
+    for (Value argument : op.getArguments())
+      launch.arguments.push_back(refOf(argument));
+    return launch;
+  }
+
+  BufferRef refOf(Value pointer) {
+    if (auto weights = pointer.getDefiningOp<kernel::WeightsOp>()) {
+      auto &[start, elements] = set.blobs[weights.getValue()];
+      if (!elements) {
+        elements = constantData(weights.getValue());
+        start = set.pool.add(elements.bytes());
+      }
+      return {MemorySpace::Weights, 0, start + static_cast<int64_t>(weights.getOffset()), start,
+              std::ssize(elements.bytes())};
+    }
+    auto buffer = pointer.getDefiningOp<kernel::BufferOp>();
+    BufferRef ref{buffer.getSpace().getValue(), buffer.getIndexAttr().getInt(),
+                  buffer.getOffsetAttr().getInt(), buffer.getStartAttr().getInt(),
+                  buffer.getBytesAttr().getInt()};
+    if (ref.space == MemorySpace::OpWorkspace)
+      plan.opWorkspaceBytes =
+          std::max(plan.opWorkspaceBytes, ref.allocationOffset + ref.allocationBytes);
+    return ref;
+  }
+
+  PlanSet &set;
+  Plan &plan;
+  StringRef prefix;
+};
+
+LogicalResult PlanSet::add(ModuleOp module, const Target &target, StringRef prefix) {
+  Plan plan{.target = target.name().str()};
+  for (kernel::PlanOp op : module.getOps<kernel::PlanOp>()) {
+    plan.inputs = tensorInfos(op.getInputs());
+    plan.outputs = tensorInfos(op.getOutputs());
+    plan.arenaBytes = op.getArenaBytesAttr().getInt();
+    plan.steps = Reader(*this, plan, prefix).stepsOf(op.getBody());
+  }
+  module.walk([&](kernel::ScratchOp scratch) {
+    plan.scratchBytes =
+        std::max(plan.scratchBytes, static_cast<int64_t>(scratch.getOffset() + scratch.getBytes()));
+  });
+  if (failed(target.print(module, prefix, plan)))
+    return failure();
+  planList.push_back(std::move(plan));
+  return success();
+}
+
+} // namespace castnn

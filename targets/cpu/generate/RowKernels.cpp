@@ -1,0 +1,112 @@
+// Kernels that make a few passes over each row while it is in cache: softmax and the norms.
+#include "compiler/generate/RowDivisor.h"
+#include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/Workload.h"
+#include "targets/cpu/generate/Kernels.h"
+#include "targets/cpu/generate/Loops.h"
+#include "targets/cpu/generate/VectorMath.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+namespace {
+
+/// One row of the operand of a softmax or a norm.
+class Row {
+public:
+  using Element = function_ref<Val(const Index &, Lanes)>;
+
+  Row(KernelBuilder &k, graph::ProducerOp op, Indices outer, int64_t width)
+      : k(k), op(op), outer(std::move(outer)), width(width) {}
+
+  int64_t size() { return op.getTensorType().getShape().back(); }
+
+  Val load(const Index &column, Lanes lanes) {
+    return k.at(op->getOperand(0), joined(outer, column)).loadVector(lanes);
+  }
+
+  Val first() { return k.at(op->getOperand(0), joined(outer, Index(0))).load(); }
+
+  Val reduce(graph::Combiner combiner, Element element) {
+    return reduceVectors(
+        k, combiner, {}, size(), width,
+        [&](const Indices &, const Index &column, Lanes lanes) { return element(column, lanes); });
+  }
+
+  void store(Element element) {
+    forEachVector(k, "column", size(), width, [&](const Index &column, Lanes lanes) {
+      storeElements(k, op, joined(outer, column + lanes.index()), element(column, lanes), lanes);
+    });
+  }
+
+private:
+  KernelBuilder &k;
+  graph::ProducerOp op;
+  Indices outer;
+  int64_t width;
+};
+
+} // namespace
+
+static void generateRows(graph::ProducerOp op, const InstructionSet &isa, PlanBuilder &plan,
+                         function_ref<void(KernelBuilder &, Row &)> body) {
+  ArrayRef<int64_t> outer = op.getTensorType().getShape().drop_back();
+  int64_t rows = product(outer);
+  double cycles = real(workloadOf(op).flops) / real(rows * isa.lanes);
+  KernelBuilder k(plan, op, op->getName().stripDialect());
+  forEachItem(k, "row", rows, cycles, [&](const Index &number) {
+    Row row(k, op, delinearize(number, outer), isa.lanes);
+    body(k, row);
+  });
+  k.launch();
+}
+
+void generateSoftmax(graph::SoftmaxOp op, const InstructionSet &isa, PlanBuilder &plan) {
+  generateRows(op, isa, plan, [&](KernelBuilder &k, Row &row) {
+    Lanes whole = Lanes::full(isa.lanes);
+    // A row that no cache holds has its exponentials computed twice, so they take no memory.
+    Pointer powers;
+    if (row.size() * floatBytes <= isa.sharedCacheBytes)
+      powers = k.scratch("powers", k.f32(), roundUp(row.size(), isa.lanes));
+    Val largest = row.reduce(graph::Combiner::Max, [&](const Index &column, Lanes lanes) {
+      return row.load(column, lanes);
+    });
+    auto powerAt = [&](const Index &column, Lanes lanes) {
+      return expOfNonPositive(row.load(column, lanes) - largest);
+    };
+    Val sum = row.reduce(graph::Combiner::Sum, [&](const Index &column, Lanes lanes) {
+      Val power = powerAt(column, lanes);
+      if (powers)
+        (powers + column).storeVector(power, whole);
+      return power;
+    });
+    RowDivisor divisor(op, sum);
+    row.store([&](const Index &column, Lanes lanes) {
+      return divisor.divide(powers ? (powers + column).loadVector(whole) : powerAt(column, lanes));
+    });
+  });
+}
+
+void generateNorm(graph::NormOp op, const InstructionSet &isa, PlanBuilder &plan) {
+  generateRows(op, isa, plan, [&](KernelBuilder &, Row &row) {
+    // The variance comes from the deviations, as a large mean would swallow it in a single pass.
+    Val mean;
+    auto deviation = [&](const Index &column, Lanes lanes) {
+      return mean ? row.load(column, lanes) - mean : row.load(column, lanes);
+    };
+    if (op.getCentered()) {
+      // Shifted by the first element, a row of equal values has exactly that mean.
+      mean = row.first();
+      mean = (mean + row.reduce(graph::Combiner::Sum, deviation) / row.size()).named("mean");
+    }
+    Val squares = row.reduce(graph::Combiner::Sum, [&](const Index &column, Lanes lanes) {
+      Val difference = deviation(column, lanes);
+      return difference * difference;
+    });
+    RowDivisor divisor(op, sqrt(squares / row.size() + op.getEpsilon().convertToDouble()));
+    row.store(
+        [&](const Index &column, Lanes lanes) { return divisor.divide(deviation(column, lanes)); });
+  });
+}
+
+} // namespace castnn::cpu

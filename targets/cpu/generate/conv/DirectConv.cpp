@@ -1,0 +1,133 @@
+#include "targets/cpu/generate/conv/DirectConv.h"
+
+#include "compiler/generate/ScalarRegion.h"
+#include "compiler/select/Shapes.h"
+#include "targets/cpu/generate/Kernels.h"
+#include "targets/cpu/generate/conv/LinePrefetch.h"
+#include "targets/cpu/generate/gemm/Bf16Microkernel.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+WindowLoops::WindowLoops(const ConvShape &shape, ArrayRef<int64_t> strides) {
+  size_t channels = shape.dims.size();
+  order = llvm::to_vector(llvm::seq(channels + 1));
+
+  if (std::abs(strides[channels - 1]) * shape.dims.back().stride < leastUnrolledDistance &&
+      !shape.hasBf16Operands)
+    std::rotate(order.begin(), order.end() - 2, order.end());
+  for (size_t dim : order)
+    loops.push_back(dim == channels ? DepthLoop{shape.inputChannels, strides[dim]}
+                                    : DepthLoop{shape.dims[dim].window,
+                                                shape.dims[dim].dilation * strides[dim]});
+}
+
+Indices WindowLoops::filterIndices(const Index &step) const {
+  Shape extents(llvm::map_range(loops, [](DepthLoop loop) { return loop.extent; }));
+  Indices at(order.size());
+  for (auto [dim, index] : llvm::zip_equal(order, delinearize(step, extents)))
+    at[dim] = index;
+  return at;
+}
+
+Indices windowCorner(const ConvShape &shape, Indices position, const Index &group) {
+  for (auto [index, dim] : llvm::zip_equal(llvm::drop_begin(position), shape.dims))
+    index = index * dim.stride - dim.pad;
+  return joined(position, group * shape.inputChannels);
+}
+
+Indices DirectRows::positionOf(const Index &line, const Index &row) const {
+  Shape positions = shape.outputSizes();
+  positions.insert(positions.begin(), shape.batch);
+  ArrayRef<int64_t> outer = ArrayRef(positions).take_front(schedule.outerDims);
+  ArrayRef<int64_t> inner = ArrayRef(positions).drop_front(schedule.outerDims);
+  return joined(delinearize(task.batch / shape.groups, outer),
+                joined(delinearize(line, inner.drop_back(schedule.rowDims)),
+                       delinearize(row, inner.take_back(schedule.rowDims))));
+}
+
+Indices DirectRows::inInput(const Index &line, const Index &row) const {
+  return windowCorner(shape, positionOf(line, row), group());
+}
+
+Indices DirectRows::inResult(const Index &line, const Index &row, const Index &column) const {
+  return joined(positionOf(line, row), group() * shape.outputChannels + column);
+}
+
+Indices DirectRows::boxOrigin(Builder &b) const {
+  Indices first = positionOf(task.lines.begin, rowsOf(b, schedule.gemm.tiling, task.tiles).begin);
+  if (schedule.rowDims > 1)
+    first.back() = 0;
+  return windowCorner(shape, first, group());
+}
+
+Index DirectRows::offsetInBox(const Index &line, const Index &row, ArrayRef<Index> origin,
+                              ArrayRef<int64_t> strides) const {
+  return dot(ArrayRef<Index>(inInput(line, row)).drop_front(), strides) -
+         dot(origin.drop_front(), strides);
+}
+
+static std::optional<PaddedBox> boxFor(graph::ConvOp op, const DirectSchedule &schedule) {
+  if (schedule.box.empty())
+    return std::nullopt;
+  return PaddedBox(op.getInput(), schedule.box, graph::shapeOf(op.getFilter()).back());
+}
+
+DirectConv::DirectConv(graph::ConvOp op, const DirectSchedule &schedule, const InstructionSet &isa,
+                       PlanBuilder &plan)
+    : op(op), isa(isa), shape(convShapeOf(op)), schedule(schedule), box(boxFor(op, schedule)),
+      window(shape, box ? ArrayRef(box->strides())
+                        : ArrayRef<int64_t>(stridesOf(op.getInput())).drop_front()),
+      filter(plan, op, isa, op.getFilter(),
+             {shape.groups, shape.taps() * shape.inputChannels, shape.outputChannels,
+              schedule.gemm.panelWidth},
+             [&](const Index &group, const Index &step, const Index &column) {
+               return joined(group * shape.outputChannels + column, window.filterIndices(step));
+             }) {}
+
+void DirectConv::emit(KernelBuilder &k, const GemmTask &task, TileHook beforeTile) {
+  const GemmSchedule &gemm = schedule.gemm;
+  DirectRows rows(shape, schedule, task);
+  Indices origin = box ? rows.boxOrigin(k) : Indices();
+  Pointer padded = box ? box->copy(k, isa.lanes, origin) : Pointer();
+  auto row = [&](const Index &line, const Index &number) {
+    return box ? padded + rows.offsetInBox(line, number, origin, box->strides())
+               : k.at(op.getInput(), rows.inInput(line, number));
+  };
+  auto finish = [&](const Index &line, const Index &number, const Index &column, Val accumulators,
+                    Lanes lanes) {
+    storeElements(k, op, rows.inResult(line, number, column + lanes.index()), accumulators, lanes);
+  };
+  std::unique_ptr<Microkernel> microkernel = floatMicrokernel(gemm.instruction, isa.lanes);
+  GemmOperands operands = {.row = row,
+                           .depth = window.loops,
+                           .finish = finish,
+                           .finishIsHeavy = isHeavy(op.getEpilogue()),
+                           .microkernel = microkernel.get(),
+                           .beforeTile = beforeTile};
+  DepthLoop &channels = operands.depth.back();
+  channels = {channels.extent / shape.channelsPerStep(), channels.stride * shape.channelsPerStep()};
+  filter.supply(k, gemm, rows.group(), operands);
+  multiplyBlocks(k, isa, gemm, task, operands);
+}
+
+void generateDirectConv(graph::ConvOp op, const DirectSchedule &schedule, const InstructionSet &isa,
+                        PlanBuilder &plan) {
+  ConvShape shape = convShapeOf(op);
+  DirectConv conv(op, schedule, isa, plan);
+  KernelBuilder k(plan, op, shape.taps() == 1 ? "pointwise" : "conv");
+  const GemmSchedule &gemm = schedule.gemm;
+  GemmTask task = beginTask(k, gemm, gemm.shape.batch);
+  // Nothing overlaps the copying of a box, so a task fetches the box of the next.
+  auto fetchNextBox = [&](const Index &line, const Index &tile) {
+    UpcomingLine{op.getInput(), shape.dims.front(), task.batch, line + gemm.maxLinesPerTask()}
+        .prefetch(k, tile, gemm.tiling.tiles);
+  };
+  bool hasWholeLines = !schedule.box.empty() && shape.dims.size() == 2 && shape.groups == 1 &&
+                       schedule.rowDims == 1 && gemm.tileTasks == 1 && gemm.blocks() == 1;
+  conv.emit(k, task, hasWholeLines ? TileHook(fetchNextBox) : nullptr);
+  k.launch();
+}
+
+} // namespace castnn::cpu

@@ -1,0 +1,122 @@
+#include "targets/cpu/generate/gemm/PackedOperand.h"
+
+#include "compiler/emit/GraphBuilder.h"
+#include "compiler/memory/Placement.h"
+#include "compiler/select/Shapes.h"
+#include "targets/cpu/generate/Loops.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+ConstantMatrices::ConstantMatrices(Value tensor, const PanelLayout &layout, MatrixSource source) {
+  Indices variables = domainIndices(layout.sizes());
+  ElementAddress address = addressOf(tensor, source(variables[0], variables[1], variables[2]));
+  elements = constantData(address.constant);
+  offsets = {address.offset, layout.sizes()};
+}
+
+DistinctMatrices::DistinctMatrices(Value operand)
+    : batches(graph::shapeOf(operand).drop_back(2)), depth(graph::shapeOf(operand).end()[-2]),
+      columns(graph::shapeOf(operand).back()) {
+  for (auto [size, stride] : llvm::zip(batches, stridesOf(operand)))
+    size = stride == 0 ? 1 : size;
+}
+
+Indices DistinctMatrices::operator()(const Index &number, const Index &row,
+                                     const Index &column) const {
+  return joined(delinearize(number, batches), {row, column});
+}
+
+Index DistinctMatrices::numberAt(ArrayRef<Index> batch) const {
+  return linearize(broadcastIndices(batches, batch), batches);
+}
+
+HostTensor packPanels(Value tensor, const PanelLayout &layout, MatrixSource source) {
+  auto [elements, offsets] = ConstantMatrices(tensor, layout, source);
+  if (Type f32 = Float32Type::get(tensor.getContext()); elements.elementType() != f32)
+    elements = HostTensor::ofFloats(elements.type().clone(f32), elements.floats());
+  HostTensor packed = HostTensor::zeros(elements.type().clone({layout.size()}));
+  const float *from = elements.values<float>().data();
+  float *to = packed.mutableValues<float>().data();
+  for (int64_t batch : offsets.batches) {
+    for (int64_t first = 0; first < layout.columns; first += layout.width) {
+      ArrayRef<int64_t> columns =
+          ArrayRef(offsets.columns).drop_front(first).take_front(layout.width);
+      for (int64_t depth : offsets.rows) {
+        for (size_t column = 0; column < columns.size(); ++column)
+          to[column] = from[batch + depth + columns[column]];
+        to += layout.width;
+      }
+    }
+  }
+  return packed;
+}
+
+static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value tensor,
+                          const PanelLayout &layout, MatrixSource source, const Pointer &packed) {
+  auto packPanel = [&](const Index &item, const Index &first, int64_t columns) {
+    k.loop({"k", 0, layout.depth}, [&](const Index &depth) {
+      for (int64_t column = 0; column < columns; column += isa.lanes) {
+        Lanes lanes = Lanes::upTo(isa.lanes, columns - column);
+        Val values =
+            k.at(tensor, source(item / layout.panels(), depth, first + column + lanes.index()))
+                .load(lanes);
+        Val zeros = k.floating(0, VectorType::get(isa.lanes, k.f32()));
+        (packed + ((item * layout.depth + depth) * layout.width + column))
+            .storeVector(fillUnused(broadcast(values, isa.lanes), lanes, zeros),
+                         Lanes::full(isa.lanes));
+      }
+    });
+  };
+  double cycles = real(layout.depth * layout.width) / 2;
+  forEachItem(k, "panel", layout.batch * layout.panels(), cycles, [&](const Index &item) {
+    Index panel = item % layout.panels();
+    int64_t rest = layout.columns % layout.width;
+    k.when(
+        k.less(panel, layout.columns / layout.width),
+        [&] { packPanel(item, panel * layout.width, layout.width); },
+        [&] { packPanel(item, layout.columns - rest, rest); });
+  });
+  k.launch();
+}
+
+PackedOperand::PackedOperand(PlanBuilder &plan, Operation *op, const InstructionSet &isa,
+                             Value tensor, const PanelLayout &layout, MatrixSource source)
+    : staysInCache(layout.size() * floatBytes <= isa.privateCacheBytes / 2) {
+  if (compressedAttrOf(tensor)) {
+    compressed.emplace(tensor, layout, source, Lanes::full(isa.lanes));
+    return;
+  }
+  constexpr int64_t columnsPerPadding = 16;
+  bool growsMuch = (layout.paddedColumns() - layout.columns) * columnsPerPadding > layout.columns;
+  bool holdsFloats = graph::typeOf(tensor).getElementType().isF32();
+  if (isConstantTensor(tensor) && !(holdsFloats && growsMuch && graph::keepsWeightsSmall(op))) {
+    packed = packPanels(tensor, layout, source);
+    return;
+  }
+  KernelBuilder k(plan, op, "pack");
+  packedByKernel = plan.opWorkspace().reserve("packed", k.f32(), layout.size());
+  launchPacking(k, isa, tensor, layout, source, k.opBuffer(packedByKernel));
+}
+
+Pointer PackedOperand::in(KernelBuilder &k) const {
+  if (compressed)
+    return widenOncePerThread(k, *compressed);
+  return packed ? k.weights(packed) : k.opBuffer(packedByKernel);
+}
+
+void PackedOperand::supply(KernelBuilder &k, const GemmSchedule &schedule, const Index &matrix,
+                           GemmOperands &operands) const {
+  // Tasks with few rows each could not pay for widening the same weights again and again.
+  bool allTasksShareIt =
+      staysInCache && schedule.columnTasks == 1 && schedule.lineTasks * schedule.tileTasks > 1;
+  if (compressed && schedule.instruction.depth > 1)
+    operands.panels = compressed->in(k).codeAt(matrix, 0, 0);
+  else if (compressed && !allTasksShareIt)
+    operands.compressed = {compressed->in(k), matrix};
+  else
+    operands.panels = in(k) + matrix * schedule.packedSize();
+}
+
+} // namespace castnn::cpu

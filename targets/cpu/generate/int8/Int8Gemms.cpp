@@ -1,0 +1,199 @@
+// The kernels for int8 matmuls and convolutions: each task stages its input, and then runs a
+// Goto/BLIS-style GEMM on it, an implicit GEMM for windows.
+#include "compiler/generate/ScalarRegion.h"
+#include "compiler/select/Shapes.h"
+#include "targets/cpu/generate/conv/DirectConv.h"
+#include "targets/cpu/generate/int8/Int8Kernels.h"
+#include "targets/cpu/generate/int8/LargePairs.h"
+#include "targets/cpu/generate/int8/PackedInt8.h"
+#include "targets/cpu/schedule/Int8Schedule.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+/// Emits `stage`, to run unless the task before has left the same input staged.
+static void stageOnce(KernelBuilder &k, const GemmSchedule &schedule, const GemmTask &task,
+                      function_ref<void()> stage) {
+  bool rowsRepeat = !schedule.keepsColumns || schedule.lineTasks * schedule.tileTasks == 1;
+  if (!rowsRepeat || schedule.columnTasks == 1)
+    return stage();
+  Val follows = k.follows();
+  k.when(~(follows & k.less(0, task.blocks.begin)), stage);
+}
+
+namespace {
+
+/// A GEMM whose left operand is plain rows: a matmul, or a pointwise convolution.
+struct RowGemm {
+  void emit(KernelBuilder &k, const GemmTask &task, const Index &matrix) const {
+    Span rows = rowsOf(k, schedule.tiling, task.tiles);
+    bool readsInPlace = microkernel.readsInputAsStored() && rowStride && elementStride == 1 &&
+                        depth % microkernel.group() == 0;
+    std::optional<LargePairs> large;
+    if (microkernel.hasSmallPairs())
+      large.emplace(k, isa, schedule, microkernel);
+    Pointer staged = readsInPlace
+                         ? Pointer()
+                         : microkernel.stagingArea(k, schedule.maxRowsPerTask() * stagedStride());
+    if (staged)
+      stageOnce(k, schedule, task, [&] {
+        stageRows(k, staged, rows);
+        if (large)
+          large->takeOut(staged, rows.end - rows.begin, stagedStride());
+      });
+    auto row = [&](const Index &, const Index &number) {
+      return staged ? staged + (number - rows.begin) * stagedStride() : input(number);
+    };
+
+    Pointer panels = weights.panels(k, matrix);
+    auto multiplyLargePairs = [&](const Index &block) {
+      if (large)
+        large->multiply(panels, rows.end - rows.begin, block);
+    };
+    auto finish = [&](const Index &, const Index &number, const Index &column, Val accumulators,
+                      Lanes lanes) {
+      if (large)
+        accumulators = accumulators + large->missing(number - rows.begin, column);
+      storeElements(k, op, output(number, column + lanes.index()), accumulators, lanes);
+    };
+    multiplyBlocks(k, isa, schedule, task,
+                   {.row = row,
+                    .depth = {{schedule.shape.depth, microkernel.group()}},
+                    .panels = panels,
+                    .finish = finish,
+                    .finishIsHeavy = isHeavy(op->getRegion(0)),
+                    .microkernel = &microkernel,
+                    .starts = weights.starts(k, matrix),
+                    .beforeBlock = multiplyLargePairs});
+  }
+
+  /// Rows that are a multiple of this apart would all fall into the same sets of the cache.
+  int64_t stagedStride() const {
+    constexpr int64_t conflictingSteps = 512;
+    return depth + (depth % (conflictingSteps * microkernel.group()) == 0
+                        ? cacheLineFloats * microkernel.group()
+                        : 0);
+  }
+
+  void stageRows(KernelBuilder &k, const Pointer &staged, const Span &rows) const {
+    if (elementStride == 1 && rowStride == depth && stagedStride() == depth)
+      return microkernel.stage(k, staged, input(rows.begin), (rows.end - rows.begin) * depth);
+    k.loop({"y", rows.begin, rows.end}, [&](const Index &number) {
+      microkernel.stage(k, staged + (number - rows.begin) * stagedStride(), input(number), depth,
+                        elementStride);
+    });
+  }
+
+  graph::ProducerOp op;
+  const InstructionSet &isa;
+  const Int8Microkernel &microkernel;
+  const GemmSchedule &schedule;
+  const PackedInt8 &weights;
+  /// In elements, of the left operand. Its rows need not be evenly spaced.
+  int64_t depth;
+  int64_t elementStride;
+  std::optional<int64_t> rowStride;
+  function_ref<Pointer(const Index &row)> input;
+  function_ref<Indices(const Index &row, const Index &column)> output;
+};
+
+} // namespace
+
+void generateInt8MatMul(graph::MatMulOp op, const GemmSchedule &schedule, const InstructionSet &isa,
+                        PlanBuilder &plan) {
+  ArrayRef<int64_t> batches = op.getType().getShape().drop_back(2);
+  int64_t depth = graph::shapeOf(op.getLhs()).back();
+  Int8Microkernel microkernel(schedule.instruction, isa.lanes, op.getZeroPointAttr());
+  DistinctMatrices rhs(op.getRhs());
+  PackedInt8 weights(plan, op, microkernel, op.getRhs(), rhs.layout(schedule.panelWidth), {depth},
+                     rhs);
+
+  KernelBuilder k(plan, op, "matmul");
+  GemmTask task = beginTask(k, schedule, product(batches));
+  Indices batch = delinearize(task.batch, batches);
+  auto input = [&](const Index &row) { return k.at(op.getLhs(), joined(batch, {row, 0})); };
+  auto output = [&](const Index &row, const Index &column) { return joined(batch, {row, column}); };
+  Shape strides = stridesOf(op.getLhs());
+  RowGemm{op,    isa,   microkernel, schedule, weights, depth, strides.back(), strides.end()[-2],
+          input, output}
+      .emit(k, task, rhs.numberAt(batch));
+  k.launch();
+}
+
+void generateInt8Pointwise(graph::ConvOp op, const GemmSchedule &schedule,
+                           const InstructionSet &isa, PlanBuilder &plan) {
+  ConvShape shape = convShapeOf(op);
+  ArrayRef<int64_t> positions = op.getType().getShape().drop_back();
+  Int8Microkernel microkernel(schedule.instruction, isa.lanes, op.getZeroPointAttr());
+  PackedInt8 weights =
+      PackedInt8::ofFilter(plan, op, microkernel, schedule.panelWidth, {shape.inputChannels});
+
+  KernelBuilder k(plan, op, "pointwise");
+  GemmTask task = beginTask(k, schedule, shape.groups);
+  auto input = [&](const Index &row) {
+    return k.at(op.getInput(), windowCorner(shape, delinearize(row, positions), task.batch));
+  };
+  auto output = [&](const Index &row, const Index &column) {
+    return joined(delinearize(row, positions), task.batch * shape.outputChannels + column);
+  };
+  Shape strides = stridesOf(op.getInput());
+  Indices anyPosition = delinearize(domainIndices(product(positions))[0], positions);
+  std::optional<int64_t> rowStride = dot(windowCorner(shape, anyPosition, 0), strides).strideOf(0);
+  RowGemm{op,        isa,   microkernel, schedule, weights, shape.inputChannels, strides.back(),
+          rowStride, input, output}
+      .emit(k, task, task.batch);
+  k.launch();
+}
+
+void generateInt8DirectConv(graph::ConvOp op, const DirectSchedule &schedule,
+                            const InstructionSet &isa, PlanBuilder &plan) {
+  ConvShape shape = convShapeOf(op);
+  Int8Microkernel microkernel(schedule.gemm.instruction, isa.lanes, op.getZeroPointAttr());
+
+  // The last step of a run may take some elements of the next position, whose weights are zero.
+  Shape sizes = schedule.box;
+  sizes.push_back(shape.inputChannels);
+  Shape strides = denseStrides(sizes);
+  int64_t run = windowRun(shape);
+  SmallVector<DepthLoop> depth;
+  for (auto [dim, stride] : llvm::zip(shape.dims, strides))
+    depth.push_back({dim.window, dim.dilation * stride});
+  depth.back().extent /= run / shape.inputChannels;
+  depth.push_back({ceilDiv(run, microkernel.group()), microkernel.group()});
+
+  bool stepsFirst =
+      !microkernel.instruction.byLane &&
+      shape.inputChannels * shape.dims.back().stride < leastUnrolledDistance * microkernel.group();
+  if (stepsFirst)
+    std::rotate(depth.begin(), depth.end() - 1, depth.end());
+  PackedInt8 weights =
+      PackedInt8::ofFilter(plan, op, microkernel, schedule.gemm.panelWidth, {run, stepsFirst});
+
+  KernelBuilder k(plan, op, "conv");
+  GemmTask task = beginTask(k, schedule.gemm, schedule.gemm.shape.batch);
+  DirectRows rows(shape, schedule, task);
+  Indices origin = rows.boxOrigin(k);
+  Pointer box = microkernel.stagingArea(k, product(sizes));
+  stageOnce(k, schedule.gemm, task, [&] {
+    microkernel.stageBox(k, box, op.getInput(), schedule.box, shape.inputChannels, origin);
+  });
+  auto row = [&](const Index &line, const Index &number) {
+    return box + rows.offsetInBox(line, number, origin, strides);
+  };
+  auto finish = [&](const Index &line, const Index &number, const Index &column, Val accumulators,
+                    Lanes lanes) {
+    storeElements(k, op, rows.inResult(line, number, column + lanes.index()), accumulators, lanes);
+  };
+  multiplyBlocks(k, isa, schedule.gemm, task,
+                 {.row = row,
+                  .depth = depth,
+                  .panels = weights.panels(k, rows.group()),
+                  .finish = finish,
+                  .finishIsHeavy = isHeavy(op.getEpilogue()),
+                  .microkernel = &microkernel,
+                  .starts = weights.starts(k, rows.group())});
+  k.launch();
+}
+
+} // namespace castnn::cpu

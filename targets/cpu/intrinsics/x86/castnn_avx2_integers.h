@@ -1,0 +1,99 @@
+// The integer operations of AVX2; castnn_portable_integers.h says what they mean.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+/// The low eight bytes count.
+using vb = __m128i;
+
+template <typename T>
+CASTNN_VECTOR vi vg_load(const T *from) {
+  return _mm256_loadu_si256(reinterpret_cast<const vi *>(from));
+}
+template <typename T>
+CASTNN_VECTOR void vg_store(T *to, vi a) {
+  _mm256_storeu_si256(reinterpret_cast<vi *>(to), a);
+}
+CASTNN_VECTOR vi vg_load_widened(const int8_t *from) {
+  return _mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const vb *>(from)));
+}
+CASTNN_VECTOR vi vg_load_widened_unsigned(const int8_t *from) {
+  return _mm256_cvtepu8_epi16(_mm_loadu_si128(reinterpret_cast<const vb *>(from)));
+}
+
+CASTNN_VECTOR vi vi_load(const int32_t *from) { return vg_load(from); }
+CASTNN_VECTOR void vi_store(int32_t *to, vi a) { vg_store(to, a); }
+template <int Count>
+CASTNN_VECTOR vi vi_load_first(const int32_t *from) {
+  vi lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+  return _mm256_maskload_epi32(from, _mm256_cmpgt_epi32(vi_splat(Count), lanes));
+}
+template <int Count>
+CASTNN_VECTOR void vi_store_first(int32_t *to, vi a) {
+  memcpy(to, &a, Count * sizeof(int32_t));
+}
+
+CASTNN_VECTOR vb vb_load(const int8_t *from) {
+  return _mm_loadl_epi64(reinterpret_cast<const vb *>(from));
+}
+CASTNN_VECTOR void vb_store(int8_t *to, vb a) { _mm_storel_epi64(reinterpret_cast<vb *>(to), a); }
+template <int Count>
+CASTNN_VECTOR vb vb_load_first(const int8_t *from) {
+  long long bytes = 0;
+  memcpy(&bytes, from, Count);
+  return _mm_set_epi64x(0, bytes);
+}
+template <int Count>
+CASTNN_VECTOR void vb_store_first(int8_t *to, vb a) {
+  memcpy(to, &a, Count);
+}
+
+CASTNN_VECTOR vi vi_mul(vi a, vi b) { return _mm256_mullo_epi32(a, b); }
+CASTNN_VECTOR vi vi_max(vi a, vi b) { return _mm256_max_epi32(a, b); }
+CASTNN_VECTOR vi vi_min(vi a, vi b) { return _mm256_min_epi32(a, b); }
+CASTNN_VECTOR vi vi_xor(vi a, vi b) { return _mm256_xor_si256(a, b); }
+CASTNN_VECTOR int32_t vi_reduce_max(vi a) {
+  __m128i four = _mm_max_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
+  __m128i two = _mm_max_epi32(four, _mm_unpackhi_epi64(four, four));
+  return _mm_cvtsi128_si32(_mm_max_epi32(two, _mm_srli_epi64(two, 32)));
+}
+
+CASTNN_VECTOR vi vi_widen(vb a) { return _mm256_cvtepi8_epi32(a); }
+CASTNN_VECTOR vi vi_widen_unsigned(vb a) { return _mm256_cvtepu8_epi32(a); }
+CASTNN_VECTOR vb vb_truncate(vi a) {
+  vi packed = _mm256_shuffle_epi8(a, vi_splat(0x0c080400));
+  return _mm_blend_epi32(_mm256_castsi256_si128(packed), _mm256_extracti128_si256(packed, 1), 2);
+}
+
+CASTNN_VECTOR vf vf_maxnum(vf a, vf bound) { return _mm256_max_ps(a, bound); }
+CASTNN_VECTOR vf vf_minnum(vf a, vf bound) { return _mm256_min_ps(a, bound); }
+CASTNN_VECTOR vi vi_truncate(vf a) { return _mm256_cvttps_epi32(a); }
+CASTNN_VECTOR vi vi_round(vf a) { return _mm256_cvtps_epi32(a); }
+
+/// These work on int16, and wrap around.
+CASTNN_VECTOR vi vg_add(vi a, vi b) { return _mm256_add_epi16(a, b); }
+CASTNN_VECTOR vi vg_sub(vi a, vi b) { return _mm256_sub_epi16(a, b); }
+CASTNN_VECTOR vi vg_mul(vi a, vi b) { return _mm256_mullo_epi16(a, b); }
+
+// `vpmaddubsw`, on uint8 and int8, saturates at 16 bits. `vpmaddwd`, on int16, cannot.
+CASTNN_VECTOR vi vi_madd_int16(vi a, vi b) { return _mm256_madd_epi16(a, b); }
+CASTNN_VECTOR vi vi_accumulate(vi sum, vi products) {
+  CASTNN_ADD_IN_ORDER(sum, products);
+  return sum;
+}
+
+/// For uint8 values in `a` that are known to be too small to saturate.
+CASTNN_VECTOR vi vi_dot_uint8_saturating(vi a, vi b, vi sum) {
+  vi pairs = _mm256_maddubs_epi16(a, b);
+#ifdef __GNUC__
+  // A microkernel has no register to spare for the ones.
+  static const __v16hi ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+  __asm__("vpmaddwd {%2, %1, %1|%1, %1, %2}\n\tvpaddd {%1, %0, %0|%0, %0, %1}"
+          : "+x"(sum), "+x"(pairs)
+          : "m"(ones));
+  return sum;
+#else
+  return vi_add(sum, vi_madd_int16(pairs, _mm256_set1_epi16(1)));
+#endif
+}
+
+#include "castnn_integer_lanes.h"

@@ -1,0 +1,72 @@
+// The integer operations of AVX-512; castnn_portable_integers.h says what they mean.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+using vb = __m128i;
+
+CASTNN_VECTOR vi vg_load(const void *from) { return _mm512_loadu_si512(from); }
+CASTNN_VECTOR void vg_store(void *to, vi a) { _mm512_storeu_si512(to, a); }
+
+CASTNN_VECTOR vi vi_load(const int32_t *from) { return vg_load(from); }
+CASTNN_VECTOR void vi_store(int32_t *to, vi a) { vg_store(to, a); }
+template <int Count>
+CASTNN_VECTOR vi vi_load_first(const int32_t *from) {
+  return _mm512_maskz_loadu_epi32((1 << Count) - 1, from);
+}
+template <int Count>
+CASTNN_VECTOR void vi_store_first(int32_t *to, vi a) {
+  _mm512_mask_storeu_epi32(to, (1 << Count) - 1, a);
+}
+
+CASTNN_VECTOR vb vb_load(const int8_t *from) {
+  return _mm_loadu_si128(reinterpret_cast<const vb *>(from));
+}
+CASTNN_VECTOR void vb_store(int8_t *to, vb a) { _mm_storeu_si128(reinterpret_cast<vb *>(to), a); }
+template <int Count>
+CASTNN_VECTOR vb vb_load_first(const int8_t *from) {
+  return _mm_maskz_loadu_epi8((1 << Count) - 1, from);
+}
+template <int Count>
+CASTNN_VECTOR void vb_store_first(int8_t *to, vb a) {
+  _mm_mask_storeu_epi8(to, (1 << Count) - 1, a);
+}
+
+CASTNN_VECTOR vi vi_mul(vi a, vi b) { return _mm512_mullo_epi32(a, b); }
+CASTNN_VECTOR vi vi_max(vi a, vi b) { return _mm512_max_epi32(a, b); }
+CASTNN_VECTOR vi vi_min(vi a, vi b) { return _mm512_min_epi32(a, b); }
+CASTNN_VECTOR vi vi_xor(vi a, vi b) { return _mm512_xor_si512(a, b); }
+
+CASTNN_VECTOR vi vi_widen(vb a) { return _mm512_cvtepi8_epi32(a); }
+CASTNN_VECTOR vi vi_widen_unsigned(vb a) { return _mm512_cvtepu8_epi32(a); }
+CASTNN_VECTOR vb vb_truncate(vi a) { return _mm512_cvtepi32_epi8(a); }
+
+CASTNN_VECTOR vf vf_maxnum(vf a, vf bound) { return _mm512_max_ps(a, bound); }
+CASTNN_VECTOR vf vf_minnum(vf a, vf bound) { return _mm512_min_ps(a, bound); }
+CASTNN_VECTOR vi vi_truncate(vf a) { return _mm512_cvttps_epi32(a); }
+CASTNN_VECTOR vi vi_round(vf a) { return _mm512_cvtps_epi32(a); }
+
+CASTNN_INLINE bool castnn_has_dot(const castnn_call *call) {
+  return (call->extensions & CASTNN_EXTENSION_DOT) != 0;
+}
+
+template <bool HasDot>
+CASTNN_VECTOR vi vi_dot_uint8(vi a, vi b, vi sum) {
+  if constexpr (HasDot) {
+#ifdef __GNUC__ // Unlike the intrinsic, this does not let the compiler use VNNI elsewhere.
+    __asm__("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
+#else
+    sum = _mm512_dpbusd_epi32(sum, a, b);
+#endif
+  } else {
+    // Even and odd elements apart, as int16, since `vpmaddwd` cannot saturate.
+    vi evenA = _mm512_and_si512(a, vi_splat(0x00ff00ff));
+    vi evenB = _mm512_srai_epi16(_mm512_slli_epi16(b, 8), 8);
+    vi oddA = _mm512_srli_epi16(a, 8);
+    vi oddB = _mm512_srai_epi16(b, 8);
+    CASTNN_ADD_IN_ORDER(sum, _mm512_madd_epi16(evenA, evenB));
+    CASTNN_ADD_IN_ORDER(sum, _mm512_madd_epi16(oddA, oddB));
+  }
+  return sum;
+}
+
+#include "castnn_integer_lanes.h"

@@ -1,0 +1,96 @@
+// The table of CPU targets.
+#include "targets/cpu/isa/CpuDescription.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace castnn {
+
+using enum Element;
+
+llvm::ArrayRef<CpuDescription> cpuTargets() {
+  static const CpuDescription targets[] = {
+      {.name = "x86-avx512",
+       .architecture = &x86Architecture,
+       .features = {"avx512f", "avx512dq", "avx512bw", "avx512vl", "avx2", "fma"},
+       .header = "castnn_avx512_vectors.h",
+       .isa = {.lanes = 16,
+               .registers = 32,
+               .tileVectors = 4,
+               .instructions =
+                   {{.name = "vfmadd231ps", .lhs = F32},
+                    {.name = "vdpbf16ps", .lhs = BF16, .depth = 2, .feature = "avx512bf16"},
+                    {.name = "vpdpbusd",
+                     .lhs = U8,
+                     .depth = 4,
+                     .feature = "avx512vnni",
+                     .hasFallback = true}},
+               .privateCacheBytes = 1 << 20,
+               .memoryBytesPerCycle = 6}},
+      {.name = "x86-avx2",
+       .architecture = &x86Architecture,
+       .features = {"avx2", "fma"},
+       .float16Feature = "f16c",
+       .header = "castnn_avx2_vectors.h",
+       .isa = {.lanes = 8,
+               .instructions = {{.name = "vfmadd231ps", .lhs = F32},
+                                {.name = "vpmaddwd", .lhs = I16, .depth = 2, .cycles = 0.65},
+                                {.name = "vpmaddubsw",
+                                 .lhs = U8,
+                                 .depth = 4,
+                                 .has16BitProducts = true,
+                                 .cycles = 1}},
+               .prefetchesStreams = false}},
+      {.name = "arm-neon",
+       .architecture = &aarch64Architecture,
+       .header = "castnn_neon_vectors.h",
+       .isa = {.lanes = 4,
+               .registers = 32,
+               .tileVectors = 4,
+               .instructions = {{.name = "fmla", .lhs = F32, .byLane = true},
+                                {.name = "sdot",
+                                 .lhs = I8,
+                                 .depth = 4,
+                                 .byLane = true,
+                                 .feature = "dotprod",
+                                 .hasFallback = true}},
+               .sharedCacheBytes = 4 << 20,
+               .sharedCacheBytesPerCycle = 8,
+               .memoryBytesPerCycle = 4}},
+      // No intrinsics, and tiles that suit the usual 128-bit vectors. Without FMA, each product
+      // needs a register before it is added.
+      {.name = "generic",
+       .header = "castnn_portable_vectors.h",
+       .isa = {.lanes = 4,
+               .registers = 14,
+               .instructions = {{.name = "fp32", .lhs = F32, .cycles = 1},
+                                {.name = "int16",
+                                 .lhs = I16,
+                                 .depth = 2,
+                                 .has16BitProducts = true,
+                                 .cycles = 1}}}},
+  };
+  return targets;
+}
+
+const CpuDescription *findCpuTarget(llvm::StringRef name) {
+  const auto *found =
+      llvm::find_if(cpuTargets(), [&](const CpuDescription &cpu) { return cpu.name == name; });
+  return found == cpuTargets().end() ? nullptr : found;
+}
+
+CpuDescription describeHostCpu() {
+  llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+  auto has = [&](llvm::StringRef feature) { return feature.empty() || features.lookup(feature); };
+  CpuDescription host = *llvm::find_if(cpuTargets(), [&](const CpuDescription &cpu) {
+    return (!cpu.architecture || cpu.architecture->isHost()) && llvm::all_of(cpu.features, has);
+  });
+  llvm::erase_if(host.isa.instructions, [&](const GemmInstruction &instruction) {
+    // Intel's cores with AMX take twice as long over a bf16 dot product as over its two FMAs.
+    return (!has(instruction.feature) && !instruction.hasFallback) ||
+           (instruction.lhs == BF16 && has("amx-bf16"));
+  });
+  return host;
+}
+
+} // namespace castnn

@@ -1,0 +1,106 @@
+#include "targets/cpu/schedule/DirectSchedule.h"
+
+#include "compiler/support/Counts.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace castnn {
+
+GemmShape implicitGemmShape(const ConvShape &shape, size_t outerDims, size_t rowDims,
+                            const std::optional<GroupedDepth> &grouped) {
+  Shape sizes = shape.outputSizes();
+  sizes.insert(sizes.begin(), shape.batch);
+  llvm::ArrayRef<int64_t> positions = sizes;
+  bool isDense = llvm::all_of(shape.dims, [](const WindowDim &dim) {
+    return dim.window == 1 && dim.stride == 1 && dim.input == dim.output;
+  });
+  return {product(positions.take_front(outerDims)) * shape.groups,
+          product(positions.drop_front(outerDims).drop_back(rowDims)),
+          product(positions.take_back(rowDims)),
+          grouped ? grouped->steps : shape.taps() * shape.inputChannels / shape.channelsPerStep(),
+          shape.outputChannels,
+          /*evenlySpacedRows=*/rowDims == 1 || isDense,
+          grouped ? grouped->weightBytes : floatBytes};
+}
+
+size_t innerDimsOf(const ConvShape &shape, bool isStaged) {
+  return isStaged ? std::min<size_t>(2, shape.dims.size()) : shape.dims.size() + 1;
+}
+
+Shape boxOf(const ConvShape &shape, const DirectSchedule &schedule) {
+  Shape outputs(shape.dims.size(), 1);
+  int64_t rows = schedule.gemm.maxRowsPerTask();
+  if (schedule.rowDims == 2) {
+    int64_t width = shape.dims.back().output;
+    outputs.back() = width;
+    outputs.end()[-2] = std::min(shape.dims.end()[-2].output, ceilDiv(rows - 1, width) + 1);
+  } else {
+    outputs.back() = rows;
+    if (outputs.size() > 1)
+      outputs.end()[-2] = schedule.gemm.maxLinesPerTask();
+  }
+  Shape box;
+  for (auto [dim, count] : llvm::zip_equal(shape.dims, outputs))
+    box.push_back(dim.span(count));
+  return box;
+}
+
+DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
+                              const std::optional<GroupedDepth> &grouped) {
+  bool isStaged = shape.readsPadding() || grouped;
+  size_t positionDims = shape.dims.size() + 1;
+  size_t innerDims = innerDimsOf(shape, isStaged);
+  DirectSchedule schedule;
+  schedule.outerDims = positionDims - innerDims;
+
+  // Tiles that run on into the next line waste no registers, but must work out each row's address.
+  GemmShape lined = implicitGemmShape(shape, schedule.outerDims, 1, grouped);
+  GemmShape flat = implicitGemmShape(shape, schedule.outerDims, innerDims, grouped);
+  constexpr double addressSteps = 6;
+  double addressing = flat.evenlySpacedRows ? 1 : 1.03 + addressSteps / real(flat.depth);
+  bool isFlat = multiplyCycles(tileGemm(flat, isa), isa) * addressing <=
+                multiplyCycles(tileGemm(lined, isa), isa);
+  schedule.rowDims = isFlat ? innerDims : 1;
+  if (!isStaged) {
+    schedule.gemm = scheduleGemm(isFlat ? flat : lined, isa);
+    return schedule;
+  }
+
+  // Each task copies its box anew, which enough columns must pay for; and the box stays in cache.
+  constexpr int64_t leastColumns = 64;
+  constexpr int64_t leastRows = 96;
+  int64_t floatsPerRow = ceilDiv(shape.inputChannels, grouped ? grouped->group : 1);
+  for (const WindowDim &dim : shape.dims)
+    floatsPerRow *= dim.stride;
+  int64_t mostRows = std::max(leastRows, isa.privateCacheBytes / 2 / floatBytes / floatsPerRow);
+  schedule.gemm = scheduleGemm(isFlat ? flat : lined, isa, leastColumns, mostRows);
+  schedule.box = boxOf(shape, schedule);
+  return schedule;
+}
+
+DirectSchedule scheduleDirectByLines(const ConvShape &shape, const InstructionSet &isa) {
+  DirectSchedule schedule{tileGemm(implicitGemmShape(shape, 1, 1), isa), 1, 1};
+  schedule.gemm.lineTasks = schedule.gemm.shape.lines;
+  schedule.gemm.prefetches = false;
+  if (shape.readsPadding())
+    schedule.box = boxOf(shape, schedule);
+  return schedule;
+}
+
+DirectSchedule scheduleDirectByImages(const ConvShape &shape, const InstructionSet &isa) {
+  return {tileGemm(implicitGemmShape(shape, 1, 2), isa), 1, 2};
+}
+
+double directCycles(const ConvShape &shape, const InstructionSet &isa) {
+  DirectSchedule schedule = scheduleDirect(shape, isa);
+  const GemmSchedule &tasks = schedule.gemm;
+  double cycles = gemmCycles(tasks, isa);
+  if (schedule.box.empty())
+    return cycles;
+  constexpr double cyclesPerVector = 2;
+  return cycles + cyclesPerVector * real(tasks.shape.batch) *
+                      real(tasks.lineTasks * tasks.tileTasks * tasks.columnTasks) *
+                      real(ceilDiv(product(schedule.box) * shape.inputChannels, isa.lanes));
+}
+
+} // namespace castnn

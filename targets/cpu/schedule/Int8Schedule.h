@@ -1,0 +1,61 @@
+// Schedules int8 GEMMs. A step of their depth is a group of 32 bits, as a float is, so the tiles
+// are those of floats; but each task first stages its rows.
+#pragma once
+
+#include "targets/cpu/schedule/DirectSchedule.h"
+#include "targets/cpu/schedule/WindowSchedule.h"
+
+namespace castnn {
+
+/// `batch` GEMMs of `rows` x `depth` by `depth` x `columns`, in elements, of which a step takes
+/// `group`.
+GemmSchedule scheduleInt8Rows(int64_t batch, int64_t rows, int64_t depth, int64_t columns,
+                              int64_t group, const InstructionSet &isa);
+
+/// Whether rows of this depth can go through a saturating instruction, with their large pairs
+/// apart.
+bool canTakeOutLargePairs(int64_t depth, const InstructionSet &isa);
+/// Whether that would beat the exact instruction. `zeroPoint` is as a uint8.
+bool prefersSmallPairs(int64_t columns, int64_t zeroPoint);
+
+/// How many elements of a window are neighbours in the staged box.
+int64_t windowRun(const ConvShape &shape);
+GroupedDepth int8WindowDepth(const ConvShape &shape, const InstructionSet &isa);
+/// The schedule always has a box.
+DirectSchedule scheduleInt8Windows(const ConvShape &shape, const InstructionSet &isa);
+
+/// Each task takes `tileRows` whole rows of tiles, through a share of the panels.
+struct Int8WinogradSchedule {
+  /// The sides of a tile of outputs, of the filter, and of the inputs that a tile reads.
+  static constexpr int64_t tile = 4;
+  static constexpr int64_t taps = 3;
+  static constexpr int64_t patch = tile + taps - 1;
+
+  Int8WinogradSchedule(const ConvShape &shape, int64_t tileRows, int64_t maxHeight,
+                       int64_t panelWidth);
+
+  int64_t tileRows = 0;
+  int64_t tileColumns = 0;
+  int64_t rowTasks = 0;
+  int64_t columnTasks = 0;
+  int64_t panelWidth = 0;
+  /// Of a task's tiles, as the rows of its GEMMs.
+  RowTiling tiling;
+  double cycles = 0;
+
+  int64_t tilesPerTask() const { return tileRows * tileColumns; }
+};
+
+Int8WinogradSchedule scheduleInt8Winograd(const ConvShape &shape, const InstructionSet &isa);
+std::optional<std::string> whyNotInt8Winograd(const ConvShape &shape, const InstructionSet &isa);
+bool winogradSavesInt8Work(const ConvShape &shape, const InstructionSet &isa);
+
+/// For the sizes of `scheduleInt8Rows`, none of which is zero.
+std::optional<std::string> whyNotInt8Rows(int64_t batch, int64_t rows, int64_t depth,
+                                          int64_t columns, const InstructionSet &isa);
+std::optional<std::string> whyNotInt8Gemm(const ConvShape &shape, const InstructionSet &isa);
+/// A sliding window sums in floats, as long as those are exact.
+std::optional<std::string> whyNotInt8Window(WindowKind kind, const ConvShape &shape,
+                                            const InstructionSet &isa);
+
+} // namespace castnn

@@ -1,0 +1,14 @@
+// Finds the runs of layers that a CPU computes faster in one kernel, depth first.
+#pragma once
+
+#include "targets/cpu/generate/conv/DepthFirstKernel.h"
+
+namespace castnn::cpu {
+
+/// Makes a scheduled `graph.depth_first` of each run that saves time. Algorithms are selected.
+void fuseGroups(mlir::Operation *model, const InstructionSet &isa);
+
+/// The role of each layer in `group`, if they make a pattern that has a kernel.
+std::optional<FusedLayers> layersOf(graph::DepthFirstOp group);
+
+} // namespace castnn::cpu

@@ -1,0 +1,151 @@
+#include "targets/cpu/select/WriteSchedules.h"
+
+#include "compiler/constants/CompressedData.h"
+#include "compiler/memory/OperandStrides.h"
+#include "compiler/memory/Placement.h"
+#include "compiler/select/AttentionSelection.h"
+#include "compiler/select/Shapes.h"
+#include "targets/cpu/generate/int8/Int8Microkernel.h"
+#include "targets/cpu/schedule/AttentionSchedule.h"
+#include "targets/cpu/schedule/ConvSelection.h"
+#include "targets/cpu/schedule/Int8Schedule.h"
+#include "targets/cpu/schedule/WinogradSchedule.h"
+
+using namespace mlir;
+using namespace castnn::graph;
+
+namespace castnn::cpu {
+
+GemmShape rowGemmOf(Operation *op) {
+  ArrayRef<int64_t> result = shapeOf(op->getResult(0));
+  if (auto conv = dyn_cast<ConvOp>(op)) {
+    ConvShape shape = convShapeOf(conv);
+    return {shape.groups, 1, product(result.drop_back()), shape.inputChannels,
+            shape.outputChannels};
+  }
+  return {product(result.drop_back(2)), 1, result.end()[-2], shapeOf(op->getOperand(0)).back(),
+          result.back()};
+}
+
+SmallVector<GemmInstruction, 2> instructionsFor(Operation *op, const InstructionSet &isa) {
+  if (!zeroPointOf(op))
+    return {takesBf16(op) ? *isa.bf16() : isa.fp32()};
+  bool hasPlainRows = llvm::is_contained({Algorithm::Tiled, Algorithm::Pointwise}, algorithmOf(op));
+  if (hasPlainRows && canTakeOutLargePairs(rowGemmOf(op).depth, isa))
+    return {isa.int8(), *isa.saturatingInt8()};
+  return {isa.int8()};
+}
+
+static GemmAttr toAttr(Operation *op, const GemmSchedule &gemm,
+                       const GemmInstruction &instruction) {
+  return GemmAttr::get(op->getContext(), instruction.name, gemm.tiling.height, gemm.stripWidth,
+                       gemm.panelWidth, gemm.stripsPerBlock, gemm.maxBlockDepth, gemm.lineTasks,
+                       gemm.tileTasks, gemm.columnTasks, gemm.keepsColumns, gemm.prefetches,
+                       gemm.streams);
+}
+
+static ImplicitGemmAttr toAttr(Operation *op, const DirectSchedule &direct,
+                               const InstructionSet &isa) {
+  return ImplicitGemmAttr::get(op->getContext(), static_cast<int64_t>(direct.rowDims),
+                               toAttr(op, direct.gemm, instructionsFor(op, isa).front()));
+}
+
+static GemmAttr scheduleMatMul(MatMulOp op, const InstructionSet &isa) {
+  GemmInstruction instruction = instructionsFor(op, isa).front();
+  GemmShape shape = rowGemmOf(op);
+  shape.depth /= instruction.depth;
+  shape.widensWeights = compressedAttrOf(op.getRhs()) && instruction.depth == 1;
+  shape.repeats = op->getParentOfType<LoopOp>() != nullptr;
+  return toAttr(op, scheduleGemm(shape, isa), instruction);
+}
+
+/// Whether `tensor` comes from one quantised GEMM and nothing else, and so mostly lies near its
+/// zero point. A residual sum, a maximum or the model's input need not.
+static bool comesFromOneLayer(Value tensor) {
+  Operation *source = rootOf(tensor).getDefiningOp();
+  return llvm::isa_and_nonnull<ConvOp, MatMulOp>(source) && zeroPointOf(source) &&
+         llvm::all_of(llvm::drop_begin(tensorsUsedBy(source)), isConstantTensor);
+}
+
+static GemmAttr scheduleRows(Operation *op, const InstructionSet &isa) {
+  GemmShape shape = rowGemmOf(op);
+  SmallVector<GemmInstruction, 2> instructions = instructionsFor(op, isa);
+  bool saturates = comesFromOneLayer(op->getOperand(0)) &&
+                   prefersSmallPairs(shape.columns, unsignedZeroPoint(zeroPointOf(op)));
+  const GemmInstruction &instruction = saturates ? instructions.back() : instructions.front();
+  return toAttr(
+      op,
+      scheduleInt8Rows(shape.batch, shape.rows, shape.depth, shape.columns, instruction.depth, isa),
+      instruction);
+}
+
+static Attribute scheduleWinogradOf(ConvOp op, const InstructionSet &isa) {
+  if (zeroPointOf(op)) {
+    Int8WinogradSchedule schedule = scheduleInt8Winograd(convShapeOf(op), isa);
+    return Int8WinogradAttr::get(op.getContext(), schedule.tileRows, schedule.tiling.height,
+                                 schedule.panelWidth, schedule.columnTasks);
+  }
+  WinogradSchedule schedule =
+      scheduleWinograd(convShapeOf(op), winogradVariantOf(algorithmOf(op)), isa);
+  return WinogradAttr::get(op.getContext(), schedule.filter, schedule.sharesPoints,
+                           toAttr(op, schedule.gemm, isa.fp32()));
+}
+
+/// As the operand is stored now. If its strides are not plain, planning will make it a dense copy.
+static bool isContiguousAlong(Value tensor, size_t fromEnd) {
+  ArrayRef<int64_t> shape = shapeOf(tensor);
+  Shape strides =
+      stridesThroughViews(tensor, storedStrides(rootOf(tensor))).value_or(denseStrides(shape));
+  return shape.drop_back(fromEnd).back() > 1 && ArrayRef(strides).drop_back(fromEnd).back() == 1;
+}
+
+static AttentionAttr scheduleAttentionOf(AttentionOp op, const InstructionSet &isa) {
+  AttentionShape shape = attentionShapeOf(op);
+  shape.hasContiguousVectors = isContiguousAlong(op.getQuery(), 0) &&
+                               isContiguousAlong(op.getKey(), 1) &&
+                               isContiguousAlong(op.getValue(), 0);
+  AttentionSchedule schedule = scheduleAttention(shape, isa);
+  return AttentionAttr::get(op.getContext(), schedule.packs, schedule.keysPerBlock,
+                            schedule.tiling.height, schedule.panelWidth, schedule.runs,
+                            schedule.tasks);
+}
+
+Attribute scheduleFor(Operation *op, const InstructionSet &isa) {
+  Algorithm algorithm = algorithmOf(op);
+  if (algorithm == Algorithm::Plain || algorithm == Algorithm::Rows)
+    return nullptr;
+  if (auto attention = dyn_cast<AttentionOp>(op))
+    return scheduleAttentionOf(attention, isa);
+  if (isSlidingWindow(algorithm)) {
+    WindowSchedule schedule = scheduleWindow(windowShapeOf(cast<ProducerOp>(op)), isa);
+    return WindowAttr::get(op->getContext(), schedule.stripWidth, schedule.tasks);
+  }
+  if (auto matmul = dyn_cast<MatMulOp>(op))
+    return zeroPointOf(op) ? scheduleRows(op, isa) : scheduleMatMul(matmul, isa);
+  auto conv = cast<ConvOp>(op);
+  if (isWinograd(algorithm))
+    return scheduleWinogradOf(conv, isa);
+  if (!zeroPointOf(op))
+    return toAttr(op, scheduleDirect(convShapeOf(conv), isa), isa);
+  if (algorithm == Algorithm::Pointwise)
+    return scheduleRows(op, isa);
+  return toAttr(op, scheduleInt8Windows(convShapeOf(conv), isa), isa);
+}
+
+DepthFirstAttr writeLayerSchedules(FusedLayers layers, const DepthFirstSchedule &schedule,
+                                   const InstructionSet &isa) {
+  MLIRContext *context = layers.window.getContext();
+  auto windowAttr = [&](const WindowSchedule &window) {
+    return WindowAttr::get(context, window.stripWidth, /*tasks=*/1);
+  };
+  layers.window->setAttr(scheduleAttrName, windowAttr(schedule.window));
+  if (layers.pool)
+    layers.pool->setAttr(scheduleAttrName, windowAttr(schedule.pool));
+  if (layers.head)
+    layers.head->setAttr(scheduleAttrName, toAttr(layers.head, schedule.head, isa));
+  if (layers.tail)
+    layers.tail->setAttr(scheduleAttrName, toAttr(layers.tail, schedule.tail, isa));
+  return DepthFirstAttr::get(context, schedule.order, schedule.tasks);
+}
+
+} // namespace castnn::cpu

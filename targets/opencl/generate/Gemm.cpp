@@ -1,0 +1,67 @@
+// Puts a GEMM's tiled kernels into a choice, and adds up the partial sums of split-K.
+#include "targets/opencl/generate/Gemm.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+
+PartialSums::PartialSums(PlanBuilder &plan, const GemmShape &shape, Type type, int64_t splits)
+    : shape(shape), splits(splits),
+      buffer(plan.opWorkspace().reserve("sums", type, product(layout()))) {}
+
+Shape PartialSums::layout() const {
+  return {splits * shape.batch, shape.rows, roundUp(shape.columns, vectorLanes)};
+}
+
+Val PartialSums::load(const Pointer &bound, const Index &batch, const Index &row,
+                      const Index &column, Lanes lanes) const {
+  Val total;
+  for (int64_t split = 0; split < splits; ++split) {
+    const Index at = linearize({batch + split * shape.batch, row, column}, layout());
+    const Val part = (bound + at).load(lanes);
+    total = total ? total + part : part;
+  }
+  return total;
+}
+
+static void addTiles(PlanBuilder &plan, Operation *op, const Gemm &gemm, ArrayRef<Tile> tiles,
+                     int64_t splits) {
+  addChoice(plan, tiles.size(),
+            [&](size_t number) { addTileKernel(plan, op, gemm, {tiles[number], splits}); });
+}
+
+void addSplitKGemm(PlanBuilder &plan, Operation *op, const Gemm &gemm, ArrayRef<Tile> tiles,
+                   const PartialSums &partial) {
+  Gemm toWorkspace = gemm;
+  toWorkspace.result = [&](KernelBuilder &k) {
+    return [&k, memory = partial.bind(k), layout = partial.layout()](ArrayRef<Accumulators> all) {
+      for (const Accumulators &accumulators : all)
+        k.when(k.less(accumulators.row, layout[1]) & k.less(accumulators.column, layout[2]), [&] {
+          (memory + linearize({accumulators.batch, accumulators.row, accumulators.column}, layout))
+              .storeVector(accumulators.values, wholeVector);
+        });
+    };
+  };
+  addTiles(plan, op, toWorkspace, tiles, partial.splits);
+}
+
+void addGemm(PlanBuilder &plan, Operation *op, const Gemm &gemm, ArrayRef<Tile> tiles,
+             int64_t splits) {
+  if (splits == 1)
+    return addTiles(plan, op, gemm, tiles, 1);
+  const OpWorkspace::Scope scope = plan.opWorkspace().scope();
+  const PartialSums partial(plan, gemm.shape, gemm.accumulatorType, splits);
+  addSplitKGemm(plan, op, gemm, tiles, partial);
+
+  const Lanes lanes = wholeVector;
+  const Shape items = {gemm.shape.batch, gemm.shape.rows, ceilDiv(gemm.shape.columns, vectorLanes)};
+  KernelBuilder k(plan, op, "add_splits");
+  launchItems(k, castnn::product(items), [&](const Index &item) {
+    const Indices at = delinearize(item, items);
+    const Index column = at[2] * vectorLanes;
+    const Val total = partial.load(partial.bind(k), at[0], at[1], column + lanes.index(), lanes);
+    gemm.result(k)(Accumulators{at[0], at[1], column, total});
+  });
+}
+
+} // namespace castnn::opencl

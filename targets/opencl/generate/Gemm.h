@@ -1,0 +1,68 @@
+// The one GEMM generator, tiled and optionally split-K, for matmuls, implicit GEMM and Winograd.
+#pragma once
+
+#include "targets/opencl/generate/WorkItems.h"
+#include "targets/opencl/schedule/GemmSchedule.h"
+
+namespace castnn::opencl {
+
+/// Gives the left matrix's element, or with `lanes` the four from `term` on.
+using LeftLoader =
+    std::function<Val(const Index &batch, const Index &row, const Index &term, Lanes lanes)>;
+/// Gives the four elements of the right matrix from `column` on. Those past its edge may be
+/// anything.
+using RightLoader = std::function<Val(const Index &batch, const Index &term, const Index &column)>;
+
+/// The accumulators of four neighbouring columns. They may lie outside the result, in whole or in
+/// part.
+struct Accumulators {
+  Index batch, row, column;
+  Val values;
+};
+/// Gets many at once, so that it can start all its loads before its first store.
+using AccumulatorWriter = std::function<void(llvm::ArrayRef<Accumulators>)>;
+
+/// Each function is called once for each kernel, and gives that kernel's way to reach the data.
+struct Gemm {
+  /// Starts the kernels' names.
+  llvm::StringRef kind;
+  GemmShape shape;
+  /// f32 or i32. Loaders convert to it.
+  mlir::Type accumulatorType;
+  std::function<LeftLoader(KernelBuilder &)> left;
+  std::function<RightLoader(KernelBuilder &)> right;
+  std::function<AccumulatorWriter(KernelBuilder &)> result;
+  /// Whether each term is a pack of four int8.
+  bool packsInt8 = false;
+};
+
+/// The partial sums of split-K, in the per-op workspace, as splits x batch x rows x columns, with
+/// the columns rounded up to four.
+struct PartialSums {
+  PartialSums(PlanBuilder &plan, const GemmShape &shape, mlir::Type type, int64_t splits);
+
+  GemmShape shape;
+  int64_t splits;
+  OpBuffer buffer;
+
+  Shape layout() const;
+  Pointer bind(KernelBuilder &k) const { return k.opBuffer(buffer); }
+  /// The total over the splits.
+  Val load(const Pointer &bound, const Index &batch, const Index &row, const Index &column,
+           Lanes lanes = {}) const;
+};
+
+/// Adds the launches of `gemm`, on the tiles in order of preference, with `splits` as in
+/// `GemmSchedule`.
+void addGemm(PlanBuilder &plan, mlir::Operation *op, const Gemm &gemm, llvm::ArrayRef<Tile> tiles,
+             int64_t splits);
+
+/// The same, but leaves the partial sums in `partial` and does not use `gemm.result`.
+void addSplitKGemm(PlanBuilder &plan, mlir::Operation *op, const Gemm &gemm,
+                   llvm::ArrayRef<Tile> tiles, const PartialSums &partial);
+
+/// One launch. Split `s` of batch `b` reaches the writer as batch `s * shape.batch + b`.
+void addTileKernel(PlanBuilder &plan, mlir::Operation *op, const Gemm &gemm,
+                   const GemmSchedule &schedule);
+
+} // namespace castnn::opencl

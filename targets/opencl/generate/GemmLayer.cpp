@@ -1,0 +1,228 @@
+// Says where the rows, terms and columns of a GEMM lie in the operands of a conv or a matmul.
+#include "targets/opencl/generate/GemmLayer.h"
+
+#include "compiler/generate/ScalarRegion.h"
+#include "targets/opencl/generate/Layers.h"
+#include "targets/opencl/generate/PackedInt8.h"
+#include "targets/opencl/generate/Winograd.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+
+GemmLayer::GemmLayer(PlanBuilder &plan, graph::ProducerOp op)
+    : plan(plan), op(op), conv(dyn_cast<graph::ConvOp>(*op)), left(op->getOperand(0)),
+      right(op->getOperand(1)), layer(layerOf(op)),
+      accumulatorType(accumulatorTypeFor(op.getComputedType())),
+      firstBlock(plan.steps().getInsertionBlock()) {}
+
+Weights GemmLayer::packEarly(function_ref<HostTensor()> makeTensor) {
+  const OpBuilder::InsertionGuard guard(plan.steps());
+  plan.steps().setInsertionPointToStart(firstBlock);
+  return {plan, makeTensor()};
+}
+
+Indices GemmLayer::rightIndices(const Index &batch, const Index &term, const Index &column) const {
+  const ArrayRef<int64_t> shape = graph::shapeOf(right);
+  if (conv) {
+    Indices at = {batch * layer.gemm.columns + column};
+    at.append(delinearize(term, shape.drop_front()));
+    return at;
+  }
+  Indices at = delinearize(batch, shape.take_front(batchRank(right)));
+  at.resize(shape.size() - 2, 0);
+  at.append({term, column});
+  return at;
+}
+
+Indices GemmLayer::resultIndices(const Index &batch, const Index &row, const Index &column) const {
+  const ArrayRef<int64_t> shape = op.getTensorType().getShape();
+  const size_t rank = conv ? 0 : batchRank(right);
+  Indices at = delinearize(conv ? 0 : batch, shape.take_front(rank));
+  at.append(delinearize(row, shape.drop_front(rank).drop_back()));
+  at.push_back(conv ? batch * layer.gemm.columns + column : column);
+  return at;
+}
+
+Val GemmLayer::loadLeft(KernelBuilder &k, const Index &batch, const Index &row, const Index &term,
+                        Lanes lanes) const {
+  const IntegerAttr zeroPoint = graph::zeroPointOf(op);
+  const Index first = layer.packsInt8 ? term * int8PerPack : term;
+  Indices at = resultIndices(batch, row, 0);
+  auto elementAt = [&](const Index &further) {
+    Indices moved = at;
+    moved.back() += further;
+    return k.at(left, moved);
+  };
+  auto load = [&] {
+    return layer.packsInt8 ? loadPacks(zeroPoint, elementAt, lanes)
+                           : loadInput(op, elementAt(lanes.index()), accumulatorType, lanes);
+  };
+  if (!conv) {
+    at.back() = first;
+    return load();
+  }
+  const ArrayRef<int64_t> filter = graph::shapeOf(right).drop_front();
+  const Indices tap = delinearize(first, filter);
+  Val inside = k.boolean(true);
+  for (size_t dim = 0; dim + 1 < filter.size(); ++dim) {
+    Index &position = at[dim + 1];
+    position = position * conv.getStrides()[dim] + tap[dim] * conv.getDilations()[dim] -
+               conv.getPads()[dim];
+    inside = inside & k.inRange(position, graph::shapeOf(left)[dim + 1]);
+  }
+  at.back() = batch * filter.back() + tap.back();
+  const Val padding = layer.packsInt8 ? paddingPack(k, zeroPoint) : k.integer(0, accumulatorType);
+  return loadIf(inside, load, broadcast(padding, lanes.width));
+}
+
+SmallVector<Accumulators> GemmLayer::corrected(KernelBuilder &k, const Part &part,
+                                               ArrayRef<Accumulators> all) const {
+  SmallVector<Accumulators> result(all);
+  if (!part.corrections)
+    return result;
+  const auto corrections = part.corrections.bind(k);
+  for (Accumulators &accumulators : result) {
+    const Index vector = k.min(accumulators.column / vectorLanes, (part.columns - 1) / vectorLanes);
+    accumulators.values =
+        accumulators.values +
+        corrections({accumulators.batch, vector * vectorLanes}).loadVector(wholeVector);
+  }
+  return result;
+}
+
+RightLoader GemmLayer::rightLoader(KernelBuilder &k, const Part &part) const {
+  const Lanes lanes = wholeVector;
+  if (part.compressed)
+    return [compressed = part.compressed->in(k)](const Index &batch, const Index &term,
+                                                 const Index &column) {
+      return compressed.load(batch, term, column);
+    };
+  if (part.weights)
+    return [=, this, packed = part.weights.bind(k)](const Index &batch, const Index &term,
+                                                    const Index &column) {
+      return loadAs(packed({batch, term, column + lanes.index()}), accumulatorType, lanes);
+    };
+  return [=, this, &k](const Index &batch, const Index &term, const Index &column) {
+    auto at = [&](const Index &j) { return k.at(right, rightIndices(batch, term, j)); };
+    if (part.columns % vectorLanes == 0)
+      return loadAs(at(column + lanes.index()), accumulatorType, lanes);
+    Vals values;
+    for (int64_t lane = 0; lane < vectorLanes; ++lane)
+      values.push_back(loadAs(at(k.min(column + lane, part.columns - 1)), accumulatorType));
+    return vectorOf(values);
+  };
+}
+
+void GemmLayer::writeResults(KernelBuilder &k, const Part &part, ArrayRef<Accumulators> all) const {
+  const Lanes lanes = wholeVector;
+  const int64_t rows = layer.gemm.rows;
+  auto exists = [&](const Accumulators &accumulators) {
+    return k.less(accumulators.row, rows) & k.less(accumulators.column, part.columns);
+  };
+  auto indicesOf = [&](const Accumulators &accumulators, const Index &lane) {
+    return resultIndices(accumulators.batch, accumulators.row,
+                         accumulators.column + part.first + lane);
+  };
+  if (part.columns % vectorLanes != 0) {
+    for (const Accumulators &accumulators : all) {
+      const Pointer values = k.array("values", accumulatorType, vectorLanes);
+      values.storeVector(accumulators.values, lanes);
+      k.when(exists(accumulators), [&] {
+        k.loop({"lane", 0, k.min(vectorLanes, Index(part.columns) - accumulators.column)},
+               [&](const Index &lane) {
+                 storeAccumulators(k, op, indicesOf(accumulators, lane), (values + lane).load());
+               });
+      });
+    }
+    return;
+  }
+  Region &epilogue = op.getElementRegion();
+  // The answer depends on the columns: some may lie inside a padded tensor, and others beyond it.
+  auto takesVectors = [&](const Accumulators &accumulators) {
+    return canVectorize(epilogue, indicesOf(accumulators, lanes.index()));
+  };
+  if (op.getComputedType() != accumulatorType || !llvm::all_of(all, takesVectors)) {
+    for (const Accumulators &accumulators : all)
+      k.when(exists(accumulators), [&] {
+        storeAccumulators(k, op, indicesOf(accumulators, lanes.index()), accumulators.values,
+                          lanes);
+      });
+    return;
+  }
+  // All epilogues come before the first store, so that their loads are in flight together.
+  Vals results;
+  for (const Accumulators &accumulators : all) {
+    auto finish = [&] {
+      const Indices at = indicesOf(accumulators, lanes.index());
+      return broadcast(emitRegion(k, epilogue, at, accumulators.values.get(), lanes), lanes.width);
+    };
+    const Type stored = VectorType::get(lanes.width, op.getTensorType().getElementType());
+    results.push_back(
+        loadIf(exists(accumulators), finish,
+               stored == accumulators.values.type() ? accumulators.values : k.integer(0, stored)));
+  }
+  for (const auto &[accumulators, result] : llvm::zip_equal(all, results))
+    k.when(exists(accumulators), [&] {
+      k.at(op->getResult(0), indicesOf(accumulators, lanes.index())).store(result, lanes);
+    });
+}
+
+const std::vector<GemmLayer::Part> &GemmLayer::directParts() {
+  if (!parts.empty())
+    return parts;
+  const GemmShape &shape = layer.gemm;
+  if (!isPacked(right, shape))
+    return parts = {{0, shape.columns}};
+  const int64_t width = layer.partColumns ? layer.partColumns : shape.columns;
+  for (int64_t first = 0; first < shape.columns; first += width) {
+    const int64_t columns = std::min(width, shape.columns - first);
+    auto indices = [&](const Index &batch, const Index &term, const Index &column) {
+      return rightIndices(batch, term, column + first);
+    };
+    Part &part = parts.emplace_back(Part{first, columns});
+    const PanelLayout layout = {shape.batch, shape.depth, columns, roundUp(columns, vectorLanes)};
+    if (compressedAttrOf(right)) {
+      part.compressed.emplace(right, layout, indices, wholeVector);
+    } else if (layer.packsInt8) {
+      const PackedInt8Weights packed(
+          pack({right, shape.batch, shape.depth * int8PerPack, columns, indices}),
+          graph::zeroPointOf(op));
+      part.weights = packEarly([&] { return packed.packs; });
+      part.corrections = packEarly([&] { return packed.corrections; });
+    } else {
+      part.weights =
+          packEarly([&] { return pack({right, shape.batch, shape.depth, columns, indices}); });
+    }
+  }
+  return parts;
+}
+
+void GemmLayer::add(const Variant &variant, bool withFallbacks) {
+  std::vector<Tile> tiles = {variant.schedule.tile};
+  if (withFallbacks)
+    llvm::append_range(tiles, fallbacksOf(variant.schedule.tile));
+  if (const int64_t side = variant.winogradTile) {
+    Weights &weights = winogradWeights[side];
+    if (!weights && !layer.hasCompressedFilter)
+      weights = packEarly([&] { return transformFilter(conv, side); });
+    return addWinograd(plan, conv, weights, variant, tiles);
+  }
+  for (const Part &part : directParts()) {
+    Gemm gemm{op->getName().stripDialect(), layer.gemm, accumulatorType};
+    gemm.shape.columns = part.columns;
+    gemm.packsInt8 = layer.packsInt8;
+    gemm.left = [&](KernelBuilder &k) {
+      return [&](const Index &batch, const Index &row, const Index &term, Lanes lanes) {
+        return loadLeft(k, batch, row, term, lanes);
+      };
+    };
+    gemm.right = [&](KernelBuilder &k) { return rightLoader(k, part); };
+    gemm.result = [&](KernelBuilder &k) {
+      return [&](ArrayRef<Accumulators> all) { writeResults(k, part, corrected(k, part, all)); };
+    };
+    addGemm(plan, op, gemm, tiles, variant.schedule.splits);
+  }
+}
+
+} // namespace castnn::opencl

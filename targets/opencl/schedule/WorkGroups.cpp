@@ -1,0 +1,35 @@
+#include "targets/opencl/schedule/WorkGroups.h"
+
+#include "llvm/ADT/bit.h"
+
+namespace castnn::opencl {
+
+/// Teams grow until the device is busy, and along contiguous rows until their loads coalesce.
+Teams teamsFor(const RowShape &shape, const GroupLimits &limits) {
+  constexpr int64_t smallestGroup = 64, coalescedItems = 16;
+  constexpr int64_t localBytesPerItem = 32;
+  const auto limit = static_cast<int64_t>(llvm::bit_floor<uint64_t>(
+      std::clamp<int64_t>(std::min(limits.maxGroupSize, limits.localBytes / localBytesPerItem), 1,
+                          Teams::largestGroup)));
+  const bool rowsInterleave = !shape.isContiguous && shape.rows >= coalescedItems;
+  const int64_t most = rowsInterleave ? limit / coalescedItems : limit;
+  int64_t members = 1;
+  while (2 * members <= most && leastSharedLength * members <= shape.length &&
+         (members * shape.rows < limits.busyItems ||
+          (shape.isContiguous && members < 2 * coalescedItems)))
+    members *= 2;
+  if (members == 1)
+    return {};
+  const int64_t groupSize =
+      std::max(smallestGroup, members * (rowsInterleave ? coalescedItems : 1));
+  return {members, std::min(groupSize, limit) / members};
+}
+
+int64_t windowRunFor(int64_t items, int64_t lineLength, const GroupLimits &limits) {
+  int64_t run = 1;
+  while (run < longestRun && run < lineLength && items >= 2 * run * limits.busyItems)
+    run *= 2;
+  return run;
+}
+
+} // namespace castnn::opencl

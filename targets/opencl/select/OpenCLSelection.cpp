@@ -1,0 +1,193 @@
+#include "targets/opencl/select/OpenCLSelection.h"
+
+#include "compiler/expand/Expand.h"
+#include "compiler/rewrite/HalfPrecision.h"
+#include "compiler/select/AttentionSelection.h"
+#include "compiler/select/Shapes.h"
+#include "dialects/opencl/OpenCLAttributes.h"
+#include "targets/opencl/generate/Generators.h"
+#include "targets/opencl/generate/Layers.h"
+#include "targets/opencl/select/KernelParameters.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+
+bool isGemm(Operation *op) {
+  return graph::algorithmOf(op) == Algorithm::Direct || isWinograd(graph::algorithmOf(op));
+}
+
+StringRef obstacleToAlgorithm(Operation *op) {
+  auto producer = dyn_cast<graph::ProducerOp>(op);
+  switch (const Algorithm algorithm = graph::algorithmOf(op)) {
+  case Algorithm::Plain:
+  case Algorithm::WorkGroup: return "";
+  case Algorithm::Depthwise:
+  case Algorithm::Window: return obstacleToWindow(producer);
+  case Algorithm::Direct: return obstacleToGemm(producer);
+  case Algorithm::WinogradF2x3:
+  case Algorithm::WinogradF4x3:
+    if (const StringRef obstacle = obstacleToGemm(producer); !obstacle.empty())
+      return obstacle;
+    return obstacleToWinograd(layerOf(producer), winogradTileOf(algorithm),
+                              DeviceProfile::unlimited());
+  case Algorithm::Attention:
+    return computesInFloat32(producer) && !hasEmptyOperand(op) ? ""
+                                                               : "an operand is empty, or not fp32";
+  default: return "OpenCL has no such kernel";
+  }
+}
+
+static GemmAttr toAttr(MLIRContext *context, const GemmSchedule &schedule) {
+  const Tile &tile = schedule.tile;
+  return GemmAttr::get(context, tile.rows, tile.columns, tile.depth, tile.itemRows,
+                       tile.itemColumns, tile.slices, tile.staging, tile.transposes,
+                       schedule.splits);
+}
+
+const std::string *Selector::tunedVariantOf(const Layer &layer) const {
+  const auto entry = tuning.variants.find(layer.key());
+  return entry == tuning.variants.end() ? nullptr : &entry->second;
+}
+
+StringRef Selector::objectionTo(int64_t winogradTile, const Layer &layer) const {
+  auto isAskedFor = [&](int64_t tile) {
+    return request.asksFor(algorithmWith(tile)) &&
+           (tile == 0 || obstacleToWinograd(layer, tile, profile).empty());
+  };
+  if (isAskedFor(winogradTile))
+    return "";
+  if (llvm::any_of(winogradTiles, isAskedFor))
+    return "another algorithm was asked for";
+  if (winogradTile == 0)
+    return "";
+  if (smallWeights && !layer.hasCompressedFilter)
+    return "it would make the weights larger";
+  const std::string *tuned = tunedVariantOf(layer);
+  if (layer.isSmall() && !(tuned && tuned->starts_with(nameOf(algorithmWith(winogradTile)))))
+    return "the layer is too small to trade accuracy for speed";
+  return "";
+}
+
+std::vector<Variant> Selector::variantsOf(const Layer &layer) const {
+  std::vector<Variant> variants = rankVariants(layer, profile);
+  for (const int64_t tile : winogradTiles)
+    if (!objectionTo(tile, layer).empty())
+      llvm::erase_if(variants, [&](const Variant &v) { return v.winogradTile == tile; });
+  if (const std::string *name = tunedVariantOf(layer)) {
+    const auto tuned = llvm::find_if(variants, [&](auto &v) { return v.name() == *name; });
+    if (tuned != variants.end())
+      std::rotate(variants.begin(), tuned, tuned + 1);
+  }
+  return variants;
+}
+
+void Selector::selectGemm(graph::ProducerOp op, std::vector<Rejection> rejected) const {
+  if (const StringRef obstacle = obstacleToGemm(op); !obstacle.empty()) {
+    rejected.emplace_back(nameOf(Algorithm::Direct), obstacle);
+    return recordSelection(op, Algorithm::Plain, rejected);
+  }
+  const Layer layer = layerOf(op);
+  const std::vector<Variant> variants = variantsOf(layer);
+  const Variant &best = variants.front();
+  for (const int64_t tile : winogradTiles) {
+    if (tile == best.winogradTile || !isa<graph::ConvOp>(*op))
+      continue;
+    const auto rival = llvm::find_if(variants, [&](auto &v) { return v.winogradTile == tile; });
+    std::string reason = tile ? obstacleToWinograd(layer, tile, profile).str() : "";
+    if (rival != variants.end())
+      reason = rival->microseconds < best.microseconds
+                   ? "the tuning record has another"
+                   : llvm::formatv("estimated at {0:f1} us, against {1:f1}", rival->microseconds,
+                                   best.microseconds)
+                         .str();
+    rejected.emplace_back(nameOf(algorithmWith(tile)),
+                          reason.empty() ? objectionTo(tile, layer) : reason);
+  }
+  recordSelection(op, algorithmWith(best.winogradTile), rejected);
+  op->setAttr(graph::scheduleAttrName, toAttr(op->getContext(), best.schedule));
+  op->setAttr(graph::scheduleNameAttrName, StringAttr::get(op->getContext(), best.schedule.name()));
+}
+
+bool Selector::prefersGemm(graph::ConvOp conv) const {
+  const auto groups = static_cast<int64_t>(conv.getGroups());
+  // Asking for `direct`, to turn Winograd off, should not cost a depthwise layer its kernel.
+  const bool isAskedFor =
+      request.is(Algorithm::Direct) && conv.getType().getShape().back() > groups;
+  return !request.is(Algorithm::Depthwise) && (groups == 1 || isAskedFor);
+}
+
+static void lowerPrecision(func::FuncOp model, Precision precision) {
+  const Type half = halfTypeFor(precision, model.getContext());
+  if (!half)
+    return;
+  roundWeights(model, half);
+  // The scores before a softmax may hold a mask's huge numbers, and norms need their inputs'
+  // digits.
+  roundActivations(model, half, [](OpOperand &operand) {
+    const bool widens = isa<graph::ConvOp, graph::MatMulOp, graph::PoolOp>(operand.getOwner());
+    return widens ? HalfOperand::Wanted : HalfOperand::Refused;
+  });
+}
+
+void Selector::select(func::FuncOp model, Precision precision) const {
+  joinSurplusTensors(model, profile.maxPointers());
+  lowerPrecision(model, precision);
+  model.walk([&](graph::ProducerOp op) {
+    if (isHeavyOp(op))
+      selectAlgorithm(op);
+  });
+}
+
+/// The same generators serve quantised layers, with integer accumulators.
+void Selector::selectAlgorithm(Operation *op) const {
+  if (auto attention = dyn_cast<graph::AttentionOp>(op))
+    return selectAttention(attention,
+                           obstacleToFusedAttention(attentionShapeOf(attention), profile),
+                           [&](Operation *part) { selectAlgorithm(part); });
+  auto producer = cast<graph::ProducerOp>(op);
+  if (isa<graph::SoftmaxOp, graph::NormOp>(op))
+    return recordSelection(op, Algorithm::WorkGroup);
+  if (isa<graph::ConvOp>(op) && request.is(Algorithm::Plain))
+    return recordSelection(op, Algorithm::Plain);
+  if (isa<graph::MatMulOp>(op))
+    return selectGemm(producer, {});
+  const Algorithm window = isa<graph::PoolOp>(op) ? Algorithm::Window : Algorithm::Depthwise;
+  StringRef obstacle = obstacleToWindow(producer);
+  if (auto conv = dyn_cast<graph::ConvOp>(op); conv && obstacle.empty() && prefersGemm(conv))
+    obstacle = "a GEMM shares each input among the outputs of its group";
+  if (obstacle.empty())
+    recordSelection(op, window);
+  else if (isa<graph::PoolOp>(op))
+    recordSelection(op, Algorithm::Plain, Rejection(nameOf(window), obstacle));
+  else
+    selectGemm(producer, {Rejection(nameOf(window), obstacle)});
+}
+
+Attribute Selector::scheduleFor(Operation *op) const {
+  MLIRContext *context = op->getContext();
+  auto producer = cast<graph::ProducerOp>(op);
+  const ArrayRef<int64_t> result = producer.getTensorType().getShape();
+  const Algorithm algorithm = graph::algorithmOf(op);
+  if (isSlidingWindow(algorithm))
+    return WindowAttr::get(context, windowRunFor(product(result) / windowLanesOf(producer).count,
+                                                 result.end()[-2], GroupLimits::of(profile)));
+  if (algorithm == Algorithm::WorkGroup) {
+    const Teams teams =
+        teamsFor({product(result.drop_back()), result.back(), /*isContiguous=*/true},
+                 GroupLimits::of(profile));
+    return RowsAttr::get(context, teams.members, teams.teams);
+  }
+  if (algorithm == Algorithm::Attention) {
+    const AttentionTile tile =
+        attentionTileFor(attentionShapeOf(cast<graph::AttentionOp>(op)), profile);
+    return AttentionAttr::get(context, tile.members, tile.teams, tile.rows);
+  }
+  if (isGemm(op))
+    for (const Variant &variant : rankVariants(layerOf(producer), profile))
+      if (algorithmWith(variant.winogradTile) == algorithm)
+        return toAttr(context, variant.schedule);
+  return nullptr;
+}
+
+} // namespace castnn::opencl

@@ -1,0 +1,1 @@
+"""Models and checks that several test files share."""

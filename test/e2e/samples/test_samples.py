@@ -1,0 +1,123 @@
+"""Runs the commands of the README and of each sample, exactly as they are written there."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from PIL import Image
+
+from harness import CASTNN, ROOT, Graph, call, reference
+
+
+def command_blocks(readme):
+    return re.findall(r"^```sh\n(.*?)^```", readme.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs commands in a folder of a copy of the project's samples, and gives their output."""
+    shutil.copytree(ROOT / "samples", tmp_path / "samples", ignore=shutil.ignore_patterns("build"))
+    env = {
+        "PATH": f"{CASTNN.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PYTHONPATH": ROOT / "python",
+        "CASTNN": "castnn",
+        "CASTNN_CACHE": tmp_path / "cache",
+    }
+    return lambda text, folder: call("bash", "-ec", text, cwd=tmp_path / folder, env=env).stdout
+
+
+@pytest.fixture
+def run_sample(shell):
+    def run(name, first_block=0):
+        blocks = command_blocks(ROOT / "samples" / name / "README.md")
+        return shell("".join(blocks[first_block:]), f"samples/{name}")
+
+    return run
+
+
+def digits_right(output):
+    return int(re.search(r"(\d+) of 200", output)[1])
+
+
+def test_readme(shell):
+    setup, *usage = command_blocks(ROOT / "README.md")
+    assert re.findall(r"^\S+", setup, re.MULTILINE) == ["tools/demo.sh", "tools/test.sh"]
+    assert digits_right(call(ROOT / "tools/demo.sh").stdout) >= 190
+    assert digits_right(shell("".join(usage), ".")) >= 190
+
+
+def test_digits(run_sample):
+    assert digits_right(run_sample("digits")) >= 190
+
+
+def test_bare_metal(run_sample, tmp_path):
+    assert digits_right(run_sample("bare_metal")) >= 190
+    image = "samples/bare_metal/build/digits.elf"
+    symbols = call("arm-none-eabi-objdump", "-t", image, cwd=tmp_path).stdout
+    assert re.search(r"^00100000 .* \.weights\s.* digits_weights$", symbols, re.MULTILINE)
+    assert not re.search("malloc|sbrk|pthread", symbols)
+
+
+def test_ray(run_sample):
+    output = run_sample("ray")
+    assert digits_right(output) >= 190
+    assert "by 2 workers" in output
+
+
+def test_embeddings(run_sample):
+    scores, sentences = zip(
+        *(line.split(None, 1) for line in run_sample("embeddings").splitlines()), strict=True
+    )
+    assert "dough" in sentences[0]
+    assert float(scores[0]) > 0.3 > float(scores[1])
+
+
+def test_char_lstm(run_sample):
+    stanza = re.search(
+        r'b"""(.*?)"""', (ROOT / "samples/char_lstm/memorize.py").read_text(), re.DOTALL
+    )
+    assert run_sample("char_lstm") == stanza[1]
+
+
+def test_opencl_buffers(run_sample):
+    assert float(re.search(r"error is (\S+)\.", run_sample("opencl_buffers"))[1]) < 1e-4
+
+
+def assert_top_five_match(output, folder):
+    """Against ONNX Runtime on the photograph as Pillow decodes and scales it."""
+    photo = Image.open(folder / "cat.jpg")
+    left = (photo.width - photo.height) // 2
+    square = photo.crop((left, 0, left + photo.height, photo.height))
+    pixels = np.asarray(square.resize((224, 224), Image.Resampling.BICUBIC)) / 255
+    image = ((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(2, 0, 1)
+    feed = {"image": image[None].astype(np.float32)}
+    probabilities = reference(folder / "build/resnet50.onnx", feed)[0][0]
+    labels = (folder / "build/labels.txt").read_text().splitlines()
+    wanted = [labels[k] for k in np.argsort(-probabilities)[:5]]
+    assert [line.partition("%  ")[2] for line in output.splitlines()[-5:]] == wanted
+
+
+def test_photo_with_a_small_network(run_sample, tmp_path):
+    # Stands in for the export, which needs PyTorch. It sees where each colour is in the picture.
+    g = Graph()
+    patches = g.AveragePool(
+        g.input([1, 3, 224, 224], "image"), kernel_shape=[56, 56], strides=[56, 56]
+    )
+    g.output(g.Softmax(g.MatMul(g.Flatten(patches), g.normal(48, 1000))))
+    folder = tmp_path / "samples/photo"
+    (folder / "build").mkdir()
+    onnx.save(g.model(), folder / "build/resnet50.onnx")
+    (folder / "build/labels.txt").write_text("".join(f"class {k}\n" for k in range(1000)))
+    assert_top_five_match(run_sample("photo", first_block=1), folder)
+
+
+@pytest.mark.full
+def test_photo_with_trained_resnet50(run_sample, tmp_path):
+    output = run_sample("photo")
+    assert "cat" in output.splitlines()[-5]
+    assert_top_five_match(output, tmp_path / "samples/photo")

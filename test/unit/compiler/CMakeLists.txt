@@ -1,0 +1,1 @@
+castnn_add_subdirectories()

@@ -1,0 +1,1 @@
+castnn_unit_test(castnn-constants-tests MLIR LINK castnn_constants)

@@ -1,0 +1,1 @@
+castnn_unit_test(castnn-rewrite-tests MLIR LINK castnn_rewrite)

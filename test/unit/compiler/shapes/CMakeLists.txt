@@ -1,0 +1,1 @@
+castnn_unit_test(castnn-shapes-tests LINK castnn_shapes)

@@ -1,0 +1,88 @@
+// Reads a bundle's NAME.json.
+#include "tools/castnn/common/Manifest.h"
+
+#include "compiler/support/Errors.h"
+#include "compiler/support/JsonFile.h"
+#include "targets/bundle/BundleWriter.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+namespace json = llvm::json;
+namespace fs = llvm::sys::fs;
+
+// LLVM finds each `fromJSON` in the namespace of the type that it fills.
+namespace castnn {
+
+static bool fromJSON(const json::Value &value, TensorInfo &tensor, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.map("name", tensor.name) && fields.map("dtype", tensor.dtype) &&
+         fields.map("shape", tensor.shape);
+}
+
+static bool fromJSON(const json::Value &value, OperationInfo &kernel, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.map("name", kernel.name) && fields.map("nodes", kernel.nodes) &&
+         fields.map("algorithm", kernel.algorithm) && fields.mapOptional("flops", kernel.flops) &&
+         fields.mapOptional("bytes_moved", kernel.bytesMoved);
+}
+
+} // namespace castnn
+
+namespace castnn::cli {
+
+static bool fromJSON(const json::Value &value, Variant &variant, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.map("target", variant.target) &&
+         fields.map("arena_bytes", variant.arenaBytes) && fields.map("inputs", variant.inputs) &&
+         fields.map("outputs", variant.outputs) && fields.map("kernels", variant.kernels);
+}
+
+static bool fromJSON(const json::Value &value, Manifest &manifest, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.map("name", manifest.name) &&
+         fields.map("weight_bytes", manifest.weightBytes) &&
+         fields.mapOptional("files", manifest.files) && fromJSON(value, manifest.overall, path) &&
+         fields.mapOptional("variants", manifest.variants);
+}
+
+static llvm::Expected<std::string> findManifest(llvm::StringRef folder) {
+  std::vector<std::string> found;
+  std::error_code failure;
+  for (fs::directory_iterator entry(folder, failure), end; !failure && entry != end;
+       entry.increment(failure)) {
+    llvm::StringRef stem = entry->path();
+    if (stem.consume_back(".json") && fs::exists(stem + ".h"))
+      found.push_back(entry->path());
+  }
+  if (found.empty())
+    return makeError("{0}: this folder holds no bundle", folder);
+  if (found.size() > 1)
+    return makeError("{0} holds several bundles; name one, such as {1}", folder, found[0]);
+  return found[0];
+}
+
+bool isBundlePath(llvm::StringRef path) {
+  return path.ends_with(".json") || fs::is_directory(path);
+}
+
+llvm::Expected<Manifest> readManifest(llvm::StringRef path) {
+  std::string file = fs::is_directory(path) ? TRY(findManifest(path)) : path.str();
+  json::Value value = TRY(parseFile(file, parseJsonObject));
+  Manifest manifest;
+  json::Path::Root root("the manifest");
+  if (!fromJSON(value, manifest, root))
+    return errorAt(file, root.getError());
+  if (value.getAsObject()->getInteger("format") != 1)
+    return makeError("{0}: this release of castnn reads format 1 only", file);
+  if (llvm::Error error = checkBundleName(manifest.name))
+    return errorAt(file, std::move(error));
+
+  llvm::StringRef parent = llvm::sys::path::parent_path(file);
+  manifest.folder = parent.empty() ? "." : parent;
+  if (manifest.variants.empty())
+    manifest.variants = {manifest.overall};
+  return manifest;
+}
+
+} // namespace castnn::cli

@@ -1,1 +1,0 @@
-castnn_library(castnn_pipeline LINK castnn_import castnn_passes castnn_targets)
