@@ -1,6 +1,5 @@
 #include "driver/Provenance.h"
 
-#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
@@ -34,15 +33,22 @@ static std::string joinNumbers(const Numbers &numbers, StringRef separator) {
 
 static void addImportOptions(std::vector<std::string> &arguments,
                              llvm::ArrayRef<ImportOptions> imports) {
-  // The sets of shapes differ only in their `dims`.
+  // The sets of shapes differ only in their `shapes` and `dims`.
   const ImportOptions &import = imports.front();
-  for (const auto &[input, shape] : import.shapes)
-    arguments.push_back("--shape " + input + "=" + joinNumbers(shape, "x"));
-  for (const std::string &symbol : llvm::make_first_range(import.dims)) {
-    llvm::SetVector<int64_t> sizes;
+  for (const std::string &input : llvm::make_first_range(import.shapes)) {
+    std::vector<std::string> listed;
     for (const ImportOptions &variant : imports)
-      sizes.insert(variant.dims.at(symbol));
-    arguments.push_back("--dim " + symbol + "=" + joinNumbers(sizes, ","));
+      if (variant.dims == import.dims)
+        listed.push_back("--shape " + input + "=" + shapeOption(variant.shapes.at(input)));
+    llvm::append_range(
+        arguments, llvm::ArrayRef(listed).take_front(llvm::all_equal(listed) ? 1 : listed.size()));
+  }
+  for (const std::string &symbol : llvm::make_first_range(import.dims)) {
+    std::vector<std::string> sizes;
+    for (const ImportOptions &variant : imports)
+      if (!llvm::is_contained(sizes, variant.dims.at(symbol).str()))
+        sizes.push_back(variant.dims.at(symbol).str());
+    arguments.push_back("--dim " + symbol + "=" + llvm::join(sizes, ","));
   }
   for (const auto &[input, value] : import.consts)
     arguments.push_back("--const " + input + "=" + filename(value).str());

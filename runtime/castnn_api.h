@@ -19,7 +19,7 @@ enum {
   CASTNN_OUT_OF_MEMORY = 2,       /* on the host or on the device */
   CASTNN_UNSUPPORTED_CPU = 3,     /* the CPU lacks instructions that the kernels use */
   CASTNN_TYPE_MISMATCH = 4,       /* an input has another element type */
-  CASTNN_SHAPE_MISMATCH = 5,      /* the inputs' shapes are not among the compiled ones */
+  CASTNN_SHAPE_MISMATCH = 5,      /* a shape is not compiled for, or does not suit the model */
   CASTNN_BUFFER_TOO_SMALL = 6,    /* an input, an output or the workspace */
   CASTNN_THREAD_ERROR = 7,        /* a thread could not be started */
   CASTNN_BAD_WEIGHTS = 8,         /* the weights are missing, damaged or another bundle's */
@@ -112,7 +112,7 @@ typedef struct castnn_tensor_info {
   const char *name;
   size_t max_bytes;
   int32_t dtype, rank;
-  int64_t dims[8];        /* upper bounds where data_dependent is set */
+  int64_t dims[8];        /* upper bounds where a size varies */
   int32_t data_dependent; /* an output whose sizes are known only after a run */
   int32_t state_output;   /* for an input, the output that may be the same buffer; else -1 */
 } castnn_tensor_info;
@@ -138,5 +138,17 @@ typedef struct castnn_model_info {
 }
 #endif
 /* NOLINTEND */
+
+#endif
+
+#ifndef CASTNN_API_2
+#define CASTNN_API_2
+
+/* The sizes that one axis of an input may have: the multiples of step from low to high. */
+/* NOLINTNEXTLINE: this is C. */
+typedef struct castnn_range {
+  int64_t low, high, step;
+  int64_t symbol; /* axes with one symbol have one size in a run; -1 if the size is fixed */
+} castnn_range;
 
 #endif

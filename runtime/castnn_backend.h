@@ -4,6 +4,7 @@
 
 #include "castnn_api.h"
 #include "castnn_kernel.h"
+#include "castnn_layout.h"
 #include "castnn_message.h"
 
 namespace CASTNN_NAMESPACE {
@@ -53,6 +54,15 @@ struct WeightFile {
   uint64_t checksum;
 };
 
+/// How the sizes of one variant follow from its inputs' shapes.
+struct Ranges {
+  /// A row of `maxRank` for each input.
+  const castnn_range *inputs;
+  /// Completes `Session::sizes` from the inputs' rows. Returns why the model is not valid at those
+  /// sizes, or null. It is null itself if the variant's shapes are fixed.
+  const char *(*workOut)(int32_t *sizes);
+};
+
 struct Bundle {
   const castnn_model_info *info;
   /// In order of preference.
@@ -61,6 +71,10 @@ struct Bundle {
   WeightFile weights;
   /// The capacity of each of a session's messages.
   size_t messageBytes;
+  /// For each variant; null if no size varies in any.
+  const Ranges *ranges;
+  /// The length of `Session::sizes`.
+  size_t sizeCount;
 };
 
 struct Session {
@@ -75,6 +89,9 @@ struct Session {
   size_t workspaceBytes;
   /// The inputs and then the outputs of the current run.
   void **buffers;
+  /// In a run of a plan with ranges, a row of `maxRank` sizes for each of those, and then the sizes
+  /// that the plan's steps read.
+  int32_t *sizes;
   Message error;
   /// Why earlier targets were passed over.
   Message passedOver;
@@ -97,6 +114,26 @@ struct Session {
   const castnn_tensor_info &tensor(size_t plan, size_t index) const {
     const size_t inputs = bundle->info->input_count;
     return index < inputs ? variant(plan).inputs[index] : variant(plan).outputs[index - inputs];
+  }
+
+  /// Null if the plan's shapes are fixed.
+  const Ranges *ranges(size_t plan) const {
+    const Ranges *own = bundle->ranges ? &bundle->ranges[target->firstVariant + plan] : nullptr;
+    return own && own->workOut ? own : nullptr;
+  }
+
+  /// The size of a tensor in the current run, or its bound if that depends on the data.
+  int64_t dim(size_t plan, size_t index, int32_t axis) const {
+    return ranges(plan) ? sizes[(index * maxRank) + axis] : tensor(plan, index).dims[axis];
+  }
+
+  size_t bytes(size_t plan, size_t index) const {
+    const castnn_tensor_info &info = tensor(plan, index);
+    size_t count = info.max_bytes;
+    for (int32_t axis = 0; ranges(plan) && count && axis < info.rank; ++axis)
+      if (const int64_t size = dim(plan, index, axis); size != info.dims[axis])
+        count = count / static_cast<size_t>(info.dims[axis]) * static_cast<size_t>(size);
+    return count;
   }
 
   /// Turns a kernel's fault code into a message and a status.

@@ -80,13 +80,17 @@ public:
         status = holds(*step) ? walk(body, step->bodySteps, backward)
                               : walk(body + step->bodySteps, step->elseSteps, backward);
       else
-        for (int64_t trip = 0; trip < step->count && status == CASTNN_OK && holds(*step); ++trip)
+        for (int64_t trip = 0; trip < countOf(*step) && status == CASTNN_OK && holds(*step); ++trip)
           status = walk(body, step->bodySteps, trip % 2 != 0);
     }
     return status;
   }
 
 private:
+  int64_t countOf(const Step &step) const {
+    return step.count < 0 ? session.sizes[fromSizes(step.count)] : step.count;
+  }
+
   bool holds(const Step &step) const {
     return !step.locations || *static_cast<const char *>(address(*step.locations)) != 0;
   }
@@ -95,9 +99,10 @@ private:
     const int64_t start = session.profile ? nanoseconds() : 0;
     const castnn_call call = {step.locations, state.bases, state.scratch,
                               &state.fault,   false,       state.extensions};
-    auto share = [&] { state.pool.run(step.kernel, call, step.count, backward); };
-    if (step.count <= 1 || !state.pool.isParallel())
-      runTasks(step.kernel, call, 0, step.count, backward);
+    const int64_t tasks = countOf(step);
+    auto share = [&] { state.pool.run(step.kernel, call, tasks, backward); };
+    if (tasks <= 1 || !state.pool.isParallel())
+      runTasks(step.kernel, call, 0, tasks, backward);
     else if (state.pool.usesCallersThreads())
       floatMode.callBack(share);
     else
@@ -161,6 +166,7 @@ inline castnn_status createCpu(Session &session, const castnn_options &options) 
   state.bases[Arena] = workspace + layout.arenaOffset();
   state.bases[OpWorkspace] = workspace + layout.opWorkspaceOffset();
   state.bases[Weights] = const_cast<unsigned char *>(session.weights);
+  state.bases[Sizes] = session.sizes;
   session.state = &state;
 
   if (const int error = state.pool.start(options)) {

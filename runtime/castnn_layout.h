@@ -9,6 +9,7 @@
 namespace CASTNN_NAMESPACE {
 
 constexpr uint64_t cacheLine = 64;
+constexpr int32_t maxRank = 8;
 
 constexpr uint64_t alignUp(uint64_t bytes, uint64_t alignment = cacheLine) {
   return (bytes + alignment - 1) / alignment * alignment;
@@ -20,9 +21,11 @@ constexpr uint64_t cpuStateRoom = 640;
 constexpr uint64_t threadRoom = 128;
 constexpr uint64_t pointerRoom = 8;
 
-/// A `Session`, its buffer pointers and its two messages.
-constexpr uint64_t sessionRecordBytes(uint64_t tensorCount, uint64_t messageBytes) {
-  return alignUp(sessionRoom + (tensorCount * pointerRoom) + (2 * messageBytes));
+/// A `Session`, its buffer pointers, its table of sizes and its two messages.
+constexpr uint64_t sessionRecordBytes(uint64_t tensorCount, uint64_t sizeCount,
+                                      uint64_t messageBytes) {
+  return alignUp(sessionRoom + (tensorCount * pointerRoom) + (sizeCount * sizeof(int32_t)) +
+                 (2 * messageBytes));
 }
 
 /// A caller's workspace: slack for alignment, the session's record, and the backend's part.
@@ -31,7 +34,7 @@ constexpr uint64_t callerWorkspaceBytes(uint64_t recordBytes, uint64_t backendBy
 }
 
 /// What `castnn_location::base` counts. The inputs and then the outputs start at `FirstTensor`.
-enum Base : uint8_t { Arena, OpWorkspace, Weights, FirstTensor };
+enum Base : uint8_t { Arena, OpWorkspace, Weights, Sizes, FirstTensor };
 
 /// The CPU backend's workspace: its state, the bases, the arena, the per-op workspace, a record
 /// for each thread, and each thread's scratch memory.

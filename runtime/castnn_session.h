@@ -28,7 +28,7 @@ inline const char *readOptions(const castnn_options *given, castnn_options &opti
 
 inline size_t recordBytes(const Bundle &bundle) {
   return static_cast<size_t>(sessionRecordBytes(
-      bundle.info->input_count + bundle.info->output_count, bundle.messageBytes));
+      bundle.info->input_count + bundle.info->output_count, bundle.sizeCount, bundle.messageBytes));
 }
 
 inline bool isWanted(const Target &target, const castnn_options &options) {
@@ -69,6 +69,8 @@ inline Session *newSession(const Bundle &bundle, const castnn_options &options) 
   *session = {};
   session->bundle = &bundle;
   session->buffers = reinterpret_cast<void **>(record + sessionRoom);
+  session->sizes =
+      reinterpret_cast<int32_t *>(record + sessionRoom + (session->tensorCount() * pointerRoom));
   session->error = Message(messages, bundle.messageBytes);
   session->passedOver = Message(messages + bundle.messageBytes, bundle.messageBytes);
   session->profile = options.profile;
@@ -195,6 +197,27 @@ inline castnn_status runTensors(Session *session, const castnn_tensor *inputs, s
   size_t plan = 0;
   CASTNN_TRY(bindTensors(*session, inputs, outputs, plan));
   return runPlan(*session, plan, outputs);
+}
+
+inline castnn_status outputShapes(Session *session, const castnn_tensor *inputs, size_t inputCount,
+                                  castnn_tensor *outputs, size_t outputCount) {
+  if (!beginRun(session))
+    return CASTNN_INVALID_ARGUMENT;
+  CASTNN_TRY(checkCounts(*session, inputs, inputCount, outputs, outputCount));
+  size_t plan = 0;
+  CASTNN_TRY(checkInputs(*session, inputs, plan));
+  describeOutputs(*session, plan, outputs);
+  for (size_t i = 0; i < outputCount; ++i)
+    outputs[i].bytes = session->bytes(plan, inputCount + i);
+  return CASTNN_OK;
+}
+
+inline castnn_range inputRange(const Bundle &bundle, size_t variant, size_t input, int32_t axis) {
+  const castnn_model_info &model = *bundle.info;
+  if (variant >= model.variant_count || input >= model.input_count || axis < 0 ||
+      axis >= model.inputs[input].rank)
+    return {0, -1, 1, -1};
+  return rangeOf(bundle, variant, input, axis);
 }
 
 inline const char *errorText(const Session *session) {

@@ -11,6 +11,7 @@ namespace CASTNN_NAMESPACE {
 constexpr castnn_location arena(size_t offset) { return {Arena, offset}; }
 constexpr castnn_location opWorkspace(size_t offset) { return {OpWorkspace, offset}; }
 constexpr castnn_location weights(size_t offset) { return {Weights, offset}; }
+constexpr castnn_location sizes(size_t offset) { return {Sizes, offset}; }
 /// The inputs and then the outputs are numbered together.
 constexpr castnn_location tensor(size_t index, size_t offset) {
   return {FirstTensor + index, offset};
@@ -25,9 +26,12 @@ struct Step {
   castnn_kernel *kernel;
   /// A launch's arguments, or a condition's byte.
   const castnn_location *locations;
-  /// Of tasks or of trips.
+  /// Of tasks or of trips; see `fromSizes`.
   int64_t count;
 };
+
+/// A `count` that stands for an entry of the table of sizes.
+constexpr int64_t fromSizes(int64_t slot) { return -1 - slot; }
 
 constexpr Step launch(castnn_kernel *kernel, int64_t tasks, const castnn_location *arguments,
                       uint32_t operation) {

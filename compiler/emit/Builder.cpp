@@ -84,12 +84,13 @@ Val Builder::less(const Index &lhs, const Index &rhs) {
   return value(lhs) < value(rhs);
 }
 
-Val Builder::inRange(const Index &index, int64_t size) {
+Val Builder::inRange(const Index &index, const Index &size) {
   if (index.min() >= 0 || index.max() < 0)
     return index.min() >= 0 ? less(index, size) : boolean(false);
-  if (index.max() < size)
+  if (index.max() < size.min())
     return value(index) >= 0;
-  return value(index).asUnsigned() < size;
+  Val position = value(index).asUnsigned();
+  return position < value(size);
 }
 
 Index Builder::min(const Index &lhs, const Index &rhs) {
@@ -106,6 +107,32 @@ Index Builder::max(const Index &lhs, const Index &rhs) {
     return margin.min() >= 0 ? rhs : lhs;
   return bind(castnn::max(value(lhs), value(rhs)), std::max(lhs.min(), rhs.min()),
               std::max(lhs.max(), rhs.max()));
+}
+
+Index Builder::multiply(const Index &lhs, const Index &rhs) {
+  if (std::optional<int64_t> factor = rhs.asConstant())
+    return lhs * *factor;
+  if (std::optional<int64_t> factor = lhs.asConstant())
+    return rhs * *factor;
+  Val left = value(lhs);
+  return bind(left * value(rhs), std::max<int64_t>(lhs.min(), 0) * std::max<int64_t>(rhs.min(), 0),
+              lhs.max() * rhs.max());
+}
+
+Index Builder::divide(const Index &lhs, const Index &rhs) {
+  if (std::optional<int64_t> divisor = rhs.asConstant())
+    return lhs / std::max<int64_t>(*divisor, 1);
+  Val dividend = value(lhs).asUnsigned();
+  return bind((dividend / value(max(rhs, 1))).asUnsigned(false), 0,
+              lhs.max() / std::max<int64_t>(rhs.min(), 1));
+}
+
+Index Builder::remainder(const Index &lhs, const Index &rhs) {
+  if (std::optional<int64_t> divisor = rhs.asConstant())
+    return lhs % std::max<int64_t>(*divisor, 1);
+  Val dividend = value(lhs).asUnsigned();
+  return bind((dividend % value(max(rhs, 1))).asUnsigned(false), 0,
+              std::min(lhs.max(), rhs.max() - 1));
 }
 
 Vals Builder::wrapLike(ValueRange values, const Vals &model) {
@@ -149,7 +176,7 @@ void Builder::loop(const LoopRange &range, function_ref<void(const Index &)> bod
   });
 }
 
-Vals Builder::loopNest(StringRef name, ArrayRef<int64_t> sizes, const Vals &initial,
+Vals Builder::loopNest(StringRef name, ArrayRef<Index> sizes, const Vals &initial,
                        function_ref<Vals(const Indices &, const Vals &)> body) {
   if (sizes.empty())
     return body({}, initial);

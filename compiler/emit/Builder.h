@@ -50,9 +50,14 @@ public:
   Val value(const Index &index);
   /// These fold when the ranges decide them.
   Val less(const Index &lhs, const Index &rhs);
-  Val inRange(const Index &index, int64_t size);
+  Val inRange(const Index &index, const Index &size);
   Index min(const Index &lhs, const Index &rhs);
   Index max(const Index &lhs, const Index &rhs);
+  /// Those of `Index` if `rhs` is constant. Else no operand may be negative. A divisor of 0 counts
+  /// as 1.
+  Index multiply(const Index &lhs, const Index &rhs);
+  Index divide(const Index &lhs, const Index &rhs);
+  Index remainder(const Index &lhs, const Index &rhs);
 
   using CarryingBody = llvm::function_ref<Vals(const Index &counter, const Vals &carried)>;
   /// A loop that passes values from each trip to the next, and gives the last. One that makes a
@@ -60,7 +65,7 @@ public:
   Vals loop(const LoopRange &range, const Vals &initial, CarryingBody body);
   void loop(const LoopRange &range, llvm::function_ref<void(const Index &)> body);
   /// One loop for each size, the first outermost.
-  Vals loopNest(llvm::StringRef name, llvm::ArrayRef<int64_t> sizes, const Vals &initial,
+  Vals loopNest(llvm::StringRef name, llvm::ArrayRef<Index> sizes, const Vals &initial,
                 llvm::function_ref<Vals(const Indices &, const Vals &)> body);
   Vals whileLoop(const Vals &initial, llvm::function_ref<Val(const Vals &)> condition,
                  llvm::function_ref<Vals(const Vals &)> body);

@@ -22,6 +22,14 @@ ElementBuilder::ElementBuilder(Region &region, Location location)
     coordinates.push_back(bind(create<IndexOp>(ir().getIndexType(), dim), 0, size - 1));
 }
 
+Index ElementBuilder::size(const SizeExpr &size) {
+  SizeRange range = size.range();
+  if (!range.varies())
+    return range.low;
+  return bind(create<SizeOp>(ir().getIndexType(), SizesAttr::get(ir().getContext(), {size})),
+              range.low, range.high);
+}
+
 SmallVector<Value> ElementBuilder::indexValues(ArrayRef<Index> at) {
   return llvm::map_to_vector(at, [&](const Index &index) { return value(index).get(); });
 }

@@ -26,6 +26,12 @@ bool isTangled(ArrayRef<Index> indices) {
   return llvm::sum_of(llvm::map_range(indices, std::mem_fn(&Index::countDivisions))) > maxDivisions;
 }
 
+Value withSizes(Value result, SizesAttr sizes) {
+  if (sizes)
+    result.getDefiningOp()->setAttr("sizes", sizes);
+  return result;
+}
+
 Value GraphBuilder::view(Value source, ArrayRef<int64_t> shape, ArrayRef<Index> at) {
   if (auto inner = source.getDefiningOp<ViewOp>()) {
     Indices composed = applyMap(inner.getMap(), at);
@@ -96,7 +102,7 @@ Value GraphBuilder::finish(ProducerOp op, Epilogue epilogue) {
 }
 
 Value GraphBuilder::map(ArrayRef<int64_t> shape, ElementBody body) {
-  auto op = MapOp::create(ir, loc, RankedTensorType::get(shape, ir.getF32Type()));
+  auto op = MapOp::create(ir, loc, RankedTensorType::get(shape, ir.getF32Type()), SizesAttr());
   fill(op.getBody(), body);
   return op;
 }
@@ -107,15 +113,15 @@ Value GraphBuilder::copy(Value source) {
 
 Value GraphBuilder::reduce(ArrayRef<int64_t> shape, Combiner combiner, ArrayRef<int64_t> extents,
                            ElementBody body, Epilogue epilogue) {
-  auto op =
-      ReduceOp::create(ir, loc, RankedTensorType::get(shape, ir.getF32Type()), combiner, extents);
+  auto op = ReduceOp::create(ir, loc, RankedTensorType::get(shape, ir.getF32Type()), combiner,
+                             extents, SizesAttr());
   fill(op.getBody(), body);
   return finish(op, epilogue);
 }
 
 ResultRange GraphBuilder::routine(TypeRange results, ValueRange inits, ArrayRef<int64_t> tasks,
                                   function_ref<void(ElementBuilder &, ValueRange)> body) {
-  auto op = RoutineOp::create(ir, loc, results, inits, tasks);
+  auto op = RoutineOp::create(ir, loc, results, inits, tasks, SizesAttr());
   Block &block = op.getBody().emplaceBlock();
   for (Value result : op.getResults())
     block.addArgument(MemRefType::get(shapeOf(result), typeOf(result).getElementType()), loc);
@@ -130,7 +136,8 @@ Value GraphBuilder::conv(Value input, Value filter, ArrayRef<int64_t> shape,
                          IntegerAttr zeroPoint) {
   Type sum = zeroPoint ? ir.getI32Type() : typeOf(input).getElementType();
   return finish(ConvOp::create(ir, loc, RankedTensorType::get(shape, sum), input, filter,
-                               steps.strides, steps.dilations, steps.pads, groups, zeroPoint),
+                               steps.strides, steps.dilations, steps.pads, groups, zeroPoint,
+                               steps.inputSizes),
                 epilogue);
 }
 
@@ -138,7 +145,8 @@ Value GraphBuilder::matmul(Value lhs, Value rhs, Epilogue epilogue, IntegerAttr 
   Shape shape(shapeOf(lhs));
   shape.back() = shapeOf(rhs).back();
   Type sum = zeroPoint ? ir.getI32Type() : typeOf(lhs).getElementType();
-  return finish(MatMulOp::create(ir, loc, RankedTensorType::get(shape, sum), lhs, rhs, zeroPoint),
+  return finish(MatMulOp::create(ir, loc, RankedTensorType::get(shape, sum), lhs, rhs, zeroPoint,
+                                 SizesAttr()),
                 epilogue);
 }
 
@@ -147,12 +155,13 @@ Value GraphBuilder::pool(Combiner combiner, Value input, ArrayRef<int64_t> shape
                          IntegerAttr zeroPoint) {
   Type total = zeroPoint ? ir.getF32Type() : typeOf(input).getElementType();
   return finish(PoolOp::create(ir, loc, RankedTensorType::get(shape, total), combiner, input,
-                               window, steps.strides, steps.dilations, steps.pads, zeroPoint),
+                               window, steps.strides, steps.dilations, steps.pads, zeroPoint,
+                               steps.inputSizes),
                 epilogue);
 }
 
 Value GraphBuilder::softmax(Value input, Epilogue epilogue) {
-  return finish(SoftmaxOp::create(ir, loc, input.getType(), input), epilogue);
+  return finish(SoftmaxOp::create(ir, loc, input.getType(), input, SizesAttr()), epilogue);
 }
 
 Value GraphBuilder::norm(Value input, double epsilon, bool centered, Epilogue epilogue) {

@@ -15,6 +15,9 @@ public:
   const Indices &indices() const { return coordinates; }
   const Index &index(size_t dim) const { return coordinates[dim]; }
 
+  /// The value that `size` has in a run.
+  Index size(const SizeExpr &size);
+
   /// A `graph.read` if `at` depends on the coordinates alone, else a `graph.gather`. Only with
   /// `padding`, which is then the result, may `at` lie outside the tensor.
   Val read(mlir::Value tensor, llvm::ArrayRef<Index> at, Val padding = {});
@@ -45,7 +48,12 @@ struct WindowSteps {
   llvm::ArrayRef<int64_t> dilations;
   /// Before the input, in each spatial dimension.
   llvm::ArrayRef<int64_t> pads;
+  /// Where the input ends in a run; null if that is at its bounds, or if no window passes there.
+  graph::SizesAttr inputSizes;
 };
+
+/// Gives the op that defines `result` these `sizes`, unless they are null.
+mlir::Value withSizes(mlir::Value result, graph::SizesAttr sizes);
 
 /// Each result's element type is the type of what its region yields.
 class GraphBuilder {

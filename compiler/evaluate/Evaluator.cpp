@@ -52,7 +52,7 @@ bool Evaluator::isConstant(Value tensor) {
     visitInOrder(
         last, [&](Operation *op) { return constantOps.contains(op); },
         [&](Operation *op) {
-          bool constant = llvm::all_of(tensorsUsedBy(op), known);
+          bool constant = llvm::all_of(tensorsUsedBy(op), known) && !dependsOnSizes(op);
           constantOps[op] = constant;
           return true;
         });

@@ -19,7 +19,7 @@ public:
       : graph(ir, op.getLoc()), region(op.getElementRegion()), shape(op.getTensorType().getShape()),
         computed(op.getComputedType()),
         wide(isa<FloatType>(computed) && !computed.isF64() ? ir.getF32Type() : computed),
-        zeroPoint(zeroPointOf(op)) {}
+        zeroPoint(zeroPointOf(op)), sizes(sizesOf(op)) {}
 
   Value expand(ConvOp op) {
     ArrayRef<int64_t> filter = shapeOf(op.getFilter());
@@ -31,19 +31,20 @@ public:
       Index channel = output / outputsPerGroup * filter.back() + inFilter.back();
       Val zero = b.integer(zeroPoint ? zeroPoint.getAPSInt().getExtValue() : 0,
                            typeOf(op.getInput()).getElementType());
-      Val input = b.read(op.getInput(), inWindow(op, b, channel), zero);
+      Val input = readTap(b, op.getInput(), inWindow(op, b, channel), zero);
       return multiply(input, b.read(op.getFilter(), inFilter));
     });
   }
 
   Value expand(MatMulOp op) {
-    return reduce(Combiner::Sum, shapeOf(op.getLhs()).back(), [&](ElementBuilder &b) {
+    Value sums = reduce(Combiner::Sum, shapeOf(op.getLhs()).back(), [&](ElementBuilder &b) {
       Indices inLhs(ArrayRef(b.indices()).drop_back());
       Indices inRhs = inLhs;
       inLhs.back() = inRhs[shape.size() - 2] = b.indices().back();
       Val lhs = b.read(op.getLhs(), inLhs);
       return multiply(lhs, b.read(op.getRhs(), inRhs));
     });
+    return withSizes(sums, sizes);
   }
 
   Value expand(PoolOp op) {
@@ -54,7 +55,7 @@ public:
       if (zeroPoint)
         return readQuantizedTap(b, op, at);
       Val skipped = identityOf(b, combiner, typeOf(op.getInput()).getElementType());
-      Val input = b.read(op.getInput(), at, skipped);
+      Val input = readTap(b, op.getInput(), at, skipped);
       return convert(input.asUnsigned(isUnsigned), wide);
     });
   }
@@ -112,7 +113,7 @@ private:
 
   /// The body's domain is the op's shape.
   Value reduceRows(Combiner combiner, ElementBody body, Epilogue then = nullptr) {
-    return graph.reduce(shape.drop_back(), combiner, shape.back(), body, then);
+    return withSizes(graph.reduce(shape.drop_back(), combiner, shape.back(), body, then), sizes);
   }
 
   /// Shifted by the first element, a row of equal values has exactly that mean.
@@ -140,8 +141,22 @@ private:
     return b.read(perRow, ArrayRef(b.indices()).drop_back());
   }
 
+  /// Whether a window's tap comes before the end of a run's input.
+  Val precedesEnd(ElementBuilder &b, ArrayRef<Index> at) {
+    Val precedes = b.boolean(true);
+    if (sizes)
+      for (auto [size, index] : llvm::zip_first(sizes.getValues(), at.drop_front()))
+        precedes = size.varies() ? precedes & b.less(index, b.size(size)) : precedes;
+    return precedes;
+  }
+
+  Val readTap(ElementBuilder &b, Value input, ArrayRef<Index> at, Val padding) {
+    Val element = b.read(input, at, padding);
+    return sizes ? select(precedesEnd(b, at), element, padding) : element;
+  }
+
   Val readQuantizedTap(ElementBuilder &b, PoolOp op, ArrayRef<Index> at) {
-    Val inside = b.boolean(true);
+    Val inside = precedesEnd(b, at);
     for (auto [index, size] : llvm::zip_equal(at, shapeOf(op.getInput())))
       inside = inside & b.inRange(index, size);
     Val code = b.read(op.getInput(), at, b.integer(0, b.ir().getI8Type()));
@@ -172,6 +187,7 @@ private:
   Type computed;
   Type wide;
   IntegerAttr zeroPoint;
+  SizesAttr sizes;
 };
 
 } // namespace

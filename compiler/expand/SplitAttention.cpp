@@ -10,10 +10,10 @@ using namespace castnn::graph;
 
 namespace castnn {
 
-static ProducerOp multiply(OpBuilder &ir, Location location, Value lhs, Value rhs,
-                           Region &epilogue) {
+static ProducerOp multiply(OpBuilder &ir, Location location, Value lhs, Value rhs, Region &epilogue,
+                           SizesAttr depth = {}) {
   auto type = RankedTensorType::get(domainOf(epilogue), yieldedBy(epilogue)[0].getType());
-  auto matmul = MatMulOp::create(ir, location, type, lhs, rhs, /*zero_point=*/nullptr);
+  auto matmul = MatMulOp::create(ir, location, type, lhs, rhs, /*zero_point=*/nullptr, depth);
   IRMapping mapping;
   epilogue.cloneInto(&matmul.getEpilogue(), mapping);
   return matmul;
@@ -25,8 +25,9 @@ std::array<ProducerOp, 3> splitAttention(OpBuilder &ir, AttentionOp op) {
       GraphBuilder(ir, op.getLoc()).softmax(scores->getResult(0), [&](ElementBuilder &, Val x) {
         return op.getGuarded() ? select(x != x, x.like(0), x) : x;
       });
+  withSizes(weights, op.getSizesAttr());
   return {scores, weights.getDefiningOp<ProducerOp>(),
-          multiply(ir, op.getLoc(), weights, op.getValue(), op.getEpilogue())};
+          multiply(ir, op.getLoc(), weights, op.getValue(), op.getEpilogue(), op.getSizesAttr())};
 }
 
 } // namespace castnn

@@ -52,13 +52,13 @@ Vals BlockedSum::loop(Builder &b, const LoopRange &range, int64_t termsPerTrip,
                    body);
 }
 
-Vals BlockedSum::loopNest(Builder &b, StringRef name, ArrayRef<int64_t> sizes, int64_t termsPerTrip,
+Vals BlockedSum::loopNest(Builder &b, StringRef name, ArrayRef<Index> sizes, int64_t termsPerTrip,
                           const Vals &accumulators,
                           function_ref<Vals(const Indices &, const Vals &)> body) const {
   if (sizes.empty())
     return body({}, accumulators);
-  return loopNest(b, name, sizes.drop_back(), termsOf(sizes.back(), termsPerTrip), accumulators,
-                  [&](const Indices &outer, const Vals &carried) {
+  return loopNest(b, name, sizes.drop_back(), termsOf(sizes.back().max(), termsPerTrip),
+                  accumulators, [&](const Indices &outer, const Vals &carried) {
                     return loop(b, {name, 0, sizes.back()}, termsPerTrip, carried,
                                 [&](const Index &counter, const Vals &inner) {
                                   return body(joined(outer, counter), inner);

@@ -19,8 +19,8 @@ public:
   Vals loop(Builder &b, const LoopRange &range, int64_t termsPerTrip, const Vals &accumulators,
             Builder::CarryingBody body) const;
   /// `Builder::loopNest` in the same way.
-  Vals loopNest(Builder &b, llvm::StringRef name, llvm::ArrayRef<int64_t> sizes,
-                int64_t termsPerTrip, const Vals &accumulators,
+  Vals loopNest(Builder &b, llvm::StringRef name, llvm::ArrayRef<Index> sizes, int64_t termsPerTrip,
+                const Vals &accumulators,
                 llvm::function_ref<Vals(const Indices &, const Vals &)> body) const;
 
   /// How often such a nest adds to the accumulators that it is given.

@@ -15,6 +15,13 @@ using namespace mlir;
 namespace castnn {
 namespace {
 
+bool isAtBound(Operation *op) {
+  auto find = [](Operation *inner) {
+    return inner->hasAttr(graph::atBoundAttrName) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return op->walk(find).wasInterrupted();
+}
+
 class ModelWalker {
 public:
   ModelWalker(const Backend &backend, kernel::PlanOp planOp, func::FuncOp model)
@@ -38,8 +45,9 @@ private:
         })
         .Case([&](graph::LoopOp loop) {
           Value condition = loop.getConditional() ? flagPointer(loop.getResult(0)) : Value();
-          return fill(
-              kernel::LoopOp::create(plan.steps(), op->getLoc(), loop.getTrips(), condition), op);
+          return fill(kernel::LoopOp::create(plan.steps(), op->getLoc(), loop.getTrips(), condition,
+                                             loop.getSizesAttr()),
+                      op);
         })
         .Default(success());
   }
@@ -70,7 +78,7 @@ private:
     Location location = op->getLoc();
     auto operation = kernel::OperationOp::create(
         steps, location, names[op], steps.getStrArrayAttr(graph::nodeNames(location)),
-        operationAlgorithm(op), operationShapes(op), work.flops, work.bytesMoved);
+        operationAlgorithm(op), operationShapes(op), work.flops, work.bytesMoved, isAtBound(op));
     OpBuilder::InsertionGuard guard(steps);
     steps.createBlock(&operation.getBody());
     OpWorkspace::Scope scope = plan.opWorkspace().scope();
@@ -91,7 +99,7 @@ static graph::PortAttr planPort(graph::PortAttr declared, Value tensor,
   graph::PortAttr port = declared ? declared : graph::PortAttr::get(b.getStringAttr(""), 0, {});
   return graph::PortAttr::get(b.getContext(), port.getName(), port.getDtype(),
                               b.getDenseI64ArrayAttr(port.shapeOr(graph::shapeOf(tensor))),
-                              port.getState(), extents);
+                              port.getState(), extents, port.getSizes());
 }
 
 static kernel::PlanOp createPlan(func::FuncOp model, int64_t arenaBytes) {
@@ -112,7 +120,8 @@ static kernel::PlanOp createPlan(func::FuncOp model, int64_t arenaBytes) {
     }
   }
   auto plan = kernel::PlanOp::create(b, model.getLoc(), b.getArrayAttr(inputs),
-                                     b.getArrayAttr(outputs), arenaBytes);
+                                     b.getArrayAttr(outputs), arenaBytes,
+                                     model->getAttrOfType<ArrayAttr>(graph::requirementsAttrName));
   plan.getBody().emplaceBlock();
   return plan;
 }

@@ -62,6 +62,17 @@ Pointer KernelBuilder::argument(StringRef name, Value planPointer, bool readOnly
   return Pointer(wrap(argument).named(name));
 }
 
+/// The port at `place`, if its sizes vary.
+static graph::PortAttr varyingPortAt(graph::PlaceAttr place, Operation *op) {
+  if (!place || place.getSpace() == MemorySpace::Arena)
+    return nullptr;
+  auto model = op->getParentOfType<func::FuncOp>();
+  graph::PortAttr port = place.getSpace() == MemorySpace::Input
+                             ? graph::inputPort(model, place.getIndex())
+                             : graph::outputPort(model, place.getIndex());
+  return port && port.getSizes() ? port : nullptr;
+}
+
 Pointer KernelBuilder::at(Value tensor, ArrayRef<Index> indices) {
   if (auto found = relocated.find(graph::rootOf(tensor)); found != relocated.end())
     return found->second(throughViews(tensor, indices).indices);
@@ -73,7 +84,91 @@ Pointer KernelBuilder::at(Value tensor, ArrayRef<Index> indices) {
     StringRef name = isResult ? "output" : address.constant ? "constants" : "input";
     root = argument(name, planPointer(plan.steps(), address.root), !isResult);
   }
+  if (graph::PortAttr port = varyingPortAt(address.place, op))
+    return root + offsetInPort(port, throughViews(tensor, indices).indices);
   return root + address.offset;
+}
+
+Index KernelBuilder::offsetInPort(graph::PortAttr port, ArrayRef<Index> indices) {
+  Index offset;
+  for (auto [dim, index] : llvm::enumerate(indices))
+    offset += multiply(index, size(productOf(port.getSizes().getValues().drop_front(dim + 1))));
+  return offset;
+}
+
+Index KernelBuilder::size(const SizeExpr &size) {
+  SizeRange range = size.range();
+  if (!range.varies())
+    return range.low;
+  if (auto known = llvm::find(sizes, size); known != sizes.end())
+    return sizeValues[known - sizes.begin()];
+  assert(range.high <= INT32_MAX && "the table of sizes holds 32 bits");
+  sizes.push_back(size);
+  auto list = graph::SizesAttr::get(ir().getContext(), sizes);
+  if (!sizeList) {
+    sizeList =
+        kernel::SizesOp::create(plan.steps(), location(), pointerType(ir().getI32Type()), list);
+    sizeTable = argument("sizes", sizeList, /*readOnly=*/true);
+  }
+  sizeList.setSizesAttr(list);
+  OpBuilder::InsertionGuard guard(ir());
+  ir().setInsertionPointToStart(&kernel.front());
+  Val value = convert((sizeTable + std::ssize(sizeValues)).load(), ir().getIndexType());
+  return sizeValues.emplace_back(bind(value.named("size"), range.low, range.high));
+}
+
+Indices KernelBuilder::sizesOf(const Box &box) {
+  return Indices(
+      llvm::map_range(llvm::seq(box.rank()), [&](int64_t dim) { return size(box.size(dim)); }));
+}
+
+std::pair<Index, Index> KernelBuilder::split(const Index &position, const SizeExpr &divisor) {
+  Index length = size(castnn::max(divisor, 1));
+  if (std::optional<int64_t> constant = length.asConstant())
+    return {position / *constant, position % *constant};
+  if (position.max() < length.min())
+    return {0, position};
+  // A CPU multiplies by the reciprocal, rounded up, which is exact for dividends so small.
+  unsigned positionBits = llvm::Log2_64_Ceil(position.max() + 1);
+  unsigned shift = positionBits + llvm::Log2_64_Ceil(length.max());
+  Index quotient;
+  if (taskCount && shift + positionBits < 63) {
+    Val reciprocal;
+    {
+      OpBuilder::InsertionGuard guard(ir());
+      ir().setInsertionPointAfterValue(value(length).get());
+      Val wide = convert(value(length), ir().getI64Type());
+      reciprocal = (wide.like(int64_t{1} << shift) / wide + 1).named("reciprocal");
+    }
+    Val product = convert(value(position), ir().getI64Type()) * reciprocal;
+    quotient =
+        bind(convert(product >> shift, ir().getIndexType()), 0, position.max() / length.min());
+  } else {
+    quotient = divide(position, length);
+  }
+  return {quotient, bind(value(position - multiply(quotient, length)), 0, length.max() - 1)};
+}
+
+Indices KernelBuilder::delinearize(const Index &position, const Box &box) {
+  if (box.isPrefix())
+    return castnn::delinearize(position, box.shape());
+  Indices indices(box.rank());
+  Shape weights(box.rank(), 1);
+  ArrayRef<Box::Axis> axes = box.axes();
+  const Box::Axis *outermost =
+      llvm::find_if(axes, [](const Box::Axis &axis) { return axis.bound > 1; });
+  Index rest = position;
+  for (const Box::Axis &axis : llvm::reverse(llvm::make_range(outermost, axes.end()))) {
+    Index digit = rest;
+    if (&axis != outermost)
+      std::tie(rest, digit) = split(rest, axis.size);
+    // Views simplify only if the range shows that the digit stays within its axis.
+    if (digit.max() >= axis.bound)
+      digit = bind(value(digit), 0, axis.bound - 1);
+    indices[axis.dim] += digit * weights[axis.dim];
+    weights[axis.dim] *= axis.bound;
+  }
+  return indices;
 }
 
 void KernelBuilder::relocate(Value root, std::function<Pointer(ArrayRef<Index>)> locate) {
@@ -112,11 +207,11 @@ Pointer KernelBuilder::array(StringRef name, Type element, int64_t elements, uns
   return Pointer(create<memref::AllocaOp>(type).named(name));
 }
 
-Index KernelBuilder::task(int64_t count) {
-  assert(taskCount == 0 && "a kernel has one task number");
+Index KernelBuilder::task(const SizeExpr &count) {
+  assert(!taskCount && "a kernel has one task number");
   taskCount = count;
   return bind(wrap(kernel.front().addArgument(ir().getIndexType(), location())).named("task"), 0,
-              count - 1);
+              count.max() - 1);
 }
 
 Index KernelBuilder::id(kernel::IdKind kind, int64_t dim, int64_t extent) {
@@ -125,15 +220,16 @@ Index KernelBuilder::id(kernel::IdKind kind, int64_t dim, int64_t extent) {
 }
 
 void KernelBuilder::launch() {
-  if (taskCount == 0)
+  if (!taskCount)
     task(1);
   auto group = dyn_cast<graph::DepthFirstOp>(op);
   if (group ? llvm::any_of(group.getLayers(), graph::keepsDenormals) : graph::keepsDenormals(op))
     kernel->setAttr(graph::denormalsAttrName, ir().getUnitAttr());
-  launch(taskCount, {});
+  launch(taskCount->max(), {}, *taskCount);
 }
 
-void KernelBuilder::launch(ArrayRef<int64_t> grid, ArrayRef<int64_t> group) {
+void KernelBuilder::launch(ArrayRef<int64_t> grid, ArrayRef<int64_t> group,
+                           ArrayRef<SizeExpr> liveGrid) {
   func::ReturnOp::create(ir(), location());
   kernel.setType(ir().getFunctionType(kernel.front().getArgumentTypes(), {}));
   for (auto [number, readOnly] : llvm::enumerate(readOnlyFlags))
@@ -141,8 +237,8 @@ void KernelBuilder::launch(ArrayRef<int64_t> grid, ArrayRef<int64_t> group) {
       kernel.setArgAttr(number, kernel::readOnlyAttrName, ir().getUnitAttr());
   Location where = location();
   kernel = plan.adopt(kernel);
-  auto launch =
-      kernel::LaunchOp::create(plan.steps(), where, kernel.getName(), planPointers, grid, group);
+  auto launch = kernel::LaunchOp::create(plan.steps(), where, kernel.getName(), planPointers, grid,
+                                         group, graph::varyingSizes(where.getContext(), liveGrid));
   if (graph::keepsDenormals(kernel))
     launch->setAttr(graph::denormalsAttrName, UnitAttr::get(where.getContext()));
 }

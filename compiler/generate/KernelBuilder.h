@@ -30,22 +30,37 @@ public:
   /// A small array on the stack, or in the given OpenCL address space.
   Pointer array(llvm::StringRef name, mlir::Type element, int64_t elements, unsigned space = 0);
 
-  /// The number of the running CPU task, of `count`. Ask at most once.
-  Index task(int64_t count);
+  /// The value that `size` has in a run.
+  Index size(const SizeExpr &size);
+  /// That of each dimension of `box`.
+  Indices sizesOf(const Box &box);
+  /// The indices of the element at `position` among those of `box`, in row-major order.
+  Indices delinearize(const Index &position, const Box &box);
+  /// `position / divisor` and `position % divisor`, where a kernel divides often.
+  std::pair<Index, Index> split(const Index &position, const SizeExpr &divisor);
+
+  /// The number of the running CPU task, of `count`, which is at least 1. Ask at most once.
+  Index task(const SizeExpr &count);
   /// Whether the scratch memory is as the CPU task before this one left it.
   Val follows() { return create<kernel::FollowsOp>(ir().getI1Type()); }
   /// A coordinate of the running OpenCL work-item, which is below `extent`.
   Index id(kernel::IdKind kind, int64_t dim, int64_t extent);
 
   mlir::func::FuncOp function() const { return kernel; }
+  /// The op that the kernel computes, or its fused group.
+  mlir::Operation *operation() const { return op; }
 
   /// Ends a CPU kernel, and launches it once for each task.
   void launch();
-  /// Ends an OpenCL kernel, and launches it.
-  void launch(llvm::ArrayRef<int64_t> grid, llvm::ArrayRef<int64_t> group);
+  /// Ends an OpenCL kernel, and launches it. With `liveGrid`, a run launches only so much of
+  /// `grid`.
+  void launch(llvm::ArrayRef<int64_t> grid, llvm::ArrayRef<int64_t> group,
+              llvm::ArrayRef<SizeExpr> liveGrid = {});
 
 private:
   KernelBuilder(PlanBuilder &plan, mlir::Operation *op, mlir::func::FuncOp kernel);
+
+  Index offsetInPort(graph::PortAttr port, llvm::ArrayRef<Index> indices);
 
   PlanBuilder &plan;
   mlir::Operation *op;
@@ -55,7 +70,12 @@ private:
   llvm::DenseMap<mlir::Value, Pointer> rootPointers;
   llvm::DenseMap<mlir::Value, std::function<Pointer(llvm::ArrayRef<Index>)>> relocated;
   int64_t scratchBytes = 0;
-  int64_t taskCount = 0;
+  std::optional<SizeExpr> taskCount;
+  /// The kernel's part of the table of sizes.
+  kernel::SizesOp sizeList;
+  Pointer sizeTable;
+  SizeExprs sizes;
+  Indices sizeValues;
 };
 
 /// A pointer in the plan to the element `offset` of `root`, a tensor that is no view.

@@ -12,11 +12,12 @@ namespace castnn {
 static Val emitReduction(KernelBuilder &k, graph::ReduceOp reduce, ArrayRef<Index> indices) {
   Val identity = identityOf(k, reduce.getCombiner(), reduce.getEpilogue().getArgument(0).getType());
   BlockedSum sum = BlockedSum::ofReduction(reduce.getCombiner(), identity.type());
-  return sum.loopNest(
-      k, "r", reduce.getExtents(), 1, {identity}, [&](const Indices &inner, const Vals &total) {
-        return Vals{combine(reduce.getCombiner(), total[0],
-                            emitRegion(k, reduce.getBody(), joined(indices, inner)))};
-      })[0];
+  return sum.loopNest(k, "r", k.sizesOf(graph::limitsOf(reduce)), 1, {identity},
+                      [&](const Indices &inner, const Vals &total) {
+                        return Vals{
+                            combine(reduce.getCombiner(), total[0],
+                                    emitRegion(k, reduce.getBody(), joined(indices, inner)))};
+                      })[0];
 }
 
 void emitPlain(KernelBuilder &k, Operation *op, ArrayRef<Index> indices) {

@@ -36,6 +36,7 @@ private:
   void emit(Operation *op) {
     llvm::TypeSwitch<Operation *>(op)
         .Case([](graph::IndexOp) {})
+        .Case([&](graph::SizeOp size) { define(size, k.value(k.size(size.getSize()))); })
         .Case([&](graph::ReadOp read) { define(read, emitRead(read)); })
         .Case([&](graph::GatherOp gather) {
           define(gather,

@@ -55,7 +55,7 @@ Val WinogradGuard::isSwamped(Val window, Val patch) const {
   return ~((patch <= window * (mostContrast * pixelsPerTap)) & (patch <= double{FLT_MAX}));
 }
 
-Val WinogradGuard::isUneven(Builder &b, const Index &firstRow, const Index &firstColumn,
+Val WinogradGuard::isUneven(KernelBuilder &b, const Index &firstRow, const Index &firstColumn,
                             function_ref<Val(const Index &, const Index &)> energyAt) const {
   int64_t side = variant.points();
   Val zero = b.floating(0, b.f32());
@@ -68,7 +68,8 @@ Val WinogradGuard::isUneven(Builder &b, const Index &firstRow, const Index &firs
       Index y = firstRow + (row - shape.dims[0].pad);
       Index x = firstColumn + (column - shape.dims[1].pad);
       pixels.push_back(b.branch(
-          b.inRange(y, shape.dims[0].input) & b.inRange(x, shape.dims[1].input),
+          b.inRange(y, b.size(shape.dims[0].inputSize())) &
+              b.inRange(x, b.size(shape.dims[1].inputSize())),
           [&] { return Vals{energyAt(y, x)}; }, [&] { return Vals{zero}; })[0]);
       patch = patch + pixels.back();
     }
@@ -83,8 +84,8 @@ Val WinogradGuard::isUneven(Builder &b, const Index &firstRow, const Index &firs
       Val window = runs[row][column];
       for (int64_t tap = 1; tap < variant.window; ++tap)
         window = window + runs[row + tap][column];
-      Val exists = b.less(firstRow + row, shape.dims[0].output) &
-                   b.less(firstColumn + column, shape.dims[1].output);
+      Val exists = b.less(firstRow + row, b.size(shape.dims[0].outputSize())) &
+                   b.less(firstColumn + column, b.size(shape.dims[1].outputSize()));
       least = select(exists & (window < least), window, least);
     }
   return isSwamped(least, patch);

@@ -24,7 +24,7 @@ public:
   /// Whether a window with at least the energy `window` has too little of the `patch`'s.
   Val isSwamped(Val window, Val patch) const;
   /// The whole test. `energyAt` is asked for the pixels inside the input.
-  Val isUneven(Builder &b, const Index &firstRow, const Index &firstColumn,
+  Val isUneven(KernelBuilder &b, const Index &firstRow, const Index &firstColumn,
                llvm::function_ref<Val(const Index &y, const Index &x)> energyAt) const;
 
   /// The taps, row by row, of a filter that is stored transformed. Each is right to a few units in

@@ -21,7 +21,8 @@ static int64_t saturatingProduct(int64_t lhs, int64_t rhs) {
 static int64_t instructionsOf(Operation *op) {
   constexpr int64_t elementaryFunction = 16;
   constexpr int64_t guessedTrips = 8;
-  if (isa<arith::ConstantOp, graph::IndexOp>(op) || op->hasTrait<OpTrait::IsTerminator>())
+  if (isa<arith::ConstantOp, graph::IndexOp, graph::SizeOp>(op) ||
+      op->hasTrait<OpTrait::IsTerminator>())
     return 0;
   if (isa<math::MathDialect>(op->getDialect()) &&
       !isa<math::FmaOp, math::AbsFOp, math::FloorOp, math::CeilOp, math::RoundEvenOp>(op))

@@ -13,9 +13,11 @@ using namespace mlir;
 namespace castnn::onnx {
 namespace {
 
-Error checkArgumentRank(ArrayRef<int64_t> shape) {
-  if (std::ssize(shape) > maxArgumentRank)
-    return makeError("it has rank {0}, but inputs and outputs may have at most {1}", shape.size(),
+Error checkPort(DType dtype, const Sizes &sizes) {
+  if (bitsOf(dtype) < 8 && sizes.isBounded() && !sizes.dependsOnData())
+    return makeError("its sizes vary, which those of a tensor of {0} cannot", nameOf(dtype));
+  if (std::ssize(sizes) > maxArgumentRank)
+    return makeError("it has rank {0}, but inputs and outputs may have at most {1}", sizes.size(),
                      maxArgumentRank);
   return Error::success();
 }
@@ -44,7 +46,7 @@ Error checkAllSizes(func::FuncOp function) {
 
 /// Whether no input has an element, or some output has none.
 bool isEmptyModel(ArrayRef<Input> inputs, const Results &outputs) {
-  return llvm::all_of(inputs, [](const Input &input) { return product(input.shape) == 0; }) ||
+  return llvm::all_of(inputs, [](const Input &input) { return product(input.shape()) == 0; }) ||
          llvm::any_of(outputs, [](const Datum &output) {
            const auto *x = std::get_if<Tensor>(&output);
            return x && x->elementCount() == 0;
@@ -67,8 +69,8 @@ private:
   TensorBuilder builderFor(StringRef name) {
     return {state, NameLoc::get(state.ir.getStringAttr(name))};
   }
-  NamedAttrList describe(StringRef name, DType dtype, ArrayRef<int64_t> shape);
-  Expected<Tensor> addArgument(StringRef name, DType dtype, ArrayRef<int64_t> shape);
+  NamedAttrList describe(StringRef name, DType dtype, const Sizes &sizes);
+  Expected<Tensor> addArgument(StringRef name, DType dtype, const Sizes &sizes);
   Expected<Tensor> addCameraArgument(const Input &input, const CameraInput &camera);
   Expected<Tensor> addInput(const Input &input);
   Error addOutput(StringRef name, const Datum &output);
@@ -92,32 +94,37 @@ private:
   SmallVector<NamedAttrList> resultAttributes;
 };
 
-NamedAttrList ModelImporter::describe(StringRef name, DType dtype, ArrayRef<int64_t> shape) {
-  DenseI64ArrayAttr ownShape = bitsOf(dtype) < 8 ? state.ir.getDenseI64ArrayAttr(shape) : nullptr;
+NamedAttrList ModelImporter::describe(StringRef name, DType dtype, const Sizes &sizes) {
+  DenseI64ArrayAttr ownShape =
+      bitsOf(dtype) < 8 ? state.ir.getDenseI64ArrayAttr(sizes.bounds()) : nullptr;
   NamedAttrList attributes;
-  attributes.set(graph::portAttrName, graph::PortAttr::get(state.ir.getStringAttr(name),
-                                                           static_cast<int64_t>(dtype), ownShape));
+  attributes.set(graph::portAttrName,
+                 graph::PortAttr::get(state.ir.getStringAttr(name), static_cast<int64_t>(dtype),
+                                      ownShape,
+                                      graph::varyingSizes(state.ir.getContext(), sizes.exprs())));
   return attributes;
 }
 
-Expected<Tensor> ModelImporter::addArgument(StringRef name, DType dtype, ArrayRef<int64_t> shape) {
+Expected<Tensor> ModelImporter::addArgument(StringRef name, DType dtype, const Sizes &sizes) {
   TRY(checkSupported(dtype));
-  TRY(checkArgumentRank(shape));
+  TRY(checkPort(dtype, sizes));
+  Shape shape = sizes.bounds();
   TensorBuilder builder = builderFor(name);
-  argumentAttributes.push_back(describe(name, dtype, shape));
+  argumentAttributes.push_back(describe(name, dtype, sizes));
   Value stored =
       function.front().addArgument(builder.storedTypeOf(dtype, shape), builder.location());
-  return builder.fromStored(stored, dtype, shape);
+  return builder.fromStored(stored, dtype, shape).withSizes(sizes);
 }
 
 Expected<Tensor> ModelImporter::addCameraArgument(const Input &input, const CameraInput &camera) {
-  if (input.shape.size() != 4 || !isFloat(input.dtype) || input.value)
+  if (input.sizes.size() != 4 || input.sizes[1].varies() || !isFloat(input.dtype) || input.value)
     return makeError("--camera needs an N x C x H x W input of floats");
   TRY(checkSupported(input.dtype));
-  int64_t channels = input.shape[1];
   TensorBuilder builder = builderFor(input.name);
-  Tensors operands = {TRY(addArgument(input.name, DType::UInt8,
-                                      {input.shape[0], input.shape[2], input.shape[3], channels}))};
+  Sizes sizes = builder.sizesOf(input.sizes);
+  int64_t channels = sizes[1].bound;
+  Tensors operands = {
+      TRY(addArgument(input.name, DType::UInt8, {sizes[0], sizes[2], sizes[3], channels}))};
   for (ArrayRef<double> numbers : {ArrayRef(camera.mean), ArrayRef(camera.scale)}) {
     if (numbers.size() != 1 && std::ssize(numbers) != channels)
       return makeError("--camera has a list of {0} numbers, but the input has {1} channels",
@@ -133,30 +140,32 @@ Expected<Tensor> ModelImporter::addCameraArgument(const Input &input, const Came
 Expected<Tensor> ModelImporter::addInput(const Input &input) {
   if (auto camera = options.cameras.find(input.name); camera != options.cameras.end())
     return addCameraArgument(input, camera->second);
-  if (!input.value)
-    return addArgument(input.name, input.dtype, input.shape);
   TensorBuilder builder = builderFor(input.name);
-  return builder.broadcast(TRY(builder.constant(*input.value)), input.shape);
+  Sizes sizes = builder.sizesOf(input.sizes);
+  if (!input.value)
+    return addArgument(input.name, input.dtype, sizes);
+  return builder.broadcast(TRY(builder.constant(*input.value)), sizes);
 }
 
 Error ModelImporter::addOutput(StringRef name, const Datum &output) {
   if (!std::holds_alternative<Tensor>(output))
     return makeError("sequences and empty optionals are not supported as outputs");
   Tensor x = std::get<Tensor>(output);
-  TRY(checkArgumentRank(x.shape()));
+  TRY(checkPort(x.dtype, x.sizes()));
+  Sizes declared = x.dependsOnData() ? Sizes(x.shape()) : x.sizes();
   TensorBuilder builder = builderFor(name);
   // The caller sees the elements dense for the run-time sizes, as they are if only the first
   // varies.
-  if (Sizes sizes = x.sizes(); x.isBounded() && sizes.slice(1).isBounded()) {
+  if (Sizes sizes = x.sizes(); x.dependsOnData() && sizes.slice(1).isBounded()) {
     Tensor flat = builder.reshape(x, {builder.count(sizes)});
     x = builder.reshape({flat.value, x.dtype}, x.shape());
   }
   results.push_back(builder.toStored(x));
-  resultAttributes.push_back(describe(name, x.dtype, x.shape()));
+  resultAttributes.push_back(describe(name, x.dtype, declared));
   return Error::success();
 }
 
-/// The run-time sizes of a bounded output are one more result.
+/// The sizes of an output that depends on the data are one more result.
 void ModelImporter::addExtents(size_t number, const Tensor &output) {
   results.push_back(builderFor(outputNames[number]).sizeVector(output.sizes()).value);
   resultAttributes.emplace_back().set(graph::extentsOfAttrName,
@@ -180,8 +189,8 @@ Error ModelImporter::markState(StringRef input, StringRef output, const Results 
   const auto &before = std::get<Tensor>(scope.values[input]);
   const auto &after = std::get<Tensor>(outputs[to]);
   if (function.getArgument(from).getType() != results[to].getType() ||
-      before.dtype != after.dtype || after.isBounded())
-    return makeError("the input is {0} and the output is {1}, but they must be the same and static",
+      before.dtype != after.dtype || before.sizes() != after.sizes())
+    return makeError("the input is {0} and the output is {1}, but they must be the same",
                      before.str(), after.str());
   auto number = static_cast<int64_t>(to);
   for (const NamedAttrList &other : argumentAttributes)
@@ -203,6 +212,13 @@ void ModelImporter::finishFunction() {
   };
   function.setAllArgAttrs(dictionaries(argumentAttributes));
   function.setAllResultAttrs(dictionaries(resultAttributes));
+  SmallVector<mlir::Attribute> requirements;
+  for (const auto &[margin, reason, node] : state.requirements)
+    requirements.push_back(graph::RequirementAttr::get(
+        ir.getContext(), graph::SizesAttr::get(ir.getContext(), {margin}),
+        ir.getStringAttr("node '" + llvm::join(graph::nodeNames(node), "") + "': " + reason)));
+  if (!requirements.empty())
+    function->setAttr(graph::requirementsAttrName, ir.getArrayAttr(requirements));
   body.getOperations().splice(body.begin(), state.constants->getOperations());
   state.constants->erase();
   removeDeadOps(body);
@@ -245,7 +261,7 @@ Error ModelImporter::build(const Schedule &order) {
   for (auto [name, output] : llvm::zip_equal(outputNames, outputs))
     TRY(errorAt("output '" + name + "'", addOutput(name, output)));
   for (auto [number, output] : llvm::enumerate(outputs))
-    if (const Tensor &x = std::get<Tensor>(output); x.isBounded())
+    if (const Tensor &x = std::get<Tensor>(output); x.dependsOnData())
       addExtents(number, x);
   for (const auto &[input, output] : options.states)
     TRY(errorAt("--state " + input + "=" + output, markState(input, output, outputs)));

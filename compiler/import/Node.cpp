@@ -49,6 +49,11 @@ std::string Node::remedyFor(size_t index) {
 }
 
 Error Node::notKnown(size_t index) {
+  llvm::SmallVector<std::optional<SizeExpr>> symbolic = symbolicValues(input(index));
+  if (!symbolic.empty() && !llvm::is_contained(symbolic, std::nullopt))
+    return makeError("input {0} ('{1}') must be known at compile time, but follows a size that "
+                     "varies; give that size one value, or a list of values, in place of its range",
+                     index, source.inputs[index]);
   return makeError("input {0} ('{1}') must be known at compile time, but depends on the data{2}",
                    index, source.inputs[index], remedyFor(index));
 }
@@ -104,6 +109,7 @@ Expected<Sizes> Node::knownSizes(size_t index, std::optional<int64_t> limit) {
   if (x.isBounded())
     return notKnown(index);
   Sizes sizes;
+  llvm::SmallVector<std::optional<SizeExpr>> symbolic = symbolicValues(x);
   for (Interval range : TRY(ranges(x))) {
     int64_t bound = limit ? std::min(range.max, *limit) : range.max;
     if (range.min == range.max) {
@@ -112,6 +118,11 @@ Expected<Sizes> Node::knownSizes(size_t index, std::optional<int64_t> limit) {
     }
     if (bound < 0 || bound >= maxElements)
       return notKnown(index);
+    if (const std::optional<SizeExpr> &size = symbolic[sizes.size()]) {
+      requireMargin(min(*size, SizeExpr(bound) - *size), "a size is negative or too large");
+      sizes.push_back(sizeOf(min(*size, bound)));
+      continue;
+    }
     sizes.push_back(computeSize(bound, [&](ElementBuilder &b) {
       Val size = castElement(x.read(b, delinearize(std::ssize(sizes), x.shape())), DType::Int64);
       return b.guard(size.asUnsigned() <= bound, size, graph::Fault::InvalidValue);
@@ -272,7 +283,9 @@ Error Node::checkAttributeKinds() const {
 
 Size Node::takeBatch() {
   Size batch = input(0).sizes()[0];
-  std::get<Tensor>(operandList[0]).extents.clear();
+  Sizes sizes = input(0).sizes();
+  sizes[0] = batch.bound;
+  operandList[0] = input(0).withSizes(sizes);
   return batch;
 }
 

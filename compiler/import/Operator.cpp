@@ -120,14 +120,32 @@ static Error checkSignature(StringRef signature, const Node &node) {
   return Error::success();
 }
 
+static bool takesBatch(Bounded allowed) {
+  return allowed == Bounded::Batch || allowed == Bounded::SymbolicAndBatch;
+}
+
 static Error checkBoundedOperands(Bounded allowed, const Node &node) {
   for (auto [index, x] : llvm::enumerate(node.inputs())) {
-    bool isBatch = allowed == Bounded::Batch && index == 0;
-    if (allowed != Bounded::Yes && x.isBounded() && x.sizes().slice(isBatch ? 1 : 0).isBounded())
+    if (allowed == Bounded::Yes || !x.isBounded())
+      continue;
+    Sizes sizes = x.sizes().slice(takesBatch(allowed) && index == 0 ? 1 : 0);
+    if (sizes.dependsOnData())
       return makeError("the size of input {0} depends on the data, which this operator does not "
                        "support; --output can end the model before it",
                        index);
+    if (sizes.isBounded() && allowed < Bounded::Symbolic)
+      return makeError("input {0} is {1}, but this operator needs fixed sizes there; give each one "
+                       "value, or a list of values, in place of its range",
+                       index, x.str());
   }
+  return Error::success();
+}
+
+/// A requirement that no size meets is a fault of the model or of its ranges.
+static Error checkRequirements(ArrayRef<Requirement> requirements) {
+  for (const Requirement &requirement : requirements)
+    if (requirement.margin.max() < 0)
+      return makeError("{0}, at every size in the inputs' ranges", requirement.reason);
   return Error::success();
 }
 
@@ -150,9 +168,11 @@ Expected<Results> applyOperator(const Operator &row, Node &node) {
   TRY(checkSignature(row.signature, node));
   TRY(checkBoundedOperands(row.bounded, node));
   std::optional<Size> batch;
-  if (row.bounded == Bounded::Batch && node.input(0).isBounded())
+  if (Tensor x = node.input(0); takesBatch(row.bounded) && x.isBounded() &&
+                                (row.bounded == Bounded::Batch || x.size(0).dependsOnData()))
     batch = node.takeBatch();
 
+  size_t earlierRequirements = node.requirements().size();
   Expected<Results> results = row.import(node);
   if (Error error = node.checkAttributeKinds()) {
     llvm::consumeError(results.takeError());
@@ -160,6 +180,7 @@ Expected<Results> applyOperator(const Operator &row, Node &node) {
   }
   if (!results)
     return results;
+  TRY(checkRequirements(ArrayRef(node.requirements()).drop_front(earlierRequirements)));
   for (Datum &result : *results) {
     Tensor *x = std::get_if<Tensor>(&result);
     if (!x)
@@ -180,7 +201,7 @@ std::string castnn::operatorTable() {
                      "| --- | --- | --- | --- |\n";
   for (const auto &[name, versions] : onnx::table()) {
     const onnx::Operator &newest = *versions.rbegin()->second;
-    constexpr const char *bounded[] = {"", "first axis", "yes"};
+    constexpr const char *bounded[] = {"", "first axis", "ranges", "ranges; first axis", "yes"};
     text += llvm::formatv("| {0} | {1} | {2} | {3} |\n", name, versions.begin()->first,
                           bounded[static_cast<int>(newest.bounded)], newest.limits);
   }

@@ -6,14 +6,18 @@
 
 namespace castnn::onnx {
 
-/// What an operator does with operands whose sizes depend on the data.
+/// What an operator does with operands whose sizes vary.
 enum class Bounded : uint8_t {
   /// They are refused.
   No,
   /// The first axis of the first operand may be bounded. The operator treats each position along it
   /// apart, sees only the bound, and its results get the extent.
   Batch,
-  /// The operator minds the extents itself.
+  /// The operator minds symbolic sizes, and refuses those that depend on the data.
+  Symbolic,
+  /// Both: symbolic sizes anywhere, and a first size that depends on the data as for `Batch`.
+  SymbolicAndBatch,
+  /// The operator minds all extents itself.
   Yes,
 };
 

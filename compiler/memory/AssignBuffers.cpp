@@ -40,6 +40,7 @@ public:
   explicit BufferAssigner(func::FuncOp model) : model(model), context(model.getContext()) {}
 
   void run() {
+    copyVaryingPorts();
     forEachOp(model.getBody(), [&](Operation *op) {
       if (bypassViews(op) && (isHeavyOp(op) || isa<ConcatOp, YieldOp, func::ReturnOp>(op)))
         for (OpOperand &operand : op->getOpOperands())
@@ -56,6 +57,30 @@ public:
   }
 
 private:
+  /// The caller's elements are dense for a run's sizes, and all other tensors have the strides of
+  /// their bounds. One map converts each port, and no other op touches it.
+  void copyVaryingPorts() {
+    OpBuilder ir = OpBuilder::atBlockBegin(&model.front());
+    for (BlockArgument input : model.getArguments()) {
+      PortAttr port = inputPort(model, input.getArgNumber());
+      if (!port || !port.getSizes() || input.use_empty())
+        continue;
+      Value copy = withSizes(GraphBuilder(ir, input.getLoc()).copy(input), port.getSizes());
+      input.replaceUsesWithIf(
+          copy, [&](OpOperand &use) { return !copy.getDefiningOp()->isAncestor(use.getOwner()); });
+    }
+    ir.setInsertionPoint(&model.front().back());
+    for (OpOperand &output : model.front().back().getOpOperands()) {
+      PortAttr port = outputPort(model, output.getOperandNumber());
+      if (!port || !port.getSizes())
+        continue;
+      Value source = output.get();
+      output.set(
+          withSizes(GraphBuilder(ir, rootOf(source).getLoc()).copy(source), port.getSizes()));
+      inlineMaps(output.get().getDefiningOp());
+    }
+  }
+
   /// Makes `operand` a dense copy of itself, or a reshape of one, and gives the copying map.
   static Value insertCopy(OpOperand &operand) {
     OpBuilder ir(operand.getOwner());

@@ -16,6 +16,9 @@ void markDenormals(mlir::func::FuncOp model);
 /// copy would interrupt, or that would write what it reads, is taken apart.
 void assignBuffers(mlir::func::FuncOp model);
 
+/// Where the inputs' sizes vary, gives each op the box that its users need.
+void inferBoxes(mlir::func::FuncOp model);
+
 /// Gives each of those buffers its offset in the arena.
 void planArena(mlir::func::FuncOp model);
 

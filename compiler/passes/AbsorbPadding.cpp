@@ -17,8 +17,8 @@ static void absorb(Op op) {
   Indices coordinates = domainIndices(shape);
   RootElement padded = throughViews(input, coordinates);
   ReadOp read = soleRead(padded.root.getDefiningOp());
-  if (!read || !read.getPadding() || !matchPattern(read.getPadding(), m_AnyZeroFloat()) ||
-      elementCount(read.getTensor()) == 0)
+  if (!read || sizesOf(op) || !read.getPadding() ||
+      !matchPattern(read.getPadding(), m_AnyZeroFloat()) || elementCount(read.getTensor()) == 0)
     return;
 
   // Each index that leaves the source must be a shifted spatial coordinate that spans all of it:

@@ -113,6 +113,21 @@ static void layOutMap(MapOp map) {
     changeResultDomain(map, changeDomain(shapeOf(map), digits));
 }
 
+/// The sizes of extents that `change` reorders. Nothing if it splits or drops one that varies.
+static std::optional<SizeExprs> reorderedSizes(const Box &extents, const DomainChange &change) {
+  SizeExprs sizes(change.shape.begin(), change.shape.end());
+  Indices coordinates = domainIndices(change.shape);
+  for (auto [axis, index] : llvm::zip_equal(extents.axes(), change.oldIndices)) {
+    if (axis.isFull())
+      continue;
+    const Index *same = llvm::find(coordinates, index);
+    if (same == coordinates.end() || axis.bound == 1)
+      return std::nullopt;
+    sizes[same - coordinates.begin()] = axis.size;
+  }
+  return sizes;
+}
+
 static void layOutReduction(ReduceOp reduce) {
   size_t rank = shapeOf(reduce).size();
   SmallVector<Digit> kept;
@@ -131,7 +146,10 @@ static void layOutReduction(ReduceOp reduce) {
       !endsInUnitDim(reduce.getExtents()))
     return;
   DomainChange extents = changeDomain(reduce.getExtents(), reduced);
-  changeResultDomain(reduce, changeDomain(shapeOf(reduce), kept), &extents);
+  std::optional<SizeExprs> sizes = reorderedSizes(limitsOf(reduce), extents);
+  changeResultDomain(reduce, changeDomain(shapeOf(reduce), kept), sizes ? &extents : nullptr);
+  if (sizes)
+    reduce.setSizesAttr(varyingSizes(reduce.getContext(), *sizes));
 }
 
 static void layOutConcat(ConcatOp concat) {

@@ -24,11 +24,13 @@ static MatMulOp swapOperands(MatMulOp matmul) {
     std::swap(at.back(), at.end()[-2]);
     return copyScalars(b, matmul.getEpilogue().front(), at, sum.get());
   });
-  replaceOp(matmul, graph.transpose(swapped, order));
+  replaceOp(matmul, graph.transpose(withSizes(swapped, sizesOf(matmul)), order));
   return swapped.getDefiningOp<MatMulOp>();
 }
 
 static void compressOperand(OpOperand &operand) {
+  if (isa<MatMulOp>(operand.getOwner()) && sizesOf(operand.getOwner()))
+    return;
   // Codes are packed in whole vectors, which would make a layer of few columns larger.
   constexpr int64_t mostLanes = 16;
   int64_t columns = shapeOf(operand.getOwner()->getResult(0)).back();

@@ -145,7 +145,8 @@ static Value simplerForm(Operation *op) {
   auto isEmpty = [](Value tensor) { return elementCount(tensor) == 0; };
   if (auto map = dyn_cast<MapOp>(op))
     return asView(ir, graph, map);
-  if (auto reduce = dyn_cast<ReduceOp>(op); reduce && product(reduce.getExtents()) <= 1)
+  if (auto reduce = dyn_cast<ReduceOp>(op);
+      reduce && product(reduce.getExtents()) <= (sizesOf(op) ? 0 : 1))
     return product(reduce.getExtents()) == 0 ? emptyReduction(graph, reduce)
                                              : singleTermReduction(graph, reduce);
   if (isHeavyOp(op) && llvm::any_of(op->getOperands(), isEmpty))

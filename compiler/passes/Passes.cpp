@@ -57,6 +57,8 @@ constexpr PassEntry passTable[] = {
      recognizeAttention},
     {"graph-mark-exact", "Mark the ops whose rounding can decide a comparison or its like",
      markExact},
+    {"graph-infer-boxes", "Find the part of each result that a run needs, where sizes vary",
+     inferBoxes},
     {"graph-expand-plain", "Lower heavy ops without a fast algorithm to maps and reductions",
      expandPlainOps},
     {"graph-mark-denormals", "Mark the ops whose kernels must not flush denormals", markDenormals},
@@ -123,11 +125,12 @@ void addOptimizationPasses(OpPassManager &passes) {
   // The rest work on whole epilogues. GEMMs are siblings only once equal views are merged.
   addPasses(passes, {foldAffineEpilogues, foldRequantization, reorderWeights});
   addPasses(passes, {removeRedundancy, mergeSiblings, recognizeAttention});
-  addPasses(passes, {foldConstants, removeRedundancy, markExact});
+  addPasses(passes, {foldConstants, removeRedundancy, markExact, inferBoxes});
 }
 
 void addMemoryPasses(OpPassManager &passes) {
-  addPasses(passes, {expandPlainOps, markDenormals, assignBuffers, planArena});
+  // The ops that these add need boxes too.
+  addPasses(passes, {expandPlainOps, markDenormals, assignBuffers, inferBoxes, planArena});
 }
 
 void addMemoryPlanVerifier(OpPassManager &passes) {

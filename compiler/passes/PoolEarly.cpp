@@ -67,11 +67,15 @@ static ReadOp risingRead(MapOp map) {
 
 /// An empty window gives minus infinity, which must not pass through the function.
 static bool hasNoEmptyWindow(PoolOp pool) {
+  Box limits = limitsOf(pool);
   for (auto [dim, taps, stride, dilation, pad] :
        llvm::enumerate(pool.getWindow(), pool.getStrides(), pool.getDilations(), pool.getPads())) {
     int64_t size = shapeOf(pool.getInput())[dim + 1];
-    if (pad < 0 || pad > (taps - 1) * dilation || dilation > size ||
+    if (pad < 0 || pad > (taps - 1) * dilation || dilation > limits.size(dim).min() ||
         (shapeOf(pool)[dim + 1] - 1) * stride - pad >= size)
+      return false;
+    // At a smaller size the last window may end elsewhere in the padding.
+    if (sizesOf(pool) && (shapeOf(pool)[dim + 1] - 1) * stride - pad + stride > size)
       return false;
   }
   return true;
@@ -94,15 +98,15 @@ static void moveBehindPool(PoolOp pool) {
 
   OpBuilder ir(pool);
   GraphBuilder graph(ir, joinLocations(map.getLoc(), pool.getLoc()));
-  Value result =
-      graph.pool(Combiner::Max, graph.view(read.getTensor(), shapeOf(input), source), shapeOf(pool),
-                 pool.getWindow(), {pool.getStrides(), pool.getDilations(), pool.getPads()},
-                 [&](ElementBuilder &b, Val greatest) {
-                   Val element = copyScalars(
-                       b, map.getBody().front(), Indices(shapeOf(map).size()), {},
-                       [&](ElementBuilder &, Value, ArrayRef<Index>) { return greatest; });
-                   return copyScalars(b, pool.getEpilogue().front(), b.indices(), element.get());
-                 });
+  Value result = graph.pool(
+      Combiner::Max, graph.view(read.getTensor(), shapeOf(input), source), shapeOf(pool),
+      pool.getWindow(), {pool.getStrides(), pool.getDilations(), pool.getPads(), sizesOf(pool)},
+      [&](ElementBuilder &b, Val greatest) {
+        Val element =
+            copyScalars(b, map.getBody().front(), Indices(shapeOf(map).size()), {},
+                        [&](ElementBuilder &, Value, ArrayRef<Index>) { return greatest; });
+        return copyScalars(b, pool.getEpilogue().front(), b.indices(), element.get());
+      });
   replaceOp(pool, result);
 }
 

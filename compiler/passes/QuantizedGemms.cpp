@@ -25,13 +25,16 @@ public:
         groups(conv ? static_cast<int64_t>(conv.getGroups()) : 1),
         depth(conv ? product(ArrayRef(this->right.shape).drop_front()) : this->left.shape.back()) {
     if (conv)
-      pads = Shape(conv.getPads());
+      std::tie(pads, inputSizes) = std::pair(Shape(conv.getPads()), sizesOf(conv));
   }
 
   bool isExact() const {
     // A float op's accumulators do not wrap around, so the int32 ones must not either.
     constexpr int64_t greatestProduct = int64_t{255} * 255;
     if (isReal() && depth > INT32_MAX / greatestProduct)
+      return false;
+    // The corrections for zero points count the terms of each sum.
+    if (!conv && sizesOf(op))
       return false;
     auto variesInSum = [&](const QuantizationParameter &ofLeft,
                            const QuantizationParameter &ofRight) {
@@ -85,8 +88,9 @@ private:
   Value multiply(Value weights, ArrayRef<int64_t> sizes, Epilogue epilogue) {
     if (!conv)
       return graph.matmul(input, weights, epilogue, left.zeroPointAttr());
-    return graph.conv(input, weights, sizes, {conv.getStrides(), conv.getDilations(), pads}, groups,
-                      epilogue, left.zeroPointAttr());
+    return graph.conv(input, weights, sizes,
+                      {conv.getStrides(), conv.getDilations(), pads, inputSizes}, groups, epilogue,
+                      left.zeroPointAttr());
   }
 
   /// The op can pad with a constant only.
@@ -97,12 +101,17 @@ private:
     Indices at = domainIndices(sizes);
     for (auto [dim, pad] : llvm::enumerate(pads))
       at[dim + 1] += -pad;
-    if (isInside(at, left.shape))
+    if (isInside(at, left.shape) && !inputSizes)
       return;
     input = graph.map(sizes, [&, source = input](ElementBuilder &b) {
-      return b.read(source, at, left.zeroPoint.read(b, inLeft(at), ir.getI8Type()));
+      Val zero = left.zeroPoint.read(b, inLeft(at), ir.getI8Type());
+      Val code = b.read(source, at, zero);
+      for (size_t dim = 0; inputSizes && dim < pads.size(); ++dim)
+        code = select(b.less(at[dim + 1], b.size(inputSizes.getValues()[dim])), code, zero);
+      return code;
     });
     llvm::fill(pads, 0);
+    inputSizes = nullptr;
   }
 
   /// A map over the operand's shape that is computed once for all the batches that share it.
@@ -201,6 +210,7 @@ private:
   int64_t groups;
   int64_t depth;
   Shape pads;
+  SizesAttr inputSizes;
   Value input;
   SmallVector<Value> superseded;
 };

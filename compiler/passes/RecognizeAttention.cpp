@@ -110,7 +110,8 @@ static void recognize(MatMulOp mixing) {
   auto softmax = soleSourceOfRows<SoftmaxOp>(mixing.getLhsMutable());
   auto scoring = softmax ? soleSourceOfRows<MatMulOp>(softmax.getInputMutable()) : nullptr;
   std::optional<bool> guarded = scoring ? guardOf(softmax) : std::nullopt;
-  if (!guarded || shapeOf(scoring).take_back(2) != shapeOf(mixing.getLhs()).take_back(2))
+  if (!guarded || shapeOf(scoring).take_back(2) != shapeOf(mixing.getLhs()).take_back(2) ||
+      sizesOf(scoring) || sizesOf(softmax) != sizesOf(mixing))
     return;
   SmallVector<Value> operands = {scoring.getLhs(), scoring.getRhs(), mixing.getRhs()};
   if (!llvm::all_of(operands, isFloat32) || !isFloat32(scoring) || !isFloat32(softmax) ||
@@ -125,7 +126,7 @@ static void recognize(MatMulOp mixing) {
     operand = graph.reshape(operand, withBatch(batch, operand));
   auto attention =
       AttentionOp::create(ir, location, mixing.getType().clone(withBatch(batch, mixing)),
-                          operands[0], operands[1], operands[2], *guarded);
+                          operands[0], operands[1], operands[2], *guarded, sizesOf(mixing));
   copyEpilogue(scoring, attention.getScore());
   copyEpilogue(mixing, attention.getEpilogue());
   for (ReadOp read : llvm::to_vector(attention.getScore().getOps<ReadOp>()))

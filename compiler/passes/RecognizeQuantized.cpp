@@ -27,8 +27,8 @@ static void quantizePool(PoolOp pool) {
   };
   replaceOp(pool,
             graph.pool(pool.getCombiner(), input->codes(graph), shapeOf(pool), pool.getWindow(),
-                       {pool.getStrides(), pool.getDilations(), pool.getPads()}, epilogue,
-                       input->zeroPointAttr()));
+                       {pool.getStrides(), pool.getDilations(), pool.getPads(), sizesOf(pool)},
+                       epilogue, input->zeroPointAttr()));
 }
 
 namespace {

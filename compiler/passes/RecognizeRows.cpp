@@ -71,7 +71,8 @@ public:
   /// What the element at the map's coordinates adds to `total`, if that combines just its row.
   Term termOf(const Term &total, Combiner combiner) const {
     ReduceOp reduce = total.reduction();
-    if (!reduce || reduce.getCombiner() != combiner || product(reduce.getExtents()) != length())
+    if (!reduce || sizesOf(reduce) || reduce.getCombiner() != combiner ||
+        product(reduce.getExtents()) != length())
       return {};
     Indices at = total.traced().coordinates();
     Indices inRow;

@@ -152,7 +152,7 @@ void reorderWeights(func::FuncOp model) {
     auto producer = cast<ProducerOp>(op);
     unsigned last = producer.getTensorType().getRank() - 1;
     auto conv = dyn_cast<ConvOp>(op);
-    if (auto matmul = dyn_cast<MatMulOp>(op))
+    if (auto matmul = dyn_cast<MatMulOp>(op); matmul && !sizesOf(op))
       reorderSum(matmul.getLhsMutable(), last, matmul.getRhsMutable(), last - 1);
     else if (conv && conv.getGroups() == 1)
       reorderSum(conv.getInputMutable(), last, conv.getFilterMutable(), last);

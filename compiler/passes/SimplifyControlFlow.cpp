@@ -106,13 +106,14 @@ static void simplifyLoop(LoopOp loop) {
   std::optional<bool> starts = loop.getConditional() ? knownFlag(loop.getInits()[0]) : true;
   if (loop.getTrips() == 0 || starts == false)
     return replaceOp(loop, SmallVector<Value>(loop.getInits()));
-  if (starts && loop.getTrips() == 1)
+  bool surelyStarts = starts && limitsOf(loop).size(0).min() > 0;
+  if (surelyStarts && loop.getTrips() == 1)
     return replaceWithBody(loop, body, loop.getInits());
   if (starts && loop.getConditional() && knownFlag(yieldedBy(loop.getBody())[0]) == true)
     loop.setConditional(false);
 
   for (Operation &op : llvm::make_early_inc_range(body.without_terminator()))
-    if (isInvariant(&op, loop) && (starts || maySpeculate(&op)))
+    if (isInvariant(&op, loop) && (surelyStarts || maySpeculate(&op)))
       op.moveBefore(loop);
   // Ops that nothing uses would keep the dead values' arguments in use.
   eraseDeadOps(body);

@@ -102,7 +102,7 @@ static memref::StoreOp soleStore(RoutineOp routine, const KnownIndices &known) {
 /// written in place and read where they come from.
 static bool convertToConcat(RoutineOp routine, const KnownIndices &known) {
   memref::StoreOp store = soleStore(routine, known);
-  if (!store || routine.getInits().empty() || product(known.extents()) == 0)
+  if (!store || sizesOf(routine) || routine.getInits().empty() || product(known.extents()) == 0)
     return false;
   Value init = routine.getInits()[0];
   Operation *load = store.getValue().getDefiningOp();

@@ -81,7 +81,8 @@ static void lookUpOneHotRows(MatMulOp matmul) {
   ArrayRef<int64_t> shape = shapeOf(matmul.getLhs());
   auto [root, at] = throughViews(matmul.getLhs());
   auto map = root.getDefiningOp<MapOp>();
-  if (!map || shape.size() != 2 || product(shape) == 0 || !isConstantTensor(matmul.getRhs()))
+  if (!map || sizesOf(matmul) || shape.size() != 2 || product(shape) == 0 ||
+      !isConstantTensor(matmul.getRhs()))
     return;
   auto toFloat = yieldedBy(map.getBody())[0].getDefiningOp<arith::UIToFPOp>();
   auto equal = toFloat ? toFloat.getIn().getDefiningOp<arith::CmpIOp>() : nullptr;

@@ -46,7 +46,7 @@ static void convertToMatMul(ConvOp conv) {
        llvm::zip(conv.getPads(), conv.getDilations(), input.drop_front()))
     if (pad != 0 || (dilation != 1 && taps != 1))
       return;
-  if (input.drop_front() != shapeOf(conv.getFilter()).drop_front() ||
+  if (sizesOf(conv) || input.drop_front() != shapeOf(conv.getFilter()).drop_front() ||
       product(output.drop_front().drop_back()) != 1 ||
       conv.getComputedType() != typeOf(conv.getInput()).getElementType())
     return;
@@ -72,7 +72,7 @@ static void convertToMap(PoolOp pool) {
   Indices at = domainIndices(shapeOf(pool));
   for (auto [dim, stride, pad] : llvm::enumerate(pool.getStrides(), pool.getPads()))
     at[dim + 1] = at[dim + 1] * stride - pad;
-  if (product(pool.getWindow()) != 1 || !isInside(at, shapeOf(pool.getInput())) ||
+  if (sizesOf(pool) || product(pool.getWindow()) != 1 || !isInside(at, shapeOf(pool.getInput())) ||
       pool.getComputedType() != typeOf(pool.getInput()).getElementType())
     return;
   OpBuilder ir(pool);

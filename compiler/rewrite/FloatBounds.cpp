@@ -92,7 +92,7 @@ FloatBound FloatBounds::ofComputed(Operation *producer) {
   if (isa<SoftmaxOp>(producer))
     return atLeast(0);
   auto reduce = dyn_cast<ReduceOp>(producer);
-  if (!reduce || product(reduce.getExtents()) == 0)
+  if (!reduce || limitsOf(reduce).count().min() == 0)
     return {};
   FloatBound term = of(yieldedBy(reduce.getBody())[0]);
   if (reduce.getCombiner() == Combiner::Max || reduce.getCombiner() == Combiner::Min)

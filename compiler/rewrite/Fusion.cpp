@@ -119,7 +119,8 @@ static bool isInScalarLoop(Operation *op) {
 
 /// `room` is how many more scalar ops the consumer may take.
 static bool isWorthInlining(MapOp map, Operation *consumer, int64_t &room) {
-  if (room <= 0 || map->getBlock() != consumer->getBlock() || !isUsedOnlyBy(map, consumer))
+  if (room <= 0 || sizesOf(map) || map->getBlock() != consumer->getBlock() ||
+      !isUsedOnlyBy(map, consumer))
     return false;
   int64_t evaluations = 0;
   int64_t copies = 0;

@@ -110,8 +110,9 @@ std::optional<double> constantOf(Value scalar) {
 
 int64_t countScalarOps(Region &region) {
   int64_t count = 0;
-  region.walk(
-      [&](Operation *op) { count += isa<arith::ConstantOp, IndexOp, YieldOp>(op) ? 0 : 1; });
+  region.walk([&](Operation *op) {
+    count += isa<arith::ConstantOp, IndexOp, SizeOp, YieldOp>(op) ? 0 : 1;
+  });
   return count;
 }
 

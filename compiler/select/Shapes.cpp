@@ -38,9 +38,17 @@ static ConvShape windowShape(Op op, ArrayRef<int64_t> window) {
   shape.batch = input.front();
   shape.groups = input.back();
   shape.isFloat32 = computesInFloat32(op);
-  for (auto [dim, taps] : llvm::enumerate(window))
-    shape.dims.push_back({input[dim + 1], output[dim + 1], taps, op.getStrides()[dim],
-                          op.getDilations()[dim], op.getPads()[dim]});
+  auto live = [](const Box &box, int64_t dim) {
+    return box.slice(dim, dim + 1).isFull() ? std::nullopt : std::optional(box.size(dim));
+  };
+  Box outputs = graph::boxOf(op);
+  Box inputs = graph::windowInputOf(op);
+  Box limits = graph::limitsOf(op);
+  shape.liveBatch = live(outputs, 0);
+  for (int64_t dim = 0; dim < std::ssize(window); ++dim)
+    shape.dims.push_back({input[dim + 1], output[dim + 1], window[dim], op.getStrides()[dim],
+                          op.getDilations()[dim], op.getPads()[dim], live(inputs, dim),
+                          live(outputs, dim + 1), live(limits, dim).has_value()});
   return shape;
 }
 

@@ -16,6 +16,31 @@ Shape ConvShape::windowSizes() const {
   return Shape(llvm::map_range(dims, [](const WindowDim &dim) { return dim.window; }));
 }
 
+Box ConvShape::positions() const {
+  Box box(batch, liveBatch.value_or(batch));
+  for (const WindowDim &dim : dims)
+    box = box + Box(dim.output, dim.outputSize());
+  return box;
+}
+
+bool ConvShape::varies() const {
+  return liveBatch || llvm::any_of(dims, std::mem_fn(&WindowDim::varies));
+}
+
+ConvShape ConvShape::typical() const {
+  auto settle = [](int64_t &bound, std::optional<SizeExpr> &live) {
+    if (live)
+      bound = std::max<int64_t>(std::exchange(live, std::nullopt)->typical(), 1);
+  };
+  ConvShape shape = *this;
+  settle(shape.batch, shape.liveBatch);
+  for (WindowDim &dim : shape.dims) {
+    settle(dim.input, dim.liveInput);
+    settle(dim.output, dim.liveOutput);
+  }
+  return shape;
+}
+
 bool ConvShape::readsPadding() const {
   return llvm::any_of(dims, [](const WindowDim &dim) { return dim.readsPadding(); });
 }

@@ -1,7 +1,7 @@
 // The sizes of a convolution or a pooling window, which is all that selection looks at.
 #pragma once
 
-#include "compiler/support/Arithmetic.h"
+#include "compiler/support/Box.h"
 
 #include <optional>
 #include <string>
@@ -16,12 +16,22 @@ struct WindowDim {
   int64_t stride = 1;
   int64_t dilation = 1;
   int64_t pad = 0;
+  /// Where sizes vary, `input` and `output` are bounds. A run computes `liveOutput` outputs, and
+  /// takes what lies past `liveInput` for padding.
+  std::optional<SizeExpr> liveInput;
+  std::optional<SizeExpr> liveOutput;
+  /// Whether the window of one of those outputs can pass the end of a run's input.
+  bool passesLiveInput = false;
+
+  SizeExpr inputSize() const { return liveInput.value_or(input); }
+  SizeExpr outputSize() const { return liveOutput.value_or(output); }
+  bool varies() const { return liveInput || liveOutput; }
 
   /// How many inputs lie between the first and the last that `outputs` neighbours read.
   int64_t span(int64_t outputs) const {
     return (outputs - 1) * stride + (window - 1) * dilation + 1;
   }
-  bool readsPadding() const { return pad > 0 || span(output) - pad > input; }
+  bool readsPadding() const { return pad > 0 || passesLiveInput || span(output) - pad > input; }
 };
 
 struct ConvShape {
@@ -39,6 +49,13 @@ struct ConvShape {
   bool hasBf16Operands = false;
   /// The rounding of its sums can decide a comparison or its like.
   bool mustBeExact = false;
+  std::optional<SizeExpr> liveBatch;
+
+  /// The output's positions that a run computes: the images, and then the spatial dimensions.
+  Box positions() const;
+  bool varies() const;
+  /// With the static sizes for which cost models choose.
+  ConvShape typical() const;
 
   Shape outputSizes() const;
   Shape windowSizes() const;

@@ -13,11 +13,13 @@ enum class MemorySpace : uint8_t {
   /// Temporary data that the kernels of one operation pass to each other.
   OpWorkspace,
   Weights,
+  /// The table of sizes that the host works out for each run.
+  Sizes,
 };
 
 inline EnumNames namesOf(MemorySpace) {
-  static constexpr llvm::StringLiteral names[] = {"input", "output", "arena", "op_workspace",
-                                                  "weights"};
+  static constexpr llvm::StringLiteral names[] = {"input",        "output",  "arena",
+                                                  "op_workspace", "weights", "sizes"};
   return names;
 }
 

@@ -77,6 +77,17 @@ bool hasBufferStarts(Operation *op, Attribute value) {
   return starts && starts.size() == op->getNumResults() && op->hasAttr(placesAttrName);
 }
 
+LogicalResult verifyBox(Operation *op) {
+  if (ArrayRef<int64_t>(boxOf(op).shape()) != shapeOf(op->getResult(0)))
+    return op->emitOpError("needs a box of its result's shape");
+  return success();
+}
+
+bool hasRequirements(Operation *op, Attribute value) {
+  return isOn<ArrayAttr, FunctionOpInterface>(op, value) &&
+         llvm::all_of(cast<ArrayAttr>(value), llvm::IsaPred<RequirementAttr>);
+}
+
 constexpr Declaration declarations[] = {
     {targetAttrName, "a #graph.target, on a module", isOn<TargetAttr, ModuleOp>},
     {smallWeightsAttrName, "a unit, on a module", isOn<UnitAttr, ModuleOp>},
@@ -94,6 +105,11 @@ constexpr Declaration declarations[] = {
     {placesAttrName, "a #graph.place for each result, on an op that is no view or constant",
      hasPlaces, verifyPlaces},
     {bufferStartsAttrName, "an offset for each result, on an op with places", hasBufferStarts},
+    {boxAttrName, "a #graph.box, on an op that computes a tensor", isOn<BoxAttr, ProducerOp>,
+     verifyBox},
+    {atBoundAttrName, "a unit, on an op that computes a tensor",
+     isOn<UnitAttr, ProducerOp, RoutineOp>},
+    {requirementsAttrName, "an array of #graph.requirement, on a function", hasRequirements},
     {arenaBytesAttrName, "an integer, on a function", isOn<IntegerAttr, FunctionOpInterface>},
     {peakLiveBytesAttrName, "an integer, on a function", isOn<IntegerAttr, FunctionOpInterface>},
 };
@@ -121,7 +137,11 @@ LogicalResult GraphDialect::verifyRegionArgAttribute(Operation *op, unsigned, un
     if (*state < 0 || *state >= model.getNumResults() ||
         model.getResultTypes()[*state] != model.getArgumentTypes()[number])
       return op->emitOpError("has an argument whose state is no result of its type");
-  return success();
+  auto isPlain = [](const SizeExpr &size) { return !size.varies() || size.asSymbol(); };
+  if (port.getSizes() && !llvm::all_of(port.getSizes().getValues(), isPlain))
+    return op->emitOpError("has an argument with a size that is no multiple of a symbol");
+  return verifySizes(op, port.getSizes(),
+                     cast<ShapedType>(model.getArgumentTypes()[number]).getShape());
 }
 
 LogicalResult GraphDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned number,
@@ -129,8 +149,11 @@ LogicalResult GraphDialect::verifyRegionResultAttribute(Operation *op, unsigned,
   auto owner = dyn_cast<IntegerAttr>(attribute.getValue());
   if (attribute.getName() == extentsOfAttrName && owner && owner.getValue().ult(number))
     return success();
-  if (attribute.getName() == portAttrName && isa<PortAttr>(attribute.getValue()))
-    return success();
+  auto port = dyn_cast<PortAttr>(attribute.getValue());
+  if (attribute.getName() == portAttrName && port)
+    return verifySizes(
+        op, port.getSizes(),
+        cast<ShapedType>(cast<FunctionOpInterface>(op).getResultTypes()[number]).getShape());
   return op->emitOpError("may give a result only a graph.port, or a graph.extents_of that names an "
                          "earlier result");
 }

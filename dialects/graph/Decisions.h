@@ -45,6 +45,14 @@ constexpr llvm::StringLiteral placesAttrName = "graph.places";
 /// piece of a concatenation does: for each result, the offset at which its buffer starts.
 constexpr llvm::StringLiteral bufferStartsAttrName = "graph.buffer_starts";
 
+/// From `graph-infer-boxes`: a `#graph.box`, outside which the op's kernels need compute nothing.
+constexpr llvm::StringLiteral boxAttrName = "graph.box";
+/// From the same pass, for people: the op does the work of a bound, though the size there varies.
+constexpr llvm::StringLiteral atBoundAttrName = "graph.at_bound";
+
+/// On the model, from the importer: an array of `#graph.requirement`.
+constexpr llvm::StringLiteral requirementsAttrName = "graph.requirements";
+
 // On the model, from memory planning: the arena's size, and the most of it that is live at once.
 constexpr llvm::StringLiteral arenaBytesAttrName = "graph.arena_bytes";
 constexpr llvm::StringLiteral peakLiveBytesAttrName = "graph.peak_live_bytes";

@@ -17,6 +17,9 @@ def Graph_Dialect : Dialect {
     a byte. A scalar region holds `arith`, `math` and `scf` ops and reads tensors from outside
     itself, so fusing two operations is copying one region into the other. The region's *domain*
     is the index space that it runs over.
+
+    Where the inputs' sizes vary, shapes are bounds, and elements past a run's sizes hold junk. An
+    op whose result would take in that junk has `sizes`, which say where to stop.
   }];
   let dependentDialects = ["mlir::arith::ArithDialect", "mlir::math::MathDialect",
                            "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect"];
@@ -45,6 +48,40 @@ def Graph_Fault : I32EnumAttr<"Fault", "why a run fails; the runtime uses the sa
   let cppNamespace = "::castnn::graph";
 }
 
+def Graph_SizesAttr : AttrDef<Graph_Dialect, "Sizes"> {
+  let mnemonic = "sizes";
+  let summary = "Sizes that follow from those of the inputs";
+  let description = [{
+    Each is a number, or a `SizeExpr` in quotes, such as `"32 * s1<1..30>"`: symbol 1, which lies
+    between 1 and 30, times 32. The symbols take their values from the ports of the inputs.
+  }];
+  let parameters = (ins AttrParameter<"::castnn::SizeExprs", "",
+                                      "llvm::ArrayRef<::castnn::SizeExpr>">:$values);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Graph_Sizes : OptionalAttr<Graph_SizesAttr>;
+
+def Graph_BoxAttr : AttrDef<Graph_Dialect, "Box"> {
+  let mnemonic = "box";
+  let summary = "The part of an op's result that a run needs";
+  let description = [{
+    For each axis of the `Box`: the dimension that it is part of, its bound and its size.
+  }];
+  let parameters = (ins "mlir::DenseI64ArrayAttr":$dims, "mlir::DenseI64ArrayAttr":$bounds,
+                        "SizesAttr":$sizes);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Graph_RequirementAttr : AttrDef<Graph_Dialect, "Requirement"> {
+  let mnemonic = "requirement";
+  let summary = "A size that is negative for those inputs' shapes for which the model is invalid";
+  let parameters = (ins "SizesAttr":$margin, "mlir::StringAttr":$reason);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
 def Graph_PortAttr : AttrDef<Graph_Dialect, "Port"> {
   let mnemonic = "port";
   let summary = "An input or an output, as the bundle's caller sees it";
@@ -53,20 +90,25 @@ def Graph_PortAttr : AttrDef<Graph_Dialect, "Port"> {
     8 bits is a vector of bytes, as in ONNX's `raw_data`, and its port has its own `shape`. An input
     with a `state` may be the same buffer as the output of that number.
 
+    With `sizes`, the tensor's shape is their bound, and the caller's elements are dense for the
+    sizes of each run. Those of an input are numbers, or multiples of one symbol.
+
     In a `kernel.plan` every port has its `shape`. An output whose sizes depend on the data has the
     arena's offset of those as its `extents`.
   }];
   let parameters = (ins "mlir::StringAttr":$name, "int64_t":$dtype,
                         OptionalParameter<"mlir::DenseI64ArrayAttr">:$shape,
                         OptionalParameter<"std::optional<int64_t>">:$state,
-                        OptionalParameter<"std::optional<int64_t>">:$extents);
+                        OptionalParameter<"std::optional<int64_t>">:$extents,
+                        OptionalParameter<"SizesAttr">:$sizes);
   let builders = [AttrBuilderWithInferredContext<
-      (ins "mlir::StringAttr":$name, "int64_t":$dtype, "mlir::DenseI64ArrayAttr":$shape), [{
-    return $_get(name.getContext(), name, dtype, shape, std::nullopt, std::nullopt);
+      (ins "mlir::StringAttr":$name, "int64_t":$dtype, "mlir::DenseI64ArrayAttr":$shape,
+           CArg<"SizesAttr", "{}">:$sizes), [{
+    return $_get(name.getContext(), name, dtype, shape, std::nullopt, std::nullopt, sizes);
   }]>];
   let extraClassDeclaration = [{
     PortAttr withState(int64_t output) const {
-      return get(getContext(), getName(), getDtype(), getShape(), output, getExtents());
+      return get(getContext(), getName(), getDtype(), getShape(), output, getExtents(), getSizes());
     }
     llvm::ArrayRef<int64_t> shapeOr(llvm::ArrayRef<int64_t> stored) const {
       return getShape() ? getShape().asArrayRef() : stored;

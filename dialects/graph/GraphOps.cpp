@@ -16,6 +16,8 @@ static LogicalResult verifyYield(Operation *op, Region &region, TypeRange types)
 static LogicalResult verifyElementRegion(ProducerOp op, unsigned arguments) {
   if (op.getElementRegion().getNumArguments() != arguments)
     return op->emitOpError("needs ") << arguments << " arguments in its last region";
+  if (failed(verifyLimits(op)))
+    return failure();
   return verifyYield(op, op.getElementRegion(), op.getTensorType().getElementType());
 }
 
@@ -136,7 +138,7 @@ LogicalResult RoutineOp::verify() {
   });
   if (!llvm::equal(memrefs, getBody().getArgumentTypes()))
     return emitOpError("needs a memref argument for each result");
-  return verifyYield(*this, getBody(), {});
+  return success(succeeded(verifyLimits(*this)) && succeeded(verifyYield(*this, getBody(), {})));
 }
 
 LogicalResult IfOp::verify() {
@@ -151,6 +153,8 @@ LogicalResult LoopOp::verify() {
   Type flag = RankedTensorType::get({}, IntegerType::get(getContext(), 1));
   if (getConditional() && (getInits().empty() || getInits()[0].getType() != flag))
     return emitOpError("is conditional, so it must carry a tensor<i1> first");
+  if (failed(verifyLimits(*this)))
+    return failure();
   return verifyYield(*this, getBody(), getResultTypes());
 }
 

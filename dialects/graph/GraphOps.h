@@ -1,6 +1,7 @@
 // The graph dialect; GraphOps.td describes its operations.
 #pragma once
 
+#include "compiler/support/Box.h"
 #include "dialects/enums/Algorithm.h"
 #include "dialects/enums/MemorySpace.h"
 #include "dialects/enums/Precision.h"
@@ -71,6 +72,25 @@ inline Schedule scheduleOf(mlir::Operation *op) {
 inline DepthFirstOp groupOf(mlir::Operation *op) {
   return llvm::dyn_cast_if_present<DepthFirstOp>(op->getParentOp());
 }
+
+/// The `sizes` of an op; null if it has none.
+SizesAttr sizesOf(mlir::Operation *op);
+/// What those limit, with its bounds: a reduction's extents, a window's input, a matmul's depth.
+Box limitsOf(mlir::Operation *op);
+/// The part of its result that an op must compute; for a routine, its tasks.
+Box boxOf(mlir::Operation *op);
+/// The spatial part of its input that a convolution or a pool may read; the rest counts as padding.
+Box windowInputOf(mlir::Operation *op);
+void setBox(mlir::Operation *op, const Box &box);
+/// Null unless one of them varies.
+SizesAttr varyingSizes(mlir::MLIRContext *context, llvm::ArrayRef<SizeExpr> sizes);
+/// Whether `op`, or any op within it, has or gives a size that varies.
+bool dependsOnSizes(mlir::Operation *op);
+/// Checks the `sizes` of an op whose shapes are right.
+mlir::LogicalResult verifyLimits(mlir::Operation *op);
+/// Null `sizes` pass.
+mlir::LogicalResult verifySizes(mlir::Operation *op, SizesAttr sizes,
+                                llvm::ArrayRef<int64_t> bounds);
 
 using ErrorEmitter = llvm::function_ref<mlir::InFlightDiagnostic()>;
 /// For the sizes and counts in a schedule.

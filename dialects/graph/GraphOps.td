@@ -62,6 +62,8 @@ def Graph_ConcatOp : Graph_TensorOp<"concat"> {
 
 def Graph_MapOp : Graph_Producer<"map"> {
   let summary = "Computes each element by itself";
+  let description = [{ With `sizes` it copies a port, and touches no element beyond them. }];
+  let arguments = (ins Graph_Sizes:$sizes);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "attr-dict-with-keyword `:` type($result) $body";
 }
@@ -70,9 +72,10 @@ def Graph_ReduceOp : Graph_Producer<"reduce"> {
   let summary = "Combines the values that `body` yields over `extents`";
   let description = [{
     The domain of `body` is the result's shape followed by `extents`. Floating-point `max` and
-    `min` keep NaN. With nothing to combine, the epilogue gets the combiner's identity.
+    `min` keep NaN. With nothing to combine, the epilogue gets the combiner's identity. With
+    `sizes`, a run combines only so much of each extent.
   }];
-  let arguments = (ins Graph_Combiner:$combiner, DenseI64ArrayAttr:$extents);
+  let arguments = (ins Graph_Combiner:$combiner, DenseI64ArrayAttr:$extents, Graph_Sizes:$sizes);
   let regions = (region SizedRegion<1>:$body, SizedRegion<1>:$epilogue);
   let assemblyFormat = [{
     $combiner `over` $extents attr-dict-with-keyword `:` type($result) $body `then` $epilogue
@@ -84,9 +87,10 @@ def Graph_RoutineOp : Graph_Op<"routine", [Pure]> {
   let description = [{
     `body` runs once for each index of `tasks`, its domain, in any order or all at once, so no task
     may touch an element that another writes. It gets each result as a memref. The first results
-    start as copies of `inits`; the others start undefined, and may serve as working memory.
+    start as copies of `inits`; the others start undefined, and may serve as working memory. With
+    `sizes`, a run has only so many tasks along each dimension.
   }];
-  let arguments = (ins Variadic<Graph_Tensor>:$inits, DenseI64ArrayAttr:$tasks);
+  let arguments = (ins Variadic<Graph_Tensor>:$inits, DenseI64ArrayAttr:$tasks, Graph_Sizes:$sizes);
   let results = (outs Variadic<Graph_Tensor>:$results);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
@@ -111,8 +115,10 @@ def Graph_LoopOp : Graph_Op<"loop", [Pure]> {
   let description = [{
     A `conditional` loop carries a `tensor<i1>` first, and stops before a trip at which that is
     false. A counter is one more carried value; so is a stacked output, which a `routine` updates.
+    With `sizes`, a run makes at most that many trips.
   }];
-  let arguments = (ins Variadic<Graph_Tensor>:$inits, I64Attr:$trips, UnitAttr:$conditional);
+  let arguments = (ins Variadic<Graph_Tensor>:$inits, I64Attr:$trips, UnitAttr:$conditional,
+                       Graph_Sizes:$sizes);
   let results = (outs Variadic<Graph_Tensor>:$results);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
@@ -130,7 +136,8 @@ def Graph_ConvOp : Graph_Producer<"conv"> {
     `input` is N x spatial x C, `filter` is O x window x C/groups and the result is N x spatial x O.
     Output position `p` and tap `k` read position `p * stride + k * dilation - pad`, and anything
     outside the input is zero: the result's shape implies the trailing pads. A bias belongs in the
-    epilogue, whose argument has the type of the accumulators.
+    epilogue, whose argument has the type of the accumulators. With `sizes`, one for each spatial
+    dimension, the input ends there.
 
     With a `zero_point` the op is *quantised*. The input holds int8 or uint8, as that
     attribute's type says, and the zero point is subtracted from each; padding still counts as
@@ -139,7 +146,7 @@ def Graph_ConvOp : Graph_Producer<"conv"> {
   }];
   let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$filter, DenseI64ArrayAttr:$strides,
                        DenseI64ArrayAttr:$dilations, DenseI64ArrayAttr:$pads, I64Attr:$groups,
-                       OptionalAttr<Graph_ZeroPoint>:$zero_point);
+                       OptionalAttr<Graph_ZeroPoint>:$zero_point, Graph_Sizes:$sizes);
   let assemblyFormat = [{
     $input `,` $filter `strides` $strides `dilations` $dilations `pads` $pads `groups` $groups
     (`zero_point` `(` $zero_point^ `)`)? attr-dict-with-keyword `:` type($input) `,` type($filter)
@@ -151,10 +158,10 @@ def Graph_MatMulOp : Graph_Producer<"matmul"> {
   let summary = "batch x M x K times batch x K x N";
   let description = [{
     Both operands have the same batch dimensions; a view broadcasts them. A `zero_point` is that of
-    `lhs`, as in `conv`.
+    `lhs`, as in `conv`. With `sizes`, a run sums only so much of K.
   }];
   let arguments = (ins Graph_Tensor:$lhs, Graph_Tensor:$rhs,
-                       OptionalAttr<Graph_ZeroPoint>:$zero_point);
+                       OptionalAttr<Graph_ZeroPoint>:$zero_point, Graph_Sizes:$sizes);
   let assemblyFormat = [{
     $lhs `,` $rhs (`zero_point` `(` $zero_point^ `)`)? attr-dict-with-keyword `:` type($lhs) `,`
     type($rhs) `->` type($result) $epilogue
@@ -164,13 +171,14 @@ def Graph_MatMulOp : Graph_Producer<"matmul"> {
 def Graph_PoolOp : Graph_Producer<"pool"> {
   let summary = "Channels-last (NHWC) pooling";
   let description = [{
-    Positions are as in `conv`, but taps outside the input are skipped. An average is a sum whose
-    epilogue divides. With a `zero_point` the input is quantised as in `conv`, and is combined in
-    `f32`.
+    Positions and `sizes` are as in `conv`, but taps outside the input are skipped. An average is a
+    sum whose epilogue divides. With a `zero_point` the input is quantised as in `conv`, and is
+    combined in `f32`.
   }];
   let arguments = (ins Graph_Combiner:$combiner, Graph_Tensor:$input, DenseI64ArrayAttr:$window,
                        DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
-                       DenseI64ArrayAttr:$pads, OptionalAttr<Graph_ZeroPoint>:$zero_point);
+                       DenseI64ArrayAttr:$pads, OptionalAttr<Graph_ZeroPoint>:$zero_point,
+                       Graph_Sizes:$sizes);
   let assemblyFormat = [{
     $combiner $input `window` $window `strides` $strides `dilations` $dilations `pads` $pads
     (`zero_point` `(` $zero_point^ `)`)? attr-dict-with-keyword `:` type($input) `->` type($result)
@@ -179,8 +187,8 @@ def Graph_PoolOp : Graph_Producer<"pool"> {
 }
 
 def Graph_SoftmaxOp : Graph_Producer<"softmax"> {
-  let summary = "Softmax along the last axis";
-  let arguments = (ins Graph_Tensor:$input);
+  let summary = "Softmax along the last axis, or with `sizes` along so much of it";
+  let arguments = (ins Graph_Tensor:$input, Graph_Sizes:$sizes);
   let assemblyFormat = [{
     $input attr-dict-with-keyword `:` type($input) `->` type($result) $epilogue
   }];
@@ -192,10 +200,10 @@ def Graph_AttentionOp : Graph_Producer<"attention"> {
     `query` is batch x M x D, `key` is batch x D x N and `value` is batch x N x E, as the operands
     of two matmuls. `score` scales and masks each dot product of a query and a key; its domain is
     batch x M x N. A row's weights are NaN if all its scores are minus infinity, or if one is NaN or
-    plus infinity. With `guarded` they are zero instead.
+    plus infinity. With `guarded` they are zero instead. With `sizes`, a run has only so many keys.
   }];
   let arguments = (ins Graph_Tensor:$query, Graph_Tensor:$key, Graph_Tensor:$value,
-                       UnitAttr:$guarded);
+                       UnitAttr:$guarded, Graph_Sizes:$sizes);
   let regions = (region SizedRegion<1>:$score, SizedRegion<1>:$epilogue);
   let assemblyFormat = [{
     $query `,` $key `,` $value (`guarded` $guarded^)? attr-dict-with-keyword `:` type($query) `,`
@@ -238,6 +246,17 @@ def Graph_IndexOp : Graph_Op<"index", [Pure]> {
   let arguments = (ins I64Attr:$dim);
   let results = (outs Index:$result);
   let assemblyFormat = "$dim attr-dict";
+  let hasVerifier = 1;
+}
+
+def Graph_SizeOp : Graph_Op<"size", [Pure]> {
+  let summary = "The value that one size has in this run";
+  let arguments = (ins Graph_SizesAttr:$sizes);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$sizes attr-dict";
+  let extraClassDeclaration = [{
+    const SizeExpr &getSize() { return getSizes().getValues().front(); }
+  }];
   let hasVerifier = 1;
 }
 

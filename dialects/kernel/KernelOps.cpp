@@ -40,6 +40,8 @@ LogicalResult KernelDialect::verifyRegionArgAttribute(Operation *op, unsigned, u
 LogicalResult LaunchOp::verify() {
   if (getGrid().empty() || any_of(getGrid(), [](int64_t size) { return size <= 0; }))
     return emitOpError("needs a grid with work in it");
+  if (getSizes() && getSizesAttr().getValues().size() != getGrid().size())
+    return emitOpError("needs sizes of its grid's rank");
   if (getGroup().empty())
     return success();
   if (getGroup().size() != getGrid().size())

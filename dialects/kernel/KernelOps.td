@@ -30,6 +30,10 @@ class Kernel_GraphAttr<string name>
 }
 def Kernel_Ports : TypedArrayAttrBase<Kernel_GraphAttr<"Port">, "an array of #graph.port">;
 
+def Kernel_Requirements
+    : TypedArrayAttrBase<Kernel_GraphAttr<"Requirement">, "an array of #graph.requirement">;
+def Kernel_Sizes : OptionalAttr<Kernel_GraphAttr<"Sizes">>;
+
 def Kernel_IdKind : I32EnumAttr<"IdKind", "which of a work-item's numbers", [
     I32EnumAttrCase<"Global", 0, "global">, I32EnumAttrCase<"Local", 1, "local">,
     I32EnumAttrCase<"Group", 2, "group">]> {
@@ -46,7 +50,8 @@ class Kernel_StepsOp<string mnemonic> : Kernel_Op<mnemonic, [NoTerminator, Singl
 
 def Kernel_PlanOp : Kernel_StepsOp<"plan"> {
   let summary = "The steps of one run, in order";
-  let arguments = (ins Kernel_Ports:$inputs, Kernel_Ports:$outputs, I64Attr:$arena_bytes);
+  let arguments = (ins Kernel_Ports:$inputs, Kernel_Ports:$outputs, I64Attr:$arena_bytes,
+                       OptionalAttr<Kernel_Requirements>:$requirements);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "attr-dict-with-keyword $body";
 }
@@ -76,19 +81,27 @@ def Kernel_WeightsOp : Kernel_Op<"weights", [Pure]> {
   let assemblyFormat = "$value `offset` $offset attr-dict `->` type($result)";
 }
 
+def Kernel_SizesOp : Kernel_Op<"sizes", [Pure]> {
+  let summary = "A pointer to these sizes as `i32`, which the host works out before each run";
+  let arguments = (ins Kernel_GraphAttr<"Sizes">:$sizes);
+  let results = (outs Kernel_Pointer:$result);
+  let assemblyFormat = "$sizes attr-dict `:` type($result)";
+}
+
 def Kernel_OperationOp : Kernel_StepsOp<"operation"> {
   let summary = "The launches that compute one fused operation of the graph";
   let description = [{ Its attributes are for the manifest and for comments. }];
   let arguments = (ins StrAttr:$name, StrArrayAttr:$nodes, StrAttr:$algorithm, StrAttr:$shapes,
-                       I64Attr:$flops, I64Attr:$bytes_moved);
+                       I64Attr:$flops, I64Attr:$bytes_moved, UnitAttr:$at_bound);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "$name attr-dict-with-keyword $body";
 }
 
 def Kernel_LaunchOp : Kernel_Op<"launch"> {
   let summary = "Runs a kernel for each index of `grid`, on OpenCL in groups of `group`";
+  let description = [{ With `sizes`, those are a run's grid, and `grid` is their bound. }];
   let arguments = (ins FlatSymbolRefAttr:$callee, Variadic<Kernel_Pointer>:$arguments,
-                       DenseI64ArrayAttr:$grid, DenseI64ArrayAttr:$group);
+                       DenseI64ArrayAttr:$grid, DenseI64ArrayAttr:$group, Kernel_Sizes:$sizes);
   let assemblyFormat = [{
     $callee `(` $arguments `)` `grid` $grid `group` $group attr-dict (`:` type($arguments)^)?
   }];
@@ -106,7 +119,8 @@ def Kernel_IfOp : Kernel_StepsOp<"if"> {
 
 def Kernel_LoopOp : Kernel_StepsOp<"loop"> {
   let summary = "Repeats steps `trips` times, stopping before a trip at which `condition` is false";
-  let arguments = (ins I64Attr:$trips, Optional<Kernel_Pointer>:$condition);
+  let description = [{ With `sizes`, that is a run's number of trips, and `trips` is its bound. }];
+  let arguments = (ins I64Attr:$trips, Optional<Kernel_Pointer>:$condition, Kernel_Sizes:$sizes);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
     $trips (`while` $condition^ `:` type($condition))? attr-dict-with-keyword $body

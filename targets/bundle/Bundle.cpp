@@ -54,6 +54,8 @@ llvm::Error widen(std::vector<TensorInfo> &largest, llvm::ArrayRef<TensorInfo> t
       bound = std::max(bound, size);
     if (tensor.extents)
       large.extents = tensor.extents;
+    if (large.sizes != tensor.sizes)
+      large.sizes.clear();
   }
   return llvm::Error::success();
 }
@@ -109,6 +111,13 @@ void visitCpuLaunches(llvm::ArrayRef<Step> steps, llvm::function_ref<void(const 
 }
 
 } // namespace
+
+llvm::SmallVector<SizeRange> rangesOf(const TensorInfo &input) {
+  if (input.sizes.empty())
+    return llvm::to_vector_of<SizeRange>(input.shape);
+  return llvm::to_vector_of<SizeRange>(
+      llvm::map_range(input.sizes, std::mem_fn(&SizeExpr::symbolRange)));
+}
 
 int64_t maxBytes(const TensorInfo &tensor) {
   if (llvm::is_contained(tensor.shape, 0))
@@ -176,17 +185,24 @@ bool Bundle::usesDevices() const {
   return llvm::any_of(targets, [](const BundleTarget &target) { return target.backend(); });
 }
 
+uint64_t Bundle::sizeCount() const {
+  uint64_t most = 0;
+  for (const Plan &plan : plans)
+    most = std::max<uint64_t>(most, plan.sizes.size());
+  return most;
+}
+
 bool Bundle::hasFixedShapes() const {
-  return plans.size() == targets.size() && llvm::none_of(outputs, [](const TensorInfo &output) {
-           return output.extents.has_value();
-         });
+  return plans.size() == targets.size() && sizeCount() == 0 &&
+         llvm::none_of(outputs,
+                       [](const TensorInfo &output) { return output.extents.has_value(); });
 }
 
 uint64_t Bundle::messageBytes() const {
   // A device's message may hold a build log, and several plans are listed with all their inputs.
   if (usesDevices())
     return 8192;
-  return plans.size() > 1 ? 4096 : 512;
+  return plans.size() > 1 || sizeCount() > 0 ? 4096 : 512;
 }
 
 uint64_t Bundle::workspaceBytes() const {
@@ -195,7 +211,9 @@ uint64_t Bundle::workspaceBytes() const {
     if (!target.backend())
       most = std::max(most, target.cpuLayout().bytes(1));
   return castnn_runtime::callerWorkspaceBytes(
-      castnn_runtime::sessionRecordBytes(inputs.size() + outputs.size(), messageBytes()), most);
+      castnn_runtime::sessionRecordBytes(inputs.size() + outputs.size(), sizeCount(),
+                                         messageBytes()),
+      most);
 }
 
 std::string Bundle::condition(const BundleTarget &target) const {

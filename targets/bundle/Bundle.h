@@ -55,7 +55,9 @@ struct Bundle {
   std::string weightsSymbol() const { return name + "_weights"; }
 
   bool usesDevices() const;
-  /// Whether there is one set of shapes and no size depends on the data, so that `run` exists.
+  /// The length of the longest table of sizes; 0 if no input has a range.
+  uint64_t sizeCount() const;
+  /// Whether there is one set of shapes and no size varies, so that `run` exists.
   bool hasFixedShapes() const;
   /// The capacity of a session's messages.
   uint64_t messageBytes() const;
@@ -69,6 +71,9 @@ struct Bundle {
 };
 
 inline bool isCompiled(const SourceFile &file) { return file.path.ends_with(".cpp"); }
+
+/// The sizes that an input may have.
+llvm::SmallVector<SizeRange> rangesOf(const TensorInfo &input);
 
 /// The bytes of a dense tensor of its full shape.
 int64_t maxBytes(const TensorInfo &tensor);

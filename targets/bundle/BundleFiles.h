@@ -14,6 +14,9 @@ std::string printEntryPoints(const Bundle &bundle);
 /// The part of NAME.cpp that defines one CPU target's backend.
 void printCpuTables(llvm::raw_ostream &os, const BundleTarget &target);
 
+/// The part of NAME.cpp that says how each plan's sizes vary. Returns the array's name, or null's.
+std::string printRanges(llvm::raw_ostream &os, const Bundle &bundle);
+
 /// The declarations of one CPU target's kernels.
 void printKernelDeclarations(llvm::raw_ostream &os, const BundleTarget &target);
 

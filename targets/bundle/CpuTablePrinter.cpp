@@ -38,8 +38,13 @@ private:
     case MemorySpace::Arena: return llvm::formatv("arena({0})", buffer.offset);
     case MemorySpace::OpWorkspace: return llvm::formatv("opWorkspace({0})", buffer.offset);
     case MemorySpace::Weights: return llvm::formatv("weights({0})", buffer.offset);
+    case MemorySpace::Sizes: return llvm::formatv("sizes({0})", buffer.offset);
     }
     llvm_unreachable("unknown memory space");
+  }
+
+  static std::string count(int64_t bound, std::optional<int64_t> slot) {
+    return slot ? llvm::formatv("fromSizes({0})", *slot).str() : std::to_string(bound);
   }
 
   /// Returns the expression that points to them.
@@ -71,8 +76,8 @@ private:
     const std::string kernel =
         launch.keepsDenormals ? "withDenormals<" + launch.kernel + ">" : launch.kernel;
     steps.push_back(llvm::formatv("{0}launch({1}, {2}, {3}, {4})", indent, kernel,
-                                  llvm::product_of(launch.grid), addLocations(launch.arguments),
-                                  launch.operation));
+                                  count(llvm::product_of(launch.grid), launch.gridSlot),
+                                  addLocations(launch.arguments), launch.operation));
   }
 
   void addControlFlow(const Step &step, const std::string &indent) {
@@ -85,7 +90,8 @@ private:
     if (step.kind == Step::Kind::If)
       steps[row] = llvm::formatv("{0}branch({1}, {2}, {3})", indent, condition, sizes[0], sizes[1]);
     else
-      steps[row] = llvm::formatv("{0}loop({1}, {2}, {3})", indent, condition, step.trips, sizes[0]);
+      steps[row] = llvm::formatv("{0}loop({1}, {2}, {3})", indent, condition,
+                                 count(step.trips, step.tripsSlot), sizes[0]);
   }
 
   const Plan &plan;

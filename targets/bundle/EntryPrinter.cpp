@@ -47,6 +47,17 @@ castnn_status @name@_run_tensors(
                     output_count);
 }
 
+castnn_status @name@_output_shapes(
+    @name@_session *session, const castnn_tensor *inputs, size_t input_count,
+    castnn_tensor *outputs, size_t output_count) {
+  return outputShapes(reinterpret_cast<Session *>(session), inputs, input_count, outputs,
+                      output_count);
+}
+
+castnn_range @name@_input_range(size_t variant, size_t input, int32_t axis) {
+  return inputRange(CASTNN_NAMESPACE::thisBundle, variant, input, axis);
+}
+
 const char *@name@_error(const @name@_session *session) {
   return errorText(reinterpret_cast<const Session *>(session));
 }
@@ -159,6 +170,7 @@ std::string tables(const Bundle &bundle) {
   for (const BundleTarget &target : bundle.targets)
     printBackend(os, bundle, target);
   printTargets(os, bundle);
+  const std::string ranges = printRanges(os, bundle);
 
   constexpr llvm::StringLiteral embedded = "constexpr const unsigned char *embeddedWeights = ";
   if (bundle.embedsWeights())
@@ -166,9 +178,10 @@ std::string tables(const Bundle &bundle) {
   os << embedded << "nullptr;\n" << (bundle.embedsWeights() ? "#endif\n" : "");
   os << llvm::formatv(
       "constexpr Bundle thisBundle = {{\n"
-      "    &modelInfo, targets, {0}, {{embeddedWeights, \"{1}\", {2:x}ULL, {3:x}ULL}, {4}};\n",
+      "    &modelInfo, targets, {0}, {{embeddedWeights, \"{1}\", {2:x}ULL, {3:x}ULL}, {4},\n"
+      "    {5}, {6}};\n",
       bundle.targets.size(), bundle.weightsFile(), bundle.fingerprint, bundle.checksum,
-      bundle.messageBytes());
+      bundle.messageBytes(), ranges, bundle.sizeCount());
   return text;
 }
 

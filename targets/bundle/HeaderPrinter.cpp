@@ -74,6 +74,15 @@ CASTNN_EXPORT castnn_status @name@_run_tensors(
     @name@_session *session, const castnn_tensor *inputs, size_t input_count,
     castnn_tensor *outputs, size_t output_count);
 
+/* Sets each output's dtype, rank, dims and bytes as a run on inputs of these types and shapes needs
+ * them, and touches no data. An output whose size depends on the data gets its bound. */
+CASTNN_EXPORT castnn_status @name@_output_shapes(
+    @name@_session *session, const castnn_tensor *inputs, size_t input_count,
+    castnn_tensor *outputs, size_t output_count);
+
+/* The sizes that an axis of an input may have in a variant. With no such axis, high is below low. */
+CASTNN_EXPORT castnn_range @name@_input_range(size_t variant, size_t input, int32_t axis);
+
 /* Why the last call on the session failed, or "". Valid until the next call. Accepts NULL. */
 CASTNN_EXPORT const char *@name@_error(const @name@_session *session);
 
@@ -151,7 +160,11 @@ std::vector<Parameter> nameParameters(const Bundle &bundle) {
 }
 
 std::string shapeText(const TensorInfo &tensor) {
-  return llvm::formatv("[{0}]", llvm::iterator_range(tensor.shape));
+  auto isPlain = [](const SizeExpr &size) { return !size.varies() || size.asSymbol(); };
+  if (!llvm::all_of(tensor.sizes, isPlain))
+    return llvm::formatv("[{0}] at most", llvm::iterator_range(tensor.shape));
+  return "[" + llvm::join(llvm::map_range(rangesOf(tensor), std::mem_fn(&SizeRange::str)), ", ") +
+         "]";
 }
 
 void printTensors(llvm::raw_ostream &os, const Bundle &bundle, llvm::StringRef title,

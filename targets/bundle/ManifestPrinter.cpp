@@ -36,12 +36,36 @@ void printTensor(OStream &json, const TensorInfo &tensor) {
     json.attribute("state_output", *tensor.stateOutput);
 }
 
+void printInput(OStream &json, const TensorInfo &input) {
+  printTensor(json, input);
+  if (input.sizes.empty())
+    return;
+  json.attributeArray("ranges", [&] {
+    for (const SizeExpr &size : input.sizes)
+      json.object([&, range = size.symbolRange()] {
+        json.attribute("low", range.low);
+        json.attribute("high", range.high);
+        json.attribute("step", range.step);
+        if (size.asSymbol())
+          json.attribute("symbol", size.asSymbol()->symbol);
+      });
+  });
+}
+
+void printOutput(OStream &json, const TensorInfo &output) {
+  printTensor(json, output);
+  if (!output.sizes.empty())
+    json.attribute("follows_inputs", true);
+}
+
 void printKernel(OStream &json, const OperationInfo &operation) {
   json.attribute("name", jsonText(operation.name));
   json.attribute("nodes", jsonTexts(operation.nodes));
   json.attribute("algorithm", operation.algorithm);
   json.attribute("flops", operation.flops);
   json.attribute("bytes_moved", operation.bytesMoved);
+  if (operation.isAtBound)
+    json.attribute("at_bound", true);
 }
 
 /// The top level has the keys of a variant, with the first target and the largest sizes.
@@ -50,8 +74,8 @@ void printVariant(OStream &json, const Plan &plan, int64_t arenaBytes,
   json.attribute("target", plan.target);
   json.attribute("cpu_features", plan.requiredFeatures);
   json.attribute("arena_bytes", arenaBytes);
-  printRows(json, "inputs", inputs, printTensor);
-  printRows(json, "outputs", outputs, printTensor);
+  printRows(json, "inputs", inputs, printInput);
+  printRows(json, "outputs", outputs, printOutput);
   printRows(json, "kernels", plan.operations, printKernel);
 }
 

@@ -1,6 +1,7 @@
 // What the compiler hands to the bundle writer: plans over one pool of weights. Free of MLIR.
 #pragma once
 
+#include "compiler/support/SizeExpr.h"
 #include "dialects/enums/MemorySpace.h"
 #include "targets/bundle/Architecture.h"
 
@@ -38,6 +39,8 @@ struct Launch {
   int64_t operation = 0;
   /// On a CPU, where a run flushes them otherwise.
   bool keepsDenormals = false;
+  /// Where in the table of sizes a run's grid starts, if `grid` is only its bound.
+  std::optional<int64_t> gridSlot;
 };
 
 struct Step {
@@ -55,6 +58,8 @@ struct Step {
   std::optional<BufferRef> condition;
   int64_t trips = 0;
   std::vector<std::vector<Step>> bodies;
+  /// The entry of the table of sizes that has a run's trips, if `trips` is only their bound.
+  std::optional<int64_t> tripsSlot;
 };
 
 /// One fused operation of the graph: an entry of the manifest's `kernels`.
@@ -65,6 +70,8 @@ struct OperationInfo {
   std::string algorithm;
   int64_t flops = 0;
   int64_t bytesMoved = 0;
+  /// It does the work of a bound, though the size there varies.
+  bool isAtBound = false;
 };
 
 struct TensorInfo {
@@ -72,12 +79,21 @@ struct TensorInfo {
   std::string name;
   /// ONNX's `TensorProto.DataType`.
   int32_t dtype = 0;
-  /// Upper bounds where `extents` is set.
+  /// Upper bounds where `extents` or `sizes` is set.
   std::vector<int64_t> shape;
   /// For an output whose size depends on the data: its int64 sizes, valid after the last step.
   std::optional<BufferRef> extents;
   /// For an input: the output that may be the same buffer.
   std::optional<int64_t> stateOutput;
+  /// Empty unless one of them varies with the inputs' shapes.
+  SizeExprs sizes;
+};
+
+/// The model is valid only where `margin` is not negative.
+struct SizeRequirement {
+  SizeExpr margin;
+  /// Text from the model: escape it wherever it is printed.
+  std::string reason;
 };
 
 struct SourceFile {
@@ -99,7 +115,7 @@ struct DeviceKernel {
   bool needsLongs = false;
 };
 
-/// A model compiled for one target and one set of input shapes.
+/// A model compiled for one target and one set of input shapes, or of their ranges.
 struct Plan {
   std::string target;
   /// Null if its code suits any.
@@ -121,6 +137,10 @@ struct Plan {
   /// On OpenCL, in place of `sources`: the text that starts each program, and the kernels.
   std::string devicePrelude;
   std::vector<DeviceKernel> deviceKernels;
+  /// Where the inputs' sizes vary, the table that the host works out before each run, as `int32`.
+  /// It starts with the sizes of each input and output in turn, in rows of `maxRank`.
+  SizeExprs sizes;
+  std::vector<SizeRequirement> requirements;
 };
 
 } // namespace castnn

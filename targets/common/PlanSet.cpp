@@ -2,6 +2,7 @@
 #include "targets/common/PlanSet.h"
 
 #include "dialects/kernel/KernelOps.h"
+#include "runtime/castnn_layout.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -17,6 +18,8 @@ static std::vector<TensorInfo> tensorInfos(ArrayAttr ports) {
                                         .dtype = static_cast<int32_t>(port.getDtype()),
                                         .shape = port.shapeOr({}),
                                         .stateOutput = port.getState()});
+    if (port.getSizes())
+      tensor.sizes = port.getSizes().getValues();
     if (std::optional<int64_t> offset = port.getExtents())
       tensor.extents = {MemorySpace::Arena, 0, *offset, *offset,
                         static_cast<int64_t>(tensor.shape.size() * sizeof(int64_t))};
@@ -42,6 +45,7 @@ public:
           .Case([&](kernel::LoopOp loop) {
             steps.push_back(compound(Step::Kind::Loop, &op));
             steps.back().trips = static_cast<int64_t>(loop.getTrips());
+            steps.back().tripsSlot = slotOf(loop.getSizesAttr());
           });
     }
     return steps;
@@ -52,7 +56,8 @@ private:
     OperationInfo info{.name = operation.getName().str(),
                        .algorithm = operation.getAlgorithm().str(),
                        .flops = static_cast<int64_t>(operation.getFlops()),
-                       .bytesMoved = static_cast<int64_t>(operation.getBytesMoved())};
+                       .bytesMoved = static_cast<int64_t>(operation.getBytesMoved()),
+                       .isAtBound = operation.getAtBound()};
     for (StringRef node : operation.getNodes().getAsValueRange<StringAttr>())
       info.nodes.push_back(node.str());
     return info;
@@ -72,13 +77,29 @@ private:
                   .grid = op.getGrid(),
                   .group = op.getGroup(),
                   .operation = std::ssize(plan.operations) - 1,
-                  .keepsDenormals = graph::keepsDenormals(op)};
+                  .keepsDenormals = graph::keepsDenormals(op),
+                  .gridSlot = slotOf(op.getSizesAttr())};
     for (Value argument : op.getArguments())
       launch.arguments.push_back(refOf(argument));
     return launch;
   }
 
+  std::optional<int64_t> slotOf(graph::SizesAttr sizes) {
+    if (!sizes)
+      return std::nullopt;
+    auto [entry, isNew] = slots.try_emplace(sizes, std::ssize(plan.sizes));
+    if (isNew)
+      llvm::append_range(plan.sizes, sizes.getValues());
+    return entry->second;
+  }
+
   BufferRef refOf(Value pointer) {
+    if (auto list = pointer.getDefiningOp<kernel::SizesOp>()) {
+      constexpr int64_t slotBytes = sizeof(int32_t);
+      int64_t offset = slotOf(list.getSizes()).value_or(0) * slotBytes;
+      return {MemorySpace::Sizes, 0, offset, offset,
+              std::ssize(list.getSizes().getValues()) * slotBytes};
+    }
     if (auto weights = pointer.getDefiningOp<kernel::WeightsOp>()) {
       auto &[start, elements] = set.blobs[weights.getValue()];
       if (!elements) {
@@ -101,7 +122,24 @@ private:
   PlanSet &set;
   Plan &plan;
   StringRef prefix;
+  llvm::DenseMap<Attribute, int64_t> slots;
 };
+
+static void startSizeTable(Plan &plan, kernel::PlanOp op) {
+  if (llvm::all_of(plan.inputs, [](const TensorInfo &input) { return input.sizes.empty(); }))
+    return;
+  for (const TensorInfo &tensor : llvm::concat<const TensorInfo>(plan.inputs, plan.outputs)) {
+    size_t end = plan.sizes.size() + castnn_runtime::maxRank;
+    if (tensor.sizes.empty())
+      llvm::append_range(plan.sizes, tensor.shape);
+    llvm::append_range(plan.sizes, tensor.sizes);
+    plan.sizes.resize(end);
+  }
+  if (ArrayAttr requirements = op.getRequirementsAttr())
+    for (auto requirement : requirements.getAsRange<graph::RequirementAttr>())
+      plan.requirements.push_back(
+          {requirement.getMargin().getValues().front(), requirement.getReason().str()});
+}
 
 LogicalResult PlanSet::add(ModuleOp module, const Target &target, StringRef prefix) {
   Plan plan{.target = target.name().str()};
@@ -109,6 +147,7 @@ LogicalResult PlanSet::add(ModuleOp module, const Target &target, StringRef pref
     plan.inputs = tensorInfos(op.getInputs());
     plan.outputs = tensorInfos(op.getOutputs());
     plan.arenaBytes = op.getArenaBytesAttr().getInt();
+    startSizeTable(plan, op);
     plan.steps = Reader(*this, plan, prefix).stepsOf(op.getBody());
   }
   module.walk([&](kernel::ScratchOp scratch) {

@@ -53,6 +53,9 @@ static Error generateScheduled(ProducerOp op, PlanBuilder &plan) {
 }
 
 LogicalResult generateOp(Operation *op, PlanBuilder &plan) {
+  if (dependsOnSizes(op))
+    return op->emitError(
+        "the opencl target needs fixed sizes; give a list of sizes in place of a range");
   if (const StringRef obstacle = obstacleToAlgorithm(op); !obstacle.empty())
     return op->emitOpError("cannot use ") << nameOf(algorithmOf(op)) << ": " << obstacle;
   if (llvm::isa<MapOp, RoutineOp>(op)) {

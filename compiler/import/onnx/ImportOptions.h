@@ -1,7 +1,7 @@
 // What the user decides about a model's inputs and outputs. Free of MLIR.
 #pragma once
 
-#include "compiler/support/Arithmetic.h"
+#include "compiler/support/SizeExpr.h"
 
 #include <map>
 #include <string>
@@ -16,11 +16,13 @@ struct CameraInput {
   std::vector<double> scale = {1};
 };
 
+using ShapeRange = llvm::SmallVector<SizeRange, 4>;
+
 struct ImportOptions {
   /// `--shape`: by input name.
-  std::map<std::string, Shape> shapes;
+  std::map<std::string, ShapeRange> shapes;
   /// `--dim`: by symbol.
-  std::map<std::string, int64_t> dims;
+  std::map<std::string, SizeRange> dims;
   /// `--const`: by input name, a number or the path of a `.npy` or `.pb` file.
   std::map<std::string, std::string> consts;
   /// `--output`: the values to compute; the model's own outputs if empty.
@@ -30,5 +32,13 @@ struct ImportOptions {
   /// `--camera`: by input name.
   std::map<std::string, CameraInput> cameras;
 };
+
+/// As `--shape` takes it.
+inline std::string shapeOption(llvm::ArrayRef<SizeRange> shape) {
+  std::string text;
+  for (const SizeRange &range : shape)
+    text += (text.empty() ? "" : "x") + range.str();
+  return text;
+}
 
 } // namespace castnn

@@ -5,7 +5,10 @@
 #include "compiler/support/Errors.h"
 #include "compiler/support/Suggestion.h"
 
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 #include <set>
 
@@ -13,7 +16,34 @@ using namespace llvm;
 
 namespace castnn::onnx {
 
-using Symbols = std::map<std::string, int64_t>;
+using OptionList = SetVector<std::string, std::vector<std::string>, StringSet<>>;
+
+namespace {
+
+/// The sizes that have names, and the symbols that stand for those which vary.
+class Symbols {
+public:
+  explicit Symbols(const ImportOptions &options) {
+    for (const auto &[name, range] : options.dims)
+      named.emplace(name, fresh(range));
+  }
+
+  SizeExpr fresh(SizeRange range) { return SizeExpr::symbol(range.varies() ? count++ : 0, range); }
+
+  std::map<std::string, SizeExpr> named;
+
+private:
+  unsigned count = 0;
+};
+
+} // namespace
+
+Shape Input::shape() const {
+  return Shape(map_range(sizes, [](const SizeExpr &size) { return size.max(); }));
+}
+
+/// Exporters also write "?" for no name.
+static bool isNamed(const Dimension &dim) { return !dim.symbol.empty() && dim.symbol != "?"; }
 
 /// Such as "[batch, 3, ?]".
 static std::string declaredShape(const ValueInfo &info) {
@@ -41,7 +71,7 @@ static Error checkOptions(ArrayRef<const ValueInfo *> inputs, const ImportOption
     if (!names.insert(input->name).second)
       return makeError("two inputs are called '{0}'", input->name);
     for (const Dimension &dim : input->shape.value_or(std::vector<Dimension>()))
-      if (!dim.symbol.empty())
+      if (isNamed(dim))
         symbols.insert(dim.symbol);
   }
   TRY(checkNames("--shape", options.shapes, "input", names));
@@ -63,21 +93,29 @@ static Expected<TensorData> readConstant(DType dtype, const std::string &text) {
   return value;
 }
 
-/// Checks a shape that the user gave, and lets it decide the symbols in it for other inputs.
-static Error applyShape(const ValueInfo &info, ArrayRef<int64_t> shape, Symbols &symbols) {
-  if (!info.shape)
-    return Error::success();
+/// Checks a shape that the user gave, and lets it decide the symbols in it for other inputs. Axes
+/// of different inputs that have one name and one range have one size.
+static Expected<SizeExprs> applyShape(const ValueInfo &info, ArrayRef<SizeRange> shape,
+                                      Symbols &symbols) {
   auto agrees = [](auto pair) {
-    auto [declared, size] = pair;
-    return declared.size <= 0 || declared.size == size;
+    auto [declared, range] = pair;
+    return declared.size <= 0 || range == declared.size;
   };
-  if (info.shape->size() != shape.size() || !all_of(zip(*info.shape, shape), agrees))
-    return makeError("the shape {0} was given, but the model declares {1}", toString(shape),
+  std::vector<Dimension> dims = info.shape.value_or(std::vector<Dimension>(shape.size()));
+  if (info.shape && (dims.size() != shape.size() || !all_of(zip(dims, shape), agrees)))
+    return makeError("the shape [{0}] was given, but the model declares {1}",
+                     join(map_range(shape, [](SizeRange range) { return range.str(); }), ", "),
                      declaredShape(info));
-  for (auto [declared, size] : zip(*info.shape, shape))
-    if (!declared.symbol.empty())
-      symbols.emplace(declared.symbol, size);
-  return Error::success();
+  SizeExprs sizes;
+  for (auto [declared, range] : zip_equal(dims, shape)) {
+    auto known = symbols.named.find(declared.symbol);
+    bool isShared = known != symbols.named.end() && known->second.asSymbol() &&
+                    !is_contained(sizes, known->second) && known->second.symbolRange() == range;
+    sizes.push_back(isShared ? known->second : symbols.fresh(range));
+    if (isNamed(declared))
+      symbols.named.emplace(declared.symbol, sizes.back());
+  }
+  return sizes;
 }
 
 /// Reads the input's options; the result says whether they settle its shape.
@@ -89,47 +127,100 @@ static Expected<bool> applyOptions(const ValueInfo &info, const ImportOptions &o
     input.value = TRY(errorAt("--const", readConstant(info.dtype, text->second)));
   auto given = options.shapes.find(info.name);
   bool isGiven = given != options.shapes.end();
+  ShapeRange shape;
   // One number fills whatever shape the input has, and is a scalar if nothing gives that.
   if (input.value && (!input.value->shape.empty() || (!info.shape && !isGiven)))
-    input.shape = input.value->shape;
+    shape.assign(input.value->shape.begin(), input.value->shape.end());
   else if (isGiven)
-    input.shape = given->second;
+    shape = given->second;
   else
     return false;
-  if (isGiven && given->second != input.shape)
-    return makeError("--shape gives {0}, but --const gives {1}", toString(given->second),
-                     toString(input.shape));
-  TRY(applyShape(info, input.shape, symbols));
+  if (isGiven && given->second != shape)
+    return makeError("--shape gives {0}, but --const gives {1}", shapeOption(given->second),
+                     shapeOption(shape));
+  input.sizes = TRY(applyShape(info, shape, symbols));
   return true;
 }
 
-static Expected<Shape> shapeFromSymbols(const ValueInfo &info, const Symbols &symbols) {
-  if (!info.shape)
-    return makeError("its shape is unknown; add an option such as --shape {0}=1x3x224x224",
-                     info.name);
-  Shape shape;
-  SmallVector<std::string> pattern;
-  std::string dimOptions;
-  bool allHaveSymbols = true;
+/// Nothing for each size that is unknown. The first is 1, unless it has a name.
+static SmallVector<std::optional<SizeExpr>> sizesFromSymbols(const ValueInfo &info,
+                                                             const Symbols &symbols) {
+  SmallVector<std::optional<SizeExpr>> sizes;
   for (const Dimension &dim : *info.shape) {
-    auto symbol = symbols.find(dim.symbol);
-    int64_t size = dim.size;
-    if (size < 0 && symbol != symbols.end())
-      size = symbol->second;
-    else if (size < 0 && shape.empty())
-      size = 1;
-    shape.push_back(size);
-    pattern.push_back(size < 0 || dim.size == 0 ? "N" : std::to_string(size));
-    if (size < 0) {
-      dimOptions += " --dim " + dim.symbol + "=N";
-      allHaveSymbols &= !dim.symbol.empty();
-    }
+    auto symbol = symbols.named.find(dim.symbol);
+    if (dim.size >= 0)
+      sizes.emplace_back(dim.size);
+    else if (symbol != symbols.named.end())
+      sizes.emplace_back(symbol->second);
+    else
+      sizes.push_back(sizes.empty() ? std::optional<SizeExpr>(1) : std::nullopt);
   }
-  if (dimOptions.empty())
-    return shape;
-  return makeError("its shape {0} has unknown sizes; add{1} --shape {2}={3}, with a size for N",
-                   declaredShape(info), allHaveSymbols ? dimOptions + " or" : "", info.name,
-                   join(pattern, "x"));
+  return sizes;
+}
+
+/// As a POSIX shell takes it for one word.
+static std::string shellWord(const std::string &text) {
+  if (all_of(text, [](char c) { return isAlnum(c) || StringRef("_./:=-+,@").contains(c); }))
+    return text;
+  return "'" + join(split(text, '\''), "'\\''") + "'";
+}
+
+/// Options that give `info` its unknown sizes, as ranges that are small enough to compile.
+static void suggestOptions(const ValueInfo &info, const Symbols &symbols, OptionList &options) {
+  if (!info.shape) {
+    options.insert("--shape " + shellWord(info.name + "=1x3x224x224"));
+    return;
+  }
+  SmallVector<std::optional<SizeExpr>> sizes = sizesFromSymbols(info, symbols);
+  SizeRange example(1, count(sizes, std::nullopt) <= 2 ? 512 : 64);
+  ShapeRange shape;
+  bool needsShape = false;
+  for (auto [dim, size] : zip_equal(*info.shape, sizes)) {
+    shape.push_back(size && dim.size != 0 ? size->symbolRange() : example);
+    needsShape |=
+        dim.size == 0 || (!size && (!isNamed(dim) || StringRef(dim.symbol).contains('=')));
+  }
+  if (needsShape) {
+    options.insert("--shape " + shellWord(info.name + "=" + shapeOption(shape)));
+    return;
+  }
+  for (auto [dim, size] : zip_equal(*info.shape, sizes)) {
+    std::string start = "--dim " + shellWord(dim.symbol + "=");
+    if (!size && none_of(options, [&](StringRef option) { return option.starts_with(start); }))
+      options.insert(start + example.str());
+  }
+}
+
+/// One message for all inputs, so that one more try is enough.
+static Error checkSizesAreKnown(ArrayRef<const ValueInfo *> inputs, const Symbols &symbols) {
+  SmallVector<std::string> unknown;
+  OptionList options;
+  for (const ValueInfo *info : inputs) {
+    if (info->shape && !is_contained(sizesFromSymbols(*info, symbols), std::nullopt))
+      continue;
+    unknown.push_back(formatv("input '{0}' {1}", info->name,
+                              info->shape ? "is " + declaredShape(*info) : "has no shape"));
+    suggestOptions(*info, symbols, options);
+  }
+  if (unknown.empty())
+    return Error::success();
+  return makeError("some sizes are unknown: {0}; give each a number or a range, as in {1}",
+                   join(unknown, ", "), join(options, " "));
+}
+
+/// A run learns each symbol from the shape of an input that it gets.
+static Error checkSymbolsAreGiven(ArrayRef<Input> inputs) {
+  auto gives = [&](const SizeExpr &size) {
+    return !size.varies() || any_of(inputs, [&](const Input &input) {
+      return !input.value && is_contained(input.sizes, size);
+    });
+  };
+  for (const Input &input : inputs)
+    if (!all_of(input.sizes, gives))
+      return makeError("input '{0}' is fixed by --const, so its sizes can vary only with those of "
+                       "another input",
+                       input.name);
+  return Error::success();
 }
 
 static bool declaresZero(const ValueInfo &info) {
@@ -141,21 +232,22 @@ static void defaultBatch(const ValueInfo &info, Symbols &symbols,
                          function_ref<void(std::string)> remark) {
   if (!info.shape || info.shape->empty() || info.shape->front().size >= 0)
     return;
-  const std::string &symbol = info.shape->front().symbol;
-  if (symbol.empty() || symbols.emplace(symbol, 1).second)
+  std::string symbol = isNamed(info.shape->front()) ? info.shape->front().symbol : "";
+  if (symbol.empty() || symbols.named.emplace(symbol, 1).second)
     remark(formatv("input '{0}': the first size of {1} is taken as 1; {2} changes that", info.name,
                    declaredShape(info), symbol.empty() ? "--shape" : "--dim " + symbol + "=N"));
 }
 
 std::string adviceOnDeclaredZero(const Input &input) {
-  auto shapeOption = [&](StringRef zero) {
-    auto sizes =
-        map_range(input.shape, [&](int64_t size) { return size == 0 ? zero.str() : itostr(size); });
-    return "--shape " + input.name + "=" + join(sizes, "x");
+  auto option = [&](StringRef zero) {
+    auto textOf = [&](const SizeExpr &size) {
+      return size == 0 ? zero.str() : size.symbolRange().str();
+    };
+    return "--shape " + input.name + "=" + join(map_range(input.sizes, textOf), "x");
   };
   return formatv("it declares a size of 0; if that stands for unknown, add {0} with a size for N, "
                  "and if the input is empty, add {1}",
-                 shapeOption("N"), shapeOption("0"));
+                 option("N"), option("0"));
 }
 
 Expected<std::vector<Input>> resolveInputs(const Graph &graph, const ImportOptions &options,
@@ -172,7 +264,7 @@ Expected<std::vector<Input>> resolveInputs(const Graph &graph, const ImportOptio
   erase_if(declared, [&](const ValueInfo *info) { return !isNeeded(info->name); });
 
   auto placeOf = [](const ValueInfo *info) { return "input '" + info->name + "'"; };
-  Symbols symbols = options.dims;
+  Symbols symbols(options);
   std::vector<Input> inputs;
   std::vector<size_t> unsettled;
   for (auto [number, info] : enumerate(declared)) {
@@ -182,13 +274,16 @@ Expected<std::vector<Input>> resolveInputs(const Graph &graph, const ImportOptio
   }
   for (size_t number : unsettled)
     defaultBatch(*declared[number], symbols, remark);
+  TRY(checkSizesAreKnown(map_to_vector(unsettled, [&](size_t number) { return declared[number]; }),
+                         symbols));
   for (size_t number : unsettled) {
-    const ValueInfo *info = declared[number];
-    inputs[number].shape = TRY(errorAt(placeOf(info), shapeFromSymbols(*info, symbols)));
-    inputs[number].hasDeclaredZero = declaresZero(*info);
+    for (const std::optional<SizeExpr> &size : sizesFromSymbols(*declared[number], symbols))
+      inputs[number].sizes.push_back(size.value_or(0));
+    inputs[number].hasDeclaredZero = declaresZero(*declared[number]);
   }
   for (auto [info, input] : zip_equal(declared, inputs))
-    TRY(errorAt(placeOf(info), checkShape(input.shape)));
+    TRY(errorAt(placeOf(info), checkShape(input.shape())));
+  TRY(checkSymbolsAreGiven(inputs));
   return inputs;
 }
 

@@ -1,4 +1,4 @@
-// Gives each input of a model a static shape or a value, from the model and the options.
+// Gives each input of a model its sizes or a value, from the model and the options.
 #pragma once
 
 #include "compiler/import/onnx/ImportOptions.h"
@@ -7,9 +7,12 @@
 namespace castnn::onnx {
 
 struct Input {
+  /// The bounds of its sizes.
+  Shape shape() const;
+
   std::string name;
   DType dtype;
-  Shape shape;
+  SizeExprs sizes;
   /// From `--const`: all the elements, or a scalar to fill the shape with.
   std::optional<TensorData> value;
   /// Whether a size of 0 comes from the model, and no option confirms it.

@@ -155,7 +155,7 @@ Expected<Results> loop(Node &node) {
 
   auto trip = [&](const Trip &now, const Results &carried) -> Expected<TripResults> {
     // As a size, the counter has a range that the body's Slices can use.
-    Size number(std::max<int64_t>(now.count - 1, 0), now.known ? Value() : now.counter.value);
+    Size number(std::max<int64_t>(now.count.bound - 1, 0), now.known ? Value() : now.counter.value);
     Tensor counter = now.known ? now.counter : node.pick(node.sizeVector({number}), 0, 0);
     Results arguments = {withDeclaredRank(node, *body, 0, counter),
                          withDeclaredRank(node, *body, 1, node.fill(DType::Bool, {}, 1))};
@@ -184,7 +184,7 @@ Expected<Results> scanRows(Node &node, const Tensors &states, const Tensors &inp
     Results arguments = carried;
     for (auto [x, backward] : llvm::zip_equal(inputs, directions))
       arguments.push_back(node.map(x.dtype, x.sizes().slice(1), [&](ElementBuilder &b) {
-        Index row = backward ? Index(now.count - 1) - now.index(b) : now.index(b);
+        Index row = backward ? now.remaining(b) : now.index(b);
         return x.read(b, inserted(b.indices(), 0, row));
       }));
     return splitOutputs(TRY(node.inlineGraph(*body, arguments)), carried.size());

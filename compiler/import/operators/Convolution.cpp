@@ -28,18 +28,22 @@ Expected<Window> readTransposedWindow(Node &node, const Tensor &x, const Tensor 
   int64_t given = std::ssize(node.integers("output_shape"));
   Shape wanted = TRY(node.sizes("output_shape", given == x.rank() ? given : window.rank(), 0));
   for (int64_t dim = 0; dim < window.rank(); ++dim) {
-    int64_t size = x.dim(dim + 2);
-    int64_t full = (size - 1) * window.strides[dim] + window.span(dim) + extra[dim];
+    SizeExpr size = x.size(dim + 2).expr();
+    SizeExpr full = (size - 1) * window.strides[dim] + window.span(dim) + extra[dim];
     int64_t &before = window.padsBefore[dim];
-    if (given == 0 && !padding.starts_with("SAME")) {
-      window.output.push_back(full - before - window.padsAfter[dim]);
-      continue;
+    SizeExpr output = full - before - window.padsAfter[dim];
+    if (given != 0 || padding.starts_with("SAME")) {
+      output = given ? wanted.end()[dim - window.rank()] : size * window.strides[dim];
+      SizeRange total = max(full - output, 0).range();
+      if (total.varies())
+        return makeError("'output_shape' needs an input of fixed sizes, which {0} is not", x.str());
+      before = padding == "SAME_UPPER" ? total.low / 2 : total.low - total.low / 2;
     }
-    window.output.push_back(given ? wanted.end()[dim - window.rank()] : size * window.strides[dim]);
-    int64_t total = std::max<int64_t>(full - window.output.back(), 0);
-    before = padding == "SAME_UPPER" ? total / 2 : total - total / 2;
+    if (output.varies())
+      node.requireMargin(output, "the padding is larger than the result");
+    window.output.push_back(output.varies() ? node.sizeOf(output) : output.max());
   }
-  TRY(checkShape(window.output));
+  TRY(checkShape(window.output.bounds()));
   return window;
 }
 
@@ -82,7 +86,7 @@ struct PhasedAxis {
   llvm::SmallVector<PhaseRun, 3> runs;
   /// The input that a phase's first position meets with its first tap, and the number of positions.
   int64_t start;
-  int64_t positions;
+  SizeExpr positions;
 
 private:
   /// Only padded positions that are multiples of this get any tap.
@@ -102,7 +106,7 @@ PhasedAxis::PhasedAxis(const Window &transposed, int64_t dim)
   // No convolution may start inside the input.
   start = std::min(pad / stride - (period - 1) * dilation / stride,
                    reach(std::max<int64_t>(fewest, 1)));
-  positions = (transposed.output[dim] - 1 + pad) / stride + 1 - start;
+  positions = (transposed.output[dim].expr() - 1 + pad) / stride + 1 - start;
 }
 
 /// Computes all phases, as N x (positions x phases, for each axis) x O. Those with equally many
@@ -120,9 +124,9 @@ struct Phases {
 };
 
 Sizes Phases::sizesOf(ArrayRef<PhaseRun> runs) const {
-  Sizes sizes = {node.input(0).dim(0)};
+  Sizes sizes = {node.input(0).size(0)};
   for (auto [dim, axis] : llvm::enumerate(axes))
-    sizes.append({axis.positions, dim < runs.size() ? runs[dim].count : axis.stride});
+    sizes.append({node.sizeOf(axis.positions), dim < runs.size() ? runs[dim].count : axis.stride});
   return sizes + Sizes{groups * node.input(1).dim(1)};
 }
 
@@ -156,7 +160,7 @@ Tensor Phases::convolveRuns(ArrayRef<PhaseRun> runs) const {
     window.strides.push_back(1);
     window.dilations.push_back(run.taps > 1 ? axis.phaseDilation() : 1);
     window.padsBefore.push_back(axis.reach(run.taps) - axis.start);
-    window.output.push_back(axis.positions);
+    window.output.push_back(node.sizeOf(axis.positions));
     counts.push_back(run.count);
   }
   int64_t inputs = filter.dim(0) / groups;
@@ -195,12 +199,12 @@ Expected<Results> convTranspose(Node &node) {
   int64_t groups = TRY(node.size("group", 1, 1));
   TRY(expectRankAtLeast(x, "the input", 3));
   TRY(expectRank(filter, "the weights", x.rank()));
-  if (filter.dim(0) != x.dim(1) || x.dim(1) % groups != 0)
+  if (filter.isBounded() || !node.unify(filter.dim(0), x.size(1)) || filter.dim(0) % groups != 0)
     return makeError("the weights {0} do not match the input {1} with group = {2}", filter.str(),
                      x.str(), groups);
   Window transposed = TRY(readTransposedWindow(node, x, filter));
   int64_t perGroup = filter.dim(1);
-  Sizes sizes = Sizes{x.dim(0), groups * perGroup} + transposed.output;
+  Sizes sizes = Sizes{x.size(0), groups * perGroup} + transposed.output;
   TRY(checkShape(sizes.bounds()));
   TRY(expectShape(bias, "the bias", groups * perGroup));
   if (product(sizes.bounds()) == 0)
@@ -219,10 +223,10 @@ Expected<Results> convTranspose(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Conv", 1, "FF|F", convAttributes, conv, Bounded::Batch},
+    {"Conv", 1, "FF|F", convAttributes, conv, Bounded::SymbolicAndBatch},
     {"ConvTranspose", 1, "FF|F",
      "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
-     convTranspose, Bounded::Batch},
+     convTranspose, Bounded::SymbolicAndBatch},
 };
 
 } // namespace

@@ -61,7 +61,7 @@ Expected<Results> col2Im(Node &node) {
   Sizes sizes = Sizes{x.dim(0), x.dim(1) / taps} + image;
   TRY(checkShape(sizes.bounds()));
   Window window = TRY(readWindow(node, node.fill(x.dtype, sizes, 0), block));
-  TRY(expectShape(x, "the input", {x.dim(0), x.dim(1), product(window.output)}));
+  TRY(expectShape(x, "the input", {x.dim(0), x.dim(1), product(window.output.bounds())}));
   Tensor blocks = node.reshape(x, sizes.slice(0, 2) + block + window.output);
 
   return node.reduce(x.dtype, sizes, Combiner::Sum, block, [&](ElementBuilder &b) {
@@ -89,7 +89,7 @@ Expected<Results> maxUnpool(Node &node) {
   Shape shape(x.shape());
   for (int64_t dim = 0; dim < window.rank(); ++dim)
     shape[dim + 2] = window.inputAt(dim, x.dim(dim + 2) - 1, window.taps[dim]).constant() -
-                     window.padsAfter[dim];
+                     window.padsAfter[dim].max();
   if (node.input(2))
     shape = TRY(node.knownIntegers(2));
   TRY(checkShape(shape));

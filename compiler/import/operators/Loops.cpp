@@ -29,9 +29,11 @@ namespace {
 /// is made, so the body grows in a draft.
 class RolledLoop {
 public:
-  RolledLoop(TensorBuilder &builder, int64_t trips)
-      : builder(builder), draft(graph::LoopOp::create(builder.ir(), builder.location(), TypeRange(),
-                                                      ValueRange(), trips, false)),
+  RolledLoop(TensorBuilder &builder, const Size &trips)
+      : builder(builder),
+        draft(graph::LoopOp::create(builder.ir(), builder.location(), TypeRange(), ValueRange(),
+                                    trips.bound, false,
+                                    graph::varyingSizes(builder.ir().getContext(), trips.expr()))),
         body(draft.getBody().emplaceBlock()) {
     builder.ir().setInsertionPointToEnd(&body);
   }
@@ -40,7 +42,8 @@ public:
   Tensor carry(const Tensor &initial) {
     inits.push_back(initial.value);
     nexts.emplace_back();
-    return {body.addArgument(initial.value.getType(), builder.location()), initial.dtype};
+    return {body.addArgument(initial.value.getType(), builder.location()), initial.dtype,
+            initial.extents};
   }
   Tensor carryZeros(DType dtype, const Sizes &sizes) {
     OpBuilder::InsertionGuard guard(builder.ir());
@@ -60,11 +63,13 @@ public:
     graph::YieldOp::create(ir, builder.location(), nexts);
     ir.setInsertionPointToEnd(draft->getBlock());
     loop = graph::LoopOp::create(ir, builder.location(), ValueRange(inits).getTypes(), inits,
-                                 draft.getTrips(), static_cast<bool>(starts));
+                                 draft.getTrips(), static_cast<bool>(starts), draft.getSizesAttr());
     loop.getBody().takeBody(draft.getBody());
     draft.erase();
   }
-  Tensor last(const Tensor &carried) { return {loop.getResult(numberOf(carried)), carried.dtype}; }
+  Tensor last(const Tensor &carried) {
+    return {loop.getResult(numberOf(carried)), carried.dtype, carried.extents};
+  }
 
 private:
   static unsigned numberOf(const Tensor &carried) {
@@ -83,7 +88,7 @@ constexpr llvm::StringLiteral undecidedEnd = "the end of the loop is decided at 
 
 Expected<Tensor> staticTensor(const Datum &datum) {
   const Tensor *tensor = std::get_if<Tensor>(&datum);
-  if (!tensor || tensor->isBounded())
+  if (!tensor || tensor->dependsOnData())
     return makeError("a loop whose end is decided at run time can carry and gather only tensors of "
                      "static sizes");
   return *tensor;
@@ -93,16 +98,16 @@ Expected<Tensor> staticTensor(const Datum &datum) {
 Expected<Tensor> addStack(TensorBuilder &builder, RolledLoop &loop, const Trip &trip,
                           const Tensor &row, bool backward) {
   TRY(staticTensor(row));
-  if (trip.count >= maxElements)
+  if (trip.count.bound >= maxElements)
     return makeError("a loop with scan outputs needs a trip count that is known at compile time");
   Sizes sizes = Sizes{trip.count} + row.sizes();
   TRY(checkShape(sizes.bounds()));
   Tensor rows = loop.carryZeros(row.dtype, sizes);
   auto write = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    Index position = backward ? Index(trip.count - 1) - trip.index(b) : trip.index(b);
+    Index position = backward ? trip.remaining(b) : trip.index(b);
     out[0].store(b, inserted(b.indices(), 0, position), row.read(b));
   };
-  loop.setNext(rows, trip.count == 0 ? rows : builder.routine(rows, row.shape(), write)[0]);
+  loop.setNext(rows, trip.count == 0 ? rows : builder.routine(rows, row.sizes(), write)[0]);
   return rows;
 }
 
@@ -118,7 +123,7 @@ Expected<Results> rollLoop(TensorBuilder &builder, const LoopPlan &plan) {
   TripResults next = TRY(plan.body(trip, carried));
   for (auto [before, datum] : llvm::zip_equal(carried, next.carried)) {
     Tensor after = TRY(staticTensor(datum));
-    if (after.dtype != before.dtype || after.shape() != before.shape())
+    if (after.dtype != before.dtype || after.sizes() != before.sizes())
       return makeError("a carried value changes from {0} to {1}, so the trips must be known at "
                        "compile time",
                        before.str(), after.str());
@@ -139,7 +144,7 @@ Expected<Results> rollLoop(TensorBuilder &builder, const LoopPlan &plan) {
   Results results;
   for (const Tensor &value : carried)
     results.push_back(loop.last(value));
-  Size made(plan.trips, runsAll ? Value() : loop.last(counter).value);
+  Size made = runsAll ? plan.trips : Size(plan.trips.bound, loop.last(counter).value);
   for (const Tensor &rows : stacks)
     results.push_back(loop.last(rows).withSizes(Sizes{made} + rows.sizes().slice(1)));
   return results;
@@ -153,7 +158,7 @@ Tensors emptyStacks(TensorBuilder &builder, const LoopPlan &plan) {
     Trip trip{builder.integerConstant(DType::Int64, {}, 0), 0, plan.trips};
     TripResults unused = TRY(plan.body(trip, plan.initial));
     for (const Tensor &row : unused.stacked)
-      stacks.push_back(builder.fill(row.dtype, Sizes{0} + row.shape(), 0));
+      stacks.push_back(builder.fill(row.dtype, Sizes{0} + row.sizes(), 0));
     return Error::success();
   }));
   return stacks;
@@ -162,10 +167,12 @@ Tensors emptyStacks(TensorBuilder &builder, const LoopPlan &plan) {
 } // namespace
 
 Expected<Results> unrollLoop(TensorBuilder &builder, const LoopPlan &plan) {
+  if (plan.trips.extent)
+    return llvm::createStringError(undecidedEnd);
   TripResults last{plan.initial, {}, plan.starts};
   std::vector<Tensors> rows;
   int64_t number = 0;
-  for (; number < plan.trips; ++number) {
+  for (; number < plan.trips.bound; ++number) {
     std::optional<bool> proceeds = TRY(knownFlag(builder, last.proceeds));
     if (!proceeds)
       return llvm::createStringError(undecidedEnd);
@@ -192,8 +199,8 @@ Expected<Results> buildLoop(TensorBuilder &builder, const LoopPlan &plan) {
       return Error::success();
     });
   };
-  bool surelyStarts = plan.trips > 0 && TRY(knownFlag(builder, plan.starts)) == true;
-  bool prefersUnrolled = surelyStarts && plan.trips <= 2;
+  bool surelyStarts = plan.trips.expr().min() > 0 && TRY(knownFlag(builder, plan.starts)) == true;
+  bool prefersUnrolled = surelyStarts && plan.trips.bound <= 2;
   Error first = attempt(prefersUnrolled ? unrollLoop : rollLoop);
   if (!first)
     return results;

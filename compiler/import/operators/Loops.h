@@ -11,11 +11,17 @@ struct Trip {
   Index index(ElementBuilder &b) const {
     return known ? Index(*known) : toIndex(b, counter.read(b, {}), count);
   }
+  /// The number of trips after it.
+  Index remaining(ElementBuilder &b) const {
+    if (!count.extent)
+      return Index(count.bound - 1) - index(b);
+    return toIndex(b, count.read(b) - 1 - counter.read(b, {}), count);
+  }
 
   /// The same as an `int64` scalar; and as a number, if the loop is unrolled.
   Tensor counter;
   std::optional<int64_t> known;
-  int64_t count;
+  Size count;
 };
 
 struct TripResults {
@@ -28,8 +34,8 @@ struct TripResults {
 };
 
 struct LoopPlan {
-  /// At most this many.
-  int64_t trips;
+  /// At most this many, which does not depend on the data.
+  Size trips;
   Results initial;
   function_ref<Expected<TripResults>(const Trip &, const Results &)> body;
   /// A bool scalar that says whether to start; null for yes.
@@ -41,7 +47,7 @@ struct LoopPlan {
 /// Gives the last carried values and then the stacks. It needs to know when to stop.
 Expected<Results> unrollLoop(TensorBuilder &builder, const LoopPlan &plan);
 /// The same, but a loop of more than two trips stays a loop if it carries only tensors whose sizes
-/// are static and do not change.
+/// are static or symbolic, and do not change.
 Expected<Results> buildLoop(TensorBuilder &builder, const LoopPlan &plan);
 
 /// Joins tensors of one shape along a new axis.

@@ -19,34 +19,39 @@ Expected<Window> readPoolWindow(Node &node) {
 
 /// Where in `x` each window first has its maximum, as a position in the flattened tensor.
 Tensor placesOfMaxima(Node &node, const Tensor &x, const Tensor &maxima, const Window &window) {
-  auto tapAt = [&](ArrayRef<Index> output, ArrayRef<Index> taps) {
+  auto tapAt = [&](ElementBuilder &b, ArrayRef<Index> output, ArrayRef<Index> taps) {
     Indices at(output.take_front(2));
     for (int64_t dim = 0; dim < window.rank(); ++dim)
-      at.push_back(window.inputAt(dim, output[dim + 2], taps[dim]));
+      at.push_back(window.inputAt(dim, output[dim + 2], taps[dim]) - b.size(window.shift(dim)));
     return at;
   };
   auto candidate = [&](ElementBuilder &b) {
     ArrayRef<Index> output = ArrayRef(b.indices()).take_front(x.rank());
     ArrayRef<Index> taps = ArrayRef(b.indices()).drop_front(x.rank());
-    Indices at = tapAt(output, taps);
+    Indices at = tapAt(b, output, taps);
     Val maximum = maxima.read(b, output);
     Val element = x.read(b, at, maximum);
     Val matches = element == maximum;
     matches = matches | (element != element);
-    for (auto [index, size] : llvm::zip_equal(at, x.shape()))
-      matches = matches & b.inRange(index, size);
+    for (auto [index, size] : llvm::zip_equal(at, x.sizes()))
+      matches = matches & b.inRange(index, size.index(b));
     Val tap = toInt64(b, linearize(taps, window.taps));
     return select(matches, tap, tap.like(product(window.taps) - 1));
   };
   auto flatten = [&](ElementBuilder &b, Val tap) {
     Indices taps = delinearize(toIndex(b, tap, product(window.taps)), window.taps);
-    Indices at = tapAt(b.indices(), taps);
-    Shape shape(x.shape());
+    Indices at = tapAt(b, b.indices(), taps);
+    Sizes shape = x.sizes();
     if (node.flag("storage_order")) {
       std::reverse(at.begin() + 2, at.end());
       std::reverse(shape.begin() + 2, shape.end());
     }
-    return toInt64(b, linearize(at, shape));
+    if (!shape.isBounded())
+      return toInt64(b, linearize(at, shape.bounds()));
+    Val position = toInt64(b, 0);
+    for (auto [size, index] : llvm::zip_equal(shape, at))
+      position = position * size.read(b) + toInt64(b, index);
+    return position;
   };
   return node.reduce(DType::Int64, maxima.sizes(), Combiner::Min, window.taps, candidate, flatten);
 }
@@ -68,18 +73,26 @@ Expected<Results> maxPool(Node &node) {
 /// How many taps of each window count toward its average; null if all do.
 Tensor tapCounts(Node &node, const Tensor &x, const Window &window) {
   bool countsPads = node.flag("count_include_pad");
-  auto begin = [&](int64_t dim) { return countsPads ? -window.padsBefore[dim] : 0; };
-  auto end = [&](int64_t dim) { return x.dim(dim + 2) + (countsPads ? window.padsAfter[dim] : 0); };
+  // Both are counted from where the shifted input starts.
+  auto begin = [&](int64_t dim) {
+    return countsPads ? -window.padsBefore[dim] : window.shift(dim);
+  };
+  auto end = [&](int64_t dim) {
+    return x.size(dim + 2).expr() + window.shift(dim) + (countsPads ? window.padsAfter[dim] : 0);
+  };
   if (llvm::all_of(llvm::seq(window.rank()), [&](int64_t dim) {
-        Index last = window.inputAt(dim, window.output[dim] - 1, window.taps[dim] - 1);
-        return -window.padsBefore[dim] >= begin(dim) && last.constant() < end(dim);
+        SizeExpr positions = window.output[dim].expr();
+        SizeExpr last = (positions - 1) * window.strides[dim] +
+                        window.inputAt(dim, 0, window.taps[dim] - 1).constant();
+        SizeExpr excess = (last + 1 - end(dim)) * (positions.varies() ? min(positions, 1) : 1);
+        return -window.padsBefore[dim] >= begin(dim).max() && excess.max() <= 0;
       }))
     return {};
   return node.map(x.dtype, window.output, [&](ElementBuilder &b) {
     Val count = b.value(1);
     for (int64_t dim = 0; dim < window.rank(); ++dim) {
-      auto tapsBelow = [&](int64_t limit) {
-        Index distance = Index(limit) - window.inputAt(dim, b.index(dim), 0);
+      auto tapsBelow = [&](const SizeExpr &limit) {
+        Index distance = b.size(limit) - window.inputAt(dim, b.index(dim), 0);
         Index taps = (distance + (window.dilations[dim] - 1)) / window.dilations[dim];
         return b.min(b.max(taps, 0), window.taps[dim]);
       };
@@ -119,9 +132,10 @@ Expected<Shape> spatialAxes(const Tensor &x) {
 
 Expected<Results> globalAveragePool(Node &node) {
   Tensor x = node.input(0);
-  return node.reduceAxes(
-      x, TRY(spatialAxes(x)), true, Combiner::Sum, nullptr,
-      [&](ElementBuilder &, Val sum) { return sum / product(x.shape().drop_front(2)); });
+  return node.reduceAxes(x, TRY(spatialAxes(x)), true, Combiner::Sum, nullptr,
+                         [&](ElementBuilder &b, Val sum) {
+                           return sum / convert(x.sizes().slice(2).count(b), sum.type());
+                         });
 }
 
 Expected<Results> globalMaxPool(Node &node) {
@@ -139,14 +153,14 @@ Expected<Results> globalLpPool(Node &node) {
 constexpr Operator operators[] = {
     {"AveragePool", 1, "F",
      "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", averagePool,
-     Bounded::Batch},
-    {"GlobalAveragePool", 1, "F", "", globalAveragePool, Bounded::Batch},
-    {"GlobalLpPool", 2, "F", "p", globalLpPool, Bounded::Batch},
-    {"GlobalMaxPool", 1, "F", "", globalMaxPool, Bounded::Batch},
+     Bounded::SymbolicAndBatch},
+    {"GlobalAveragePool", 1, "F", "", globalAveragePool, Bounded::SymbolicAndBatch},
+    {"GlobalLpPool", 2, "F", "p", globalLpPool, Bounded::SymbolicAndBatch},
+    {"GlobalMaxPool", 1, "F", "", globalMaxPool, Bounded::SymbolicAndBatch},
     {"LpPool", 2, "F", "auto_pad ceil_mode dilations kernel_shape p pads strides", lpPool,
-     Bounded::Batch},
+     Bounded::SymbolicAndBatch},
     {"MaxPool", 1, "N", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
-     maxPool, Bounded::Batch},
+     maxPool, Bounded::SymbolicAndBatch},
 };
 
 } // namespace

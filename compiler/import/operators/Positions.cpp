@@ -23,13 +23,16 @@ Index checkedPosition(ElementBuilder &b, Val integer, const Size &size, Val matt
 }
 
 Expected<Tensor> checkedLengths(TensorBuilder &builder, const Tensor &lengths, StringRef role,
-                                int64_t most) {
+                                const Size &most) {
   if (!lengths)
     return lengths;
-  TRY(checkConstantRange(builder, lengths, role, most));
+  TRY(checkConstantRange(builder, lengths, role, most.bound));
   return builder.map(DType::Int64, lengths.sizes(), [&](ElementBuilder &b) {
     Val length = castElement(lengths.read(b), DType::Int64);
-    return b.guard(length.asUnsigned() <= most, length, graph::Fault::IndexOutOfRange);
+    Val fits = length.asUnsigned() <= most.read(b);
+    if (lengths.isBounded())
+      fits = fits | ~lengths.sizes().cover(b, b.indices());
+    return b.guard(fits, length, graph::Fault::IndexOutOfRange);
   });
 }
 

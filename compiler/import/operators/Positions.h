@@ -16,6 +16,6 @@ Index checkedPosition(ElementBuilder &b, Val integer, const Size &size, Val matt
 /// `lengths` as `int64`. One that is below 0 or above `most` is refused, or else fails the run.
 /// Null stays null.
 Expected<Tensor> checkedLengths(TensorBuilder &builder, const Tensor &lengths, StringRef role,
-                                int64_t most);
+                                const Size &most);
 
 } // namespace castnn::onnx

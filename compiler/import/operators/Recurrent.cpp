@@ -67,9 +67,7 @@ struct Step {
     return llvm::cantFail(node.matmul(state, node.transpose(rows, {1, 0}), addBias));
   }
 
-  Index time(ElementBuilder &b) const {
-    return backward ? Index(trip.count - 1) - trip.index(b) : trip.index(b);
-  }
+  Index time(ElementBuilder &b) const { return backward ? trip.remaining(b) : trip.index(b); }
   Val fromInput(ElementBuilder &b, int64_t gate) const {
     return projected.read(b, {time(b), b.index(0), b.index(1) + gate * hidden});
   }
@@ -206,24 +204,30 @@ Expected<Layer> readLayer(Node &node, const CellKind &kind, int64_t directions) 
   };
   Layer layer{batchSecond(node.input(X)), {}, node.input(Lengths), directions};
   int64_t hidden = layer.hidden = TRY(node.size("hidden_size", node.input(R).dim(2), 1));
-  int64_t steps = layer.x.dim(0);
-  int64_t batch = layer.x.dim(1);
+  Size steps = layer.x.size(0);
+  Size batch = layer.x.size(1);
   int64_t width = kind.gates * hidden;
+  TRY(expectRank(node.input(W), "W", 3));
+  if (layer.x.size(2).extent)
+    layer.x = TRY(node.conform(layer.x, "X", {steps, batch, node.input(W).dim(2)}));
+  for (Operand weights : {W, R, B, Peepholes})
+    if (node.input(weights).isBounded())
+      return makeError("the weights {0} must have fixed sizes", node.input(weights).str());
   TRY(expectShape(node.input(W), "W", {directions, width, layer.x.dim(2)}));
   TRY(expectShape(node.input(R), "R", {directions, width, hidden}));
   TRY(expectShape(node.input(B), "B", {directions, 2 * width}));
   TRY(expectShape(node.input(Peepholes), "P", {directions, 3 * hidden}));
-  TRY(expectShape(layer.lengths, "'sequence_lens'", batch));
-  if (layer.lengths && node.isConstant(layer.lengths) &&
-      llvm::count(TRY(node.knownIntegers(Lengths)), steps) == batch)
+  layer.lengths = TRY(node.conform(layer.lengths, "'sequence_lens'", {batch}));
+  if (layer.lengths && !steps.extent && node.isConstant(layer.lengths) &&
+      llvm::count(TRY(node.knownIntegers(Lengths)), steps.bound) == batch.bound)
     layer.lengths = {};
   layer.lengths = TRY(checkedLengths(node, layer.lengths, "a length in 'sequence_lens'", steps));
-  Shape stateShape = {directions, batch, hidden};
-  TRY(checkShape({steps, directions, batch, width}));
+  Sizes stateShape = {directions, batch, hidden};
+  TRY(checkShape({steps.bound, directions, batch.bound, width}));
   for (int64_t number = 0; number < kind.states; ++number) {
     Tensor given = node.input(FirstState + number);
     layer.initial.push_back(given ? batchSecond(given) : node.fill(layer.x.dtype, stateShape, 0));
-    TRY(expectShape(layer.initial.back(), "an initial state", stateShape));
+    layer.initial.back() = TRY(node.conform(layer.initial.back(), "an initial state", stateShape));
     if (given && layer.lengths)
       layer.initial.back() = clearEmptySequences(node, layer.initial.back(), layer.lengths);
   }
@@ -236,16 +240,14 @@ Expected<Results> runDirection(Node &node, const CellKind &kind, const Layer &la
   auto own = [&](Operand operand) {
     return node.input(operand) ? node.pick(node.input(operand), 0, direction) : Tensor();
   };
-  int64_t steps = layer.x.dim(0);
-  int64_t batch = layer.x.dim(1);
   int64_t width = kind.gates * layer.hidden;
   Tensor bias = own(B);
-  Tensor rows = node.reshape(layer.x, {steps * batch, layer.x.dim(2)});
-  Tensor projected = TRY(node.matmul(rows, node.transpose(own(W), {1, 0}), [&](auto &b, Val sum) {
-    return bias ? sum + bias.read(b, b.index(1)) : sum;
-  }));
+  Tensor projected =
+      TRY(node.matmul(layer.x, node.transpose(own(W), {1, 0}), [&](auto &b, Val sum) {
+        return bias ? sum + bias.read(b, b.index(1)) : sum;
+      }));
   Step step{node, layer.hidden, backward, activations};
-  step.projected = node.reshape(projected, {steps, batch, width});
+  step.projected = projected;
   step.recurrence = own(R);
   step.bias = bias ? node.slice(bias, 0, width, width) : Tensor();
   step.peepholes = own(Peepholes);
@@ -266,8 +268,9 @@ Expected<Results> runDirection(Node &node, const CellKind &kind, const Layer &la
   Results initial;
   for (const Tensor &state : layer.initial)
     initial.push_back(node.pick(state, 0, direction));
-  return buildLoop(node,
-                   {.trips = steps, .initial = initial, .body = trip, .stacksBackward = backward});
+  return buildLoop(
+      node,
+      {.trips = layer.x.size(0), .initial = initial, .body = trip, .stacksBackward = backward});
 }
 
 Expected<Results> recurrent(Node &node, const CellKind &kind) {
@@ -305,15 +308,15 @@ constexpr Operator operators[] = {
     {"GRU", 1, "FFF|FiF",
      "activation_alpha activation_beta activations clip direction hidden_size layout "
      "linear_before_reset output_sequence",
-     gru},
+     gru, Bounded::Symbolic},
     {"LSTM", 1, "FFF|FiFFF",
      "activation_alpha activation_beta activations clip direction hidden_size input_forget layout "
      "output_sequence",
-     lstm},
+     lstm, Bounded::Symbolic},
     {"RNN", 1, "FFF|FiF",
      "activation_alpha activation_beta activations clip direction hidden_size layout "
      "output_sequence",
-     rnn},
+     rnn, Bounded::Symbolic},
 };
 
 } // namespace

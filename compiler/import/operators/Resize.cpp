@@ -138,7 +138,10 @@ Expected<Results> resample(Node &node, const ResizeMethod &method, const Axes &a
       continue;
     Resampling plan = TRY(planResampling(method, resized));
     Sizes sizes = x.sizes();
-    sizes[axis] = resized.output;
+    if (sizes[axis].extent && (plan.taps != 1 || resized.scale != std::floor(resized.scale)))
+      return makeError("only whole scales of the nearest mode take sizes that vary");
+    sizes[axis] = node.sizeOf(sizes[axis].extent ? scaled(sizes[axis].expr(), resized.scale)
+                                                 : resized.output);
     x = plan.taps == 1 ? pickSources(node, x, axis, sizes, plan.sources)
                        : Blend(node, x, axis, sizes, plan).build();
     if (llvm::is_contained(plan.outside, 1))
@@ -255,7 +258,7 @@ constexpr Operator operators[] = {
     {"Resize", 11, "T|ffi",
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
-     resize, Bounded::No, "Constant `roi`, `scales` and `sizes`"},
+     resize, Bounded::Symbolic, "Constant `roi`, `scales` and `sizes`"},
     {"Upsample", 1, "T|f", "height_scale mode scales width_scale", upsample, Bounded::No,
      "Constant `scales`"},
 };

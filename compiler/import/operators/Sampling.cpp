@@ -253,7 +253,7 @@ Expected<Results> deformConv(Node &node) {
   if (x.dim(1) % offsetGroups != 0 || x.dim(1) == 0)
     return makeError("{0} channels do not make {1} offset groups", x.dim(1), offsetGroups);
   int64_t taps = product(window.taps);
-  int64_t positions = product(window.output);
+  int64_t positions = product(window.output.bounds());
   auto maps = [&](int64_t count) { return (Sizes{x.dim(0), count} + window.output).bounds(); };
   TRY(expectShape(offsets, "the offsets", maps(offsetGroups * taps * window.rank())));
   TRY(expectShape(mask, "the mask", maps(offsetGroups * taps)));

@@ -29,7 +29,9 @@ Tensor nonZeroPositions(Node &node, const Tensor &x) {
       out[0].store(b, next, toInt64(b, linearize(at, x.shape())));
       return Vals{count[0] + convert(counts, count[0].type())};
     };
-    out[1].store(b, {}, b.loopNest("element", x.shape(), {toInt64(b, 0)}, visit)[0]);
+    out[1].store(
+        b, {},
+        b.loopNest("element", llvm::to_vector_of<Index>(x.shape()), {toInt64(b, 0)}, visit)[0]);
   });
   return found[0].withSizes({Size(total, found[1].value)});
 }

@@ -34,6 +34,8 @@ Size inferredSize(Node &node, const Tensor &x, Sizes others) {
   for (Size &size : all)
     if (auto *same = llvm::find(others, size); same != others.end() && size.bound > 0)
       size = *same = 1;
+  if ((all.isBounded() || others.isBounded()) && !all.dependsOnData() && !others.dependsOnData())
+    return node.sizeOf(productOf(all.exprs()) / productOf(others.exprs()));
   int64_t divisor = 1;
   for (const Size &size : others)
     divisor *= size.extent ? 1 : size.bound;
@@ -63,6 +65,10 @@ Expected<Results> reshape(Node &node) {
       if (axis >= x.shape().size())
         return mismatch();
       size = x.sizes()[axis];
+    } else if (size.expr().varies() && !node.flag("allowzero") && axis < x.shape().size()) {
+      // Where it turns out to be 0, it stands for the input's size.
+      node.requireMargin(min(size.expr(), 1) - min(x.size(static_cast<int64_t>(axis)).expr(), 1),
+                         "a size of 0 would stand for another");
     } else if (size == -1 && !inferred) {
       size = 1;
       inferred = &size;

@@ -9,12 +9,13 @@ using graph::Combiner;
 
 Tensor softmax(Node &node, const Tensor &rows) {
   Tensor x = rows;
-  if (Size length = rows.sizes().back(); length.extent)
+  if (Size length = rows.size(-1); length.dependsOnData())
     x = node.map(rows.dtype, rows.sizes(), [&](ElementBuilder &b) {
       Val element = rows.read(b);
       return select(length.covers(b, b.indices().back()), element, element.like(-HUGE_VAL));
     });
-  return {node.graph().softmax(x.value), x.dtype, x.extents};
+  graph::SizesAttr length = graph::varyingSizes(x.value.getContext(), x.size(-1).expr());
+  return {withSizes(node.graph().softmax(x.value), length), x.dtype, x.extents};
 }
 
 Tensor logSoftmax(Node &node, const Tensor &x) {

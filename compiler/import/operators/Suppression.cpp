@@ -100,17 +100,19 @@ Tensor listChosen(Node &node, const Tensor &order, const Tensor &counts, int64_t
   Size total(bound, node.reduceAxes(counts, {0, 1}, false, graph::Combiner::Sum).value);
   auto list = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     Val zero = toInt64(b, 0);
-    b.loopNest("group", counts.shape(), {zero}, [&](const Indices &group, const Vals &written) {
-      Val count = counts.read(b, group);
-      countUp(b, "box", zero, count, order.dim(2), [&](Val place) {
-        Index row = toIndex(b, written[0] + place, bound);
-        Vals columns = {toInt64(b, group[0]), toInt64(b, group[1]),
-                        order.read(b, inserted(group, 2, toIndex(b, place, order.dim(2))))};
-        for (int64_t column = 0; column < 3; ++column)
-          out[0].store(b, {row, column}, columns[column]);
-      });
-      return Vals{written[0] + count};
-    });
+    b.loopNest("group", llvm::to_vector_of<Index>(counts.shape()), {zero},
+               [&](const Indices &group, const Vals &written) {
+                 Val count = counts.read(b, group);
+                 countUp(b, "box", zero, count, order.dim(2), [&](Val place) {
+                   Index row = toIndex(b, written[0] + place, bound);
+                   Vals columns = {
+                       toInt64(b, group[0]), toInt64(b, group[1]),
+                       order.read(b, inserted(group, 2, toIndex(b, place, order.dim(2))))};
+                   for (int64_t column = 0; column < 3; ++column)
+                     out[0].store(b, {row, column}, columns[column]);
+                 });
+                 return Vals{written[0] + count};
+               });
   };
   return node.routine(node.fill(DType::Int64, {total, 3}, 0), {}, list)[0];
 }

@@ -27,39 +27,48 @@ Expected<Window> readWindow(Node &node, const Tensor &x, ArrayRef<int64_t> taps)
   Window window = TRY(readWindowAttributes(node, taps));
   StringRef padding = TRY(node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
   for (int64_t dim = 0; dim < window.rank(); ++dim) {
-    int64_t size = x.dim(dim + 2);
+    SizeExpr size = x.size(dim + 2).expr();
     int64_t stride = window.strides[dim];
     int64_t &before = window.padsBefore[dim];
-    int64_t &after = window.padsAfter[dim];
+    SizeExpr &after = window.padsAfter[dim];
     if (padding.starts_with("SAME")) {
-      int64_t positions = ceilDiv(size, stride);
-      int64_t total = std::max<int64_t>((positions - 1) * stride + window.span(dim) - size, 0);
-      before = padding == "SAME_UPPER" ? total / 2 : total - total / 2;
-      after = total - before;
-      window.output.push_back(positions);
+      SizeExpr positions = ceilDiv(size, stride);
+      SizeExpr total = max((positions - 1) * stride + window.span(dim) - size, 0);
+      SizeExpr front = padding == "SAME_UPPER" ? total / 2 : total - total / 2;
+      before = std::max<int64_t>(front.min(), 0);
+      after = total - front;
+      if (front.range().varies()) {
+        window.shifts.resize(window.rank());
+        window.shifts[dim] = max(front - before, 0);
+      }
+      window.output.push_back(node.sizeOf(positions));
       continue;
     }
     if (padding == "VALID")
-      before = after = 0;
-    int64_t room = before + size + after - window.span(dim);
-    int64_t positions = floorDiv(room, stride) + 1;
+      after = before = 0;
+    SizeExpr room = size + before + after - window.span(dim);
+    SizeExpr positions = room / stride + 1;
     // A last window may hang over the end, but must not start in the padding.
     if (node.flag("ceil_mode")) {
       positions = ceilDiv(room, stride) + 1;
-      positions -= (positions - 1) * stride >= before + size ? 1 : 0;
+      positions = positions - 1 + isLess((positions - 1) * stride, size + before);
     }
-    if (positions < (size == 0 ? 0 : 1))
+    SizeExpr margin = positions - min(size, 1);
+    if (margin.max() < 0)
       return makeError("the window {0} does not fit the input {1}", toString(taps), x.str());
-    window.output.push_back(positions);
+    node.requireMargin(margin, "the window " + toString(taps) + " does not fit the input");
+    window.output.push_back(node.sizeOf(positions));
   }
-  TRY(checkShape(window.output));
+  TRY(checkShape(window.output.bounds()));
   return window;
 }
 
 Expected<Window> readConvWindow(Node &node, const Tensor &x, const Tensor &filter, int64_t groups) {
   TRY(expectRankAtLeast(x, "the input", 3));
   TRY(expectRank(filter, "the weights", x.rank()));
-  if (filter.dim(1) * groups != x.dim(1) || filter.dim(0) % groups != 0)
+  if (filter.isBounded())
+    return makeError("the weights {0} must have fixed sizes", filter.str());
+  if (!node.unify(filter.dim(1) * groups, x.size(1)) || filter.dim(0) % groups != 0)
     return makeError("the weights {0} do not match the input {1} with group = {2}", filter.str(),
                      x.str(), groups);
   Window window = TRY(readWindow(node, x, filter.shape().drop_front(2)));
@@ -76,8 +85,9 @@ public:
       : builder(builder), isLifted(original.rank() == 1), window(original) {
     if (!isLifted)
       return;
-    for (Shape *ones : {&window.taps, &window.strides, &window.dilations, &window.output})
+    for (Shape *ones : {&window.taps, &window.strides, &window.dilations})
       ones->insert(ones->begin(), 1);
+    window.output.insert(window.output.begin(), 1);
     window.padsBefore.insert(window.padsBefore.begin(), 0);
   }
 
@@ -88,7 +98,7 @@ public:
 
   /// `build` makes the op from its shape, its window and its epilogue.
   Tensor
-  result(const Tensor &x, int64_t channels, WindowEpilogue epilogue,
+  result(const Tensor &x, Size channels, WindowEpilogue epilogue,
          function_ref<mlir::Value(const Shape &, const Shape &, const WindowSteps &, Epilogue)>
              build) {
     auto finish = [&](ElementBuilder &b, Val computed) {
@@ -97,13 +107,26 @@ public:
           joined({at.front(), at.back()}, at.drop_front(isLifted ? 2 : 1).drop_back());
       return epilogue ? epilogue(b, original, computed) : computed;
     };
-    Shape shape = (Sizes{x.dim(0)} + window.output + Sizes{channels}).bounds();
-    WindowSteps steps{window.strides, window.dilations, window.padsBefore};
-    Tensor y{build(shape, window.taps, steps, finish), x.dtype};
+    Sizes sizes = Sizes{x.size(0)} + window.output + Sizes{channels};
+    WindowSteps steps{window.strides, window.dilations, window.padsBefore, inputSizes(x)};
+    Tensor y = Tensor{build(sizes.bounds(), window.taps, steps, finish), x.dtype}.withSizes(sizes);
     return builder.moveAxis(isLifted ? builder.pick(y, 1, 0) : y, x.rank() - 1, 1);
   }
 
 private:
+  /// Only along the dimensions in which a window can pass the end of a run's input.
+  graph::SizesAttr inputSizes(const Tensor &x) const {
+    Sizes input = (isLifted ? Sizes{1} : Sizes()) + x.sizes().slice(2);
+    SizeExprs sizes;
+    for (int64_t dim = 0; dim < window.rank(); ++dim) {
+      SizeExpr reach = (window.output[dim].expr() - 1) * window.strides[dim] + window.span(dim) -
+                       window.padsBefore[dim];
+      SizeExpr excess = (reach - input[dim].expr()) * min(window.output[dim].expr(), 1);
+      sizes.push_back(excess.max() > 0 ? input[dim].expr() : input[dim].bound);
+    }
+    return graph::varyingSizes(x.value.getContext(), sizes);
+  }
+
   TensorBuilder &builder;
   bool isLifted;
   Window window;
@@ -118,11 +141,37 @@ Tensor overNothing(TensorBuilder &builder, graph::Combiner combiner, const Tenso
   });
 }
 
+/// `x` behind the part of its padding that varies, since kernels take only a constant one.
+Tensor shifted(TensorBuilder &builder, graph::Combiner combiner, const Tensor &x,
+               const Window &window) {
+  if (window.shifts.empty())
+    return x;
+  Sizes sizes = x.sizes();
+  for (auto [size, shift] : llvm::zip_equal(llvm::drop_begin(sizes, 2), window.shifts))
+    size = builder.sizeOf(size.expr() + shift);
+  return builder.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    Indices at = b.indices();
+    Val inside = b.boolean(true);
+    for (auto [dim, shift] : llvm::enumerate(window.shifts)) {
+      if (!shift.varies())
+        continue;
+      Index source = at[dim + 2] - b.size(shift);
+      inside = inside & b.less(-1, source);
+      at[dim + 2] = toIndex(b, max(b.value(source), 0), x.sizes()[dim + 2]);
+    }
+    Val element = x.read(b, at);
+    return select(inside, element, identityOf(b, combiner, x.elementType()));
+  });
+}
+
 } // namespace
 
-Tensor convolve(TensorBuilder &builder, const Tensor &x, const Tensor &filter, const Window &window,
-                int64_t groups, WindowEpilogue epilogue) {
-  Sizes sizes = Sizes{x.dim(0), filter.dim(0)} + window.output;
+Tensor convolve(TensorBuilder &builder, const Tensor &image, const Tensor &filter,
+                const Window &window, int64_t groups, WindowEpilogue epilogue) {
+  Tensor x = shifted(builder, graph::Combiner::Sum, image, window);
+  if (x.size(1).extent)
+    x = builder.slice(x, 1, 0, filter.dim(1) * groups);
+  Sizes sizes = Sizes{x.size(0), filter.dim(0)} + window.output;
   if (x.elementCount() == 0 || product(sizes.bounds()) == 0)
     return overNothing(builder, graph::Combiner::Sum, x, sizes, epilogue);
   NhwcLayout layout(builder, window);
@@ -133,13 +182,14 @@ Tensor convolve(TensorBuilder &builder, const Tensor &x, const Tensor &filter, c
   });
 }
 
-Tensor pool(TensorBuilder &builder, graph::Combiner combiner, const Tensor &x, const Window &window,
-            WindowEpilogue epilogue) {
+Tensor pool(TensorBuilder &builder, graph::Combiner combiner, const Tensor &image,
+            const Window &window, WindowEpilogue epilogue) {
+  Tensor x = shifted(builder, combiner, image, window);
   if (x.elementCount() == 0)
     return overNothing(builder, combiner, x, x.sizes().slice(0, 2) + window.output, epilogue);
   NhwcLayout layout(builder, window);
   mlir::Value input = layout.operand(x);
-  return layout.result(x, x.dim(1), epilogue, [&](auto &shape, auto &taps, auto &steps, auto end) {
+  return layout.result(x, x.size(1), epilogue, [&](auto &shape, auto &taps, auto &steps, auto end) {
     return builder.graph().pool(combiner, input, shape, taps, steps, end);
   });
 }

@@ -10,17 +10,22 @@ struct Window {
   int64_t rank() const { return std::ssize(taps); }
   /// From the first tap to the last, both included.
   int64_t span(int64_t dim) const { return (taps[dim] - 1) * dilations[dim] + 1; }
-  /// Where in the input a tap of an output position falls.
+  /// Where in the input a tap of an output position falls, but for the shift.
   Index inputAt(int64_t dim, const Index &position, const Index &tap) const {
     return position * strides[dim] + tap * dilations[dim] - padsBefore[dim];
   }
+
+  SizeExpr shift(int64_t dim) const { return shifts.empty() ? 0 : shifts[dim]; }
 
   Shape taps;
   Shape strides;
   Shape dilations;
   Shape padsBefore;
-  Shape padsAfter;
-  Shape output;
+  SizeExprs padsAfter;
+  Sizes output;
+  /// Further padding in front whose amount varies, as "SAME" gives with a stride. Empty if there is
+  /// none.
+  SizeExprs shifts;
 };
 
 /// Reads `strides`, `dilations` and `pads`, and leaves `output` empty.
@@ -32,10 +37,10 @@ Expected<Window> readWindow(Node &node, const Tensor &x, ArrayRef<int64_t> taps)
 using WindowEpilogue = function_ref<Val(ElementBuilder &, ArrayRef<Index>, Val)>;
 
 /// These take and give tensors in ONNX's order. `filter` is O x C/groups x taps.
-Tensor convolve(TensorBuilder &builder, const Tensor &x, const Tensor &filter, const Window &window,
-                int64_t groups, WindowEpilogue epilogue = nullptr);
-Tensor pool(TensorBuilder &builder, graph::Combiner combiner, const Tensor &x, const Window &window,
-            WindowEpilogue epilogue = nullptr);
+Tensor convolve(TensorBuilder &builder, const Tensor &image, const Tensor &filter,
+                const Window &window, int64_t groups, WindowEpilogue epilogue = nullptr);
+Tensor pool(TensorBuilder &builder, graph::Combiner combiner, const Tensor &image,
+            const Window &window, WindowEpilogue epilogue = nullptr);
 
 constexpr llvm::StringLiteral convAttributes = "auto_pad dilations group kernel_shape pads strides";
 

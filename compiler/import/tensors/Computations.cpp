@@ -44,16 +44,13 @@ Tensor TensorBuilder::cast(const Tensor &x, DType to) {
   return map(to, x, [&](Val element) { return castElement(element, to); });
 }
 
-Size TensorBuilder::computeSize(int64_t bound, ElementBody body) {
-  auto clamped = [&](ElementBuilder &b) { return min(max(body(b), 0), bound); };
-  return {bound, graph().map({}, clamped)};
-}
-
 Size TensorBuilder::count(const Sizes &sizes) {
   int64_t bound = product(sizes.bounds());
   Sizes factors(llvm::make_filter_range(sizes, [](const Size &size) { return size != 1; }));
   if (!sizes.isBounded() || factors.size() == 1)
     return sizes.isBounded() ? factors[0] : bound;
+  if (!sizes.dependsOnData())
+    return sizeOf(productOf(sizes.exprs()));
   return computeSize(bound, [&](ElementBuilder &b) { return sizes.count(b); });
 }
 
@@ -76,7 +73,7 @@ Tensor TensorBuilder::reduce(DType dtype, const Sizes &sizes, Combiner combiner,
   auto masked = [&](ElementBuilder &b) {
     Val term = body(b);
     termIsUnsigned = term.isUnsigned();
-    if (!over.isBounded())
+    if (!over.dependsOnData())
       return term;
     Val counts = over.cover(b, ArrayRef(b.indices()).drop_front(sizes.size()));
     return select(counts, term, identityOf(b, combiner, term.type()));
@@ -85,6 +82,7 @@ Tensor TensorBuilder::reduce(DType dtype, const Sizes &sizes, Combiner combiner,
     return epilogue ? epilogue(b, total.asUnsigned(termIsUnsigned)) : total;
   };
   Value result = graph().reduce(sizes.bounds(), combiner, over.bounds(), masked, finish);
+  withSizes(result, graph::varyingSizes(loc.getContext(), over.exprs()));
   return Tensor{result, dtype}.withSizes(sizes);
 }
 
@@ -126,10 +124,10 @@ Tensor TensorBuilder::argExtreme(const Tensor &x, int64_t axis, bool greatest, b
   return {positions.value, DType::Int64, positions.extents};
 }
 
-Tensors TensorBuilder::routine(ArrayRef<Tensor> inits, ArrayRef<int64_t> tasks,
+Tensors TensorBuilder::routine(ArrayRef<Tensor> inits, const Sizes &tasks,
                                function_ref<void(ElementBuilder &, ArrayRef<Buffer>)> body) {
   Tensors results(inits);
-  if (product(tasks) == 0)
+  if (product(tasks.bounds()) == 0)
     return results;
   auto values = llvm::map_to_vector(inits, [](const Tensor &init) { return init.value; });
   auto build = [&](ElementBuilder &b, ValueRange memrefs) {
@@ -138,16 +136,26 @@ Tensors TensorBuilder::routine(ArrayRef<Tensor> inits, ArrayRef<int64_t> tasks,
       buffers.push_back({memref, init.dtype});
     body(b, buffers);
   };
-  ResultRange built = graph().routine(ValueRange(values).getTypes(), values, tasks, build);
+  ResultRange built = graph().routine(ValueRange(values).getTypes(), values, tasks.bounds(), build);
+  withSizes(built[0], graph::varyingSizes(loc.getContext(), tasks.exprs()));
   for (auto [result, value] : llvm::zip_equal(results, built))
     result.value = value;
   return results;
 }
 
 Expected<Tensor> TensorBuilder::matmul(const Tensor &lhs, const Tensor &rhs, Epilogue epilogue) {
-  assert(!epilogue || (lhs.rank() == 2 && rhs.rank() == 2));
-  if (lhs.rank() == 0 || rhs.rank() == 0 || lhs.dim(-1) != rhs.dim(rhs.rank() == 1 ? 0 : -2))
+  assert(!epilogue || (lhs.rank() >= 2 && rhs.rank() == 2));
+  int64_t inner = rhs.rank() == 1 ? -1 : -2;
+  if (lhs.rank() > 0 && rhs.rank() > 0 &&
+      (lhs.size(-1).dependsOnData() || rhs.size(inner).dependsOnData()))
+    return makeError("the matmul's inner dimension depends on the data");
+  std::optional<Size> summed =
+      lhs.rank() > 0 && rhs.rank() > 0 ? unify(lhs.size(-1), rhs.size(inner)) : std::nullopt;
+  if (!summed)
     return makeError("cannot multiply {0} by {1}", lhs.str(), rhs.str());
+  if (lhs.size(-1) != rhs.size(inner))
+    return matmul(slice(lhs, lhs.rank() - 1, 0, *summed),
+                  slice(rhs, rhs.rank() + inner, 0, *summed), epilogue);
   if (rhs.rank() == 1) {
     Tensor column = TRY(matmul(lhs, unsqueeze(rhs, 1)));
     return pick(column, column.rank() - 1, 0);
@@ -162,8 +170,7 @@ Expected<Tensor> TensorBuilder::matmul(const Tensor &lhs, const Tensor &rhs, Epi
   Size rows = left.end()[-2];
   Size columns = right.back();
   int64_t depth = lhs.dim(-1);
-  if (left.back().extent || right.end()[-2].extent)
-    return makeError("the matmul's inner dimension depends on the data");
+  graph::SizesAttr liveDepth = graph::varyingSizes(loc.getContext(), summed->expr());
   Sizes batch =
       TRY(broadcastSizes(left.slice(0, left.size() - 2), right.slice(0, right.size() - 2)));
   Sizes sizes = batch + Sizes{rows, columns};
@@ -175,15 +182,17 @@ Expected<Tensor> TensorBuilder::matmul(const Tensor &lhs, const Tensor &rhs, Epi
     });
 
   Value result;
-  if (rhs.elementCount() == depth * columns.bound) {
+  if (rhs.elementCount() == depth * columns.bound &&
+      !right.slice(0, right.size() - 2).isBounded()) {
     // One right operand serves all, so the batch is just more rows.
     Value allRows = graph().reshape(lhs.value, {lhs.elementCount() / depth, depth});
     Value allResults =
         graph().matmul(allRows, graph().reshape(rhs.value, {depth, columns.bound}), epilogue);
-    result = graph().reshape(allResults, sizes.bounds());
+    result = graph().reshape(withSizes(allResults, liveDepth), sizes.bounds());
   } else {
-    Value allLeft = broadcast(lhs, batch + Sizes{rows, depth}).value;
-    result = graph().matmul(allLeft, broadcast(rhs, batch + Sizes{depth, columns}).value);
+    Value allLeft = broadcast(lhs, batch + Sizes{rows, *summed}).value;
+    Value allRight = broadcast(rhs, batch + Sizes{*summed, columns}).value;
+    result = withSizes(graph().matmul(allLeft, allRight), liveDepth);
   }
   return Tensor{result, lhs.dtype}.withSizes(sizes);
 }
@@ -191,9 +200,12 @@ Expected<Tensor> TensorBuilder::matmul(const Tensor &lhs, const Tensor &rhs, Epi
 Error TensorBuilder::attempt(function_ref<Error()> build) {
   Block *block = ir().getInsertionBlock();
   Operation *last = block->empty() ? nullptr : &block->back();
+  size_t requirementCount = state.requirements.size();
   Error error = build();
   if (!error)
     return error;
+  state.requirements.erase(state.requirements.begin() + std::ptrdiff_t(requirementCount),
+                           state.requirements.end());
   state.evaluator.clear();
   state.foldedOps.clear();
   while (!block->empty() && &block->back() != last)

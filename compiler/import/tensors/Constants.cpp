@@ -80,10 +80,22 @@ Tensor TensorBuilder::fill(DType dtype, const Sizes &sizes, double value) {
 }
 
 Expected<Tensor> TensorBuilder::settle(Tensor x) {
-  for (auto [axis, size] : llvm::enumerate(x.sizes()))
+  for (auto [axis, size] : llvm::enumerate(x.sizes())) {
     if (Tensor extent{size.extent, DType::Int64}; extent && isConstant(extent))
       x = slice(x, static_cast<int64_t>(axis), 0, TRY(evaluate(extent)).integerAt(0));
-  return x;
+    else if (size.expr().varies() && sizeOf(size.expr()).bound < size.bound)
+      x = slice(x, static_cast<int64_t>(axis), 0, sizeOf(size.expr()));
+  }
+  if (state.symbolicSizes.empty() || x.elementCount() == 0 || isConstant(x))
+    return x;
+  Shape values;
+  for (const std::optional<SizeExpr> &value : symbolicValues(x)) {
+    // The interpreter cuts huge numbers short.
+    if (!value || value->varies() || !llvm::isInt<48>(value->min()))
+      return x;
+    values.push_back(value->min());
+  }
+  return integerConstant(x.dtype, x.shape(), values);
 }
 
 RankedTensorType TensorBuilder::storedTypeOf(DType dtype, ArrayRef<int64_t> shape) {

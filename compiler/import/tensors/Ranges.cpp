@@ -93,6 +93,7 @@ private:
   Range compute(Value tensor, const Place &at);
   std::optional<Range> termByTerm(ReduceOp op, const Shape &at);
   std::optional<Range> fromAnyTerm(ReduceOp op);
+  std::optional<Range> upToAllTerms(ReduceOp op);
   Range region(Region &region, const Place &at, std::optional<Range> argument = {});
   Range scalar(Operation *op, ArrayRef<Range> operands, const Place &at);
 
@@ -136,6 +137,8 @@ Range RangeFinder::compute(Value tensor, const Place &at) {
   if (auto map = tensor.getDefiningOp<MapOp>())
     return region(map.getBody(), at);
   if (auto reduce = tensor.getDefiningOp<ReduceOp>()) {
+    if (sizesOf(reduce))
+      return region(reduce.getEpilogue(), at, upToAllTerms(reduce));
     bool isShort = at && product(reduce.getExtents()) <= maxTerms;
     return region(reduce.getEpilogue(), at,
                   isShort ? termByTerm(reduce, *at) : fromAnyTerm(reduce));
@@ -172,6 +175,14 @@ std::optional<Range> RangeFinder::fromAnyTerm(ReduceOp op) {
   if (terms == 0 || each.smin().isNegative() || op.getCombiner() == Combiner::Product)
     return std::nullopt;
   return op.getCombiner() == Combiner::Sum ? sumOf(each, terms) : each;
+}
+
+/// The same where the number of terms varies.
+std::optional<Range> RangeFinder::upToAllTerms(ReduceOp op) {
+  std::optional<Range> all = fromAnyTerm(op);
+  if (all && op.getCombiner() == Combiner::Sum)
+    return all->rangeUnion(exactly(0, op.getComputedType()));
+  return limitsOf(op).count().min() > 0 ? all : std::nullopt;
 }
 
 std::optional<Range> RangeFinder::termByTerm(ReduceOp op, const Shape &at) {
@@ -220,6 +231,9 @@ Range RangeFinder::scalar(Operation *op, ArrayRef<Range> operands, const Place &
   Range result = anyValueOf(op->getResult(0).getType());
   if (auto index = dyn_cast<IndexOp>(op))
     return at ? exactly((*at)[index.getDim()], index.getType()) : result;
+  if (auto size = dyn_cast<SizeOp>(op))
+    return exactly(size.getSize().min(), size.getType())
+        .rangeUnion(exactly(size.getSize().max(), size.getType()));
   if (auto read = dyn_cast<ReadOp>(op)) {
     if (at)
       return element(read.getTensor(), mapped(read.getMap(), *at));
@@ -274,6 +288,9 @@ Expected<SmallVector<Interval>> TensorBuilder::ranges(const Tensor &x) {
         isFloat(x.dtype) ? Range::maxRange(64) : finder.element(flat.value, Shape{position});
     intervals.push_back({range.smin().getSExtValue(), range.smax().getSExtValue()});
   }
+  for (auto [interval, value] : llvm::zip(intervals, symbolicValues(x)))
+    if (value && interval.min != interval.max)
+      interval = {value->min(), value->max()};
   return intervals;
 }
 

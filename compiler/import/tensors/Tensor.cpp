@@ -1,15 +1,39 @@
 // Reads elements and sizes inside scalar regions.
 #include "compiler/import/tensors/Tensor.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace castnn::onnx {
 
+/// `TensorBuilder::sizeOf` makes each symbolic extent a map of one `graph.size`.
+static graph::SizeOp sizeOpOf(mlir::Value extent) {
+  auto map = extent ? extent.getDefiningOp<graph::MapOp>() : nullptr;
+  auto cast =
+      map ? graph::yieldedBy(map.getBody())[0].getDefiningOp<mlir::arith::IndexCastOp>() : nullptr;
+  return cast ? cast.getIn().getDefiningOp<graph::SizeOp>() : nullptr;
+}
+
+bool Size::dependsOnData() const { return extent && !sizeOpOf(extent); }
+
+SizeExpr Size::expr() const {
+  graph::SizeOp op = sizeOpOf(extent);
+  return op ? op.getSize() : bound;
+}
+
+Index Size::index(ElementBuilder &b) const {
+  return dependsOnData() ? toIndex(b, read(b), bound + 1) : b.size(expr());
+}
+
 Val Size::read(ElementBuilder &b) const {
+  if (sizeOpOf(extent))
+    return toInt64(b, index(b));
   return extent ? b.read(extent, {}) : b.integer(bound, b.ir().getI64Type());
 }
 
 Val Size::covers(ElementBuilder &b, const Index &index) const {
+  if (sizeOpOf(extent))
+    return b.less(index, this->index(b));
   return extent ? toInt64(b, index) < read(b) : b.boolean(true);
 }
 
@@ -19,6 +43,14 @@ Shape Sizes::bounds() const {
 
 bool Sizes::isBounded() const {
   return llvm::any_of(*this, [](const Size &size) { return size.extent != nullptr; });
+}
+
+bool Sizes::dependsOnData() const { return llvm::any_of(*this, std::mem_fn(&Size::dependsOnData)); }
+
+SizeExprs Sizes::exprs() const {
+  SizeExprs all;
+  llvm::append_range(all, llvm::map_range(*this, std::mem_fn(&Size::expr)));
+  return all;
 }
 
 Sizes Sizes::slice(size_t begin, size_t end) const {
@@ -78,7 +110,8 @@ Val Tensor::read(ElementBuilder &b) const {
 
 std::string Tensor::str() const {
   auto textOf = [](const Size &size) {
-    return (size.extent ? "at most " : "") + std::to_string(size.bound);
+    return size.dependsOnData() ? "at most " + std::to_string(size.bound)
+                                : size.expr().range().str();
   };
   Sizes all = sizes();
   return nameOf(dtype).str() + "[" + llvm::join(llvm::map_range(all, textOf), ", ") + "]";
@@ -86,16 +119,25 @@ std::string Tensor::str() const {
 
 Shape axesBetween(int64_t begin, int64_t end) { return llvm::to_vector<6>(llvm::seq(begin, end)); }
 
-void forEach(ElementBuilder &b, StringRef name, ArrayRef<int64_t> shape,
+void forEach(ElementBuilder &b, StringRef name, const Sizes &sizes,
              function_ref<void(ArrayRef<Index>)> body) {
-  b.loopNest(name, shape, {}, [&](const Indices &at, const Vals &) {
-    body(at);
-    return Vals();
+  if (sizes.empty())
+    return body({});
+  forEach(b, name, sizes.slice(0, sizes.size() - 1), [&](ArrayRef<Index> outer) {
+    b.loop({name, 0, sizes.back().index(b)},
+           [&](const Index &counter) { body(joined(outer, counter)); });
   });
 }
 
 Index toIndex(ElementBuilder &b, Val integer, int64_t size) {
   return b.bind(convert(integer, b.ir().getIndexType()), 0, std::max<int64_t>(size - 1, 0));
+}
+
+Index toIndex(ElementBuilder &b, Val integer, const Size &size) {
+  if (!size.expr().varies())
+    return toIndex(b, integer, size.bound);
+  Val index = convert(integer, b.ir().getIndexType());
+  return toIndex(b, min(index, b.value(b.size(max(size.expr() - 1, 0)))), size.bound);
 }
 
 Val toInt64(ElementBuilder &b, const Index &index) {
@@ -111,9 +153,9 @@ Index checkedIndex(ElementBuilder &b, Val integer, const Size &size, Val matters
     index = select(inside, index, index.like(0));
     inside = inside | ~matters;
   }
+  index = b.guard(inside, index, graph::Fault::IndexOutOfRange);
   // An index that could take only one value would become a constant, and leave its guard unused.
-  int64_t bound = std::max<int64_t>(size.bound, 2);
-  return toIndex(b, b.guard(inside, index, graph::Fault::IndexOutOfRange), bound);
+  return toIndex(b, index, size.bound < 2 ? Size(2) : size);
 }
 
 } // namespace castnn::onnx

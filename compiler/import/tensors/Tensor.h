@@ -14,15 +14,21 @@ using llvm::Expected;
 using llvm::function_ref;
 using llvm::StringRef;
 
-/// The size of one dimension. If it depends on the data it is *bounded*: the IR has room for
-/// `bound` elements, of which the first `extent` count, and the rest hold junk.
+/// The size of one dimension. If it varies it is *bounded*: the IR has room for `bound` elements,
+/// of which the first `extent` count, and the rest hold junk. One that follows from the inputs'
+/// ranges alone is also *symbolic*, and its work is that of the extent. Others depend on the data.
 struct Size {
   Size(int64_t bound = 0, mlir::Value extent = {})
       : bound(bound), extent(bound > 0 ? extent : mlir::Value()) {}
   bool operator==(const Size &) const = default;
 
-  /// The size as an `i64`.
+  bool dependsOnData() const;
+  /// For one that depends on the data, its bound.
+  SizeExpr expr() const;
+
+  /// The size as an `i64`, and as an index.
   Val read(ElementBuilder &b) const;
+  Index index(ElementBuilder &b) const;
   /// Whether `index`, which is below the bound, is no junk.
   Val covers(ElementBuilder &b, const Index &index) const;
 
@@ -39,6 +45,8 @@ struct Sizes : llvm::SmallVector<Size, 4> {
 
   Shape bounds() const;
   bool isBounded() const;
+  bool dependsOnData() const;
+  SizeExprs exprs() const;
   /// The sizes from `begin` up to `end`.
   Sizes slice(size_t begin, size_t end = SIZE_MAX) const;
   Sizes operator+(const Sizes &rhs) const;
@@ -60,7 +68,9 @@ struct Tensor {
   mlir::Type elementType() const { return graph::typeOf(value).getElementType(); }
 
   bool isBounded() const { return !extents.empty(); }
+  bool dependsOnData() const { return sizes().dependsOnData(); }
   Sizes sizes() const;
+  Size size(int64_t axis) const { return sizes()[axis < 0 ? axis + rank() : axis]; }
   /// This tensor with the extents of `sizes`, whose bounds are its shape.
   Tensor withSizes(const Sizes &sizes) const;
 
@@ -84,12 +94,15 @@ using Tensors = llvm::SmallVector<Tensor, 2>;
 /// The axes from `begin` up to `end`.
 Shape axesBetween(int64_t begin, int64_t end);
 
-/// Loops over `shape` in row-major order.
-void forEach(ElementBuilder &b, StringRef name, ArrayRef<int64_t> shape,
+/// Loops over `sizes` in row-major order.
+void forEach(ElementBuilder &b, StringRef name, const Sizes &sizes,
              function_ref<void(ArrayRef<Index>)> body);
 
 /// An integer as an index, which the caller has made sure is at least 0 and below `size`.
 Index toIndex(ElementBuilder &b, Val integer, int64_t size);
+/// The same below a size's bound. One past a symbolic size, as junk may be, gives the last element.
+/// That tells `graph-infer-boxes` how much of the tensor is read.
+Index toIndex(ElementBuilder &b, Val integer, const Size &size);
 Val toInt64(ElementBuilder &b, const Index &index);
 /// An integer from the model's data as an index, counting from the end if negative. One out of
 /// range gives 0, and fails the run unless `matters` is false.

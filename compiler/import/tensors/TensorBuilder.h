@@ -7,6 +7,13 @@
 
 namespace castnn::onnx {
 
+/// The model is valid only where `margin` is not negative.
+struct Requirement {
+  SizeExpr margin;
+  std::string reason;
+  mlir::Location node;
+};
+
 /// What all builders of one model share.
 struct BuildState {
   /// Evaluates a tensor that depends on constants alone, within the limits.
@@ -19,6 +26,9 @@ struct BuildState {
   /// What has been evaluated, and how many elements that took.
   llvm::DenseSet<mlir::Operation *> foldedOps;
   int64_t foldedElements = 0;
+  /// Each symbolic size once, so that equal ones are equal `Size`s.
+  Sizes symbolicSizes;
+  std::vector<Requirement> requirements;
 };
 
 /// A result of a routine, from inside the routine.
@@ -65,7 +75,8 @@ public:
 
   /// `lhs - rhs` for two integer scalars, if they are one value plus different constants.
   std::optional<int64_t> difference(const Tensor &lhs, const Tensor &rhs);
-  /// `x` with a static size for each extent that depends on constants alone.
+  /// `x` with a static size for each extent that depends on constants alone, and with tight bounds.
+  /// A list of sizes, none of which varies, becomes a constant.
   Expected<Tensor> settle(Tensor x);
 
   /// Between the type that a model's argument has in memory and the type that it is computed in.
@@ -73,6 +84,23 @@ public:
   mlir::RankedTensorType storedTypeOf(DType dtype, ArrayRef<int64_t> shape);
   Tensor fromStored(mlir::Value stored, DType dtype, ArrayRef<int64_t> shape);
   mlir::Value toStored(const Tensor &x);
+
+  //===- Symbolic sizes ----------------------------------------------------------------------===//
+
+  /// One below 0 counts as 0.
+  Size sizeOf(const SizeExpr &size);
+  Sizes sizesOf(ArrayRef<SizeExpr> sizes);
+  /// Each element of a small integer tensor, if it follows from constants and symbolic sizes.
+  llvm::SmallVector<std::optional<SizeExpr>> symbolicValues(const Tensor &x);
+
+  /// Gives a run a status, for `reason`, if `margin` is negative. If it always is, the node fails.
+  void requireMargin(const SizeExpr &margin, const llvm::Twine &reason);
+  void requireEqual(const SizeExpr &lhs, const SizeExpr &rhs, const llvm::Twine &reason);
+  /// The one size of two that must be equal; nothing if they are static and differ, or if they
+  /// differ and the data decides one.
+  std::optional<Size> unify(const Size &lhs, const Size &rhs);
+  /// `x` with `sizes`, which its own must equal. A null tensor stays null.
+  Expected<Tensor> conform(const Tensor &x, StringRef role, const Sizes &sizes);
 
   //===- Views -------------------------------------------------------------------------------===//
 
@@ -103,7 +131,8 @@ public:
   Expected<Tensor> elementwise(DType dtype, ArrayRef<Tensor> operands,
                                function_ref<Val(ArrayRef<Val>)> function);
   Tensor cast(const Tensor &x, DType to);
-  /// A size of at most `bound`, which `body` computes as an `i64`.
+  /// A size of at most `bound`, which `body` computes as an `i64`. It is symbolic, or static, if
+  /// what `body` reads is, and may then have a smaller bound.
   Size computeSize(int64_t bound, ElementBody body);
   /// The product of `sizes`.
   Size count(const Sizes &sizes);
@@ -121,19 +150,24 @@ public:
   /// The first or last position of the greatest or least element along `axis`, which remains with
   /// size 1. NaN counts as both.
   Tensor argExtreme(const Tensor &x, int64_t axis, bool greatest, bool last);
-  /// Each result starts as a copy of one of `inits`, and has its type and sizes.
-  Tensors routine(ArrayRef<Tensor> inits, ArrayRef<int64_t> tasks,
+  /// Each result starts as a copy of one of `inits`, and has its type and sizes. Tasks whose number
+  /// depends on the data run to their bound.
+  Tensors routine(ArrayRef<Tensor> inits, const Sizes &tasks,
                   function_ref<void(ElementBuilder &, ArrayRef<Buffer>)> body);
-  /// NumPy's `matmul`. Only two matrices may have an epilogue.
+  /// NumPy's `matmul`. With an epilogue `rhs` is one matrix, and all rows are one dimension.
   Expected<Tensor> matmul(const Tensor &lhs, const Tensor &rhs, Epilogue epilogue = nullptr);
 
   /// Runs `build`; if that fails, removes all that it built.
   Error attempt(function_ref<Error()> build);
+  std::vector<Requirement> &requirements() { return state.requirements; }
 
 private:
   mlir::Value hostConstant(const HostTensor &host);
   Tensor empty(DType dtype, const Sizes &sizes);
   Tensor regather(const Tensor &x, const Sizes &sizes);
+  Tensor regroup(const Tensor &x, const Sizes &sizes);
+  Size broadcastSize(const Size &lhs, const Size &rhs);
+  Tensor concatSymbolic(ArrayRef<Tensor> parts, int64_t axis, const Sizes &sizes);
   Expected<Tensor> concatBounded(ArrayRef<Tensor> parts, int64_t axis, const Tensor &padded);
 
   BuildState &state;

@@ -2,6 +2,8 @@
 // bounded ones, where an element goes may depend on the extents, and it is then gathered.
 #include "compiler/import/tensors/TensorBuilder.h"
 
+#include <numeric>
+
 using namespace mlir;
 using castnn::graph::Fault;
 
@@ -52,7 +54,95 @@ Tensor TensorBuilder::regather(const Tensor &x, const Sizes &sizes) {
   });
 }
 
+namespace {
+
+/// Neighbouring dimensions that hold the same elements before a reshape and after it.
+struct DimGroup {
+  /// Whether the elements keep their places, as they do if only the outermost size varies.
+  bool isView() const {
+    auto isPrefix = [](const Sizes &sizes) {
+      return Box(sizes.bounds(), sizes.exprs()).isPrefix();
+    };
+    return isPrefix(from) && isPrefix(to) && product(to.bounds()) <= product(from.bounds());
+  }
+
+  Sizes from;
+  Sizes to;
+};
+
+} // namespace
+
+static SmallVector<DimGroup> groupsOf(ArrayRef<Size> from, ArrayRef<Size> to) {
+  SmallVector<DimGroup> groups;
+  while (!from.empty() || !to.empty()) {
+    DimGroup &group = groups.emplace_back();
+    SizeExpr before = 1;
+    SizeExpr after = 1;
+    do {
+      bool takesFrom = to.empty() || (!from.empty() && before.max() <= after.max());
+      Sizes &side = takesFrom ? group.from : group.to;
+      side.push_back((takesFrom ? from : to).consume_front());
+      (takesFrom ? before : after) = productOf(side.exprs());
+    } while (!isSame(before, after) && (!from.empty() || !to.empty()));
+  }
+  return groups;
+}
+
+/// A reshape of symbolic sizes: a view for the groups that allow one, and a gather for the others.
+Tensor TensorBuilder::regroup(const Tensor &x, const Sizes &sizes) {
+  requireEqual(productOf(x.sizes().exprs()), productOf(sizes.exprs()),
+               "the new shape holds another number of elements");
+  if (x.elementCount() == 0)
+    return fill(x.dtype, sizes, 0);
+  SmallVector<DimGroup> groups = groupsOf(x.sizes(), sizes);
+  Sizes halfway;
+  for (const DimGroup &group : groups)
+    halfway = halfway + (group.isView() ? group.to : group.from);
+  Tensor viewed = view(x, halfway, [&](ArrayRef<Index> at) {
+    Indices source;
+    for (const DimGroup &group : groups) {
+      ArrayRef<Index> own = at.take_front((group.isView() ? group.to : group.from).size());
+      at = at.drop_front(own.size());
+      source.append(group.isView()
+                        ? delinearize(linearize(own, group.to.bounds()), group.from.bounds())
+                        : Indices(own));
+    }
+    return source;
+  });
+  if (llvm::all_of(groups, std::mem_fn(&DimGroup::isView)))
+    return viewed;
+
+  return map(x.dtype, sizes, [&](ElementBuilder &b) {
+    Indices source;
+    ArrayRef<Index> at = b.indices();
+    for (const DimGroup &group : groups) {
+      ArrayRef<Index> own = at.take_front(group.to.size());
+      at = at.drop_front(own.size());
+      if (group.isView()) {
+        llvm::append_range(source, own);
+        continue;
+      }
+      Index position;
+      for (auto [size, index] : llvm::zip_equal(group.to, own))
+        position = b.multiply(position, size.index(b)) + index;
+      Indices parts(group.from.size());
+      for (auto [part, size] : llvm::reverse(llvm::zip_equal(parts, group.from))) {
+        Index length = size.index(b);
+        Index outer = &part == &parts.front() ? 0 : b.divide(position, length);
+        Val within = b.value(position - b.multiply(outer, length));
+        part = toIndex(b, size.extent ? within : min(within, size.bound - 1), size);
+        position = outer;
+      }
+      source.append(parts);
+    }
+    return viewed.read(b, source);
+  });
+}
+
 Tensor TensorBuilder::reshape(const Tensor &x, const Sizes &sizes) {
+  if (!haveOneLayout(x.sizes(), sizes) && (x.isBounded() || sizes.isBounded()) &&
+      !x.dependsOnData() && !sizes.dependsOnData())
+    return regroup(x, sizes);
   if (!haveOneLayout(x.sizes(), sizes))
     return regather(x, sizes);
   return view(x, sizes, [&](ArrayRef<Index> at) {
@@ -94,6 +184,24 @@ Tensor TensorBuilder::unsqueeze(const Tensor &x, int64_t axis) {
   return reshape(x, x.sizes().slice(0, axis) + Sizes{1} + x.sizes().slice(axis));
 }
 
+/// Whether `size` can be 1 while `other` is not.
+static bool mayStretch(const SizeExpr &size, const SizeExpr &other) {
+  return size.min() <= 1 && size.max() >= 1 &&
+         (isEqual(size, 1) * (SizeExpr(1) - isEqual(other, 1))).max() > 0;
+}
+
+/// For two symbolic sizes that differ.
+Size TensorBuilder::broadcastSize(const Size &lhs, const Size &rhs) {
+  bool stretchesLeft = mayStretch(lhs.expr(), rhs.expr());
+  bool stretchesRight = mayStretch(rhs.expr(), lhs.expr());
+  if (stretchesLeft != stretchesRight)
+    return stretchesLeft ? rhs : lhs;
+  if (!stretchesLeft)
+    return lhs.bound < rhs.bound || (lhs.bound == rhs.bound && !lhs.extent) ? lhs : rhs;
+  SizeExpr larger = max(lhs.expr(), rhs.expr());
+  return sizeOf(larger * min(min(lhs.expr(), rhs.expr()), 1));
+}
+
 Expected<Sizes> TensorBuilder::broadcastSizes(const Sizes &lhs, const Sizes &rhs) {
   Sizes result = lhs.size() >= rhs.size() ? lhs : rhs;
   for (size_t back = 1; back <= std::min(lhs.size(), rhs.size()); ++back) {
@@ -102,6 +210,8 @@ Expected<Sizes> TensorBuilder::broadcastSizes(const Sizes &lhs, const Sizes &rhs
     Size &size = result[result.size() - back];
     if (left == right || left == 1 || right == 1)
       size = left == 1 ? right : left;
+    else if ((left.extent || right.extent) && !left.dependsOnData() && !right.dependsOnData())
+      size = broadcastSize(left, right);
     else if (left.extent && right.extent)
       size = computeSize(std::max(left.bound, right.bound), [&](ElementBuilder &b) {
         return select(left.read(b) == 1, right.read(b), left.read(b));
@@ -119,7 +229,18 @@ Expected<Sizes> TensorBuilder::broadcastSizes(const Sizes &lhs, const Sizes &rhs
 Tensor TensorBuilder::broadcast(const Tensor &x, const Sizes &sizes) {
   Sizes source = x.sizes();
   Sizes target = sizes.slice(sizes.size() - source.size());
-  auto isDecided = [&](int64_t axis) { return source[axis] == 1 || source[axis] == target[axis]; };
+  auto isSymbolic = [&](int64_t axis) {
+    return !source[axis].dependsOnData() && !target[axis].dependsOnData();
+  };
+  for (auto [from, to] : llvm::zip_equal(source, target))
+    if (from != 1 && from != to && !from.dependsOnData() && !to.dependsOnData())
+      requireMargin(max(isEqual(from.expr(), to.expr()), isEqual(from.expr(), 1)) - 1,
+                    "the shapes do not broadcast");
+  auto isDecided = [&](int64_t axis) {
+    return source[axis] == 1 || source[axis] == target[axis] ||
+           (isSymbolic(axis) && source[axis].bound >= target[axis].bound &&
+            !mayStretch(source[axis].expr(), target[axis].expr()));
+  };
   if (llvm::all_of(llvm::seq(x.rank()), isDecided))
     return view(x, sizes, [&](ArrayRef<Index> at) { return broadcastIndices(x.shape(), at); });
 
@@ -129,12 +250,21 @@ Tensor TensorBuilder::broadcast(const Tensor &x, const Sizes &sizes) {
     for (int64_t axis = 0; axis < x.rank(); ++axis) {
       if (isDecided(axis))
         continue;
+      if (isSymbolic(axis)) {
+        Val index = b.value(b.indices().end()[axis - x.rank()]);
+        at[axis] =
+            toIndex(b, source[axis].extent ? index : min(index, x.dim(axis) - 1), source[axis]);
+        continue;
+      }
       Val length = source[axis].read(b);
       Val index = toInt64(b, at[axis]);
       fits = fits & ((length == 1) | (length == target[axis].read(b)));
       at[axis] = toIndex(b, select(index < length, index, index.like(0)), x.dim(axis));
     }
-    return b.guard(fits, x.read(b, at), Fault::InvalidValue);
+    Val element = x.read(b, at);
+    return source.dependsOnData() || target.dependsOnData()
+               ? b.guard(fits, element, Fault::InvalidValue)
+               : element;
   });
 }
 
@@ -153,9 +283,14 @@ Expected<Tensor> TensorBuilder::broadcastTo(const Tensor &x, const Sizes &sizes)
 Expected<Tensor> TensorBuilder::concat(ArrayRef<Tensor> parts, int64_t axis) {
   const Tensor &first = parts.front();
   Sizes sizes = first.sizes();
+  // Unlike broadcast operands, the parts have equal sizes beside the axis.
+  for (const Tensor &part : parts)
+    for (int64_t dim = 0; dim < std::min(part.rank(), first.rank()); ++dim)
+      if (dim != axis)
+        sizes[dim] = unify(sizes[dim], part.size(dim)).value_or(sizes[dim]);
+  Tensors pieces;
   int64_t length = 0;
   bool isBounded = false;
-  SmallVector<Value> values;
   for (const Tensor &part : parts) {
     Sizes own = part.sizes();
     bool matches = part.rank() == first.rank() && part.dtype == first.dtype;
@@ -167,14 +302,40 @@ Expected<Tensor> TensorBuilder::concat(ArrayRef<Tensor> parts, int64_t axis) {
     length += own[axis].bound;
     isBounded |= own[axis].extent != nullptr;
     if (own[axis].bound > 0)
-      values.push_back(broadcast(part, sizes).value);
+      pieces.push_back(own.dependsOnData() || sizes.dependsOnData()
+                           ? broadcast(part, sizes)
+                           : TRY(conform(part, "each part", sizes)));
   }
   sizes[axis] = length;
   TRY(checkShape(sizes.bounds()));
   if (product(sizes.bounds()) == 0)
     return empty(first.dtype, sizes);
+  Sizes lengths(llvm::map_range(pieces, [&](const Tensor &piece) { return piece.size(axis); }));
+  if (isBounded && !lengths.dependsOnData()) {
+    SizeExprs exprs = lengths.exprs();
+    sizes[axis] = sizeOf(std::accumulate(exprs.begin(), exprs.end(), SizeExpr()));
+    // Junk in the last part alone leaves no gap.
+    if (lengths.slice(0, lengths.size() - 1).isBounded())
+      return concatSymbolic(pieces, axis, sizes);
+    isBounded = false;
+  }
+  auto values = llvm::map_to_vector(pieces, [](const Tensor &piece) { return piece.value; });
   Tensor whole = Tensor{graph().concat(values, axis), first.dtype}.withSizes(sizes);
   return isBounded ? concatBounded(parts, axis, whole) : whole;
+}
+
+/// Each part is copied to where those before it end.
+Tensor TensorBuilder::concatSymbolic(ArrayRef<Tensor> parts, int64_t axis, const Sizes &sizes) {
+  Tensor whole = fill(parts[0].dtype, sizes, 0);
+  SizeExpr start = 0;
+  for (const Tensor &part : parts) {
+    whole = routine(whole, part.sizes(), [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+      Index position = b.index(axis) + b.size(start);
+      out[0].store(b, replaced(b.indices(), axis, position), part.read(b, b.indices()));
+    })[0];
+    start = start + part.size(axis).expr();
+  }
+  return whole;
 }
 
 /// Closes the gaps in `padded`, where each part takes up its whole bound.

@@ -18,14 +18,33 @@ namespace castnn::cpu {
 /// busy.
 constexpr int64_t interleavedChains = 4;
 
-void forEachItem(KernelBuilder &k, StringRef name, int64_t count, double cyclesPerItem,
-                 function_ref<void(const Index &)> body) {
-  shareItems(k, name, count, taskCountFor(count, real(count) * cyclesPerItem), body);
+Span shareOf(Builder &b, const Index &part, const Index &parts, const Index &total) {
+  if (parts.asConstant() && total.asConstant())
+    return shareOf(part, parts.constant(), total.constant());
+  if (parts == 1)
+    return {0, total};
+  auto start = [&](const Index &number) {
+    Index first =
+        parts.max() * total.max() <= INT32_MAX
+            ? b.divide(b.multiply(number, total), parts)
+            : b.multiply(number, b.divide(total, parts)) + b.min(number, b.remainder(total, parts));
+    return b.bind(b.value(first), 0, total.max());
+  };
+  return {start(part), start(part + 1)};
 }
 
-void shareItems(KernelBuilder &k, StringRef name, int64_t count, int64_t tasks,
+void forEachItem(KernelBuilder &k, StringRef name, const SizeExpr &count, double cyclesPerItem,
+                 function_ref<void(const Index &)> body, const SizeExpr &itemSize) {
+  double cycles = real(count.max()) * cyclesPerItem;
+  int64_t most = std::max<int64_t>(taskCountFor(count.max(), cycles), 1);
+  shareItems(k, name, count, liveTaskCount(most, count, count * itemSize, cycles), body);
+}
+
+void shareItems(KernelBuilder &k, StringRef name, const SizeExpr &count, const SizeExpr &tasks,
                 function_ref<void(const Index &)> body) {
-  Span items = shareOf(k.task(tasks), tasks, count);
+  Index task = k.task(tasks);
+  Index parts = k.size(tasks);
+  Span items = shareOf(k, task, parts, k.size(count));
   k.loop({name, items.begin, items.end}, body);
 }
 
@@ -80,17 +99,40 @@ static void forEachInterleaved(KernelBuilder &k, const LoopRange &range, int64_t
   });
 }
 
-void forEachVector(KernelBuilder &k, StringRef name, int64_t size, int64_t width, VectorBody body,
-                   const Index &part, int64_t parts, bool heavy) {
-  Span vectors = shareOf(part, parts, size / width);
+/// The vectors that hold live indices and lie wholly within the room.
+static Index wholeVectors(Builder &b, const Length &size, int64_t width) {
+  if (size.live == size.room)
+    return size.room / width;
+  return b.min((size.live + (width - 1)) / width, size.room / width);
+}
+
+void forEachVector(KernelBuilder &k, StringRef name, const Length &size, int64_t width,
+                   VectorBody body, const Index &part, int64_t parts, bool heavy) {
+  Span vectors = shareOf(k, part, parts, wholeVectors(k, size, width));
   auto whole = [&](const Index &vector) { body(vector * width, Lanes::full(width)); };
   if (heavy)
     forEachInterleaved(k, {name, vectors.begin, vectors.end}, interleavedChains, /*pieces=*/1,
                        [&](const Index &vector, int64_t) { whole(vector); });
   else
     k.loop({name, vectors.begin, vectors.end}, whole);
-  if (int64_t rest = size % width)
-    k.when(k.less(parts - 2, part), [&] { body(size - rest, {width, rest}); });
+  if (int64_t rest = (size.room % width).constant()) {
+    Val isLastPart = k.less(parts - 2, part);
+    k.when(size.isFixed() ? isLastPart : isLastPart & k.less(size.room - rest, size.live),
+           [&] { body(size.room - rest, {width, rest}); });
+  }
+}
+
+void forEachVectorExactly(KernelBuilder &k, StringRef name, const Box &box, int64_t width,
+                          VectorBody body, const Index &part, int64_t parts, bool heavy) {
+  SizeExpr size = box.reach();
+  if (!size.varies())
+    return forEachVector(k, name, size.max(), width, body, part, parts, heavy);
+  Index whole = k.size(size / width) * width;
+  forEachVector(k, name, {whole, whole}, width, body, part, parts, heavy);
+  if ((size % width).max() > 0)
+    k.when(k.less(parts - 2, part), [&] {
+      k.loop({name, whole, k.size(size)}, [&](const Index &index) { body(index, {}); });
+    });
 }
 
 void forEachVectorOf(KernelBuilder &k, const ChannelBlock &block, int64_t channels, int64_t width,
@@ -108,14 +150,17 @@ Val addProduct(Val lhs, Val rhs, Val sum) {
   return sum.builder().create<vector::FMAOp>(lhs.get(), rhs.get(), sum.get());
 }
 
-Val fillUnused(Val values, Lanes lanes, Val filler) {
-  if (lanes.count == lanes.width)
-    return values;
-  SmallVector<float> numbers(lanes.width);
+/// 0, 1, 2 and so on, in a vector of floats like `model`.
+static Val laneNumbers(Val model) {
+  SmallVector<float> numbers(model.lanes());
   std::iota(numbers.begin(), numbers.end(), 0.0F);
-  Val lane = values.builder().create<arith::ConstantOp>(
-      DenseElementsAttr::get(cast<ShapedType>(filler.type()), ArrayRef(numbers)));
-  return select(lane < lanes.count, values, filler);
+  return model.builder().create<arith::ConstantOp>(
+      DenseElementsAttr::get(cast<ShapedType>(model.type()), ArrayRef(numbers)));
+}
+
+Val fillUnused(Val values, Lanes lanes, Val filler) {
+  return lanes.count == lanes.width ? values
+                                    : select(laneNumbers(filler) < lanes.count, values, filler);
 }
 
 Val combineLanes(graph::Combiner combiner, Val vector) {
@@ -132,33 +177,52 @@ Val combineLanes(graph::Combiner combiner, Val vector) {
   return values.back();
 }
 
-Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, ArrayRef<int64_t> outerSizes,
-                  int64_t size, int64_t width,
+Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, ArrayRef<Index> outerSizes,
+                  const Length &size, int64_t width,
                   function_ref<Val(const Indices &, const Index &, Lanes)> element) {
   // Several partial results hide the latency of combining.
-  int64_t chains = std::clamp<int64_t>(size / width, 1, 4);
+  int64_t most = size.live.max();
+  int64_t chains = std::clamp<int64_t>(most / width, 1, 4);
   int64_t step = chains * width;
   Val identity = identityOf(k, combiner, VectorType::get(width, k.f32()));
   BlockedSum sum = BlockedSum::ofReduction(combiner, identity.type());
-  int64_t termsPerRow = sum.termsOf(size / step, 1) + (size % step ? 1 : 0);
-  Vals totals =
-      sum.loopNest(k, "r", outerSizes, termsPerRow, Vals(chains, identity),
-                   [&](const Indices &outer, const Vals &start) {
-                     auto combineRun = [&](const Index &first, int64_t count, Vals partial) {
-                       emitTogether(k, ceilDiv(count, width), [&](int64_t chain) {
-                         Lanes lanes = Lanes::upTo(width, count - chain * width);
-                         Val values = element(outer, first + chain * width, lanes);
-                         partial[chain] =
-                             combine(combiner, partial[chain], fillUnused(values, lanes, identity));
+  int64_t termsPerRow = sum.termsOf(most / step, 1) + (!size.isFixed() ? chains
+                                                       : most % step   ? 1
+                                                                       : 0);
+
+  auto combineRow = [&](const Indices &outer, const Vals &start) {
+    auto combineRun = [&](const Index &first, int64_t count, Vals partial) {
+      emitTogether(k, ceilDiv(count, width), [&](int64_t chain) {
+        Lanes lanes = Lanes::upTo(width, count - chain * width);
+        Val values = element(outer, first + chain * width, lanes);
+        partial[chain] = combine(combiner, partial[chain], fillUnused(values, lanes, identity));
+      });
+      return partial;
+    };
+    Index runs = size.live / step;
+    Vals totals = sum.loop(k, {"r", 0, runs}, 1, start, [&](const Index &run, const Vals &partial) {
+      return combineRun(run * step, step, partial);
+    });
+    if (size.isFixed())
+      return combineRun(most - most % step, most % step, totals);
+
+    auto combineLive = [&](const Index &first, Lanes lanes, const Vals &partial) {
+      Val values = element(outer, first, lanes);
+      Val isLive = laneNumbers(identity) < convert(k.value(size.live - first), k.f32());
+      return Vals{combine(combiner, partial[0], select(isLive, values, identity))};
+    };
+    Vals last = k.loop({"r", runs * chains, wholeVectors(k, size, width)}, {totals.back()},
+                       [&](const Index &vector, const Vals &partial) {
+                         return combineLive(vector * width, Lanes::full(width), partial);
                        });
-                       return partial;
-                     };
-                     Vals whole = sum.loop(k, {"r", 0, size / step}, 1, start,
-                                           [&](const Index &run, const Vals &partial) {
-                                             return combineRun(run * step, step, partial);
-                                           });
-                     return combineRun(size - size % step, size % step, whole);
-                   });
+    if (int64_t rest = (size.room % width).constant())
+      last = k.branch(
+          k.less(size.room - rest, size.live),
+          [&] { return combineLive(size.room - rest, {width, rest}, last); }, [&] { return last; });
+    totals.back() = last[0];
+    return totals;
+  };
+  Vals totals = sum.loopNest(k, "r", outerSizes, termsPerRow, Vals(chains, identity), combineRow);
   Val total = totals.front();
   for (Val partial : llvm::drop_begin(totals))
     total = combine(combiner, total, partial);
@@ -171,22 +235,30 @@ bool isHeavy(Region &epilogue) {
 }
 
 void finishRows(KernelBuilder &k, const Vals &values, int64_t perRow, bool heavy,
-                function_ref<void(const Index &, int64_t, Val)> finish) {
+                function_ref<void(const Index &, int64_t, Val)> finish,
+                const std::optional<Index> &liveRows) {
   auto count = static_cast<int64_t>(values.size());
   auto finishOne = [&](int64_t number) {
     finish(number / perRow, number % perRow, values[number]);
   };
+  if (!heavy && liveRows) {
+    for (int64_t first = 0; first < count; first += perRow)
+      k.when(k.less(first / perRow, *liveRows),
+             [&] { llvm::for_each(llvm::seq(first, first + perRow), finishOne); });
+    return;
+  }
   if (!heavy) {
     llvm::for_each(llvm::seq(count), finishOne);
     return;
   }
-  if (count <= std::max(perRow, interleavedChains))
+  if (!liveRows && count <= std::max(perRow, interleavedChains))
     return emitTogether(k, count, finishOne);
   Lanes lanes = Lanes::full(values.front().lanes());
   Pointer waiting = k.scratch("finished", values.front().elementType(), count * lanes.width);
   for (int64_t number = 0; number < count; ++number)
     (waiting + number * lanes.width).storeVector(values[number], lanes);
-  forEachInterleaved(k, {"item", 0, count / perRow}, ceilDiv(interleavedChains, perRow), perRow,
+  forEachInterleaved(k, {"item", 0, liveRows.value_or(count / perRow)},
+                     liveRows ? 1 : ceilDiv(interleavedChains, perRow), perRow,
                      [&](const Index &row, int64_t column) {
                        finish(row, column,
                               (waiting + (row * perRow + column) * lanes.width).loadVector(lanes));

@@ -12,7 +12,10 @@ namespace castnn::cpu {
 
 void generateMap(graph::MapOp op, const InstructionSet &isa, PlanBuilder &plan) {
   ArrayRef<int64_t> shape = op.getType().getShape();
-  size_t merged = mergeableDims(op.getBody(), shape.size(), shape.size(), op);
+  Box box = graph::boxOf(op);
+  size_t merged = mergeableDims(op.getBody(), shape.size(), gaplessDims(box), op);
+  Box liveRows = box.dropBack(static_cast<int64_t>(merged));
+  Box liveColumns = box.takeBack(static_cast<int64_t>(merged));
   ArrayRef<int64_t> outer = shape.drop_back(merged);
   ArrayRef<int64_t> inner = shape.take_back(merged);
   int64_t rows = product(outer);
@@ -28,18 +31,30 @@ void generateMap(graph::MapOp op, const InstructionSet &isa, PlanBuilder &plan) 
 
   double rowCycles = real(ceilDiv(columns, width)) * (1 + real(instructionsIn(op.getBody())) / 2);
   int64_t tasks = taskCountFor(real(rows) * rowCycles);
-  int64_t parts = rows >= 2 * tasks ? 1 : std::min(tasks, ceilDiv(columns, isa.lanes));
+  int64_t parts =
+      liveRows.count().typical() >= 2 * tasks ? 1 : std::min(tasks, ceilDiv(columns, isa.lanes));
+  if (liveColumns.reach().varies()) {
+    // Parts of a short row would cost more than its work does.
+    constexpr int64_t leastVectors = 64;
+    parts =
+        std::clamp<int64_t>(liveColumns.reach().typical() / (leastVectors * isa.lanes), 1, parts);
+  }
 
   KernelBuilder k(plan, op, "map");
-  forEachItem(k, "row", rows * parts, rowCycles / real(parts), [&](const Index &item) {
-    Indices row = delinearize(item / parts, outer);
+  auto emitItem = [&](const Index &item) {
+    Indices row = k.delinearize(item / parts, liveRows);
     auto emitAt = [&](const Index &column, Lanes lanes) {
       storeElements(k, op, joined(row, delinearize(column + lanes.index(), inner)), {},
                     useVectors ? lanes : Lanes());
     };
-    forEachVector(k, "column", columns, width, emitAt, item % parts, parts,
-                  useVectors && isHeavy(op.getBody()));
-  });
+    bool heavy = useVectors && isHeavy(op.getBody());
+    if (op.getSizes())
+      forEachVectorExactly(k, "column", liveColumns, width, emitAt, item % parts, parts, heavy);
+    else
+      forEachVector(k, "column", {k, liveColumns}, width, emitAt, item % parts, parts, heavy);
+  };
+  forEachItem(k, "row", liveRows.count() * parts, rowCycles / real(parts), emitItem,
+              liveColumns.reach());
   k.launch();
 }
 

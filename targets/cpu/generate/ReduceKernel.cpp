@@ -29,7 +29,9 @@ static void reduceAcrossResults(KernelBuilder &k, graph::ReduceOp op, size_t dim
   constexpr int64_t stripVectors = 4;
   ArrayRef<int64_t> shape = op.getType().getShape();
   int64_t stripWidth = stripVectors * width;
-  int64_t strips = ceilDiv(shape[dim], stripWidth);
+  Box box = graph::boxOf(op);
+  Box extents = graph::limitsOf(op);
+  SizeExpr strips = ceilDiv(box.size(static_cast<int64_t>(dim)), stripWidth);
   Val identity = identityOf(k, op.getCombiner(), VectorType::get(width, k.f32()));
   BlockedSum sum = BlockedSum::ofReduction(op.getCombiner(), identity.type());
 
@@ -48,40 +50,45 @@ static void reduceAcrossResults(KernelBuilder &k, graph::ReduceOp op, size_t dim
             emitRegion(k, op.getBody(), joined(indicesOf(vector), inner), {}, lanesOf(vector)));
       return partial;
     };
-    Vals totals = sum.loopNest(k, "r", op.getExtents(), 1, start, addTerm);
+    Vals totals = sum.loopNest(k, "r", k.sizesOf(extents), 1, start, addTerm);
     for (int64_t vector = 0; vector * width < columns; ++vector)
       storeElements(k, op, indicesOf(vector), totals[vector], lanesOf(vector));
   };
 
-  ArrayRef<int64_t> outer = shape.take_front(dim);
-  forEachItem(k, "strip", product(outer) * strips, cyclesPerResult(op) * stripVectors,
-              [&](const Index &item) {
-                Indices row = delinearize(item / strips, outer);
-                int64_t rest = shape[dim] % stripWidth;
-                Index strip = item % strips;
-                k.when(
-                    k.less(strip, shape[dim] / stripWidth),
-                    [&] { emitStrip(row, strip * stripWidth, stripWidth); },
-                    [&] { emitStrip(row, shape[dim] - rest, rest); });
-              });
+  Box outer = box.slice(0, static_cast<int64_t>(dim));
+  forEachItem(
+      k, "strip", outer.count() * strips, cyclesPerResult(op) * stripVectors,
+      [&](const Index &item) {
+        auto [number, strip] = k.split(item, strips);
+        Indices row = k.delinearize(number, outer);
+        int64_t rest = shape[dim] % stripWidth;
+        k.when(
+            k.less(strip, shape[dim] / stripWidth),
+            [&] { emitStrip(row, strip * stripWidth, stripWidth); },
+            [&] { emitStrip(row, shape[dim] - rest, rest); });
+      },
+      extents.count());
 }
 
 /// Each result is combined from vectors that run along the last `merged` of its extents.
 static void reduceAlongExtents(KernelBuilder &k, graph::ReduceOp op, size_t merged, int64_t width) {
-  ArrayRef<int64_t> shape = op.getType().getShape();
-  ArrayRef<int64_t> inner = op.getExtents().take_back(merged);
-  double cycles = cyclesPerResult(op) / real(width);
-  forEachItem(k, "result", product(shape), cycles, [&](const Index &result) {
-    Indices at = delinearize(result, shape);
-    Val total =
-        reduceVectors(k, op.getCombiner(), op.getExtents().drop_back(merged), product(inner), width,
-                      [&](const Indices &outer, const Index &first, Lanes lanes) {
-                        Indices all =
-                            joined(joined(at, outer), delinearize(first + lanes.index(), inner));
-                        return emitRegion(k, op.getBody(), all, {}, lanes);
-                      });
+  Box box = graph::boxOf(op);
+  Box extents = graph::limitsOf(op);
+  Box inner = extents.takeBack(static_cast<int64_t>(merged));
+  auto emitResult = [&](const Index &result) {
+    Indices at = k.delinearize(result, box);
+    Indices outerSizes = k.sizesOf(extents.dropBack(inner.rank()));
+    Val total = reduceVectors(k, op.getCombiner(), outerSizes, {k, inner}, width,
+                              [&](const Indices &outer, const Index &first, Lanes lanes) {
+                                Indices all =
+                                    joined(joined(at, outer),
+                                           delinearize(first + lanes.index(), inner.shape()));
+                                return emitRegion(k, op.getBody(), all, {}, lanes);
+                              });
     storeElements(k, op, at, total);
-  });
+  };
+  forEachItem(k, "result", box.count(), cyclesPerResult(op) / real(width), emitResult,
+              extents.count());
 }
 
 void generateReduce(graph::ReduceOp op, const InstructionSet &isa, PlanBuilder &plan) {
@@ -93,7 +100,7 @@ void generateReduce(graph::ReduceOp op, const InstructionSet &isa, PlanBuilder &
   if (product(extents) > 0) {
     std::optional<size_t> extentDim = lastLongDim(extents);
     if (extentDim && isContiguousAlong(body, shape.size() + *extentDim))
-      merged = mergeableDims(body, shape.size() + extents.size(), extents.size());
+      merged = mergeableDims(body, shape.size() + extents.size(), gaplessDims(graph::limitsOf(op)));
     resultDim = lastLongDim(shape);
   }
 
@@ -103,8 +110,10 @@ void generateReduce(graph::ReduceOp op, const InstructionSet &isa, PlanBuilder &
   else if (product(extents.take_back(merged)) >= isa.lanes)
     reduceAlongExtents(k, op, merged, isa.lanes);
   else
-    forEachItem(k, "result", product(shape), cyclesPerResult(op),
-                [&](const Index &result) { emitPlain(k, op, delinearize(result, shape)); });
+    forEachItem(
+        k, "result", graph::boxOf(op).count(), cyclesPerResult(op),
+        [&](const Index &result) { emitPlain(k, op, k.delinearize(result, graph::boxOf(op))); },
+        graph::limitsOf(op).count());
   k.launch();
 }
 

@@ -22,6 +22,7 @@ void generateRoutine(graph::RoutineOp op, const InstructionSet &isa, PlanBuilder
   if (product(tasks) == 0)
     return;
   KernelBuilder k(plan, op, "routine");
+  Box box = graph::boxOf(op);
   double cycles = real(instructionsIn(op.getBody()));
   if (runsInVectors(op, isa)) {
     // A long row is shared out too.
@@ -29,16 +30,20 @@ void generateRoutine(graph::RoutineOp op, const InstructionSet &isa, PlanBuilder
     int64_t columns = tasks.back();
     int64_t parts = ceilDiv(columns, longRow);
     cycles *= real(ceilDiv(columns, parts * isa.lanes));
-    forEachItem(k, "row", product(tasks.drop_back()) * parts, cycles, [&](const Index &item) {
-      Indices row = delinearize(item / parts, tasks.drop_back());
-      auto emitAt = [&](const Index &column, Lanes lanes) {
-        emitRegion(k, op.getBody(), joined(row, column + lanes.index()), {}, lanes);
-      };
-      forEachVector(k, "column", columns, isa.lanes, emitAt, item % parts, parts);
-    });
+    forEachItem(
+        k, "row", box.dropBack(1).count() * parts, cycles,
+        [&](const Index &item) {
+          Indices row = k.delinearize(item / parts, box.dropBack(1));
+          auto emitAt = [&](const Index &column, Lanes lanes) {
+            emitRegion(k, op.getBody(), joined(row, column + lanes.index()), {}, lanes);
+          };
+          forEachVectorExactly(k, "column", box.takeBack(1), isa.lanes, emitAt, item % parts,
+                               parts);
+        },
+        box.size(-1));
   } else {
-    forEachItem(k, "item", product(tasks), cycles,
-                [&](const Index &item) { emitPlain(k, op, delinearize(item, tasks)); });
+    forEachItem(k, "item", box.count(), cycles,
+                [&](const Index &item) { emitPlain(k, op, k.delinearize(item, box)); });
   }
   k.launch();
 }

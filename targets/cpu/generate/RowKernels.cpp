@@ -17,7 +17,7 @@ public:
   using Element = function_ref<Val(const Index &, Lanes)>;
 
   Row(KernelBuilder &k, graph::ProducerOp op, Indices outer, int64_t width)
-      : k(k), op(op), outer(std::move(outer)), width(width) {}
+      : k(k), op(op), outer(std::move(outer)), width(width), length(k, graph::limitsOf(op)) {}
 
   int64_t size() { return op.getTensorType().getShape().back(); }
 
@@ -29,12 +29,12 @@ public:
 
   Val reduce(graph::Combiner combiner, Element element) {
     return reduceVectors(
-        k, combiner, {}, size(), width,
+        k, combiner, {}, length, width,
         [&](const Indices &, const Index &column, Lanes lanes) { return element(column, lanes); });
   }
 
   void store(Element element) {
-    forEachVector(k, "column", size(), width, [&](const Index &column, Lanes lanes) {
+    forEachVector(k, "column", length, width, [&](const Index &column, Lanes lanes) {
       storeElements(k, op, joined(outer, column + lanes.index()), element(column, lanes), lanes);
     });
   }
@@ -44,6 +44,7 @@ private:
   graph::ProducerOp op;
   Indices outer;
   int64_t width;
+  Length length;
 };
 
 } // namespace
@@ -54,10 +55,12 @@ static void generateRows(graph::ProducerOp op, const InstructionSet &isa, PlanBu
   int64_t rows = product(outer);
   double cycles = real(workloadOf(op).flops) / real(rows * isa.lanes);
   KernelBuilder k(plan, op, op->getName().stripDialect());
-  forEachItem(k, "row", rows, cycles, [&](const Index &number) {
-    Row row(k, op, delinearize(number, outer), isa.lanes);
+  Box liveRows = graph::boxOf(op).dropBack(1);
+  auto emitRow = [&](const Index &number) {
+    Row row(k, op, k.delinearize(number, liveRows), isa.lanes);
     body(k, row);
-  });
+  };
+  forEachItem(k, "row", liveRows.count(), cycles, emitRow, graph::limitsOf(op).count());
   k.launch();
 }
 

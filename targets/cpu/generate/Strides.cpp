@@ -40,6 +40,13 @@ size_t mergeableDims(Region &region, size_t end, size_t most, Value result) {
   return std::min<size_t>(most, 1);
 }
 
+size_t gaplessDims(const Box &box) {
+  int64_t count = box.rank();
+  while (count > 1 && !box.takeBack(count).isPrefix())
+    --count;
+  return count;
+}
+
 bool isContiguousAlong(Region &region, size_t dim) {
   SmallVector<int64_t> domain = graph::domainOf(region);
   Indices indices = domainIndices(domain);

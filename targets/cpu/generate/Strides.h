@@ -1,6 +1,7 @@
 // How the memory accesses of a scalar region move along its domain, which decides its loops.
 #pragma once
 
+#include "compiler/support/Box.h"
 #include "compiler/support/Index.h"
 
 #include "mlir/IR/Region.h"
@@ -14,5 +15,8 @@ size_t mergeableDims(mlir::Region &region, size_t end, size_t most, mlir::Value 
 /// Whether `region` gives vectors of floats along `dim`, with every load one scalar or one whole
 /// vector.
 bool isContiguousAlong(mlir::Region &region, size_t dim);
+
+/// The most trailing dimensions of `box` whose elements leave no gaps; at least the last.
+size_t gaplessDims(const Box &box);
 
 } // namespace castnn::cpu

@@ -41,16 +41,19 @@ static int64_t chooseRuns(const AttentionShape &shape, const InstructionSet &isa
   return runs;
 }
 
+double attentionCycles(const AttentionShape &shape, bool packs, const InstructionSet &isa) {
+  constexpr double cyclesPerScoreVector = 10;
+  constexpr double fmasPerCycleInPlace = 0.5;
+  return real(shape.heads * shape.queries) * real(ceilDiv(shape.keys, isa.lanes)) *
+         (real(shape.depth + shape.width) / (packs ? isa.fmasPerCycle() : fmasPerCycleInPlace) +
+          cyclesPerScoreVector);
+}
+
 AttentionSchedule scheduleAttention(const AttentionShape &shape, const InstructionSet &isa) {
   constexpr int64_t fewQueries = 3;
-  constexpr double cyclesPerScoreVector = 10;
   AttentionSchedule schedule{.panelWidth = isa.tileVectors * isa.lanes};
   schedule.packs = shape.queries > fewQueries || !shape.hasContiguousVectors;
-  constexpr double fmasPerCycleInPlace = 0.5;
-  double cycles = real(shape.heads * shape.queries) * real(ceilDiv(shape.keys, isa.lanes)) *
-                  (real(shape.depth + shape.width) /
-                       (schedule.packs ? isa.fmasPerCycle() : fmasPerCycleInPlace) +
-                   cyclesPerScoreVector);
+  double cycles = attentionCycles(shape, schedule.packs, isa);
   if (!schedule.packs) {
     schedule.keysPerBlock = shape.keys;
     schedule.tiling = {shape.queries, 1};

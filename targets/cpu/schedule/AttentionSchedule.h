@@ -29,6 +29,7 @@ struct AttentionSchedule {
 /// Why two matmuls and a softmax suit the shape better, or "".
 std::string_view obstacleToCpuAttention(const AttentionShape &shape);
 
+double attentionCycles(const AttentionShape &shape, bool packs, const InstructionSet &isa);
 AttentionSchedule scheduleAttention(const AttentionShape &shape, const InstructionSet &isa);
 
 } // namespace castnn

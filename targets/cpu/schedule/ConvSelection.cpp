@@ -41,6 +41,8 @@ std::optional<std::string> whyNotApplicable(Algorithm algorithm, const ConvShape
 }
 
 double estimateCycles(Algorithm algorithm, const ConvShape &shape, const InstructionSet &isa) {
+  if (shape.varies())
+    return estimateCycles(algorithm, shape.typical(), isa);
   if (algorithm == Algorithm::Plain)
     return multiplications(shape) * isa.fmaLatency;
   if (isWinograd(algorithm))
@@ -75,7 +77,7 @@ ConvChoice chooseConvAlgorithm(const ConvShape &shape, const InstructionSet &isa
     if (!reason && requestApplies && !preference.request.asksFor(algorithm))
       reason = (preference.request.name() + " was asked for").str();
     else if (!reason && !requestApplies && !(algorithm == Algorithm::Plain && candidates.empty()))
-      reason = whyUnwanted(algorithm, shape, preference);
+      reason = whyUnwanted(algorithm, shape.typical(), preference);
     if (reason)
       choice.rejected.emplace_back(nameOf(algorithm), *reason);
     else

@@ -4,6 +4,15 @@
 
 namespace castnn {
 
+DepthFirstShape DepthFirstShape::typical() const {
+  DepthFirstShape shape = *this;
+  shape.window = window.typical();
+  for (std::optional<ConvShape> *layer : {&shape.head, &shape.tail, &shape.pool})
+    if (*layer)
+      *layer = (*layer)->typical();
+  return shape;
+}
+
 static int64_t resultBytes(const ConvShape &shape) {
   return shape.batch * product(shape.outputSizes()) * shape.resultChannels() * floatBytes;
 }
@@ -66,8 +75,7 @@ static std::optional<DepthFirstSchedule> scheduleLines(const DepthFirstShape &sh
     // Where a thread starts, it computes again the lines that it shares with its neighbour.
     constexpr int64_t linesPerSharedLine = 8;
     int64_t sharedLines = std::max<int64_t>(0, down.span(1) - down.stride);
-    if (shape.window.batch * down.input < linesPerSharedLine * (sharedLines + 1))
-      return std::nullopt;
+    schedule.fits = shape.window.batch * down.input >= linesPerSharedLine * (sharedLines + 1);
     schedule.head = scheduleDirectByLines(*shape.head, isa);
     setBlocks(schedule,
               needsOneBlock(shape) ? shape.head->outputChannels : shape.window.inputChannels);
@@ -92,8 +100,7 @@ static std::optional<DepthFirstSchedule> scheduleLines(const DepthFirstShape &sh
     schedule.cycles += windowCycles(*shape.pool, isa);
     schedule.savedCycles += roundTripCycles(shape.window, isa);
   }
-  if (heldFloats * floatBytes > isa.privateCacheBytes / 2)
-    return std::nullopt;
+  schedule.fits &= heldFloats * floatBytes <= isa.privateCacheBytes / 2;
   return schedule;
 }
 
@@ -131,11 +138,17 @@ bool hasValidBlocks(const DepthFirstSchedule &schedule, const DepthFirstShape &s
 std::optional<DepthFirstSchedule> scheduleDepthFirst(const DepthFirstShape &shape,
                                                      const InstructionSet &isa) {
   std::optional<DepthFirstSchedule> best;
-  for (std::optional<DepthFirstSchedule> schedule :
-       {scheduleChannels(shape, isa), scheduleLines(shape, isa)})
-    if (schedule && hasValidBlocks(*schedule, shape) &&
-        schedule->savedCycles > (best ? best->savedCycles : 0))
+  // Where sizes vary, typical ones decide. A whole map must fit the cache at its bound too.
+  for (auto *scheduleIn : {scheduleChannels, scheduleLines}) {
+    std::optional<DepthFirstSchedule> typical = scheduleIn(shape.typical(), isa);
+    if (!typical || !typical->fits || typical->savedCycles <= (best ? best->savedCycles : 0))
+      continue;
+    if (std::optional<DepthFirstSchedule> schedule = scheduleIn(shape, isa);
+        schedule && hasValidBlocks(*schedule, shape)) {
       best = schedule;
+      best->savedCycles = typical->savedCycles;
+    }
+  }
   if (!best)
     return std::nullopt;
   best->tasks = taskCountFor(best->items(shape), best->cycles);

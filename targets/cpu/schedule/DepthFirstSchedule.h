@@ -20,6 +20,9 @@ struct DepthFirstShape {
   std::optional<ConvShape> pool;
   /// Whether the tail also reads the head's result, as a residual.
   bool tailReadsHead = false;
+
+  /// With the static sizes for which cost models choose.
+  DepthFirstShape typical() const;
 };
 
 struct DepthFirstSchedule {
@@ -39,6 +42,8 @@ struct DepthFirstSchedule {
   double cycles = 0;
   /// Against a kernel for each layer.
   double savedCycles = 0;
+  /// What is held stays in cache, and there is enough work to share out.
+  bool fits = true;
 
   /// Sets the blocks and the held lines, which follow from the order and the head's schedule.
   void deriveBlocks(const DepthFirstShape &shape, const InstructionSet &isa);

@@ -6,6 +6,12 @@
 
 namespace castnn {
 
+Box positionsOf(const ConvShape &shape, size_t rowDims, bool isStaged) {
+  Box positions = shape.positions();
+  return isStaged && rowDims > 1 ? positions.dropBack(1) + Box(shape.dims.back().output)
+                                 : positions;
+}
+
 GemmShape implicitGemmShape(const ConvShape &shape, size_t outerDims, size_t rowDims,
                             const std::optional<GroupedDepth> &grouped) {
   Shape sizes = shape.outputSizes();
@@ -14,13 +20,21 @@ GemmShape implicitGemmShape(const ConvShape &shape, size_t outerDims, size_t row
   bool isDense = llvm::all_of(shape.dims, [](const WindowDim &dim) {
     return dim.window == 1 && dim.stride == 1 && dim.input == dim.output;
   });
-  return {product(positions.take_front(outerDims)) * shape.groups,
-          product(positions.drop_front(outerDims).drop_back(rowDims)),
-          product(positions.take_back(rowDims)),
-          grouped ? grouped->steps : shape.taps() * shape.inputChannels / shape.channelsPerStep(),
-          shape.outputChannels,
-          /*evenlySpacedRows=*/rowDims == 1 || isDense,
-          grouped ? grouped->weightBytes : floatBytes};
+  GemmShape gemm{product(positions.take_front(outerDims)) * shape.groups,
+                 product(positions.drop_front(outerDims).drop_back(rowDims)),
+                 product(positions.take_back(rowDims)),
+                 grouped ? grouped->steps
+                         : shape.taps() * shape.inputChannels / shape.channelsPerStep(),
+                 shape.outputChannels,
+                 /*evenlySpacedRows=*/rowDims == 1 || isDense,
+                 grouped ? grouped->weightBytes : floatBytes};
+  Box live = positionsOf(shape, rowDims, shape.readsPadding() || grouped);
+  auto firstRow = live.rank() - static_cast<int64_t>(rowDims);
+  gemm.evenlySpacedRows &= live.slice(firstRow, live.rank()).isPrefix();
+  gemm.setSizes({live.slice(0, static_cast<int64_t>(outerDims)).count() * shape.groups,
+                 live.slice(static_cast<int64_t>(outerDims), firstRow).count(),
+                 live.slice(firstRow, live.rank()).count(), gemm.depth, gemm.columns});
+  return gemm;
 }
 
 size_t innerDimsOf(const ConvShape &shape, bool isStaged) {
@@ -60,6 +74,17 @@ DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
   double addressing = flat.evenlySpacedRows ? 1 : 1.03 + addressSteps / real(flat.depth);
   bool isFlat = multiplyCycles(tileGemm(flat, isa), isa) * addressing <=
                 multiplyCycles(tileGemm(lined, isa), isa);
+  if (const WindowDim &along = shape.dims.back(); along.liveOutput) {
+    // A line wastes up to half a tile, and a division finds each row's address.
+    GemmSchedule tiled = tileGemm(lined, isa);
+    constexpr double divisionSteps = 20;
+    double wasted =
+        real(tiled.tiling.height) / 2 / real(std::max<int64_t>(along.liveOutput->typical(), 1));
+    isFlat = !isStaged && 0.03 + divisionSteps / real(flat.depth * tiled.stripsPerBlock) < wasted;
+  } else if (shape.varies()) {
+    ConvShape typical = shape.typical();
+    isFlat = scheduleDirect(typical, isa, grouped).rowDims > 1;
+  }
   schedule.rowDims = isFlat ? innerDims : 1;
   if (!isStaged) {
     schedule.gemm = scheduleGemm(isFlat ? flat : lined, isa);

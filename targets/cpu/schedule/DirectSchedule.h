@@ -27,6 +27,8 @@ struct GroupedDepth {
 
 /// How many of the positions' dimensions may be lines and rows. A box spans at most two.
 size_t innerDimsOf(const ConvShape &shape, bool isStaged);
+/// The positions that a run computes. Rows that cross lines in a task's box take whole lines.
+Box positionsOf(const ConvShape &shape, size_t rowDims, bool isStaged);
 GemmShape implicitGemmShape(const ConvShape &shape, size_t outerDims, size_t rowDims,
                             const std::optional<GroupedDepth> &grouped = std::nullopt);
 /// The input positions that one task's box must hold.

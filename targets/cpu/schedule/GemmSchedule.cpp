@@ -4,6 +4,34 @@
 
 namespace castnn {
 
+void GemmShape::setSizes(const LiveGemm &sizes) {
+  bool isWhole = sizes.batch == batch && sizes.lines == lines && sizes.rows == rows &&
+                 sizes.depth == depth && sizes.columns == columns;
+  live = isWhole ? std::nullopt : std::optional(sizes);
+}
+
+void GemmShape::groupDepth(int64_t group) {
+  depth = ceilDiv(depth, group);
+  if (live)
+    live->depth = ceilDiv(live->depth, group);
+}
+
+GemmShape GemmShape::typical() const {
+  auto settled = [](const SizeExpr &size) { return std::max<int64_t>(size.typical(), 1); };
+  LiveGemm all = sizes();
+  return {settled(all.batch), settled(all.lines), settled(all.rows), depth,  columns,
+          evenlySpacedRows,   weightBytes,        widensWeights,     repeats};
+}
+
+RowTiling::RowTiling(int64_t rows, int64_t maxHeight, const SizeExpr &live)
+    : RowTiling(rows, maxHeight) {
+  if (live == rows)
+    return;
+  height = std::min(maxHeight, rows);
+  tallTiles = tiles;
+  liveRows = live;
+}
+
 static int64_t tallestTile(int64_t vectors, const InstructionSet &isa) {
   // Beside the accumulators: a row of the panel, and one broadcast or a vector for each row.
   constexpr int64_t mostRows = 12;
@@ -41,6 +69,19 @@ static int64_t choosePanelVectors(int64_t columns, const InstructionSet &isa) {
   return best;
 }
 
+/// A tile of few rows takes several panels, to have enough independent accumulators.
+static int64_t panelsPerStrip(const GemmSchedule &schedule, const InstructionSet &isa) {
+  const GemmShape &shape = schedule.shape;
+  int64_t vectors = schedule.panelWidth / isa.lanes;
+  int64_t height = schedule.tiling.height;
+  int64_t panels = 1;
+  while (real(height * vectors * panels) < isa.fmaLatency * isa.fmasPerCycle() &&
+         panels * schedule.panelWidth < shape.columns &&
+         (height + (shape.widensWeights ? 3 : 1)) * vectors * panels * 2 <= isa.registers)
+    panels *= 2;
+  return panels;
+}
+
 GemmSchedule tileGemm(const GemmShape &shape, const InstructionSet &isa) {
   constexpr int64_t mostRowPointers = 7;
   GemmSchedule schedule{shape};
@@ -48,15 +89,10 @@ GemmSchedule tileGemm(const GemmShape &shape, const InstructionSet &isa) {
   schedule.panelWidth = vectors * isa.lanes;
   int64_t tallest = tallestTile(vectors, isa);
   schedule.tiling = {shape.rows,
-                     shape.evenlySpacedRows ? tallest : std::min(tallest, mostRowPointers)};
+                     shape.evenlySpacedRows ? tallest : std::min(tallest, mostRowPointers),
+                     shape.sizes().rows};
 
-  // A tile of few rows takes several panels, to have enough independent accumulators.
-  int64_t height = schedule.tiling.height;
-  int64_t panels = 1;
-  while (real(height * vectors * panels) < isa.fmaLatency * isa.fmasPerCycle() &&
-         panels * schedule.panelWidth < shape.columns &&
-         (height + (shape.widensWeights ? 3 : 1)) * vectors * panels * 2 <= isa.registers)
-    panels *= 2;
+  int64_t panels = panelsPerStrip(schedule, isa);
   schedule.stripWidth = panels * schedule.panelWidth;
 
   // Two blocks, this one and the next, share the cache with the rows.
@@ -125,6 +161,17 @@ GemmSchedule scheduleGemm(const GemmShape &shape, const InstructionSet &isa, int
         std::min(mostRows, std::max(2 * leastRows, cacheFloats / 2 / schedule.maxBlockDepth));
   int64_t rowTasks = evenTaskCount(ceilDiv(rows, mostRows));
   int64_t mostColumnTasks = std::clamp<int64_t>(shape.columns / leastColumns, 1, schedule.strips());
+  if (shape.live) {
+    // A run of few rows can only share out its columns, which matters if the weights are large.
+    shareRows(schedule, rowTasks);
+    GemmSchedule typical = scheduleGemm(shape.typical(), isa, leastColumns);
+    shareColumns(schedule,
+                 std::min(mostColumnTasks, weightsStay ? typical.columnTasks : manyThreads));
+    schedule.columnTasks = std::min({schedule.blocks(), mostColumnTasks, mostUsefulTasks});
+    schedule.keepsColumns = typical.keepsColumns;
+    schedule.prefetches &= !weightsStay || shape.batch > 1;
+    return schedule;
+  }
   bool prefersRows = weightsStay || rows > shape.columns;
   while (rowTasks < wanted && rows / (2 * rowTasks) >= leastRows &&
          (prefersRows || rowTasks * mostColumnTasks < wanted))
@@ -139,6 +186,49 @@ GemmSchedule scheduleGemm(const GemmShape &shape, const InstructionSet &isa, int
   return schedule;
 }
 
+GemmTasks liveTasksOf(const GemmSchedule &schedule, const SizeExpr &batches,
+                      const InstructionSet &isa) {
+  const GemmShape &shape = schedule.shape;
+  if (!shape.live)
+    return {schedule.lineTasks, schedule.tileTasks, schedule.columnTasks};
+  const LiveGemm &live = *shape.live;
+  SizeExpr tiles = schedule.tiling.liveTiles();
+  SizeExpr work = live.batch * live.lines * tiles * (live.depth.varies() ? live.depth : 1) *
+                  (live.columns.varies() ? live.columns : 1);
+  SizeExpr wanted = ceilDiv(liveTaskCount(work, multiplyCycles(schedule, isa)), max(batches, 1));
+
+  // As in `scheduleGemm`, weights that do not stay in cache are shared out before the rows are.
+  int64_t gemmsPerTask = shape.batch / std::max<int64_t>(batches.max(), 1);
+  bool weightsStay = (live.batch == batches ? 1 : gemmsPerTask) * schedule.packedBytes() <=
+                     isa.privateCacheBytes / 2;
+  int64_t leastTiles = weightsStay ? 2 : ceilDiv(6 * isa.lanes, schedule.tiling.height);
+  SizeExpr rowTasks =
+      powerOfTwoAtMost(min(live.lines * tiles / leastTiles,
+                           weightsStay ? wanted : ceilDiv(wanted, schedule.columnTasks)));
+  auto share = [](const SizeExpr &count, const SizeExpr &items, int64_t mostPerTask) {
+    return max(clamp(count, ceilDiv(items, mostPerTask), items), 1);
+  };
+  GemmTasks tasks{.lines = share(rowTasks, live.lines, schedule.maxLinesPerTask())};
+  tasks.tiles = share(ceilDiv(rowTasks, tasks.lines), tiles,
+                      ceilDiv(schedule.tiling.tiles, schedule.tileTasks));
+  SizeExpr blocks = min(ceilDiv(live.columns, schedule.blockWidth()), schedule.columnTasks);
+  tasks.columns = max(min(powerOfTwoAtMost(wanted / (tasks.lines * tasks.tiles)), blocks), 1);
+  return tasks;
+}
+
+GemmSchedule forSingleRow(const GemmSchedule &schedule, const InstructionSet &isa) {
+  GemmSchedule thin{.shape = schedule.shape.typical(),
+                    .instruction = schedule.instruction,
+                    .panelWidth = schedule.panelWidth,
+                    .tiling = {1, 1},
+                    .stripsPerBlock = 1,
+                    .maxBlockDepth = schedule.shape.depth};
+  thin.shape.rows = 1;
+  thin.stripWidth = panelsPerStrip(thin, isa) * thin.panelWidth;
+  thin.streams = thin.packedBytes() > isa.privateCacheBytes;
+  return thin;
+}
+
 std::optional<std::string> whyNotPacked(int64_t bytes, int64_t rows, int64_t columns,
                                         const InstructionSet &isa) {
   int64_t zeros = isa.lanes - columns;
@@ -148,7 +238,7 @@ std::optional<std::string> whyNotPacked(int64_t bytes, int64_t rows, int64_t col
 }
 
 double multiplyCycles(const GemmSchedule &schedule, const InstructionSet &isa) {
-  const auto &[tiles, height, tallTiles] = schedule.tiling;
+  const auto &[tiles, height, tallTiles, liveRows] = schedule.tiling;
   const GemmShape &shape = schedule.shape;
   auto tileCycles = [&](int64_t rows) {
     // Starting a tile and storing it cost about as much as a few steps of depth.

@@ -1,13 +1,22 @@
 // Tiles a Goto/BLIS-style GEMM for registers, caches and threads.
 #pragma once
 
-#include "compiler/support/Arithmetic.h"
+#include "compiler/support/SizeExpr.h"
 #include "targets/cpu/isa/InstructionSet.h"
 
 #include <optional>
 #include <string>
 
 namespace castnn {
+
+/// The sizes of a `GemmShape` in one run.
+struct LiveGemm {
+  SizeExpr batch;
+  SizeExpr lines;
+  SizeExpr rows;
+  SizeExpr depth;
+  SizeExpr columns;
+};
 
 /// `batch` GEMMs of `lines * rows` x `depth` by `depth` x `columns`. A microkernel's tile never
 /// crosses from one line to the next.
@@ -26,18 +35,32 @@ struct GemmShape {
   bool widensWeights = false;
   /// Whether a loop repeats the GEMM, so that small weights are still in the private cache.
   bool repeats = false;
+  /// Where any differs from the sizes above, which are then bounds.
+  std::optional<LiveGemm> live;
+
+  LiveGemm sizes() const { return live.value_or(LiveGemm{batch, lines, rows, depth, columns}); }
+  void setSizes(const LiveGemm &sizes);
+  /// Counts the depth in steps of `group` elements.
+  void groupDepth(int64_t group);
+  /// With the static sizes for which cost models choose.
+  GemmShape typical() const;
 };
 
-/// Rows cut into tiles whose heights differ by one at most, the tall ones first.
+/// Rows cut into tiles whose heights differ by one at most, the tall ones first. If a run has fewer
+/// rows, all its tiles are tall but the last, which is computed in halves.
 struct RowTiling {
   RowTiling() = default;
   RowTiling(int64_t rows, int64_t maxHeight)
       : tiles(ceilDiv(rows, maxHeight)), height(ceilDiv(rows, tiles)),
         tallTiles(rows - tiles * (height - 1)) {}
+  RowTiling(int64_t rows, int64_t maxHeight, const SizeExpr &live);
+
+  SizeExpr liveTiles() const { return liveRows ? ceilDiv(*liveRows, height) : tiles; }
 
   int64_t tiles = 0;
   int64_t height = 0;
   int64_t tallTiles = 0;
+  std::optional<SizeExpr> liveRows;
 };
 
 /// The right operand is packed in *panels* of `panelWidth` columns, each one run of `depth` rows. A
@@ -58,7 +81,8 @@ struct GemmSchedule {
   /// Whether there is one tile, which reads each weight once, from beyond the private cache.
   bool streams = false;
 
-  /// The tasks of one GEMM: lines, or else the tiles of each line, and blocks are shared out.
+  /// The tasks of one GEMM: lines, or else the tiles of each line, and blocks are shared out. Where
+  /// sizes vary, the first two limit a task's share and the third is a maximum; see `liveTasksOf`.
   int64_t lineTasks = 1;
   int64_t tileTasks = 1;
   int64_t columnTasks = 1;
@@ -86,6 +110,20 @@ GemmSchedule tileGemm(const GemmShape &shape, const InstructionSet &isa);
 /// `mostRows` rows unless one tile has.
 GemmSchedule scheduleGemm(const GemmShape &shape, const InstructionSet &isa,
                           int64_t leastColumns = 1, int64_t mostRows = INT64_MAX);
+
+struct GemmTasks {
+  SizeExpr lines;
+  SizeExpr tiles;
+  SizeExpr columns;
+};
+
+/// The tasks of one of a run's `batches` GEMMs. They follow from its sizes alone, and not from the
+/// number of threads.
+GemmTasks liveTasksOf(const GemmSchedule &schedule, const SizeExpr &batches,
+                      const InstructionSet &isa);
+
+/// The schedule with the same panels for a run that has one row, with a block for each strip.
+GemmSchedule forSingleRow(const GemmSchedule &schedule, const InstructionSet &isa);
 
 /// Why not to pack the right operand, of `bytes`, of a GEMM with so few `columns`: its zeros would
 /// be many, and more than both operands.

@@ -14,9 +14,8 @@ static InstructionSet withRoomForProducts(InstructionSet isa) {
   return isa;
 }
 
-GemmSchedule scheduleInt8Rows(int64_t batch, int64_t rows, int64_t depth, int64_t columns,
-                              int64_t group, const InstructionSet &isa) {
-  GemmShape shape{batch, 1, rows, ceilDiv(depth, group), columns};
+GemmSchedule scheduleInt8Rows(GemmShape shape, int64_t group, const InstructionSet &isa) {
+  shape.groupDepth(group);
   shape.weightBytes = group;
   // Enough columns to pay for staging the rows, and few enough rows to stay in cache.
   constexpr int64_t leastColumns = 32;
@@ -127,7 +126,7 @@ static std::optional<std::string> whyNotStaged(int64_t elements) {
 
 std::optional<std::string> whyNotInt8Rows(int64_t batch, int64_t rows, int64_t depth,
                                           int64_t columns, const InstructionSet &isa) {
-  GemmSchedule schedule = scheduleInt8Rows(batch, rows, depth, columns, isa.int8().depth, isa);
+  GemmSchedule schedule = scheduleInt8Rows({batch, 1, rows, depth, columns}, isa.int8().depth, isa);
   return whyNotStaged(schedule.maxRowsPerTask() * depth);
 }
 

@@ -7,10 +7,8 @@
 
 namespace castnn {
 
-/// `batch` GEMMs of `rows` x `depth` by `depth` x `columns`, in elements, of which a step takes
-/// `group`.
-GemmSchedule scheduleInt8Rows(int64_t batch, int64_t rows, int64_t depth, int64_t columns,
-                              int64_t group, const InstructionSet &isa);
+/// The depth of `shape` is in elements, of which a step takes `group`.
+GemmSchedule scheduleInt8Rows(GemmShape shape, int64_t group, const InstructionSet &isa);
 
 /// Whether rows of this depth can go through a saturating instruction, with their large pairs
 /// apart.
@@ -50,7 +48,7 @@ Int8WinogradSchedule scheduleInt8Winograd(const ConvShape &shape, const Instruct
 std::optional<std::string> whyNotInt8Winograd(const ConvShape &shape, const InstructionSet &isa);
 bool winogradSavesInt8Work(const ConvShape &shape, const InstructionSet &isa);
 
-/// For the sizes of `scheduleInt8Rows`, none of which is zero.
+/// For `batch` GEMMs of `rows` x `depth` by `depth` x `columns`, none of which is zero.
 std::optional<std::string> whyNotInt8Rows(int64_t batch, int64_t rows, int64_t depth,
                                           int64_t columns, const InstructionSet &isa);
 std::optional<std::string> whyNotInt8Gemm(const ConvShape &shape, const InstructionSet &isa);

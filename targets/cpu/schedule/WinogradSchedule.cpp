@@ -50,10 +50,14 @@ static void scheduleCompressedFilter(WinogradSchedule &schedule, const Instructi
 }
 
 WinogradSchedule::WinogradSchedule(const ConvShape &shape, WinogradVariant variant)
-    : variant(variant), patchRows(ceilDiv(shape.dims[0].output, variant.tile)),
-      patchColumns(ceilDiv(shape.dims[1].output, variant.tile)) {
-  gemm.shape = {variant.points() * variant.points(), 1, shape.batch * patchRows * patchColumns,
-                shape.inputChannels, shape.outputChannels};
+    : variant(variant), patches(shape.positions().slice(0, 1)) {
+  for (const WindowDim &dim : shape.dims)
+    patches =
+        patches + Box(ceilDiv(dim.output, variant.tile), ceilDiv(dim.outputSize(), variant.tile));
+  GemmShape &own = gemm.shape;
+  own = {variant.points() * variant.points(), 1, product(patches.shape()), shape.inputChannels,
+         shape.outputChannels};
+  own.setSizes({own.batch, 1, patches.count(), own.depth, own.columns});
 }
 
 WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant variant,
@@ -61,23 +65,26 @@ WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant varian
   WinogradSchedule schedule(shape, variant);
   GemmSchedule &gemm = schedule.gemm;
   int64_t points = gemm.shape.batch;
-  int64_t patches = gemm.shape.rows;
+  int64_t patches = gemm.shape.typical().rows;
   gemm = tileGemm(gemm.shape, isa);
 
   int64_t weightBytes = points * gemm.packedBytes();
   int64_t wanted = taskCountFor(multiplyCycles(gemm, isa));
-  int64_t rowTasks =
-      std::max<int64_t>(1, patches / patchesPerTask(weightBytes, shape.hasCompressedFilter, isa));
+  int64_t leastPatches = patchesPerTask(weightBytes, shape.hasCompressedFilter, isa);
+  int64_t rowTasks = std::max<int64_t>(1, patches / leastPatches);
   rowTasks =
       rowTasks > manyThreads ? rowTasks / manyThreads * manyThreads : powerOfTwoAtMost(rowTasks);
-  gemm.tileTasks = std::min(gemm.tiling.tiles, rowTasks);
+  rowTasks = std::min(gemm.tiling.tiles, rowTasks);
+  gemm.tileTasks = gemm.shape.live ? ceilDiv(gemm.tiling.tiles,
+                                             ceilDiv(leastPatches * 3 / 2, gemm.tiling.height))
+                                   : rowTasks;
 
   // The accumulators of one block, at all points, wait in the cache for their transform.
   constexpr int64_t leastBlockWidth = 32;
   constexpr int64_t enoughRowTasks = 8;
   int64_t bytesPerColumn = points * gemm.maxRowsPerTask() * floatBytes;
   int64_t width = std::max(leastBlockWidth, isa.privateCacheBytes / 2 / bytesPerColumn);
-  int64_t columnTasks = gemm.tileTasks >= enoughRowTasks ? 1 : ceilDiv(wanted / 2, gemm.tileTasks);
+  int64_t columnTasks = rowTasks >= enoughRowTasks ? 1 : ceilDiv(wanted / 2, rowTasks);
   if (columnTasks > 1)
     width = std::min(width, std::max(leastBlockWidth, shape.outputChannels / columnTasks));
   int64_t strips = std::clamp<int64_t>(width / gemm.stripWidth, 1, gemm.stripsPerBlock);
@@ -91,7 +98,7 @@ WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant varian
 
   // The accumulators then go through memory, which adds little where the weights are larger still.
   schedule.sharesPoints =
-      gemm.tasksPerGemm() < std::min(wanted, manyThreads) &&
+      !gemm.shape.live && gemm.tasksPerGemm() < std::min(wanted, manyThreads) &&
       patches * (shape.inputChannels + shape.outputChannels) <= gemm.packedSize();
   if (schedule.sharesPoints)
     gemm = tileGemm(gemm.shape, isa);

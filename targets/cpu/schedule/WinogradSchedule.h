@@ -15,9 +15,8 @@ struct WinogradSchedule {
   WinogradSchedule(const ConvShape &shape, WinogradVariant variant);
 
   WinogradVariant variant;
-  /// Patches down and across one image.
-  int64_t patchRows = 0;
-  int64_t patchColumns = 0;
+  /// The images, and the patches down and across one.
+  Box patches;
   /// Its batch is the points, all of which one task takes unless they are shared.
   GemmSchedule gemm;
   /// With too few patches and columns for all threads, tasks share out the points too, and a third

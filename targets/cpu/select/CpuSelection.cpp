@@ -1,5 +1,6 @@
 #include "targets/cpu/select/CpuSelection.h"
 
+#include "compiler/constants/CompressedData.h"
 #include "compiler/select/AttentionSelection.h"
 #include "compiler/select/Selection.h"
 #include "compiler/select/Shapes.h"
@@ -24,6 +25,8 @@ static std::optional<std::string> whyNoFastKernel(graph::ProducerOp op, const In
   if (hasEmptyOperand(op))
     return "an operand is empty";
   if (auto matmul = dyn_cast<graph::MatMulOp>(*op)) {
+    if (graph::sizesOf(op) && compressedAttrOf(matmul.getRhs()))
+      return "the depth of its compressed weights varies";
     ArrayRef<int64_t> result = matmul.getType().getShape();
     return whyNotPacked(distinctBytes(matmul.getRhs()), result.end()[-2], result.back(), isa);
   }

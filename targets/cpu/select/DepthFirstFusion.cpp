@@ -75,7 +75,8 @@ static ReduceOp summaryOf(ProducerOp window) {
   ArrayRef<int64_t> results = shapeOf(reduce);
   if (!read || read.getPadding() || rootOf(read.getTensor()) != window->getResult(0) ||
       !read.getType().isF32() || product(results) != map[0] * map[3] ||
-      product(reduce.getExtents()) != map[1] * map[2])
+      product(reduce.getExtents()) != map[1] * map[2] ||
+      (sizesOf(reduce) && reduce.getExtents() != map.slice(1, 2)))
     return nullptr;
   bool readsWindowAgain = false;
   reduce.getEpilogue().walk([&](Operation *op) {

@@ -13,6 +13,8 @@ using Reason = std::optional<std::string>;
 static Reason whyNotTiled(graph::MatMulOp op, const InstructionSet &isa) {
   if (hasEmptyOperand(op))
     return "an operand is empty";
+  if (graph::sizesOf(op))
+    return "its depth varies";
   ArrayRef<int64_t> lhs = graph::shapeOf(op.getLhs());
   int64_t rows = lhs.end()[-2];
   int64_t columns = op.getType().getShape().back();
@@ -59,7 +61,7 @@ static Reason whyWinogradIsUnwanted(graph::ConvOp conv, const InstructionSet &is
     return std::nullopt;
   if (!request.isAuto())
     return (request.name() + " was asked for").str();
-  if (!winogradSavesInt8Work(shape, isa))
+  if (!winogradSavesInt8Work(shape.typical(), isa))
     return "its transforms would cost what it saves";
   return std::nullopt;
 }

@@ -20,7 +20,7 @@ static bool gainsByDot(graph::ProducerOp op, const InstructionSet &isa,
   auto suits = [](int64_t run) { return run % 2 == 0 && run >= 16; };
   auto conv = dyn_cast<graph::ConvOp>(*op);
   if (!conv) // A single row is bound by the loading of its weights anyway.
-    return suits(graph::shapeOf(op->getOperand(0)).back()) &&
+    return !graph::sizesOf(op) && suits(graph::shapeOf(op->getOperand(0)).back()) &&
            op.getTensorType().getShape().end()[-2] > 1;
   ConvShape floats = convShapeOf(conv);
   if (!suits(floats.inputChannels) || whyPlainOnly(floats))

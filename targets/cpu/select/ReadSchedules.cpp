@@ -1,5 +1,6 @@
 #include "targets/cpu/select/ReadSchedules.h"
 
+#include "compiler/constants/CompressedData.h"
 #include "compiler/select/AttentionSelection.h"
 #include "compiler/select/Shapes.h"
 #include "compiler/support/Errors.h"
@@ -45,7 +46,7 @@ Expected<GemmSchedule> ScheduleReader::readGemm(GemmAttr attr, const GemmShape &
                     .instruction = TRY(instructionOf(attr)),
                     .panelWidth = attr.getPanelWidth(),
                     .stripWidth = attr.getStripWidth(),
-                    .tiling = {shape.rows, attr.getTileRows()},
+                    .tiling = {shape.rows, attr.getTileRows(), shape.sizes().rows},
                     .stripsPerBlock = attr.getBlockStrips(),
                     .maxBlockDepth = attr.getBlockDepth(),
                     .prefetches = attr.getPrefetches(),
@@ -68,7 +69,8 @@ Expected<GemmSchedule> ScheduleReader::readGemm(GemmAttr attr, const GemmShape &
 Expected<GemmSchedule> ScheduleReader::read(GemmAttr attr) const {
   GemmShape shape = rowGemmOf(op);
   int64_t group = TRY(instructionOf(attr)).depth;
-  shape.depth = ceilDiv(shape.depth, group);
+  shape.groupDepth(group);
+  shape.widensWeights = !zeroPointOf(op) && group == 1 && compressedAttrOf(op->getOperand(1));
   shape.weightBytes = zeroPointOf(op) ? group : floatBytes;
   return readGemm(attr, shape);
 }
@@ -127,12 +129,13 @@ Expected<WindowSchedule> ScheduleReader::read(WindowAttr attr) const {
 
 Expected<AttentionSchedule> ScheduleReader::read(AttentionAttr attr) const {
   AttentionShape shape = attentionShapeOf(cast<AttentionOp>(op));
-  AttentionSchedule schedule{.packs = attr.getPacks(),
-                             .keysPerBlock = attr.getBlockKeys(),
-                             .tiling = {shape.queries, attr.getTileRows()},
-                             .panelWidth = attr.getPanelWidth(),
-                             .runs = attr.getRuns(),
-                             .tasks = attr.getTasks()};
+  AttentionSchedule schedule{
+      .packs = attr.getPacks(),
+      .keysPerBlock = attr.getBlockKeys(),
+      .tiling = {shape.queries, attr.getTileRows(), graph::boxOf(op).size(-2)},
+      .panelWidth = attr.getPanelWidth(),
+      .runs = attr.getRuns(),
+      .tasks = attr.getTasks()};
   TRY(checkTile(schedule.tiling.height, schedule.panelWidth, schedule.panelWidth));
   TRY(schedule.packs ? checkAtMost("block_keys", schedule.keysPerBlock, shape.keys)
                      : checkEquals("block_keys", schedule.keysPerBlock, shape.keys));

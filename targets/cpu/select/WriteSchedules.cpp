@@ -20,11 +20,21 @@ GemmShape rowGemmOf(Operation *op) {
   ArrayRef<int64_t> result = shapeOf(op->getResult(0));
   if (auto conv = dyn_cast<ConvOp>(op)) {
     ConvShape shape = convShapeOf(conv);
-    return {shape.groups, 1, product(result.drop_back()), shape.inputChannels,
-            shape.outputChannels};
+    GemmShape gemm{shape.groups, 1, product(result.drop_back()), shape.inputChannels,
+                   shape.outputChannels};
+    gemm.setSizes({gemm.batch, 1, shape.positions().count(), gemm.depth, gemm.columns});
+    return gemm;
   }
-  return {product(result.drop_back(2)), 1, result.end()[-2], shapeOf(op->getOperand(0)).back(),
-          result.back()};
+  Box box = graph::boxOf(op);
+  Box rows = box.dropBack(1).takeBack(1);
+  GemmShape gemm{product(result.drop_back(2)),
+                 1,
+                 result.end()[-2],
+                 shapeOf(op->getOperand(0)).back(),
+                 result.back(),
+                 /*evenlySpacedRows=*/rows.isPrefix() || zeroPointOf(op)};
+  gemm.setSizes({box.dropBack(2).count(), 1, rows.count(), limitsOf(op).count(), box.size(-1)});
+  return gemm;
 }
 
 SmallVector<GemmInstruction, 2> instructionsFor(Operation *op, const InstructionSet &isa) {
@@ -53,7 +63,7 @@ static ImplicitGemmAttr toAttr(Operation *op, const DirectSchedule &direct,
 static GemmAttr scheduleMatMul(MatMulOp op, const InstructionSet &isa) {
   GemmInstruction instruction = instructionsFor(op, isa).front();
   GemmShape shape = rowGemmOf(op);
-  shape.depth /= instruction.depth;
+  shape.groupDepth(instruction.depth);
   shape.widensWeights = compressedAttrOf(op.getRhs()) && instruction.depth == 1;
   shape.repeats = op->getParentOfType<LoopOp>() != nullptr;
   return toAttr(op, scheduleGemm(shape, isa), instruction);
@@ -73,10 +83,7 @@ static GemmAttr scheduleRows(Operation *op, const InstructionSet &isa) {
   bool saturates = comesFromOneLayer(op->getOperand(0)) &&
                    prefersSmallPairs(shape.columns, unsignedZeroPoint(zeroPointOf(op)));
   const GemmInstruction &instruction = saturates ? instructions.back() : instructions.front();
-  return toAttr(
-      op,
-      scheduleInt8Rows(shape.batch, shape.rows, shape.depth, shape.columns, instruction.depth, isa),
-      instruction);
+  return toAttr(op, scheduleInt8Rows(shape, instruction.depth, isa), instruction);
 }
 
 static Attribute scheduleWinogradOf(ConvOp op, const InstructionSet &isa) {

@@ -32,6 +32,7 @@ PlanTables::RegionKey PlanTables::keyOf(const BufferRef &buffer) const {
   case MemorySpace::Output: return {cl::Space::Tensor, inputCount + buffer.index};
   case MemorySpace::Weights: return {cl::Space::Weights, buffer.allocationOffset};
   case MemorySpace::Arena: return {cl::Space::Arena, buffer.allocationOffset};
+  case MemorySpace::Sizes:
   case MemorySpace::OpWorkspace: return {cl::Space::OpWorkspace, buffer.allocationOffset};
   }
   llvm_unreachable("unknown memory space");

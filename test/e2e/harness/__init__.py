@@ -10,6 +10,7 @@ from .bundle import Bundle, RunError, compile_model, refusal
 from .compare import assert_close, assert_outputs_close, check_against_reference, reference
 from .graph import Graph
 from .programs import CASTNN, ROOT, call, castnn
+from .ranges import RangedGraph, check_ranges, ops_at_bound
 from .targets import NATIVE, TARGETS, Target
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "TARGETS",
     "Bundle",
     "Graph",
+    "RangedGraph",
     "RunError",
     "Target",
     "assert_close",
@@ -26,7 +28,9 @@ __all__ = [
     "call",
     "castnn",
     "check_against_reference",
+    "check_ranges",
     "compile_model",
+    "ops_at_bound",
     "reference",
     "refusal",
 ]

@@ -20,11 +20,24 @@ constexpr llvm::StringLiteral interfaceSection = "The model's inputs and outputs
 constexpr llvm::StringLiteral codeSection = "The generated code";
 constexpr size_t mostShapeSets = 256;
 
-llvm::Expected<Shape> parseSizes(StringRef text, char separator) {
-  Shape sizes;
-  for (StringRef size : llvm::split(text, separator))
-    sizes.push_back(TRY(parseInteger(size, 0, INT64_MAX)));
-  return sizes;
+/// N, LOW..HIGH or LOW..HIGH/STEP.
+llvm::Expected<SizeRange> parseRange(StringRef text) {
+  if (!text.contains(".."))
+    return SizeRange(TRY(parseInteger(text, 0, INT64_MAX)));
+  auto [ends, multiple] = text.split('/');
+  const int64_t step = text.contains('/') ? TRY(parseInteger(multiple, 1, INT32_MAX)) : 1;
+  const int64_t low = roundUp(TRY(parseInteger(ends.split("..").first, 0, INT32_MAX)), step);
+  const int64_t high = TRY(parseInteger(ends.split("..").second, 0, INT32_MAX)) / step * step;
+  if (low > high)
+    return usageError("the range " + text + " holds no size");
+  return SizeRange(low, high, low == high ? 1 : step);
+}
+
+llvm::Expected<ShapeRange> parseRanges(StringRef text, char separator) {
+  ShapeRange ranges;
+  for (StringRef range : llvm::split(text, separator))
+    ranges.push_back(TRY(parseRange(range)));
+  return ranges;
 }
 
 llvm::Expected<std::vector<double>> parseReals(StringRef text) {
@@ -61,16 +74,24 @@ void ModelOptions::addTo(OptionTable &table) {
 
 void ModelOptions::addInterfaceOptions(OptionTable &table) {
   table.section(interfaceSection);
-  table.addPairs("--shape INPUT=SHAPE", "An input's sizes, such as image=1x3x224x224.",
-                 [this](StringRef name, StringRef text) -> Error {
-                   import.shapes[name.str()] = text.empty() ? Shape() : TRY(parseSizes(text, 'x'));
-                   return Error::success();
-                 });
-  table.addPairs("--dim SYMBOL=N[,N]...",
-                 "A symbolic size. With lists, the bundle serves every combination.",
+  table.addPairs(
+      "--shape INPUT=SHAPE",
+      "An input's sizes or their ranges, such as image=1x3x32..960/32x224. Repeat it "
+      "to list shapes; the lists of several inputs go together in order.",
+      [this](StringRef name, StringRef text) -> Error {
+        shapes[name.str()].push_back(text.empty() ? ShapeRange() : TRY(parseRanges(text, 'x')));
+        return Error::success();
+      },
+      /*repeats=*/true);
+  table.addPairs("--dim SYMBOL=SIZE[,SIZE]...",
+                 "A named size: N, LOW..HIGH, or LOW..HIGH/STEP for only the multiples of STEP. "
+                 "With lists, the bundle serves every combination.",
                  [this](StringRef symbol, StringRef text) -> Error {
-                   Shape sizes = TRY(parseSizes(text, ','));
-                   llvm::sort(sizes);
+                   ShapeRange sizes = TRY(parseRanges(text, ','));
+                   llvm::sort(sizes, [](const SizeRange &lhs, const SizeRange &rhs) {
+                     return std::tie(lhs.high, rhs.low, rhs.step) <
+                            std::tie(rhs.high, lhs.low, lhs.step);
+                   });
                    sizes.erase(llvm::unique(sizes), sizes.end());
                    dims.emplace_back(symbol, sizes);
                    return Error::success();
@@ -153,20 +174,38 @@ void ModelOptions::addCodeOptions(OptionTable &table) {
             options.bundle.weightsSection);
 }
 
+llvm::Expected<std::vector<ImportOptions>> ModelOptions::listedShapes() const {
+  size_t count = 1;
+  for (const auto &[input, list] : shapes)
+    count = std::max(count, list.size());
+  if (count > mostShapeSets)
+    return usageError("--shape lists more than " + llvm::Twine(mostShapeSets) + " shapes");
+  std::vector<ImportOptions> imports(count, import);
+  for (const auto &[input, list] : shapes) {
+    if (list.size() != 1 && list.size() != count)
+      return usageError(llvm::formatv("--shape lists {0} shapes for '{1}' and {2} for another "
+                                      "input; give each input one, or equally many",
+                                      list.size(), input, count));
+    for (auto [number, listed] : llvm::enumerate(imports))
+      listed.shapes[input] = list[list.size() == 1 ? 0 : number];
+  }
+  return imports;
+}
+
 llvm::Expected<CompileOptions> ModelOptions::forModel(StringRef path) const {
   if (!options.pipeline.optimize && options.target.precision != Precision::Fp32)
     return usageError("--precision is an optimisation, which --optimize none rules out");
   CompileOptions result = options;
   result.modelPath = path;
   result.bundle.name = defaultBundleName(path);
-  result.imports = {import};
+  result.imports = TRY(listedShapes());
   result.report = reportOnTerminal;
   for (const auto &[symbol, sizes] : dims) {
     if (result.imports.size() * sizes.size() > mostShapeSets)
       return usageError("the --dim lists make more than " + llvm::Twine(mostShapeSets) +
                         " combinations");
     for (const ImportOptions &others : std::exchange(result.imports, {}))
-      for (int64_t size : sizes)
+      for (const SizeRange &size : sizes)
         result.imports.emplace_back(others).dims[symbol] = size;
   }
   return result;

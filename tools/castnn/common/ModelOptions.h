@@ -19,10 +19,12 @@ public:
 private:
   void addInterfaceOptions(OptionTable &table);
   void addCodeOptions(OptionTable &table);
+  llvm::Expected<std::vector<ImportOptions>> listedShapes() const;
 
   CompileOptions options;
   ImportOptions import;
-  std::vector<std::pair<std::string, Shape>> dims;
+  std::map<std::string, std::vector<ShapeRange>> shapes;
+  std::vector<std::pair<std::string, ShapeRange>> dims;
 };
 
 /// `castnn::compile`, with a failure as an error that has been printed already.

@@ -63,13 +63,14 @@ void OptionTable::add(StringRef syntax, StringRef help, double &number, double l
   });
 }
 
-void OptionTable::addPairs(StringRef syntax, StringRef help, PairHandler handler) {
+void OptionTable::addPairs(StringRef syntax, StringRef help, PairHandler handler, bool repeats) {
   add(syntax, help,
-      [syntax, handler = std::move(handler), seen = std::set<StringRef>()](StringRef pair) mutable {
+      [syntax, repeats, handler = std::move(handler),
+       seen = std::set<StringRef>()](StringRef pair) mutable {
         auto [name, value] = pair.rsplit('=');
         if (!pair.contains('=') || name.empty())
           return usageError("'" + pair + "' does not have the form " + syntax.split(' ').second);
-        if (!seen.insert(name).second)
+        if (!seen.insert(name).second && !repeats)
           return usageError("'" + name + "' is given twice");
         return handler(name, value);
       });

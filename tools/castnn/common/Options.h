@@ -46,7 +46,8 @@ public:
            int64_t most);
   void add(llvm::StringRef syntax, llvm::StringRef help, double &number, double least, double most);
   /// An option that may be given once for each name. The name ends at the last `=`.
-  void addPairs(llvm::StringRef syntax, llvm::StringRef help, PairHandler handler);
+  void addPairs(llvm::StringRef syntax, llvm::StringRef help, PairHandler handler,
+                bool repeats = false);
 
   /// An option whose `syntax` lists its values, as in `--emit library|source`, in the order of
   /// the enumerators.

@@ -107,7 +107,8 @@ Error Inputs::load(CompileOptions &options) {
                        describeTensor(file->tensor.dtype, file->tensor.shape), input.name,
                        describeValue(input));
     if (options.imports.size() == 1)
-      options.imports[0].shapes.try_emplace(input.name, file->tensor.shape);
+      options.imports[0].shapes.try_emplace(input.name, file->tensor.shape.begin(),
+                                            file->tensor.shape.end());
   }
   return Error::success();
 }

@@ -69,7 +69,7 @@ static void copyInputs(func::FuncOp model) {
     if (!type.getElementType().isF32())
       continue;
     auto ir = ImplicitLocOpBuilder::atBlockBegin(input.getLoc(), input.getOwner());
-    auto copy = graph::MapOp::create(ir, type);
+    auto copy = graph::MapOp::create(ir, type, graph::SizesAttr());
     input.replaceAllUsesWith(copy);
     ir.createBlock(&copy.getBody());
     const Value element = graph::ReadOp::create(ir, type.getElementType(), input,

@@ -9,6 +9,7 @@
 #include "targets/cpu/generate/conv/DirectConv.h"
 #include "targets/cpu/generate/conv/LinePrefetch.h"
 #include "targets/cpu/generate/conv/WindowLayer.h"
+#include "targets/cpu/schedule/Tasks.h"
 
 using namespace mlir;
 
@@ -73,19 +74,35 @@ private:
     };
   }
 
-  static GemmTask taskOf(const DirectSchedule &layer, const Index &image, const Index &line,
-                         const Span &blocks) {
-    return {image, {line, line + 1}, {0, layer.gemm.tiling.tiles}, blocks};
+  /// How many tasks share out a run's `items`.
+  SizeExpr tasksFor(const SizeExpr &items) const {
+    double cycles = windowCycles(shape, isa) +
+                    (head ? multiplyCycles(schedule.head.gemm, isa) : 0) +
+                    (tail ? multiplyCycles(schedule.tail.gemm, isa) : 0);
+    return liveTaskCount(schedule.tasks, items, shape.positions().count(), cycles);
+  }
+
+  /// The lines and the columns that the summary takes in.
+  Box summarized() const {
+    return graph::sizesOf(layers.summary) ? graph::limitsOf(layers.summary)
+                                          : Box({down.output, across.output});
+  }
+
+  static GemmTask taskOf(KernelBuilder &k, const DirectSchedule &layer, const Index &image,
+                         const Index &line, const Span &blocks) {
+    return {image, {line, line + 1}, {0, k.size(layer.gemm.tiling.liveTiles())}, blocks};
   }
 
   void emitChannels(KernelBuilder &k) {
-    shareItems(k, "block", shape.batch * schedule.blocks, schedule.tasks, [&](const Index &item) {
+    SizeExpr items = shape.positions().size(0) * schedule.blocks;
+    shareItems(k, "block", items, tasksFor(items), [&](const Index &item) {
       Index image = item / schedule.blocks;
       ChannelBlock block{item % schedule.blocks, schedule.blockWidth};
       holdHead(k, held, block.number,
                [this](const Index &y) { return y * (across.input * schedule.blockWidth); });
-      head->emit(k, taskOf(schedule.head, image, 0, {block.number, block.number + 1}));
-      k.loop({"y", 0, down.output}, [&](const Index &y) { window.emitLine(k, {image, y}, block); });
+      head->emit(k, taskOf(k, schedule.head, image, 0, {block.number, block.number + 1}));
+      k.loop({"y", 0, k.size(down.outputSize())},
+             [&](const Index &y) { window.emitLine(k, {image, y}, block); });
       if (layers.summary)
         summarizeMap(k, image, block);
     });
@@ -94,17 +111,20 @@ private:
   /// A step gives one line of the group's last layer.
   void emitLines(KernelBuilder &k) {
     int64_t linesPerStep = pool ? layers.pool.getStrides().front() : 1;
-    int64_t stepsPerImage = pool ? graph::shapeOf(layers.pool)[1] : down.output;
-    int64_t steps = shape.batch * stepsPerImage;
-    Span mine = shareOf(k.task(schedule.tasks), schedule.tasks, steps);
+    Box steps = (pool ? convShapeOf(layers.pool) : shape).positions().dropBack(1);
+    SizeExpr tasks = tasksFor(steps.count());
+    Index task = k.task(tasks);
+    Index parts = k.size(tasks);
+    Span mine = shareOf(k, task, parts, k.size(steps.count()));
     int64_t channels = shape.resultChannels();
     Pointer lines;
     if (tail || pool)
       lines = k.scratch("lines", layers.window.getTensorType().getElementType(),
                         linesPerStep * across.output * channels);
     k.loop({"step", mine.begin, mine.end}, [&](const Index &number) {
-      Index image = number / stepsPerImage;
-      Index step = number % stepsPerImage;
+      Index image;
+      Index step;
+      std::tie(image, step) = k.split(number, steps.size(1));
       if (lines)
         k.relocate(layers.window->getResult(0), [=, width = across.output](ArrayRef<Index> at) {
           return lines + (((at[1] - step * linesPerStep) * width + at[2]) * channels + at[3]);
@@ -136,8 +156,8 @@ private:
           k, tile, schedule.tail.gemm.tiling.tiles);
     };
     if (tail)
-      tail->emit(k, taskOf(schedule.tail, image, y, {0, schedule.tail.gemm.blocks()}),
-                 head ? nullptr : TileHook(fetchNextLine));
+      tail->emit(k, taskOf(k, schedule.tail, image, y, {0, schedule.tail.gemm.blocks()}),
+                 head || across.varies() ? nullptr : TileHook(fetchNextLine));
   }
 
   /// The lines of the head that line `y` of the window reads, less those that the ring has.
@@ -147,23 +167,24 @@ private:
     Val hasShared = k.less(0, y) & (isLaterInTask | follows);
     Index kept = k.bind(select(hasShared, k.value(shared), k.value(0)), 0, shared);
     Index first = y * down.stride - down.pad;
-    return {k.max(0, first + kept), k.min(down.input, first + down.span(1))};
+    return {k.max(0, first + kept), k.min(k.size(down.inputSize()), first + down.span(1))};
   }
 
   void emitHeadLine(KernelBuilder &k, const Index &image, const Index &line, const Index &block) {
     UpcomingLine next{layers.head.getInput(), convShapeOf(layers.head).dims.front(), image,
                       line + down.stride};
     int64_t tiles = schedule.head.gemm.tiling.tiles;
-    head->emit(k, taskOf(schedule.head, image, line, {block, block + 1}),
+    head->emit(k, taskOf(k, schedule.head, image, line, {block, block + 1}),
                [&](const Index &, const Index &tile) {
-                 next.prefetch(k, block * tiles + tile, schedule.blocks * tiles);
+                 if (!across.varies())
+                   next.prefetch(k, block * tiles + tile, schedule.blocks * tiles);
                });
   }
 
   /// Combines `count` vectors, several side by side to hide the latency of combining.
-  Val combineAll(KernelBuilder &k, int64_t count, function_ref<Val(const Index &)> element) {
+  Val combineAll(KernelBuilder &k, const Index &count, function_ref<Val(const Index &)> element) {
     graph::Combiner combiner = layers.summary.getCombiner();
-    int64_t chains = std::min<int64_t>(count, 4);
+    int64_t chains = std::clamp<int64_t>(count.max(), 1, 4);
     auto combineRun = [&](const Index &first, int64_t length, Vals totals) {
       for (int64_t chain = 0; chain < length; ++chain)
         totals[chain] = combine(combiner, totals[chain], element(first + chain));
@@ -175,7 +196,12 @@ private:
                        [&](const Index &run, const Vals &partial) {
                          return combineRun(run * chains, chains, partial);
                        });
-    totals = combineRun(count - count % chains, count % chains, totals);
+    if (std::optional<int64_t> fixed = count.asConstant())
+      totals = combineRun(*fixed - *fixed % chains, *fixed % chains, totals);
+    else
+      totals = k.loop(
+          {"rest", count / chains * chains, count}, totals,
+          [&](const Index &last, const Vals &partial) { return combineRun(last, 1, partial); });
     Val total = totals.pop_back_val();
     for (Val partial : totals)
       total = combine(combiner, total, partial);
@@ -192,8 +218,9 @@ private:
   void summarizeMap(KernelBuilder &k, const Index &image, const ChannelBlock &block) {
     forEachVectorOf(
         k, block, shape.resultChannels(), isa.lanes, [&](const Index &channel, Lanes lanes) {
-          Val totals = combineAll(k, down.output * across.output, [&](const Index &pixel) {
-            Indices at = {image, pixel / across.output, pixel % across.output, channel};
+          Val totals = combineAll(k, k.size(summarized().count()), [&](const Index &pixel) {
+            auto [y, x] = k.split(pixel, summarized().size(1));
+            Indices at = {image, y, x, channel};
             return k.at(layers.window->getResult(0), at).loadVector(lanes);
           });
           storeSummary(k, image, channel, totals, lanes);
@@ -205,7 +232,7 @@ private:
     Pointer to = k.opBuffer(lineTotals) + (image * down.output + y) * shape.resultChannels();
     forEachVectorOf(
         k, block, shape.resultChannels(), isa.lanes, [&](const Index &channel, Lanes lanes) {
-          Val totals = combineAll(k, across.output, [&](const Index &x) {
+          Val totals = combineAll(k, k.size(summarized().size(1)), [&](const Index &x) {
             return k.at(layers.window->getResult(0), {image, y, x, channel}).loadVector(lanes);
           });
           (to + channel).storeVector(totals, lanes);
@@ -216,10 +243,10 @@ private:
     KernelBuilder k(plan, layers.summary, "totals");
     Pointer from = k.opBuffer(lineTotals);
     double cycles = real(down.output * ceilDiv(shape.resultChannels(), isa.lanes));
-    forEachItem(k, "image", shape.batch, cycles, [&](const Index &image) {
+    forEachItem(k, "image", shape.positions().size(0), cycles, [&](const Index &image) {
       forEachVector(
           k, "channel", shape.resultChannels(), isa.lanes, [&](const Index &channel, Lanes lanes) {
-            Val totals = combineAll(k, down.output, [&](const Index &y) {
+            Val totals = combineAll(k, k.size(summarized().size(0)), [&](const Index &y) {
               return (from + ((image * down.output + y) * shape.resultChannels() + channel))
                   .loadVector(lanes);
             });

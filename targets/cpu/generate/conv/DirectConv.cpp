@@ -38,13 +38,12 @@ Indices windowCorner(const ConvShape &shape, Indices position, const Index &grou
 }
 
 Indices DirectRows::positionOf(const Index &line, const Index &row) const {
-  Shape positions = shape.outputSizes();
-  positions.insert(positions.begin(), shape.batch);
-  ArrayRef<int64_t> outer = ArrayRef(positions).take_front(schedule.outerDims);
-  ArrayRef<int64_t> inner = ArrayRef(positions).drop_front(schedule.outerDims);
-  return joined(delinearize(task.batch / shape.groups, outer),
-                joined(delinearize(line, inner.drop_back(schedule.rowDims)),
-                       delinearize(row, inner.take_back(schedule.rowDims))));
+  auto outerDims = static_cast<int64_t>(schedule.outerDims);
+  int64_t firstRow = positions.rank() - static_cast<int64_t>(schedule.rowDims);
+  Indices at = k.delinearize(task.batch / shape.groups, positions.slice(0, outerDims));
+  at.append(k.delinearize(line, positions.slice(outerDims, firstRow)));
+  at.append(k.delinearize(row, positions.slice(firstRow, positions.rank())));
+  return at;
 }
 
 Indices DirectRows::inInput(const Index &line, const Index &row) const {
@@ -55,11 +54,31 @@ Indices DirectRows::inResult(const Index &line, const Index &row, const Index &c
   return joined(positionOf(line, row), group() * shape.outputChannels + column);
 }
 
-Indices DirectRows::boxOrigin(Builder &b) const {
-  Indices first = positionOf(task.lines.begin, rowsOf(b, schedule.gemm.tiling, task.tiles).begin);
+BoxPlacement DirectRows::placeBox() const {
+  Span rows = rowsOf(k, schedule.gemm.tiling, task.tiles);
+  Indices first = positionOf(task.lines.begin, rows.begin);
   if (schedule.rowDims > 1)
     first.back() = 0;
-  return windowCorner(shape, first, group());
+  BoxPlacement placement{windowCorner(shape, first, group()),
+                         Indices(schedule.box.begin(), schedule.box.end())};
+  for (const WindowDim &dim : shape.dims)
+    placement.inputSizes.push_back(k.size(dim.inputSize()));
+  if (!shape.varies())
+    return placement;
+
+  auto holdOnly = [&](size_t fromEnd, const Index &outputs) {
+    const WindowDim &dim = shape.dims.rbegin()[fromEnd];
+    Index &size = placement.sizes.rbegin()[fromEnd];
+    size = k.max(k.min(outputs * dim.stride + dim.span(0), size), 0);
+  };
+  int64_t width = shape.dims.back().output;
+  if (schedule.rowDims > 1)
+    holdOnly(1, (rows.end + (width - 1)) / width - rows.begin / width);
+  else
+    holdOnly(0, rows.end - rows.begin);
+  if (schedule.rowDims == 1 && shape.dims.size() > 1)
+    holdOnly(1, task.lines.end - task.lines.begin);
+  return placement;
 }
 
 Index DirectRows::offsetInBox(const Index &line, const Index &row, ArrayRef<Index> origin,
@@ -88,11 +107,11 @@ DirectConv::DirectConv(graph::ConvOp op, const DirectSchedule &schedule, const I
 
 void DirectConv::emit(KernelBuilder &k, const GemmTask &task, TileHook beforeTile) {
   const GemmSchedule &gemm = schedule.gemm;
-  DirectRows rows(shape, schedule, task);
-  Indices origin = box ? rows.boxOrigin(k) : Indices();
-  Pointer padded = box ? box->copy(k, isa.lanes, origin) : Pointer();
+  DirectRows rows(k, shape, schedule, task);
+  BoxPlacement placement = box ? rows.placeBox() : BoxPlacement();
+  Pointer padded = box ? box->copy(k, isa.lanes, placement) : Pointer();
   auto row = [&](const Index &line, const Index &number) {
-    return box ? padded + rows.offsetInBox(line, number, origin, box->strides())
+    return box ? padded + rows.offsetInBox(line, number, placement.origin, box->strides())
                : k.at(op.getInput(), rows.inInput(line, number));
   };
   auto finish = [&](const Index &line, const Index &number, const Index &column, Val accumulators,
@@ -118,14 +137,15 @@ void generateDirectConv(graph::ConvOp op, const DirectSchedule &schedule, const 
   DirectConv conv(op, schedule, isa, plan);
   KernelBuilder k(plan, op, shape.taps() == 1 ? "pointwise" : "conv");
   const GemmSchedule &gemm = schedule.gemm;
-  GemmTask task = beginTask(k, gemm, gemm.shape.batch);
+  GemmTask task = beginTask(k, gemm, gemm.shape.sizes().batch, isa);
   // Nothing overlaps the copying of a box, so a task fetches the box of the next.
   auto fetchNextBox = [&](const Index &line, const Index &tile) {
     UpcomingLine{op.getInput(), shape.dims.front(), task.batch, line + gemm.maxLinesPerTask()}
         .prefetch(k, tile, gemm.tiling.tiles);
   };
-  bool hasWholeLines = !schedule.box.empty() && shape.dims.size() == 2 && shape.groups == 1 &&
-                       schedule.rowDims == 1 && gemm.tileTasks == 1 && gemm.blocks() == 1;
+  bool hasWholeLines = !shape.dims.back().varies() && !schedule.box.empty() &&
+                       shape.dims.size() == 2 && shape.groups == 1 && schedule.rowDims == 1 &&
+                       gemm.tileTasks == 1 && gemm.blocks() == 1;
   conv.emit(k, task, hasWholeLines ? TileHook(fetchNextBox) : nullptr);
   k.launch();
 }

@@ -31,16 +31,17 @@ Indices windowCorner(const ConvShape &shape, Indices position, const Index &grou
 /// Where the rows of one task lie in the convolution's tensors.
 class DirectRows {
 public:
-  DirectRows(const ConvShape &shape, const DirectSchedule &schedule, const GemmTask &task)
-      : shape(shape), schedule(schedule), task(task) {}
+  DirectRows(KernelBuilder &k, const ConvShape &shape, const DirectSchedule &schedule,
+             const GemmTask &task)
+      : k(k), shape(shape), schedule(schedule), task(task),
+        positions(positionsOf(shape, schedule.rowDims, !schedule.box.empty())) {}
 
   Index group() const { return task.batch % shape.groups; }
   /// The indices of a row's first tap, and of one of its results.
   Indices inInput(const Index &line, const Index &row) const;
   Indices inResult(const Index &line, const Index &row, const Index &column) const;
 
-  /// The input's indices at the first corner of the task's box.
-  Indices boxOrigin(Builder &b) const;
+  BoxPlacement placeBox() const;
   /// `strides` are the box's, of each spatial dimension and then of the channels.
   Index offsetInBox(const Index &line, const Index &row, llvm::ArrayRef<Index> origin,
                     llvm::ArrayRef<int64_t> strides) const;
@@ -48,9 +49,11 @@ public:
 private:
   Indices positionOf(const Index &line, const Index &row) const;
 
+  KernelBuilder &k;
   const ConvShape &shape;
   const DirectSchedule &schedule;
   const GemmTask &task;
+  Box positions;
 };
 
 /// Serves a kernel of its own, and a kernel that does other work too.

@@ -31,19 +31,18 @@ static void fillRun(KernelBuilder &k, int64_t width, const Pointer &to, const Po
 }
 
 /// `start` is where the line begins in the input, which may be outside it.
-void PaddedBox::copyLine(KernelBuilder &k, int64_t width, const Pointer &line,
-                         Indices start) const {
-  ArrayRef<int64_t> shape = graph::shapeOf(input);
+void PaddedBox::copyLine(KernelBuilder &k, int64_t width, const BoxPlacement &placement,
+                         const Pointer &line, Indices start) const {
   size_t last = sizes.size();
-  int64_t length = sizes.back();
+  const Index &length = placement.sizes.back();
   int64_t unit = boxStrides[last - 1];
   Val inside = k.boolean(true);
   for (size_t dim = 1; dim < last; ++dim)
-    inside = inside & k.inRange(start[dim], shape[dim]);
+    inside = inside & k.inRange(start[dim], placement.inputSizes[dim - 1]);
 
   auto copyInside = [&] {
     Index begin = k.min(k.max(0, start[last] * -1), length);
-    Index end = k.max(k.min(length, shape[last] - start[last]), begin);
+    Index end = k.max(k.min(length, placement.inputSizes.back() - start[last]), begin);
     Shape inputStrides = stridesOf(input);
     fillRun(k, width, line, {}, 0, begin * unit);
     if (isPlanar || (inputStrides[last] == channels && inputStrides.back() == 1)) {
@@ -63,17 +62,17 @@ void PaddedBox::copyLine(KernelBuilder &k, int64_t width, const Pointer &line,
   k.when(inside, copyInside, [&] { fillRun(k, width, line, {}, 0, length * unit); });
 }
 
-Pointer PaddedBox::copy(KernelBuilder &k, int64_t width, ArrayRef<Index> origin) const {
+Pointer PaddedBox::copy(KernelBuilder &k, int64_t width, const BoxPlacement &placement) const {
   Pointer box =
       k.scratch("padded", graph::typeOf(input).getElementType(), product(sizes) * channels);
-  Shape lines(ArrayRef(sizes).drop_back());
+  Indices lines(ArrayRef<Index>(placement.sizes).drop_back());
   lines.insert(lines.begin(), isPlanar ? channels : 1);
   k.loopNest("y", lines, {}, [&](const Indices &line, const Vals &) {
     Indices within = joined(ArrayRef(line).drop_front(), {0, line.front()});
-    Indices start(origin);
+    Indices start = placement.origin;
     for (auto [index, step] : llvm::zip_equal(llvm::drop_begin(start), within))
       index += step;
-    copyLine(k, width, box + dot(within, boxStrides), start);
+    copyLine(k, width, placement, box + dot(within, boxStrides), start);
     return Vals();
   });
   return box;

@@ -5,6 +5,15 @@
 
 namespace castnn::cpu {
 
+/// The part of the input that a task copies.
+struct BoxPlacement {
+  /// The input's indices at the box's first corner, which may lie outside it.
+  Indices origin;
+  /// Both are spatial: how much of the box this task needs, and where the input ends.
+  Indices sizes;
+  Indices inputSizes;
+};
+
 /// The copy keeps the input's own order: channels-last (NHWC), or else a plane for each channel.
 class PaddedBox {
 public:
@@ -14,11 +23,11 @@ public:
   /// Of each spatial dimension, and then of the channels.
   const Shape &strides() const { return boxStrides; }
 
-  /// Emits the copy of the box whose first corner is at the input's indices `origin`.
-  Pointer copy(KernelBuilder &k, int64_t width, llvm::ArrayRef<Index> origin) const;
+  Pointer copy(KernelBuilder &k, int64_t width, const BoxPlacement &placement) const;
 
 private:
-  void copyLine(KernelBuilder &k, int64_t width, const Pointer &line, Indices start) const;
+  void copyLine(KernelBuilder &k, int64_t width, const BoxPlacement &placement, const Pointer &line,
+                Indices start) const;
 
   mlir::Value input;
   Shape sizes;

@@ -18,6 +18,8 @@ struct Strip {
   int64_t outputs;
   Index channel;
   Lanes lanes;
+  /// Whether the run's sizes decide which of its inputs are padding.
+  bool checksEdges = false;
 };
 
 /// Neighbouring input channels, counted within their group.
@@ -54,14 +56,17 @@ public:
     // Across the line, taps outside the input are left out of their loops.
     for (auto [index, dim] : llvm::zip(line, window.shape.dims)) {
       Index corner = index * dim.stride - dim.pad;
-      auto firstTapFrom = [&](int64_t edge) {
+      auto firstTapFrom = [&](const Index &edge) {
         return (edge - corner + (dim.dilation - 1)) / dim.dilation;
       };
-      taps.push_back({k.max(0, firstTapFrom(0)), k.min(dim.window, firstTapFrom(dim.input))});
+      taps.push_back(
+          {k.max(0, firstTapFrom(0)), k.min(dim.window, firstTapFrom(k.size(dim.inputSize())))});
     }
   }
 
   void emit() {
+    if (along.varies())
+      return emitLiveLine();
     const WindowSchedule &schedule = window.schedule;
     int64_t width = schedule.stripWidth;
     auto emitEdge = [&](int64_t begin, int64_t end) {
@@ -75,18 +80,44 @@ public:
   }
 
 private:
-  void emitStrip(const Index &first, int64_t outputs) {
+  /// Between the edges, whole strips read no padding. Both edges share the code of a narrower
+  /// strip.
+  void emitLiveLine() {
+    int64_t width = window.schedule.stripWidth;
+    int64_t narrow = ceilDiv(width, 2);
+    SizeExpr outputs = along.outputSize();
+    int64_t left = roundUp(ceilDiv(std::max<int64_t>(along.pad, 0), along.stride), narrow);
+    SizeExpr unpadded = (along.inputSize() + along.pad - along.span(1)) / along.stride + 1;
+    SizeExpr innerStrips = max(min(unpadded, outputs) - left, 0) / width;
+    Index liveOutputs = k.size(outputs);
+    Index right = k.size(innerStrips) * width + left;
+    k.loop({"strip", 0, k.size(innerStrips)},
+           [&](const Index &strip) { emitStrip(strip * width + left, width); });
+
+    int64_t leftStrips = left / narrow;
+    SizeExpr edgeStrips = ceilDiv(outputs - innerStrips * width, narrow);
+    k.loop({"edge", 0, k.size(edgeStrips)}, [&](const Index &edge) {
+      Val start = select(k.less(edge, leftStrips), k.value(0), k.value(right - left));
+      Index first = k.bind(start + k.value(edge * narrow), 0, along.output - 1);
+      emitStrip(first, narrow, k.bind(k.value(k.min(liveOutputs - first, narrow)), 1, narrow));
+    });
+  }
+
+  void emitStrip(const Index &first, int64_t outputs,
+                 const std::optional<Index> &live = std::nullopt) {
     Vals start(outputs, identityOf(k, window.combiner, VectorType::get(isa.lanes, k.f32())));
     auto emitChannels = [&](const Index &channel, Lanes lanes) {
-      Vals accumulators = emitTaps({first, outputs, channel, lanes}, {}, 0, start);
-      finishRows(k, accumulators, 1, window.finishIsHeavy,
-                 [&](const Index &output, int64_t, Val accumulator) {
-                   window.finish(joined(line, first + output), channel,
-                                 kind == WindowKind::Dot
-                                     ? combineLanes(window.combiner, accumulator)
-                                     : accumulator,
-                                 lanes);
-                 });
+      Vals accumulators =
+          emitTaps({first, outputs, channel, lanes, live.has_value()}, {}, 0, start);
+      finishRows(
+          k, accumulators, 1, window.finishIsHeavy,
+          [&](const Index &output, int64_t, Val accumulator) {
+            window.finish(joined(line, first + output), channel,
+                          kind == WindowKind::Dot ? combineLanes(window.combiner, accumulator)
+                                                  : accumulator,
+                          lanes);
+          },
+          live);
     };
     int64_t channels = window.shape.resultChannels();
     if (kind == WindowKind::Dot)
@@ -154,7 +185,11 @@ private:
       Index x = strip.first * along.stride + (distance - along.pad);
       if (x.max() < 0 || x.min() >= along.input)
         continue;
-      Val input = loadInput(strip, joined(position, x), members);
+      auto load = [&] { return Vals{loadInput(strip, joined(position, x), members)}; };
+      auto padding = [&] { return Vals{identityOf(k, window.combiner, accumulators[0].type())}; };
+      Val input = strip.checksEdges
+                      ? k.branch(k.inRange(x, k.size(along.inputSize())), load, padding)[0]
+                      : load()[0];
       for (auto [output, tap] : outputs) {
         if (window.weights && !weights[tap])
           weights[tap] = window.weights(firstTap + tap, strip.channel, members.first)

@@ -34,7 +34,7 @@ Val UnevenPatches::checkWhile(KernelBuilder &k, const Indices &corner,
                               function_ref<void(const Index &, Lanes, PixelSink)> transform) const {
   auto nearestInside = [&](size_t dim, int64_t line) {
     const WindowDim &sizes = shape.dims[dim];
-    return k.max(0, k.min(corner[dim + 1] + (line - sizes.pad), sizes.input - 1));
+    return k.max(0, k.min(corner[dim + 1] + (line - sizes.pad), k.size(sizes.inputSize()) - 1));
   };
   SmallVector<Indices> probes;
   for (int64_t row : rule.probedLines())
@@ -79,16 +79,19 @@ Val UnevenPatches::checkWindows(KernelBuilder &k, const Pointer &weights,
   auto energyOf = [&](const Index &y, const Index &x) {
     return energies + ((y - top) * side + (x - left));
   };
-  k.loop({"y", k.max(0, top), k.min(top + side, shape.dims[0].input)}, [&](const Index &y) {
-    k.loop({"x", k.max(0, left), k.min(left + side, shape.dims[1].input)}, [&](const Index &x) {
-      Vals energy = sumOverChannels(
-          k, weights, {k.floating(0, VectorType::get(width, k.f32()))},
-          [&](const Index &channel, Lanes lanes, Val weight, Vals sum) {
-            return Vals{fma(squaresAt(k, {corner[0], y, x}, channel, lanes), weight, sum[0])};
-          });
-      energyOf(y, x).store(combineLanes(graph::Combiner::Sum, energy[0]));
-    });
-  });
+  k.loop({"y", k.max(0, top), k.min(top + side, k.size(shape.dims[0].inputSize()))},
+         [&](const Index &y) {
+           k.loop({"x", k.max(0, left), k.min(left + side, k.size(shape.dims[1].inputSize()))},
+                  [&](const Index &x) {
+                    Vals energy = sumOverChannels(
+                        k, weights, {k.floating(0, VectorType::get(width, k.f32()))},
+                        [&](const Index &channel, Lanes lanes, Val weight, Vals sum) {
+                          return Vals{
+                              fma(squaresAt(k, {corner[0], y, x}, channel, lanes), weight, sum[0])};
+                        });
+                    energyOf(y, x).store(combineLanes(graph::Combiner::Sum, energy[0]));
+                  });
+         });
   return rule.isUneven(k, corner[1], corner[2],
                        [&](const Index &y, const Index &x) { return energyOf(y, x).load(); });
 }
@@ -100,12 +103,14 @@ void UnevenPatches::emitOutputs(KernelBuilder &k, const Indices &corner, const I
   Lanes whole = Lanes::full(width);
   Pointer accumulators = k.scratch("direct", k.f32(), variant.tile * variant.tile * width);
   auto forEachOutput = [&](function_ref<void(const Index &, const Index &, const Pointer &)> body) {
-    k.loop({"y", 0, k.min(variant.tile, down.output - corner[1])}, [&](const Index &row) {
-      k.loop({"x", 0, k.min(variant.tile, across.output - corner[2])}, [&](const Index &column) {
-        body(corner[1] + row, corner[2] + column,
-             accumulators + (row * variant.tile + column) * width);
-      });
-    });
+    k.loop({"y", 0, k.min(variant.tile, k.size(down.outputSize()) - corner[1])},
+           [&](const Index &row) {
+             k.loop({"x", 0, k.min(variant.tile, k.size(across.outputSize()) - corner[2])},
+                    [&](const Index &column) {
+                      body(corner[1] + row, corner[2] + column,
+                           accumulators + (row * variant.tile + column) * width);
+                    });
+           });
   };
 
   Val zero = k.floating(0, k.f32());
@@ -120,7 +125,8 @@ void UnevenPatches::emitOutputs(KernelBuilder &k, const Indices &corner, const I
         Index row = y + (tap / variant.window - down.pad);
         Index column = x + (tap % variant.window - across.pad);
         Val value = k.branch(
-            k.inRange(row, down.input) & k.inRange(column, across.input),
+            k.inRange(row, k.size(down.inputSize())) &
+                k.inRange(column, k.size(across.inputSize())),
             [&] { return Vals{k.at(op.getInput(), {corner[0], row, column, input}).load()}; },
             [&] { return Vals{zero}; })[0];
         window = window ? fma(value, weights, window) : value * weights;

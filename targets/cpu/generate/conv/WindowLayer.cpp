@@ -3,6 +3,7 @@
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/select/Shapes.h"
 #include "targets/cpu/generate/Kernels.h"
+#include "targets/cpu/schedule/Tasks.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -79,11 +80,14 @@ void generateWindow(graph::ProducerOp op, const WindowSchedule &schedule, const 
                     PlanBuilder &plan) {
   WindowLayer layer(op, schedule, isa, plan);
   ConvShape shape = windowShapeOf(op);
-  ArrayRef<int64_t> lines = op.getTensorType().getShape().drop_back(2);
+  Box lines = shape.positions().dropBack(1);
+  SizeExpr tasks = liveTaskCount(schedule.tasks, lines.count(), shape.positions().count(),
+                                 windowCycles(shape, isa));
   StringRef kind = llvm::isa<graph::PoolOp>(*op) ? "pool" : nameOf(graph::algorithmOf(op));
   KernelBuilder k(plan, op, kind);
-  shareItems(k, "line", product(lines), schedule.tasks, [&](const Index &number) {
-    layer.emitLine(k, delinearize(number, lines), {0, roundUp(shape.resultChannels(), isa.lanes)});
+  shareItems(k, "line", lines.count(), tasks, [&](const Index &number) {
+    layer.emitLine(k, k.delinearize(number, lines),
+                   {0, roundUp(shape.resultChannels(), isa.lanes)});
   });
   k.launch();
 }

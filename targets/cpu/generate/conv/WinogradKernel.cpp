@@ -57,7 +57,7 @@ public:
       flags = k.opBuffer(sharedFlags);
       Pointer zeros = emitZeros(k);
       double cycles = real(cyclesPerPoint * points * ceilDiv(shape.inputChannels, isa.lanes));
-      forEachItem(k, "patch", patches, cycles,
+      forEachItem(k, "patch", schedule.patches.count(), cycles,
                   [&](const Index &patch) { emitInputTransform(k, patch, zeros, inputs); });
       k.launch();
     }
@@ -65,7 +65,7 @@ public:
       return launchByPoints(plan, inputs);
 
     KernelBuilder k(plan, op, "winograd");
-    GemmTask task = beginTask(k, gemm, 1);
+    GemmTask task = beginTask(k, gemm, 1, isa);
     Span rows = rowsOf(k, gemm.tiling, task.tiles);
     if (schedule.transformsFirst()) {
       inputs.base = k.opBuffer(sharedInputs);
@@ -106,7 +106,7 @@ private:
       inputs.base = k.opBuffer(sharedInputs);
       accumulators.base = k.opBuffer(sharedAccumulators);
       Pointer weights = k.weights(filter);
-      GemmTask task = beginTask(k, gemm, points);
+      GemmTask task = beginTask(k, gemm, points, isa);
       k.loop({"block", 0, gemm.blocks()}, [&](const Index &block) {
         Index isLastBlock = (block + 1) / gemm.blocks();
         int64_t blockSize = gemm.blockWidth() * shape.inputChannels;
@@ -120,9 +120,10 @@ private:
     flags = k.opBuffer(sharedFlags);
     Pointer weights = k.weights(filter);
     int64_t width = roundUp(shape.outputChannels, isa.lanes);
-    forEachItem(
-        k, "patch", patches, real(cyclesPerPoint * points * width) / real(isa.lanes),
-        [&](const Index &patch) { emitOutputs(k, patch, {0, width}, accumulators, weights); });
+    forEachItem(k, "patch", schedule.patches.count(),
+                real(cyclesPerPoint * points * width) / real(isa.lanes), [&](const Index &patch) {
+                  emitOutputs(k, patch, {0, width}, accumulators, weights);
+                });
     k.launch();
   }
 
@@ -151,8 +152,8 @@ private:
   }
 
   /// The image, and the row and column of the patch's first output.
-  Indices cornerOf(const Index &patch) const {
-    Indices at = delinearize(patch, {shape.batch, schedule.patchRows, schedule.patchColumns});
+  Indices cornerOf(KernelBuilder &k, const Index &patch) const {
+    Indices at = k.delinearize(patch, schedule.patches);
     return {at[0], at[1] * schedule.variant.tile, at[2] * schedule.variant.tile};
   }
 
@@ -168,7 +169,7 @@ private:
 
   void emitInputTransform(KernelBuilder &k, const Index &patch, const Pointer &zeros,
                           const PointMatrices &inputs) {
-    Indices corner = cornerOf(patch);
+    Indices corner = cornerOf(k, patch);
     int64_t channelStride = stridesOf(op.getInput()).back();
     bool isContiguous = channelStride == 1 || shape.inputChannels == 1;
     SmallVector<Val> inside;
@@ -176,7 +177,8 @@ private:
     for (int64_t point = 0; point < points; ++point) {
       Index y = corner[1] + (point / side - shape.dims[0].pad);
       Index x = corner[2] + (point % side - shape.dims[1].pad);
-      inside.push_back(k.inRange(y, shape.dims[0].input) & k.inRange(x, shape.dims[1].input));
+      inside.push_back(k.inRange(y, k.size(shape.dims[0].inputSize())) &
+                       k.inRange(x, k.size(shape.dims[1].inputSize())));
       Pointer pixel = k.at(op.getInput(), {corner[0], y, x, 0});
       pixels.push_back(isContiguous ? select(inside.back(), pixel, zeros) : pixel);
     }
@@ -236,7 +238,7 @@ private:
   void emitOutputs(KernelBuilder &k, const Index &patch, const ChannelBlock &block,
                    const PointMatrices &accumulators, const Pointer &weights) {
     auto direct = [&](const Index &channel, Lanes lanes) {
-      uneven.emitOutputs(k, cornerOf(patch), channel, lanes,
+      uneven.emitOutputs(k, cornerOf(k, patch), channel, lanes,
                          [&](const Index &input) { return tapsAt(weights, input, channel); });
     };
     auto transformed = [&](const Index &channel, Lanes lanes) {
@@ -259,17 +261,17 @@ private:
 
   void emitOutputTransform(KernelBuilder &k, const Index &patch, const Index &channel, Lanes lanes,
                            const PointMatrices &accumulators) {
-    Indices corner = cornerOf(patch);
+    Indices corner = cornerOf(k, patch);
     auto load = [&](int64_t y, int64_t x) {
       return accumulators.at(y * side + x, patch, channel).loadVector(whole);
     };
     transformAccumulators(matrices, load, [&](int64_t row, const Vals &values) {
       Index y = corner[1] + row;
-      k.when(k.less(y, shape.dims[0].output), [&] {
+      k.when(k.less(y, k.size(shape.dims[0].outputSize())), [&] {
         finishRows(
             k, values, 1, isHeavy(op.getEpilogue()), [&](const Index &column, int64_t, Val value) {
               Index x = corner[2] + column;
-              k.when(k.less(x, shape.dims[1].output), [&] {
+              k.when(k.less(x, k.size(shape.dims[1].outputSize())), [&] {
                 storeElements(k, op, {corner[0], y, x, channel + lanes.index()}, value, lanes);
               });
             });

@@ -6,6 +6,7 @@
 #include "targets/cpu/generate/Kernels.h"
 #include "targets/cpu/generate/VectorMath.h"
 #include "targets/cpu/generate/gemm/Gemm.h"
+#include "targets/cpu/schedule/Tasks.h"
 
 #include <cfloat>
 
@@ -16,7 +17,9 @@ namespace {
 
 struct KeyBlock {
   Index first;
+  /// At most so many keys, of which a run has `keys.live`.
   int64_t count;
+  Length keys;
   bool isLast;
 };
 
@@ -26,9 +29,9 @@ public:
   RunEmitter(KernelBuilder &k, graph::AttentionOp op, const InstructionSet &isa,
              const AttentionSchedule &schedule, const Index &head, const Span &tiles)
       : k(k), op(op), isa(isa), schedule(schedule), shape(attentionShapeOf(op)),
-        whole(Lanes::full(isa.lanes)),
-        head(delinearize(head, op.getType().getShape().drop_back(2))), tiles(tiles),
-        run(rowsOf(k, schedule.tiling, tiles)), blocks(ceilDiv(shape.keys, schedule.keysPerBlock)),
+        whole(Lanes::full(isa.lanes)), head(k.delinearize(head, graph::boxOf(op).dropBack(2))),
+        tiles(tiles), run(rowsOf(k, schedule.tiling, tiles)),
+        blocks(ceilDiv(shape.keys, schedule.keysPerBlock)),
         scoreStride(roundUp(schedule.keysPerBlock, isa.lanes)),
         accumulatorStride(roundUp(shape.width, isa.lanes)) {
     int64_t height = schedule.tiling.height;
@@ -53,11 +56,14 @@ public:
   void emit() {
     if (blocks > 1)
       clearRun();
-    k.loop({"block", 0, blocks - 1}, [&](const Index &block) {
-      emitBlock({block * schedule.keysPerBlock, schedule.keysPerBlock, false});
-    });
-    int64_t done = (blocks - 1) * schedule.keysPerBlock;
-    emitBlock({done, shape.keys - done, true});
+    int64_t size = schedule.keysPerBlock;
+    SizeExpr liveKeys = graph::limitsOf(op).count();
+    SizeExpr wholeBlocks = max(liveKeys - 1, 0) / size;
+    k.loop({"block", 0, k.size(wholeBlocks)},
+           [&](const Index &block) { emitBlock({block * size, size, size, false}); });
+    Index done = k.size(wholeBlocks) * size;
+    SizeExpr rest = clamp(liveKeys - wholeBlocks * size, 0, size);
+    emitBlock({done, rest.max(), {k.size(rest), shape.keys - done}, true});
   }
 
 private:
@@ -85,7 +91,7 @@ private:
     });
   }
 
-  void clear(const Pointer &row, int64_t size) {
+  void clear(const Pointer &row, const Length &size) {
     forEachVector(k, "column", size, isa.lanes, [&](const Index &column, Lanes) {
       (row + column).storeVector(k.floating(0, k.f32()), whole);
     });
@@ -102,9 +108,9 @@ private:
       GemmTask task{0, {0, 1}, {number, number + 1}, {0, 1}};
       tile = rowsOf(k, schedule.tiling, task.tiles);
       if (schedule.packs)
-        scoreTile(scoring, task);
+        scoreTile(block, scoring, task);
       else
-        scoreInPlace(tile.begin);
+        scoreInPlace(block, tile.begin);
       // Two loops, so that one query's chain of maxima overlaps the next one's.
       forEachQuery(tile, [&](const Index &query) { findMax(block, query); });
       forEachQuery(tile, [&](const Index &query) { exponentiate(block, query); });
@@ -116,7 +122,7 @@ private:
   }
 
   void packKeys(const KeyBlock &block, int64_t panelWidth) {
-    forEachVector(k, "key", block.count, isa.lanes, [&](const Index &key, Lanes lanes) {
+    forEachVector(k, "key", block.keys, isa.lanes, [&](const Index &key, Lanes lanes) {
       Pointer panel = (keys + (key / panelWidth * (panelWidth * shape.depth) + key % panelWidth))
                           .pinned("panel");
       k.loop({"k", 0, shape.depth}, [&](const Index &depth) {
@@ -127,7 +133,7 @@ private:
   }
 
   void packValues(const KeyBlock &block, int64_t panelWidth) {
-    k.loop({"key", 0, block.count}, [&](const Index &key) {
+    k.loop({"key", 0, block.keys.live}, [&](const Index &key) {
       for (int64_t column = 0; column < shape.width; column += isa.lanes) {
         Lanes lanes = Lanes::upTo(isa.lanes, shape.width - column);
         Val elements = at(op.getValue(), block.first + key, lanes.index() + column).load(lanes);
@@ -137,7 +143,7 @@ private:
     });
   }
 
-  void scoreTile(const GemmSchedule &scoring, const GemmTask &task) {
+  void scoreTile(const KeyBlock &block, const GemmSchedule &scoring, const GemmTask &task) {
     auto row = [&](const Index &, const Index &query) { return at(op.getQuery(), query, 0); };
     auto keep = [&](const Index &, const Index &query, const Index &key, Val dotProducts, Lanes) {
       (scoresOf(query) + key).storeVector(dotProducts, whole);
@@ -146,11 +152,12 @@ private:
                   {.row = row,
                    .depth = {{shape.depth, stridesOf(op.getQuery()).back()}},
                    .panels = keys,
-                   .finish = keep});
+                   .finish = keep,
+                   .liveColumns = block.keys.live});
   }
 
-  void scoreInPlace(const Index &query) {
-    k.loop({"key", 0, shape.keys}, [&](const Index &key) {
+  void scoreInPlace(const KeyBlock &block, const Index &query) {
+    k.loop({"key", 0, block.keys.live}, [&](const Index &key) {
       Val sum = reduceVectors(k, graph::Combiner::Sum, {}, shape.depth, isa.lanes,
                               [&](const Indices &, const Index &depth, Lanes lanes) {
                                 Val lhs = at(op.getQuery(), query, depth).loadVector(lanes);
@@ -167,7 +174,7 @@ private:
     bool inVectors = canVectorize(op.getScore(),
                                   indicesOf(Index::variable(Lanes::variable, 0, block.count - 1)));
     if (!inVectors)
-      k.loop({"key", 0, block.count}, [&](const Index &key) {
+      k.loop({"key", 0, block.keys.live}, [&](const Index &key) {
         (row + key).store(emitRegion(k, op.getScore(), indicesOf(key), (row + key).load().get()));
       });
     auto score = [&](const Indices &, const Index &key, Lanes lanes) {
@@ -180,7 +187,7 @@ private:
         (row + key).storeVector(result, whole);
       return broadcast(result, isa.lanes);
     };
-    Val found = reduceVectors(k, graph::Combiner::Max, {}, block.count, isa.lanes, score);
+    Val found = reduceVectors(k, graph::Combiner::Max, {}, block.keys, isa.lanes, score);
     // A finite offset gives masked keys a weight of zero, even if all keys so far are masked.
     Val before = blocks > 1 ? inRun(runningMax, query).load() : found.like(-FLT_MAX);
     Val offset = select(found < before, before, found).named("offset");
@@ -196,7 +203,7 @@ private:
   void exponentiate(const KeyBlock &block, const Index &query) {
     Pointer row = scoresOf(query).pinned("row");
     Val offset = broadcast(inTile(offsets, query).load(), isa.lanes);
-    Val total = reduceVectors(k, graph::Combiner::Sum, {}, block.count, isa.lanes,
+    Val total = reduceVectors(k, graph::Combiner::Sum, {}, block.keys, isa.lanes,
                               [&](const Indices &, const Index &key, Lanes) {
                                 Val weight =
                                     expOfNonPositive((row + key).loadVector(whole) - offset);
@@ -209,13 +216,15 @@ private:
     }
     if (op.getGuarded())
       k.when(total != total, [&] {
-        clear(row, block.count);
+        clear(row, block.keys);
         if (blocks > 1)
           inTile(decays, query).store(total.like(0));
       });
-    if (block.isLast)
-      inTile(scales, query)
-          .store(op.getGuarded() ? select(total > 0, 1 / total, total.like(0)) : 1 / total);
+    if (!block.isLast)
+      return;
+    Val scale = op.getGuarded() ? select(total > 0, 1 / total, total.like(0)) : 1 / total;
+    // With no key at all, the sum is empty.
+    inTile(scales, query).store(select(k.less(0, block.keys.live), scale, scale.like(0)));
   }
 
   void mixTile(const KeyBlock &block, const GemmSchedule &mixing, const GemmTask &task) {
@@ -223,12 +232,14 @@ private:
     auto take = [&](const Index &, const Index &query, const Index &column, Val sum, Lanes lanes) {
       finish(block, query, column, sum, lanes);
     };
-    multiplyBlock(k, isa, mixing, task, 0,
-                  {.row = row,
-                   .depth = {{block.count, 1}},
-                   .panels = values,
-                   .finish = take,
-                   .finishIsHeavy = block.isLast && isHeavy(op.getEpilogue())});
+    multiplyBlock(
+        k, isa, mixing, task, 0,
+        {.row = row,
+         .depth = {{block.count, 1}},
+         .panels = values,
+         .finish = take,
+         .finishIsHeavy = block.isLast && isHeavy(op.getEpilogue()),
+         .liveDepth = block.keys.isFixed() ? std::nullopt : std::optional(block.keys.live)});
   }
 
   void mixInPlace(const KeyBlock &block, const Index &query) {
@@ -247,7 +258,7 @@ private:
         return partial;
       };
       Vals mixed =
-          BlockedSum::ofProducts(k.f32()).loop(k, {"key", 0, shape.keys}, 1, zeros, addKey);
+          BlockedSum::ofProducts(k.f32()).loop(k, {"key", 0, block.keys.live}, 1, zeros, addKey);
       for (auto [vector, sum] : llvm::zip_equal(vectors, mixed))
         finish(block, query, vector.first, sum, vector.second);
     }
@@ -295,10 +306,19 @@ private:
 void generateAttention(graph::AttentionOp op, const AttentionSchedule &schedule,
                        const InstructionSet &isa, PlanBuilder &plan) {
   KernelBuilder k(plan, op, "attention");
-  int64_t runs = attentionShapeOf(op).heads * schedule.runs;
-  shareItems(k, "run", runs, schedule.tasks, [&](const Index &run) {
-    Span tiles = shareOf(run % schedule.runs, schedule.runs, schedule.tiling.tiles);
-    RunEmitter(k, op, isa, schedule, run / schedule.runs, tiles).emit();
+  SizeExpr heads = graph::boxOf(op).dropBack(2).count();
+  SizeExpr tiles = schedule.tiling.liveTiles();
+  // No run is longer than at the bound.
+  SizeExpr runs = schedule.tiling.liveRows
+                      ? max(ceilDiv(tiles, ceilDiv(schedule.tiling.tiles, schedule.runs)), 1)
+                      : schedule.runs;
+  SizeExpr tasks =
+      liveTaskCount(schedule.tasks, heads * runs, heads * tiles * graph::limitsOf(op).count(),
+                    attentionCycles(attentionShapeOf(op), schedule.packs, isa));
+  shareItems(k, "run", heads * runs, tasks, [&](const Index &item) {
+    auto [head, run] = k.split(item, runs);
+    Index parts = k.size(runs);
+    RunEmitter(k, op, isa, schedule, head, shareOf(k, run, parts, k.size(tiles))).emit();
   });
   k.launch();
 }

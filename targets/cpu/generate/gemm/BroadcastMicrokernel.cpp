@@ -24,7 +24,7 @@ public:
     int64_t steps = 1;
     for (const DepthLoop &loop : loops)
       steps *= loop.extent;
-    if (steps <= mostUnrolledSteps)
+    if (steps <= mostUnrolledSteps && !tile.liveSteps)
       return emitSteps(offsetsOf(loops), offset, step, accumulators);
     const DepthLoop &loop = loops.front();
     Shape inner = llvm::to_vector(
@@ -48,10 +48,15 @@ public:
       return emitSteps(offsetsOf(DepthLoop{count, loop.stride}), offset + first * loop.stride,
                        step + first, partial);
     };
-    Vals looped = blocks.loop(k, {"k", 0, steps / unroll}, unroll, accumulators,
+    Index runs = tile.liveSteps.value_or(steps) / unroll;
+    Vals looped = blocks.loop(k, {"k", 0, runs}, unroll, accumulators,
                               [&](const Index &run, const Vals &partial) {
                                 return emitRun(run * unroll, unroll, partial);
                               });
+    if (tile.liveSteps)
+      return k.loop(
+          {"k", runs * unroll, *tile.liveSteps}, looped,
+          [&](const Index &last, const Vals &partial) { return emitRun(last, 1, partial); });
     return emitRun(steps - rest, rest, looped);
   }
 

@@ -7,22 +7,36 @@ using namespace mlir;
 
 namespace castnn::cpu {
 
-GemmTask beginTask(KernelBuilder &k, const GemmSchedule &schedule, int64_t batches) {
-  int64_t rowTasks = schedule.lineTasks * schedule.tileTasks;
-  Shape counts = {batches, rowTasks, schedule.columnTasks};
+GemmTask beginTask(KernelBuilder &k, const GemmSchedule &schedule, const SizeExpr &batches,
+                   const InstructionSet &isa) {
+  GemmTasks tasks = liveTasksOf(schedule, batches, isa);
+  SizeExprs counts = {max(batches, 1), tasks.lines * tasks.tiles, tasks.columns};
   size_t rowsAt = schedule.keepsColumns ? 2 : 1;
   std::swap(counts[1], counts[rowsAt]);
-  Indices parts = delinearize(k.task(product(counts)), counts);
+  Shape bounds(llvm::map_range(counts, std::mem_fn(&SizeExpr::max)));
+  Indices parts = k.delinearize(k.task(productOf(counts)), Box(bounds, counts));
   std::swap(parts[1], parts[rowsAt]);
+
+  auto share = [&](const Index &part, const SizeExpr &count, const SizeExpr &total) {
+    Index known = k.size(count);
+    return shareOf(k, part, known, k.size(total));
+  };
+  LiveGemm sizes = schedule.shape.sizes();
+  auto [linePart, tilePart] = k.split(parts[1], tasks.tiles);
+  // Without a GEMM, the one task has no line.
   return {parts[0],
-          shareOf(parts[1] / schedule.tileTasks, schedule.lineTasks, schedule.shape.lines),
-          shareOf(parts[1] % schedule.tileTasks, schedule.tileTasks, schedule.tiling.tiles),
-          shareOf(parts[2], schedule.columnTasks, schedule.blocks())};
+          share(linePart, tasks.lines, sizes.lines * min(batches, 1)),
+          share(tilePart, tasks.tiles, schedule.tiling.liveTiles()),
+          share(parts[2], tasks.columns, ceilDiv(sizes.columns, schedule.blockWidth())),
+          parts[2],
+          k.size(tasks.columns)};
 }
 
-Span rowsOf(Builder &b, const RowTiling &tiling, const Span &tiles) {
+Span rowsOf(KernelBuilder &k, const RowTiling &tiling, const Span &tiles) {
   auto firstRow = [&](const Index &tile) {
-    return tile * (tiling.height - 1) + b.min(tile, tiling.tallTiles);
+    if (tiling.liveRows)
+      return k.min(tile * tiling.height, k.size(*tiling.liveRows));
+    return tile * (tiling.height - 1) + k.min(tile, tiling.tallTiles);
   };
   return {firstRow(tiles.begin), firstRow(tiles.end)};
 }
@@ -102,7 +116,17 @@ public:
         fp32(isa.fp32(), isa.lanes),
         microkernel(operands.microkernel ? *operands.microkernel : fp32),
         passes(operands.depth, schedule.maxBlockDepth), firstStrip(block * schedule.stripsPerBlock),
-        maxTilesPerLine(ceilDiv(schedule.tiling.tiles, schedule.tileTasks)) {
+        maxTilesPerLine(ceilDiv(schedule.tiling.tiles, schedule.tileTasks)),
+        liveDepth(operands.liveDepth),
+        liveColumns(operands.liveColumns.value_or(schedule.shape.columns)) {
+    LiveGemm sizes = schedule.shape.sizes();
+    if (sizes.depth != schedule.shape.depth)
+      liveDepth = k.size(sizes.depth);
+    if (sizes.columns != schedule.shape.columns)
+      liveColumns = k.size(sizes.columns);
+    passCount = liveDepth && passes.count > 1
+                    ? k.max((*liveDepth + (passes.depth - 1)) / passes.depth, 1)
+                    : passes.count;
     if (passes.count > 1)
       partialSums = k.scratch("partial", microkernel.accumulatorType(k),
                               schedule.maxLinesPerTask() * maxTilesPerLine *
@@ -112,11 +136,13 @@ public:
   }
 
   void emit() {
-    k.loop({"pass", 0, passes.count}, [&](const Index &pass) {
+    k.loop({"pass", 0, passCount}, [&](const Index &pass) {
       if (widened)
         operands.compressed->widen(k, widened, panelsFrom(firstStrip), pass * passes.depth,
                                    passes.depth);
       k.loop({"line", task.lines.begin, task.lines.end}, [&](const Index &line) {
+        if (schedule.tiling.liveRows)
+          return emitLiveTiles(pass, line, *schedule.tiling.liveRows);
         forEachTile(k, schedule.tiling, task.tiles,
                     [&](const Index &tile, const Index &first, int64_t count) {
                       emitStrips({pass, line, tile, first, count});
@@ -132,7 +158,28 @@ private:
     Index tile;
     Index first;
     int64_t count;
+    /// For a part of a run's last tile: the rows of that tile before it, and its own that are live.
+    Index offset;
+    std::optional<Index> live;
   };
+
+  void emitLiveTiles(const Index &pass, const Index &line, const SizeExpr &liveRows) {
+    int64_t height = schedule.tiling.height;
+    Index whole = k.size(liveRows / height);
+    k.loop({"tile", task.tiles.begin, k.min(task.tiles.end, whole)},
+           [&](const Index &tile) { emitStrips({pass, line, tile, tile * height, height}); });
+    if ((liveRows % height).max() == 0)
+      return;
+    int64_t half = height / 2;
+    Index rest = k.bind(k.value(k.size(liveRows) - whole * height), 0, height - 1);
+    Val isMine = k.less(whole, task.tiles.end) & ~k.less(whole, task.tiles.begin);
+    k.when(isMine, [&] {
+      k.loop({"part", 0, rest, half}, [&](const Index &offset) {
+        Index live = k.bind(k.value(k.min(rest - offset, half)), 1, half);
+        emitStrips({pass, line, whole, whole * height + offset, half, offset, live});
+      });
+    });
+  }
 
   /// The panels of the block that starts at `strip`.
   Span panelsFrom(const Index &strip) {
@@ -142,7 +189,11 @@ private:
   }
 
   int64_t leastTilesPerTask() const {
-    return schedule.shape.lines / schedule.lineTasks * (schedule.tiling.tiles / schedule.tileTasks);
+    // A run may have any number. With this one, each unrolled trip prefetches once.
+    constexpr int64_t usualTiles = 4;
+    int64_t tiles =
+        schedule.shape.lines / schedule.lineTasks * (schedule.tiling.tiles / schedule.tileTasks);
+    return schedule.shape.live ? std::min(tiles, usualTiles) : tiles;
   }
 
   void emitStrips(const TileRows &rows) {
@@ -156,6 +207,8 @@ private:
     }
     int64_t wholeStrips = schedule.shape.columns / schedule.stripWidth;
     Index endStrip = firstStrip + schedule.stripsPerBlock;
+    if (liveColumns != schedule.shape.columns)
+      endStrip = k.min(endStrip, (liveColumns + (schedule.stripWidth - 1)) / schedule.stripWidth);
     k.loop({"strip", firstStrip, k.min(endStrip, wholeStrips)},
            [&](const Index &strip) { emitTile(rows, strip, schedule.stripWidth); });
     if (int64_t rest = schedule.shape.columns % schedule.stripWidth)
@@ -169,19 +222,28 @@ private:
 
   void emitTile(const TileRows &rows, const Index &strip, int64_t columns) {
     MicroTile tile;
-    for (int64_t row = 0; row < rows.count; ++row)
-      tile.rows.push_back(operands.row(rows.line, rows.first + row) + passes.offsetOf(rows.pass));
-    tile.depth = passes.inner;
+    for (int64_t row = 0; row < rows.count; ++row) {
+      // Past the last live row, the tile repeats that one.
+      Index number = rows.first + (rows.live ? k.min(row, *rows.live - 1) : row);
+      tile.rows.push_back(operands.row(rows.line, number) + passes.offsetOf(rows.pass));
+    }
+    DepthLoop onlyLoop{passes.depth, operands.depth.back().stride};
+    tile.depth = liveDepth ? ArrayRef(onlyLoop) : ArrayRef(passes.inner);
+    if (liveDepth)
+      tile.liveSteps = k.min(k.max(*liveDepth - rows.pass * passes.depth, 0), passes.depth);
     tile.panelWidth = schedule.panelWidth;
     tile.vectors = ceilDiv(columns, isa.lanes);
-    tile.streams = schedule.streams;
+    // The last tile may be a run's only one.
+    tile.streams = schedule.streams ||
+                   (rows.live && !widened && schedule.packedBytes() > isa.privateCacheBytes);
     addWeights(tile, rows, strip);
 
     Lanes whole = Lanes::full(isa.lanes);
     auto partial = [&](size_t number) {
       Index slot = ordinalOf(rows) * schedule.stripsPerBlock + strip - firstStrip;
-      return partialSums + (slot * (schedule.tiling.height * schedule.stripWidth) +
-                            static_cast<int64_t>(number) * isa.lanes);
+      return partialSums +
+             (slot * (schedule.tiling.height * schedule.stripWidth) +
+              (rows.offset * tile.vectors + static_cast<int64_t>(number)) * isa.lanes);
     };
     auto earlierAccumulators = [&] {
       return llvm::map_to_vector<4>(
@@ -208,7 +270,7 @@ private:
       accumulators = k.branch(isLaterPass, total, [&] { return own; });
     }
     k.when(
-        k.less(rows.pass, passes.count - 1),
+        k.less(rows.pass, passCount - 1),
         [&] {
           for (auto [number, accumulator] : llvm::enumerate(accumulators))
             partial(number).storeVector(accumulator, whole);
@@ -261,11 +323,13 @@ private:
   void finishTile(const TileRows &rows, const Index &firstColumn, int64_t columns,
                   const Vals &accumulators) {
     int64_t vectors = ceilDiv(columns, isa.lanes);
-    finishRows(k, accumulators, vectors, operands.finishIsHeavy,
-               [&](const Index &row, int64_t vector, Val accumulator) {
-                 operands.finish(rows.line, rows.first + row, firstColumn + vector * isa.lanes,
-                                 accumulator, Lanes::upTo(isa.lanes, columns - vector * isa.lanes));
-               });
+    finishRows(
+        k, accumulators, vectors, operands.finishIsHeavy,
+        [&](const Index &row, int64_t vector, Val accumulator) {
+          operands.finish(rows.line, rows.first + row, firstColumn + vector * isa.lanes,
+                          accumulator, Lanes::upTo(isa.lanes, columns - vector * isa.lanes));
+        },
+        rows.live);
   }
 
   KernelBuilder &k;
@@ -278,6 +342,9 @@ private:
   DepthPasses passes;
   Index firstStrip;
   int64_t maxTilesPerLine;
+  std::optional<Index> liveDepth;
+  Index liveColumns;
+  Index passCount;
   Pointer partialSums;
   Pointer widened;
 };

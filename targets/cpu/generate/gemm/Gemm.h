@@ -14,15 +14,20 @@ struct GemmTask {
   Span lines;
   Span tiles;
   Span blocks;
+  /// Which of how many shares of the columns those blocks are.
+  Index columnPart;
+  Index columnParts;
 };
 
 /// Takes the kernel's task number apart. `batches` GEMMs are shared out.
-GemmTask beginTask(KernelBuilder &k, const GemmSchedule &schedule, int64_t batches);
+GemmTask beginTask(KernelBuilder &k, const GemmSchedule &schedule, const SizeExpr &batches,
+                   const InstructionSet &isa);
 
 /// The rows that `tiles` cover.
-Span rowsOf(Builder &b, const RowTiling &tiling, const Span &tiles);
+Span rowsOf(KernelBuilder &k, const RowTiling &tiling, const Span &tiles);
 
-/// Loops over `tiles`, with one copy of `body` for each of their two heights.
+/// Loops over `tiles`, with one copy of `body` for each of their two heights. They are those of
+/// the bound.
 void forEachTile(
     Builder &b, const RowTiling &tiling, const Span &tiles,
     llvm::function_ref<void(const Index &tile, const Index &firstRow, int64_t rows)> body);
@@ -52,6 +57,9 @@ struct GemmOperands {
   TileHook beforeTile;
   /// Only `multiplyBlocks` calls it.
   llvm::function_ref<void(const Index &block)> beforeBlock;
+  /// Where the kernel works them out, they take the place of the schedule's.
+  std::optional<Index> liveDepth;
+  std::optional<Index> liveColumns;
 };
 
 /// Multiplies the task's rows by one block of columns.

@@ -19,6 +19,8 @@ struct MicroTile {
   /// Where each row of the left operand starts.
   llvm::SmallVector<Pointer> rows;
   llvm::ArrayRef<DepthLoop> depth;
+  /// If set, there is one such loop, and it stops after so many steps.
+  std::optional<Index> liveSteps;
 
   /// The first panel's first step; the tile is `vectors` wide, and may go on in the next panels.
   Pointer panel;

@@ -28,6 +28,14 @@ Indices DistinctMatrices::operator()(const Index &number, const Index &row,
   return joined(delinearize(number, batches), {row, column});
 }
 
+Box DistinctMatrices::liveIn(graph::MatMulOp matmul) const {
+  Box result = graph::boxOf(matmul);
+  Box live;
+  for (int64_t dim = 0; dim < std::ssize(batches); ++dim)
+    live = live + (batches[dim] == 1 ? Box(batches[dim]) : result.slice(dim, dim + 1));
+  return live + graph::limitsOf(matmul) + result.takeBack(1);
+}
+
 Index DistinctMatrices::numberAt(ArrayRef<Index> batch) const {
   return linearize(broadcastIndices(batches, batch), batches);
 }
@@ -54,14 +62,16 @@ HostTensor packPanels(Value tensor, const PanelLayout &layout, MatrixSource sour
 }
 
 static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value tensor,
-                          const PanelLayout &layout, MatrixSource source, const Pointer &packed) {
-  auto packPanel = [&](const Index &item, const Index &first, int64_t columns) {
-    k.loop({"k", 0, layout.depth}, [&](const Index &depth) {
+                          const PanelLayout &layout, MatrixSource source, const Box &live,
+                          const Pointer &packed) {
+  auto packPanel = [&](const Index &matrix, const Index &panel, const Index &first,
+                       int64_t columns) {
+    Index item = matrix * layout.panels() + panel;
+    k.loop({"k", 0, k.size(live.size(-2))}, [&](const Index &depth) {
       for (int64_t column = 0; column < columns; column += isa.lanes) {
         Lanes lanes = Lanes::upTo(isa.lanes, columns - column);
         Val values =
-            k.at(tensor, source(item / layout.panels(), depth, first + column + lanes.index()))
-                .load(lanes);
+            k.at(tensor, source(matrix, depth, first + column + lanes.index())).load(lanes);
         Val zeros = k.floating(0, VectorType::get(isa.lanes, k.f32()));
         (packed + ((item * layout.depth + depth) * layout.width + column))
             .storeVector(fillUnused(broadcast(values, isa.lanes), lanes, zeros),
@@ -70,19 +80,25 @@ static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value ten
     });
   };
   double cycles = real(layout.depth * layout.width) / 2;
-  forEachItem(k, "panel", layout.batch * layout.panels(), cycles, [&](const Index &item) {
-    Index panel = item % layout.panels();
+  Box matrices = live.dropBack(2);
+  SizeExpr panels = ceilDiv(live.size(-1), layout.width);
+  auto packItem = [&](const Index &item) {
+    auto [number, panel] = k.split(item, panels);
+    Index matrix =
+        matrices.isPrefix() ? number : linearize(k.delinearize(number, matrices), matrices.shape());
     int64_t rest = layout.columns % layout.width;
     k.when(
         k.less(panel, layout.columns / layout.width),
-        [&] { packPanel(item, panel * layout.width, layout.width); },
-        [&] { packPanel(item, layout.columns - rest, rest); });
-  });
+        [&] { packPanel(matrix, panel, panel * layout.width, layout.width); },
+        [&] { packPanel(matrix, panel, layout.columns - rest, rest); });
+  };
+  forEachItem(k, "panel", matrices.count() * panels, cycles, packItem, live.size(-2));
   k.launch();
 }
 
 PackedOperand::PackedOperand(PlanBuilder &plan, Operation *op, const InstructionSet &isa,
-                             Value tensor, const PanelLayout &layout, MatrixSource source)
+                             Value tensor, const PanelLayout &layout, MatrixSource source,
+                             const std::optional<Box> &live)
     : staysInCache(layout.size() * floatBytes <= isa.privateCacheBytes / 2) {
   if (compressedAttrOf(tensor)) {
     compressed.emplace(tensor, layout, source, Lanes::full(isa.lanes));
@@ -97,7 +113,8 @@ PackedOperand::PackedOperand(PlanBuilder &plan, Operation *op, const Instruction
   }
   KernelBuilder k(plan, op, "pack");
   packedByKernel = plan.opWorkspace().reserve("packed", k.f32(), layout.size());
-  launchPacking(k, isa, tensor, layout, source, k.opBuffer(packedByKernel));
+  launchPacking(k, isa, tensor, layout, source, live.value_or(Box(layout.sizes())),
+                k.opBuffer(packedByKernel));
 }
 
 Pointer PackedOperand::in(KernelBuilder &k) const {

@@ -9,9 +9,11 @@ namespace castnn::cpu {
 /// many. A compressed one stays compressed. Anything else is packed by a kernel that runs first.
 class PackedOperand {
 public:
-  /// `tensor` is an operand of `op`.
+  /// `tensor` is an operand of `op`. A run needs only the `live` part of its matrices, if that is
+  /// given: their batch dimensions, their rows and their columns.
   PackedOperand(PlanBuilder &plan, mlir::Operation *op, const InstructionSet &isa,
-                mlir::Value tensor, const PanelLayout &layout, MatrixSource source);
+                mlir::Value tensor, const PanelLayout &layout, MatrixSource source,
+                const std::optional<Box> &live = std::nullopt);
 
   /// All the panels, as floats.
   Pointer in(KernelBuilder &k) const;
@@ -41,6 +43,8 @@ public:
   explicit DistinctMatrices(mlir::Value operand);
 
   PanelLayout layout(int64_t width) const { return {product(batches), depth, columns, width}; }
+  /// What a run of `matmul` needs of them.
+  Box liveIn(graph::MatMulOp matmul) const;
   /// As a `MatrixSource`.
   Indices operator()(const Index &number, const Index &row, const Index &column) const;
   /// The matrix at the matmul's batch indices.

@@ -15,7 +15,8 @@ namespace castnn::cpu {
 /// Emits `stage`, to run unless the task before has left the same input staged.
 static void stageOnce(KernelBuilder &k, const GemmSchedule &schedule, const GemmTask &task,
                       function_ref<void()> stage) {
-  bool rowsRepeat = !schedule.keepsColumns || schedule.lineTasks * schedule.tileTasks == 1;
+  bool rowsRepeat = !schedule.keepsColumns ||
+                    (!schedule.shape.live && schedule.lineTasks * schedule.tileTasks == 1);
   if (!rowsRepeat || schedule.columnTasks == 1)
     return stage();
   Val follows = k.follows();
@@ -102,7 +103,8 @@ struct RowGemm {
 
 void generateInt8MatMul(graph::MatMulOp op, const GemmSchedule &schedule, const InstructionSet &isa,
                         PlanBuilder &plan) {
-  ArrayRef<int64_t> batches = op.getType().getShape().drop_back(2);
+  Box batches = graph::boxOf(op).dropBack(2);
+  Box rows = graph::boxOf(op).dropBack(1).takeBack(1);
   int64_t depth = graph::shapeOf(op.getLhs()).back();
   Int8Microkernel microkernel(schedule.instruction, isa.lanes, op.getZeroPointAttr());
   DistinctMatrices rhs(op.getRhs());
@@ -110,13 +112,18 @@ void generateInt8MatMul(graph::MatMulOp op, const GemmSchedule &schedule, const 
                      rhs);
 
   KernelBuilder k(plan, op, "matmul");
-  GemmTask task = beginTask(k, schedule, product(batches));
-  Indices batch = delinearize(task.batch, batches);
-  auto input = [&](const Index &row) { return k.at(op.getLhs(), joined(batch, {row, 0})); };
-  auto output = [&](const Index &row, const Index &column) { return joined(batch, {row, column}); };
+  GemmTask task = beginTask(k, schedule, batches.count(), isa);
+  Indices batch = k.delinearize(task.batch, batches);
+  auto input = [&](const Index &row) {
+    return k.at(op.getLhs(), joined(batch, {k.delinearize(row, rows)[0], 0}));
+  };
+  auto output = [&](const Index &row, const Index &column) {
+    return joined(batch, {k.delinearize(row, rows)[0], column});
+  };
   Shape strides = stridesOf(op.getLhs());
-  RowGemm{op,    isa,   microkernel, schedule, weights, depth, strides.back(), strides.end()[-2],
-          input, output}
+  std::optional<int64_t> rowStride =
+      rows.isPrefix() ? std::optional(strides.end()[-2]) : std::nullopt;
+  RowGemm{op, isa, microkernel, schedule, weights, depth, strides.back(), rowStride, input, output}
       .emit(k, task, rhs.numberAt(batch));
   k.launch();
 }
@@ -130,16 +137,20 @@ void generateInt8Pointwise(graph::ConvOp op, const GemmSchedule &schedule,
       PackedInt8::ofFilter(plan, op, microkernel, schedule.panelWidth, {shape.inputChannels});
 
   KernelBuilder k(plan, op, "pointwise");
-  GemmTask task = beginTask(k, schedule, shape.groups);
+  GemmTask task = beginTask(k, schedule, shape.groups, isa);
   auto input = [&](const Index &row) {
-    return k.at(op.getInput(), windowCorner(shape, delinearize(row, positions), task.batch));
+    return k.at(op.getInput(),
+                windowCorner(shape, k.delinearize(row, shape.positions()), task.batch));
   };
   auto output = [&](const Index &row, const Index &column) {
-    return joined(delinearize(row, positions), task.batch * shape.outputChannels + column);
+    return joined(k.delinearize(row, shape.positions()),
+                  task.batch * shape.outputChannels + column);
   };
   Shape strides = stridesOf(op.getInput());
   Indices anyPosition = delinearize(domainIndices(product(positions))[0], positions);
   std::optional<int64_t> rowStride = dot(windowCorner(shape, anyPosition, 0), strides).strideOf(0);
+  if (!shape.positions().isPrefix())
+    rowStride.reset();
   RowGemm{op,        isa,   microkernel, schedule, weights, shape.inputChannels, strides.back(),
           rowStride, input, output}
       .emit(k, task, task.batch);
@@ -171,15 +182,15 @@ void generateInt8DirectConv(graph::ConvOp op, const DirectSchedule &schedule,
       PackedInt8::ofFilter(plan, op, microkernel, schedule.gemm.panelWidth, {run, stepsFirst});
 
   KernelBuilder k(plan, op, "conv");
-  GemmTask task = beginTask(k, schedule.gemm, schedule.gemm.shape.batch);
-  DirectRows rows(shape, schedule, task);
-  Indices origin = rows.boxOrigin(k);
+  GemmTask task = beginTask(k, schedule.gemm, schedule.gemm.shape.sizes().batch, isa);
+  DirectRows rows(k, shape, schedule, task);
+  BoxPlacement placement = rows.placeBox();
   Pointer box = microkernel.stagingArea(k, product(sizes));
   stageOnce(k, schedule.gemm, task, [&] {
-    microkernel.stageBox(k, box, op.getInput(), schedule.box, shape.inputChannels, origin);
+    microkernel.stageBox(k, box, op.getInput(), schedule.box, shape.inputChannels, placement);
   });
   auto row = [&](const Index &line, const Index &number) {
-    return box + rows.offsetInBox(line, number, origin, strides);
+    return box + rows.offsetInBox(line, number, placement.origin, strides);
   };
   auto finish = [&](const Index &line, const Index &number, const Index &column, Val accumulators,
                     Lanes lanes) {

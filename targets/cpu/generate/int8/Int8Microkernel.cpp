@@ -96,13 +96,13 @@ void Int8Microkernel::pad(KernelBuilder &k, const Pointer &to, const Index &coun
 
 void Int8Microkernel::stageBox(KernelBuilder &k, const Pointer &box, Value input,
                                ArrayRef<int64_t> sizes, int64_t channels,
-                               ArrayRef<Index> origin) const {
-  ArrayRef<int64_t> shape = graph::shapeOf(input);
+                               const BoxPlacement &placement) const {
+  const Indices &origin = placement.origin;
   Shape strides = stridesOf(input);
   size_t along = sizes.size();
-  int64_t length = sizes.back();
+  const Index &length = placement.sizes.back();
   Index begin = k.min(k.max(0, origin[along] * -1), length);
-  Index end = k.max(k.min(length, shape[along] - origin[along]), begin);
+  Index end = k.max(k.min(length, placement.inputSizes.back() - origin[along]), begin);
 
   // Lines are written in order, since padding may run over into what follows.
   auto stageLine = [&](const Pointer &line, const Indices &start) {
@@ -120,17 +120,19 @@ void Int8Microkernel::stageBox(KernelBuilder &k, const Pointer &box, Value input
       });
     pad(k, line + end * channels, (length - end) * channels);
   };
-  k.loopNest("y", sizes.drop_back(), {}, [&](const Indices &within, const Vals &) {
-    Indices start(origin);
-    Val inside = k.boolean(true);
-    for (auto [dim, index] : llvm::enumerate(within)) {
-      start[dim + 1] += index;
-      inside = inside & k.inRange(start[dim + 1], shape[dim + 1]);
-    }
-    Pointer line = box + linearize(within, sizes.drop_back()) * (length * channels);
-    k.when(inside, [&] { stageLine(line, start); }, [&] { pad(k, line, length * channels); });
-    return Vals();
-  });
+  k.loopNest(
+      "y", ArrayRef<Index>(placement.sizes).drop_back(), {},
+      [&](const Indices &within, const Vals &) {
+        Indices start(origin);
+        Val inside = k.boolean(true);
+        for (auto [dim, index] : llvm::enumerate(within)) {
+          start[dim + 1] += index;
+          inside = inside & k.inRange(start[dim + 1], placement.inputSizes[dim]);
+        }
+        Pointer line = box + linearize(within, sizes.drop_back()) * (sizes.back() * channels);
+        k.when(inside, [&] { stageLine(line, start); }, [&] { pad(k, line, length * channels); });
+        return Vals();
+      });
 }
 
 } // namespace castnn::cpu

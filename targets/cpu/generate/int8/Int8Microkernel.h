@@ -2,6 +2,7 @@
 // input in the form that the instruction takes.
 #pragma once
 
+#include "targets/cpu/generate/conv/PaddedBox.h"
 #include "targets/cpu/generate/gemm/BroadcastMicrokernel.h"
 
 namespace castnn::cpu {
@@ -40,7 +41,7 @@ public:
   /// `origin`, with zero points where it lies outside.
   void stageBox(KernelBuilder &k, const Pointer &box, mlir::Value input,
                 llvm::ArrayRef<int64_t> sizes, int64_t channels,
-                llvm::ArrayRef<Index> origin) const;
+                const BoxPlacement &placement) const;
 
   /// A group in each lane. 8-bit elements are widened if the groups hold int16.
   Val loadGroups(const Pointer &from, bool splat = false, bool extendsByZeros = false) const;

@@ -61,8 +61,8 @@ public:
   WinogradEmitter(KernelBuilder &k, graph::ConvOp op, const InstructionSet &isa,
                   const Int8WinogradSchedule &schedule, const Int8Microkernel &microkernel)
       : k(k), op(op), isa(isa), schedule(schedule), microkernel(microkernel),
-        shape(convShapeOf(op)), whole(Lanes::full(isa.lanes)),
-        elementsPerVector(isa.lanes * microkernel.group()),
+        shape(convShapeOf(op)), tileColumns(ceilDiv(shape.dims[1].outputSize(), tile)),
+        whole(Lanes::full(isa.lanes)), elementsPerVector(isa.lanes * microkernel.group()),
         steps(ceilDiv(shape.inputChannels, microkernel.group())),
         stepElements(schedule.panelWidth * microkernel.group()),
         rowElements(roundUp(shape.inputChannels, elementsPerVector)),
@@ -76,8 +76,11 @@ public:
             k.scratch("accumulators", k.ir().getI32Type(), patch * patch * accumulatorsPitch)) {}
 
   void emit(const Pointer &panels) {
-    Shape counts = {shape.batch, schedule.rowTasks, schedule.columnTasks};
-    Indices task = delinearize(k.task(product(counts)), counts);
+    Box counts({shape.batch, schedule.rowTasks, schedule.columnTasks},
+               {max(shape.positions().size(0), 1),
+                max(ceilDiv(shape.dims[0].outputSize(), schedule.tileRows * tile), 1),
+                schedule.columnTasks});
+    Indices task = k.delinearize(k.task(counts.count()), counts);
     image = task[0];
     top = task[1] * (schedule.tileRows * tile);
     Val follows = k.follows();
@@ -95,7 +98,7 @@ public:
           multiply(down * patch + across, filters + across * filtersPitch);
         });
       });
-      k.loop({"tile", 0, schedule.tilesPerTask()}, [&](const Index &number) {
+      k.loop({"tile", 0, k.size(tileColumns * schedule.tileRows)}, [&](const Index &number) {
         forEachVectorOf(k, {panel, width}, shape.outputChannels, isa.lanes,
                         [&](const Index &channel, Lanes lanes) {
                           finishTile(number, channel - panel * width, channel, lanes);
@@ -112,7 +115,9 @@ private:
     Shape sizes = {schedule.tileRows * tile + taps - 1, schedule.tileColumns * tile + taps - 1};
     Pointer box = microkernel.stagingArea(k, product(sizes) * channels);
     microkernel.stageBox(k, box, op.getInput(), sizes, channels,
-                         {image, top - shape.dims[0].pad, -shape.dims[1].pad, 0});
+                         {{image, top - shape.dims[0].pad, -shape.dims[1].pad, 0},
+                          {sizes[0], k.size(tileColumns) * tile + (taps - 1)},
+                          {k.size(shape.dims[0].inputSize()), k.size(shape.dims[1].inputSize())}});
     Pointer halfway = k.scratch("halfway", box.elementType(), patch * patch * elementsPerVector);
     auto transformPatch = [&](const Pointer &corner, const Pointer &to) {
       k.loop({"x", 0, patch}, [&](const Index &x) {
@@ -132,8 +137,9 @@ private:
           (to + (y * patch + x) * inputsPitch).storeGroups(row[x]);
       });
     };
-    k.loop({"tile", 0, schedule.tilesPerTask()}, [&](const Index &number) {
-      Index corner = number / schedule.tileColumns * sizes[1] + number % schedule.tileColumns;
+    k.loop({"tile", 0, k.size(tileColumns * schedule.tileRows)}, [&](const Index &number) {
+      auto [row, column] = k.split(number, tileColumns);
+      Index corner = row * sizes[1] + column;
       k.loop({"channel", 0, channels, elementsPerVector}, [&](const Index &channel) {
         transformPatch(box + (corner * (tile * channels) + channel),
                        inputs + (number * rowElements + channel));
@@ -179,7 +185,13 @@ private:
         to = to + isa.lanes;
       }
     };
-    forEachTile(k, schedule.tiling, {0, schedule.tiling.tiles}, multiplyRows);
+    // A run takes whole tiles of the bound's, as many as reach its last row.
+    const RowTiling &tiling = schedule.tiling;
+    SizeExpr rows = tileColumns * schedule.tileRows;
+    SizeExpr shortRows = max(rows - tiling.tallTiles * tiling.height, 0);
+    SizeExpr tiles = min(ceilDiv(rows, tiling.height), tiling.tallTiles) +
+                     ceilDiv(shortRows, std::max<int64_t>(tiling.height - 1, 1));
+    forEachTile(k, tiling, {0, k.size(tiles)}, multiplyRows);
   }
 
   /// `column` is where `channel` lies in the panel.
@@ -193,18 +205,20 @@ private:
       for (int64_t y = 0; y < tile; ++y)
         (halfway + (x + y * patch) * isa.lanes).storeVector(outputs[y], whole);
     });
-    Index firstY = top + number / schedule.tileColumns * tile;
-    Index firstX = number % schedule.tileColumns * tile;
-    k.loop({"y", firstY, k.min(firstY + tile, shape.dims[0].output)}, [&](const Index &y) {
-      Vals outputs = transformOutput(collect(patch, [&](int64_t x) {
-        return (halfway + ((y - firstY) * patch + x) * isa.lanes).loadVector(whole);
-      }));
-      for (int64_t x = 0; x < tile; ++x)
-        k.when(k.less(firstX + x, shape.dims[1].output), [&] {
-          storeElements(k, op, {image, y, firstX + x, channel + lanes.index()},
-                        (outputs[x] * inverseOfNine) >> lostBits, lanes);
-        });
-    });
+    auto [down, across] = k.split(number, tileColumns);
+    Index firstY = top + down * tile;
+    Index firstX = across * tile;
+    k.loop({"y", firstY, k.min(firstY + tile, k.size(shape.dims[0].outputSize()))},
+           [&](const Index &y) {
+             Vals outputs = transformOutput(collect(patch, [&](int64_t x) {
+               return (halfway + ((y - firstY) * patch + x) * isa.lanes).loadVector(whole);
+             }));
+             for (int64_t x = 0; x < tile; ++x)
+               k.when(k.less(firstX + x, k.size(shape.dims[1].outputSize())), [&] {
+                 storeElements(k, op, {image, y, firstX + x, channel + lanes.index()},
+                               (outputs[x] * inverseOfNine) >> lostBits, lanes);
+               });
+           });
   }
 
   KernelBuilder &k;
@@ -213,6 +227,7 @@ private:
   const Int8WinogradSchedule &schedule;
   const Int8Microkernel &microkernel;
   ConvShape shape;
+  SizeExpr tileColumns;
   Lanes whole;
   int64_t elementsPerVector;
   int64_t steps;

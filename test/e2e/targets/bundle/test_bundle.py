@@ -58,9 +58,11 @@ def test_the_library_is_small_and_keeps_to_itself(build):
         call(compiler, *flags, "-x", language, "-include", folder / "net.h", "/dev/null")
 
 
-def test_compiling_twice_gives_the_same_files(build):
+def test_compiling_twice_gives_the_same_files(build, tmp_path):
+    onnx.save(small_network().model(), tmp_path / "net.onnx")
+
     def files():
-        folder = build(small_network(), Target("opencl,native"), "--emit", "source").folder
+        folder = build(tmp_path / "net.onnx", Target("opencl,native"), "--emit", "source").folder
         return {path.name: path.read_bytes() for path in folder.iterdir()}
 
     assert files() == files()
