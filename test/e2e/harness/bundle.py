@@ -45,12 +45,15 @@ class Bundle:
         call(*self.target.cc, *flags, "-I", self.folder, source, *library, "-o", program)
         return program
 
-    @cached_property
-    def driver(self):
+    def build_driver(self, source):
         scratch = self.folder.with_name(self.folder.name + "-driver")
         scratch.mkdir(exist_ok=True)
         sanitizers = [flag for flag in self.target.cxxflags if flag.startswith("-fsanitize")]
-        return self.link(DRIVER, scratch / "driver", *sanitizers)
+        return self.link(source, scratch / source.stem, *sanitizers)
+
+    @cached_property
+    def driver(self):
+        return self.build_driver(DRIVER)
 
     def run(self, feed, threads=None, env=None, launcher=None):
         """The outputs, in order, for a dictionary of inputs.

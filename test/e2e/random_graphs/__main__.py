@@ -14,6 +14,7 @@ from pathlib import Path
 from harness import TARGETS
 
 from . import generate, generate_numerics
+from .ranged.sweep import sweep
 from .schedule import BUILD_TURNS, batches, first_failure
 
 FAMILIES = {"numerics": generate_numerics, "operators": generate}
@@ -27,10 +28,13 @@ def seed_range(text: str) -> range:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m random_graphs", description=__doc__)
     parser.add_argument("seeds", type=seed_range, metavar="FIRST:END")
-    parser.add_argument("--family", choices=FAMILIES, default="numerics")
+    parser.add_argument("--family", choices=[*FAMILIES, "ranges"], default="numerics")
     parser.add_argument("--targets", default=",".join(TARGETS), help="they share out the seeds")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--out", type=Path, required=True, help="the folder for shrunk failures")
+    parser.add_argument(
+        "--shrink-seconds", type=float, default=20, help="for each failure of the ranges family"
+    )
     options = parser.parse_args()
     targets = options.targets.split(",")
     if unknown := set(targets) - set(TARGETS):
@@ -39,6 +43,11 @@ def main() -> int:
         parser.error("the range holds no seed")
     options.out.mkdir(parents=True, exist_ok=True)
     out = Path(tempfile.mkdtemp(prefix=f"{options.family}-", dir=options.out.absolute()))
+
+    if options.family == "ranges":
+        failed = sweep(options.seeds, targets, options.jobs, out, options.shrink_seconds)
+        print(f"{len(options.seeds) - failed} of {len(options.seeds)} graphs passed; see {out}")
+        return failed > 0
 
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the workers fill the cores
     passed = 0

@@ -8,7 +8,8 @@ from .operators import ints
 
 
 def length(g):
-    return g.choose([1, 16, 31, 50, 64, 97, 130, 260, 700]) if g.max_elements == LARGE else g.size()
+    long = [1, 16, 31, 50, 64, 97, 130, 260, 700]
+    return g.extent("length", g.choose(long) if g.max_elements == LARGE else g.size())
 
 
 def head_size(g):
@@ -16,7 +17,9 @@ def head_size(g):
 
 
 def tokens(g):
-    return g.latest(rank=3) or g.input([g.choose([1, 1, 2]), length(g), g.size()])
+    return g.latest(rank=3) or g.input(
+        [g.extent("batch", g.choose([1, 1, 2])), length(g), g.size()]
+    )
 
 
 def dense(g, x, columns):
@@ -26,14 +29,14 @@ def dense(g, x, columns):
 
 
 def split_heads(g, x, heads, order=(0, 2, 1, 3)):
-    return g.Transpose(g.Reshape(x, ints(*g.shape(x)[:2], heads, -1)), perm=order)
+    return g.Transpose(g.Reshape(x, g.dims(*g.shape(x)[:2], heads, -1)), perm=order)
 
 
 def queries_keys_values(g):
     """The keys come transposed. Keys and values may have one head, which all queries share."""
     heads, size = g.between(1, 4), head_size(g)
     if g.chance(0.5):
-        batch, keys = g.choose([[1, heads], [2, heads], [heads], []]), length(g)
+        batch, keys = g.choose([[1, heads], [g.extent("batch", 2), heads], [heads], []]), length(g)
         shared = [*batch[:-1], 1] if batch and g.chance(0.2) else batch
         q = g.input([*batch, g.choose([keys, length(g)]), size])
         k = g.parameter([*shared, size, keys]) if g.chance(0.1) else g.input([*shared, keys, size])
@@ -102,7 +105,7 @@ def without_nan(g, x):
 
 
 def attention_operator(g):
-    batch, shared_heads, size = g.between(1, 2), g.between(1, 2), head_size(g)
+    batch, shared_heads, size = g.extent("batch", g.between(1, 2)), g.between(1, 2), head_size(g)
     heads, queries = shared_heads * g.between(1, 3), length(g)
     keys = g.choose([queries, length(g)])
     attributes = {"is_causal": int(keys == queries and g.chance(0.4))}

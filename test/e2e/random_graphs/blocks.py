@@ -13,8 +13,10 @@ SIDES = [7, 10, 14, 19, 28, 28, 37, 56, 64]
 
 def image_shape(g):
     if g.max_elements < LARGE:
-        return [g.choose([1, 1, 2]), g.size(), min(g.size(), 9), min(g.size(), 9)]
-    return [g.choose([1, 1, 1, 2]), g.choose(CHANNELS), g.choose(SIDES), g.choose(SIDES)]
+        n, c, h, w = g.choose([1, 1, 2]), g.size(), min(g.size(), 9), min(g.size(), 9)
+    else:
+        n, c, h, w = g.choose([1, 1, 1, 2]), g.choose(CHANNELS), g.choose(SIDES), g.choose(SIDES)
+    return [g.extent("batch", n), c, g.extent("height", h), g.extent("width", w)]
 
 
 def image(g):

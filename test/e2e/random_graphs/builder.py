@@ -70,8 +70,11 @@ class Builder:
 
     def finish_subgraph(self, inputs, outputs):
         outputs = [self.Identity(name) for name in outputs]
-        inputs, outputs = ([describe(n, self.values[n]) for n in ns] for ns in (inputs, outputs))
+        inputs, outputs = ([self._describe(name) for name in names] for names in (inputs, outputs))
         return helper.make_graph(self.nodes, next(self.names), inputs, outputs)
+
+    def _describe(self, name):
+        return describe(name, self.values[name])
 
     def mark(self):
         return len(self.nodes), len(self.visible)
@@ -100,6 +103,14 @@ class Builder:
 
     def size(self):
         return self.choose(self.sizes)
+
+    def extent(self, role, size):
+        """The size of a new input's axis, which in a graph with ranges may vary."""
+        return size
+
+    def dims(self, *sizes):
+        """A shape as an operand, which a graph with ranges computes."""
+        return np.array(sizes, np.int64)
 
     def normal(self, shape, scale=1.0):
         require(math.prod(shape) <= 4 * self.max_elements)
@@ -146,7 +157,10 @@ class Builder:
             shape[0] = self.choose([1, 1, 2])
         if shape and self.chance(0.03):
             shape[self.between(0, len(shape) - 1)] = 0
-        return self.input(shape)
+        return self.input(self._with_extents(shape))
+
+    def _with_extents(self, shape):
+        return shape
 
     def latest(self, rank):
         """Mostly the newest float tensor, if it has this rank and any elements; else None."""

@@ -17,9 +17,9 @@ def names_used(node):
     return list(dict.fromkeys(used))
 
 
-def describe(name, value):
+def describe(name, value, axes=None):
     dtype = helper.np_dtype_to_tensor_dtype(value.dtype)
-    return helper.make_tensor_value_info(name, dtype, value.shape)
+    return helper.make_tensor_value_info(name, dtype, axes or value.shape)
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Case:
     """For an output, the input whose buffer it shares."""
     by_bounds: bool = False
     """Whether error bounds around float64 judge the outputs, and not `values`."""
+    axes: dict[str, tuple] = field(default_factory=dict)
+    """For a tensor whose sizes vary, its shape as a model would declare it."""
 
     def state_options(self):
         feed = self.feed
@@ -54,7 +56,7 @@ class Case:
         graph = helper.make_graph(
             self.nodes,
             "random",
-            [describe(name, value) for name, value in self.feed.items()],
+            [describe(name, value, self.axes.get(name)) for name, value in self.feed.items()],
             [helper.make_empty_tensor_value_info(name) for name in self.outputs],
             [numpy_helper.from_array(self.values[name], name) for name in weights],
         )
@@ -62,7 +64,8 @@ class Case:
         return helper.make_model(graph, opset_imports=opsets, ir_version=11)
 
     def __str__(self):
-        lines = [f"{n}: {self.values[n].dtype}{list(self.values[n].shape)}" for n in self.sources()]
+        shapes = {name: self.axes.get(name, self.values[name].shape) for name in self.sources()}
+        lines = [f"{name}: {self.values[name].dtype}{list(s)}" for name, s in shapes.items()]
         lines += [printer.to_text(node).strip() for node in self.nodes]
         return "\n".join([*lines, "outputs: " + ", ".join(self.outputs), *self.state_options()])
 

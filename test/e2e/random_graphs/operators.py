@@ -94,7 +94,7 @@ def repeat(g):
     x = g.pick(AXES)
     if g.chance(0.5):
         return g.Tile(x, ints(*(g.choose([1, 1, 2]) for _ in g.shape(x))))
-    return g.Expand(x, ints(*(g.between(1, 4) if size == 1 else size for size in g.shape(x))))
+    return g.Expand(x, g.dims(*(g.between(1, 4) if size == 1 else size for size in g.shape(x))))
 
 
 def pad(g, x=None, first_axis=0):

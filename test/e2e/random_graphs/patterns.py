@@ -75,8 +75,8 @@ def channel_shuffle(g):
     x = op.conv(g)
     batch, channels, *rest = g.shape(x)
     groups = g.choose(op.divisors(channels)[1:-1])
-    y = g.Reshape(x, ints(batch, groups, -1, *rest))
-    y = g.Reshape(g.Transpose(y, perm=[0, 2, 1, *range(3, 3 + len(rest))]), ints(*g.shape(x)))
+    y = g.Reshape(x, g.dims(batch, groups, -1, *rest))
+    y = g.Reshape(g.Transpose(y, perm=[0, 2, 1, *range(3, 3 + len(rest))]), g.dims(*g.shape(x)))
     if g.chance(0.6):
         y = op.channel_norm(g, op.conv(g, y, channels)) if g.chance(0.7) else op.pool(g, y)
     return op.conv(g, y)
@@ -118,7 +118,7 @@ def grow_body(body, shaped_like):
         fitting = [name for name in recent if body.shape(name) == body.shape(x)]
         y = body.choose(fitting) if fitting else body.like(x)
         if body.shape(y) and body.chance(0.2):
-            y = body.Reshape(op.transpose(body, y), ints(*body.shape(x)), allowzero=1)
+            y = body.Reshape(op.transpose(body, y), body.dims(*body.shape(x)), allowzero=1)
         results.append(y)
     return results
 

@@ -204,7 +204,7 @@ def rearrange(g, x):
 
 def matrix_shape(g):
     depth = g.choose([32, 64, 100, 129, 384, 1030]) if g.max_elements == LARGE else g.size()
-    return [*g.choose([[], [1], [2]]), g.choose([1, length(g)]), depth]
+    return [*g.choose([[], [1], [g.extent("batch", 2)]]), g.choose([1, length(g)]), depth]
 
 
 def quantized_layers(g):

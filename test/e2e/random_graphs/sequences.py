@@ -56,7 +56,7 @@ def fused_operator(g):
 
 
 def embed(g):
-    words, shape = g.size(), [g.between(1, 2), g.size()]
+    words, shape = g.size(), [g.extent("batch", g.between(1, 2)), g.extent("length", g.size())]
     ids = g.source(g.random.integers(0, words, shape))
     if g.chance(0.3):
         return g.OneHot(ids, np.int64(words), g.real([0, 1]), axis=g.between(-1, 1))

@@ -10,11 +10,11 @@ import pytest
 
 from harness import TARGETS, builds
 from random_graphs import generate, generate_for_16_bits, generate_numerics, schedule, shrink
+from random_graphs.schedule import TOLERANCES
 from random_graphs.trial import Trial
 
 FULL_SHARE = 1000
 QUICK_SHARES = {generate: 10, generate_numerics: 16}
-TOLERANCES = {"fp16": 0.03, "bf16": 0.25}
 
 
 def pytest_generate_tests(metafunc):
