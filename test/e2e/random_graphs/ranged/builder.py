@@ -136,7 +136,7 @@ class RangedBuilder(Builder):
 
     def source(self, value: np.ndarray, shape: Sequence[int] | None = None) -> str:
         """Without a `shape`, an axis varies if its size is a symbol's bound."""
-        original = next((name for name in self.probes if self.values[name] is value), None)
+        original = next((name for name in self.probes if self.values.get(name) is value), None)
         if shape is None:
             by_bound = {int(size): size for size in self.extents.values()}
             guess = [by_bound.get(size, size) for size in np.shape(value)]
