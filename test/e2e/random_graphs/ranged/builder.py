@@ -25,7 +25,7 @@ MAX_WORK = 5_000_000
 # For each role of an axis: how often it varies, and its bounds in small and in large graphs.
 ROLES = {
     "batch": (0.45, [2, 3, 4, 5, 9], [2, 3, 4]),
-    "channels": (0.15, [5, 9, 17, 20, 35], [9, 17, 35, 70]),
+    "channels": (0.25, [5, 9, 17, 20, 35], [9, 17, 35, 70]),
     "height": (0.8, [6, 9, 10, 13, 17], [13, 17, 24, 30, 33, 40, 66]),
     "width": (0.85, [7, 9, 12, 18, 25], [14, 18, 25, 34, 48, 67]),
     "length": (0.9, [7, 9, 13, 17, 33, 40], [20, 33, 50, 65, 70, 130, 260]),
@@ -68,7 +68,7 @@ class RangedBuilder(Builder):
         self.declared: dict[str, tuple[int | str | None, ...]] = {}
         self.exact: set[str] = set()
         self.work: dict[str, int] = {}
-        self.starts_at_zero = self.chance(0.12)
+        self.starts_at_zero = self.chance(0.2)
 
     # Sizes
 

@@ -30,6 +30,8 @@ def is_defined(node: NodeProto, shapes: Sequence[tuple[int, ...]]) -> bool:
 def _window_fits(node: NodeProto, sizes: tuple[int, ...]) -> bool:
     """ONNX Runtime lets a pool's window be larger than the padded input."""
     given = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+    if len(given["kernel_shape"]) != len(sizes):
+        return False
     spans = np.subtract(given["kernel_shape"], 1) * given.get("dilations", 1) + 1
     pads = np.reshape(given.get("pads", [0, 0]), [2, -1]).sum(0)
     return given.get("auto_pad", b"").startswith(b"SAME") or bool(np.all(spans <= pads + sizes))

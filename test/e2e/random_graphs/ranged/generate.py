@@ -12,7 +12,7 @@ from .builder import MAX_WORK, RangedBuilder
 from .case import RangedCase
 from .sizes import Symbol, sizes_to_try
 
-NODE_COUNTS = (3, 14)
+NODE_COUNTS = (5, 18)
 IMAGE_STEPS = layers.IMAGE_STEPS + blocks.STEPS
 SEQUENCE_STEPS = layers.SEQUENCE_STEPS + attention.STEPS
 RARE_STEPS = [step for step in rare_operators.STEPS if step is not rare_operators.bounded_size]
@@ -35,6 +35,8 @@ KINDS = [
     (SMALL, [IMAGE_STEPS, IMAGE_STEPS, shapes.STEPS]),
     (SMALL, [SEQUENCE_STEPS, SEQUENCE_STEPS, shapes.STEPS]),
     (LARGE, [COMMON_STEPS, shapes.STEPS, IMAGE_STEPS, SEQUENCE_STEPS]),
+    (SMALL, [[layers.recur, layers.multiply, layers.reduce_ranged_axis], COMMON_STEPS]),
+    (SMALL, [[layers.resize, layers.down_and_up, blocks.upsample, layers.slide_window]]),
     (LARGE, [quantized.STEPS]),
     (SMALL, [quantized.STEPS, quantized.STEPS, COMMON_STEPS]),
 ]
@@ -42,7 +44,7 @@ KINDS = [
 
 def generate_ranged(seed: int, precision: type = np.float32, kinds: list = KINDS) -> RangedCase:
     """The results stand rounding to `precision`."""
-    max_elements, step_lists = kinds[seed % len(kinds)]
+    max_elements, step_lists = kinds[np.random.default_rng([seed, 2]).integers(len(kinds))]
     g = RangedBuilder(seed, max_elements, precision)
     while True:
         plain = draw(g, step_lists, NODE_COUNTS)

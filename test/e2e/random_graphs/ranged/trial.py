@@ -117,9 +117,10 @@ class RangedTrial:
 
 def _compile_fault(report: str) -> Fault:
     """`report` has the command, its exit status, and what it printed."""
-    status, message = re.split(r"\nexited (-?\d+), not 0\n", report, maxsplit=1)[1:]
+    _, status, message = re.split(r"\nexited (-?\d+), not 0\n", report, maxsplit=1)
     if status != "1" or "internal error" in message:
         return Fault("compiler crash", message)
+    message = message.removeprefix("castnn: error: net.onnx: ")
     return Fault("bad C++" if re.search(r"\.(cpp|h):\d+", message) else "refused", message)
 
 
