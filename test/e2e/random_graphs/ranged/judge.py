@@ -41,7 +41,7 @@ class Judge:
             suits = got.status in (SHAPE_MISMATCH, INDEX_OUT_OF_RANGE, INVALID_VALUE)
             return None if suits else f"{got}, for a size that is not valid"
         if isinstance(want, str) or isinstance(got, RunError):
-            if not self._is_defined(self._replay(feed)):
+            if not _is_defined(self.case, self._replay(feed)):
                 return None
             return str(got) if isinstance(got, RunError) else f"no status, but ONNX Runtime: {want}"
         for name, ours, theirs in zip(self.case.outputs, got, want, strict=True):
@@ -52,7 +52,7 @@ class Judge:
 
     def _excuses(self, feed: Feed, name: str, got: np.ndarray) -> bool:
         values = self._replay(feed)
-        if not self._is_defined(values) or np.isnan(values[name]).any():
+        if not _is_defined(self.case.with_outputs([name]), values) or np.isnan(values[name]).any():
             return True
         if evaluator_agrees(self.case.with_values(values), name, got):
             return True
@@ -64,11 +64,6 @@ class Judge:
             if name in twins and difference(twins[name], values[name], drift / 2):
                 return True
         return False
-
-    def _is_defined(self, values: Values) -> bool:
-        """For all the nodes that ONNX Runtime came to."""
-        nodes = [node for node in self.case.nodes if all(n in values for n in node.input if n)]
-        return all(is_defined(n, [values[name].shape for name in n.input if name]) for n in nodes)
 
     def _replay(self, feed: Feed, noise: float = 0, seed: int = 0) -> Values:
         """Every tensor, up to the first node that is refused."""
@@ -86,6 +81,12 @@ class Judge:
             for name, x in zip(node.output, results, strict=True):
                 values[name] = x if name in case.exact else disturb(x)
         return values
+
+
+def _is_defined(case: Case, values: Values) -> bool:
+    """For all the nodes that ONNX Runtime came to."""
+    nodes = [node for node in case.nodes if all(name in values for name in node.input if name)]
+    return all(is_defined(n, [values[name].shape for name in n.input if name]) for n in nodes)
 
 
 def _disturbance(noise: float, seed: int) -> Callable[[np.ndarray], np.ndarray]:

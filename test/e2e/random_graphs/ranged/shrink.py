@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from onnx import NodeProto
 
-from .. import shrink
+from ..shrink import smaller_cases as with_fewer_nodes
 from .case import RangedCase
 
 
 def smaller_cases(case: RangedCase) -> Iterator[RangedCase]:
     """A result can become an input only if its sizes are fixed or symbols, and it is no size."""
-    for other in shrink.smaller_cases(case):
+    for other in with_fewer_nodes(case):
         new = set(other.feed) - set(case.feed)
         axes = {
             axis for name in new for axis in case.axes.get(name, ()) if not isinstance(axis, int)
