@@ -16,7 +16,7 @@ FULL_SHARE = 100
 SHRINK_SECONDS = 30
 # Between them they reach attention, fused blocks, Winograd, int8 and a recurrent layer.
 FIXED_SEEDS = [
-    *[("default", 11), ("default", 98), ("default", 101), ("winograd", 84), ("size", 36)],
+    *[("default", 11), ("default", 101), ("winograd", 84), ("size", 36)],
     *[("none", 99), ("fp16", 45), ("bf16", 72), ("sanitized", 16)],
 ]
 

@@ -15,11 +15,13 @@ from harness.series import Feed, Result
 
 from ..builder import MAX_DRIFT, MAX_MAGNITUDE, NOISE, magnitude
 from ..case import Case
-from ..judge import difference, evaluator_agrees
+from ..judge import difference, evaluator_agrees, wrong_places
 from .case import RangedCase
 from .defined import is_defined
 
 SHAPE_MISMATCH, INDEX_OUT_OF_RANGE, INVALID_VALUE = 5, 9, 11
+SPREAD = 4
+"""Another mix of ties may change so many times the elements that the noise does."""
 Values = dict[str, np.ndarray]
 
 
@@ -56,14 +58,22 @@ class Judge:
             return True
         if evaluator_agrees(self.case.with_values(values), name, got):
             return True
-        # If a little noise changes the output as much, rounding decides it.
+        want = values[name]
+        if (got.shape, got.dtype) != (want.shape, want.dtype):
+            return False
+        wrong = wrong_places(got, want, self.tolerance)
+        unsure = self._count_unsure(feed, name, want)
+        return np.isfinite(got[wrong]).all() and wrong.sum() <= SPREAD * unsure
+
+    def _count_unsure(self, feed: Feed, name: str, want: np.ndarray) -> int:
+        """The elements that a little noise changes, and which rounding therefore decides."""
         precision = np.float16 if self.tolerance else np.float32
+        drift, unsure = self.tolerance or 5 * MAX_DRIFT[precision], np.zeros(want.shape, bool)
         for seed, sign in ((0, 1), (0, -1), (1, 1), (1, -1)):
-            twins = self._replay(feed, sign * 3 * NOISE[precision], seed)
-            drift = self.tolerance or 5 * MAX_DRIFT[precision]
-            if name in twins and difference(twins[name], values[name], drift / 2):
-                return True
-        return False
+            twin = self._replay(feed, sign * 3 * NOISE[precision], seed).get(name)
+            if twin is not None and twin.shape == want.shape:
+                unsure |= wrong_places(twin, want, drift / 2)
+        return int(unsure.sum())
 
     def _replay(self, feed: Feed, noise: float = 0, seed: int = 0) -> Values:
         """Every tensor, up to the first node that is refused."""
