@@ -24,6 +24,10 @@ def is_defined(node: NodeProto, shapes: Sequence[tuple[int, ...]]) -> bool:
             return False
     if node.op_type == "MatMul" and 0 in shapes[1][:-1]:
         return len(shapes[0]) == len(shapes[1]) == 2
+    if node.op_type == "Concat" and any(0 in shape for shape in shapes):
+        # ONNX Runtime does not look at the other sizes of an empty piece.
+        axis = helper.get_node_attr_value(node, "axis")
+        return len({tuple(np.delete(shape, axis)) for shape in shapes if shape}) == 1
     return node.op_type not in POOLS or _window_fits(node, shapes[0][2:])
 
 
