@@ -153,8 +153,9 @@ static void layOutReduction(ReduceOp reduce) {
 }
 
 static void layOutConcat(ConcatOp concat) {
-  // Each dimension counts as one digit, at the stride of its lowest. A piece that is a single slice
-  // does not say where the axis belongs, which then stays in front of the next dimension.
+  // Each dimension counts as one digit, at the stride of its lowest that moves. A piece that is a
+  // single slice does not say where the axis belongs, which then stays in front of the next
+  // dimension.
   ArrayRef<int64_t> shape = shapeOf(concat);
   auto axis = static_cast<int64_t>(concat.getAxis());
   auto weight = [&](Value piece) {
@@ -167,7 +168,7 @@ static void layOutConcat(ConcatOp concat) {
   for (auto [dim, size] : llvm::enumerate(shape))
     dims.push_back({static_cast<unsigned>(dim), 1, size});
   for (const Digit &digit : digitsOf(rootOffset(main), shapeOf(main)).digits)
-    dims[digit.dim].stride = digit.stride;
+    dims[digit.dim].stride = digit.stride == 0 ? dims[digit.dim].stride : digit.stride;
   if (isConstantTensor(main))
     return;
   if (shapeOf(main)[axis] == 1)

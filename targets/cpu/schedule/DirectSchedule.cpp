@@ -4,6 +4,8 @@
 
 #include "llvm/ADT/STLExtras.h"
 
+#include <cmath>
+
 namespace castnn {
 
 Box positionsOf(const ConvShape &shape, size_t rowDims, bool isStaged) {
@@ -75,11 +77,13 @@ DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
   bool isFlat = multiplyCycles(tileGemm(flat, isa), isa) * addressing <=
                 multiplyCycles(tileGemm(lined, isa), isa);
   if (const WindowDim &along = shape.dims.back(); along.liveOutput) {
-    // A line wastes up to half a tile, and a division finds each row's address.
+    // The last tile of a line wastes rows, most of all in small runs. Without lines, a division
+    // finds each row's address.
     GemmSchedule tiled = tileGemm(lined, isa);
     constexpr double divisionSteps = 20;
-    double wasted =
-        real(tiled.tiling.height) / 2 / real(std::max<int64_t>(along.liveOutput->typical(), 1));
+    double shortLine = std::sqrt(std::max(real(along.liveOutput->min()), 1.0) *
+                                 std::max(real(along.liveOutput->typical()), 1.0));
+    double wasted = real(tiled.tiling.height) / 4 / shortLine;
     isFlat = !isStaged && 0.03 + divisionSteps / real(flat.depth * tiled.stripsPerBlock) < wasted;
   } else if (shape.varies()) {
     ConvShape typical = shape.typical();

@@ -152,12 +152,12 @@ private:
         summarizeLine(k, image, y, {block, schedule.blockWidth});
     });
     auto fetchNextLine = [&](const Index &, const Index &tile) {
-      UpcomingLine{layers.window->getOperand(0), down, image, y + 1}.prefetch(
+      UpcomingLine{layers.window->getOperand(0), down, image, y + 1, across.varies()}.prefetch(
           k, tile, schedule.tail.gemm.tiling.tiles);
     };
     if (tail)
       tail->emit(k, taskOf(k, schedule.tail, image, y, {0, schedule.tail.gemm.blocks()}),
-                 head || across.varies() ? nullptr : TileHook(fetchNextLine));
+                 head ? nullptr : TileHook(fetchNextLine));
   }
 
   /// The lines of the head that line `y` of the window reads, less those that the ring has.
@@ -172,12 +172,13 @@ private:
 
   void emitHeadLine(KernelBuilder &k, const Index &image, const Index &line, const Index &block) {
     UpcomingLine next{layers.head.getInput(), convShapeOf(layers.head).dims.front(), image,
-                      line + down.stride};
+                      line + down.stride, across.varies()};
     int64_t tiles = schedule.head.gemm.tiling.tiles;
     head->emit(k, taskOf(k, schedule.head, image, line, {block, block + 1}),
                [&](const Index &, const Index &tile) {
-                 if (!across.varies())
-                   next.prefetch(k, block * tiles + tile, schedule.blocks * tiles);
+                 next.prefetch(
+                     k, across.varies() ? tile * schedule.blocks + block : block * tiles + tile,
+                     schedule.blocks * tiles);
                });
   }
 

@@ -139,13 +139,14 @@ void generateDirectConv(graph::ConvOp op, const DirectSchedule &schedule, const 
   const GemmSchedule &gemm = schedule.gemm;
   GemmTask task = beginTask(k, gemm, gemm.shape.sizes().batch, isa);
   // Nothing overlaps the copying of a box, so a task fetches the box of the next.
+  Index lines = shape.varies() ? task.lines.end - task.lines.begin : gemm.maxLinesPerTask();
   auto fetchNextBox = [&](const Index &line, const Index &tile) {
-    UpcomingLine{op.getInput(), shape.dims.front(), task.batch, line + gemm.maxLinesPerTask()}
+    UpcomingLine{op.getInput(), shape.dims.front(), task.batch, line + lines,
+                 shape.dims.back().varies()}
         .prefetch(k, tile, gemm.tiling.tiles);
   };
-  bool hasWholeLines = !shape.dims.back().varies() && !schedule.box.empty() &&
-                       shape.dims.size() == 2 && shape.groups == 1 && schedule.rowDims == 1 &&
-                       gemm.tileTasks == 1 && gemm.blocks() == 1;
+  bool hasWholeLines = !schedule.box.empty() && shape.dims.size() == 2 && shape.groups == 1 &&
+                       schedule.rowDims == 1 && gemm.tileTasks == 1 && gemm.blocks() == 1;
   conv.emit(k, task, hasWholeLines ? TileHook(fetchNextBox) : nullptr);
   k.launch();
 }

@@ -14,12 +14,16 @@ void UpcomingLine::prefetch(KernelBuilder &k, const Index &part, int64_t parts) 
   if (strides[1] != pitch || down.stride > down.span(1))
     return;
   int64_t cacheLine = elementsPerCacheLine(graph::typeOf(input).getElementType());
-  int64_t share = ceilDiv(down.stride * pitch, parts);
+  int64_t runs = widthVaries ? down.stride : 1;
+  int64_t share = ceilDiv(down.stride / runs * pitch, parts);
   Index firstNew = line * down.stride + (down.span(1) - down.stride - down.pad);
   Pointer start = k.at(input, {image, 0, 0, 0}) + (firstNew * pitch + part * share);
   k.loop({"plane", 0, planes}, [&](const Index &plane) {
-    k.loop({"ahead", 0, share, cacheLine},
-           [&](const Index &offset) { (start + (plane * strides[3] + offset)).prefetch(); });
+    k.loop({"run", 0, runs}, [&](const Index &run) {
+      k.loop({"ahead", 0, share, cacheLine}, [&](const Index &offset) {
+        (start + (plane * strides[3] + run * pitch + offset)).prefetch();
+      });
+    });
   });
 }
 

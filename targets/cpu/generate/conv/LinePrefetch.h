@@ -15,6 +15,8 @@ struct UpcomingLine {
   WindowDim down;
   Index image;
   Index line;
+  /// Whether a run may use only the start of each line, as it does of the parts.
+  bool widthVaries = false;
 
   /// Asks for one of `parts` shares, unless the input's lines have gaps.
   void prefetch(KernelBuilder &k, const Index &part, int64_t parts) const;

@@ -129,8 +129,8 @@ public:
                     : passes.count;
     if (passes.count > 1)
       partialSums = k.scratch("partial", microkernel.accumulatorType(k),
-                              schedule.maxLinesPerTask() * maxTilesPerLine *
-                                  schedule.tiling.height * schedule.blockWidth());
+                              schedule.maxLinesPerTask() * maxTilesPerLine * slotHeight() *
+                                  schedule.blockWidth());
     if (operands.compressed && schedule.tiling.tiles * schedule.shape.lines > 1)
       widened = k.scratch("widened", k.f32(), schedule.blockWidth() * passes.depth);
   }
@@ -170,15 +170,37 @@ private:
            [&](const Index &tile) { emitStrips({pass, line, tile, tile * height, height}); });
     if ((liveRows % height).max() == 0)
       return;
-    int64_t half = height / 2;
+    int64_t low = lowHeight();
     Index rest = k.bind(k.value(k.size(liveRows) - whole * height), 0, height - 1);
-    Val isMine = k.less(whole, task.tiles.end) & ~k.less(whole, task.tiles.begin);
-    k.when(isMine, [&] {
-      k.loop({"part", 0, rest, half}, [&](const Index &offset) {
-        Index live = k.bind(k.value(k.min(rest - offset, half)), 1, half);
-        emitStrips({pass, line, whole, whole * height + offset, half, offset, live});
-      });
+    auto emitPart = [&](const Index &offset, int64_t count) {
+      Index live = k.bind(k.value(k.min(rest - offset, count)), 1, count);
+      emitStrips({pass, line, whole, whole * height + offset, count, offset, live});
+    };
+    // A third copy of the code pays only beside weights that are much larger.
+    constexpr int64_t largeWeightBytes = 32 << 10;
+    bool hasTallPart = schedule.packedBytes() >= largeWeightBytes;
+    k.when(k.less(whole, task.tiles.end) & ~k.less(whole, task.tiles.begin), [&] {
+      k.when(
+          hasTallPart ? k.less(low, rest) : k.boolean(false), [&] { emitPart(0, height - 1); },
+          [&] {
+            k.loop({"part", 0, hasTallPart ? k.min(rest, low) : rest, low},
+                   [&](const Index &offset) { emitPart(offset, low); });
+          });
     });
+  }
+
+  /// The fewest rows that keep the multipliers busy, for the last tile of a run.
+  int64_t lowHeight() const {
+    int64_t height = schedule.tiling.height;
+    auto busy = static_cast<int64_t>(isa.fmaLatency * isa.fmasPerCycle());
+    return std::min(std::max(height / 2, ceilDiv(busy, schedule.stripWidth / isa.lanes)),
+                    height - 1);
+  }
+
+  /// The rows that a tile has room for among the partial sums.
+  int64_t slotHeight() const {
+    return schedule.tiling.liveRows ? std::max(schedule.tiling.height, 2 * lowHeight())
+                                    : schedule.tiling.height;
   }
 
   /// The panels of the block that starts at `strip`.
@@ -242,7 +264,7 @@ private:
     auto partial = [&](size_t number) {
       Index slot = ordinalOf(rows) * schedule.stripsPerBlock + strip - firstStrip;
       return partialSums +
-             (slot * (schedule.tiling.height * schedule.stripWidth) +
+             (slot * (slotHeight() * schedule.stripWidth) +
               (rows.offset * tile.vectors + static_cast<int64_t>(number)) * isa.lanes);
     };
     auto earlierAccumulators = [&] {
