@@ -1,7 +1,7 @@
 """Compiles ONNX models to native code, and runs them on NumPy arrays.
 
->>> model = castnn.compile("resnet50.onnx", dims={"batch": 1})
->>> (logits,) = model(image)
+>>> model = castnn.compile("resnet50.onnx", dims={"batch": range(1, 9)})
+>>> (logits,) = model(images)
 """
 
 from ._compiler import CompileError, CompileNote, compile

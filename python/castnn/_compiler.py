@@ -18,7 +18,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _cache
+from ._advice import in_python
 from ._model import Model, load_entry, loaded_files
+from ._sizes import Shape, Size, size_options, size_texts
 
 
 class CompileError(RuntimeError):
@@ -121,8 +123,8 @@ def compile(
     *,
     target: str = "native",
     precision: str = "fp32",
-    shapes: Mapping[str, Sequence[int]] | None = None,
-    dims: Mapping[str, int | Sequence[int]] | None = None,
+    shapes: Mapping[str, Shape | Sequence[Shape]] | None = None,
+    dims: Mapping[str, Size | Sequence[Size]] | None = None,
     constants: Mapping[str, ArrayLike | Proto] | None = None,
     outputs: Sequence[str] = (),
     options: Sequence[str] = (),
@@ -132,16 +134,16 @@ def compile(
 
     `precision`, `shapes`, `dims`, `constants` and `outputs` are the command line's `--precision`,
     `--shape`, `--dim`, `--const` and `--output`, and `options` are any further arguments for it.
+    A size in `shapes` or `dims` is a number or a `range`, such as `range(32, 961, 32)`. A list of
+    shapes or of sizes gets code for each.
+
     Builds are kept in the folder that CASTNN_CACHE names, by default ~/.cache/castnn/bundles. Each
     of the compiler's notes becomes a `CompileNote` warning, for a build that was kept too.
     """
     if isinstance(outputs, str) or isinstance(options, str):
         raise TypeError("outputs and options take a list of strings, not one string")
-    arguments = ["--target", target, "--precision", precision, *options]
-    for name, shape in (shapes or {}).items():
-        arguments += ["--shape", f"{name}={'x'.join(map(str, shape))}"]
-    for symbol, sizes in (dims or {}).items():
-        arguments += ["--dim", f"{symbol}={','.join(map(str, np.atleast_1d(sizes)))}"]
+    sizes = size_texts(shapes or {}, dims or {})
+    arguments = ["--target", target, "--precision", precision, *options, *size_options(sizes)]
     for name in outputs:
         arguments += ["--output", name]
 
@@ -154,7 +156,10 @@ def compile(
         else:
             path = scratch / "model.onnx"
             path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
-        entry, notes = _cached_bundle(path, arguments, scratch, os.getcwd() if options else "")
+        try:
+            entry, notes = _cached_bundle(path, arguments, scratch, os.getcwd() if options else "")
+        except CompileError as error:
+            raise CompileError(in_python(str(error), sizes, options)) from None
     for note in notes:
-        warnings.warn(note, CompileNote, stacklevel=2)
+        warnings.warn(in_python(note, sizes, options), CompileNote, stacklevel=2)
     return load_entry(entry, threads)

@@ -9,6 +9,8 @@ from ctypes import POINTER, c_char_p, c_int32, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
+from ._advice import in_python
+
 
 class RunError(RuntimeError):
     """The library refused or failed. `status` is the C API's `castnn_status`."""
@@ -24,6 +26,7 @@ class RunError(RuntimeError):
 MAX_RANK = 8
 TENSOR = struct.Struct(f"PNii{MAX_RANK}q")
 """`castnn_tensor`: data, bytes, dtype, rank and dims. Packing it is faster than ctypes' fields."""
+_TYPE_OFFSET = struct.calcsize("PN")
 
 
 class Options(ctypes.Structure):
@@ -70,6 +73,10 @@ class Library:
         tensors = (c_char_p, c_size_t)
         self._create = function("create", c_int32, POINTER(Options), POINTER(c_void_p))
         self._run = function("run_tensors", c_int32, c_void_p, *tensors, *tensors)
+        self.tells_output_bytes = hasattr(self._handle, f"{name}_output_shapes")  # not in 0.1.0
+        if self.tells_output_bytes:
+            self._output_shapes = function("output_shapes", c_int32, c_void_p, *tensors, *tensors)
+        self._latest_shapes: tuple[list[bytes], list[int]] | None = None
         self._error = function("error", c_char_p, c_void_p)
         self._destroy = function("destroy", None, c_void_p)
         self._options = Options(size=ctypes.sizeof(Options), threads=threads)
@@ -80,6 +87,18 @@ class Library:
 
     def run(self, inputs: list[bytes], outputs: list[bytes]) -> bytes:
         """Takes packed tensors, and gives the outputs' with their shapes filled in."""
+        return self._call(self._run, inputs, outputs)
+
+    def output_bytes(self, inputs: list[bytes], count: int) -> list[int]:
+        """The room that each output needs. Shapes tend to repeat, so the last answer is kept."""
+        shapes, latest = [tensor[_TYPE_OFFSET:] for tensor in inputs], self._latest_shapes
+        if not latest or latest[0] != shapes:
+            outputs = self._call(self._output_shapes, inputs, [bytes(TENSOR.size)] * count)
+            latest = shapes, [tensor[1] for tensor in TENSOR.iter_unpack(outputs)]
+            self._latest_shapes = latest
+        return latest[1]
+
+    def _call(self, entry: Callable[..., int], inputs: list[bytes], outputs: list[bytes]) -> bytes:
         packed = b"".join(outputs)
         filled = (ctypes.c_char * len(packed)).from_buffer_copy(packed)
         try:
@@ -87,7 +106,7 @@ class Library:
         except IndexError:
             session = self._new_session()
         try:
-            if status := self._run(session, b"".join(inputs), len(inputs), filled, len(outputs)):
+            if status := entry(session, b"".join(inputs), len(inputs), filled, len(outputs)):
                 raise self._failure(session, status)
         finally:
             self._idle.append(session)
@@ -113,4 +132,4 @@ class Library:
         return session
 
     def _failure(self, session: c_void_p, status: int) -> RunError:
-        return RunError(self._error(session).decode(errors="replace"), status)
+        return RunError(in_python(self._error(session).decode(errors="replace")), status)

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from . import _cache
 from ._arrays import PACKED_BITS, Array, numpy_type, pack, unpack
 from ._library import MAX_RANK, TENSOR, Library
+from ._sizes import Size, closed_range
 
 _NO_DIMS = (0,) * MAX_RANK
 
@@ -34,6 +35,19 @@ class TensorInfo:
 def _tensor_info(entry: dict[str, Any]) -> TensorInfo:
     dtype, shape = entry["dtype"], tuple(entry["shape"])
     return TensorInfo(entry["name"], numpy_type(dtype), shape, entry["max_bytes"], dtype)
+
+
+def _input_shapes(manifest: dict[str, Any]) -> list[dict[str, tuple[Size, ...]]]:
+    def shape(entry: dict[str, Any]) -> tuple[Size, ...]:
+        ranges = [closed_range(r["low"], r["high"], r["step"]) for r in entry.get("ranges", [])]
+        return tuple(ranges or entry["shape"])
+
+    found = []
+    for variant in manifest.get("variants", [manifest]):
+        shapes = {entry["name"]: shape(entry) for entry in variant["inputs"]}
+        if shapes not in found:  # Each target has them all.
+            found.append(shapes)
+    return found
 
 
 def _address(array: Array) -> int:
@@ -99,7 +113,11 @@ def _identity(file: Path) -> tuple[int, int]:
 
 
 class Model:
-    """Made by `compile` or `load`. Any number of threads may call it at once."""
+    """Made by `compile` or `load`. Any number of threads may call it at once.
+
+    `input_shapes` has a dictionary for each set of shapes that the model was compiled for. It gives
+    each input a number or a `range` for each axis.
+    """
 
     def __init__(
         self, bundle: str | os.PathLike[str], threads: int = 0, *, check_weights: bool = True
@@ -110,6 +128,7 @@ class Model:
         self.manifest: dict[str, Any] = json.loads(manifest.read_bytes())
         self.inputs = [_tensor_info(entry) for entry in self.manifest["inputs"]]
         self.outputs = [_tensor_info(entry) for entry in self.manifest["outputs"]]
+        self.input_shapes = _input_shapes(self.manifest)
         self.threads = threads
         self._names = dict.fromkeys(info.name for info in self.inputs)
 
@@ -120,6 +139,12 @@ class Model:
         self._library = Library(library, self.manifest["name"], threads, weights, check_weights)
         # At exit a daemon thread may still be inside the library.
         weakref.finalize(self, self._library.close).atexit = False
+
+        largest = {info.name: info.shape for info in self.inputs}
+        self._asks_output_bytes = self._library.tells_output_bytes and self.input_shapes != [
+            largest
+        ]
+        self._max_bytes = [info.max_bytes for info in self.outputs]
 
     def __call__(self, /, *inputs: ArrayLike, **named: ArrayLike) -> list[Array]:
         """The outputs, for inputs given in the model's order, by name, or both."""
@@ -136,7 +161,10 @@ class Model:
             raise TypeError(f"got inputs {list(feed)}; the model takes {list(self._names)}")
         owners: list[Array] = []
         inputs = [_bind_input(info, feed[info.name], owners) for info in self.inputs]
-        results = [np.empty(info.max_bytes, np.uint8) for info in self.outputs]
+        sizes = self._max_bytes
+        if self._asks_output_bytes:
+            sizes = self._library.output_bytes(inputs, len(sizes))
+        results = [np.empty(size, np.uint8) for size in sizes]
         outputs = [TENSOR.pack(_address(data), len(data), 0, 0, *_NO_DIMS) for data in results]
         tensors = TENSOR.iter_unpack(self._library.run(inputs, outputs))
         return list(map(_view_output, self.outputs, results, tensors))
@@ -148,10 +176,13 @@ class Model:
         return _unpickle, ({file.name: file.read_bytes() for file in self._files}, self.threads)
 
     def __repr__(self) -> str:
-        def listed(infos: list[TensorInfo]) -> str:
-            return ", ".join(f"{info.name}: {info.dtype}{list(info.shape)}" for info in infos)
+        def listed(infos: list[TensorInfo], shapes: Mapping[str, tuple[Size, ...]]) -> str:
+            return ", ".join(
+                f"{i.name}: {i.dtype}{list(shapes.get(i.name, i.shape))}" for i in infos
+            )
 
-        return f"<castnn.Model ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
+        ranges = self.input_shapes[0] if len(self.input_shapes) == 1 else {}
+        return f"<castnn.Model ({listed(self.inputs, ranges)}) -> ({listed(self.outputs, {})})>"
 
 
 def load_entry(entry: _cache.Entry, threads: int) -> Model:

@@ -4,7 +4,6 @@ A model is compiled when its inputs, and so their shapes, are known. An input wh
 shape is fixed to that value.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
+from ._advice import asks_for_constant
 from ._arrays import Array
 from ._compiler import CompileError, compile
 from ._model import Model
@@ -49,8 +49,7 @@ class PreparedModel(BackendRep):
                 return compile(self._model, shapes=shapes, constants=constants, **self._settings)
             except CompileError as error:
                 # The refusal's remedy names the inputs whose values must be known.
-                remedy = "--const '?{}="
-                asked = [n for n in shapes if re.search(remedy.format(re.escape(n)), str(error))]
+                asked = [name for name in shapes if asks_for_constant(str(error), name)]
                 if not asked:
                     raise
                 self._fixed += asked
