@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-LENGTH = 32
+MOST_TOKENS = 256
 SENTENCES = [
     "The train to the coast leaves at noon.",
     "A kitten is asleep on the sofa.",
@@ -27,17 +27,17 @@ def embed(model: castnn.Model, tokenizer: Tokenizer, sentence: str) -> NDArray[A
         attention_mask=[tokens.attention_mask],
         token_type_ids=[tokens.type_ids],
     )
-    total = np.array(tokens.attention_mask) @ states[0]
+    total = states[0].sum(axis=0)
     return np.asarray(total / np.linalg.norm(total))
 
 
 def main(query: str) -> None:
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    tokenizer.enable_truncation(LENGTH)
-    tokenizer.enable_padding(length=LENGTH)
+    tokenizer.enable_truncation(MOST_TOKENS)
+    tokenizer.no_padding()  # The published file asks for it.
     model = castnn.compile(
         hf_hub_download(REPOSITORY, "onnx/model.onnx"),
-        dims={"batch_size": 1, "sequence_length": LENGTH},
+        dims={"batch_size": 1, "sequence_length": range(1, MOST_TOKENS + 1)},
     )
     wanted = embed(model, tokenizer, query)
     scores = {sentence: embed(model, tokenizer, sentence) @ wanted for sentence in SENTENCES}

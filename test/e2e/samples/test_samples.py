@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from harness import CASTNN, ROOT, Graph, call, reference
 
@@ -75,6 +75,33 @@ def test_embeddings(run_sample):
     )
     assert "dough" in sentences[0]
     assert float(scores[0]) > 0.3 > float(scores[1])
+
+
+def draw_text(size, height, texts):
+    """`texts` are by their top left corners."""
+    picture = Image.new("RGB", size, "ivory")
+    for corner, text in texts.items():
+        ImageDraw.Draw(picture).text(corner, text, "navy", ImageFont.load_default(height))
+    return picture
+
+
+def test_ocr(run_sample, shell, tmp_path):
+    def letters(text):  # The recogniser is unsure of spaces.
+        return text.replace(" ", "").splitlines()
+
+    folder = tmp_path / "samples/ocr"
+    long = "The night train to Venice departs from track 7 at 21:45 on Mondays and Thursdays"
+    page = {(30, 40): "Departures", (900, 36): "Page 12", (30, 130): long, (300, 230): "Thank you"}
+    draw_text((1411, 333), 32, page).save(folder / "picture.png")
+    assert letters(run_sample("ocr")) == letters(f"Departures Page 12\n{long}\nThank you")
+
+    slanted = draw_text((420, 250), 30, {(50, 80): "Fresh bread every day", (50, 125): "Open at 6"})
+    slanted.rotate(12, Image.Resampling.BICUBIC, fillcolor="ivory").save(folder / "slanted.png")
+    draw_text((75, 29), 18, {(10, 3): "Exit 25"}).save(folder / "small.png")
+    draw_text((5, 2000), 18, {}).save(folder / "blank.png")
+    models = "build/rapidocr_onnxruntime/models"
+    output = shell(f"python read.py {models} slanted.png small.png blank.png", "samples/ocr")
+    assert letters(output) == letters("Fresh bread every day\nOpen at 6\nExit 25")
 
 
 def test_char_lstm(run_sample):
