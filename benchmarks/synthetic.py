@@ -1,5 +1,6 @@
 """ONNX models that the benchmarks write themselves, and random inputs for any model."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ class Network:
     def weight(self, *shape: int, scale: float = 1) -> str:
         return self.constant(self.random.standard_normal(shape, np.float32) * np.float32(scale))
 
-    def save(self, shape: list[int], path: Path) -> None:
+    def save(self, shape: Sequence[int | str], path: Path) -> None:
         x = helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)
         y = helper.make_tensor_value_info(self.nodes[-1].output[0], TensorProto.FLOAT, None)
         graph = helper.make_graph(self.nodes, path.stem, [x], [y], self.weights)
