@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -43,6 +44,16 @@ static FloatBound productOf(const FloatBound &a, const FloatBound &b, bool isSqu
     return exactly(least);
   bool isKnown = a.leastNonzero > 0 && b.leastNonzero > 0;
   return {atLeast(least).least, isKnown ? a.leastNonzero * b.leastNonzero : 0};
+}
+
+/// Whether an integer is a product of sizes that are never 0, as a mean's divisor is.
+static bool isPositiveCount(Value integer) {
+  if (auto size = integer.getDefiningOp<SizeOp>())
+    return size.getSize().min() > 0;
+  Operation *op = integer.getDefiningOp();
+  if (isa_and_nonnull<arith::IndexCastOp, arith::MulIOp>(op))
+    return llvm::all_of(op->getOperands(), isPositiveCount);
+  return getConstantIntValue(integer) > 0;
 }
 
 bool isSameScalar(Value first, Value second) {
@@ -142,7 +153,10 @@ FloatBound FloatBounds::ofResult(Operation *op) {
       .Case<arith::MinimumFOp, arith::MinNumFOp>([&](auto) { return either(a, b); })
       .Case([&](arith::SelectOp select) { return either(of(select.getTrueValue()), b); })
       .Case([&](arith::UIToFPOp) { return FloatBound{0, 1}; })
-      .Case<arith::SIToFPOp, math::FloorOp, math::CeilOp, math::RoundEvenOp>(
+      .Case([&](arith::SIToFPOp) {
+        return isPositiveCount(first) ? exactly(1) : FloatBound{-HUGE_VAL, 1};
+      })
+      .Case<math::FloorOp, math::CeilOp, math::RoundEvenOp>(
           [](auto) { return FloatBound{-HUGE_VAL, 1}; })
       .Case([&](arith::ExtFOp) {
         a.leastNonzero = std::max(a.leastNonzero, first.getType().isF16() ? leastHalf : 0);

@@ -42,7 +42,8 @@ def test_every_command_shows_its_output():
 
 @pytest.mark.parametrize(("commands", "excerpt"), EXAMPLES, ids=range(len(EXAMPLES)))
 def test_example(commands, excerpt, tmp_path):
-    shutil.copy(Path(__file__).with_name("layer.onnxtxt"), tmp_path)
+    for model in Path(__file__).parent.glob("*.onnxtxt"):
+        shutil.copy(model, tmp_path)
     env = {"PATH": f"{CASTNN.parent}:{os.environ['PATH']}"}
     status = 1 if excerpt.startswith("error:") else 0
     done = call("bash", "-eo", "pipefail", "-c", commands, status=status, cwd=tmp_path, env=env)

@@ -147,3 +147,17 @@ func.func @branches(%flag: tensor<i1>, %x: !t) -> !t {
   }
   return %r : !t
 }
+
+// The caller's elements are dense for a run's sizes, so maps with sizes copy them in and out.
+// CHECK-LABEL: func @ports_that_vary
+// CHECK:       %[[IN:.*]] = graph.map {{.*}}<arena {{.*}} sizes = #graph.sizes<2, "s0<1..3>">
+// CHECK-NEXT:    graph.read %arg0
+// CHECK:       %[[Y:.*]] = graph.softmax %[[IN]] {{.*}}<arena
+// CHECK:       graph.map {{.*}}<output 0, {{.*}} sizes = #graph.sizes<2, "s0<1..3>">
+// CHECK-NEXT:    graph.read %[[Y]]
+#varies = #graph.port<name = "x", dtype = 1, sizes = <2, "s0<1..3>">>
+func.func @ports_that_vary(%x: !t {graph.port = #varies}) -> (!t {graph.port = #varies}) {
+  %y = graph.softmax %x attributes {sizes = #graph.sizes<"s0<1..3>">}
+      : !t -> !t { ^bb0(%v: f32): graph.yield %v : f32 }
+  return %y : !t
+}

@@ -39,3 +39,10 @@ func.func @kernel(%x: f32) {
 
 // expected-error @+1 {{cannot give an argument the attribute kernel.write_only}}
 func.func private @kernel(memref<?xf32> {kernel.write_only})
+
+// -----
+
+kernel.plan attributes {inputs = [], outputs = [], arena_bytes = 0} {
+  // expected-error @+1 {{needs sizes of its grid's rank}}
+  kernel.launch @k() grid [8, 8] group [8, 8] {sizes = #graph.sizes<"8 * s0<0..1>">}
+}
