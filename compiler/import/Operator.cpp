@@ -180,7 +180,9 @@ Expected<Results> applyOperator(const Operator &row, Node &node) {
   }
   if (!results)
     return results;
-  TRY(checkRequirements(ArrayRef(node.requirements()).drop_front(earlierRequirements)));
+  // A branch or a loop's body may never run; its operator knows when it does.
+  if (llvm::isa<mlir::func::FuncOp>(node.ir().getInsertionBlock()->getParentOp()))
+    TRY(checkRequirements(ArrayRef(node.requirements()).drop_front(earlierRequirements)));
   for (Datum &result : *results) {
     Tensor *x = std::get_if<Tensor>(&result);
     if (!x)

@@ -1,6 +1,9 @@
 // If, Loop and Scan: folded where the constants allow it, and run otherwise.
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/import/operators/Conditions.h"
 #include "compiler/import/operators/Loops.h"
+#include "compiler/import/operators/RangedOperands.h"
+#include "compiler/import/operators/Slicing.h"
 
 using namespace mlir;
 
@@ -25,16 +28,22 @@ bool haveOneStructure(const Datum &lhs, const Datum &rhs) {
          (!sequence || sequence->items.size() == std::get<Sequence>(rhs).items.size());
 }
 
-/// One result of a run-time If. A size in which the branches differ becomes a bounded one, which
-/// each branch yields after the tensor.
+/// One result of a run-time If. A size in which the branches differ is symbolic if both of
+/// theirs and the condition are. Else it is bounded, and each branch yields it after the tensor.
 struct Merged {
-  static Expected<Merged> of(const Tensor &lhs, const Tensor &rhs) {
+  static Expected<Merged> of(Node &node, const std::optional<SizeExpr> &condition,
+                             const Tensor &lhs, const Tensor &rhs) {
     if (lhs.dtype != rhs.dtype || lhs.rank() != rhs.rank())
       return makeError("one branch gives {0} and the other {1}", lhs.str(), rhs.str());
     Merged merged{lhs.sizes()};
     for (auto [axis, size, other] : llvm::enumerate(merged.sizes, rhs.sizes())) {
       if (size == other)
         continue;
+      if (condition && !size.dependsOnData() && !other.dependsOnData()) {
+        SizeExpr chosen = select(*condition, size.expr(), other.expr());
+        size = node.sizeOf(min(chosen, std::max(size.bound, other.bound)));
+        continue;
+      }
       merged.varying.push_back(static_cast<int64_t>(axis));
       size = std::max(size.bound, other.bound);
     }
@@ -65,7 +74,8 @@ struct Merged {
   Shape varying;
 };
 
-Expected<Results> branchAtRunTime(Node &node, const Tensor &condition,
+Expected<Results> branchAtRunTime(Node &node, Tensor condition,
+                                  const std::optional<SizeExpr> &symbolic,
                                   ArrayRef<const Graph *> graphs) {
   OpBuilder &ir = node.ir();
   // The result types are known only once the branches are built.
@@ -73,13 +83,16 @@ Expected<Results> branchAtRunTime(Node &node, const Tensor &condition,
   std::array<Results, 2> sides;
   for (auto [side, region, graph] : llvm::zip_equal(sides, draft->getRegions(), graphs)) {
     ir.createBlock(&region);
+    size_t outerRequirements = node.requirements().size();
     side = TRY(node.inlineGraph(*graph, {}));
+    ir.setInsertionPoint(draft);
+    condition = TRY(requireOnlyWhere(node, outerRequirements, condition, &side == sides.data()));
   }
   if (!std::ranges::equal(sides[0], sides[1], haveOneStructure))
     return makeError("the branches differ in the number or the kinds of their outputs");
   SmallVector<Merged> merged;
   for (auto [lhs, rhs] : llvm::zip_equal(tensorsIn(sides[0]), tensorsIn(sides[1])))
-    merged.push_back(TRY(Merged::of(*lhs, *rhs)));
+    merged.push_back(TRY(Merged::of(node, symbolic, *lhs, *rhs)));
 
   SmallVector<Value> yields;
   for (auto [side, region] : llvm::zip_equal(sides, draft->getRegions())) {
@@ -109,9 +122,15 @@ Expected<Results> branch(Node &node) {
   // The branch that is not taken may be ill-typed, so it is never looked at.
   if (std::optional<bool> known = TRY(knownFlag(node, condition)))
     return node.inlineGraph(*known ? *ifTrue : *ifFalse, {});
-  Expected<Results> results = branchAtRunTime(node, condition, {ifTrue, ifFalse});
+  std::optional<SizeExpr> symbolic = TRY(symbolicFlag(node, condition));
+  Expected<Results> results = branchAtRunTime(node, condition, symbolic, {ifTrue, ifFalse});
   if (results)
     return results;
+  if (symbolic)
+    return makeError("{0}; both branches are compiled because the condition follows a size that "
+                     "varies; give that size a range in which the condition stays the same, or a "
+                     "list of values",
+                     llvm::toString(results.takeError()));
   return makeError("{0}; both branches are compiled because the condition depends on the data{1}",
                    llvm::toString(results.takeError()), node.remedyFor(0));
 }
@@ -142,9 +161,13 @@ Expected<Results> loop(Node &node) {
   Tensor limit = TRY(node.scalar(0));
   Tensor starts = TRY(node.scalar(1));
   Interval trips = limit ? TRY(node.ranges(limit))[0] : Interval{maxElements, maxElements};
-  // A trip count that is not known becomes part of the condition.
+  Size count = std::clamp<int64_t>(trips.max, 0, maxElements);
+  if (trips.min != trips.max && trips.max < maxElements)
+    if (std::optional<SizeExpr> symbolic = node.symbolicValues(limit)[0])
+      count = node.sizeOf(*symbolic);
+  // A trip count that the data decides becomes part of the condition.
   auto withinLimit = [&](const Tensor &flag, const Tensor &counter, int64_t ahead) {
-    if (trips.min == trips.max)
+    if (trips.min == trips.max || count.extent)
       return flag;
     return node.map(DType::Bool, {}, [&](ElementBuilder &b) {
       Val next = counter.read(b) + ahead;
@@ -154,10 +177,7 @@ Expected<Results> loop(Node &node) {
   };
 
   auto trip = [&](const Trip &now, const Results &carried) -> Expected<TripResults> {
-    // As a size, the counter has a range that the body's Slices can use.
-    Size number(std::max<int64_t>(now.count.bound - 1, 0), now.known ? Value() : now.counter.value);
-    Tensor counter = now.known ? now.counter : node.pick(node.sizeVector({number}), 0, 0);
-    Results arguments = {withDeclaredRank(node, *body, 0, counter),
+    Results arguments = {withDeclaredRank(node, *body, 0, tripNumber(node, now)),
                          withDeclaredRank(node, *body, 1, node.fill(DType::Bool, {}, 1))};
     llvm::append_range(arguments, carried);
     Results outputs = TRY(node.inlineGraph(*body, arguments));
@@ -169,27 +189,44 @@ Expected<Results> loop(Node &node) {
     return results;
   };
   Results initial(node.operands().drop_front(std::min<size_t>(2, node.operands().size())));
-  return buildLoop(node, {std::clamp<int64_t>(trips.max, 0, maxElements), initial, trip,
-                          withinLimit(starts, node.fill(DType::Int64, {}, 0), 0)});
+  return buildLoop(node,
+                   {count, initial, trip, withinLimit(starts, node.fill(DType::Int64, {}, 0), 0)});
+}
+
+/// The one size that `tensors` have along their first axis, if they can have one.
+std::optional<Size> commonLength(Node &node, ArrayRef<Tensor> tensors) {
+  std::optional<Size> length;
+  for (const Tensor &x : tensors) {
+    if (x.rank() > 0)
+      length = node.unify(length.value_or(x.size(0)), x.size(0));
+    if (x.rank() == 0 || !length)
+      return std::nullopt;
+  }
+  return length;
+}
+
+/// What trip `now` takes from the first axis of `x`.
+Tensor rowOf(Node &node, const Tensor &x, const Trip &now, bool backward) {
+  return node.map(x.dtype, x.sizes().slice(1), [&](ElementBuilder &b) {
+    Index row = backward ? now.remaining(b) : now.index(b);
+    return x.read(b, inserted(b.indices(), 0, row));
+  });
 }
 
 /// Runs Scan's body along the first axis of `inputs`, backward for those that `directions` marks.
 Expected<Results> scanRows(Node &node, const Tensors &states, const Tensors &inputs,
                            ArrayRef<int64_t> directions) {
   const Graph *body = TRY(node.subgraph("body"));
-  for (const Tensor &x : inputs)
-    if (x.rank() == 0 || x.dim(0) != inputs[0].dim(0))
-      return makeError("the scan inputs differ in length");
+  std::optional<Size> length = commonLength(node, inputs);
+  if (!length)
+    return makeError("the scan inputs differ in length");
   auto trip = [&](const Trip &now, const Results &carried) -> Expected<TripResults> {
     Results arguments = carried;
     for (auto [x, backward] : llvm::zip_equal(inputs, directions))
-      arguments.push_back(node.map(x.dtype, x.sizes().slice(1), [&](ElementBuilder &b) {
-        Index row = backward ? now.remaining(b) : now.index(b);
-        return x.read(b, inserted(b.indices(), 0, row));
-      }));
+      arguments.push_back(rowOf(node, x, now, backward != 0));
     return splitOutputs(TRY(node.inlineGraph(*body, arguments)), carried.size());
   };
-  return buildLoop(node, {inputs[0].dim(0), states, trip});
+  return buildLoop(node, {*length, states, trip});
 }
 
 /// Takes the scan inputs off the end of `operands`, which leaves the states.
@@ -224,7 +261,7 @@ Expected<Results> scan(Node &node) {
   for (auto [datum, axis, backward] : llvm::zip_equal(stacks, axes, directions)) {
     Tensor &x = std::get<Tensor>(datum);
     if (backward)
-      x = node.slice(x, 0, x.dim(0) - 1, x.dim(0), -1);
+      x = sliceFrom(node, x, 0, x.size(0).expr() - 1, x.size(0), -1);
     x = node.moveAxis(x, 0, TRY(normalizeAxis(axis, x.rank())));
   }
   return results;
@@ -236,30 +273,34 @@ Expected<Results> scanBatches(Node &node) {
     return makeError("'sequence_lens' is not supported");
   Tensors states = node.inputs(1);
   Tensors inputs = TRY(takeScanInputs(node, states));
-  for (const Tensor &x : node.inputs(1))
-    if (x.rank() == 0 || x.dim(0) != inputs.back().dim(0) || x.dim(0) == 0)
-      return makeError("the inputs must have one batch size, above 0");
+  std::optional<Size> batch = commonLength(node, node.inputs(1));
+  if (!batch || batch->bound == 0)
+    return makeError("the inputs must have one batch size, above 0");
   Shape directions = TRY(listOf(node, "directions", inputs.size()));
   auto trip = [&](const Trip &now, const Results &) -> Expected<TripResults> {
     auto sample = [&](const Tensors &all) {
-      return llvm::map_to_vector<2>(all, [&](auto &x) { return node.pick(x, 0, *now.known); });
+      return llvm::map_to_vector<2>(all, [&](auto &x) {
+        return now.known ? node.pick(x, 0, *now.known) : rowOf(node, x, now, false);
+      });
     };
     return splitOutputs(TRY(scanRows(node, sample(states), sample(inputs), directions)), 0);
   };
-  return unrollLoop(node, {inputs[0].dim(0), {}, trip});
+  return (batch->extent ? buildLoop : unrollLoop)(node, {*batch, {}, trip});
 }
 
 constexpr Operator operators[] = {
     {"If", 1, "B", "else_branch then_branch", branch, Bounded::No,
-     "At run time the branches must give equal ranks; sizes that differ become bounded"},
+     "At run time the branches must give equal ranks; sizes that differ become bounded, unless "
+     "ranged sizes decide the condition"},
     {"Loop", 1, "|iB?*", "body", loop, Bounded::Yes,
-     "Scan outputs need a constant or bounded trip count; sequences and changing shapes need trips "
+     "Scan outputs need a constant, ranged or bounded trip count; sequences and changing shapes "
+     "need trips "
      "that are known"},
-    {"Scan", 8, "|it*", "body directions num_scan_inputs", scanBatches, Bounded::No},
+    {"Scan", 8, "|it*", "body directions num_scan_inputs", scanBatches, Bounded::Symbolic},
     {"Scan", 9, "t*",
      "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
      "scan_output_directions",
-     scan, Bounded::No, "No `sequence_lens` in opset 8"},
+     scan, Bounded::Symbolic, "No `sequence_lens` in opset 8"},
 };
 
 } // namespace

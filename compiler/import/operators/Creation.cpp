@@ -1,6 +1,6 @@
 // Operators that make a tensor from attributes and a few numbers.
-#include "compiler/import/Operator.h"
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/import/operators/RangedOperands.h"
 
 #include <cmath>
 
@@ -66,21 +66,48 @@ Expected<Size> integerRangeLength(Node &node, const Tensor &start, const Tensor 
   });
 }
 
-Expected<Size> floatRangeLength(Node &node) {
-  double start = TRY(node.knownReal(0));
-  double distance = TRY(node.knownReal(1)) - start;
+/// For floats that follow symbolic sizes without rounding.
+Expected<Size> symbolicFloatRangeLength(Node &node, const Tensor &start, const Tensor &limit) {
+  double delta = TRY(node.knownReal(2));
+  Size length = node.computeSize(maxElements + 1, [&](ElementBuilder &b) {
+    Val low = (delta > 0 ? start : limit).read(b);
+    Val distance = (delta > 0 ? limit : start).read(b) - low;
+    return castElement(ceil(distance / std::abs(delta)), DType::Int64);
+  });
+  if (length.dependsOnData())
+    return node.notKnown(node.isConstant(start) ? 1 : 0);
+  return length;
+}
+
+Expected<Size> floatRangeLength(Node &node, const Tensor &start, const Tensor &limit) {
+  if (!node.isConstant(start) || !node.isConstant(limit))
+    return symbolicFloatRangeLength(node, start, limit);
+  double first = TRY(node.knownReal(0));
+  double distance = TRY(node.knownReal(1)) - first;
   double steps = std::ceil(distance / TRY(node.knownReal(2)));
   return Size(steps > 0 ? static_cast<int64_t>(std::min(steps, maxElements + 1.0)) : 0);
+}
+
+Expected<Size> rangeLength(Node &node, const Tensor &start, const Tensor &limit,
+                           const Tensor &delta) {
+  if (std::optional<SizeExpr> step = node.symbolicValues(delta)[0]; step && step->varies()) {
+    SizeExpr first = TRY(symbolicIntegers(node, 0))[0];
+    SizeExpr distance = TRY(symbolicIntegers(node, 1))[0] - first;
+    SizeExpr sign = isLess(0, *step) - isLess(*step, 0);
+    node.requireMargin(sign * *step - 1, "the step is 0");
+    return node.sizeOf(ceilDiv(distance * sign, *step * sign));
+  }
+  if (TRY(node.knownReal(2)) == 0)
+    return makeError("the step is 0");
+  return isFloat(start.dtype) ? floatRangeLength(node, start, limit)
+                              : integerRangeLength(node, start, limit);
 }
 
 Expected<Results> range(Node &node) {
   Tensor start = TRY(node.scalar(0));
   Tensor limit = TRY(node.scalar(1));
   Tensor delta = TRY(node.scalar(2));
-  if (TRY(node.knownReal(2)) == 0)
-    return makeError("the step is 0");
-  Size length =
-      TRY(isFloat(start.dtype) ? floatRangeLength(node) : integerRangeLength(node, start, limit));
+  Size length = TRY(rangeLength(node, start, limit, delta));
   TRY(checkShape(length.bound));
   return node.map(start.dtype, {length}, [&](ElementBuilder &b) {
     Val steps = convert(toInt64(b, b.index(0)), start.elementType());
@@ -92,7 +119,9 @@ Expected<Results> range(Node &node) {
 Expected<Results> oneHot(Node &node) {
   Tensor indices = node.input(0);
   Tensor values = node.input(2);
-  int64_t depth = TRY(node.knownInteger(1));
+  std::optional<SizeExpr> ranged =
+      node.symbolicValues(node.cast(TRY(node.scalar(1)), DType::Int64))[0];
+  Size depth = ranged ? checkedSize(node, *ranged) : TRY(node.knownInteger(1));
   int64_t axis = TRY(node.axis("axis", -1, indices.rank() + 1));
   TRY(expectShape(values, "the values", 2));
   Sizes sizes = indices.sizes();
@@ -101,7 +130,7 @@ Expected<Results> oneHot(Node &node) {
   return node.map(values.dtype, sizes, [&](ElementBuilder &b) {
     Val index = castElement(indices.read(b, removed(b.indices(), axis)), DType::Int64);
     Val isHot = index == toInt64(b, b.index(axis));
-    isHot = isHot | (index == toInt64(b, b.index(axis) - depth));
+    isHot = isHot | (index == toInt64(b, b.index(axis) - depth.index(b)));
     Val hot = values.read(b, Index(1));
     return select(isHot, hot, values.read(b, Index(0)));
   });
@@ -111,11 +140,12 @@ constexpr Operator operators[] = {
     {"Constant", 1, "",
      "sparse_value value value_float value_floats value_int value_ints value_string value_strings",
      constant},
-    {"ConstantOfShape", 9, "i", "value", constantOfShape, Bounded::No, "Constant or bounded shape"},
+    {"ConstantOfShape", 9, "i", "value", constantOfShape, Bounded::No,
+     "Constant, ranged or bounded shape"},
     {"EyeLike", 9, "T", "dtype k", eyeLike, Bounded::Yes},
-    {"OneHot", 9, "nnT", "axis", oneHot, Bounded::Yes, "Constant `depth`"},
+    {"OneHot", 9, "nnT", "axis", oneHot, Bounded::Yes, "Constant or ranged `depth`"},
     {"Range", 11, "NNN", "stash_type", range, Bounded::No,
-     "Constant operands, or bounded integer limits"},
+     "Constant or ranged operands, or bounded integer limits; with floats, a constant step"},
 };
 
 } // namespace

@@ -2,6 +2,7 @@
 #include "compiler/import/operators/Gather.h"
 
 #include "compiler/import/operators/Positions.h"
+#include "compiler/import/operators/RangedOperands.h"
 #include "compiler/import/operators/Summation.h"
 
 namespace castnn::onnx {
@@ -54,14 +55,18 @@ namespace {
 
 using graph::Combiner;
 
-/// Checks constant indices now, and counts them all from the front.
-Expected<Shape> constantIndices(Node &node, size_t operand, int64_t size) {
+/// Checks constant indices now, or before a run. Along a static axis, counts them from the front.
+Expected<Shape> constantIndices(Node &node, size_t operand, const Size &size) {
   Shape indices = TRY(node.knownIntegers(operand));
+  int64_t needed = 0;
   for (int64_t &index : indices) {
-    if (index < -size || index >= size)
-      return makeError("index {0} is out of range for a size of {1}", index, size);
-    index += index < 0 ? size : 0;
+    if (index < -size.bound || index >= size.bound)
+      return makeError("index {0} is out of range for a size of {1}", index,
+                       size.expr().range().str());
+    needed = std::max(needed, index < 0 ? -index : index + 1);
+    index += index < 0 && !size.extent ? size.bound : 0;
   }
+  node.requireMargin(size.expr() - needed, "an index is out of range");
   return indices;
 }
 
@@ -81,20 +86,26 @@ Expected<Results> gather(Node &node) {
   Size length = x.sizes()[axis];
   // Looking at constant indices spares a guard, and often the kernel, but is not worth much time.
   constexpr int64_t maxInspected = 1 << 16;
-  if (length.extent || indices.elementCount() > maxInspected || !node.isConstant(indices))
+  if (length.dependsOnData() || indices.elementCount() > maxInspected || !node.isConstant(indices))
     return gatherAtRunTime(node, x, axis, indices);
 
   GatherAxes axes{axis, indices};
   Sizes sizes = axes.sizes(x);
   TRY(checkShape(sizes.bounds()));
-  Shape known = TRY(constantIndices(node, 1, length.bound));
-  if (std::optional<int64_t> step = commonStep(known))
+  Shape known = TRY(constantIndices(node, 1, length));
+  bool countsFromEnd = llvm::any_of(known, [](int64_t index) { return index < 0; });
+  if (std::optional<int64_t> step = commonStep(known); step && !countsFromEnd)
     return node.view(x, sizes, [&](ArrayRef<Index> at) {
       return axes.inData(at, linearize(axes.inIndices(at), indices.shape()) * *step + known[0]);
     });
   Tensor checked = node.integerConstant(DType::Int32, indices.shape(), known);
   return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
-    Index index = toIndex(b, checked.read(b, axes.inIndices(b.indices())), length.bound);
+    Val given = checked.read(b, axes.inIndices(b.indices()));
+    if (countsFromEnd) {
+      Val fromEnd = given + sizeAs(b, length.expr(), given.type());
+      given = select(given < 0, fromEnd, given);
+    }
+    Index index = length.extent ? clampedIndex(b, given, length) : toIndex(b, given, length.bound);
     return x.read(b, axes.inData(b.indices(), index));
   });
 }
@@ -103,9 +114,15 @@ Expected<Results> gather(Node &node) {
 Expected<int64_t> elementsAxis(Node &node, const Tensor &x, const Tensor &indices) {
   int64_t axis = TRY(node.axis("axis", 0, x.rank()));
   TRY(expectRank(indices, "the indices", x.rank()));
-  for (int64_t dim = 0; dim < x.rank(); ++dim)
-    if (dim != axis && indices.dim(dim) > x.dim(dim))
+  for (int64_t dim = 0; dim < x.rank(); ++dim) {
+    if (dim == axis)
+      continue;
+    SizeExpr margin = x.size(dim).expr() - indices.size(dim).expr();
+    if (margin.max() < 0)
       return makeError("the indices {0} reach past the data {1}", indices.str(), x.str());
+    if (!x.size(dim).dependsOnData() && !indices.size(dim).dependsOnData())
+      node.requireMargin(margin, "the indices reach past the data");
+  }
   return axis;
 }
 
@@ -113,8 +130,11 @@ Expected<int64_t> elementsAxis(Node &node, const Tensor &x, const Tensor &indice
 /// turn out smaller.
 Index sharedPosition(ElementBuilder &b, const Index &at, const Size &inIndices, const Size &inData,
                      Val matters) {
-  if (!inData.extent || inData == inIndices)
+  bool isRequired = !inData.dependsOnData() && !inIndices.dependsOnData();
+  if (inIndices.bound <= inData.bound && (isRequired || !inData.extent || inData == inIndices))
     return at;
+  if (isRequired)
+    return clampedIndex(b, b.value(at), inData);
   return checkedIndex(b, toInt64(b, at), inData, matters);
 }
 
@@ -141,10 +161,14 @@ Expected<Results> gatherElements(Node &node) {
 
 /// The last axis of `indices` holds coordinates in `x`, which follow `batch` shared axes.
 struct Tuples {
-  static Expected<Tuples> of(const Tensor &x, const Tensor &indices, int64_t batch) {
+  static Expected<Tuples> of(Node &node, const Tensor &x, const Tensor &indices, int64_t batch) {
+    auto isShared = [&](int64_t dim) {
+      if (x.size(dim).dependsOnData() || indices.size(dim).dependsOnData())
+        return x.dim(dim) == indices.dim(dim);
+      return node.unify(x.size(dim), indices.size(dim)).has_value();
+    };
     if (batch >= indices.rank() || indices.sizes().back().extent ||
-        batch + indices.dim(-1) > x.rank() ||
-        indices.shape().take_front(batch) != x.shape().take_front(batch))
+        batch + indices.dim(-1) > x.rank() || !llvm::all_of(llvm::seq(batch), isShared))
       return makeError("the indices {0} do not suit the data {1}", indices.str(), x.str());
     return Tuples{x, indices, batch, indices.sizes().slice(0, indices.rank() - 1),
                   x.sizes().slice(batch + indices.dim(-1))};
@@ -173,7 +197,7 @@ struct Tuples {
 
 Expected<Results> gatherND(Node &node) {
   Tensor x = node.input(0);
-  Tuples tuples = TRY(Tuples::of(x, node.input(1), TRY(node.size("batch_dims", 0, 0))));
+  Tuples tuples = TRY(Tuples::of(node, x, node.input(1), TRY(node.size("batch_dims", 0, 0))));
   Sizes sizes = tuples.count + tuples.item;
   TRY(checkShape(sizes.bounds()));
   return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
@@ -222,11 +246,11 @@ Expected<Results> scatterElements(Node &node) {
   std::optional<Combiner> combiner = TRY(scatterCombiner(node));
   if (x.elementCount() == 0)
     return x;
-  Shape lanes(indices.shape());
-  lanes[axis] = 1;
+  Sizes lanes = symbolicOrBounds(indices.sizes());
+  Size steps = std::exchange(lanes[axis], 1);
   Tensors inits = scatterInits(node, x, combiner, indices.dim(axis));
   return node.routine(inits, lanes, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    b.loop({"update", 0, indices.dim(axis)}, [&](const Index &step) {
+    b.loop({"update", 0, steps.index(b)}, [&](const Index &step) {
       Indices at = replaced(b.indices(), axis, step);
       b.when(indices.sizes().cover(b, at), [&] {
         Indices target = elementTarget(b, x, indices, axis, at);
@@ -238,7 +262,7 @@ Expected<Results> scatterElements(Node &node) {
 
 Expected<Results> scatterND(Node &node) {
   Tensor x = node.input(0);
-  Tuples tuples = TRY(Tuples::of(x, node.input(1), 0));
+  Tuples tuples = TRY(Tuples::of(node, x, node.input(1), 0));
   TRY(checkShape((tuples.count + tuples.item).bounds()));
   Tensor updates = TRY(node.broadcastTo(node.input(2), tuples.count + tuples.item));
   std::optional<Combiner> combiner = TRY(scatterCombiner(node));
@@ -247,10 +271,10 @@ Expected<Results> scatterND(Node &node) {
   Tensors inits = scatterInits(node, x, combiner, product(tuples.count.bounds()));
   // Two tuples may be equal, so they go in order.
   return node.routine(inits, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    forEach(b, "tuple", tuples.count.bounds(), [&](ArrayRef<Index> tuple) {
+    forEach(b, "tuple", symbolicOrBounds(tuples.count), [&](ArrayRef<Index> tuple) {
       b.when(tuples.count.cover(b, tuple), [&] {
         Indices target = tuples.target(b, tuple);
-        forEach(b, "item", tuples.item.bounds(), [&](ArrayRef<Index> item) {
+        forEach(b, "item", symbolicOrBounds(tuples.item), [&](ArrayRef<Index> item) {
           update(b, out, joined(target, item), updates.read(b, joined(tuple, item)), combiner);
         });
       });
@@ -264,17 +288,22 @@ Expected<Results> tensorScatter(Node &node) {
   int64_t axis = TRY(node.axis("axis", -2, cache.rank()));
   bool wraps = TRY(node.choice("mode", {"linear", "circular"})) == "circular";
   TRY(expectRank(updates, "the update", cache.rank()));
-  Shape shape(cache.shape());
-  int64_t capacity = std::exchange(shape[axis], std::min(updates.dim(axis), cache.dim(axis)));
-  TRY(expectShape(updates, "the update", shape));
-  Tensor starts = node.input(2) ? node.input(2) : node.fill(DType::Int64, {cache.dim(0)}, 0);
-  TRY(expectShape(starts, "the write indices", cache.dim(0)));
-  int64_t lastStart = wraps ? INT64_MAX : capacity - shape[axis];
+  Sizes sizes = cache.sizes();
+  Size capacity = std::exchange(sizes[axis], updates.size(axis));
+  SizeExpr spare = capacity.expr() - sizes[axis].expr();
+  if (spare.max() < 0)
+    return makeError("the update {0} is longer than the cache {1}", updates.str(), cache.str());
+  node.requireMargin(spare, "the update is longer than the cache");
+  updates = TRY(node.conform(updates, "the update", sizes));
+  Tensor starts = node.input(2) ? node.input(2) : node.fill(DType::Int64, {cache.size(0)}, 0);
+  starts = TRY(node.conform(starts, "the write indices", {cache.size(0)}));
+  Size lastStart = wraps ? Size(INT64_MAX) : node.sizeOf(spare);
   starts = TRY(checkedLengths(node, starts, "a write index", lastStart));
-  return node.routine(cache, shape, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+  return node.routine(cache, sizes, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     Val start = starts.read(b, b.index(0));
     Val step = toInt64(b, b.index(axis));
-    Val position = wraps ? (start % capacity + step) % capacity : start + step;
+    Val period = sizeAs(b, max(capacity.expr(), 1), step.type());
+    Val position = wraps ? (start % period + step) % period : start + step;
     Indices target = replaced(b.indices(), axis, checkedIndex(b, position, capacity));
     out[0].store(b, target, updates.read(b));
   });
@@ -287,15 +316,17 @@ Expected<Results> reverseSequence(Node &node) {
   int64_t time = TRY(node.axis("time_axis", 0, 2));
   if (node.integer("batch_axis", 1) != 1 - time)
     return makeError("'time_axis' and 'batch_axis' must be 0 and 1, in either order");
-  TRY(expectShape(lengths, "the lengths", x.dim(1 - time)));
-  lengths = TRY(checkedLengths(node, lengths, "a length", x.dim(time)));
+  lengths = TRY(node.conform(lengths, "the lengths", {x.size(1 - time)}));
+  lengths = TRY(checkedLengths(node, lengths, "a length", x.size(time)));
   return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
     Val length = lengths.read(b, b.index(1 - time));
+    if (lengths.isBounded()) // it may be junk
+      length = min(length, x.dim(time));
     Val step = toInt64(b, b.index(time));
     Val mirrored = length - 1 - step;
     // With a bound of 1 the index would be a constant, and the lengths' check unused.
     Index source =
-        toIndex(b, select(step < length, mirrored, step), std::max<int64_t>(x.dim(time), 2));
+        toIndex(b, select(step < length, mirrored, step), x.dim(time) < 2 ? Size(2) : x.size(time));
     return x.read(b, replaced(b.indices(), time, source));
   });
 }
@@ -304,11 +335,11 @@ constexpr Operator operators[] = {
     {"Gather", 1, "Ti", "axis", gather, Bounded::Yes},
     {"GatherElements", 11, "Ti", "axis", gatherElements, Bounded::Yes},
     {"GatherND", 11, "Ti", "batch_dims", gatherND, Bounded::Yes},
-    {"ReverseSequence", 10, "Ti", "batch_axis time_axis", reverseSequence},
+    {"ReverseSequence", 10, "Ti", "batch_axis time_axis", reverseSequence, Bounded::Symbolic},
     {"Scatter", 9, "TiT", "axis", scatterElements, Bounded::Yes},
     {"ScatterElements", 11, "TiT", "axis reduction", scatterElements, Bounded::Yes},
     {"ScatterND", 11, "TiT", "reduction", scatterND, Bounded::Yes},
-    {"TensorScatter", 24, "TT|i", "axis mode", tensorScatter},
+    {"TensorScatter", 24, "TT|i", "axis mode", tensorScatter, Bounded::Symbolic},
 };
 
 } // namespace

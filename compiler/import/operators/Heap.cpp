@@ -67,7 +67,7 @@ void Heap::sink(Val position, Val count) {
 
 void Heap::arrange(Val count) {
   Val parents = count >> 1;
-  countUp(b, "parent", count.like(0), parents, capacity,
+  countUp(b, "parent", count.like(0), parents, capacity.bound,
           [&](Val done) { sink(parents - 1 - done, count); });
 }
 
@@ -81,7 +81,7 @@ void Heap::offer(Val item, Val count) {
 
 void Heap::sort(Val count) {
   Val top = count.like(0);
-  countUp(b, "sorted", count.like(1), count, capacity, [&](Val done) {
+  countUp(b, "sorted", count.like(1), count, capacity.bound, [&](Val done) {
     Val end = count - done;
     Val last = get(top);
     set(top, get(end));

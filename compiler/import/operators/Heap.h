@@ -12,8 +12,8 @@ public:
   using Precedes = std::function<Val(Val, Val)>;
 
   /// The items are at `at`, with any index at `axis`, where there is room for `capacity`.
-  Heap(ElementBuilder &b, const Buffer &buffer, ArrayRef<Index> at, int64_t axis, int64_t capacity,
-       Precedes precedes)
+  Heap(ElementBuilder &b, const Buffer &buffer, ArrayRef<Index> at, int64_t axis,
+       const Size &capacity, Precedes precedes)
       : b(b), buffer(buffer), at(at), axis(axis), capacity(capacity),
         precedes(std::move(precedes)) {}
 
@@ -34,7 +34,7 @@ private:
   Buffer buffer;
   Indices at;
   int64_t axis;
-  int64_t capacity;
+  Size capacity;
   Precedes precedes;
 };
 

@@ -1,5 +1,7 @@
 // Image operators that read whole pixels: LRN, CenterCropPad, and the inverses of two windows.
+#include "compiler/import/operators/Padding.h"
 #include "compiler/import/operators/Positions.h"
+#include "compiler/import/operators/RangedOperands.h"
 #include "compiler/import/operators/Window.h"
 
 namespace castnn::onnx {
@@ -17,6 +19,8 @@ Expected<Results> lrn(Node &node) {
     ArrayRef<Index> at = b.indices();
     Indices neighbor = replaced(at.drop_back(), 1, at[1] + at.back() - before);
     Val element = x.read(b, neighbor, b.integer(0, x.elementType()));
+    if (x.size(1).extent)
+      element = select(x.size(1).covers(b, neighbor[1]), element, element.like(0));
     return element * element;
   };
   auto divide = [&](ElementBuilder &b, Val sum) {
@@ -29,39 +33,41 @@ Expected<Results> lrn(Node &node) {
 
 Expected<Results> centerCropPad(Node &node) {
   Tensor x = node.input(0);
-  Shape wanted = TRY(node.knownIntegers(1));
+  Sizes wanted = TRY(symbolicSizes(node, 1));
   Shape axes = node.has("axes") ? TRY(normalizeAxes(node.integers("axes"), x.rank()))
                                 : axesBetween(0, x.rank());
   if (wanted.size() != axes.size())
     return makeError("it has {0} sizes for {1} axes", wanted.size(), axes.size());
-  Shape shape(x.shape());
-  for (auto [axis, size] : llvm::zip_equal(axes, wanted))
-    shape[axis] = size;
-  TRY(checkShape(shape));
-  return node.map(x.dtype, shape, [&](ElementBuilder &b) {
-    Indices at = b.indices();
+  Sizes sizes = x.sizes();
+  SizeExprs before(x.rank());
+  for (auto [axis, size] : llvm::zip_equal(axes, wanted)) {
+    TRY(checkShape(size.bound));
     // Rounding toward zero leaves the odd element at the end, whether it is cut or added.
-    for (int64_t axis : axes)
-      at[axis] += (x.dim(axis) - shape[axis]) / 2;
-    return x.read(b, at, b.integer(0, x.elementType()));
-  });
+    SizeExpr growth = size.expr() - sizes[axis].expr();
+    before[axis] = max(growth, 0) / 2 - max(growth * -1, 0) / 2;
+    sizes[axis] = size;
+  }
+  TRY(checkShape(sizes.bounds()));
+  return padWith(node, x, before, sizes,
+                 [&](ElementBuilder &b) { return b.integer(0, x.elementType()); });
 }
 
 /// Each pixel sums over the taps that fall on it, so that no two outputs share a write.
 Expected<Results> col2Im(Node &node) {
   Tensor x = node.input(0);
-  Shape image = TRY(node.knownIntegers(1));
+  Sizes image = TRY(symbolicSizes(node, 1));
   Shape block = TRY(node.knownIntegers(2));
   TRY(expectRank(x, "the input", 3));
   TRY(checkShape(block));
   int64_t taps = product(block);
-  if (block.size() != image.size() || taps == 0 || x.dim(1) % taps != 0)
+  if (block.size() != image.size() || taps == 0 || (x.size(1).expr() % taps).min() > 0)
     return makeError("blocks of {0} do not suit the input {1} and the image {2}", toString(block),
-                     x.str(), toString(image));
-  Sizes sizes = Sizes{x.dim(0), x.dim(1) / taps} + image;
+                     x.str(), toString(image.bounds()));
+  Sizes sizes = Sizes{x.size(0), node.sizeOf(x.size(1).expr() / taps)} + image;
   TRY(checkShape(sizes.bounds()));
   Window window = TRY(readWindow(node, node.fill(x.dtype, sizes, 0), block));
-  TRY(expectShape(x, "the input", {x.dim(0), x.dim(1), product(window.output.bounds())}));
+  x = TRY(node.conform(x, "the input",
+                       {x.size(0), node.count({sizes[1], taps}), node.count(window.output)}));
   Tensor blocks = node.reshape(x, sizes.slice(0, 2) + block + window.output);
 
   return node.reduce(x.dtype, sizes, Combiner::Sum, block, [&](ElementBuilder &b) {
@@ -72,6 +78,8 @@ Expected<Results> col2Im(Node &node) {
       Index distance = b.index(dim + 2) - window.inputAt(dim, 0, tap[dim]);
       lands = lands & b.less(distance % window.strides[dim], 1);
       at.push_back(distance / window.strides[dim]);
+      if (window.output[dim].extent)
+        lands = lands & window.output[dim].covers(b, at.back());
     }
     Val zero = b.integer(0, x.elementType());
     return select(lands, blocks.read(b, at, zero), zero);
@@ -83,37 +91,41 @@ Expected<Results> maxUnpool(Node &node) {
   Tensor x = node.input(0);
   Tensor indices = node.input(1);
   TRY(expectRankAtLeast(x, "the input", 3));
-  TRY(expectShape(indices, "the indices", x.shape()));
+  indices = TRY(node.conform(indices, "the indices", x.sizes()));
   TRY(node.require("kernel_shape"));
   Window window = TRY(readWindowAttributes(node, TRY(node.sizes("kernel_shape", x.rank() - 2, 1))));
-  Shape shape(x.shape());
-  for (int64_t dim = 0; dim < window.rank(); ++dim)
-    shape[dim + 2] = window.inputAt(dim, x.dim(dim + 2) - 1, window.taps[dim]).constant() -
-                     window.padsAfter[dim].max();
-  if (node.input(2))
-    shape = TRY(node.knownIntegers(2));
-  TRY(checkShape(shape));
-  TRY(checkConstantRange(node, indices, "an index", product(shape) - 1));
-  Tensor zeros = node.fill(x.dtype, {product(shape)}, 0);
+  Sizes sizes = TRY(symbolicSizes(node, 2));
+  if (!node.input(2)) {
+    sizes = x.sizes().slice(0, 2);
+    for (int64_t dim = 0; dim < window.rank(); ++dim) {
+      SizeExpr start = (x.size(dim + 2).expr() - 1) * window.strides[dim];
+      int64_t reach = window.inputAt(dim, 0, window.taps[dim]).constant();
+      sizes.push_back(checkedSize(node, start + reach - window.padsAfter[dim]));
+    }
+  }
+  TRY(checkShape(sizes.bounds()));
+  TRY(checkConstantRange(node, indices, "an index", product(sizes.bounds()) - 1));
+  Tensor zeros = node.fill(x.dtype, {node.count(sizes)}, 0);
   if (zeros.elementCount() == 0)
-    return node.reshape(zeros, shape);
+    return node.fill(x.dtype, sizes, 0);
   // Windows that overlap may name one place twice, so the writes go in order.
   Tensors flat = node.routine(zeros, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    forEach(b, "element", x.shape(), [&](ArrayRef<Index> at) {
-      Index place = checkedPosition(b, indices.read(b, at), zeros.dim(0));
+    forEach(b, "element", x.sizes(), [&](ArrayRef<Index> at) {
+      Index place = checkedPosition(b, indices.read(b, at), zeros.size(0));
       out[0].store(b, place, x.read(b, at));
     });
   });
-  return node.reshape(flat[0], shape);
+  return node.reshape(flat[0], sizes);
 }
 
 constexpr Operator operators[] = {
-    {"CenterCropPad", 18, "Ti", "axes", centerCropPad, Bounded::No, "Constant `shape`"},
-    {"Col2Im", 18, "Nii", "dilations pads strides", col2Im, Bounded::No,
-     "Constant `image_shape` and `block_shape`"},
-    {"LRN", 1, "F", "alpha beta bias size", lrn, Bounded::Batch},
-    {"MaxUnpool", 9, "Fi|i", "kernel_shape pads strides", maxUnpool, Bounded::No,
-     "Constant `output_shape`"},
+    {"CenterCropPad", 18, "Ti", "axes", centerCropPad, Bounded::Symbolic,
+     "Constant or ranged `shape`"},
+    {"Col2Im", 18, "Nii", "dilations pads strides", col2Im, Bounded::Symbolic,
+     "Constant `block_shape`; constant or ranged `image_shape`"},
+    {"LRN", 1, "F", "alpha beta bias size", lrn, Bounded::SymbolicAndBatch},
+    {"MaxUnpool", 9, "Fi|i", "kernel_shape pads strides", maxUnpool, Bounded::Symbolic,
+     "Constant or ranged `output_shape`"},
 };
 
 } // namespace

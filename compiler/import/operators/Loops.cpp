@@ -2,6 +2,9 @@
 #include "compiler/import/operators/Loops.h"
 
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/import/operators/Conditions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
@@ -16,11 +19,25 @@ Expected<Tensor> stack(TensorBuilder &builder, ArrayRef<Tensor> parts, int64_t a
   return builder.concat(rows, axis);
 }
 
-Expected<std::optional<bool>> knownFlag(TensorBuilder &builder, const Tensor &flag) {
-  if (!flag)
-    return true;
-  Interval range = TRY(builder.ranges(flag))[0];
-  return range.min == range.max ? std::optional(range.min != 0) : std::nullopt;
+Tensor tripNumber(TensorBuilder &builder, const Trip &trip) {
+  if (trip.known)
+    return trip.counter;
+  if (!trip.count.extent) {
+    Size number(std::max<int64_t>(trip.count.bound - 1, 0), trip.counter.value);
+    return builder.pick(builder.sizeVector({number}), 0, 0);
+  }
+  return builder.map(DType::Int64, {}, [&](ElementBuilder &b) {
+    Val number = max(trip.counter.read(b), 0);
+    return min(number, toInt64(b, b.size(max(trip.count.expr() - 1, 0))));
+  });
+}
+
+std::optional<SizeExpr> lastTripOf(const Tensor &number) {
+  auto map = graph::rootOf(number.value).getDefiningOp<graph::MapOp>();
+  auto least = map ? graph::yieldedBy(map.getBody())[0].getDefiningOp<arith::MinSIOp>() : nullptr;
+  auto cast = least ? least.getRhs().getDefiningOp<arith::IndexCastOp>() : nullptr;
+  auto last = cast ? cast.getIn().getDefiningOp<graph::SizeOp>() : nullptr;
+  return last ? std::optional<SizeExpr>(last.getSize()) : std::nullopt;
 }
 
 namespace {
@@ -49,6 +66,13 @@ public:
     OpBuilder::InsertionGuard guard(builder.ir());
     builder.ir().setInsertionPoint(draft);
     return carry(builder.fill(dtype, sizes, 0));
+  }
+  /// Lets the requirements from number `first` on count only if a trip is made. Gives the flag to
+  /// use for the plan's `starts`.
+  Expected<Tensor> requireOnlyIfStarted(size_t first, const LoopPlan &plan) {
+    OpBuilder::InsertionGuard guard(builder.ir());
+    builder.ir().setInsertionPoint(draft);
+    return requireOnlyWhere(builder, first, plan.starts, true, min(plan.trips.expr(), 1));
   }
   void setNext(const Tensor &carried, const Tensor &next) { nexts[numberOf(carried)] = next.value; }
 
@@ -90,7 +114,7 @@ Expected<Tensor> staticTensor(const Datum &datum) {
   const Tensor *tensor = std::get_if<Tensor>(&datum);
   if (!tensor || tensor->dependsOnData())
     return makeError("a loop whose end is decided at run time can carry and gather only tensors of "
-                     "static sizes");
+                     "sizes that the data does not decide");
   return *tensor;
 }
 
@@ -120,6 +144,7 @@ Expected<Results> rollLoop(TensorBuilder &builder, const LoopPlan &plan) {
   for (const Datum &initial : plan.initial)
     carried.push_back(loop.carry(TRY(staticTensor(initial))));
 
+  size_t outerRequirements = builder.requirements().size();
   TripResults next = TRY(plan.body(trip, carried));
   for (auto [before, datum] : llvm::zip_equal(carried, next.carried)) {
     Tensor after = TRY(staticTensor(datum));
@@ -134,12 +159,13 @@ Expected<Results> rollLoop(TensorBuilder &builder, const LoopPlan &plan) {
     stacks.push_back(TRY(addStack(builder, loop, trip, row, plan.stacksBackward)));
   loop.setNext(counter, builder.map(DType::Int64, counter, [](Val x) { return x + 1; }));
 
-  bool runsAll = TRY(knownFlag(builder, plan.starts)) == true;
+  Tensor starts = TRY(loop.requireOnlyIfStarted(outerRequirements, plan));
+  bool runsAll = TRY(knownFlag(builder, starts)) == true;
   runsAll &= TRY(knownFlag(builder, next.proceeds)) == true;
   if (runsAll)
     loop.finish();
   else
-    loop.finish(plan.starts ? plan.starts : yes, next.proceeds ? next.proceeds : yes);
+    loop.finish(starts ? starts : yes, next.proceeds ? next.proceeds : yes);
 
   Results results;
   for (const Tensor &value : carried)
@@ -154,6 +180,7 @@ Expected<Results> rollLoop(TensorBuilder &builder, const LoopPlan &plan) {
 /// that never runs may be ill-typed, and then there are none.
 Tensors emptyStacks(TensorBuilder &builder, const LoopPlan &plan) {
   Tensors stacks;
+  size_t outerRequirements = builder.requirements().size();
   llvm::consumeError(builder.attempt([&]() -> Error {
     Trip trip{builder.integerConstant(DType::Int64, {}, 0), 0, plan.trips};
     TripResults unused = TRY(plan.body(trip, plan.initial));
@@ -161,6 +188,7 @@ Tensors emptyStacks(TensorBuilder &builder, const LoopPlan &plan) {
       stacks.push_back(builder.fill(row.dtype, Sizes{0} + row.sizes(), 0));
     return Error::success();
   }));
+  dropRequirements(builder, outerRequirements);
   return stacks;
 }
 

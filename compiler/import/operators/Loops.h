@@ -52,7 +52,10 @@ Expected<Results> buildLoop(TensorBuilder &builder, const LoopPlan &plan);
 
 /// Joins tensors of one shape along a new axis.
 Expected<Tensor> stack(TensorBuilder &builder, ArrayRef<Tensor> parts, int64_t axis);
-/// The value of a bool scalar, if that is known at compile time. A null one is true.
-Expected<std::optional<bool>> knownFlag(TensorBuilder &builder, const Tensor &flag);
+
+/// The trip's number as a scalar whose range a body's Slices can use.
+Tensor tripNumber(TensorBuilder &builder, const Trip &trip);
+/// The greatest value of such a scalar, if the count of its trips is symbolic.
+std::optional<SizeExpr> lastTripOf(const Tensor &number);
 
 } // namespace castnn::onnx

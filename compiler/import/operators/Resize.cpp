@@ -1,65 +1,62 @@
-// Resize and Upsample: one axis at a time, from tables made at compile time.
-#include "compiler/import/Operator.h"
+// Resize and Upsample: one axis at a time, from tables of sources and weights.
 #include "compiler/import/onnx/Limits.h"
-#include "compiler/import/operators/Resampling.h"
+#include "compiler/import/operators/ResizeTables.h"
 
 #include <cmath>
 
 namespace castnn::onnx {
 namespace {
 
-using Axes = llvm::SmallVector<ResizedAxis>;
+using Axes = llvm::SmallVector<RangedAxis, 0>;
 
-/// Repeating each element, or taking every so many, needs no table and no kernel.
-Tensor pickSources(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes,
-                   ArrayRef<int64_t> sources) {
+/// Repeating each element, or taking every so many, needs no table and no kernel. Null for other
+/// `sources`.
+Tensor viewOfSources(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes,
+                     ArrayRef<int64_t> sources) {
   int64_t repeats = llvm::count(sources, sources[0]);
   int64_t step = repeats < std::ssize(sources) ? sources[repeats] - sources[0] : 0;
   auto regular = [&](auto output) { return output / repeats * step + sources[0]; };
-  if (llvm::all_of(llvm::seq(std::ssize(sources)),
-                   [&](int64_t output) { return sources[output] == regular(output); }))
-    return node.view(x, sizes,
-                     [&](ArrayRef<Index> at) { return replaced(at, axis, regular(at[axis])); });
-  Tensor table = node.integerConstant(DType::Int32, std::ssize(sources), sources);
-  return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
-    Index source = toIndex(b, table.read(b, b.index(axis)), x.dim(axis));
-    return x.read(b, replaced(b.indices(), axis, source));
-  });
+  SizeExpr outputs = sizes[axis].expr();
+  SizeExpr excess = (regular(outputs - 1) + 1 - x.size(axis).expr()) * min(outputs, 1);
+  if (excess.max() > 0 || !llvm::all_of(llvm::seq(std::ssize(sources)), [&](int64_t output) {
+        return sources[output] == regular(output);
+      }))
+    return {};
+  return node.view(x, sizes,
+                   [&](ArrayRef<Index> at) { return replaced(at, axis, regular(at[axis])); });
 }
 
-/// Whether two taps weigh whole numbers of 16 bits without rounding, as when a size is doubled.
-bool blendsExactly(const Resampling &plan) {
-  return plan.taps == 2 && llvm::all_of(plan.weights, [](double weight) {
-           return weight != 0 && weight * 256 == std::floor(weight * 256);
-         });
+Tensor pickSources(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes,
+                   const ResizeTables &tables) {
+  return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    Index source = tables.indexOf(b, tables.sources.read(b, b.index(axis)), x.size(axis));
+    return x.read(b, replaced(b.indices(), axis, source));
+  });
 }
 
 /// The weighted sums along one axis. Rounded products do not add up to their element, so each form
 /// sees to it that equal elements, as in a mask, give their own value.
 class Blend {
 public:
-  Blend(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes, const Resampling &plan)
-      : node(node), x(x), axis(axis), sizes(sizes), taps(plan.taps),
-        sources(node.integerConstant(DType::Int32, {sizes[axis].bound, taps}, plan.sources)),
-        weights(node.floatConstant(x.dtype, sources.shape(), plan.weights)),
+  Blend(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes, const ResizeTables &tables)
+      : node(node), x(x), axis(axis), sizes(sizes), tables(tables),
         // Of two taps, one without weight repeats the other's element, and the two are equal.
-        skipsZeros(taps > 2 && llvm::is_contained(plan.weights, 0.0)),
-        isExact(blendsExactly(plan)) {}
+        skipsZeros(tables.taps.bound > 2 && tables.mayHaveZeroWeight) {}
 
   Tensor build() const {
     constexpr int64_t maxUnrolledTaps = 4;
-    return taps > maxUnrolledTaps ? reduced() : unrolled();
+    return tables.taps.extent || tables.taps.bound > maxUnrolledTaps ? reduced() : unrolled();
   }
 
 private:
   Val element(ElementBuilder &b, const Index &tap) const {
     ArrayRef<Index> at = ArrayRef(b.indices()).take_front(x.rank());
-    Index source = toIndex(b, sources.read(b, {at[axis], tap}), x.dim(axis));
+    Index source = tables.indexOf(b, tables.sources.read(b, {at[axis], tap}), x.size(axis));
     return x.read(b, replaced(at, axis, source));
   }
 
   Val weighted(ElementBuilder &b, const Index &tap, Val value) const {
-    Val weight = weights.read(b, {b.index(axis), tap});
+    Val weight = tables.weights.read(b, {b.index(axis), tap});
     Val term = value * weight;
     return skipsZeros ? select(weight == 0, weight, term) : term;
   }
@@ -69,12 +66,12 @@ private:
       Val first = element(b, 0);
       Val sum = weighted(b, 0, first);
       Val isFlat = b.boolean(true);
-      for (int64_t tap = 1; tap < taps; ++tap) {
+      for (int64_t tap = 1; tap < tables.taps.bound; ++tap) {
         Val next = element(b, tap);
         sum = sum + weighted(b, tap, next);
         isFlat = isFlat & (next == first);
       }
-      return isExact ? sum : select(isFlat, first, sum);
+      return tables.blendsExactly ? sum : select(isFlat, first, sum);
     });
   }
 
@@ -82,7 +79,7 @@ private:
   Tensor reduced() const {
     auto base = [&](ElementBuilder &b) {
       constexpr double largest = 1e30;
-      Val middle = element(b, taps / 2);
+      Val middle = element(b, b.size(tables.taps.expr() / 2));
       Val zero = middle.like(0);
       return select(abs(middle) < largest, middle, zero);
     };
@@ -90,7 +87,7 @@ private:
       Val own = element(b, b.indices().back());
       return weighted(b, b.indices().back(), own - base(b));
     };
-    return node.reduce(x.dtype, sizes, graph::Combiner::Sum, {taps}, term,
+    return node.reduce(x.dtype, sizes, graph::Combiner::Sum, {tables.taps}, term,
                        [&](ElementBuilder &b, Val sum) { return sum + base(b); });
   }
 
@@ -98,29 +95,46 @@ private:
   Tensor x;
   int64_t axis;
   Sizes sizes;
-  int64_t taps;
-  Tensor sources;
-  Tensor weights;
+  const ResizeTables &tables;
   bool skipsZeros;
-  bool isExact;
 };
 
-Tensor extrapolate(Node &node, const Tensor &y, int64_t axis, ArrayRef<int64_t> outside) {
-  Tensor table = node.integerConstant(DType::Int32, std::ssize(outside), outside);
+Tensor extrapolate(Node &node, const Tensor &y, int64_t axis, const Tensor &outside) {
   return node.map(y.dtype, y.sizes(), [&](ElementBuilder &b) {
     Val element = y.read(b);
     Val other = castElement(b.floating(node.real("extrapolation_value", 0), b.f32()), y.dtype);
-    return select(table.read(b, b.index(axis)) != 0, other, element);
+    return select(outside.read(b, b.index(axis)) != 0, other, element);
   });
+}
+
+Expected<Tensor> resampleAxis(Node &node, const ResizeMethod &method, const Tensor &x, int64_t axis,
+                              const RangedAxis &resized) {
+  Sizes sizes = x.sizes();
+  sizes[axis] = resized.output;
+  std::optional<Resampling> plan = TRY(commonPlan(method, resized));
+  Tensor y =
+      plan && plan->taps == 1 ? viewOfSources(node, x, axis, sizes, plan->sources) : Tensor();
+  if (!y) {
+    ResizeTables tables = plan ? constantTables(node, *plan, x.dtype)
+                               : TRY(runTimeTables(node, method, resized, x.dtype));
+    y = tables.taps == 1 ? pickSources(node, x, axis, sizes, tables)
+                         : Blend(node, x, axis, sizes, tables).build();
+  }
+  if (plan && llvm::is_contained(plan->outside, 1))
+    return extrapolate(node, y, axis,
+                       node.integerConstant(DType::Int32, resized.output.bound, plan->outside));
+  if (!plan && method.coordinates == "tf_crop_and_resize")
+    return extrapolate(node, y, axis, runTimeOutside(node, method, resized));
+  return y;
 }
 
 Expected<Results> resample(Node &node, const ResizeMethod &method, const Axes &axes) {
   Tensor x = node.input(0);
   DType dtype = x.dtype;
-  Shape shape(llvm::map_range(axes, [](const ResizedAxis &axis) { return axis.output; }));
-  TRY(checkShape(shape));
-  if (product(shape) == 0)
-    return node.fill(dtype, shape, 0);
+  Sizes sizes(llvm::map_range(axes, std::mem_fn(&RangedAxis::output)));
+  TRY(checkShape(sizes.bounds()));
+  if (product(sizes.bounds()) == 0)
+    return node.fill(dtype, sizes, 0);
   if (x.elementCount() == 0)
     return makeError("the input {0} has no elements to resize", x.str());
   if (method.mode != "nearest" && !isFloat(dtype))
@@ -132,20 +146,12 @@ Expected<Results> resample(Node &node, const ResizeMethod &method, const Axes &a
     return std::pair(axes[a].scale, a) < std::pair(axes[b].scale, b);
   });
   for (int64_t axis : order) {
-    const ResizedAxis &resized = axes[axis];
-    if (resized.output == resized.input && resized.scale == 1 && resized.begin == 0 &&
-        resized.end == 1)
+    const RangedAxis &resized = axes[axis];
+    if (resized.isUnchanged())
       continue;
-    Resampling plan = TRY(planResampling(method, resized));
-    Sizes sizes = x.sizes();
-    if (sizes[axis].extent && (plan.taps != 1 || resized.scale != std::floor(resized.scale)))
-      return makeError("only whole scales of the nearest mode take sizes that vary");
-    sizes[axis] = node.sizeOf(sizes[axis].extent ? scaled(sizes[axis].expr(), resized.scale)
-                                                 : resized.output);
-    x = plan.taps == 1 ? pickSources(node, x, axis, sizes, plan.sources)
-                       : Blend(node, x, axis, sizes, plan).build();
-    if (llvm::is_contained(plan.outside, 1))
-      x = extrapolate(node, x, axis, plan.outside);
+    node.requireMargin(resized.input.expr() - min(resized.output.expr(), 1),
+                       "the input has no elements to resize");
+    x = TRY(resampleAxis(node, method, x, axis, resized));
   }
   if (x.dtype == dtype)
     return x;
@@ -153,45 +159,106 @@ Expected<Results> resample(Node &node, const ResizeMethod &method, const Axes &a
 }
 
 Axes unchangedAxes(const Tensor &x) {
-  return Axes(llvm::map_range(x.shape(), [](int64_t size) { return ResizedAxis{size, size}; }));
+  Axes axes;
+  for (const Size &size : x.sizes())
+    axes.push_back({size, size});
+  return axes;
 }
 
-/// `bias` is 0 to round the new size down, and a half to round it to the nearest.
-Error applyScale(ResizedAxis &axis, double scale, float bias = 0) {
+/// `bias` is 0 to round the new size down, and a half to round a static one to the nearest.
+Error applyScale(Node &node, RangedAxis &axis, double scale, float bias = 0) {
   if (!std::isfinite(scale) || scale <= 0)
     return makeError("the scale {0} is not a positive number", scale);
   axis.scale = static_cast<float>(scale);
-  double size = axis.scale * static_cast<float>(axis.input) + bias;
-  if (axis.scale != 1)
+  double size = axis.scale * static_cast<float>(axis.input.bound) + bias;
+  if (axis.scale == 1)
+    axis.output = axis.input;
+  else if (axis.input.extent && size <= maxElements)
+    axis.output = node.sizeOf(scaled(axis.input.expr(), axis.scale));
+  else
     axis.output = static_cast<int64_t>(std::min(size, maxElements + 1.0));
   return Error::success();
 }
 
-Error applyScales(Axes &axes, ArrayRef<int64_t> chosen, ArrayRef<double> scales) {
+Error applyScales(Node &node, Axes &axes, ArrayRef<int64_t> chosen, ArrayRef<double> scales) {
   if (scales.size() != chosen.size())
     return makeError("it has {0} scales for {1} axes", scales.size(), chosen.size());
   for (auto [axis, scale] : llvm::zip_equal(chosen, scales))
-    TRY(applyScale(axes[axis], scale));
+    TRY(applyScale(node, axes[axis], scale));
   return Error::success();
 }
 
-Error applySizes(Axes &axes, ArrayRef<int64_t> chosen, ArrayRef<int64_t> sizes, StringRef policy) {
+void applySize(Node &node, RangedAxis &axis, const Size &size) {
+  auto ratio = [](int64_t to, int64_t from) {
+    return from == 0 ? 1 : static_cast<float>(to) / static_cast<float>(from);
+  };
+  SizeExpr from = axis.input.expr();
+  SizeExpr to = size.expr();
+  axis.output = size;
+  axis.scale = ratio(size.bound, axis.input.bound);
+  axis.shrinkage = ceilDiv(from, to);
+  if (isSame(to * axis.input.bound, from * size.bound))
+    return;
+  axis.scale = ratio(to.typical(), from.typical());
+  axis.varyingScale = node.map(DType::Float, {}, [&](ElementBuilder &b) {
+    Val dividend = sizeAs(b, to, b.f32());
+    return dividend / sizeAs(b, max(from, 1), b.f32());
+  });
+}
+
+/// Gives the `chosen` axes the least or the greatest of their scales, where sizes vary. A rounded
+/// quotient decides the new sizes, which no `SizeExpr` can follow, so they are only bounded.
+void shareVaryingScale(Node &node, Axes &axes, ArrayRef<int64_t> chosen, bool takesLeast) {
+  Tensor common = node.map(DType::Float, {}, [&](ElementBuilder &b) {
+    Val best;
+    for (int64_t number : chosen) {
+      const RangedAxis &axis = axes[number];
+      Val own = axis.varyingScale ? axis.varyingScale.read(b) : b.floating(axis.scale, b.f32());
+      best = !best ? own : takesLeast ? min(best, own) : max(best, own);
+    }
+    return best;
+  });
+  const Axes asked = axes;
+  for (int64_t number : chosen) {
+    RangedAxis &axis = axes[number];
+    int64_t bound = axis.output.bound;
+    for (int64_t other : chosen) {
+      SizeExpr size = axis.input.expr() * asked[other].output.expr();
+      if (takesLeast)
+        axis.shrinkage = max(axis.shrinkage, asked[other].shrinkage);
+      else
+        bound = std::max(bound, ceilDiv(size, asked[other].input.expr()).max());
+    }
+    axis.varyingScale = common;
+    axis.output = node.computeSize(bound, [&](ElementBuilder &b) {
+      Val scale = common.read(b);
+      return castElement(scale * sizeAs(b, axis.input.expr(), b.f32()) + 0.5, DType::Int64);
+    });
+  }
+}
+
+Error applySizes(Node &node, Axes &axes, ArrayRef<int64_t> chosen, const Sizes &sizes,
+                 StringRef policy) {
   if (sizes.size() != chosen.size())
     return makeError("it has {0} sizes for {1} axes", sizes.size(), chosen.size());
+  for (const Size &size : sizes)
+    TRY(checkShape(size.bound));
   llvm::SmallVector<float> scales;
+  bool varies = sizes.isBounded();
   for (auto [number, size] : llvm::zip_equal(chosen, sizes)) {
-    ResizedAxis &axis = axes[number];
-    axis.output = size;
-    axis.scale = axis.input == 0 ? 1 : static_cast<float>(size) / static_cast<float>(axis.input);
-    scales.push_back(axis.scale);
+    applySize(node, axes[number], size);
+    scales.push_back(axes[number].scale);
+    varies |= isSymbolic(axes[number].input);
   }
   if (policy == "stretch")
     return Error::success();
-  float common = policy == "not_larger" ? *llvm::min_element(scales) : *llvm::max_element(scales);
-  for (int64_t number : chosen) {
-    axes[number].output = axes[number].input;
-    TRY(applyScale(axes[number], common, 0.5F));
+  if (varies) {
+    shareVaryingScale(node, axes, chosen, policy == "not_larger");
+    return Error::success();
   }
+  float common = policy == "not_larger" ? *llvm::min_element(scales) : *llvm::max_element(scales);
+  for (int64_t number : chosen)
+    TRY(applyScale(node, axes[number], common, 0.5F));
   return Error::success();
 }
 
@@ -204,7 +271,7 @@ Expected<Results> upsample(Node &node) {
   if (node.has("height_scale"))
     scales = {1, 1, node.real("height_scale", 1), node.real("width_scale", 1)};
   Axes axes = unchangedAxes(x);
-  TRY(applyScales(axes, axesBetween(0, x.rank()), scales));
+  TRY(applyScales(node, axes, axesBetween(0, x.rank()), scales));
   return resample(node, method, axes);
 }
 
@@ -238,9 +305,9 @@ Expected<Results> resize(Node &node) {
   StringRef policy =
       TRY(node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));
   if (isGiven(2))
-    TRY(applyScales(axes, chosen, TRY(node.knownReals(2))));
+    TRY(applyScales(node, axes, chosen, TRY(node.knownReals(2))));
   else
-    TRY(applySizes(axes, chosen, TRY(node.knownIntegers(3)), policy));
+    TRY(applySizes(node, axes, chosen, TRY(symbolicSizes(node, 3)), policy));
 
   if (method.coordinates == "tf_crop_and_resize" && isGiven(1)) {
     TRY(expectShape(node.input(1), "the region", 2 * std::ssize(chosen)));
@@ -254,12 +321,14 @@ Expected<Results> resize(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Resize", 10, "Tf", "mode", upsample},
+    {"Resize", 10, "Tf", "mode", upsample, Bounded::Symbolic},
     {"Resize", 11, "T|ffi",
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
-     resize, Bounded::Symbolic, "Constant `roi`, `scales` and `sizes`"},
-    {"Upsample", 1, "T|f", "height_scale mode scales width_scale", upsample, Bounded::No,
+     resize, Bounded::Symbolic,
+     "Constant `roi` and `scales`; constant or ranged `sizes`. Keeping the aspect ratio of ranged "
+     "sizes gives bounded ones"},
+    {"Upsample", 1, "T|f", "height_scale mode scales width_scale", upsample, Bounded::Symbolic,
      "Constant `scales`"},
 };
 

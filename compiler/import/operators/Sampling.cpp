@@ -1,5 +1,6 @@
 // Operators that read an image between its pixels, at positions that are computed at run time.
 #include "compiler/import/operators/Positions.h"
+#include "compiler/import/operators/RangedOperands.h"
 #include "compiler/import/operators/Summation.h"
 #include "compiler/import/operators/Window.h"
 
@@ -22,10 +23,16 @@ Val toReal(ElementBuilder &b, const Index &index, const Tensor &like) {
   return convert(b.value(index), like.elementType());
 }
 
+/// The position of the last pixel of an axis, as a number of the type of `like`.
+Val lastPixel(ElementBuilder &b, const Size &size, Val like) {
+  return sizeAs(b, max(size.expr() - 1, 0), like.type());
+}
+
 /// `pixel` is a whole number or not finite.
-Tap tapAt(ElementBuilder &b, Val pixel, Val weight, int64_t size) {
-  Val clamped = min(max(pixel, 0), size - 1);
-  Val index = min(castElement(clamped, DType::Int32), size - 1);
+Tap tapAt(ElementBuilder &b, Val pixel, Val weight, const Size &size) {
+  Val natural = max(pixel, 0);
+  Val clamped = min(natural, lastPixel(b, size, pixel));
+  Val index = min(castElement(clamped, DType::Int32), size.bound - 1);
   return {{toIndex(b, index, size)}, weight, clamped == pixel};
 }
 
@@ -34,7 +41,7 @@ Val cubicNear(Val x) { return (x * 1.25 - 2.25) * x * x + 1; }
 Val cubicFar(Val x) { return (((x - 5) * x + 8) * x - 4) * -0.75; }
 
 /// `confine` moves a pixel that lies outside the image to the one that stands for it.
-Taps tapsAround(ElementBuilder &b, Val position, int64_t size, bool cubic = false,
+Taps tapsAround(ElementBuilder &b, Val position, const Size &size, bool cubic = false,
                 function_ref<Val(Val)> confine = nullptr) {
   Val low = floor(position);
   Val part = position - low;
@@ -69,37 +76,43 @@ Val sample(ElementBuilder &b, const Tensor &x, const Indices &plane, ArrayRef<Ta
 }
 
 /// A sample is unrolled, and has a number of corners that is exponential in the rank.
-Error checkImage(const Tensor &x) {
-  if (x.rank() < 3 || x.rank() > 5 || product(x.shape().drop_front(2)) == 0 || x.isBounded())
-    return makeError("the input must be an image with 1 to 3 axes of static sizes that are not 0, "
-                     "but is {0}",
+Error checkImage(Node &node, const Tensor &x) {
+  if (x.rank() < 3 || x.rank() > 5 || product(x.shape().drop_front(2)) == 0 || x.dependsOnData())
+    return makeError("the input must be an image with 1 to 3 axes, whose sizes are not 0 and do "
+                     "not depend on the data, but is {0}",
                      x.str());
+  for (const Size &size : x.sizes().slice(2))
+    node.requireMargin(size.expr() - 1, "the image has no pixels");
   return Error::success();
 }
 
 /// How GridSample turns a coordinate between -1 and 1 into taps.
 struct GridRule {
-  Taps taps(ElementBuilder &b, Val coordinate, int64_t size) const {
-    auto confine = [&](Val position) { return confined(position, size); };
-    Val position =
-        alignsCorners ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
+  Taps taps(ElementBuilder &b, Val coordinate, const Size &size) const {
+    auto confine = [&](Val position) { return confined(b, position, size); };
+    Val span = sizeAs(b, spanOf(size), coordinate.type());
+    Val position = alignsCorners ? (coordinate + 1) / 2 * span : ((coordinate + 1) * span - 1) / 2;
     if (mode == "nearest")
       return {tapAt(b, roundEven(confine(position)), position.like(1), size)};
     bool cubic = mode.ends_with("cubic");
     return tapsAround(b, cubic ? position : confine(position), size, cubic, confine);
   }
 
-  Val confined(Val position, int64_t size) const {
+  /// The distance from -1 to 1, in pixels.
+  SizeExpr spanOf(const Size &size) const { return size.expr() - (alignsCorners ? 1 : 0); }
+
+  Val confined(ElementBuilder &b, Val position, const Size &size) const {
     if (padding == "zeros")
       return position;
-    if (padding == "reflection" && size > 1) {
+    if (padding == "reflection" && size.bound > 1) {
       double edge = alignsCorners ? 0 : -0.5;
-      int64_t span = alignsCorners ? size - 1 : size;
+      Val period = sizeAs(b, max(spanOf(size), 1) * 2, position.type());
       Val distance = abs(position - edge);
-      Val phase = distance - floor(distance / (2 * span)) * (2 * span);
-      position = min(phase, 2 * span - phase) + edge;
+      Val phase = distance - floor(distance / period) * period;
+      position = min(phase, period - phase) + edge;
     }
-    return min(max(position, 0), size - 1);
+    Val natural = max(position, 0);
+    return min(natural, lastPixel(b, size, position));
   }
 
   StringRef mode;
@@ -113,18 +126,20 @@ Expected<Results> gridSample(Node &node) {
   GridRule rule{TRY(node.choice("mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"})),
                 TRY(node.choice("padding_mode", {"zeros", "border", "reflection"})),
                 node.flag("align_corners")};
-  TRY(checkImage(x));
+  TRY(checkImage(node, x));
   int64_t rank = x.rank() - 2;
-  if (grid.rank() != x.rank() || grid.dim(0) != x.dim(0) || grid.dim(-1) != rank)
+  if (grid.rank() != x.rank() || !node.unify(grid.size(0), x.size(0)) ||
+      !node.unify(grid.size(-1), rank))
     return makeError("the grid {0} does not suit the input {1}", grid.str(), x.str());
   Sizes sizes = x.sizes().slice(0, 2) + grid.sizes().slice(1, rank + 1);
+  grid = TRY(node.conform(grid, "the grid", Sizes{x.size(0)} + sizes.slice(2) + Sizes{rank}));
   TRY(checkShape(sizes.bounds()));
   Tensor y = node.map(x.dtype, sizes, [&](ElementBuilder &b) {
     std::vector<Taps> axes;
     for (int64_t dim = 0; dim < rank; ++dim) {
       // The grid has the last axis's coordinate first.
       Val coordinate = grid.read(b, joined(removed(b.indices(), 1), Index(rank - 1 - dim)));
-      axes.push_back(rule.taps(b, convert(coordinate, x.elementType()), x.dim(dim + 2)));
+      axes.push_back(rule.taps(b, convert(coordinate, x.elementType()), x.size(dim + 2)));
     }
     return sample(b, x, {b.index(0), b.index(1)}, axes);
   });
@@ -133,23 +148,23 @@ Expected<Results> gridSample(Node &node) {
 
 Expected<Results> affineGrid(Node &node) {
   Tensor theta = node.input(0);
-  Shape shape = TRY(node.knownIntegers(1));
+  Sizes shape = TRY(symbolicSizes(node, 1));
   if (shape.size() != 4 && shape.size() != 5)
     return makeError("the size must have 4 or 5 numbers, but has {0}", shape.size());
   int64_t rank = std::ssize(shape) - 2;
-  TRY(expectShape(theta, "theta", {shape[0], rank, rank + 1}));
+  theta = TRY(node.conform(theta, "theta", {shape[0], rank, rank + 1}));
   shape.erase(shape.begin() + 1);
   shape.push_back(rank);
-  TRY(checkShape(shape));
+  TRY(checkShape(shape.bounds()));
   return node.map(theta.dtype, shape, [&](ElementBuilder &b) {
     auto entry = [&](int64_t column) {
       return theta.read(b, {b.index(0), b.indices().back(), column});
     };
     Val sum = entry(rank);
     for (int64_t column = 0; column < rank; ++column) {
-      int64_t size = shape[rank - column];
-      Val fromCenter = toReal(b, b.index(rank - column) * 2 - (size - 1), theta);
-      int64_t span = node.flag("align_corners") ? std::max<int64_t>(size - 1, 1) : size;
+      SizeExpr size = shape[rank - column].expr();
+      Val fromCenter = toReal(b, b.index(rank - column) * 2 - b.size(size - 1), theta);
+      Val span = sizeAs(b, node.flag("align_corners") ? max(size - 1, 1) : size, sum.type());
       sum = fma(fromCenter / span, entry(column), sum);
     }
     return sum;
@@ -160,8 +175,9 @@ Expected<Results> affineGrid(Node &node) {
 struct Bin {
   Taps taps(ElementBuilder &b, const Index &number) const {
     Val position = start + (convert(b.value(number), start.type()) + 0.5) * length / samples;
-    Taps taps = tapsAround(b, min(max(position, 0), size - 1), size);
-    Val isNear = (position >= -1) & (position <= size);
+    Val natural = max(position, 0);
+    Taps taps = tapsAround(b, min(natural, lastPixel(b, size, position)), size);
+    Val isNear = (position >= -1) & (position <= sizeAs(b, size.expr(), position.type()));
     for (Tap &tap : taps)
       tap.exists = tap.exists & isNear;
     return taps;
@@ -171,7 +187,7 @@ struct Bin {
   Val length;
   Val samples;
   Index trips;
-  int64_t size;
+  Size size;
 };
 
 /// `axis` is 2 for the height and 3 for the width.
@@ -186,7 +202,7 @@ Bin binOf(Node &node, ElementBuilder &b, const Sizes &sizes, int64_t axis, bool 
   Val whole = edge(2) - start;
   Val length = (halfPixel ? whole : max(whole, 1)) / sizes[axis].bound;
   Bin bin{start + toReal(b, b.index(axis), regions) * length, length};
-  bin.size = node.input(0).dim(axis);
+  bin.size = node.input(0).size(axis);
   if (int64_t ratio = node.integer("sampling_ratio", 0); ratio > 0) {
     bin.samples = length.like(ratio);
     bin.trips = ratio;
@@ -194,7 +210,7 @@ Bin binOf(Node &node, ElementBuilder &b, const Sizes &sizes, int64_t axis, bool 
   }
   // A region far larger than the image fails the run, which would otherwise take hours.
   constexpr int64_t spareSamples = 1024;
-  int64_t most = bin.size + spareSamples;
+  int64_t most = bin.size.bound + spareSamples;
   bin.samples = select(sizes[0].covers(b, b.index(0)), max(ceil(length), 0), length.like(0));
   bin.samples = b.guard(bin.samples <= most, bin.samples, graph::Fault::InvalidValue);
   bin.trips = toIndex(b, bin.samples, most + 1);
@@ -205,7 +221,7 @@ Expected<Results> roiAlign(Node &node) {
   Tensor x = node.input(0);
   Tensor regions = node.input(1);
   TRY(expectRank(x, "the input", 4));
-  TRY(checkImage(x));
+  TRY(checkImage(node, x));
   if (regions.rank() != 2 || regions.sizes()[1] != 4)
     return makeError("the regions {0} must be rows of 4 numbers", regions.str());
   TRY(node.size("sampling_ratio", 0, 0));
@@ -217,14 +233,15 @@ Expected<Results> roiAlign(Node &node) {
   bool halfPixel = node.opset() >= 16;
   if (node.has(coordinates))
     halfPixel = TRY(node.choice(coordinates, {"half_pixel", "output_half_pixel"})) == "half_pixel";
-  Sizes sizes = {regions.sizes()[0], x.dim(1), TRY(node.size("output_height", 1, 1)),
+  Sizes sizes = {regions.sizes()[0], x.size(1), TRY(node.size("output_height", 1, 1)),
                  TRY(node.size("output_width", 1, 1))};
   TRY(checkShape(sizes.bounds()));
   graph::Combiner combiner = averages ? graph::Combiner::Sum : graph::Combiner::Max;
 
   return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
     Val matters = sizes[0].covers(b, b.index(0));
-    Indices plane = {checkedPosition(b, images.read(b, b.index(0)), x.dim(0), matters), b.index(1)};
+    Indices plane = {checkedPosition(b, images.read(b, b.index(0)), x.size(0), matters),
+                     b.index(1)};
     Bin down = binOf(node, b, sizes, 2, halfPixel);
     Bin across = binOf(node, b, sizes, 3, halfPixel);
     Val total = accumulate(b, "row", down.trips, combiner, x.elementType(), [&](const Index &row) {
@@ -248,17 +265,18 @@ Expected<Results> deformConv(Node &node) {
   Tensor mask = node.input(4);
   int64_t groups = TRY(node.size("group", 1, 1));
   int64_t offsetGroups = TRY(node.size("offset_group", 1, 1));
-  TRY(checkImage(x));
+  TRY(checkImage(node, x));
   Window window = TRY(readConvWindow(node, x, filter, groups));
+  x = node.slice(x, 1, 0, filter.dim(1) * groups);
   if (x.dim(1) % offsetGroups != 0 || x.dim(1) == 0)
     return makeError("{0} channels do not make {1} offset groups", x.dim(1), offsetGroups);
   int64_t taps = product(window.taps);
-  int64_t positions = product(window.output.bounds());
-  auto maps = [&](int64_t count) { return (Sizes{x.dim(0), count} + window.output).bounds(); };
-  TRY(expectShape(offsets, "the offsets", maps(offsetGroups * taps * window.rank())));
-  TRY(expectShape(mask, "the mask", maps(offsetGroups * taps)));
-  TRY(expectShape(bias, "the bias", filter.dim(0)));
-  Sizes sizes = Sizes{x.dim(0), x.dim(1), taps} + window.output;
+  Size positions = node.count(window.output);
+  auto maps = [&](int64_t count) { return Sizes{x.size(0), count} + window.output; };
+  offsets = TRY(node.conform(offsets, "the offsets", maps(offsetGroups * taps * window.rank())));
+  mask = TRY(node.conform(mask, "the mask", maps(offsetGroups * taps)));
+  bias = TRY(node.conform(bias, "the bias", {filter.dim(0)}));
+  Sizes sizes = Sizes{x.size(0), x.dim(1), taps} + window.output;
   TRY(checkShape(sizes.bounds()));
 
   Tensor seen = node.map(x.dtype, sizes, [&](ElementBuilder &b) {
@@ -269,14 +287,14 @@ Expected<Results> deformConv(Node &node) {
     for (int64_t dim = 0; dim < window.rank(); ++dim) {
       Val offset = offsets.read(b, joined({b.index(0), channel * window.rank() + dim}, output));
       Val position = toReal(b, window.inputAt(dim, output[dim], tap[dim]), x) + offset;
-      axes.push_back(tapsAround(b, position, x.dim(dim + 2)));
+      axes.push_back(tapsAround(b, position, x.size(dim + 2)));
     }
     Val value = sample(b, x, {b.index(0), b.index(1)}, axes);
     return mask ? value * mask.read(b, joined({b.index(0), channel}, output)) : value;
   });
   int64_t depth = filter.dim(1) * taps;
   Tensor rows = node.reshape(filter, {groups, filter.dim(0) / groups, depth});
-  Tensor y = TRY(node.matmul(rows, node.reshape(seen, {x.dim(0), groups, depth, positions})));
+  Tensor y = TRY(node.matmul(rows, node.reshape(seen, {x.size(0), groups, depth, positions})));
   y = node.reshape(y, maps(filter.dim(0)));
   if (!bias)
     return y;
@@ -285,14 +303,15 @@ Expected<Results> deformConv(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"AffineGrid", 20, "Fi", "align_corners", affineGrid, Bounded::No, "Constant `size`"},
+    {"AffineGrid", 20, "Fi", "align_corners", affineGrid, Bounded::Symbolic,
+     "Constant or ranged `size`"},
     {"DeformConv", 19, "FFF|FF", "dilations group kernel_shape offset_group pads strides",
-     deformConv, Bounded::No, "1 to 3 spatial axes"},
-    {"GridSample", 16, "Tf", "align_corners mode padding_mode", gridSample, Bounded::No,
+     deformConv, Bounded::Symbolic, "1 to 3 spatial axes"},
+    {"GridSample", 16, "Tf", "align_corners mode padding_mode", gridSample, Bounded::Symbolic,
      "1 to 3 spatial axes"},
     {"RoiAlign", 10, "FFi",
      "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
-     roiAlign, Bounded::Yes, "Only the number of regions may be bounded"},
+     roiAlign, Bounded::Yes, "Only the number of regions may depend on the data"},
 };
 
 } // namespace

@@ -1,5 +1,6 @@
 // Operators that pick elements by their values. Most give a bounded size.
 #include "compiler/import/operators/Heap.h"
+#include "compiler/import/operators/RangedOperands.h"
 
 namespace castnn::onnx {
 namespace {
@@ -9,7 +10,7 @@ Tensor take(Node &node, const Tensor &x, int64_t axis, const Tensor &positions) 
   Sizes sizes = x.sizes();
   sizes[axis] = positions.sizes()[0];
   return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
-    Index row = toIndex(b, positions.read(b, b.index(axis)), x.dim(axis));
+    Index row = toIndex(b, positions.read(b, b.index(axis)), x.size(axis));
     return x.read(b, replaced(b.indices(), axis, row));
   });
 }
@@ -29,9 +30,10 @@ Tensor nonZeroPositions(Node &node, const Tensor &x) {
       out[0].store(b, next, toInt64(b, linearize(at, x.shape())));
       return Vals{count[0] + convert(counts, count[0].type())};
     };
-    out[1].store(
-        b, {},
-        b.loopNest("element", llvm::to_vector_of<Index>(x.shape()), {toInt64(b, 0)}, visit)[0]);
+    Indices lengths;
+    for (const Size &size : symbolicOrBounds(x.sizes()))
+      lengths.push_back(size.index(b));
+    out[1].store(b, {}, b.loopNest("element", lengths, {toInt64(b, 0)}, visit)[0]);
   });
   return found[0].withSizes({Size(total, found[1].value)});
 }
@@ -81,21 +83,24 @@ Expected<Results> topK(Node &node) {
       node.input(1) ? TRY(node.knownSizes(1, length.bound))[0] : TRY(node.requiredSize("k", 0));
   if (k.bound < 0 || k.bound > length.bound)
     return makeError("k is {0}, but axis {1} of {2} has {3}", k.bound, axis, x.str(), length.bound);
+  bool isRequired = !length.dependsOnData() && !k.dependsOnData();
+  if (isRequired)
+    node.requireMargin(length.expr() - k.expr(), "k is larger than the axis");
   Sizes sizes = x.sizes();
   sizes[axis] = k;
-  Shape lanes(x.shape());
+  Sizes lanes = symbolicOrBounds(sizes);
   lanes[axis] = std::min<int64_t>(k.bound, 1);
 
   bool largest = node.flag("largest", true);
   auto choose = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     auto keyOf = [&](Val item) {
-      return x.read(b, replaced(b.indices(), axis, toIndex(b, item, length.bound)));
+      return x.read(b, replaced(b.indices(), axis, toIndex(b, item, length)));
     };
-    Heap heap(b, out[0], b.indices(), axis, k.bound,
+    Heap heap(b, out[0], b.indices(), axis, k,
               [&](Val lhs, Val rhs) { return precedesByKey(lhs, rhs, keyOf, largest); });
     Val available = length.read(b);
     Val count = k.read(b);
-    if (length.extent)
+    if (length.extent && !isRequired)
       count = b.guard(count <= available, count, graph::Fault::InvalidValue);
     countUp(b, "item", count.like(0), count, k.bound, [&](Val item) { heap.set(item, item); });
     heap.arrange(count);
@@ -107,22 +112,26 @@ Expected<Results> topK(Node &node) {
   };
   Tensor indices = node.routine(node.fill(DType::Int64, sizes, 0), lanes, choose)[0];
   Tensor values = node.map(x.dtype, sizes, [&](ElementBuilder &b) {
-    return x.read(b, replaced(b.indices(), axis, toIndex(b, indices.read(b), length.bound)));
+    Val item = indices.read(b);
+    bool mayBeJunk = symbolicOrBounds(sizes).isBounded();
+    Index source = mayBeJunk ? clampedIndex(b, item, length) : toIndex(b, item, length);
+    return x.read(b, replaced(b.indices(), axis, source));
   });
   return Results{values, indices};
 }
 
 /// Whether row `lhs` of a matrix is less than row `rhs`, and whether it is greater.
 Vals compareRows(ElementBuilder &b, const Tensor &rows, Val lhs, Val rhs) {
-  Index first = toIndex(b, lhs, rows.dim(0));
-  Index second = toIndex(b, rhs, rows.dim(0));
+  Index first = toIndex(b, lhs, rows.size(0));
+  Index second = toIndex(b, rhs, rows.size(0));
   Vals undecided(2, b.boolean(false));
-  return b.loop({"column", 0, rows.dim(1)}, undecided, [&](const Index &column, const Vals &so) {
-    Val left = rows.read(b, {first, column});
-    Val right = rows.read(b, {second, column});
-    Val isOpen = ~(so[0] | so[1]);
-    return Vals{so[0] | (isOpen & isLess(left, right)), so[1] | (isOpen & isLess(right, left))};
-  });
+  return b.loop(
+      {"column", 0, rows.size(1).index(b)}, undecided, [&](const Index &column, const Vals &so) {
+        Val left = rows.read(b, {first, column});
+        Val right = rows.read(b, {second, column});
+        Val isOpen = ~(so[0] | so[1]);
+        return Vals{so[0] | (isOpen & isLess(left, right)), so[1] | (isOpen & isLess(right, left))};
+      });
 }
 
 /// Gives the numbers of the rows in rising order, and for each row the first that equals it.
@@ -130,7 +139,7 @@ Tensors sortRows(Node &node, const Tensor &rows) {
   Size length = rows.sizes()[0];
   Tensors zeros(2, node.fill(DType::Int64, {length}, 0));
   return node.routine(zeros, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    Heap order(b, out[0], Index(0), 0, length.bound, [&](Val lhs, Val rhs) {
+    Heap order(b, out[0], Index(0), 0, length, [&](Val lhs, Val rhs) {
       Vals comparison = compareRows(b, rows, lhs, rhs);
       Val mayTie = ~comparison[1];
       return comparison[0] | (mayTie & (lhs < rhs));
@@ -154,18 +163,18 @@ Expected<Results> unique(Node &node) {
   int64_t axis = TRY(axisOrFlatten(node, x));
   Tensor moved = node.moveAxis(x, axis, 0);
   Size length = moved.sizes()[0];
-  if (moved.sizes().slice(1).isBounded())
+  if (moved.sizes().slice(1).dependsOnData())
     return makeError("the size of an axis other than 'axis' depends on the data");
   Tensors zeros(3, node.fill(DType::Int64, {length}, 0));
   if (length.bound == 0)
     return Results{x, zeros[0], zeros[0], zeros[0]};
   Tensors sorted =
-      sortRows(node, node.reshape(moved, {length, product(moved.shape().drop_front())}));
+      sortRows(node, node.reshape(moved, {length, node.count(moved.sizes().slice(1))}));
 
   enum : uint8_t { Firsts, Inverse, Counts, Total };
   zeros.push_back(node.fill(DType::Int64, {}, 0));
   Tensors groups = node.routine(zeros, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    auto at = [&](Val position) { return toIndex(b, position, length.bound); };
+    auto at = [&](Val position) { return toIndex(b, position, length); };
     // In either order, the first row of a group comes before its others.
     auto visit = [&](Val place, const Vals &total) {
       Val row = node.flag("sorted", true) ? sorted[0].read(b, at(place)) : place;
@@ -192,7 +201,7 @@ constexpr Operator operators[] = {
     {"Compress", 9, "TB", "axis", compress, Bounded::Yes, "Gives a bounded size"},
     {"NonZero", 9, "T", "", nonZero, Bounded::Yes, "Gives a bounded size"},
     {"TopK", 1, "N|i", "axis k largest sorted", topK, Bounded::Yes,
-     "A run-time `K` gives a bounded size"},
+     "A `K` from the data gives a bounded size"},
     {"Unique", 11, "T", "axis sorted", unique, Bounded::Yes, "Gives a bounded size"},
 };
 

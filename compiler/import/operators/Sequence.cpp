@@ -1,6 +1,7 @@
 // Sequences and optionals. They exist only while importing, and leave nothing in the IR.
 #include "compiler/import/onnx/Limits.h"
 #include "compiler/import/operators/Loops.h"
+#include "compiler/import/operators/RangedOperands.h"
 #include "compiler/import/operators/Slicing.h"
 
 namespace castnn::onnx {
@@ -46,17 +47,25 @@ Expected<Results> splitToSequence(Node &node) {
   Tensor x = node.input(0);
   Tensor split = node.input(1);
   int64_t axis = TRY(node.axis("axis", 0, x.rank()));
-  Shape lengths = TRY(node.knownIntegers(1));
+  Sizes lengths = TRY(symbolicSizes(node, 1));
   if (!split || split.rank() == 0) {
-    int64_t each = split ? lengths.pop_back_val() : 1;
-    if (each < 1)
+    SizeExpr each = split ? lengths.pop_back_val().expr() : 1;
+    if (each.max() < 1)
       return makeError("the length of a part must be positive");
-    for (int64_t left = x.dim(axis); left > 0 && std::ssize(lengths) <= maxNodes; left -= each)
-      lengths.push_back(std::min(each, left));
+    node.requireMargin(each - 1, "the length of a part is 0");
+    SizeExpr whole = x.size(axis).expr();
+    each = min(each, maxElements);
+    SizeRange count = ceilDiv(whole, each).range();
+    if (count.varies())
+      return makeError("the length of the sequence would follow a size of {0}; give that size one "
+                       "value, or a list of values, in place of its range",
+                       x.str());
+    for (int64_t part = 0; part < std::min(count.low, maxNodes + 1); ++part)
+      lengths.push_back(node.sizeOf(min(whole - each * part, each)));
   }
   TRY(node.countAsNodes(lengths.size()));
   Sequence parts;
-  for (const Tensor &part : TRY(splitAxis(node, x, axis, lengths)))
+  for (const Tensor &part : TRY(splitRangedAxis(node, x, axis, lengths)))
     parts.items.push_back(split || node.flag("keepdims", true) ? part : node.pick(part, axis, 0));
   return parts;
 }
@@ -126,7 +135,7 @@ constexpr Operator operators[] = {
     {"SequenceLength", 11, "S", "", sequenceLength, Bounded::Yes},
     {"SequenceMap", 17, "S|?*", "body", sequenceMap, Bounded::Yes},
     {"SplitToSequence", 11, "T|i", "axis keepdims", splitToSequence, Bounded::Yes,
-     "Constant `split`, along a static axis"},
+     "Constant or ranged `split`, which gives a fixed number of parts"},
 };
 
 } // namespace

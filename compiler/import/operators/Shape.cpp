@@ -1,5 +1,5 @@
 // Operators that read a tensor's shape or give its elements another one.
-#include "compiler/import/Operator.h"
+#include "compiler/import/operators/RangedOperands.h"
 
 namespace castnn::onnx {
 namespace {
@@ -97,7 +97,10 @@ Expected<Results> flatten(Node &node) {
 Tensor withoutBoundedOnes(Node &node, const Tensor &x) {
   Sizes sizes = x.sizes();
   for (Size &size : sizes)
-    if (size.extent)
+    if (isSymbolic(size))
+      node.requireMargin(isEqual(size.expr(), 1) * -1,
+                         "without 'axes', a size of 1 would give the result another rank");
+    else if (size.extent)
       size = node.computeSize(size.bound, [&](ElementBuilder &b) {
         Val extent = size.read(b);
         return b.guard(extent != 1, extent, graph::Fault::InvalidValue);
@@ -108,6 +111,12 @@ Tensor withoutBoundedOnes(Node &node, const Tensor &x) {
 Expected<Results> squeeze(Node &node) {
   Tensor x = node.input(0);
   Shape axes = TRY(distinctAxes(TRY(node.integersFrom("axes", 1)), x.rank()));
+  for (int64_t axis : axes) {
+    if (!isSymbolic(x.size(axis)))
+      continue;
+    node.requireEqual(x.size(axis).expr(), 1, "an axis to remove does not have size 1");
+    x = node.slice(x, axis, 0, 1);
+  }
   Sizes sizes;
   for (auto [axis, size] : llvm::enumerate(x.sizes())) {
     if (axes.empty() ? size != 1 : !llvm::is_contained(axes, axis))
@@ -169,19 +178,34 @@ Expected<Results> tile(Node &node) {
   return node.reshape(node.broadcast(node.reshape(x, spaced), repeated), sizes);
 }
 
+/// How many whole `parts` a size has. A run requires that none of a symbolic one is left over.
+std::optional<Size> dividedSize(Node &node, const Size &size, int64_t parts) {
+  if (!size.extent && size.bound % parts != 0)
+    return std::nullopt;
+  node.requireMargin(size.expr() % parts * -1, "a size does not divide into whole blocks");
+  return node.sizeOf(size.expr() / parts);
+}
+
 Expected<Results> depthToSpace(Node &node) {
   Tensor x = node.input(0);
   TRY(expectRank(x, "the input", 4));
   int64_t block = TRY(node.requiredSize("blocksize"));
   bool depthFirst = TRY(node.choice("mode", {"DCR", "CRD"})) == "DCR";
-  if (x.dim(1) % (block * block) != 0)
+  std::optional<Size> channels = dividedSize(node, x.size(1), block * block);
+  if (!channels)
     return makeError("{0} channels do not make blocks of {1} x {1}", x.dim(1), block);
-  int64_t channels = x.dim(1) / (block * block);
-  Sizes sizes = {x.dim(0), channels, x.dim(2) * block, x.dim(3) * block};
+  Sizes sizes = {x.size(0), *channels, node.sizeOf(x.size(2).expr() * block),
+                 node.sizeOf(x.size(3).expr() * block)};
   TRY(checkShape(sizes.bounds()));
+  // This puts each group of channels where it would be at the bound.
+  if (depthFirst && channels->extent)
+    x = node.reshape(x, Sizes{x.size(0), block * block, *channels} + x.sizes().slice(2));
   return node.view(x, sizes, [&](ArrayRef<Index> at) {
     Index within = at[2] % block * block + at[3] % block;
-    Index channel = depthFirst ? within * channels + at[1] : at[1] * (block * block) + within;
+    if (x.rank() > 4)
+      return Indices{at[0], within, at[1], at[2] / block, at[3] / block};
+    Index channel =
+        depthFirst ? within * channels->bound + at[1] : at[1] * (block * block) + within;
     return Indices{at[0], channel, at[2] / block, at[3] / block};
   });
 }
@@ -190,29 +214,32 @@ Expected<Results> spaceToDepth(Node &node) {
   Tensor x = node.input(0);
   TRY(expectRank(x, "the input", 4));
   int64_t block = TRY(node.requiredSize("blocksize"));
-  if (x.dim(2) % block != 0 || x.dim(3) % block != 0)
+  std::optional<Size> height = dividedSize(node, x.size(2), block);
+  std::optional<Size> width = dividedSize(node, x.size(3), block);
+  if (!height || !width)
     return makeError("{0} does not divide into blocks of {1} x {1}", x.str(), block);
   TRY(checkShape({block, block, x.dim(1)}));
-  Sizes sizes = {x.dim(0), x.dim(1) * block * block, x.dim(2) / block, x.dim(3) / block};
-  return node.view(x, sizes, [&](ArrayRef<Index> at) {
-    Indices channel = delinearize(at[1], {block, block, x.dim(1)});
-    return Indices{at[0], channel[2], at[2] * block + channel[0], at[3] * block + channel[1]};
-  });
+  Tensor blocks =
+      node.view(x, {x.size(0), block, block, x.size(1), *height, *width}, [&](ArrayRef<Index> at) {
+        return Indices{at[0], at[3], at[4] * block + at[1], at[5] * block + at[2]};
+      });
+  return node.reshape(blocks, {x.size(0), node.count(blocks.sizes().slice(1, 4)), *height, *width});
 }
 
 constexpr Operator operators[] = {
-    {"DepthToSpace", 1, "T", "blocksize mode", depthToSpace, Bounded::Batch},
+    {"DepthToSpace", 1, "T", "blocksize mode", depthToSpace, Bounded::SymbolicAndBatch},
     {"Dropout", 1, "T|fB", "is_test ratio seed", dropout, Bounded::Yes, "Inference only"},
-    {"Expand", 8, "Ti", "", expand, Bounded::Yes, "Constant or bounded `shape`"},
+    {"Expand", 8, "Ti", "", expand, Bounded::Yes, "Constant, ranged or bounded `shape`"},
     {"Flatten", 1, "T", "axis", flatten, Bounded::Yes},
     {"Identity", 1, "?", "", identity, Bounded::Yes},
-    {"Reshape", 1, "T|i", "allowzero shape", reshape, Bounded::Yes, "Constant or bounded `shape`"},
+    {"Reshape", 1, "T|i", "allowzero shape", reshape, Bounded::Yes,
+     "Constant, ranged or bounded `shape`"},
     {"Shape", 1, "T", "end start", shape, Bounded::Yes},
     {"Size", 1, "T", "", size, Bounded::Yes},
-    {"SpaceToDepth", 1, "T", "blocksize", spaceToDepth, Bounded::Batch},
+    {"SpaceToDepth", 1, "T", "blocksize", spaceToDepth, Bounded::SymbolicAndBatch},
     {"Squeeze", 1, "T|i", "axes", squeeze, Bounded::Yes,
-     "Constant `axes`; without them, a bounded size of 1 returns a status"},
-    {"Tile", 6, "Ti", "", tile, Bounded::Yes, "Constant or bounded `repeats`"},
+     "Constant `axes`; without them, a ranged or bounded size of 1 returns a status"},
+    {"Tile", 6, "Ti", "", tile, Bounded::Yes, "Constant, ranged or bounded `repeats`"},
     {"Transpose", 1, "T", "perm", transpose, Bounded::Yes},
     {"Unsqueeze", 1, "T|i", "axes", unsqueeze, Bounded::Yes, "Constant `axes`"},
 };

@@ -2,13 +2,46 @@
 #include "compiler/import/operators/Slicing.h"
 
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/import/operators/Loops.h"
+#include "compiler/import/operators/RangedOperands.h"
 
 namespace castnn::onnx {
 
+Tensor sliceFrom(TensorBuilder &builder, const Tensor &x, int64_t axis, const SizeExpr &first,
+                 const Size &count, int64_t step) {
+  int64_t begin = first.max();
+  int64_t last = begin + (count.bound - 1) * step;
+  if (!first.varies() && std::min(begin, last) >= 0 && std::max(begin, last) < x.dim(axis))
+    return builder.slice(x, axis, begin, count, step);
+  Sizes sizes = x.sizes();
+  sizes[axis] = count;
+  return builder.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    Val source = b.value(b.size(first) + b.index(axis) * step);
+    return x.read(b, replaced(b.indices(), axis, clampedIndex(b, source, x.size(axis))));
+  });
+}
+
+Expected<Tensors> splitRangedAxis(TensorBuilder &builder, const Tensor &x, int64_t axis,
+                                  const Sizes &lengths) {
+  if (x.size(axis).dependsOnData())
+    return makeError("the size of the axis to split depends on the data");
+  if (!x.size(axis).extent && !lengths.isBounded())
+    return splitAxis(builder, x, axis, lengths.bounds());
+  Tensors parts;
+  SizeExpr begin = 0;
+  for (const Size &length : lengths) {
+    TRY(checkShape(length.bound));
+    parts.push_back(sliceFrom(builder, x, axis, begin, length));
+    begin = begin + length.expr();
+  }
+  builder.requireEqual(begin, x.size(axis).expr(), "the parts do not add up to the axis to split");
+  return parts;
+}
+
 Expected<Tensors> splitAxis(TensorBuilder &builder, const Tensor &x, int64_t axis,
                             ArrayRef<int64_t> lengths) {
-  if (x.sizes()[axis].extent)
-    return makeError("the size of the axis to split depends on the data");
+  if (x.size(axis).extent)
+    return splitRangedAxis(builder, x, axis, lengths);
   Tensors parts;
   int64_t begin = 0;
   for (int64_t length : lengths) {
@@ -33,24 +66,26 @@ Expected<Results> concat(Node &node) {
 Expected<Results> split(Node &node) {
   Tensor x = node.input(0);
   int64_t axis = TRY(node.axis("axis", 0, x.rank()));
-  Shape lengths = TRY(node.integersFrom("split", 1));
+  Sizes lengths = node.has("split") ? Sizes(node.integers("split")) : TRY(symbolicSizes(node, 1));
   int64_t count = node.outputCount();
   if (int64_t declared = node.integer("num_outputs", count); declared != count)
     return makeError("it has {0} outputs, but 'num_outputs' is {1}", count, declared);
-  if (lengths.empty())
-    for (int64_t part = 0, each = ceilDiv(x.dim(axis), count); part < count; ++part)
-      lengths.push_back(std::clamp<int64_t>(x.dim(axis) - part * each, 0, each));
+  if (lengths.empty()) {
+    SizeExpr whole = x.size(axis).expr();
+    SizeExpr each = ceilDiv(whole, count);
+    for (int64_t part = 0; part < count; ++part)
+      lengths.push_back(node.sizeOf(min(whole - each * part, each)));
+  }
   if (std::ssize(lengths) != count)
     return makeError("it has {0} outputs for {1} parts", count, lengths.size());
-  return splitAxis(node, x, axis, lengths);
+  return splitRangedAxis(node, x, axis, lengths);
 }
 
 /// A start or an end as a position: from 0 to the length going up, and one less going down.
-int64_t clampedPosition(int64_t given, int64_t length, int64_t step, bool isStart) {
-  int64_t position = given < 0 ? given + length : given;
-  if (step > 0)
-    return std::clamp<int64_t>(position, 0, length);
-  return std::min<int64_t>(std::max<int64_t>(position, isStart ? 0 : -1), length - 1);
+SizeExpr clampedPosition(const SizeExpr &given, const SizeExpr &length, int64_t step,
+                         bool isStart) {
+  SizeExpr position = given + isLess(given, 0) * length;
+  return min(max(position, step > 0 || isStart ? 0 : -1), step > 0 ? length : length - 1);
 }
 
 Val clampedPosition(Val given, Val length, int64_t step, bool isStart) {
@@ -65,6 +100,8 @@ struct Limit {
 
   Interval range;
   Tensor scalar;
+  /// Nothing if the data decides it.
+  std::optional<SizeExpr> symbolic;
 };
 
 /// A bound on the positions that lie between two limits, in an axis of `length`.
@@ -77,15 +114,24 @@ int64_t roomBetween(const Limit &start, const Limit &end, int64_t step, int64_t 
   return room;
 }
 
+/// For limits and a length that the data does not decide.
+Tensor sliceBetween(Node &node, const Tensor &x, int64_t axis, const SizeExpr &start,
+                    const SizeExpr &end, int64_t step) {
+  SizeExpr length = x.size(axis).expr();
+  SizeExpr first = clampedPosition(start, length, step, true);
+  // Going up, a start past the end leaves no element, so it need not be moved, and stays a view.
+  if (step > 0 && start.min() >= 0)
+    first = start;
+  SizeExpr distance = (clampedPosition(end, length, step, false) - first) * (step > 0 ? 1 : -1);
+  SizeExpr count = min(ceilDiv(distance, std::abs(step)), x.dim(axis));
+  return sliceFrom(node, x, axis, first, node.sizeOf(count), step);
+}
+
 Tensor sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limit &start, const Limit &end,
                  int64_t step) {
   Size length = x.sizes()[axis];
-  if (start.isKnown() && end.isKnown() && !length.extent) {
-    int64_t first = clampedPosition(start.range.min, length.bound, step, true);
-    int64_t distance = clampedPosition(end.range.min, length.bound, step, false) - first;
-    int64_t count = std::max<int64_t>(ceilDiv(step > 0 ? distance : -distance, std::abs(step)), 0);
-    return node.slice(x, axis, first, count, step);
-  }
+  if (start.symbolic && end.symbolic && !length.dependsOnData())
+    return sliceBetween(node, x, axis, *start.symbolic, *end.symbolic, step);
 
   bool countsFromFront = step > 0 && start.range.min >= 0;
   int64_t room = roomBetween(start, end, step, length.bound);
@@ -93,6 +139,8 @@ Tensor sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limit &start, 
   std::optional<int64_t> width = node.difference(end.scalar, start.scalar);
   bool isWindow = step > 0 && width >= 0;
   bool isInside = countsFromFront && end.range.max <= length.bound && !length.extent;
+  if (std::optional<SizeExpr> last = lastTripOf(start.scalar); last && isWindow && countsFromFront)
+    isInside = !length.dependsOnData() && (*last + *width - length.expr()).max() <= 0;
   if (isWindow)
     room = std::min(room, *width);
   auto position = [&](ElementBuilder &b, const Limit &limit) {
@@ -112,7 +160,7 @@ Tensor sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limit &start, 
   return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
     Val first = position(b, start);
     Val source = min(max(first + toInt64(b, b.index(axis) * step), 0), length.bound - 1);
-    return x.read(b, replaced(b.indices(), axis, toIndex(b, source, length.bound)));
+    return x.read(b, replaced(b.indices(), axis, toIndex(b, source, length)));
   });
 }
 
@@ -126,8 +174,13 @@ Expected<llvm::SmallVector<Limit>> readLimits(Node &node, StringRef name, size_t
     return makeError("'{0}' is {1}, which does not suit {2}", name, list.str(),
                      node.input(0).str());
   llvm::SmallVector<Limit> limits;
-  for (Interval range : TRY(node.ranges(list)))
-    limits.push_back({range, node.pick(list, 0, std::ssize(limits))});
+  llvm::SmallVector<std::optional<SizeExpr>> symbolic = node.symbolicValues(list);
+  for (Interval range : TRY(node.ranges(list))) {
+    size_t place = limits.size();
+    Limit &limit = limits.emplace_back(range, node.pick(list, 0, std::ssize(limits)));
+    limit.symbolic = limit.isKnown() ? std::clamp(range.min, -2 * maxElements, 2 * maxElements)
+                                     : symbolic[place];
+  }
   return limits;
 }
 
@@ -154,9 +207,9 @@ Expected<Results> slice(Node &node) {
 constexpr Operator operators[] = {
     {"Concat", 1, "T*", "axis", concat, Bounded::Yes},
     {"Slice", 1, "T|iiii", "axes ends starts", slice, Bounded::Yes,
-     "Constant `axes` and `steps`; run-time `starts` or `ends` give a bounded size"},
+     "Constant `axes` and `steps`; `starts` or `ends` from the data give a bounded size"},
     {"Split", 1, "T|i", "axis num_outputs split", split, Bounded::Yes,
-     "Constant `split`, along a static axis"},
+     "Constant or ranged `split`, along an axis that the data does not decide"},
 };
 
 } // namespace

@@ -1,5 +1,6 @@
 // NonMaxSuppression: a routine chooses the boxes of each image and class, and another lists them.
 #include "compiler/import/operators/Heap.h"
+#include "compiler/import/operators/RangedOperands.h"
 
 namespace castnn::onnx {
 namespace {
@@ -15,7 +16,7 @@ struct Box {
 };
 
 Box readBox(ElementBuilder &b, const Tensor &boxes, Val number, bool isCentered) {
-  Index row = toIndex(b, number, boxes.dim(1));
+  Index row = toIndex(b, number, boxes.size(1));
   Box box;
   for (int64_t axis : {0, 1}) {
     Val first = boxes.read(b, {b.index(0), row, axis});
@@ -51,8 +52,8 @@ struct Suppression {
   Tensor overlapThreshold;
   Tensor scoreThreshold;
   bool isCentered;
-  /// A bound on the number of boxes.
-  int64_t room;
+  /// The number of boxes, or a bound if the data decides that.
+  Size room;
 };
 
 Val Suppression::choose(ElementBuilder &b, const Buffer &order) const {
@@ -62,13 +63,14 @@ Val Suppression::choose(ElementBuilder &b, const Buffer &order) const {
   Heap heap(b, order, inserted(b.indices(), 2, 0), 2, room,
             [&](Val lhs, Val rhs) { return precedesByKey(lhs, rhs, scoreOf, /*falling=*/true); });
   Val zero = toInt64(b, 0);
-  Val count = min(scores.sizes()[2].read(b), room);
-  Val candidates = countUp(b, "box", zero, count, room, {zero}, [&](Val box, const Vals &found) {
-    heap.set(found[0], box);
-    Val score = scoreOf(box);
-    Val passes = scoreThreshold ? score > scoreThreshold.read(b) : b.boolean(true);
-    return Vals{found[0] + convert(passes, zero.type())};
-  })[0];
+  Val count = min(scores.sizes()[2].read(b), room.bound);
+  Val candidates =
+      countUp(b, "box", zero, count, room.bound, {zero}, [&](Val box, const Vals &found) {
+        heap.set(found[0], box);
+        Val score = scoreOf(box);
+        Val passes = scoreThreshold ? score > scoreThreshold.read(b) : b.boolean(true);
+        return Vals{found[0] + convert(passes, zero.type())};
+      })[0];
   heap.arrange(candidates);
   heap.sort(candidates);
 
@@ -100,19 +102,18 @@ Tensor listChosen(Node &node, const Tensor &order, const Tensor &counts, int64_t
   Size total(bound, node.reduceAxes(counts, {0, 1}, false, graph::Combiner::Sum).value);
   auto list = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     Val zero = toInt64(b, 0);
-    b.loopNest("group", llvm::to_vector_of<Index>(counts.shape()), {zero},
-               [&](const Indices &group, const Vals &written) {
-                 Val count = counts.read(b, group);
-                 countUp(b, "box", zero, count, order.dim(2), [&](Val place) {
-                   Index row = toIndex(b, written[0] + place, bound);
-                   Vals columns = {
-                       toInt64(b, group[0]), toInt64(b, group[1]),
-                       order.read(b, inserted(group, 2, toIndex(b, place, order.dim(2))))};
-                   for (int64_t column = 0; column < 3; ++column)
-                     out[0].store(b, {row, column}, columns[column]);
-                 });
-                 return Vals{written[0] + count};
-               });
+    Indices groups = {counts.size(0).index(b), counts.size(1).index(b)};
+    b.loopNest("group", groups, {zero}, [&](const Indices &group, const Vals &written) {
+      Val count = counts.read(b, group);
+      countUp(b, "box", zero, count, order.dim(2), [&](Val place) {
+        Index row = toIndex(b, written[0] + place, bound);
+        Vals columns = {toInt64(b, group[0]), toInt64(b, group[1]),
+                        order.read(b, inserted(group, 2, toIndex(b, place, order.size(2))))};
+        for (int64_t column = 0; column < 3; ++column)
+          out[0].store(b, {row, column}, columns[column]);
+      });
+      return Vals{written[0] + count};
+    });
   };
   return node.routine(node.fill(DType::Int64, {total, 3}, 0), {}, list)[0];
 }
@@ -122,11 +123,15 @@ Expected<Results> nonMaxSuppression(Node &node) {
   Tensor scores = node.input(1);
   TRY(expectRank(boxes, "the boxes", 3));
   TRY(expectRank(scores, "the scores", 3));
-  if (scores.sizes().slice(0, 2).isBounded())
+  if (scores.sizes().slice(0, 2).dependsOnData())
     return makeError("the number of images or classes depends on the data");
-  bool isBounded = boxes.isBounded() || scores.isBounded();
-  TRY(expectShape(boxes, "the boxes",
-                  {scores.dim(0), isBounded ? boxes.dim(1) : scores.dim(2), 4}));
+  Size room = std::min(boxes.dim(1), scores.dim(2));
+  if (boxes.dependsOnData() || scores.dependsOnData()) {
+    TRY(expectShape(boxes, "the boxes", {scores.dim(0), boxes.dim(1), 4}));
+  } else {
+    room = scores.size(2);
+    boxes = TRY(node.conform(boxes, "the boxes", {scores.size(0), room, 4}));
+  }
   auto scalarOrZero = [&](size_t index, DType dtype) -> Expected<Tensor> {
     return node.input(index) ? node.scalar(index) : node.fill(dtype, {}, 0);
   };
@@ -135,16 +140,16 @@ Expected<Results> nonMaxSuppression(Node &node) {
   job.overlapThreshold = TRY(scalarOrZero(3, boxes.dtype));
   job.scoreThreshold = TRY(node.scalar(4));
   job.isCentered = node.flag("center_point_box");
-  job.room = std::min(boxes.dim(1), scores.dim(2));
+  job.room = room;
 
   Sizes groups = scores.sizes().slice(0, 2);
-  int64_t each = std::clamp<int64_t>(TRY(node.ranges(job.most))[0].max, 0, job.room);
+  int64_t each = std::clamp<int64_t>(TRY(node.ranges(job.most))[0].max, 0, room.bound);
   int64_t bound = product(groups.bounds()) * each;
   if (bound == 0)
     return node.fill(DType::Int64, {0, 3}, 0);
-  Tensors zeros = {node.fill(DType::Int64, groups + Sizes{job.room}, 0),
+  Tensors zeros = {node.fill(DType::Int64, groups + Sizes{room}, 0),
                    node.fill(DType::Int64, groups, 0)};
-  Tensors chosen = node.routine(zeros, groups.bounds(), [&](auto &b, ArrayRef<Buffer> out) {
+  Tensors chosen = node.routine(zeros, groups, [&](auto &b, ArrayRef<Buffer> out) {
     out[1].store(b, b.indices(), job.choose(b, out[0]));
   });
   return listChosen(node, chosen[0], chosen[1], bound);

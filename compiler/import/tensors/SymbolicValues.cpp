@@ -239,9 +239,24 @@ private:
     }
     if (auto map = tensor.getDefiningOp<MapOp>())
       return region(map.getBody(), at);
+    if (auto branch = tensor.getDefiningOp<IfOp>())
+      return branchResult(branch, cast<OpResult>(tensor).getResultNumber(), at);
     auto reduce = tensor.getDefiningOp<ReduceOp>();
     Result total = reduce ? combined(reduce, at) : std::nullopt;
     return total ? region(reduce.getEpilogue(), at, total) : std::nullopt;
+  }
+
+  Result branchResult(IfOp op, unsigned number, ArrayRef<int64_t> at) {
+    Result condition = element(op.getCondition(), {});
+    if (!condition)
+      return std::nullopt;
+    // A guard in a branch counts only where that is taken, so it must not join the others.
+    SymbolicInterpreter inner(*this);
+    inner.guards.clear();
+    Result ifTrue = inner.element(yieldedBy(op.getThenRegion())[number], at);
+    Result ifFalse = inner.element(yieldedBy(op.getElseRegion())[number], at);
+    steps = inner.steps;
+    return inner.guards.empty() ? choose(condition->numerator, ifTrue, ifFalse) : std::nullopt;
   }
 
   Result combined(ReduceOp op, ArrayRef<int64_t> at) {
@@ -336,10 +351,13 @@ private:
     if (std::optional<int64_t> known = condition->numerator.asConstant())
       return scalar(*known ? op.getTrueValue() : op.getFalseValue(), frame);
     Result ifTrue = scalar(op.getTrueValue(), frame);
-    Result ifFalse = scalar(op.getFalseValue(), frame);
+    return choose(condition->numerator, ifTrue, scalar(op.getFalseValue(), frame));
+  }
+
+  static Result choose(const SizeExpr &condition, const Result &ifTrue, const Result &ifFalse) {
     if (!ifTrue || !ifFalse || !ifTrue->isInteger() || !ifFalse->isInteger())
       return std::nullopt;
-    SizeExpr chosen = select(condition->numerator, ifTrue->numerator, ifFalse->numerator);
+    SizeExpr chosen = select(condition, ifTrue->numerator, ifFalse->numerator);
     // Exporters write a minimum or a maximum so too.
     for (const SizeExpr &simpler :
          {min(ifTrue->numerator, ifFalse->numerator), max(ifTrue->numerator, ifFalse->numerator)})
