@@ -30,16 +30,23 @@ Tensors Node::inputs(size_t first) const {
   return tensors;
 }
 
+/// The inputs of the model, and the values that loops carry, from which `tensor` is computed.
+static llvm::SmallVector<mlir::Value> argumentsBehind(mlir::Value tensor) {
+  llvm::SmallVector<mlir::Value> arguments;
+  llvm::SetVector<mlir::Value> sources;
+  sources.insert(tensor);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    if (mlir::Operation *op = sources[next].getDefiningOp())
+      sources.insert_range(graph::tensorsUsedBy(op));
+    else
+      arguments.push_back(sources[next]);
+  }
+  return arguments;
+}
+
 std::string Node::remedyFor(size_t index) {
   std::string remedy;
-  llvm::SetVector<mlir::Value> sources;
-  sources.insert(input(index).value);
-  for (size_t next = 0; next < sources.size(); ++next) {
-    mlir::Value value = sources[next];
-    if (mlir::Operation *op = value.getDefiningOp()) {
-      sources.insert_range(graph::tensorsUsedBy(op));
-      continue;
-    }
+  for (mlir::Value value : argumentsBehind(input(index).value)) {
     auto name = llvm::dyn_cast<mlir::NameLoc>(value.getLoc());
     if (name && llvm::isa<mlir::func::FuncOp>(value.getParentRegion()->getParentOp()) &&
         graph::typeOf(value).getNumElements() <= maxShapingElements)
@@ -49,8 +56,8 @@ std::string Node::remedyFor(size_t index) {
 }
 
 Error Node::notKnown(size_t index) {
-  llvm::SmallVector<std::optional<SizeExpr>> symbolic = symbolicValues(input(index));
-  if (!symbolic.empty() && !llvm::is_contained(symbolic, std::nullopt))
+  if (Tensor x = input(index);
+      !isConstant(x) && !x.dependsOnData() && argumentsBehind(x.value).empty())
     return makeError("input {0} ('{1}') must be known at compile time, but follows a size that "
                      "varies; give that size one value, or a list of values, in place of its range",
                      index, source.inputs[index]);

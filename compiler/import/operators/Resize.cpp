@@ -180,6 +180,26 @@ Error applyScale(Node &node, RangedAxis &axis, double scale, float bias = 0) {
   return Error::success();
 }
 
+/// Also those that are computed from sizes that vary, if they are always the same short fractions.
+Expected<llvm::SmallVector<double>> knownScales(Node &node, size_t index) {
+  constexpr double denominator = 1024;
+  Tensor scales = node.input(index);
+  if (!scales || node.isConstant(scales))
+    return node.knownReals(index);
+  Tensor numerators = node.map(DType::Int64, scales, [&](Val scale) {
+    Val product = scale * denominator;
+    Val isWhole = product == floor(product);
+    return castElement(select(isWhole, product, product.like(0)), DType::Int64);
+  });
+  llvm::SmallVector<double> values;
+  for (const std::optional<SizeExpr> &numerator : node.symbolicValues(numerators)) {
+    if (!numerator || numerator->varies() || *numerator == 0)
+      return node.notKnown(index);
+    values.push_back(static_cast<double>(numerator->max()) / denominator);
+  }
+  return values;
+}
+
 Error applyScales(Node &node, Axes &axes, ArrayRef<int64_t> chosen, ArrayRef<double> scales) {
   if (scales.size() != chosen.size())
     return makeError("it has {0} scales for {1} axes", scales.size(), chosen.size());
@@ -266,7 +286,7 @@ Error applySizes(Node &node, Axes &axes, ArrayRef<int64_t> chosen, const Sizes &
 Expected<Results> upsample(Node &node) {
   Tensor x = node.input(0);
   ResizeMethod method{TRY(node.choice("mode", {"nearest", "linear", "bilinear"}))};
-  llvm::SmallVector<double> scales = TRY(node.knownReals(1));
+  llvm::SmallVector<double> scales = TRY(knownScales(node, 1));
   llvm::append_range(scales, node.reals("scales"));
   if (node.has("height_scale"))
     scales = {1, 1, node.real("height_scale", 1), node.real("width_scale", 1)};
@@ -305,7 +325,7 @@ Expected<Results> resize(Node &node) {
   StringRef policy =
       TRY(node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));
   if (isGiven(2))
-    TRY(applyScales(node, axes, chosen, TRY(node.knownReals(2))));
+    TRY(applyScales(node, axes, chosen, TRY(knownScales(node, 2))));
   else
     TRY(applySizes(node, axes, chosen, TRY(symbolicSizes(node, 3)), policy));
 

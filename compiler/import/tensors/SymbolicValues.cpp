@@ -9,6 +9,7 @@
 
 #include <cmath>
 #include <map>
+#include <numeric>
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -84,6 +85,11 @@ Result floatArithmetic(Operation *op, const Fraction &lhs, const Fraction &rhs) 
       .Case([&](MaximumFOp) { return Fraction{max(left, right), denominator}; })
       .Case([&](MinimumFOp) { return Fraction{min(left, right), denominator}; })
       .Case([&](DivFOp) -> Result {
+        // Old exporters give Resize its scales as quotients of sizes.
+        if (right.varies() && right.min() > 0 && isSame(left * right.max(), right * left.max())) {
+          int64_t common = std::gcd(left.max(), right.max());
+          std::tie(left, right) = std::pair(left.max() / common, right.max() / common);
+        }
         int64_t divisor = right.asConstant().value_or(0);
         if (divisor <= 0)
           return std::nullopt;

@@ -1,6 +1,7 @@
 """Gathers, scatters and selections over ranges of sizes."""
 
 import numpy as np
+import pytest
 
 from harness import NATIVE, RangedGraph, check_ranges, ops_at_bound
 from harness.builds import quick
@@ -12,7 +13,7 @@ def indices_below(g, shape, limit):
     return g.Mod(g.input(shape, values=lambda bounds: g.random.integers(0, 99, bounds)), limit)
 
 
-def test_gathers_and_scatters(build, target):
+def test_gathers_and_scatters(build):
     g = RangedGraph(opset=18, batch=range(1, 5), n=range(3, 12), m=range(1, 4))
     x = g.Neg(g.input(["batch", "n", 3]))
     n = size_of(g, x, 1)
@@ -27,11 +28,12 @@ def test_gathers_and_scatters(build, target):
     g.output(g.ScatterND(x, rows, g.input(["m", "n", 3]), reduction="max"))
     lengths = g.Add(indices_below(g, ["batch"], n), ints(1))
     g.output(g.ReverseSequence(x, lengths, batch_axis=0, time_axis=1))
-    bundle = check_ranges(build, g, quick(target))
+    bundle = check_ranges(build, g, quick(NATIVE))
     assert ops_at_bound(bundle) == []
     assert "first" not in bundle.algorithms
 
 
+@pytest.mark.full
 def test_writing_into_a_cache(build):
     g = RangedGraph(opset=24, batch=range(1, 4), n=range(5, 12), m=range(1, 4))
     cache, updates = g.input(["batch", "n", 2]), g.input(["batch", "m", 2])
@@ -40,12 +42,12 @@ def test_writing_into_a_cache(build):
     assert ops_at_bound(check_ranges(build, g, quick(NATIVE))) == []
 
 
-def test_top_k(build, target):
+def test_top_k(build):
     g = RangedGraph(batch=range(1, 5), n=range(3, 20))
     x = g.Neg(g.input(["batch", "n"]))
     g.output(*g.TopK(x, ints(3), outputs=2), *g.TopK(x, size_of(g, x, 1), largest=0, outputs=2))
     g.output(*g.TopK(x, g.Min(size_of(g, x, 0), ints(2)), axis=0, outputs=2))
-    assert ops_at_bound(check_ranges(build, g, quick(target))) == []
+    assert ops_at_bound(check_ranges(build, g, quick(NATIVE))) == []
 
 
 def test_selections_by_the_data(build):

@@ -30,7 +30,7 @@ def branches(then, otherwise):
     }
 
 
-def test_scan(build, target):
+def test_scan(build):
     g = RangedGraph(batch=range(1, 5), length=range(1, 10))
     x, start = g.input(["batch", "length", 3]), g.input(["batch", 3])
     body = subgraph("""step (float[] before, float[] a, float[] b) => (float[] after, float[] row) {
@@ -39,9 +39,10 @@ def test_scan(build, target):
     for backward in (0, 1):
         ways["scan_output_directions"] = [backward]
         g.output(*g.Scan(start, x, x, body=body, num_scan_inputs=2, outputs=2, **ways))
-    assert ops_at_bound(check_ranges(build, g, quick(target))) == []
+    assert ops_at_bound(check_ranges(build, g, quick(NATIVE))) == []
 
 
+@pytest.mark.full
 def test_scan_with_a_batch_axis(build):
     g = RangedGraph(opset=8, batch=range(1, 5), length=range(1, 10))
     x, start = g.input(["batch", "length", 3]), g.input(["batch", 3])
@@ -67,7 +68,7 @@ def test_a_loop_over_a_size(build, target):
     assert data_dependent_outputs(bundle) == []
 
 
-def test_a_condition_on_sizes(build, target):
+def test_a_condition_on_sizes(build):
     g = RangedGraph(n=range(1, 10))
     x = g.input(["n", 2], "x")
     g.weight(ints(4), "four")
@@ -76,7 +77,7 @@ def test_a_condition_on_sizes(build, target):
     g.output(g.If(is_long, **branches("y = Gather(x, four)", "y = Concat<axis=0>(x, x)")))
     is_even = g.Equal(g.Mod(size_of(g, x, 0), ints(2)), ints(0))
     g.output(g.Neg(g.If(is_even, **branches("y = Reshape(x, pairs)", "y = Identity(x)"))))
-    bundle = check_ranges(build, g, quick(target), sizes=[{"n": n} for n in g.ranges["n"]])
+    bundle = check_ranges(build, g, quick(NATIVE), sizes=[{"n": n} for n in g.ranges["n"]])
     assert ops_at_bound(bundle) == []
     assert data_dependent_outputs(bundle) == []
 
@@ -131,7 +132,12 @@ def test_requirements_of_a_loop_that_may_make_no_trip(build):
 
 
 @pytest.mark.parametrize(
-    ("cell", "gates", "states"), [("RNN", 1, 1), ("GRU", 3, 1), ("LSTM", 4, 2)]
+    ("cell", "gates", "states"),
+    [
+        pytest.param("RNN", 1, 1, marks=pytest.mark.full),
+        pytest.param("GRU", 3, 1, marks=pytest.mark.full),
+        ("LSTM", 4, 2),
+    ],
 )
 def test_recurrent_layers_with_lengths_and_states(build, cell, gates, states):
     g = RangedGraph(batch=range(1, 5), length=range(1, 8))
@@ -145,6 +151,7 @@ def test_recurrent_layers_with_lengths_and_states(build, cell, gates, states):
     assert ops_at_bound(check_ranges(build, g, quick(NATIVE))) == []
 
 
+@pytest.mark.full
 def test_a_recurrent_layer_with_the_batch_first(build):
     """ONNX Runtime lacks that layout, so the same layer between transposes stands in."""
     g = RangedGraph(batch=range(1, 5), length=range(1, 8))

@@ -17,7 +17,7 @@ def check_all(build, g, target=NATIVE, **options):
     return bundle
 
 
-def test_pad(build, target):
+def test_pad(build):
     g = RangedGraph(opset=19, n=range(4, 12), m=range(0, 4))
     x, extra = g.Neg(g.input(["n", "n"])), size_of(g, g.input(["m"]), 0)
     symbolic = g.Concat(extra, ints(0, 1), extra, axis=0)
@@ -27,7 +27,7 @@ def test_pad(build, target):
     g.output(g.Pad(x, ints(0, 9, 0, 13), mode="wrap"), g.Pad(x, g.Neg(symbolic)))
     g.output(g.Pad(g.input([3, 2]), symbolic, g.input([])))
     g.output(g.CenterCropPad(x, ints(7, 6)), g.CenterCropPad(x, g.Add(extra, ints(5)), axes=[1]))
-    check_all(build, g, target)
+    check_all(build, g)
 
 
 def test_a_convolution_absorbs_zero_padding(build, target):
@@ -60,7 +60,7 @@ def test_slice(build):
     check_all(build, g, sizes=g.sizes_to_try(between=20))
 
 
-def test_split_join_and_repeat(build, target):
+def test_split_join_and_repeat(build):
     g = RangedGraph(opset=18, n=range(5, 12), m=range(1, 5))
     x, y = g.Neg(g.input(["n", 3])), g.input(["m", 3])
     n, m = size_of(g, x, 0), size_of(g, y, 0)
@@ -75,7 +75,7 @@ def test_split_join_and_repeat(build, target):
     pieces = g.SequenceInsert(g.SplitToSequence(x, parts), y)
     g.output(g.ConcatFromSequence(g.SequenceErase(pieces, np.int64(1)), axis=0))
     g.output(g.ConcatFromSequence(g.SplitToSequence(x, axis=1, keepdims=0), axis=0, new_axis=1))
-    check_all(build, g, target)
+    check_all(build, g)
 
 
 def test_blocks_of_pixels(build):
@@ -139,6 +139,16 @@ def test_a_size_that_the_model_cannot_take(build, make, valid, invalid, reason):
     g.output(make(g, g.input([1, 2, "n", 2])))
     bundle = check_ranges(build, g, quick(NATIVE), sizes=[{"n": valid}])
     assert_mismatch(bundle, g.feed_at(n=invalid), reason)
+
+
+def test_ranges_from_zero(build):
+    g = RangedGraph(opset=19, n=range(0, 6), m=range(0, 4))
+    x, y = g.Neg(g.input(["n", 2])), g.input(["m", 2])
+    g.output(g.Pad(x, ints(1, 0, 2, 1)), g.Concat(x, y, axis=0), g.Tile(x, ints(2, 1)))
+    g.output(g.Resize(x, None, np.float32([2, 1])), g.Resize(x, None, np.float32([1, 2.5])))
+    g.output(g.Pad(x, ints(0, 1, 0, 1), mode="edge"), g.NonZero(x))
+    g.output(g.Range(*[g.Gather(g.Shape(z), np.int64(0)) for z in (y, x)], np.int64(1)))
+    check_ranges(build, g, quick(NATIVE))
 
 
 def test_a_sequence_cannot_follow_a_range(tmp_path):

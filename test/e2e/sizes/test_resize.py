@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import NATIVE, RangedGraph, assert_outputs_close, check_ranges, ops_at_bound
+from harness import NATIVE, RangedGraph, assert_outputs_close, check_ranges, ops_at_bound, refusal
 from harness.builds import quick
 from harness.shapes import ints
 
@@ -51,6 +51,7 @@ def test_by_scales(build):
     assert ops_at_bound(bundle) == []
 
 
+@pytest.mark.full
 def test_ties_go_as_at_a_fixed_size(build):
     """These positions are within a rounding of a half, and ONNX Runtime rounds otherwise."""
     g = RangedGraph(opset=19, n=range(1, 10), m=range(2, 21))
@@ -99,3 +100,18 @@ def test_upsample(build):
     for mode in ("nearest", "linear"):
         g.output(g.Upsample(x, np.float32([1, 1, 2, 2.5]), mode=mode))
     assert ops_at_bound(check_ranges(build, g, quick(NATIVE))) == []
+
+
+def upsampled_to(g, x, sizes):
+    """As PyTorch wrote it before opset 11."""
+    scales = g.Div(g.Cast(sizes, to=1), g.Cast(g.Shape(x), to=1))
+    return g.Upsample(x, scales)
+
+
+def test_scales_that_are_quotients_of_sizes(build, tmp_path):
+    g = RangedGraph(opset=9, height=range(1, 9), width=range(2, 12, 2))
+    x = g.input([1, 2, "height", "width"])
+    g.output(upsampled_to(g, x, g.Div(g.Mul(g.Shape(x), ints(2, 2, 4, 3)), ints(2))))
+    assert ops_at_bound(check_ranges(build, g, quick(NATIVE))) == []
+    g.output(upsampled_to(g, x, ints(1, 2, 16, 16)))
+    assert "follows a size that varies" in refusal(g, tmp_path / "out", *g.options)

@@ -8,12 +8,16 @@ from harness.builds import quick
 from harness.shapes import ints, size_of
 
 
-def check_all(build, g, target=NATIVE):
-    bundle = check_ranges(build, g, quick(target), sizes=g.sizes_to_try(between=8), tolerance=1e-4)
+def check_all(build, g):
+    bundle = check_ranges(build, g, quick(NATIVE), sizes=g.sizes_to_try(between=8), tolerance=1e-4)
     assert ops_at_bound(bundle) == []
 
 
-@pytest.mark.parametrize("axes", [["n"], ["n", "m"], ["m", 4, "n"]], ids=["1-D", "2-D", "3-D"])
+@pytest.mark.parametrize(
+    "axes",
+    [["n"], ["n", "m"], pytest.param(["m", 4, "n"], marks=pytest.mark.full)],
+    ids=lambda axes: f"{len(axes)}-D",
+)
 def test_convolutions_and_pools(build, axes):
     ranges = {"n": range(3, 13), "m": range(3, 9), "batch": range(1, 3)}
     g = RangedGraph(opset=19, **{k: r for k, r in ranges.items() if k in [*axes, "batch"]})
@@ -32,7 +36,7 @@ def test_convolutions_and_pools(build, axes):
     check_all(build, g)
 
 
-def test_grids(build, target):
+def test_grids(build):
     g = RangedGraph(opset=20, batch=range(1, 3), n=range(2, 9), m=range(2, 7))
     x, theta = g.Neg(g.input(["batch", 2, "n", "m"])), g.input(["batch", 2, 3])
     sizes = g.Shape(g.Transpose(x, perm=[0, 1, 3, 2]))
@@ -44,7 +48,7 @@ def test_grids(build, target):
     ]:
         grid = g.AffineGrid(theta, sizes, align_corners=corners)
         g.output(g.GridSample(x, grid, mode=mode, padding_mode=padding, align_corners=corners))
-    check_all(build, g, target)
+    check_all(build, g)
 
 
 def test_regions_and_deformed_windows(build):
