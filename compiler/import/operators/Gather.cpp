@@ -1,6 +1,7 @@
 // Operators that read and write at indices from a tensor. One out of range fails the run.
 #include "compiler/import/operators/Gather.h"
 
+#include "compiler/import/operators/IndexTargets.h"
 #include "compiler/import/operators/Positions.h"
 #include "compiler/import/operators/RangedOperands.h"
 #include "compiler/import/operators/Summation.h"
@@ -110,46 +111,6 @@ Expected<Results> gather(Node &node) {
   });
 }
 
-/// Checks the operands of GatherElements or ScatterElements, and gives the axis.
-Expected<int64_t> elementsAxis(Node &node, const Tensor &x, const Tensor &indices) {
-  int64_t axis = TRY(node.axis("axis", 0, x.rank()));
-  TRY(expectRank(indices, "the indices", x.rank()));
-  for (int64_t dim = 0; dim < x.rank(); ++dim) {
-    if (dim == axis)
-      continue;
-    SizeExpr margin = x.size(dim).expr() - indices.size(dim).expr();
-    if (margin.max() < 0)
-      return makeError("the indices {0} reach past the data {1}", indices.str(), x.str());
-    if (!x.size(dim).dependsOnData() && !indices.size(dim).dependsOnData())
-      node.requireMargin(margin, "the indices reach past the data");
-  }
-  return axis;
-}
-
-/// Position `at` of the indices along an axis that they share with the data, whose size there may
-/// turn out smaller.
-Index sharedPosition(ElementBuilder &b, const Index &at, const Size &inIndices, const Size &inData,
-                     Val matters) {
-  bool isRequired = !inData.dependsOnData() && !inIndices.dependsOnData();
-  if (inIndices.bound <= inData.bound && (isRequired || !inData.extent || inData == inIndices))
-    return at;
-  if (isRequired)
-    return clampedIndex(b, b.value(at), inData);
-  return checkedIndex(b, toInt64(b, at), inData, matters);
-}
-
-/// Where in `x` the element of `indices` at `at` points.
-Indices elementTarget(ElementBuilder &b, const Tensor &x, const Tensor &indices, int64_t axis,
-                      ArrayRef<Index> at) {
-  Val matters = indices.isBounded() ? indices.sizes().cover(b, at) : Val();
-  Indices target;
-  for (int64_t dim = 0; dim < x.rank(); ++dim)
-    target.push_back(
-        dim == axis ? checkedIndex(b, indices.read(b, at), x.sizes()[dim], matters)
-                    : sharedPosition(b, at[dim], indices.sizes()[dim], x.sizes()[dim], matters));
-  return target;
-}
-
 Expected<Results> gatherElements(Node &node) {
   Tensor x = node.input(0);
   Tensor indices = node.input(1);
@@ -158,42 +119,6 @@ Expected<Results> gatherElements(Node &node) {
     return x.read(b, elementTarget(b, x, indices, axis, b.indices()));
   });
 }
-
-/// The last axis of `indices` holds coordinates in `x`, which follow `batch` shared axes.
-struct Tuples {
-  static Expected<Tuples> of(Node &node, const Tensor &x, const Tensor &indices, int64_t batch) {
-    auto isShared = [&](int64_t dim) {
-      if (x.size(dim).dependsOnData() || indices.size(dim).dependsOnData())
-        return x.dim(dim) == indices.dim(dim);
-      return node.unify(x.size(dim), indices.size(dim)).has_value();
-    };
-    if (batch >= indices.rank() || indices.sizes().back().extent ||
-        batch + indices.dim(-1) > x.rank() || !llvm::all_of(llvm::seq(batch), isShared))
-      return makeError("the indices {0} do not suit the data {1}", indices.str(), x.str());
-    return Tuples{x, indices, batch, indices.sizes().slice(0, indices.rank() - 1),
-                  x.sizes().slice(batch + indices.dim(-1))};
-  }
-
-  /// The leading indices in `x` that tuple `at` gives.
-  Indices target(ElementBuilder &b, ArrayRef<Index> at) const {
-    Val matters = count.isBounded() ? count.cover(b, at) : Val();
-    Indices result;
-    for (int64_t dim = 0; dim < batch; ++dim)
-      result.push_back(sharedPosition(b, at[dim], count[dim], x.sizes()[dim], matters));
-    for (int64_t part = 0; part < indices.dim(-1); ++part) {
-      Val given = indices.read(b, joined(at, Index(part)));
-      result.push_back(checkedIndex(b, given, x.sizes()[batch + part], matters));
-    }
-    return result;
-  }
-
-  Tensor x;
-  Tensor indices;
-  int64_t batch;
-  /// How many tuples there are, and the sizes of what each points at.
-  Sizes count;
-  Sizes item;
-};
 
 Expected<Results> gatherND(Node &node) {
   Tensor x = node.input(0);

@@ -1,6 +1,6 @@
-// Resize and Upsample: one axis at a time, from tables of sources and weights.
+// Resize and Upsample: works out the new size and the scale of each axis.
 #include "compiler/import/onnx/Limits.h"
-#include "compiler/import/operators/ResizeTables.h"
+#include "compiler/import/operators/ResizeAxis.h"
 
 #include <cmath>
 
@@ -8,125 +8,6 @@ namespace castnn::onnx {
 namespace {
 
 using Axes = llvm::SmallVector<RangedAxis, 0>;
-
-/// Repeating each element, or taking every so many, needs no table and no kernel. Null for other
-/// `sources`.
-Tensor viewOfSources(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes,
-                     ArrayRef<int64_t> sources) {
-  int64_t repeats = llvm::count(sources, sources[0]);
-  int64_t step = repeats < std::ssize(sources) ? sources[repeats] - sources[0] : 0;
-  auto regular = [&](auto output) { return output / repeats * step + sources[0]; };
-  SizeExpr outputs = sizes[axis].expr();
-  SizeExpr excess = (regular(outputs - 1) + 1 - x.size(axis).expr()) * min(outputs, 1);
-  if (excess.max() > 0 || !llvm::all_of(llvm::seq(std::ssize(sources)), [&](int64_t output) {
-        return sources[output] == regular(output);
-      }))
-    return {};
-  return node.view(x, sizes,
-                   [&](ArrayRef<Index> at) { return replaced(at, axis, regular(at[axis])); });
-}
-
-Tensor pickSources(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes,
-                   const ResizeTables &tables) {
-  return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
-    Index source = tables.indexOf(b, tables.sources.read(b, b.index(axis)), x.size(axis));
-    return x.read(b, replaced(b.indices(), axis, source));
-  });
-}
-
-/// The weighted sums along one axis. Rounded products do not add up to their element, so each form
-/// sees to it that equal elements, as in a mask, give their own value.
-class Blend {
-public:
-  Blend(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes, const ResizeTables &tables)
-      : node(node), x(x), axis(axis), sizes(sizes), tables(tables),
-        // Of two taps, one without weight repeats the other's element, and the two are equal.
-        skipsZeros(tables.taps.bound > 2 && tables.mayHaveZeroWeight) {}
-
-  Tensor build() const {
-    constexpr int64_t maxUnrolledTaps = 4;
-    return tables.taps.extent || tables.taps.bound > maxUnrolledTaps ? reduced() : unrolled();
-  }
-
-private:
-  Val element(ElementBuilder &b, const Index &tap) const {
-    ArrayRef<Index> at = ArrayRef(b.indices()).take_front(x.rank());
-    Index source = tables.indexOf(b, tables.sources.read(b, {at[axis], tap}), x.size(axis));
-    return x.read(b, replaced(at, axis, source));
-  }
-
-  Val weighted(ElementBuilder &b, const Index &tap, Val value) const {
-    Val weight = tables.weights.read(b, {b.index(axis), tap});
-    Val term = value * weight;
-    return skipsZeros ? select(weight == 0, weight, term) : term;
-  }
-
-  Tensor unrolled() const {
-    return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
-      Val first = element(b, 0);
-      Val sum = weighted(b, 0, first);
-      Val isFlat = b.boolean(true);
-      for (int64_t tap = 1; tap < tables.taps.bound; ++tap) {
-        Val next = element(b, tap);
-        sum = sum + weighted(b, tap, next);
-        isFlat = isFlat & (next == first);
-      }
-      return tables.blendsExactly ? sum : select(isFlat, first, sum);
-    });
-  }
-
-  /// Sums the differences from a tap in the middle, unless those could overflow.
-  Tensor reduced() const {
-    auto base = [&](ElementBuilder &b) {
-      constexpr double largest = 1e30;
-      Val middle = element(b, b.size(tables.taps.expr() / 2));
-      Val zero = middle.like(0);
-      return select(abs(middle) < largest, middle, zero);
-    };
-    auto term = [&](ElementBuilder &b) {
-      Val own = element(b, b.indices().back());
-      return weighted(b, b.indices().back(), own - base(b));
-    };
-    return node.reduce(x.dtype, sizes, graph::Combiner::Sum, {tables.taps}, term,
-                       [&](ElementBuilder &b, Val sum) { return sum + base(b); });
-  }
-
-  Node &node;
-  Tensor x;
-  int64_t axis;
-  Sizes sizes;
-  const ResizeTables &tables;
-  bool skipsZeros;
-};
-
-Tensor extrapolate(Node &node, const Tensor &y, int64_t axis, const Tensor &outside) {
-  return node.map(y.dtype, y.sizes(), [&](ElementBuilder &b) {
-    Val element = y.read(b);
-    Val other = castElement(b.floating(node.real("extrapolation_value", 0), b.f32()), y.dtype);
-    return select(outside.read(b, b.index(axis)) != 0, other, element);
-  });
-}
-
-Expected<Tensor> resampleAxis(Node &node, const ResizeMethod &method, const Tensor &x, int64_t axis,
-                              const RangedAxis &resized) {
-  Sizes sizes = x.sizes();
-  sizes[axis] = resized.output;
-  std::optional<Resampling> plan = TRY(commonPlan(method, resized));
-  Tensor y =
-      plan && plan->taps == 1 ? viewOfSources(node, x, axis, sizes, plan->sources) : Tensor();
-  if (!y) {
-    ResizeTables tables = plan ? constantTables(node, *plan, x.dtype)
-                               : TRY(runTimeTables(node, method, resized, x.dtype));
-    y = tables.taps == 1 ? pickSources(node, x, axis, sizes, tables)
-                         : Blend(node, x, axis, sizes, tables).build();
-  }
-  if (plan && llvm::is_contained(plan->outside, 1))
-    return extrapolate(node, y, axis,
-                       node.integerConstant(DType::Int32, resized.output.bound, plan->outside));
-  if (!plan && method.coordinates == "tf_crop_and_resize")
-    return extrapolate(node, y, axis, runTimeOutside(node, method, resized));
-  return y;
-}
 
 Expected<Results> resample(Node &node, const ResizeMethod &method, const Axes &axes) {
   Tensor x = node.input(0);

@@ -1,0 +1,12 @@
+// Resizes a tensor along one axis: with a view, or by picking or blending the sources in a table.
+#pragma once
+
+#include "compiler/import/operators/ResizeTables.h"
+
+namespace castnn::onnx {
+
+/// `x` has elements, which are floats unless the mode is "nearest".
+Expected<Tensor> resampleAxis(Node &node, const ResizeMethod &method, const Tensor &x, int64_t axis,
+                              const RangedAxis &resized);
+
+} // namespace castnn::onnx
