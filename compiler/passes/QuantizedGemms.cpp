@@ -26,15 +26,14 @@ public:
         depth(conv ? product(ArrayRef(this->right.shape).drop_front()) : this->left.shape.back()) {
     if (conv)
       std::tie(pads, inputSizes) = std::pair(Shape(conv.getPads()), sizesOf(conv));
+    else
+      liveDepth = sizesOf(op);
   }
 
   bool isExact() const {
     // A float op's accumulators do not wrap around, so the int32 ones must not either.
     constexpr int64_t greatestProduct = int64_t{255} * 255;
     if (isReal() && depth > INT32_MAX / greatestProduct)
-      return false;
-    // The corrections for zero points count the terms of each sum.
-    if (!conv && sizesOf(op))
       return false;
     auto variesInSum = [&](const QuantizationParameter &ofLeft,
                            const QuantizationParameter &ofRight) {
@@ -66,6 +65,8 @@ private:
   bool isReal() const { return accumulatorType.isF32(); }
   /// Such a filter is so small that it can hold 16 bits, and lose its zero point.
   bool isDepthwise() const { return conv && right.shape.back() == 1 && shape.back() == groups; }
+  /// Of each sum in a run.
+  SizeExpr terms() const { return liveDepth ? liveDepth.getValues()[0] : depth; }
   int64_t weightShift() const { return right.isUnsigned ? 128 : 0; }
   bool hasWeightZero() const {
     return !isDepthwise() && !right.zeroPoint.equals(static_cast<double>(weightShift()));
@@ -87,7 +88,7 @@ private:
 
   Value multiply(Value weights, ArrayRef<int64_t> sizes, Epilogue epilogue) {
     if (!conv)
-      return graph.matmul(input, weights, epilogue, left.zeroPointAttr());
+      return withSizes(graph.matmul(input, weights, epilogue, left.zeroPointAttr()), liveDepth);
     return graph.conv(input, weights, sizes,
                       {conv.getStrides(), conv.getDilations(), pads, inputSizes}, groups, epilogue,
                       left.zeroPointAttr());
@@ -157,12 +158,13 @@ private:
     for (size_t dim = 0; dim + 1 < sizes.size(); ++dim)
       sizes[dim] = dim + 1 < last && rootOffset(weights).dependsOn(dim) ? sizes[dim] : 1;
     Shape extents = conv ? Shape(ArrayRef(right.shape).drop_front()) : Shape{depth};
-    return folded(graph.reduce(sizes, Combiner::Sum, extents, [&](ElementBuilder &b) {
+    Value sums = graph.reduce(sizes, Combiner::Sum, extents, [&](ElementBuilder &b) {
       Indices at = b.indices();
       if (!conv)
         at[last - 1] = at.pop_back_val();
       return convert(b.read(weights, at), ir.getI32Type());
-    }));
+    });
+    return liveDepth ? withSizes(sums, liveDepth) : folded(sums);
   }
 
   /// What each group of the result would be if all the weights were one.
@@ -185,7 +187,7 @@ private:
     at.back() = at.back() / (shape.back() / groups);
     Val total = b.read(inputSums, at);
     if (weightSums)
-      total = total - inputZero * depth;
+      total = total - inputZero * convert(b.value(b.size(terms())), sum.type());
     Val weightZero = right.zeroPoint.read(b, inRight(b.indices()), sum.type()) - weightShift();
     return sum - total * weightZero;
   }
@@ -211,6 +213,7 @@ private:
   int64_t depth;
   Shape pads;
   SizesAttr inputSizes;
+  SizesAttr liveDepth;
   Value input;
   SmallVector<Value> superseded;
 };

@@ -7,11 +7,47 @@
 #include "compiler/rewrite/Regions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace castnn::graph;
 
 namespace castnn {
+
+/// A padding whose amount varies is a map that gathers a window's `input` or else gives 0. If it
+/// gathers dequantised elements, it may as well gather their codes or else give the zero point.
+static void padCodesInstead(Value input) {
+  auto map = rootOf(input).getDefiningOp<MapOp>();
+  auto choice = map ? yieldedBy(map.getBody())[0].getDefiningOp<arith::SelectOp>() : nullptr;
+  auto gather = choice ? choice.getTrueValue().getDefiningOp<GatherOp>() : nullptr;
+  if (!gather || sizesOf(map) || constantOf(choice.getFalseValue()) != 0)
+    return;
+  std::optional<Dequantization> real = Dequantization::of(gather.getTensor());
+  if (!real || llvm::any_of(llvm::seq(real->shape.size()), [&](size_t dim) {
+        return real->scale.variesAlong(dim) || real->zeroPoint.variesAlong(dim);
+      }))
+    return;
+
+  OpBuilder ir(map);
+  GraphBuilder graph(ir, joinLocations(rootOf(gather.getTensor()).getLoc(), map.getLoc()));
+  Indices origin(real->shape.size());
+  Value source = real->codes(graph);
+  Value codes = graph.map(shapeOf(map), [&](ElementBuilder &b) {
+    IRMapping copies;
+    for (Operation &op : map.getBody().front().without_terminator())
+      b.ir().clone(op, copies);
+    auto copy = copies.lookup(gather.getResult()).getDefiningOp<GatherOp>();
+    Val code = b.create<GatherOp>(ir.getI8Type(), source, copy.getIndices());
+    Val zero = convert(real->zeroPoint.read(b, origin, ir.getI32Type()), code.type());
+    return select(b.wrap(copies.lookupOrDefault(choice.getCondition())), code, zero);
+  });
+  replaceOp(map, graph.map(shapeOf(map), [&](ElementBuilder &b) {
+    Type type = choice.getType();
+    Val code = convert(b.read(codes, b.indices()).asUnsigned(real->isUnsigned), type);
+    Val steps = code - real->zeroPoint.read(b, origin, type);
+    return type.isF32() ? steps * real->scale.read(b, origin, type) : steps;
+  }));
+}
 
 static void quantizePool(PoolOp pool) {
   std::optional<Dequantization> input = Dequantization::of(pool.getInput());
@@ -119,6 +155,8 @@ static void inlineDequantizations(Operation *reader) {
 
 void recognizeQuantized(func::FuncOp model) {
   forEachOp(model.getBody(), [](Operation *op) {
+    if (isa<ConvOp, PoolOp>(op))
+      padCodesInstead(op->getOperand(0));
     if (isa<ConvOp, MatMulOp>(op))
       quantizeGemm(cast<ProducerOp>(op));
     else if (auto pool = dyn_cast<PoolOp>(op))

@@ -9,6 +9,37 @@
 namespace castnn::onnx {
 namespace {
 
+/// `mask` for all the `keys`, where one of the two lengths varies. It hides those past its end,
+/// unless it has one element for all.
+Tensor extendMask(Node &node, Tensor mask, const Size &keys) {
+  Size length = mask.size(-1);
+  node.requireMargin(max(keys.expr(), 1) - length.expr(), "the mask is longer than the keys");
+  while (mask.rank() < 4)
+    mask = node.unsqueeze(mask, 0);
+  KeyPositions positions(node, keys.bound);
+  return node.map(mask.dtype, mask.sizes().slice(0, 3) + Sizes{keys}, [&](ElementBuilder &b) {
+    Val hidden =
+        mask.dtype == DType::Bool ? b.boolean(false) : b.floating(-HUGE_VAL, mask.elementType());
+    Val own = mask.read(b, b.indices(), hidden);
+    own = select(positions.isBefore(b, length.read(b)), own, hidden);
+    if (!length.expr().range().contains(1))
+      return own;
+    Val common = mask.read(b, replaced(b.indices(), 3, 0));
+    return select(length.read(b) == 1, common, own);
+  });
+}
+
+/// `mask` with the `sizes` of the scores, except that a static one may end before the keys do.
+Expected<Tensor> broadcastMask(Node &node, const Tensor &mask, Sizes sizes) {
+  if (mask.rank() == 0 || mask.rank() > 4 || mask.size(-1) == 1 || mask.size(-1) == sizes.back())
+    return node.broadcastTo(mask, sizes);
+  if (mask.size(-1).extent || sizes.back().extent)
+    return node.broadcastTo(extendMask(node, mask, sizes.back()), sizes);
+  if (mask.dim(-1) > 1)
+    sizes.back() = std::min(mask.dim(-1), sizes.back().bound);
+  return node.broadcastTo(mask, sizes);
+}
+
 /// Applies Attention's mask, its causal rule and its lengths.
 Expected<Tensor> maskScores(Node &node, const Tensor &scores) {
   Tensor mask = node.input(3);
@@ -17,16 +48,11 @@ Expected<Tensor> maskScores(Node &node, const Tensor &scores) {
   bool causal = node.flag("is_causal");
   if (!mask && !lengths && !causal)
     return scores;
-  TRY(expectShape(lengths, "the lengths", scores.dim(0)));
-  lengths = TRY(checkedLengths(node, lengths, "a length in 'nonpad_kv_seqlen'", scores.dim(3)));
-  if (mask) {
-    // A mask that is too short hides the keys past its end.
-    Sizes sizes = scores.sizes();
-    if (mask.rank() > 0 && mask.dim(-1) > 1)
-      sizes.back() = std::min(mask.dim(-1), scores.dim(-1));
-    mask = TRY(
-        node.broadcastTo(mask.dtype == DType::Bool ? mask : node.cast(mask, scores.dtype), sizes));
-  }
+  lengths = TRY(node.conform(lengths, "the lengths", {scores.size(0)}));
+  lengths = TRY(checkedLengths(node, lengths, "a length in 'nonpad_kv_seqlen'", scores.size(3)));
+  if (mask)
+    mask = TRY(broadcastMask(node, mask.dtype == DType::Bool ? mask : node.cast(mask, scores.dtype),
+                             scores.sizes()));
   KeyPositions keys(node, scores.dim(3));
   return node.map(scores.dtype, scores.sizes(), [&](ElementBuilder &b) {
     Val score = scores.read(b);
@@ -35,13 +61,13 @@ Expected<Tensor> maskScores(Node &node, const Tensor &scores) {
     else if (mask)
       score = score + mask.read(b, b.indices(), score.like(-HUGE_VAL));
     if (causal && (past || !lengths))
-      score = hideUnless(keys.isCausal(b, past ? past.dim(2) : 0), score);
+      score = hideUnless(keys.isCausal(b, past ? past.size(2) : 0), score);
     if (!lengths)
       return score;
     Val end = lengths.read(b, b.index(0));
     // In a cache that is kept outside the operator, the queries are the last keys that count.
     if (causal && !past)
-      end = end - toInt64(b, Index(scores.dim(2) - 1) - b.index(2));
+      end = end - toInt64(b, scores.size(2).index(b) - 1 - b.index(2));
     return hideUnless(keys.isBefore(b, end), score);
   });
 }
@@ -53,14 +79,14 @@ Expected<Tensor> queriesWithKeys(Node &node, const Tensor &scores) {
   if (!mask && !node.input(6))
     return Tensor();
   auto maskVaries = [&](int64_t axis) {
-    return mask && mask.rank() >= -axis && mask.dim(axis) > 1;
+    return mask && mask.rank() >= -axis && mask.size(axis) != 1;
   };
-  Shape shape(scores.shape());
+  Sizes sizes = scores.sizes();
   if (!maskVaries(-3))
-    shape[1] = 1;
+    sizes[1] = 1;
   if (!maskVaries(-2) && !node.flag("is_causal"))
-    shape[2] = 1;
-  Tensor penalties = TRY(maskScores(node, node.fill(scores.dtype, shape, 0)));
+    sizes[2] = 1;
+  Tensor penalties = TRY(maskScores(node, node.fill(scores.dtype, sizes, 0)));
   Tensor mildest = node.reduceAxes(penalties, 3, true, graph::Combiner::Max);
   return node.map(DType::Bool, mildest, [](Val penalty) { return penalty != -HUGE_VAL; });
 }
@@ -114,7 +140,7 @@ Expected<Tensor> modify(Node &node, StringRef name, const Tensor &x) {
 
 Expected<Results> flexAttention(Node &node) {
   Heads heads{node.input(0), node.input(1), node.input(2)};
-  TRY(heads.check());
+  TRY(heads.conform(node));
   DType dtype = heads.query.dtype;
   DType precision =
       TRY(node.dtype("softmax_precision", dtype == DType::Double ? dtype : DType::Float));
@@ -126,10 +152,10 @@ Expected<Results> flexAttention(Node &node) {
 }
 
 /// The cosines or sines as batch x length x pairs.
-Expected<Tensor> anglesOf(Node &node, const Tensor &cache, const Shape &shape) {
+Expected<Tensor> anglesOf(Node &node, const Tensor &cache, const Sizes &sizes) {
   if (!node.input(3))
-    return node.broadcastTo(cache, shape);
-  return lookUpRows(node, cache, "a cache", node.input(3), shape);
+    return node.broadcastTo(cache, sizes);
+  return lookUpRows(node, cache, "a cache", node.input(3), sizes);
 }
 
 Expected<Results> rotaryEmbedding(Node &node) {
@@ -138,11 +164,13 @@ Expected<Results> rotaryEmbedding(Node &node) {
   if (isPacked)
     x = TRY(splitHeads(node, x, TRY(node.requiredSize("num_heads"))));
   TRY(expectRank(x, "the input", 4));
+  if (x.size(3).extent)
+    return makeError("the heads of {0} need a fixed size", node.input(0).str());
   int64_t width = TRY(node.size("rotary_embedding_dim", 0, 0));
   width = width == 0 ? x.dim(3) : width;
   if (width % 2 != 0 || width > x.dim(3))
     return makeError("cannot rotate {0} of a head's {1} elements in pairs", width, x.dim(3));
-  Shape angles = {x.dim(0), x.dim(2), width / 2};
+  Sizes angles = {x.size(0), x.size(2), width / 2};
   Tensor cosines = TRY(anglesOf(node, node.input(1), angles));
   Tensor sines = TRY(anglesOf(node, node.input(2), angles));
 
@@ -168,10 +196,11 @@ Expected<Results> rotaryEmbedding(Node &node) {
 constexpr Operator operators[] = {
     {"Attention", 23, "FFf|tFfi",
      "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
-     attention},
-    {"RotaryEmbedding", 23, "FFF|i", "interleaved num_heads rotary_embedding_dim", rotaryEmbedding},
+     attention, Bounded::Symbolic, "Grouped heads must be fixed in number"},
+    {"RotaryEmbedding", 23, "FFF|i", "interleaved num_heads rotary_embedding_dim", rotaryEmbedding,
+     Bounded::Symbolic, "A fixed head size"},
     {"ai.onnx.preview.FlexAttention", 1, "FFF", "prob_mod scale score_mod softmax_precision",
-     flexAttention},
+     flexAttention, Bounded::Symbolic},
 };
 
 } // namespace

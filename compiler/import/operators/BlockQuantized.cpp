@@ -40,7 +40,7 @@ Tensor middleCode(Node &node, int64_t bits) {
 /// Each of the `columns` has its own run of elements or of packed bytes, `length` long.
 Expected<Tensor> perColumn(Node &node, size_t operand, int64_t columns, int64_t length) {
   Tensor x = node.input(operand);
-  if (x.elementCount() != columns * length)
+  if (!x.isBounded() && x.elementCount() != columns * length)
     return makeError("input {0} must have {1} x {2} elements, but is {3}", operand, columns, length,
                      x.str());
   return node.reshape(x, {columns, length});
@@ -76,6 +76,8 @@ Expected<Results> matMulNBits(Node &node) {
 Expected<Results> gatherBlockQuantized(Node &node) {
   Tensor codes = node.input(0);
   TRY(expectRankAtLeast(codes, "the data", 1));
+  if (codes.isBounded() || node.input(2).isBounded() || node.input(3).isBounded())
+    return makeError("the data, its scales and its zero points must have fixed sizes");
   int64_t axis = TRY(node.axis("gather_axis", 0, codes.rank()));
   int64_t blockAxis = TRY(node.axis("quantize_axis", 1, codes.rank()));
   int64_t block = TRY(node.size("block_size", 128, 1));
@@ -103,9 +105,9 @@ Expected<Results> gatherBlockQuantized(Node &node) {
 
 constexpr Operator operators[] = {
     {"com.microsoft.GatherBlockQuantized", 1, "Iif|I", "bits block_size gather_axis quantize_axis",
-     gatherBlockQuantized},
+     gatherBlockQuantized, Bounded::Yes, "Only the indices may vary in size"},
     {"com.microsoft.MatMulNBits", 1, "FiF|niF",
-     "K N accuracy_level bits block_size weight_prepacked", matMulNBits, Bounded::No,
+     "K N accuracy_level bits block_size weight_prepacked", matMulNBits, Bounded::Yes,
      "No `g_idx` or `weight_prepacked`"},
 };
 

@@ -21,7 +21,7 @@ struct Elimination {
       return Vals{select(isBetter, toInt64(b, row), best[0]), select(isBetter, magnitude, best[1])};
     };
     Vals first = {toInt64(b, step), abs(load(step, step))};
-    return toIndex(b, b.loop({"row", step + 1, size}, first, compare)[0], size);
+    return toIndex(b, b.loop({"row", step + 1, size}, first, compare)[0], side);
   }
 
   /// Clears column `step` below the diagonal, and gives that step's factor of the determinant.
@@ -46,19 +46,22 @@ struct Elimination {
 
   ElementBuilder &b;
   Buffer matrices;
-  int64_t size;
+  Size side;
+  Index size = side.index(b);
 };
 
 Expected<Results> det(Node &node) {
   Tensor x = node.input(0);
-  if (x.rank() < 2 || x.dim(-1) != x.dim(-2))
+  std::optional<Size> side = x.rank() < 2 ? std::nullopt : node.unify(x.size(-1), x.size(-2));
+  if (!side)
     return makeError("the input must be square matrices, but is {0}", x.str());
-  ArrayRef<int64_t> batch = x.shape().drop_back(2);
+  Sizes batch = x.sizes().slice(0, x.rank() - 2);
+  x = TRY(node.conform(x, "the input", batch + Sizes{*side, *side}));
   Tensor ones = node.fill(x.dtype, batch, 1);
   if (x.elementCount() == 0)
     return ones;
   return node.routine({ones, x}, batch, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    Elimination matrix{b, out[1], x.dim(-1)};
+    Elimination matrix{b, out[1], *side};
     b.loop({"step", 0, matrix.size}, [&](const Index &step) {
       Val factor = matrix.eliminate(step);
       out[0].store(b, b.indices(), out[0].load(b, b.indices()) * factor);
@@ -67,7 +70,7 @@ Expected<Results> det(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Det", 11, "F", "", det},
+    {"Det", 11, "F", "", det, Bounded::Symbolic},
 };
 
 } // namespace

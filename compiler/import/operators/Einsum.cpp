@@ -46,8 +46,9 @@ public:
 
 private:
   Error addOperand(StringRef text, const Tensor &x);
-  Shape shapeOf(const Labels &labels) {
-    return Shape(llvm::map_range(labels, [&](int64_t label) { return sizes[label]; }));
+  Error conformOperands();
+  Sizes sizesOf(const Labels &labels) {
+    return Sizes(llvm::map_range(labels, [&](int64_t label) { return sizes[label]; }));
   }
   Tensor arrange(const Term &term, const Labels &order);
   Expected<Term> keepOnly(const Term &term, const Labels &needed);
@@ -56,20 +57,39 @@ private:
   Node &node;
   std::vector<Term> terms;
   Labels output;
-  std::map<int64_t, int64_t> sizes;
+  std::map<int64_t, Size> sizes;
 };
 
 Error GemmLayer::addOperand(StringRef text, const Tensor &x) {
   Labels labels = TRY(parseLabels(text, x.rank() - llvm::count_if(text, llvm::isAlpha)));
   if (std::ssize(labels) != x.rank())
     return makeError("the term '{0}' does not suit {1}", text, x.str());
-  for (auto [label, size] : llvm::zip_equal(labels, x.shape())) {
-    int64_t &known = sizes.emplace(label, size).first->second;
-    if (known != size && known != 1 && size != 1)
-      return makeError("the term '{0}' gives an axis the sizes {1} and {2}", text, known, size);
-    known = known == 1 ? size : known;
+  for (auto [label, size] : llvm::zip_equal(labels, x.sizes())) {
+    Size &known = sizes.emplace(label, size).first->second;
+    // Only within an ellipsis does a size that varies stretch where it happens to be 1.
+    if (known == 1 || size == 1 || (label < 0 && (known.extent || size.extent)))
+      known = TRY(node.broadcastSizes({known}, {size}))[0];
+    else if (std::optional<Size> both = node.unify(known, size))
+      known = *both;
+    else
+      return makeError("the term '{0}' gives an axis the sizes {1} and {2}", text,
+                       known.expr().range().str(), size.expr().range().str());
   }
   terms.push_back({x, labels});
+  return Error::success();
+}
+
+/// Gives each axis the size of its label, unless it has a static size of 1.
+Error GemmLayer::conformOperands() {
+  for (Term &term : terms) {
+    Sizes stretched = term.tensor.sizes();
+    Sizes wanted = stretched;
+    for (auto [axis, label] : llvm::enumerate(term.labels)) {
+      wanted[axis] = wanted[axis] == 1 ? wanted[axis] : sizes[label];
+      stretched[axis] = label < 0 ? wanted[axis] : stretched[axis];
+    }
+    term.tensor = TRY(node.conform(node.broadcast(term.tensor, stretched), "an input", wanted));
+  }
   return Error::success();
 }
 
@@ -81,6 +101,7 @@ Error GemmLayer::parse(StringRef equation) {
     return makeError("it has {0} terms for {1} inputs", texts.size(), node.operands().size());
   for (auto [text, x] : llvm::zip_equal(texts, node.inputs()))
     TRY(addOperand(text, x));
+  TRY(conformOperands());
 
   if (!equation.contains("->")) {
     for (int64_t label : llvm::make_first_range(sizes))
@@ -97,7 +118,7 @@ Error GemmLayer::parse(StringRef equation) {
 
 /// Transposes and broadcasts, and takes the diagonal where `term` repeats a label.
 Tensor GemmLayer::arrange(const Term &term, const Labels &order) {
-  return node.view(term.tensor, shapeOf(order), [&](ArrayRef<Index> at) {
+  return node.view(term.tensor, sizesOf(order), [&](ArrayRef<Index> at) {
     Indices source;
     for (auto [label, size] : llvm::zip_equal(term.labels, term.tensor.shape()))
       source.push_back(size == 1 ? Index(0) : at[llvm::find(order, label) - order.begin()]);
@@ -111,7 +132,7 @@ Expected<Term> GemmLayer::keepOnly(const Term &term, const Labels &needed) {
   for (int64_t label : term.labels)
     if (!llvm::is_contained(distinct, label))
       distinct.push_back(label);
-  TRY(checkShape(shapeOf(distinct)));
+  TRY(checkShape(sizesOf(distinct).bounds()));
   Labels kept = among(distinct, needed);
   Tensor x = arrange(term, kept + without(distinct, needed));
   if (kept.size() < distinct.size())
@@ -126,18 +147,22 @@ Expected<Term> GemmLayer::multiply(const Term &lhs, const Term &rhs, const Label
   Labels rows = without(lhs.labels, shared);
   Labels columns = without(rhs.labels, shared);
   Labels all = batch + rows + columns;
-  TRY(checkShape(shapeOf(all)));
+  TRY(checkShape(sizesOf(all).bounds()));
   if (depth.empty())
     return Term{TRY(node.elementwise(lhs.tensor.dtype, {arrange(lhs, all), arrange(rhs, all)},
                                      [](ArrayRef<Val> in) { return in[0] * in[1]; })),
                 all};
-  auto matrices = [&](const Term &term, const Labels &down, const Labels &across) {
-    return node.reshape(arrange(term, batch + down + across),
-                        shapeOf(batch) + Shape{product(shapeOf(down)), product(shapeOf(across))});
+  auto matrices = [&](const Tensor &x, const Sizes &down, const Sizes &across) {
+    return node.reshape(x.withSizes(sizesOf(batch) + down + across),
+                        sizesOf(batch) + Sizes{node.count(down), node.count(across)});
   };
-  Tensor left = matrices(lhs, rows, depth);
-  Tensor result = TRY(node.matmul(left, matrices(rhs, depth, columns)));
-  return Term{node.reshape(result, shapeOf(all)), all};
+  // A matmul skips the junk between rows, so those are joined at their bounds and need no copy.
+  Sizes allRows = sizesOf(rows).bounds();
+  Tensor left = matrices(arrange(lhs, batch + rows + depth), allRows, sizesOf(depth));
+  Tensor right = matrices(arrange(rhs, batch + depth + columns), sizesOf(depth), sizesOf(columns));
+  Tensor result = TRY(node.matmul(left, right));
+  result = node.reshape(result, sizesOf(batch) + allRows + sizesOf(columns));
+  return Term{result.withSizes(sizesOf(all)), all};
 }
 
 Expected<Tensor> GemmLayer::build() {
@@ -171,7 +196,7 @@ Expected<Results> einsum(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Einsum", 12, "N*", "equation", einsum},
+    {"Einsum", 12, "N*", "equation", einsum, Bounded::Symbolic},
 };
 
 } // namespace

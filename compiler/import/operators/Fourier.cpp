@@ -1,5 +1,5 @@
 // DFT and STFT. A short transform is one matmul with the DFT matrix; a long one splits into two
-// shorter ones (Cooley-Tukey).
+// shorter ones (Cooley-Tukey). One whose length varies sums each frequency directly.
 #include "compiler/import/Operator.h"
 #include "compiler/import/onnx/Limits.h"
 
@@ -18,11 +18,14 @@ class Transform {
 public:
   Transform(Node &node, bool isInverse) : node(node), isInverse(isInverse) {}
 
-  /// The first `bins` frequencies, which are complex and not scaled.
-  Expected<Tensor> apply(const Tensor &x, int64_t bins);
+  /// The frequencies, or the lower half of them, which are complex and not scaled.
+  Expected<Tensor> spectrum(const Tensor &x, bool isOneSided);
 
 private:
   std::complex<double> root(int64_t power, int64_t length) const;
+  Tensor direct(const Tensor &x, const Size &bins);
+  /// The first `bins` frequencies, for a static length.
+  Expected<Tensor> apply(const Tensor &x, int64_t bins);
   Expected<Tensor> dense(const Tensor &x, int64_t bins);
   Expected<Tensor> split(const Tensor &x, int64_t bins, int64_t first);
 
@@ -94,28 +97,74 @@ Expected<Tensor> Transform::apply(const Tensor &x, int64_t bins) {
   return length <= maxDenseLength || factor == 1 ? dense(x, bins) : split(x, bins, factor);
 }
 
+Tensor Transform::direct(const Tensor &x, const Size &bins) {
+  Size length = x.size(1);
+  // Each root of unity is a 2 x 2 matrix, from the part of a term to the part of the result.
+  Tensor roots = node.map(x.dtype, {length, 2, 2}, [&](ElementBuilder &b) {
+    Val power = convert(toInt64(b, b.index(0)), x.elementType());
+    Val turns = power / convert(length.read(b), power.type());
+    Val angle = (turns - roundEven(turns)) * ((isInverse ? 2 : -2) * std::numbers::pi);
+    Val cosine = mathOp("cos", angle);
+    Val sine = mathOp("sin", angle);
+    Val crossed = select(b.less(b.index(1), b.index(2)), sine, -sine);
+    return select(b.value(b.index(1)) == b.value(b.index(2)), cosine, crossed);
+  });
+  auto term = [&](ElementBuilder &b) {
+    Val frequency = toInt64(b, b.index(1));
+    Val power = frequency * toInt64(b, b.index(3));
+    Index place = toIndex(b, power % max(length.read(b), 1), length);
+    Val element = x.read(b, {b.index(0), b.index(3), b.index(4)});
+    return element * roots.read(b, {place, b.index(4), b.index(2)});
+  };
+  return node.reduce(x.dtype, {x.size(0), bins, 2}, graph::Combiner::Sum, x.sizes().slice(1), term);
+}
+
+Expected<Tensor> Transform::spectrum(const Tensor &x, bool isOneSided) {
+  Size length = x.size(1);
+  Size bins = isOneSided ? node.sizeOf(length.expr() / 2 + 1) : length;
+  return length.extent ? direct(x, bins) : apply(x, bins.bound);
+}
+
 Error checkSignal(const Tensor &x) {
-  if (x.rank() < 2 || (x.dim(-1) != 1 && x.dim(-1) != 2))
+  if (x.rank() < 2 || (x.size(-1) != 1 && x.size(-1) != 2))
     return makeError("the last axis of {0} must hold a real or a complex number", x.str());
   return Error::success();
 }
 
+/// The rows' element at `position`, which may lie past their end and then gives 0.
+Val readOrZero(ElementBuilder &b, const Tensor &rows, const Index &position) {
+  Val zero = b.integer(0, rows.elementType());
+  Size length = rows.size(1);
+  if (!length.extent)
+    return rows.read(b, replaced(b.indices(), 1, position), zero);
+  Index inside = toIndex(b, max(b.value(position), 0), length);
+  Val element = rows.read(b, replaced(b.indices(), 1, inside));
+  return select(length.covers(b, position), element, zero);
+}
+
 /// The whole spectrum of a real signal from its lower half: the rest is its conjugate, mirrored.
-Tensor mirrorSpectrum(Node &node, const Tensor &half, int64_t length) {
+Tensor mirrorSpectrum(Node &node, const Tensor &half, const Size &length) {
   return node.map(half.dtype, {half.dim(0), length, half.dim(2)}, [&](ElementBuilder &b) {
-    Index mirrored = Index(length) - b.index(1);
-    Indices at = replaced(b.indices(), 1, b.min(b.index(1), mirrored));
-    Val element = half.read(b, at, b.integer(0, half.elementType()));
+    Index mirrored = length.index(b) - b.index(1);
+    Val element = readOrZero(b, half, b.min(b.index(1), mirrored));
     return select(b.less(mirrored, b.index(1)) & b.less(0, b.index(2)), -element, element);
   });
 }
 
-Tensor cutOrPad(Node &node, const Tensor &x, int64_t length) {
-  if (length <= x.dim(1))
+Tensor cutOrPad(Node &node, const Tensor &x, const Size &length) {
+  if ((x.size(1).expr() - length.expr()).min() >= 0 && length.bound <= x.dim(1))
     return node.slice(x, 1, 0, length);
-  return node.map(x.dtype, {x.dim(0), length, x.dim(2)}, [&](ElementBuilder &b) {
-    return x.read(b, b.indices(), b.integer(0, x.elementType()));
-  });
+  return node.map(x.dtype, {x.dim(0), length, x.dim(2)},
+                  [&](ElementBuilder &b) { return readOrZero(b, x, b.index(1)); });
+}
+
+/// An operand of one element that is constant, or follows the sizes of the inputs.
+Expected<SizeExpr> lengthOperand(Node &node, size_t index, const SizeExpr &fallback) {
+  if (!node.input(index))
+    return fallback;
+  if (auto values = node.symbolicValues(node.input(index)); values.size() == 1 && values[0])
+    return *values[0];
+  return SizeExpr(TRY(node.knownInteger(index)));
 }
 
 Expected<Results> dft(Node &node) {
@@ -129,21 +178,31 @@ Expected<Results> dft(Node &node) {
   bool isInverse = node.flag("inverse");
   bool isOneSided = node.flag("onesided");
   bool givesReals = isInverse && isOneSided;
-  int64_t length = TRY(node.knownInteger(1, givesReals ? 2 * (x.dim(axis) - 1) : x.dim(axis)));
-  if (length < 1)
-    return makeError("the length must be at least 1, but is {0}", length);
+  SizeExpr points = x.size(axis).expr();
+  points = TRY(lengthOperand(node, 1, givesReals ? (points - 1) * 2 : points));
+  if (points.max() < 1)
+    return makeError("the length must be at least 1, but is {0}", points.max());
+  node.requireMargin(points - 1, "the length must be at least 1");
+  Size length = node.sizeOf(points);
 
+  // The batch is joined at its bounds: a row of junk only gives junk.
   x = node.moveAxis(x, axis, last);
   Sizes batch = x.sizes().slice(0, last);
-  Tensor rows = node.reshape(x, {product(batch.bounds()), x.dim(-2), x.dim(-1)});
-  TRY(checkShape({rows.dim(0), length, 2}));
+  Sizes allRows = batch.bounds();
+  Sizes row = x.sizes().slice(last);
+  Tensor rows = node.reshape(x.withSizes(allRows + row), Sizes{node.count(allRows)} + row);
+  TRY(checkShape({rows.dim(0), length.bound, 2}));
   rows = givesReals ? mirrorSpectrum(node, rows, length) : cutOrPad(node, rows, length);
-  int64_t bins = isOneSided && !isInverse ? length / 2 + 1 : length;
-  Tensor y = TRY(Transform(node, isInverse).apply(rows, bins));
-  if (isInverse)
-    y = node.map(y.dtype, node.slice(y, 2, 0, givesReals ? 1 : 2),
-                 [&](Val element) { return element / length; });
-  return node.moveAxis(node.reshape(y, batch + y.sizes().slice(1)), last, axis);
+  Tensor y = TRY(Transform(node, isInverse).spectrum(rows, isOneSided && !isInverse));
+  if (isInverse) {
+    Tensor sums = node.slice(y, 2, 0, givesReals ? 1 : 2);
+    y = node.map(y.dtype, sums.sizes(), [&](ElementBuilder &b) {
+      Val sum = sums.read(b);
+      return sum / convert(length.read(b), sum.type());
+    });
+  }
+  row = y.sizes().slice(1);
+  return node.moveAxis(node.reshape(y, allRows + row).withSizes(batch + row), last, axis);
 }
 
 Expected<Results> stft(Node &node) {
@@ -153,28 +212,38 @@ Expected<Results> stft(Node &node) {
   TRY(expectRank(x, "the signal", 3));
   TRY(checkSignal(x));
   int64_t step = TRY(node.knownInteger(1));
-  int64_t length = TRY(node.knownInteger(3, window ? window.elementCount() : x.dim(1)));
-  if (step < 1 || step > maxElements || length < 1 || length > x.dim(1))
-    return makeError("frames of {0} in steps of {1} do not suit {2}", length, step, x.str());
-  TRY(expectShape(window, "the window", length));
-  int64_t count = (x.dim(1) - length) / step + 1;
-  Sizes sizes = {x.dim(0), count, length, x.dim(2)};
-  TRY(checkShape(sizes.bounds()));
+  SizeExpr samples = x.size(1).expr();
+  SizeExpr points =
+      TRY(lengthOperand(node, 3, window ? productOf(window.sizes().exprs()) : samples));
+  if (step < 1 || step > maxElements || points.max() < 1 || points.min() > x.dim(1))
+    return makeError("frames of {0} in steps of {1} do not suit {2}", points.range().str(), step,
+                     x.str());
+  node.requireMargin(min(points - 1, samples - points), "a frame does not fit the signal");
+  Size length = node.sizeOf(points);
+  window = TRY(node.conform(window, "the window", {length}));
+  Sizes batch = {x.size(0), node.sizeOf((samples - points) / step + 1)};
+  Sizes allRows = batch.bounds();
+  Sizes row = {length, x.dim(2)};
+  TRY(checkShape((allRows + row).bounds()));
 
-  Tensor frames = node.map(x.dtype, sizes, [&](ElementBuilder &b) {
-    Val element = x.read(b, {b.index(0), b.index(1) * step + b.index(2), b.index(3)});
+  Tensor frames = node.map(x.dtype, allRows + row, [&](ElementBuilder &b) {
+    // The last of the shortest frames starts too late for the longest.
+    Val element = x.read(b, {b.index(0), b.index(1) * step + b.index(2), b.index(3)},
+                         length.extent ? b.integer(0, x.elementType()) : Val());
     return window ? element * window.read(b, b.index(2)) : element;
   });
-  int64_t bins = node.flag("onesided", true) ? length / 2 + 1 : length;
-  Tensor rows = node.reshape(frames, {x.dim(0) * count, length, x.dim(2)});
-  return node.reshape(TRY(Transform(node, false).apply(rows, bins)), {x.dim(0), count, bins, 2});
+  Tensor rows = node.reshape(frames, Sizes{node.count(allRows)} + row);
+  Tensor y = TRY(Transform(node, false).spectrum(rows, node.flag("onesided", true)));
+  row = y.sizes().slice(1);
+  return node.reshape(y, allRows + row).withSizes(batch + row);
 }
 
 constexpr Operator operators[] = {
-    {"DFT", 17, "F|ii", "axis inverse onesided", dft, Bounded::No,
-     "Constant `dft_length` and `axis`; no prime factor of the length above 4,096"},
-    {"STFT", 17, "Fi|Fi", "onesided", stft, Bounded::No,
-     "Constant `frame_step` and `frame_length`"},
+    {"DFT", 17, "F|ii", "axis inverse onesided", dft, Bounded::Symbolic,
+     "Constant `axis`; no prime factor of a fixed length above 4,096; a length that follows a "
+     "range costs its square"},
+    {"STFT", 17, "Fi|Fi", "onesided", stft, Bounded::Symbolic,
+     "Constant `frame_step`; a `frame_length` that follows a range costs its square"},
 };
 
 } // namespace

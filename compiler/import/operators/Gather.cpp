@@ -38,15 +38,16 @@ Expected<Tensor> gatherAtRunTime(TensorBuilder &builder, const Tensor &x, int64_
 }
 
 Expected<Tensor> lookUpRows(TensorBuilder &builder, const Tensor &table, StringRef role,
-                            const Tensor &ids, const Shape &shape) {
+                            const Tensor &ids, const Sizes &sizes) {
   TRY(expectRank(table, role, 2));
-  TRY(expectShape(table, role, {table.dim(0), shape[2]}));
+  Tensor entries = TRY(builder.conform(table, role, {table.size(0), sizes[2]}));
   TRY(checkConstantRange(builder, ids, "an index into " + role.str(), table.dim(0) - 1));
-  TRY(checkShape(shape));
-  Tensor rows = TRY(builder.broadcastTo(ids, {shape[0], shape[1]}));
-  return builder.map(table.dtype, shape, [&](ElementBuilder &b) {
-    Index row = checkedPosition(b, rows.read(b, {b.index(0), b.index(1)}), table.dim(0));
-    return table.read(b, {row, b.index(2)});
+  TRY(checkShape(sizes.bounds()));
+  Tensor rows = TRY(builder.broadcastTo(ids, sizes.slice(0, 2)));
+  return builder.map(table.dtype, sizes, [&](ElementBuilder &b) {
+    Val matters = rows.isBounded() ? rows.sizes().cover(b, b.indices()) : Val();
+    Index row = checkedPosition(b, rows.read(b, {b.index(0), b.index(1)}), table.size(0), matters);
+    return entries.read(b, {row, b.index(2)});
   });
 }
 

@@ -9,9 +9,9 @@ namespace castnn::onnx {
 Expected<Tensor> gatherAtRunTime(TensorBuilder &builder, const Tensor &x, int64_t axis,
                                  const Tensor &indices);
 
-/// The rows of `table` that `ids` name, as a tensor of `shape`: batch x length x width. No id may
+/// The rows of `table` that `ids` name, as a tensor of `sizes`: batch x length x width. No id may
 /// be negative. Errors call the table `role`.
 Expected<Tensor> lookUpRows(TensorBuilder &builder, const Tensor &table, StringRef role,
-                            const Tensor &ids, const Shape &shape);
+                            const Tensor &ids, const Sizes &sizes);
 
 } // namespace castnn::onnx

@@ -13,13 +13,15 @@ Tensor mergeHeads(TensorBuilder &builder, const Tensor &x);
 struct Heads {
   /// Puts the keys and values of earlier steps first; both may be null.
   Error prepend(TensorBuilder &builder, const Tensor &pastKey, const Tensor &pastValue);
-  /// The rest needs heads that pass this.
-  Error check() const;
+  /// Gives the three equal sizes where they must agree. The rest needs heads that pass this.
+  Error conform(TensorBuilder &builder);
 
   /// batch x query heads x queries x keys.
-  Shape scoreShape() const { return {query.dim(0), query.dim(1), query.dim(2), key.dim(2)}; }
-  /// The node's `scale`, or else one over the root of the head size.
-  double scale(Node &node) const;
+  Sizes scoreSizes() const { return query.sizes().slice(0, 3) + Sizes{key.size(2)}; }
+  /// How many query heads share each key and value head.
+  int64_t groupSize() const { return query.dim(1) / key.dim(1); }
+  /// `score` times the node's `scale`, or else over the root of the head size.
+  Val scaled(Node &node, ElementBuilder &b, Val score) const;
   /// The dot products of the queries and the keys, times the scale.
   Expected<Tensor> scores(Node &node) const;
   /// The sums of the values with these weights, which have the shape of the scores.
@@ -41,7 +43,7 @@ public:
 
   Val isBefore(ElementBuilder &b, Val end) const;
   /// Whether the key is no later than the query, which `past` keys precede.
-  Val isCausal(ElementBuilder &b, int64_t past) const;
+  Val isCausal(ElementBuilder &b, const Size &past) const;
 
 private:
   Tensor table;

@@ -12,12 +12,12 @@ class Recurrence {
 public:
   static Expected<Recurrence> of(Node &node);
 
-  void step(ElementBuilder &b, const Index &time, const Buffer &out, const Buffer &state) const;
+  void step(Node &node, ElementBuilder &b, const Index &time, const Buffer &out,
+            const Buffer &state) const;
 
   Heads heads;
 
 private:
-  double scale = 1;
   /// Null, or broadcast to the shape of the keys.
   Tensor decay;
   Tensor beta;
@@ -32,27 +32,29 @@ Expected<Recurrence> Recurrence::of(Node &node) {
   result.heads = {TRY(splitHeads(node, node.input(0), TRY(node.requiredSize("q_num_heads")))),
                   TRY(splitHeads(node, node.input(1), shared)),
                   TRY(splitHeads(node, node.input(2), shared))};
-  TRY(result.heads.check());
-  if (result.heads.query.dim(2) != result.heads.key.dim(2))
+  Heads &heads = result.heads;
+  TRY(heads.conform(node));
+  if (!node.unify(heads.query.size(2), heads.key.size(2)))
     return makeError("the queries and the keys differ in length");
-  result.scale = result.heads.scale(node);
+  Sizes queries = heads.query.sizes();
+  queries[2] = heads.key.size(2);
+  heads.query = TRY(node.conform(heads.query, "the queries", queries));
   auto gate = [&](const Tensor &x) -> Expected<Tensor> {
     if (!x)
       return x;
-    bool isCommon = x.rank() == 3 && x.dim(2) == 1;
-    return node.broadcastTo(TRY(splitHeads(node, x, isCommon ? 1 : shared)),
-                            result.heads.key.sizes());
+    bool isCommon = x.rank() == 3 && x.size(2) == 1;
+    return node.broadcastTo(TRY(splitHeads(node, x, isCommon ? 1 : shared)), heads.key.sizes());
   };
   result.decay = TRY(gate(node.input(4)));
   result.beta = TRY(gate(node.input(5)));
   return result;
 }
 
-void Recurrence::step(ElementBuilder &b, const Index &time, const Buffer &out,
+void Recurrence::step(Node &node, ElementBuilder &b, const Index &time, const Buffer &out,
                       const Buffer &state) const {
   auto now = [&](const Index &last) { return Indices{b.index(0), b.index(1), time, last}; };
   auto cell = [&](const Index &row) { return inserted(b.indices(), 2, row); };
-  LoopRange rows{"row", 0, heads.key.dim(3)};
+  LoopRange rows{"row", 0, heads.key.size(3).index(b)};
   auto columnTimes = [&](const Tensor &vectors, const Index &head) {
     return b.loop(rows, {b.integer(0, vectors.elementType())}, [&](auto &row, auto &sum) {
       Val factor = vectors.read(b, replaced(now(row), 1, head));
@@ -74,30 +76,31 @@ void Recurrence::step(ElementBuilder &b, const Index &time, const Buffer &out,
     Val key = heads.key.read(b, now(row));
     state.store(b, cell(row), fma(key, value, state.load(b, cell(row))));
   });
-  int64_t group = heads.query.dim(1) / heads.key.dim(1);
+  int64_t group = heads.groupSize();
   b.loop({"head", 0, group}, [&](const Index &member) {
     Index head = b.index(1) * group + member;
-    out.store(b, replaced(now(b.index(2)), 1, head), columnTimes(heads.query, head) * scale);
+    out.store(b, replaced(now(b.index(2)), 1, head),
+              heads.scaled(node, b, columnTimes(heads.query, head)));
   });
 }
 
 Expected<Results> linearAttention(Node &node) {
   Recurrence recurrence = TRY(Recurrence::of(node));
   auto [query, key, value] = recurrence.heads;
-  Shape stateShape = {key.dim(0), key.dim(1), key.dim(3), value.dim(3)};
-  Shape outShape = {query.dim(0), query.dim(1), query.dim(2), value.dim(3)};
-  TRY(checkShape(stateShape));
-  TRY(checkShape(outShape));
-  Tensor past = node.input(3) ? node.input(3) : node.fill(query.dtype, stateShape, 0);
-  TRY(expectShape(past, "the past state", stateShape));
+  Sizes stateSizes = {key.size(0), key.size(1), key.size(3), value.size(3)};
+  Sizes outSizes = query.sizes().slice(0, 3) + Sizes{value.size(3)};
+  TRY(checkShape(stateSizes.bounds()));
+  TRY(checkShape(outSizes.bounds()));
+  Tensor past = node.input(3) ? TRY(node.conform(node.input(3), "the past state", stateSizes))
+                              : node.fill(query.dtype, stateSizes, 0);
   if (past.elementType() != query.elementType())
     return makeError("the past state {0} does not suit the queries {1}", past.str(), query.str());
   auto run = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    b.loop({"time", 0, key.dim(2)},
-           [&](const Index &time) { recurrence.step(b, time, out[0], out[1]); });
+    b.loop({"time", 0, key.size(2).index(b)},
+           [&](const Index &time) { recurrence.step(node, b, time, out[0], out[1]); });
   };
-  Tensors results = node.routine({node.fill(query.dtype, outShape, 0), past},
-                                 {key.dim(0), key.dim(1), value.dim(3)}, run);
+  Tensors results = node.routine({node.fill(query.dtype, outSizes, 0), past},
+                                 {key.size(0), key.size(1), value.size(3)}, run);
   return Tensors{mergeHeads(node, results[0]), results[1]};
 }
 
@@ -108,27 +111,36 @@ Expected<Results> causalConvWithState(Node &node) {
   bool isLinear = TRY(node.choice("activation", {"none", "silu", "swish"})) == "none";
   TRY(expectRank(x, "the input", 3));
   TRY(expectRank(filter, "the weights", 3));
-  TRY(expectShape(filter, "the weights", {x.dim(1), 1, std::max<int64_t>(filter.dim(2), 1)}));
-  TRY(expectShape(bias, "the bias", x.dim(1)));
-  Shape stateShape = {x.dim(0), x.dim(1), filter.dim(2) - 1};
-  TRY(checkShape(stateShape));
-  Tensor past = node.input(3) ? node.input(3) : node.fill(x.dtype, stateShape, 0);
-  TRY(expectShape(past, "the past state", stateShape));
+  if (filter.isBounded())
+    return makeError("the weights {0} must have fixed sizes", filter.str());
+  int64_t channels = x.size(1).extent ? filter.dim(0) : x.dim(1);
+  x = TRY(node.conform(x, "the input", {x.size(0), channels, x.size(2)}));
+  TRY(expectShape(filter, "the weights", {channels, 1, std::max<int64_t>(filter.dim(2), 1)}));
+  bias = TRY(node.conform(bias, "the bias", {channels}));
+  Sizes stateSizes = {x.size(0), channels, filter.dim(2) - 1};
+  TRY(checkShape(stateSizes.bounds()));
+  Tensor past = node.input(3) ? TRY(node.conform(node.input(3), "the past state", stateSizes))
+                              : node.fill(x.dtype, stateSizes, 0);
 
   Tensor history = TRY(node.concat({past, x}, 2));
   Window window = TRY(readWindow(node, history, filter.dim(2)));
-  Tensor y = convolve(node, history, filter, window, x.dim(1),
+  Tensor y = convolve(node, history, filter, window, channels,
                       [&](ElementBuilder &b, ArrayRef<Index> at, Val sum) {
                         sum = bias ? sum + bias.read(b, at[1]) : sum;
                         return isLinear ? sum : sum * sigmoid(sum);
                       });
-  return Tensors{y, node.slice(history, 2, x.dim(2), stateShape[2])};
+  if (!x.size(2).extent)
+    return Tensors{y, node.slice(history, 2, x.dim(2), stateSizes[2])};
+  return Tensors{y, node.map(x.dtype, stateSizes, [&](ElementBuilder &b) {
+                   return history.read(b,
+                                       replaced(b.indices(), 2, b.index(2) + x.size(2).index(b)));
+                 })};
 }
 
 constexpr Operator operators[] = {
-    {"CausalConvWithState", 27, "FF|FF", "activation", causalConvWithState},
+    {"CausalConvWithState", 27, "FF|FF", "activation", causalConvWithState, Bounded::Symbolic},
     {"LinearAttention", 27, "FFF|fFF", "chunk_size kv_num_heads q_num_heads scale update_rule",
-     linearAttention},
+     linearAttention, Bounded::Symbolic},
 };
 
 } // namespace

@@ -11,8 +11,8 @@ Expected<Tensor> negativeLogLikelihood(Node &node, const Tensor &logs) {
   Tensor weights = node.input(2);
   StringRef reduction = TRY(node.choice("reduction", {"mean", "sum", "none"}));
   Sizes sizes = logs.sizes().slice(0, 1) + logs.sizes().slice(2);
-  TRY(expectShape(labels, "the labels", sizes.bounds()));
-  TRY(expectShape(weights, "the weights", logs.dim(1)));
+  labels = TRY(node.conform(labels, "the labels", sizes));
+  weights = TRY(node.conform(weights, "the weights", {logs.size(1)}));
 
   // The weight of each label, or its loss; either is 0 for a label that is ignored.
   auto perLabel = [&](bool wantsLoss) {
@@ -20,7 +20,7 @@ Expected<Tensor> negativeLogLikelihood(Node &node, const Tensor &logs) {
       Val given = castElement(labels.read(b), DType::Int64);
       Val counts =
           node.has("ignore_index") ? given != node.integer("ignore_index", 0) : b.boolean(true);
-      Index label = checkedPosition(b, given, logs.dim(1), counts);
+      Index label = checkedPosition(b, given, logs.size(1), counts & sizes.cover(b, b.indices()));
       Val term = weights ? weights.read(b, label) : b.integer(1, logs.elementType());
       if (wantsLoss)
         term = term * -logs.read(b, inserted(b.indices(), 1, label));
@@ -50,8 +50,10 @@ Expected<Results> softmaxCrossEntropyLoss(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"NegativeLogLikelihoodLoss", 12, "Fi|F", "ignore_index reduction", negativeLogLikelihoodLoss},
-    {"SoftmaxCrossEntropyLoss", 12, "Fi|F", "ignore_index reduction", softmaxCrossEntropyLoss},
+    {"NegativeLogLikelihoodLoss", 12, "Fi|F", "ignore_index reduction", negativeLogLikelihoodLoss,
+     Bounded::Symbolic},
+    {"SoftmaxCrossEntropyLoss", 12, "Fi|F", "ignore_index reduction", softmaxCrossEntropyLoss,
+     Bounded::Symbolic},
 };
 
 } // namespace

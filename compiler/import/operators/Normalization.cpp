@@ -1,84 +1,59 @@
-// The normalisations. The IR has them along the last axis, which views arrange.
+// The normalisations. The IR has them along a static last axis, which views arrange. Rows whose
+// length varies take reductions.
 #include "compiler/import/operators/Normalization.h"
 
-#include <cmath>
+#include "compiler/import/operators/Parameters.h"
 
 namespace castnn::onnx {
 
 using graph::Combiner;
 
-Expected<Tensor> normalize(Node &node, const Tensor &x, ArrayRef<int64_t> rows, bool centered,
+/// The shape of `x` with each row as one last axis.
+static Shape joinedShape(const Tensor &x, const NormalizedRows &rows) {
+  if (rows.groups)
+    return {x.dim(0), *rows.groups, product(x.shape().drop_front()) / *rows.groups};
+  Shape shape(x.shape().take_front(rows.axis));
+  shape.push_back(product(x.shape().drop_front(rows.axis)));
+  return shape;
+}
+
+Expected<Tensor> normalize(Node &node, const Tensor &x, const NormalizedRows &rows, bool centered,
                            Tensor scale, Tensor bias, double epsilon) {
   scale = TRY(node.broadcastTo(scale, x.sizes()));
   if (bias)
     bias = TRY(node.broadcastTo(bias, x.sizes()));
   if (x.elementCount() == 0)
     return node.cast(x, scale.dtype);
-  auto finish = [&](ElementBuilder &b, Val normal) {
-    Indices at = delinearize(linearize(b.indices(), rows), x.shape());
+  epsilon = node.real("epsilon", epsilon);
+  auto finish = [&](ElementBuilder &b, ArrayRef<Index> at, Val normal) {
     Val scaled = convert(normal, scale.elementType()) * scale.read(b, at);
     return bias ? scaled + bias.read(b, at) : scaled;
   };
-  mlir::Value input = node.graph().reshape(x.value, rows);
-  mlir::Value y = node.graph().norm(input, node.real("epsilon", epsilon), centered, finish);
+
+  if (x.sizes().slice(rows.groups ? 1 : rows.axis).isBounded()) {
+    Moments moments = momentsOfRows(node, x, rows, centered);
+    Tensor factor = node.map(x.dtype, moments.variance,
+                             [&](Val variance) { return 1 / sqrt(variance + epsilon); });
+    return node.map(scale.dtype, x.sizes(), [&](ElementBuilder &b) {
+      Val element = x.read(b);
+      Val deviation = centered ? element - moments.mean.read(b) : element;
+      return finish(b, b.indices(), deviation * factor.read(b));
+    });
+  }
+  Shape shape = joinedShape(x, rows);
+  mlir::Value y = node.graph().norm(
+      node.graph().reshape(x.value, shape), epsilon, centered, [&](ElementBuilder &b, Val normal) {
+        return finish(b, delinearize(linearize(b.indices(), shape), x.shape()), normal);
+      });
   return Tensor{node.graph().reshape(y, x.shape()), scale.dtype, x.extents};
 }
 
 namespace {
 
-Tensor mean(Node &node, const Tensor &x, ArrayRef<int64_t> axes) {
-  int64_t count = 1;
-  for (int64_t axis : axes)
-    count *= x.dim(axis);
-  return node.reduceAxes(x, axes, true, Combiner::Sum, nullptr,
-                         [&](ElementBuilder &, Val sum) { return sum / count; });
-}
-
-struct Moments {
-  Tensor mean;
-  Tensor variance;
-};
-
-/// The mean is corrected by that of the deviations from it, which makes it exact for equal
-/// elements. The variance has a pass of its own, so that a large mean does not cancel it.
-Moments momentsOf(Node &node, const Tensor &x, ArrayRef<int64_t> axes) {
-  auto deviations = [&](const Tensor &center) {
-    return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
-      Val element = x.read(b);
-      return element - center.read(b);
-    });
-  };
-  Tensor rough = mean(node, x, axes);
-  Tensor error = mean(node, deviations(rough), axes);
-  Tensor center = node.map(x.dtype, rough.sizes(), [&](ElementBuilder &b) {
-    Val estimate = rough.read(b);
-    Val correction = error.read(b);
-    Val corrected = estimate + correction;
-    return select(abs(correction) < HUGE_VAL, corrected, estimate);
-  });
-  Tensor squares = node.map(x.dtype, deviations(center), [](Val d) { return d * d; });
-  return {center, mean(node, squares, axes)};
-}
-
-/// The shape of `x` with the axes from `axis` on joined.
-Shape rowsFrom(const Tensor &x, int64_t axis) {
-  Shape rows(x.shape().take_front(axis));
-  rows.push_back(product(x.shape().drop_front(axis)));
-  return rows;
-}
-
-Expected<int64_t> firstNormalizedAxis(Node &node) {
-  Tensor x = node.input(0);
-  int64_t axis = TRY(node.axis("axis", -1, x.rank()));
-  if (x.sizes().slice(axis).isBounded())
-    return makeError("the size of a normalised axis depends on the data");
-  return axis;
-}
-
 Expected<Results> layerNormalization(Node &node) {
   Tensor x = node.input(0);
-  int64_t axis = TRY(firstNormalizedAxis(node));
-  Results results = TRY(normalize(node, x, rowsFrom(x, axis), true, node.input(1), node.input(2)));
+  int64_t axis = TRY(node.axis("axis", -1, x.rank()));
+  Results results = TRY(normalize(node, x, {axis}, true, node.input(1), node.input(2)));
   if (!node.wants(1) && !node.wants(2))
     return results;
   Tensor stashed = node.cast(x, TRY(node.dtype("stash_type", DType::Float)));
@@ -94,54 +69,53 @@ Expected<Results> layerNormalization(Node &node) {
 
 Expected<Results> rmsNormalization(Node &node) {
   Tensor x = node.input(0);
-  return normalize(node, x, rowsFrom(x, TRY(firstNormalizedAxis(node))), false, node.input(1), {});
+  return normalize(node, x, {TRY(node.axis("axis", -1, x.rank()))}, false, node.input(1), {});
 }
 
 /// A vector with a number for each channel, shaped to broadcast to `x`.
-Expected<Tensor> perChannel(Node &node, const Tensor &x, const Tensor &vector, StringRef role) {
-  int64_t channels = x.rank() > 1 ? x.dim(1) : 1;
+Expected<Tensor> perChannel(Node &node, const Tensor &x, const Tensor &given, StringRef role) {
   // Before opset 9, BatchNormalization may have a number for each element of a sample. Some
   // exporters say so, and yet give one for each channel.
-  if (!node.flag("spatial", true) && vector.rank() > 1) {
-    TRY(expectShape(vector, role, x.shape().drop_front()));
-    return node.cast(vector, x.dtype);
-  }
-  TRY(expectShape(vector, role, channels));
-  Shape shape(std::max<int64_t>(x.rank() - 1, 1), 1);
-  shape[0] = channels;
-  return node.reshape(vector.elementType() == x.elementType() ? Tensor{vector.value, x.dtype}
-                                                              : node.cast(vector, x.dtype),
-                      shape);
+  if (!node.flag("spatial", true) && given.rank() > 1)
+    return node.cast(TRY(fitParameter(node, given, role, x.sizes().slice(1))), x.dtype);
+  Tensor vector = TRY(fitParameter(node, given, role, {x.rank() > 1 ? x.size(1) : Size(1)}));
+  if (vector.elementType() == x.elementType())
+    vector.dtype = x.dtype;
+  return node.reshape(node.cast(vector, x.dtype),
+                      vector.sizes() + Shape(std::max<int64_t>(x.rank() - 2, 0), 1));
 }
 
-Expected<Results> normalizeGroups(Node &node, int64_t groups, Tensor scale, Tensor bias) {
+/// Without `groups`, each channel is one.
+Expected<Results> normalizeChannels(Node &node, std::optional<int64_t> groups, Tensor scale,
+                                    Tensor bias) {
   Tensor x = node.input(0);
   scale = TRY(perChannel(node, x, scale, "the scale"));
   bias = TRY(perChannel(node, x, bias, "the bias"));
-  int64_t length = product(x.shape().drop_front()) / std::max<int64_t>(groups, 1);
-  return normalize(node, x, {x.dim(0), groups, length}, true, scale, bias);
+  return normalize(node, x, {2, groups}, true, scale, bias);
 }
 
 Expected<Results> instanceNormalization(Node &node) {
   TRY(expectRankAtLeast(node.input(0), "the input", 2));
-  return normalizeGroups(node, node.input(0).dim(1), node.input(1), node.input(2));
+  return normalizeChannels(node, std::nullopt, node.input(1), node.input(2));
 }
 
 Expected<Results> groupNormalization(Node &node) {
   Tensor x = node.input(0);
   TRY(expectRankAtLeast(x, "the input", 2));
   int64_t groups = TRY(node.requiredSize("num_groups"));
-  if (x.dim(1) % groups != 0)
-    return makeError("{0} channels do not make {1} groups", x.dim(1), groups);
+  Size channels = x.size(1);
+  if (!channels.extent && channels.bound % groups != 0)
+    return makeError("{0} channels do not make {1} groups", channels.bound, groups);
+  node.requireEqual(channels.expr() % groups, 0, "the channels do not make whole groups");
   // Before opset 21, each group has one scale and one bias.
   auto spread = [&](const Tensor &vector) {
-    if (node.opset() >= 21 || vector.shape() != ArrayRef(groups))
+    if (node.opset() >= 21 || vector.sizes() != Sizes{groups})
       return vector;
-    return node.view(vector, {x.dim(1)},
-                     [&](ArrayRef<Index> at) { return Indices{at[0] / (x.dim(1) / groups)}; });
+    Sizes grouped = {groups, node.sizeOf(channels.expr() / groups)};
+    return node.reshape(node.broadcast(node.unsqueeze(vector, 1), grouped), {channels});
   };
   Tensor scale = spread(node.input(1));
-  return normalizeGroups(node, groups, scale, spread(node.input(2)));
+  return normalizeChannels(node, groups, scale, spread(node.input(2)));
 }
 
 Expected<Results> batchNormalization(Node &node) {
@@ -152,8 +126,8 @@ Expected<Results> batchNormalization(Node &node) {
   Moments stored{TRY(perChannel(node, x, node.input(3), "the mean")),
                  TRY(perChannel(node, x, node.input(4), "the variance"))};
   bool trains = node.flag("training_mode");
-  if (trains && (x.isBounded() || x.rank() < 2))
-    return makeError("'training_mode' needs an input of static sizes with channels");
+  if (trains && x.rank() < 2)
+    return makeError("'training_mode' needs an input with channels");
   Shape axes = axesBetween(0, x.rank());
   llvm::erase(axes, 1);
   Moments used = trains ? momentsOf(node, x, axes) : stored;
@@ -175,7 +149,7 @@ Expected<Results> batchNormalization(Node &node) {
           return kept + in[1] * (1 - momentum);
         }));
     results.push_back(
-        node.cast(node.reshape(running, {running.elementCount()}), node.input(3).dtype));
+        node.cast(node.reshape(running, {node.count(running.sizes())}), node.input(3).dtype));
   }
   return results;
 }
@@ -205,20 +179,17 @@ Expected<Results> lpNormalization(Node &node) {
   });
 }
 
-constexpr llvm::StringLiteral staticRows = "The normalised axes must be static";
-
 constexpr Operator operators[] = {
     {"BatchNormalization", 1, "Fffff", "epsilon is_test momentum spatial training_mode",
      batchNormalization, Bounded::Yes},
     {"GroupNormalization", 18, "FFF", "epsilon num_groups stash_type", groupNormalization,
-     Bounded::Batch},
-    {"InstanceNormalization", 1, "FFF", "epsilon", instanceNormalization, Bounded::Batch},
-    {"LayerNormalization", 17, "FF|F", "axis epsilon stash_type", layerNormalization, Bounded::Yes,
-     staticRows},
+     Bounded::SymbolicAndBatch},
+    {"InstanceNormalization", 1, "FFF", "epsilon", instanceNormalization,
+     Bounded::SymbolicAndBatch},
+    {"LayerNormalization", 17, "FF|F", "axis epsilon stash_type", layerNormalization, Bounded::Yes},
     {"LpNormalization", 1, "F", "axis p", lpNormalization, Bounded::Yes},
-    {"MeanVarianceNormalization", 9, "F", "axes", meanVarianceNormalization},
-    {"RMSNormalization", 23, "Ff", "axis epsilon stash_type", rmsNormalization, Bounded::Yes,
-     staticRows},
+    {"MeanVarianceNormalization", 9, "F", "axes", meanVarianceNormalization, Bounded::Yes},
+    {"RMSNormalization", 23, "Ff", "axis epsilon stash_type", rmsNormalization, Bounded::Yes},
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 // QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear.
 #include "compiler/import/operators/Quantized.h"
 
+#include "compiler/import/operators/Parameters.h"
 #include "compiler/import/tensors/LowBitTypes.h"
 
 namespace castnn::onnx {
@@ -89,13 +90,12 @@ Expected<Tensor> spread(Node &node, const Tensor &x, const Tensor &numbers, Stri
   int64_t axis = TRY(node.axis("axis", 1, x.rank()));
   int64_t block = TRY(node.size("block_size", 0, 0));
   if (block == 0) {
-    TRY(expectShape(numbers, role, x.dim(axis)));
-    return node.view(numbers, x.shape(), [&](ArrayRef<Index> at) { return Indices{at[axis]}; });
+    return node.view(TRY(fitParameter(node, numbers, role, {x.size(axis)})), x.shape(),
+                     [&](ArrayRef<Index> at) { return Indices{at[axis]}; });
   }
-  Shape shape(x.shape());
-  shape[axis] = ceilDiv(shape[axis], block);
-  TRY(expectShape(numbers, role, shape));
-  return node.view(numbers, x.shape(),
+  Sizes sizes = x.sizes();
+  sizes[axis] = node.sizeOf(ceilDiv(sizes[axis].expr(), block));
+  return node.view(TRY(fitParameter(node, numbers, role, sizes)), x.shape(),
                    [&](ArrayRef<Index> at) { return replaced(at, axis, at[axis] / block); });
 }
 

@@ -39,10 +39,10 @@ Expected<Tensor> exactMatMul(Node &node, const QuantizedTensor &lhs, const Quant
 
 /// The filter's zero point may go with the output channels; `bias` may be null.
 Expected<Tensor> exactConv(Node &node, const QuantizedTensor &x, const QuantizedTensor &filter,
-                           const Tensor &bias) {
+                           Tensor bias) {
   int64_t groups = TRY(node.size("group", 1, 1));
   Window window = TRY(readConvWindow(node, x.elements, filter.elements, groups));
-  TRY(expectShape(bias, "the bias", filter.elements.dim(0)));
+  bias = TRY(node.conform(bias, "the bias", {filter.elements.dim(0)}));
   Tensor input = TRY(centered(node, x.elements, x.how.zeroPoint, window.rank()));
   Tensor weights = TRY(centered(node, filter.elements, filter.how.zeroPoint, window.rank() + 1));
   return convolve(node, input, weights, window, groups,
@@ -156,13 +156,15 @@ Expected<Results> dynamicQuantizeMatMul(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"ConvInteger", 10, "IK|IK", convAttributes, convInteger, Bounded::Batch},
-    {"MatMulInteger", 10, "IK|IK", "", matMulInteger},
-    {"QLinearConv", 10, "IfIKfKfi|i", convAttributes, qLinearConv, Bounded::Batch},
-    {"QLinearMatMul", 10, "NfNTfTfn", "", qLinearMatMul},
-    {"com.microsoft.DynamicQuantizeMatMul", 1, "FIF|IF", "", dynamicQuantizeMatMul},
-    {"com.microsoft.MatMulIntegerToFloat", 1, "IKFF|IKF", "", matMulIntegerToFloat},
-    {"com.microsoft.QGemm", 1, "IFIKFK|iFi", "alpha transA transB", qGemm},
+    {"ConvInteger", 10, "IK|IK", convAttributes, convInteger, Bounded::SymbolicAndBatch},
+    {"MatMulInteger", 10, "IK|IK", "", matMulInteger, Bounded::Symbolic},
+    {"QLinearConv", 10, "IfIKfKfi|i", convAttributes, qLinearConv, Bounded::SymbolicAndBatch},
+    {"QLinearMatMul", 10, "NfNTfTfn", "", qLinearMatMul, Bounded::Symbolic},
+    {"com.microsoft.DynamicQuantizeMatMul", 1, "FIF|IF", "", dynamicQuantizeMatMul,
+     Bounded::Symbolic},
+    {"com.microsoft.MatMulIntegerToFloat", 1, "IKFF|IKF", "", matMulIntegerToFloat,
+     Bounded::Symbolic},
+    {"com.microsoft.QGemm", 1, "IFIKFK|iFi", "alpha transA transB", qGemm, Bounded::Symbolic},
 };
 
 } // namespace

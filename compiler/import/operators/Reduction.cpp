@@ -93,6 +93,7 @@ Expected<Results> argExtreme(Node &node) {
   int64_t axis = TRY(node.axis("axis", 0, x.rank()));
   if (x.dim(axis) == 0)
     return makeError("axis {0} of {1} is empty", axis, x.str());
+  node.requireMargin(x.size(axis).expr() - 1, "the axis to search is empty");
   Tensor positions = node.argExtreme(x, axis, Greatest, node.flag("select_last_index"));
   return node.flag("keepdims", true) ? positions : node.pick(positions, axis, 0);
 }
@@ -104,19 +105,19 @@ Expected<Results> cumulative(Node &node) {
   if (x.elementCount() == 0)
     return x;
   Size length = x.sizes()[axis];
-  Shape lanes(x.shape());
+  Sizes lanes = x.sizes();
   lanes[axis] = 1;
   return node.routine(node.fill(x.dtype, x.sizes(), 0), lanes, [&](auto &b, ArrayRef<Buffer> out) {
+    Index steps = length.index(b);
     auto at = [&](const Index &step) {
-      Index position = node.flag("reverse") ? Index(length.bound - 1) - step : step;
-      return replaced(b.indices(), axis, position);
+      if (!node.flag("reverse"))
+        return replaced(b.indices(), axis, step);
+      Index position = steps - 1 - step;
+      return replaced(b.indices(), axis,
+                      length.extent ? toIndex(b, b.value(position), length) : position);
     };
-    auto term = [&](const Index &step) {
-      Val element = x.read(b, at(step));
-      Val identity = identityOf(b, How, x.elementType());
-      return select(length.covers(b, at(step)[axis]), element, identity);
-    };
-    accumulate(b, "step", length.bound, How, x.elementType(), term,
+    auto term = [&](const Index &step) { return x.read(b, at(step)); };
+    accumulate(b, "step", steps, How, x.elementType(), term,
                [&](const Index &step, Val before, Val after) {
                  out[0].store(b, at(step), node.flag("exclusive") ? before : after);
                });

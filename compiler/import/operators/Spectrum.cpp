@@ -8,9 +8,29 @@
 namespace castnn::onnx {
 namespace {
 
+/// For a `size` that follows the sizes of the inputs.
+Tensor windowAtRunTime(Node &node, ArrayRef<double> terms, DType real, const SizeExpr &size) {
+  node.requireMargin(size, "the size is negative");
+  return node.map(real, {node.sizeOf(size)}, [&](ElementBuilder &b) {
+    Val place = castElement(toInt64(b, b.index(0)), real);
+    Index period = b.size(node.flag("periodic", true) ? size : size - 1);
+    Val angle = place / castElement(toInt64(b, period), real) * (2 * std::numbers::pi);
+    Val value = place.like(terms[0]);
+    for (size_t k = 1; k < terms.size(); ++k)
+      value = value + mathOp("cos", angle * static_cast<double>(k)) * terms[k];
+    return value;
+  });
+}
+
 /// Term `k` is the weight of the cosine that has `k` periods in the window.
 Expected<Results> cosineWindow(Node &node, ArrayRef<double> terms) {
   DType dtype = TRY(node.dtype("output_datatype", DType::Float));
+  DType real = dtype == DType::Double ? dtype : DType::Float;
+  if (auto sizes = node.symbolicValues(node.input(0));
+      sizes.size() == 1 && sizes[0] && sizes[0]->varies()) {
+    TRY(checkShape({sizes[0]->max()}));
+    return node.cast(windowAtRunTime(node, terms, real, *sizes[0]), dtype);
+  }
   int64_t size = TRY(node.knownInteger(0));
   if (size < 0 || size > maxFoldedElements)
     return makeError("the size must be between 0 and {0}, but is {1}", maxFoldedElements, size);
@@ -19,8 +39,7 @@ Expected<Results> cosineWindow(Node &node, ArrayRef<double> terms) {
   for (auto [place, value] : llvm::enumerate(values))
     for (auto [k, term] : llvm::enumerate(terms))
       value += term * std::cos(2 * std::numbers::pi * static_cast<double>(k * place) / period);
-  return node.cast(node.floatConstant(dtype == DType::Double ? dtype : DType::Float, size, values),
-                   dtype);
+  return node.cast(node.floatConstant(real, size, values), dtype);
 }
 
 Expected<Results> hannWindow(Node &node) { return cosineWindow(node, {0.5, -0.5}); }
@@ -57,12 +76,12 @@ Expected<Results> melWeightMatrix(Node &node) {
   });
 }
 
+constexpr llvm::StringLiteral knownSize = "`size` must not depend on the data";
+
 constexpr Operator operators[] = {
-    {"BlackmanWindow", 17, "i", "output_datatype periodic", blackmanWindow, Bounded::No,
-     "Constant `size`"},
-    {"HammingWindow", 17, "i", "output_datatype periodic", hammingWindow, Bounded::No,
-     "Constant `size`"},
-    {"HannWindow", 17, "i", "output_datatype periodic", hannWindow, Bounded::No, "Constant `size`"},
+    {"BlackmanWindow", 17, "i", "output_datatype periodic", blackmanWindow, Bounded::No, knownSize},
+    {"HammingWindow", 17, "i", "output_datatype periodic", hammingWindow, Bounded::No, knownSize},
+    {"HannWindow", 17, "i", "output_datatype periodic", hannWindow, Bounded::No, knownSize},
     {"MelWeightMatrix", 17, "iiiff", "output_datatype", melWeightMatrix, Bounded::No,
      "Constant `num_mel_bins` and `dft_length`"},
 };

@@ -31,7 +31,7 @@ Expected<Results> skipNormalization(Node &node) {
     return makeError("the mean and the inverse deviation, which serve training, are not supported");
   Tensor sum = TRY(plus(node, node.input(0), node.input(1)));
   sum = TRY(plus(node, sum, node.input(Centered ? 4 : 3)));
-  Tensor y = TRY(normalize(node, sum, sum.shape(), Centered, node.input(2),
+  Tensor y = TRY(normalize(node, sum, {sum.rank() - 1}, Centered, node.input(2),
                            Centered ? node.input(3) : Tensor(), fusedEpsilon));
   return Results{Datum(y), Datum(), Datum(), Datum(sum)};
 }
@@ -45,55 +45,69 @@ Expected<Results> embedLayerNormalization(Node &node) {
                      "go with a segment embedding");
   TRY(expectRank(ids, "the ids", 2));
   TRY(expectRank(node.input(2), "an embedding", 2));
-  TRY(expectShape(mask, "the mask", ids.shape()));
-  Shape shape = {ids.dim(0), ids.dim(1), node.input(2).dim(1)};
-  TRY(checkShape(shape));
+  mask = TRY(node.conform(mask, "the mask", ids.sizes()));
+  Sizes sizes = ids.sizes() + Sizes{node.input(2).size(1)};
+  TRY(checkShape(sizes.bounds()));
   Tensor positions = node.input(8);
+  if (!positions && ids.size(1).extent && node.input(3).rank() == 2)
+    node.requireMargin(node.input(3).size(0).expr() - ids.size(1).expr(),
+                       "there are more ids than position embeddings");
   if (!positions)
-    positions = node.map(DType::Int64, {ids.dim(1)},
+    positions = node.map(DType::Int64, {ids.size(1)},
                          [](ElementBuilder &b) { return toInt64(b, b.index(0)); });
 
   auto embed = [&](size_t table, const Tensor &rows) {
-    return lookUpRows(node, node.input(table), "an embedding", rows, shape);
+    return lookUpRows(node, node.input(table), "an embedding", rows, sizes);
   };
   Tensor sum = TRY(embed(2, ids));
   sum = TRY(plus(node, sum, TRY(embed(3, positions))));
   if (node.input(1))
     sum = TRY(plus(node, sum, TRY(embed(4, node.input(1)))));
-  Tensor y = TRY(normalize(node, sum, shape, true, node.input(5), node.input(6), fusedEpsilon));
-  Tensor lengths = node.fill(DType::Int32, {ids.dim(0)}, 0);
+  Tensor y = TRY(normalize(node, sum, {2}, true, node.input(5), node.input(6), fusedEpsilon));
+  Tensor lengths = node.fill(DType::Int32, {ids.size(0)}, 0);
   if (mask)
     lengths = node.reduce(
-        DType::Int32, {ids.dim(0)}, graph::Combiner::Sum, {ids.dim(1)},
+        DType::Int32, {ids.size(0)}, graph::Combiner::Sum, {ids.size(1)},
         [&](ElementBuilder &b) { return castElement(mask.read(b) == 1, DType::Int32); });
   return Tensors{y, lengths, sum};
 }
 
 /// Which keys count, as bools that broadcast to the scores. A vector holds where each sequence
 /// ends, and then perhaps where each starts; any other mask is positive at the keys that count.
-Expected<Tensor> visibleKeys(Node &node, const Tensor &mask, const Shape &scores) {
-  int64_t batch = scores[0];
+Expected<Tensor> visibleKeys(Node &node, const Tensor &mask, const Sizes &scores) {
   if (mask.rank() == 2 || mask.rank() == 3) {
     Tensor flags = node.map(DType::Bool, mask, [](Val flag) { return flag > 0; });
     flags = node.unsqueeze(mask.rank() == 2 ? node.unsqueeze(flags, 1) : flags, 1);
     return node.broadcastTo(flags, scores);
   }
-  if (mask.rank() != 1 || (mask.dim(0) != batch && mask.dim(0) != 2 * batch))
-    return makeError("a mask of {0} is not supported for a batch of {1}", mask.str(), batch);
+  SizeExpr batch = scores[0].expr();
+  SizeExpr count = mask.rank() == 1 ? mask.size(0).expr() : -1;
+  SizeExpr hasOnlyEnds = isEqual(count, batch);
+  SizeExpr suits = max(hasOnlyEnds, isEqual(count, batch * 2));
+  if (suits.max() == 0)
+    return makeError("a mask of {0} is not supported for a batch of {1}", mask.str(),
+                     batch.range().str());
+  node.requireMargin(suits - 1, "the mask must hold one or two positions for each sequence");
   // ONNX Runtime takes an end past the last key, but none below 0.
   Tensor limits = TRY(checkedLengths(node, mask, "a position in the mask", INT32_MAX));
-  return node.map(DType::Bool, {batch, 1, 1, scores[3]}, [&](ElementBuilder &b) {
+  return node.map(DType::Bool, {scores[0], 1, 1, scores[3]}, [&](ElementBuilder &b) {
+    auto limitAt = [&](const Index &place) {
+      return limits.read(b, b.min(place, b.size(max(count - 1, 0))));
+    };
     Val key = toInt64(b, b.index(3));
-    Val visible = key < limits.read(b, b.index(0));
-    return mask.dim(0) == batch ? visible : visible & (key >= limits.read(b, b.index(0) + batch));
+    Val visible = key < limitAt(b.index(0));
+    if (hasOnlyEnds.min() == 1)
+      return visible;
+    Val hasStarted = key >= limitAt(b.index(0) + b.size(batch));
+    return visible & (hasStarted | b.less(0, b.size(hasOnlyEnds)));
   });
 }
 
 /// Both `mask` and `bias` may be null.
 Expected<Tensor> attend(Node &node, const Heads &heads, const Tensor &mask, const Tensor &bias,
-                        int64_t past) {
+                        const Size &past) {
   Tensor scores = TRY(plus(node, TRY(heads.scores(node)), bias));
-  Tensor visible = mask ? TRY(visibleKeys(node, mask, heads.scoreShape())) : Tensor();
+  Tensor visible = mask ? TRY(visibleKeys(node, mask, heads.scoreSizes())) : Tensor();
   KeyPositions keys(node, scores.dim(3));
   Tensor masked = node.map(scores.dtype, scores.sizes(), [&](ElementBuilder &b) {
     Val score = scores.read(b);
@@ -105,8 +119,9 @@ Expected<Tensor> attend(Node &node, const Heads &heads, const Tensor &mask, cons
       return score;
     Val isSeen = keys.isCausal(b, past);
     // ONNX Runtime hides nothing from the last query, even where keys lie past it.
-    if (int64_t last = scores.dim(2) - 1; past + last + 1 < scores.dim(3))
-      isSeen = isSeen | b.less(last - 1, b.index(2));
+    if (SizeExpr queries = scores.size(2).expr();
+        (scores.size(3).expr() - past.expr() - queries).max() > 0)
+      isSeen = isSeen | b.less(b.size(queries) - 2, b.index(2));
     return hideUnless(isSeen, score);
   });
   return mergeHeads(node, TRY(heads.mix(node, softmax(node, masked))));
@@ -127,14 +142,14 @@ Expected<Results> attention(Node &node) {
   Shape widths = node.has("qkv_hidden_sizes") ? TRY(node.sizes("qkv_hidden_sizes", 3, 1))
                                               : Shape(3, all.dim(2) / 3);
   Heads heads = TRY(headsOf(node, TRY(splitAxis(node, all, 2, widths))));
-  TRY(heads.check());
+  TRY(heads.conform(node));
   Tensor past = node.input(4);
   if (past) {
-    if (past.rank() != 5 || past.dim(0) != 2)
+    if (past.rank() != 5 || past.size(0) != 2)
       return makeError("the past {0} must be keys and values, stacked", past.str());
     TRY(heads.prepend(node, node.pick(past, 0, 0), node.pick(past, 0, 1)));
   }
-  Results results = TRY(attend(node, heads, node.input(3), node.input(5), past ? past.dim(3) : 0));
+  Results results = TRY(attend(node, heads, node.input(3), node.input(5), past ? past.size(3) : 0));
   if (node.wants(1))
     results.push_back(
         TRY(node.concat({node.unsqueeze(heads.key, 0), node.unsqueeze(heads.value, 0)}, 0)));
@@ -156,7 +171,7 @@ Expected<Results> multiHeadAttention(Node &node) {
   }
   Heads heads = TRY(headsOf(node, packed));
   TRY(heads.prepend(node, node.input(6), node.input(7)));
-  int64_t past = node.input(6) ? node.input(6).dim(2) : 0;
+  Size past = node.input(6) ? node.input(6).size(2) : 0;
   return Tensors{TRY(attend(node, heads, node.input(4), node.input(5), past)), heads.key,
                  heads.value};
 }
@@ -165,20 +180,20 @@ constexpr Operator operators[] = {
     {"com.microsoft.Attention", 1, "FF|FiFFi",
      "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes "
      "rotary_embedding_dim scale unidirectional",
-     attention, Bounded::No, "No rotary embedding, shared buffer or 4-D mask"},
+     attention, Bounded::Symbolic, "No rotary embedding, shared buffer or 4-D mask"},
     {"com.microsoft.BiasGelu", 1, "FF", "", biased<gelu>, Bounded::Yes},
     {"com.microsoft.EmbedLayerNormalization", 1, "|iiFFFFFii", "epsilon mask_index_type",
-     embedLayerNormalization},
+     embedLayerNormalization, Bounded::Symbolic},
     {"com.microsoft.FastGelu", 1, "F|F", "", biased<geluTanh>, Bounded::Yes},
     {"com.microsoft.Gelu", 1, "F", "", unary<gelu>, Bounded::Yes},
     {"com.microsoft.MultiHeadAttention", 1, "FFF|FiFFF",
-     "mask_filter_value num_heads scale unidirectional", multiHeadAttention, Bounded::No,
+     "mask_filter_value num_heads scale unidirectional", multiHeadAttention, Bounded::Symbolic,
      "Separate 3-D query, key and value"},
     {"com.microsoft.QuickGelu", 1, "F", "alpha", quickGelu, Bounded::Yes},
     {"com.microsoft.SkipLayerNormalization", 1, "FFF|FF", "epsilon", skipNormalization<true>,
-     Bounded::No, "No mean or inverse deviation as outputs"},
+     Bounded::Yes, "No mean or inverse deviation as outputs"},
     {"com.microsoft.SkipSimplifiedLayerNormalization", 1, "FFF|F", "epsilon",
-     skipNormalization<false>, Bounded::No, "No mean or inverse deviation as outputs"},
+     skipNormalization<false>, Bounded::Yes, "No mean or inverse deviation as outputs"},
 };
 
 } // namespace

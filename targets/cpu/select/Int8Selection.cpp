@@ -13,8 +13,6 @@ using Reason = std::optional<std::string>;
 static Reason whyNotTiled(graph::MatMulOp op, const InstructionSet &isa) {
   if (hasEmptyOperand(op))
     return "an operand is empty";
-  if (graph::sizesOf(op))
-    return "its depth varies";
   ArrayRef<int64_t> lhs = graph::shapeOf(op.getLhs());
   int64_t rows = lhs.end()[-2];
   int64_t columns = op.getType().getShape().back();

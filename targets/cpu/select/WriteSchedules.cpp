@@ -40,8 +40,9 @@ GemmShape rowGemmOf(Operation *op) {
 SmallVector<GemmInstruction, 2> instructionsFor(Operation *op, const InstructionSet &isa) {
   if (!zeroPointOf(op))
     return {takesBf16(op) ? *isa.bf16() : isa.fp32()};
+  bool depthVaries = llvm::isa<MatMulOp>(op) && sizesOf(op);
   bool hasPlainRows = llvm::is_contained({Algorithm::Tiled, Algorithm::Pointwise}, algorithmOf(op));
-  if (hasPlainRows && canTakeOutLargePairs(rowGemmOf(op).depth, isa))
+  if (hasPlainRows && !depthVaries && canTakeOutLargePairs(rowGemmOf(op).depth, isa))
     return {isa.int8(), *isa.saturatingInt8()};
   return {isa.int8()};
 }

@@ -78,11 +78,12 @@ struct RowGemm {
   }
 
   void stageRows(KernelBuilder &k, const Pointer &staged, const Span &rows) const {
-    if (elementStride == 1 && rowStride == depth && stagedStride() == depth)
+    SizeExpr length = llvm::isa<graph::MatMulOp>(*op) ? graph::limitsOf(op).count() : depth;
+    if (elementStride == 1 && rowStride == depth && stagedStride() == depth && length == depth)
       return microkernel.stage(k, staged, input(rows.begin), (rows.end - rows.begin) * depth);
     k.loop({"y", rows.begin, rows.end}, [&](const Index &number) {
-      microkernel.stage(k, staged + (number - rows.begin) * stagedStride(), input(number), depth,
-                        elementStride);
+      microkernel.stage(k, staged + (number - rows.begin) * stagedStride(), input(number),
+                        k.size(length), elementStride);
     });
   }
 
@@ -109,7 +110,7 @@ void generateInt8MatMul(graph::MatMulOp op, const GemmSchedule &schedule, const 
   Int8Microkernel microkernel(schedule.instruction, isa.lanes, op.getZeroPointAttr());
   DistinctMatrices rhs(op.getRhs());
   PackedInt8 weights(plan, op, microkernel, op.getRhs(), rhs.layout(schedule.panelWidth), {depth},
-                     rhs);
+                     rhs, rhs.liveIn(op));
 
   KernelBuilder k(plan, op, "matmul");
   GemmTask task = beginTask(k, schedule, batches.count(), isa);

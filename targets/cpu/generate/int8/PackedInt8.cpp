@@ -7,11 +7,13 @@ using namespace mlir;
 namespace castnn::cpu {
 
 PackedInt8::PackedInt8(PlanBuilder &plan, Operation *op, const Int8Microkernel &microkernel,
-                       Value tensor, const PanelLayout &layout, Runs runs, MatrixSource source)
+                       Value tensor, const PanelLayout &layout, Runs runs, MatrixSource source,
+                       const std::optional<Box> &live)
     : layout(layout), group(microkernel.group()), stagedZero(microkernel.stagedZero()),
       runLength(runs.length), stepsFirst(runs.stepsFirst), paddedRun(roundUp(runLength, group)),
       paddedDepth(layout.depth / runLength * paddedRun) {
-  if (isConstantTensor(tensor)) {
+  Box needed = live.value_or(Box(layout.sizes()));
+  if (isConstantTensor(tensor) && needed.size(-2) == layout.depth) {
     packConstant(tensor, source);
     return;
   }
@@ -19,7 +21,7 @@ PackedInt8::PackedInt8(PlanBuilder &plan, Operation *op, const Int8Microkernel &
   startsByKernel = plan.opWorkspace().reserve("starts", k.ir().getI32Type(), allColumns());
   packedByKernel =
       plan.opWorkspace().reserve("packed", k.ir().getI8Type(), allColumns() * paddedDepth);
-  launchPacking(k, tensor, source);
+  launchPacking(k, tensor, source, needed);
 }
 
 PackedInt8 PackedInt8::ofFilter(PlanBuilder &plan, graph::ConvOp op,
@@ -63,17 +65,26 @@ void PackedInt8::packConstant(Value tensor, MatrixSource source) {
   }
 }
 
-void PackedInt8::launchPacking(KernelBuilder &k, Value tensor, MatrixSource source) const {
+void PackedInt8::launchPacking(KernelBuilder &k, Value tensor, MatrixSource source,
+                               const Box &live) const {
   Pointer allPanels = panels(k, 0);
   Pointer allStarts = starts(k, 0);
   Val zero = k.integer(0, k.ir().getI8Type());
+  SizeExpr liveLength = live.size(-2) == layout.depth ? runLength : live.size(-2);
   auto packColumn = [&](const Index &item, const Index &inPanel) {
     Index column = item % layout.panels() * layout.width + inPanel;
     Pointer panel = allPanels + item * (layout.width * paddedDepth);
     auto packRun = [&](const Index &run, const Vals &before) {
-      for (int64_t element = runLength; element < paddedRun; ++element)
+      // Zeros fill the last step, and so cancel any junk in the left operand.
+      auto clear = [&](const Index &element) {
         (panel + placeInPanel(run, element, inPanel)).store(zero);
-      return k.loop({"k", 0, runLength}, before, [&](const Index &element, const Vals &sum) {
+      };
+      Index length = k.size(liveLength);
+      if (liveLength == runLength)
+        llvm::for_each(llvm::seq(runLength, paddedRun), clear);
+      else
+        k.loop({"k", length, k.size(ceilDiv(liveLength, group) * group)}, clear);
+      return k.loop({"k", 0, length}, before, [&](const Index &element, const Vals &sum) {
         // The columns that fill up the last panel repeat the last true one.
         Index row = run * runLength + element;
         Val weight =
@@ -88,11 +99,18 @@ void PackedInt8::launchPacking(KernelBuilder &k, Value tensor, MatrixSource sour
     if (allStarts)
       (allStarts + (item * layout.width + inPanel)).store(sum * -stagedZero);
   };
-  forEachItem(k, "panel", layout.batch * layout.panels(), real(layout.width * layout.depth),
-              [&](const Index &item) {
-                k.loop({"column", 0, layout.width},
-                       [&](const Index &inPanel) { packColumn(item, inPanel); });
-              });
+  Box matrices = live.dropBack(2);
+  SizeExpr livePanels = ceilDiv(live.size(-1), layout.width);
+  auto packPanel = [&](const Index &liveItem) {
+    Index item = liveItem;
+    if (!matrices.isPrefix() || livePanels != layout.panels()) {
+      auto [number, panel] = k.split(liveItem, livePanels);
+      item = linearize(k.delinearize(number, matrices), matrices.shape()) * layout.panels() + panel;
+    }
+    k.loop({"column", 0, layout.width}, [&](const Index &inPanel) { packColumn(item, inPanel); });
+  };
+  forEachItem(k, "panel", matrices.count() * livePanels, real(layout.width * layout.depth),
+              packPanel, live.size(-2));
   k.launch();
 }
 

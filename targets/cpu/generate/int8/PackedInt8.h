@@ -18,9 +18,12 @@ public:
     bool stepsFirst = false;
   };
 
-  /// `layout` counts the depth in elements.
+  /// `layout` counts the depth in elements. A run needs only the `live` part of the matrices, if
+  /// that is given. Its depth may vary only if that is one run, which a kernel then packs even from
+  /// a constant.
   PackedInt8(PlanBuilder &plan, mlir::Operation *op, const Int8Microkernel &microkernel,
-             mlir::Value tensor, const PanelLayout &layout, Runs runs, MatrixSource source);
+             mlir::Value tensor, const PanelLayout &layout, Runs runs, MatrixSource source,
+             const std::optional<Box> &live = std::nullopt);
   /// A matrix for each group, whose rows are the taps and then the channels.
   static PackedInt8 ofFilter(PlanBuilder &plan, graph::ConvOp op,
                              const Int8Microkernel &microkernel, int64_t panelWidth, Runs runs);
@@ -37,7 +40,8 @@ private:
   int64_t allColumns() const { return layout.batch * layout.paddedColumns(); }
 
   void packConstant(mlir::Value tensor, MatrixSource source);
-  void launchPacking(KernelBuilder &k, mlir::Value tensor, MatrixSource source) const;
+  void launchPacking(KernelBuilder &k, mlir::Value tensor, MatrixSource source,
+                     const Box &live) const;
 
   PanelLayout layout;
   int64_t group;
