@@ -148,7 +148,8 @@ Expected<Tensor> TensorBuilder::matmul(const Tensor &lhs, const Tensor &rhs, Epi
   int64_t inner = rhs.rank() == 1 ? -1 : -2;
   if (lhs.rank() > 0 && rhs.rank() > 0 &&
       (lhs.size(-1).dependsOnData() || rhs.size(inner).dependsOnData()))
-    return makeError("the matmul's inner dimension depends on the data");
+    return makeError("cannot multiply {0} by {1}, since the inner dimension depends on the data",
+                     lhs.str(), rhs.str());
   std::optional<Size> summed =
       lhs.rank() > 0 && rhs.rank() > 0 ? unify(lhs.size(-1), rhs.size(inner)) : std::nullopt;
   if (!summed)
