@@ -5,6 +5,8 @@
 #include "targets/common/PlanSet.h"
 #include "targets/tuning/TuningRecord.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 #include <future>
 
 using namespace mlir;
@@ -58,6 +60,11 @@ static LogicalResult runObservedStages(ModuleOp module, Stage from, Stage to, co
   return runStages(module, from, to, target, options.pipeline);
 }
 
+/// Such as ", plan 2 of 6", unless there is only one.
+static std::string countOf(StringRef noun, size_t index, size_t total) {
+  return total == 1 ? "" : llvm::formatv(", {0} {1} of {2}", noun, index + 1, total).str();
+}
+
 LogicalResult compile(const CompileOptions &options) {
   auto report = [&](llvm::Error error) {
     if (!error)
@@ -81,7 +88,11 @@ LogicalResult compile(const CompileOptions &options) {
   // each plan, since a graph that is kept would hold twice the memory of the packed weights.
   std::vector<OwningOpRef<ModuleOp>> graphs;
   if (options.target.precision == Precision::Fp32) {
-    for (const ImportOptions &shapes : options.imports) {
+    for (auto [variant, shapes] : llvm::enumerate(options.imports)) {
+      if (options.imports.size() > 1)
+        options.report(Message::Progress,
+                       "Importing and optimising" +
+                           countOf("set of shapes", variant, options.imports.size()));
       graphs.push_back(importToStage(options, shapes, shared, *targets.front(), context));
       if (!graphs.back())
         return failure();
@@ -96,7 +107,9 @@ LogicalResult compile(const CompileOptions &options) {
                                          : OwningOpRef<ModuleOp>(graphs[variant]->clone());
       if (!module)
         return failure();
-      options.report(Message::Progress, "Generating kernels for " + target->name().str());
+      options.report(Message::Progress, "Generating kernels for " + target->name().str() +
+                                            countOf("plan", plans.plans().size(),
+                                                    targets.size() * options.imports.size()));
       if (failed(runObservedStages(*module, shared, last, *target, options)))
         return failure();
       std::string prefix =
@@ -110,11 +123,12 @@ LogicalResult compile(const CompileOptions &options) {
   if (options.emitIr)
     return success();
 
-  options.report(Message::Progress, "Building the bundle");
+  options.report(Message::Progress, "Writing the bundle");
   BundleOptions bundle = options.bundle;
   bundle.precision = options.target.precision;
   bundle.provenance = provenance.get();
   bundle.note = std::bind_front(options.report, Message::Note);
+  bundle.progress = std::bind_front(options.report, Message::Progress);
   return report(writeBundle(bundle, plans.plans(), plans.weights()));
 }
 

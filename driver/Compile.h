@@ -16,7 +16,7 @@ struct CompileOptions {
   std::vector<ImportOptions> imports = {ImportOptions()};
   TargetOptions target;
   PipelineOptions pipeline;
-  /// Its `precision`, `provenance` and `note` follow from the other options.
+  /// Its `precision`, `provenance`, `note` and `progress` follow from the other options.
   BundleOptions bundle;
   /// Prints the IR at this stage to standard output, in place of writing a bundle.
   std::optional<Stage> emitIr;

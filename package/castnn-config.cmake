@@ -67,7 +67,8 @@ endfunction()
 #                  [SHAPES <input>=<shape>...] [DIMS <symbol>=<sizes>...]
 #                  [CONSTANTS <input>=<value>...] [OUTPUTS <value>...]
 #                  [STATES <input>=<output>...] [PRECISION fp32|fp16|bf16] [OPTIONS <word>...])
-# A library to link, whose header is <name>.h; the name is by default the target's.
+# A library to link, whose header is <name>.h; the name is by default the target's. Any size may be
+# a range, as in DIMS length=1..512 or SHAPES image=1x3x32..960/32x32..960/32.
 function(castnn_add_model target)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MODEL;NAME;TARGET;CXXFLAGS;PRECISION"
                         "SHAPES;DIMS;CONSTANTS;OUTPUTS;STATES;OPTIONS")

@@ -5,6 +5,7 @@
 //
 //   CASTNN_SESSION(net) session;
 //   session.call(net_run, image, logits);
+//   castnn::Outputs outputs = session.run(inputs); // for inputs of any size
 //
 // SPDX-License-Identifier: MIT-0
 #pragma once
@@ -16,10 +17,20 @@
 #include <iterator>
 #include <memory>
 #include <stdexcept>
+#include <type_traits>
+#include <vector>
 
 /// The session class of the bundle compiled with `--name NAME`.
 #define CASTNN_SESSION(NAME)                                                                       \
-  ::castnn::Session<NAME##_session, NAME##_create, NAME##_run_tensors, NAME##_error, NAME##_destroy>
+  ::castnn::Session<NAME##_session, NAME##_create, NAME##_run_tensors, NAME##_error,               \
+                    NAME##_destroy, NAME##_info,                                                   \
+                    CASTNN_SINCE_REVISION_2(CASTNN_BUNDLE_##NAME##_H, NAME##_output_shapes)>
+
+// A header's guard holds the revision of its functions. In release 0.1.0 it is empty.
+#define CASTNN_SINCE_REVISION_2(REVISION, function) CASTNN_PICK(REVISION, function)
+#define CASTNN_PICK(REVISION, function) CASTNN_PICK_##REVISION(function)
+#define CASTNN_PICK_(function) nullptr
+#define CASTNN_PICK_2(function) function
 
 namespace castnn {
 
@@ -33,8 +44,53 @@ private:
   castnn_status code;
 };
 
+/// The outputs of a run, and their memory. Used again, it allocates only for a larger output.
+class Outputs {
+public:
+  size_t size() const noexcept { return tensors.size(); }
+  const castnn_tensor &operator[](size_t index) const { return tensors[index]; }
+
+  /// The elements of an output, as `Element`, which must be its type.
+  template <class Element>
+  const Element *elements(size_t index) const {
+    return static_cast<const Element *>(tensors[index].data);
+  }
+
+  /// The product of its `dims`.
+  size_t count(size_t index) const {
+    size_t product = 1;
+    for (int32_t axis = 0; axis < tensors[index].rank; ++axis)
+      product *= static_cast<size_t>(tensors[index].dims[axis]);
+    return product;
+  }
+
+private:
+  template <class, auto, auto, auto, auto, auto, auto>
+  friend class Session;
+
+  struct Buffer {
+    std::unique_ptr<unsigned char[]> memory;
+    size_t bytes = 0;
+  };
+
+  /// Gives each tensor as much memory as its `bytes` ask for.
+  void allocate() {
+    buffers.resize(tensors.size());
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      // Not zeroed, as most of the bound of a size that depends on the data may stay untouched.
+      if (const size_t bytes = tensors[i].bytes; buffers[i].bytes < bytes)
+        buffers[i] = {std::unique_ptr<unsigned char[]>(new unsigned char[bytes]), bytes};
+      tensors[i].data = buffers[i].memory.get();
+    }
+  }
+
+  std::vector<castnn_tensor> tensors;
+  std::vector<Buffer> buffers;
+};
+
 /// Can be moved but not copied, and serves one call at a time.
-template <class Handle, auto create, auto runTensors, auto error, auto destroy>
+template <class Handle, auto create, auto runTensors, auto error, auto destroy, auto info = nullptr,
+          auto outputShapes = nullptr>
 class Session {
 public:
   Session() : Session(castnn_options CASTNN_OPTIONS_INIT) {}
@@ -53,9 +109,36 @@ public:
   }
 
   /// NAME_run_tensors, on two arrays or vectors of castnn_tensor.
-  template <class Inputs, class Outputs>
-  void run(const Inputs &inputs, Outputs &outputs) {
+  template <class Inputs, class Tensors>
+  void run(const Inputs &inputs, Tensors &outputs) {
     call(runTensors, std::data(inputs), std::size(inputs), std::data(outputs), std::size(outputs));
+  }
+
+  /// The same, into `outputs` of the sizes that these inputs need. After a failure it is empty.
+  template <class Inputs>
+  void run(const Inputs &inputs, Outputs &outputs) {
+    try {
+      outputs.tensors.assign(info()->output_count, castnn_tensor{});
+      if constexpr (std::is_null_pointer_v<decltype(outputShapes)>) {
+        for (size_t i = 0; i < outputs.size(); ++i)
+          outputs.tensors[i].bytes = info()->outputs[i].max_bytes;
+      } else {
+        call(outputShapes, std::data(inputs), std::size(inputs), outputs.tensors.data(),
+             outputs.size());
+      }
+      outputs.allocate();
+      run(inputs, outputs.tensors);
+    } catch (...) {
+      outputs.tensors.clear();
+      throw;
+    }
+  }
+
+  template <class Inputs>
+  Outputs run(const Inputs &inputs) {
+    Outputs outputs;
+    run(inputs, outputs);
+    return outputs;
   }
 
   Handle *get() const noexcept { return handle.get(); }

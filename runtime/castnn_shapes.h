@@ -87,18 +87,19 @@ inline InputAxis firstMismatch(const Session &session, size_t plan, const castnn
   return {count, 0};
 }
 
-inline void explainMismatch(Session &session, size_t plan, const castnn_tensor *inputs) {
+/// Appends, for example, ": axis 1 of input 'x' must be in 1..8".
+inline void explainAxis(Session &session, size_t plan, const castnn_tensor *inputs) {
   const InputAxis wrong = firstMismatch(session, plan, inputs);
-  const castnn_tensor &tensor = inputs[wrong.input];
-  Message &error = session.error;
-  printShape(nameTensor(session, wrong.input) << " has shape ", tensor.rank, tensor.dims);
-  error << ", and was compiled for ";
-  printRanges(session, plan, wrong.input);
-  if (wrong.axis < 0 || !session.ranges(plan))
+  Message &error = session.error << ": ";
+  if (wrong.axis < 0) {
+    nameTensor(session, wrong.input)
+        << " must have rank " << session.tensor(plan, wrong.input).rank;
     return;
+  }
   const castnn_range range = rangeOf(session, plan, wrong.input, wrong.axis);
-  error << ": axis " << wrong.axis << " must be ";
-  if (!isWithin(range, tensor.dims[wrong.axis])) {
+  error << "axis " << wrong.axis << " of ";
+  nameTensor(session, wrong.input) << " must be ";
+  if (!isWithin(range, inputs[wrong.input].dims[wrong.axis])) {
     printRange(error << (range.low == range.high ? "" : "in "), range);
     return;
   }
@@ -129,26 +130,44 @@ inline castnn_status workOutSizes(Session &session, size_t plan, const castnn_te
   return CASTNN_SHAPE_MISMATCH;
 }
 
-inline castnn_status selectPlan(Session &session, const castnn_tensor *inputs, size_t &plan) {
-  const size_t count = session.bundle->info->input_count, plans = session.target->planCount;
-  for (plan = 0; plan < plans; ++plan)
-    if (firstMismatch(session, plan, inputs).input == count)
-      return workOutSizes(session, plan, inputs);
-
+/// For inputs that suit no plan. Fixed shapes need no more explanation than their list.
+inline void explainMismatch(Session &session, const castnn_tensor *inputs) {
+  const size_t plans = session.target->planCount;
   if (plans == 1) {
-    explainMismatch(session, 0, inputs);
-    return CASTNN_SHAPE_MISMATCH;
+    const size_t wrong = firstMismatch(session, 0, inputs).input;
+    printShape(nameTensor(session, wrong) << " has shape ", inputs[wrong].rank, inputs[wrong].dims);
+    session.error << ", and was compiled for ";
+    printRanges(session, 0, wrong);
+    if (session.bundle->ranges)
+      explainAxis(session, 0, inputs);
+    return;
   }
   session.error << "the bundle was not compiled for";
   printInputShapes(session, inputs);
   session.error << "; it has:";
-  for (size_t other = 0; other < plans; ++other) {
+  for (size_t plan = 0; plan < plans; ++plan) {
     session.error << "\n ";
-    for (size_t i = 0; i < count; ++i) {
-      session.error << " " << session.tensor(other, i).name << "=";
-      printRanges(session, other, i);
+    for (size_t i = 0; i < session.bundle->info->input_count; ++i) {
+      session.error << " " << session.tensor(plan, i).name << "=";
+      printRanges(session, plan, i);
     }
+    if (session.bundle->ranges)
+      explainAxis(session, plan, inputs);
   }
+}
+
+/// Takes the first plan that has the shapes within its ranges, and is valid for them. The session's
+/// error is empty before.
+inline castnn_status selectPlan(Session &session, const castnn_tensor *inputs, size_t &plan) {
+  for (plan = 0; plan < session.target->planCount; ++plan) {
+    if (firstMismatch(session, plan, inputs).input != session.bundle->info->input_count)
+      continue;
+    session.error.clear();
+    if (workOutSizes(session, plan, inputs) == CASTNN_OK)
+      return CASTNN_OK;
+  }
+  if (session.error.empty())
+    explainMismatch(session, inputs);
   return CASTNN_SHAPE_MISMATCH;
 }
 

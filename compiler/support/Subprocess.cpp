@@ -61,7 +61,8 @@ Command splitArguments(llvm::StringRef text) {
 }
 
 llvm::Expected<std::vector<std::string>> runCommands(llvm::ArrayRef<Command> commands,
-                                                     llvm::StringRef scratchFolder) {
+                                                     llvm::StringRef scratchFolder,
+                                                     llvm::function_ref<void(size_t)> onStart) {
   auto logPath = [&](size_t index) { return (scratchFolder + "/log" + llvm::Twine(index)).str(); };
   const size_t slots = castnn_runtime::usableCores();
   std::vector<std::string> outputs(commands.size());
@@ -78,6 +79,8 @@ llvm::Expected<std::vector<std::string>> runCommands(llvm::ArrayRef<Command> com
     for (; next < commands.size() && running.size() < slots; ++next) {
       const ProcessInfo process = TRY(spawn(commands[next], logPath(next)));
       running[next] = process;
+      if (onStart)
+        onStart(next);
     }
 
     // Waiting for any child would take those of other parts of the program, hence the polling.

@@ -18,8 +18,10 @@ Command splitArguments(llvm::StringRef text);
 
 /// Starts the commands in order, as many at a time as there are cores, and returns what each wrote
 /// to its output and error streams. After a failure or an interrupt the others are stopped.
+/// `onStart` gets the index of each command as it starts.
 llvm::Expected<std::vector<std::string>> runCommands(llvm::ArrayRef<Command> commands,
-                                                     llvm::StringRef scratchFolder);
+                                                     llvm::StringRef scratchFolder,
+                                                     llvm::function_ref<void(size_t)> onStart = {});
 
 /// While one exists, a request to end the process only makes `runCommands` fail, so that temporary
 /// files are removed. The signal takes effect when the guard is destroyed. A write beyond the

@@ -37,6 +37,8 @@ struct BundleOptions {
   std::vector<std::string> provenance;
   /// Receives remarks for the user.
   std::function<void(llvm::StringRef)> note;
+  /// Is told what is under way.
+  std::function<void(llvm::StringRef)> progress;
   /// Runs when the bundle is ready to replace the previous one, which an error leaves in place.
   std::function<llvm::Error()> beforePublishing;
 };

@@ -33,7 +33,7 @@ constexpr llvm::StringLiteral headerPattern =
  *
  * This bundle may be shipped under any licence, with no notice. */
 #ifndef CASTNN_BUNDLE_@name@_H
-#define CASTNN_BUNDLE_@name@_H
+#define CASTNN_BUNDLE_@name@_H 2 /* the revision of the functions below */
 
 @types@
 #ifndef CASTNN_EXPORT

@@ -195,10 +195,14 @@ private:
         jobs.emplace_back(cost, compileCommand(file, {"-DCASTNN_BUILD_DLL"}, sharedObjects.back()));
     }
     llvm::sort(jobs, std::greater());
-    return run(llvm::to_vector(llvm::make_second_range(jobs)));
+    return run(llvm::to_vector(llvm::make_second_range(jobs)), [&](size_t index) {
+      showProgress("Compiling " + llvm::Twine(index + 1) + " of " + llvm::Twine(jobs.size()) +
+                   " files");
+    });
   }
 
   llvm::Error link() {
+    showProgress("Linking the libraries");
     const std::string library = "lib" + bundle.name;
     std::vector<Command> commands = {Command{archiver, "rcs", staging.add(library + ".a")} +
                                      staticObjects};
@@ -223,9 +227,15 @@ private:
     return run(commands);
   }
 
-  llvm::Error run(llvm::ArrayRef<Command> commands) const {
+  void showProgress(const llvm::Twine &activity) const {
+    if (options.progress)
+      options.progress(activity.str());
+  }
+
+  llvm::Error run(llvm::ArrayRef<Command> commands,
+                  llvm::function_ref<void(size_t)> onStart = {}) const {
     llvm::Expected<std::vector<std::string>> outputs =
-        runCommands(commands, staging.scratchFolder());
+        runCommands(commands, staging.scratchFolder(), onStart);
     if (!outputs)
       return outputs.takeError();
     for (const llvm::StringRef output : *outputs)

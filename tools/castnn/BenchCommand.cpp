@@ -10,6 +10,18 @@
 namespace castnn::cli {
 namespace {
 
+/// The manifest counts a kernel's work at the bounds. True if no launch was profiled.
+bool isAtBounds(const Job &job, const RunResult &result) {
+  if (result.profiledRuns.empty() || result.profiledRuns.front().launches.empty())
+    return true;
+  const Variant &variant =
+      job.manifest().variants[result.profiledRuns.front().launches.front().variant];
+  return llvm::equal(variant.inputs, job.inputs,
+                     [](const TensorInfo &info, const onnx::TensorData &tensor) {
+                       return llvm::equal(info.shape, tensor.shape);
+                     });
+}
+
 class BenchCommand : public Subcommand {
   Help help() const override {
     return {"MODEL_OR_BUNDLE", "Time a model or a bundle, whole or kernel by kernel.",
@@ -33,25 +45,29 @@ class BenchCommand : public Subcommand {
     TRY(checkOutputFile(trace, options, inputs.files()));
     const Job job = TRY(Job::prepare(options, inputs));
     const Manifest &manifest = job.manifest();
+    job.noteChosenSizes();
     if (job.runner->isEmulated())
       printNote("this bundle runs under an emulator, so the times say nothing of real hardware");
     RunSettings settings{threads, seconds, profile || !trace.empty() ? seconds : 0};
     RunResult result = TRY(job.run(settings));
 
+    const bool knowsWork = isAtBounds(job, result);
+    if (!knowsWork)
+      printNote("FLOPs and bytes are left out, as they are known only at the top of every range");
     std::optional<Roofline> roofline;
-    if (profile && !job.runner->isEmulated())
+    if (profile && knowsWork && !job.runner->isEmulated())
       roofline = measureRoofline(result.target, threads,
                                  manifest.weightBytes + manifest.overall.arenaBytes);
     std::optional<Profile> kernels;
     if (!result.profiledRuns.empty())
-      kernels.emplace(manifest, result.profiledRuns, roofline);
+      kernels.emplace(manifest, result.profiledRuns, roofline, knowsWork);
     if (!trace.empty())
       TRY(writeFile(trace, [&](llvm::raw_ostream &out) { kernels->printTrace(out); }));
-    report(result, profile ? &*kernels : nullptr);
+    report(result, job.shapes(), profile ? &*kernels : nullptr);
     return llvm::Error::success();
   }
 
-  void report(const RunResult &result, const Profile *kernels) const {
+  void report(const RunResult &result, const InputShapes &shapes, const Profile *kernels) const {
     std::vector<double> times;
     for (const TimedRun &run : result.timedRuns)
       times.push_back(run.seconds);
@@ -59,6 +75,7 @@ class BenchCommand : public Subcommand {
     if (json) {
       llvm::json::Object report{{"target", result.target},
                                 {"threads", threads},
+                                {"input_shapes", shapesToJson(shapes)},
                                 {"runs", times.size()},
                                 {"least_seconds", least},
                                 {"median_seconds", median},

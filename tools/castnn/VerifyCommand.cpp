@@ -5,10 +5,10 @@
 #include "tools/castnn/Subcommand.h"
 #include "tools/castnn/common/ModelSummary.h"
 #include "tools/castnn/common/Terminal.h"
-#include "tools/castnn/execute/Job.h"
-#include "tools/castnn/verify/Bisect.h"
 #include "tools/castnn/verify/Findings.h"
 #include "tools/castnn/verify/HardCheck.h"
+#include "tools/castnn/verify/Sizes.h"
+#include "tools/castnn/verify/Subject.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -21,6 +21,8 @@ namespace fs = llvm::sys::fs;
 namespace castnn::cli {
 namespace {
 
+constexpr llvm::StringLiteral evaluatorName = "the reference evaluator";
+
 /// The paths `prefix`0`suffix`, `prefix`1`suffix` and so on, for as long as they exist.
 std::vector<std::string> numberedPaths(const llvm::Twine &prefix, StringRef suffix = "") {
   std::vector<std::string> paths;
@@ -29,45 +31,6 @@ std::vector<std::string> numberedPaths(const llvm::Twine &prefix, StringRef suff
   while (fs::exists(paths.back()));
   paths.pop_back();
   return paths;
-}
-
-/// A run that is to be checked, and what the report calls it.
-struct Subject {
-  CompiledRun run;
-  std::string target;
-  std::vector<std::string> outputNames;
-};
-
-llvm::Expected<Subject> runSubject(const Job &job) {
-  RunResult result = TRY(job.run());
-  Subject subject{{job.options, {}, std::move(result.outputs)}, result.target};
-  for (auto [input, tensor] : llvm::zip_equal(job.manifest().overall.inputs, job.inputs))
-    subject.run.inputs[input.name] = tensor;
-  for (const TensorInfo &output : job.manifest().overall.outputs)
-    subject.outputNames.push_back(output.name);
-  return subject;
-}
-
-/// A part of a model may need only some of `inputs`.
-llvm::Expected<Tensors> runOn(const Runner &runner, const NamedTensors &inputs) {
-  Tensors needed;
-  for (const TensorInfo &input : runner.manifest().overall.inputs)
-    needed.push_back(TRY(inputNamed(inputs, input.name)));
-  return TRY(runner.run(needed, {})).outputs;
-}
-
-/// Holds a run, of the model or of a part of it, against the reference evaluator.
-using Assessor = llvm::function_ref<llvm::Expected<std::vector<Finding>>(const CompiledRun &)>;
-
-/// Compiles the model with `value` as its only output. Making every value an output at once would
-/// undo the fusions, and with them any fault of theirs.
-llvm::Expected<Verdict> judge(CompiledRun run, StringRef value, Assessor assessor) {
-  ImportOptions &import = run.options.imports.front();
-  import.outputs = {value.str()};
-  import.states.clear();
-  run.options.report = withoutMessages(Message::Note, run.options.report);
-  run.outputs = TRY(runOn(*TRY(Runner::create(run.options)), run.inputs));
-  return TRY(assessor(run)).front().isWrong() ? Verdict::Differs : Verdict::Agrees;
 }
 
 class VerifyCommand : public Subcommand {
@@ -107,8 +70,9 @@ class VerifyCommand : public Subcommand {
     }
     CompileOptions options = TRY(model.forModel(path));
 
-    if (options.imports.size() > 1 && !(dataSets.empty() && inputs.fileCount() == 0))
-      return usageError("lists in --dim go with random inputs; files bring their own sizes");
+    if (options.imports.size() > 1 && (!dataSets.empty() || inputs.fixesAShape()))
+      return usageError("lists in --dim and --shape go with random inputs; files and --input-shape "
+                        "bring their own sizes");
 
     for (const ImportOptions &shapes : std::exchange(options.imports, {})) {
       options.imports = {shapes};
@@ -150,9 +114,57 @@ class VerifyCommand : public Subcommand {
   }
 
   Error checkAgainstEvaluator(const CompileOptions &options) {
-    const Job job = TRY(Job::prepare(options, inputs));
+    Job job = TRY(Job::prepare(options, inputs));
+    const std::vector<InputShapes> samples = shapesToTry(job);
+    if (samples.size() > 1)
+      return checkAtEach(job, samples);
     const Subject subject = TRY(runSubject(job));
-    TRY(check(subject, TRY(subject.run.evaluate()), "the reference evaluator"));
+    TRY(check(subject, TRY(subject.run.evaluate()), evaluatorName));
+    return checkAllHardInputs(job, subject);
+  }
+
+  /// Hard inputs are tried once, at the first shapes for which the model is valid.
+  Error checkAtEach(Job &job, llvm::ArrayRef<InputShapes> samples) {
+    bool hasCompared = false;
+    for (const InputShapes &shapes : samples) {
+      job.inputs = TRY(job.sources.tensorsAt(job.manifest(), shapes));
+      Subject subject = TRY(Subject::of(job));
+      llvm::Expected<RunResult> result = job.runner->run(job.inputs, {});
+      if (!result && !result.errorIsA<InvalidShapesError>() && !result.errorIsA<InvalidDataError>())
+        return errorAt(job.options.modelPath + subject.atShapes(), result.takeError());
+      llvm::Expected<Tensors> expected = subject.run.evaluate();
+      if (!result || !expected) {
+        compareRefusals(subject, result.takeError(), expected.takeError());
+        continue;
+      }
+      subject.take(std::move(*result));
+      TRY(check(subject, *expected, evaluatorName));
+      if (!std::exchange(hasCompared, true))
+        TRY(checkAllHardInputs(job, subject));
+    }
+    if (hasCompared || !allAgree)
+      return Error::success();
+    return makeError("{0}: the model is invalid at every size that was tried; give a shape with "
+                     "--input-shape, or inputs with --input",
+                     job.options.modelPath);
+  }
+
+  /// One of the two, at least, is an error.
+  void compareRefusals(const Subject &subject, Error ofBundle, Error ofEvaluator) {
+    const Refusals refusals(std::move(ofBundle), std::move(ofEvaluator));
+    allAgree &= refusals.agree();
+    llvm::json::Object entry = refusals.toJson();
+    entry["against"] = evaluatorName;
+    entry["input_shapes"] = shapesToJson(subject.shapes);
+    checks.push_back(std::move(entry));
+    clearProgress();
+    if (json)
+      return;
+    llvm::outs() << "Against " << evaluatorName << printable(subject.atShapes()) << ":\n";
+    refusals.print();
+  }
+
+  Error checkAllHardInputs(const Job &job, const Subject &subject) {
     if (!allAgree || job.randomInputs.empty())
       return Error::success();
 
@@ -227,18 +239,22 @@ class VerifyCommand : public Subcommand {
     }
     clearProgress();
     if (!json) {
-      llvm::outs() << "Against " << source << ", on " << subject.target << ":\n";
+      llvm::outs() << "Against " << source << ", on " << subject.target
+                   << printable(subject.atShapes()) << ":\n";
       printFindings(findings, subject.outputNames, subject.run.outputs);
       llvm::outs().flush();
     }
 
-    if (llvm::any_of(findings, [](const Finding &finding) {
-          return finding.outcome == Outcome::Rounding || finding.outcome == Outcome::Undecided;
-        }))
+    auto isCoarse = [](const Finding &finding) {
+      return finding.outcome == Outcome::Rounding || finding.outcome == Outcome::Undecided;
+    };
+    if (llvm::any_of(findings, isCoarse) && !std::exchange(hasNotedRounding, true))
       printNote("on these inputs the model amplifies rounding errors, so the check is a coarse "
                 "one; real inputs (--input) may make it finer, and --tolerance sets a firm limit");
     llvm::json::Object entry{
         {"against", jsonText(source)}, {"target", subject.target}, {"outputs", std::move(outputs)}};
+    if (!subject.shapes.empty())
+      entry["input_shapes"] = shapesToJson(subject.shapes);
     auto assessor = [&](const CompiledRun &run) -> llvm::Expected<std::vector<Finding>> {
       return assess(run, TRY(run.evaluate()), tolerance());
     };
@@ -294,6 +310,7 @@ class VerifyCommand : public Subcommand {
   std::vector<StringRef> failedKinds;
   /// Only the first wrong output is traced to its node, since that takes many compiles.
   bool hasExplained = false;
+  bool hasNotedRounding = false;
   llvm::json::Array checks;
 };
 

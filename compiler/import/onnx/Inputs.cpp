@@ -2,21 +2,19 @@
 #include "compiler/import/onnx/Inputs.h"
 
 #include "compiler/import/onnx/TensorFile.h"
+#include "compiler/import/onnx/UnknownSizes.h"
 #include "compiler/support/Errors.h"
+#include "compiler/support/ShellWord.h"
 #include "compiler/support/Suggestion.h"
 
-#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
 
 #include <set>
 
 using namespace llvm;
 
 namespace castnn::onnx {
-
-using OptionList = SetVector<std::string, std::vector<std::string>, StringSet<>>;
 
 namespace {
 
@@ -30,7 +28,7 @@ public:
 
   SizeExpr fresh(SizeRange range) { return SizeExpr::symbol(range.varies() ? count++ : 0, range); }
 
-  std::map<std::string, SizeExpr> named;
+  NamedSizes named;
 
 private:
   unsigned count = 0;
@@ -40,17 +38,6 @@ private:
 
 Shape Input::shape() const {
   return Shape(map_range(sizes, [](const SizeExpr &size) { return size.max(); }));
-}
-
-/// Exporters also write "?" for no name.
-static bool isNamed(const Dimension &dim) { return !dim.symbol.empty() && dim.symbol != "?"; }
-
-/// Such as "[batch, 3, ?]".
-static std::string declaredShape(const ValueInfo &info) {
-  auto textOf = [](const Dimension &dim) {
-    return dim.size >= 0 ? std::to_string(dim.size) : dim.symbol.empty() ? "?" : dim.symbol;
-  };
-  return "[" + join(map_range(*info.shape, textOf), ", ") + "]";
 }
 
 template <typename Map>
@@ -78,6 +65,8 @@ static Error checkOptions(ArrayRef<const ValueInfo *> inputs, const ImportOption
   TRY(checkNames("--const", options.consts, "input", names));
   TRY(checkNames("--state", options.states, "input", names));
   TRY(checkNames("--camera", options.cameras, "input", names));
+  if (options.dims.contains("?"))
+    return makeError("--dim: '?' stands for a size with no name, which only --shape can give");
   return checkNames("--dim", options.dims, "symbolic size", symbols);
 }
 
@@ -158,56 +147,6 @@ static SmallVector<std::optional<SizeExpr>> sizesFromSymbols(const ValueInfo &in
   return sizes;
 }
 
-/// As a POSIX shell takes it for one word.
-static std::string shellWord(const std::string &text) {
-  if (all_of(text, [](char c) { return isAlnum(c) || StringRef("_./:=-+,@").contains(c); }))
-    return text;
-  return "'" + join(split(text, '\''), "'\\''") + "'";
-}
-
-/// Options that give `info` its unknown sizes, as ranges that are small enough to compile.
-static void suggestOptions(const ValueInfo &info, const Symbols &symbols, OptionList &options) {
-  if (!info.shape) {
-    options.insert("--shape " + shellWord(info.name + "=1x3x224x224"));
-    return;
-  }
-  SmallVector<std::optional<SizeExpr>> sizes = sizesFromSymbols(info, symbols);
-  SizeRange example(1, count(sizes, std::nullopt) <= 2 ? 512 : 64);
-  ShapeRange shape;
-  bool needsShape = false;
-  for (auto [dim, size] : zip_equal(*info.shape, sizes)) {
-    shape.push_back(size && dim.size != 0 ? size->symbolRange() : example);
-    needsShape |=
-        dim.size == 0 || (!size && (!isNamed(dim) || StringRef(dim.symbol).contains('=')));
-  }
-  if (needsShape) {
-    options.insert("--shape " + shellWord(info.name + "=" + shapeOption(shape)));
-    return;
-  }
-  for (auto [dim, size] : zip_equal(*info.shape, sizes)) {
-    std::string start = "--dim " + shellWord(dim.symbol + "=");
-    if (!size && none_of(options, [&](StringRef option) { return option.starts_with(start); }))
-      options.insert(start + example.str());
-  }
-}
-
-/// One message for all inputs, so that one more try is enough.
-static Error checkSizesAreKnown(ArrayRef<const ValueInfo *> inputs, const Symbols &symbols) {
-  SmallVector<std::string> unknown;
-  OptionList options;
-  for (const ValueInfo *info : inputs) {
-    if (info->shape && !is_contained(sizesFromSymbols(*info, symbols), std::nullopt))
-      continue;
-    unknown.push_back(formatv("input '{0}' {1}", info->name,
-                              info->shape ? "is " + declaredShape(*info) : "has no shape"));
-    suggestOptions(*info, symbols, options);
-  }
-  if (unknown.empty())
-    return Error::success();
-  return makeError("some sizes are unknown: {0}; give each a number or a range, as in {1}",
-                   join(unknown, ", "), join(options, " "));
-}
-
 /// A run learns each symbol from the shape of an input that it gets.
 static Error checkSymbolsAreGiven(ArrayRef<Input> inputs) {
   auto gives = [&](const SizeExpr &size) {
@@ -223,31 +162,46 @@ static Error checkSymbolsAreGiven(ArrayRef<Input> inputs) {
   return Error::success();
 }
 
-static bool declaresZero(const ValueInfo &info) {
-  return info.shape && any_of(*info.shape, [](const Dimension &dim) { return dim.size == 0; });
+/// An unknown first size is taken for a batch of one. Gives the note that says so, if any.
+static std::optional<std::string> defaultBatch(const ValueInfo &info, Symbols &symbols) {
+  if (!info.shape || info.shape->empty() || info.shape->front().size >= 0)
+    return std::nullopt;
+  std::string symbol = isNamed(info.shape->front()) ? info.shape->front().symbol : "";
+  if (!symbol.empty() && !symbols.named.emplace(symbol, 1).second)
+    return std::nullopt;
+  return formatv("input '{0}': the first size of {1} is taken as 1; {2} changes that", info.name,
+                 declaredShape(info),
+                 symbol.empty() ? "--shape" : "--dim " + shellWord(symbol + "=1..8"));
 }
 
-/// An unknown first size is taken for a batch of one.
-static void defaultBatch(const ValueInfo &info, Symbols &symbols,
-                         function_ref<void(std::string)> remark) {
-  if (!info.shape || info.shape->empty() || info.shape->front().size >= 0)
-    return;
-  std::string symbol = isNamed(info.shape->front()) ? info.shape->front().symbol : "";
-  if (symbol.empty() || symbols.named.emplace(symbol, 1).second)
-    remark(formatv("input '{0}': the first size of {1} is taken as 1; {2} changes that", info.name,
-                   declaredShape(info), symbol.empty() ? "--shape" : "--dim " + symbol + "=N"));
+/// Gives `inputs` the default batch, unless that still leaves a size unknown.
+static Error settleSymbols(ArrayRef<const ValueInfo *> inputs, const ImportOptions &options,
+                           Symbols &symbols, function_ref<void(std::string)> remark) {
+  const NamedSizes given = symbols.named;
+  std::vector<std::string> notes;
+  for (const ValueInfo *info : inputs)
+    if (std::optional<std::string> note = defaultBatch(*info, symbols))
+      notes.push_back(*note);
+  for (const ValueInfo *info : inputs)
+    if (!info->shape || is_contained(sizesFromSymbols(*info, symbols), std::nullopt))
+      return refuseUnknownSizes(inputs, given, options);
+  for (const std::string &note : notes)
+    remark(note);
+  return Error::success();
 }
 
 std::string adviceOnDeclaredZero(const Input &input) {
-  auto option = [&](StringRef zero) {
-    auto textOf = [&](const SizeExpr &size) {
-      return size == 0 ? zero.str() : size.symbolRange().str();
-    };
-    return "--shape " + input.name + "=" + join(map_range(input.sizes, textOf), "x");
+  auto option = [&](SizeRange zero) {
+    ShapeRange shape;
+    for (const SizeExpr &size : input.sizes)
+      shape.push_back(size == 0 ? zero : size.symbolRange());
+    return "--shape " + shellWord(input.name + "=" + shapeOption(shape));
   };
-  return formatv("it declares a size of 0; if that stands for unknown, add {0} with a size for N, "
-                 "and if the input is empty, add {1}",
-                 option("N"), option("0"));
+  const SizeRange example = exampleRange(count(input.sizes, SizeExpr(0)));
+  const bool mayVary = !input.value && bitsOf(input.dtype) >= 8;
+  return formatv("it declares a size of 0; add an option such as {0} if that stands for unknown, "
+                 "or {1} if the input is empty",
+                 option(mayVary ? example : example.high), option(0));
 }
 
 Expected<std::vector<Input>> resolveInputs(const Graph &graph, const ImportOptions &options,
@@ -272,10 +226,8 @@ Expected<std::vector<Input>> resolveInputs(const Graph &graph, const ImportOptio
     if (!TRY(errorAt(placeOf(info), applyOptions(*info, options, inputs.back(), symbols))))
       unsettled.push_back(number);
   }
-  for (size_t number : unsettled)
-    defaultBatch(*declared[number], symbols, remark);
-  TRY(checkSizesAreKnown(map_to_vector(unsettled, [&](size_t number) { return declared[number]; }),
-                         symbols));
+  TRY(settleSymbols(map_to_vector(unsettled, [&](size_t number) { return declared[number]; }),
+                    options, symbols, remark));
   for (size_t number : unsettled) {
     for (const std::optional<SizeExpr> &size : sizesFromSymbols(*declared[number], symbols))
       inputs[number].sizes.push_back(size.value_or(0));

@@ -1,5 +1,6 @@
 """The CMake package, the C++ wrapper, and what CPack and pip make."""
 
+import re
 import shutil
 import sys
 
@@ -36,6 +37,28 @@ int main() {
     session.run(inputs, outputs);
   } catch (const castnn::Error &error) {
     std::printf("%d", error.status() == CASTNN_SHAPE_MISMATCH && *error.what());
+  }
+}
+"""
+RANGED_PROGRAM = r"""#include "shift.h"
+#include <castnn.hpp>
+#include <cstdio>
+int main() {
+  float x[20] = {1, 2, 3, 4, 5, 6};
+  CASTNN_SESSION(shift) session;
+  castnn::Outputs y;
+  for (int64_t rows : {2, 3, 1, 10}) {
+    castnn_tensor inputs[] = {{x, sizeof x, CASTNN_FLOAT32, 2, {rows, 2}},
+                              {x, sizeof x, CASTNN_FLOAT32, 1, {rows}}};
+    const void *before = y.size() ? y[0].data : nullptr;
+    try {
+      session.run(inputs, y);
+      std::printf("%d x %d: %zu bytes, last %g, %zu others, %s memory\n", int(y[0].dims[0]),
+                  int(y[0].dims[1]), y[0].bytes, y.elements<float>(0)[y.count(0) - 1], y.count(1),
+                  y[0].data == before ? "same" : "new");
+    } catch (const castnn::Error &error) {
+      std::printf("status %d, %zu outputs\n", int(error.status()), y.size());
+    }
   }
 }
 """
@@ -88,6 +111,24 @@ def test_external_weights_follow_the_model_to_the_program(tmp_path):
         call("cmake", "--build", out, "--config", "Release")
         assert call(out / "bin/Release/app").stdout.split()[1] == str(offset)
     assert tmp_path.name.encode() not in (out / "shift.castnn/libshift.a").read_bytes()
+
+
+def test_a_model_with_ranges_gets_outputs_of_their_real_sizes(tmp_path):
+    g = Graph()
+    x = g.input([2, 4], "x", declared=["rows", None])
+    g.output(g.Concat(x, g.Neg(x), axis=0), g.Abs(g.input([3], "other", declared=["n"])))
+    onnx.save(g.model(), tmp_path / "my model.onnx")
+    ranges = "SHAPES x=1..9x2..64/2 DIMS n=0..5 TARGET generic CXXFLAGS -O0"
+    (tmp_path / "CMakeLists.txt").write_text(re.sub("DIMS.*npy", ranges, PROJECT))
+    (tmp_path / "app.cpp").write_text(RANGED_PROGRAM)
+    call("cmake", "-S", tmp_path, "-B", tmp_path / "out", "-GNinja", f"-DCMAKE_PREFIX_PATH={BUILD}")
+    call("cmake", "--build", tmp_path / "out")
+    assert call(tmp_path / "out/app").stdout.splitlines() == [
+        "4 x 2: 32 bytes, last -4, 2 others, new memory",
+        "6 x 2: 48 bytes, last -6, 3 others, new memory",
+        "2 x 2: 16 bytes, last -2, 1 others, same memory",
+        "status 5, 0 outputs",
+    ]
 
 
 def test_cross_build(tmp_path):

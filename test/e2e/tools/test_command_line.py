@@ -62,6 +62,16 @@ def test_each_command_has_help_and_every_option_is_in_the_manual():
         ("compile a --shape x=1,3", "'1,3' is not a whole number"),
         ("compile a --dim n=99999999999999999999", "not a whole number"),
         ("compile a --dim n=1 --dim n=2", "twice"),
+        ("compile a --dim n=8..1", "8..1 holds no size"),
+        ("compile a --dim n=33..63/32", "33..63/32 holds no size"),
+        ("compile a --dim n=1..", "'' is not a whole number"),
+        ("compile a --dim n=1...8", "'.8' is not a whole number"),
+        ("compile a --dim n=-1..8", "'-1' is not a whole number from 0"),
+        ("compile a --dim n=1..8/0", "'0' is not a whole number from 1"),
+        ("compile a --dim n=8/2", "'8/2' is not a whole number"),
+        ("compile a --shape x=1..3000000000", "to 2147483647"),
+        ("compile a -o b --shape x=1 --shape x=2 --shape x=3 --shape y=1 --shape y=2", "equally"),
+        ("bench a --input-shape x=1..8", "'1..8' is not a whole number"),
         ("compile a --camera x=1", "MEAN:SCALE"),
         ("compile a --emit object", "library, source"),
         ("compile a --emit-ir kernel", "did you mean 'kernels'"),
@@ -182,18 +192,31 @@ def test_names_cannot_drive_the_terminal_beside_the_ir(tmp_path):
     assert message.rstrip().replace("\n", "").isprintable()
 
 
-def test_a_terminal_shows_progress_but_no_escape_from_the_model(tmp_path):
-    g = Graph()
-    g.output(g.Relu(g.input([1, 2], "x\x1b]0;title\x07", declared=[None, 2])))
-    onnx.save(g.model(), tmp_path / "m.onnx")
+def shown_on_a_terminal(*arguments):
     screen, terminal = pty.openpty()
-    command = [CASTNN, "compile", tmp_path / "m.onnx", "-o", tmp_path / "out", "--emit", "source"]
-    subprocess.run(command, stdout=terminal, stderr=terminal, env={"TERM": "xterm"}, check=True)
+    command, env = [CASTNN, "compile", *arguments], os.environ | {"TERM": "xterm"}
+    subprocess.run(command, stdout=terminal, stderr=terminal, env=env, check=True)
     os.close(terminal)
     shown = b""
     while b"Wrote" not in shown:
         shown += os.read(screen, 4096)
     os.close(screen)
+    return shown
+
+
+def test_progress_counts_plans_and_files(model, tmp_path):
+    options = ["--dim=width=1,2..8", "--target=generic", "--cxxflags=-O0"]
+    shown = shown_on_a_terminal(model, "-o", tmp_path / "out", *options).decode()
+    assert re.findall(r"plan (\d) of 2", shown) == ["1", "2"]
+    files = len(list((tmp_path / "out").glob("*.cpp")))
+    assert re.findall(rf"Compiling (\d+) of {files} ", shown) == [str(k + 1) for k in range(files)]
+
+
+def test_a_terminal_shows_progress_but_no_escape_from_the_model(tmp_path):
+    g = Graph()
+    g.output(g.Relu(g.input([1, 2], "x\x1b]0;title\x07", declared=[None, 2])))
+    onnx.save(g.model(), tmp_path / "m.onnx")
+    shown = shown_on_a_terminal(tmp_path / "m.onnx", "-o", tmp_path / "out", "--emit", "source")
     assert b"...\r\x1b[K" in shown
     assert b"title" in shown
     assert b"\x1b]" not in shown

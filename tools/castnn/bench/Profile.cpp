@@ -31,8 +31,8 @@ static std::vector<double> countRepeats(const TimedRun &run, size_t kernelCount)
 }
 
 Profile::Profile(const Manifest &manifest, llvm::ArrayRef<TimedRun> runs,
-                 std::optional<Roofline> roofline)
-    : roofline(roofline) {
+                 std::optional<Roofline> roofline, bool knowsWork)
+    : roofline(roofline), knowsWork(knowsWork) {
   auto durations = llvm::map_range(runs, [](const TimedRun &run) { return run.seconds; });
   double median = quantile({durations.begin(), durations.end()}, 0.5);
   typical = llvm::find_if(runs, [&](const TimedRun &run) { return run.seconds == median; });
@@ -62,7 +62,8 @@ Profile::Cost &Profile::Cost::operator+=(const Cost &other) {
 
 std::vector<std::string> Profile::figures(const Cost &cost, const Cost &total) const {
   return {formatSeconds(cost.seconds), formatv("{0:P1}", cost.seconds / total.seconds),
-          formatv("{0:F1}", cost.flops / cost.seconds * 1e-9), formatBytes(cost.bytes),
+          knowsWork ? formatv("{0:F1}", cost.flops / cost.seconds * 1e-9).str() : "-",
+          knowsWork ? formatBytes(cost.bytes) : "-",
           roofline ? formatv("{0:P0}", cost.leastSeconds / cost.seconds).str() : "-"};
 }
 
@@ -104,10 +105,12 @@ void Profile::addTo(llvm::json::Object &report) const {
     llvm::json::Object entry{{"name", kernel.name},
                              {"nodes", jsonTexts(kernel.nodes)},
                              {"algorithm", kernel.algorithm},
-                             {"seconds", cost.seconds},
-                             {"flops", cost.flops},
-                             {"bytes", cost.bytes},
-                             {"gflops", cost.flops / cost.seconds * 1e-9}};
+                             {"seconds", cost.seconds}};
+    if (knowsWork) {
+      entry["flops"] = cost.flops;
+      entry["bytes"] = cost.bytes;
+      entry["gflops"] = cost.flops / cost.seconds * 1e-9;
+    }
     if (roofline)
       entry["roofline_share"] = cost.leastSeconds / cost.seconds;
     entries.push_back(std::move(entry));
@@ -123,6 +126,11 @@ void Profile::printTrace(llvm::raw_ostream &out) const {
   for (const KernelLaunch &launch : typical->launches) {
     const OperationInfo &kernel = kernels[launch.kernel];
     int64_t startNs = launch.startNs - typical->launches.front().startNs;
+    llvm::json::Object details{{"nodes", llvm::join(kernel.nodes, ", ")}};
+    if (knowsWork) {
+      details["flops"] = kernel.flops;
+      details["bytes"] = kernel.bytesMoved;
+    }
     events.push_back(
         llvm::json::Object{{"name", kernel.name},
                            {"cat", kernel.algorithm},
@@ -131,9 +139,7 @@ void Profile::printTrace(llvm::raw_ostream &out) const {
                            {"dur", static_cast<double>(launch.durationNs) / 1000},
                            {"pid", 1},
                            {"tid", 1},
-                           {"args", llvm::json::Object{{"nodes", llvm::join(kernel.nodes, ", ")},
-                                                       {"flops", kernel.flops},
-                                                       {"bytes", kernel.bytesMoved}}}});
+                           {"args", std::move(details)}});
   }
   out << llvm::json::Object{{"displayTimeUnit", "ns"}, {"traceEvents", std::move(events)}} << '\n';
 }

@@ -13,8 +13,10 @@ double quantile(std::vector<double> values, double share);
 
 class Profile {
 public:
-  Profile(const Manifest &manifest, llvm::ArrayRef<TimedRun> runs,
-          std::optional<Roofline> roofline);
+  /// Unless `knowsWork`, the manifest's FLOPs and bytes are not those of the runs, and are left
+  /// out.
+  Profile(const Manifest &manifest, llvm::ArrayRef<TimedRun> runs, std::optional<Roofline> roofline,
+          bool knowsWork);
 
   /// A row for each kernel, then one for each algorithm.
   void print(llvm::raw_ostream &out) const;
@@ -36,6 +38,7 @@ private:
   std::vector<std::string> figures(const Cost &cost, const Cost &total) const;
 
   std::optional<Roofline> roofline;
+  bool knowsWork;
   const TimedRun *typical = nullptr;
   llvm::ArrayRef<OperationInfo> kernels;
   /// One for each of `kernels`; no time means that it did not run.

@@ -14,10 +14,32 @@ namespace fs = llvm::sys::fs;
 // LLVM finds each `fromJSON` in the namespace of the type that it fills.
 namespace castnn {
 
+/// An entry of an input's "ranges".
+static bool fromJSON(const json::Value &value, SizeExpr &size, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  SizeRange range;
+  int64_t symbol = -1;
+  if (!fields || !fields.map("low", range.low) || !fields.map("high", range.high) ||
+      !fields.map("step", range.step) || !fields.mapOptional("symbol", symbol))
+    return false;
+  if (range.low < 0 || range.high > INT32_MAX || range.step < 1 || !range.contains(range.low) ||
+      !range.contains(range.high) || (range.varies() && symbol < 0)) {
+    path.report("expected a range of sizes");
+    return false;
+  }
+  size = range.varies() ? SizeExpr::symbol(symbol, range) : SizeExpr(range.low);
+  return true;
+}
+
 static bool fromJSON(const json::Value &value, TensorInfo &tensor, json::Path path) {
   json::ObjectMapper fields(value, path);
-  return fields && fields.map("name", tensor.name) && fields.map("dtype", tensor.dtype) &&
-         fields.map("shape", tensor.shape);
+  if (!fields || !fields.map("name", tensor.name) || !fields.map("dtype", tensor.dtype) ||
+      !fields.map("shape", tensor.shape) || !fields.mapOptional("ranges", tensor.sizes))
+    return false;
+  if (tensor.sizes.empty() || tensor.sizes.size() == tensor.shape.size())
+    return true;
+  path.field("ranges").report("expected one for each axis");
+  return false;
 }
 
 static bool fromJSON(const json::Value &value, OperationInfo &kernel, json::Path path) {

@@ -6,8 +6,12 @@
 
 namespace castnn::cli {
 
-/// The model as compiled for one target and one set of input shapes.
+/// The model as compiled for one target and one set of input shapes, or of their ranges.
 struct Variant {
+  bool hasRanges() const {
+    return llvm::any_of(inputs, [](const TensorInfo &input) { return !input.sizes.empty(); });
+  }
+
   std::string target;
   int64_t arenaBytes = 0;
   std::vector<TensorInfo> inputs;

@@ -2,6 +2,7 @@
 #include "tools/castnn/execute/Inputs.h"
 
 #include "compiler/import/onnx/TensorFile.h"
+#include "compiler/import/onnx/UnknownSizes.h"
 #include "compiler/support/Errors.h"
 #include "tools/castnn/common/Files.h"
 #include "tools/castnn/common/ModelSummary.h"
@@ -20,10 +21,9 @@ namespace castnn::cli {
 
 /// Floats are normal. Integers are 0 or 1, which suits indices, masks and flags alike, except that
 /// uint8 takes any value, as pixels do.
-static llvm::Expected<onnx::TensorData> randomTensor(const TensorInfo &info,
+static llvm::Expected<onnx::TensorData> randomTensor(onnx::DType dtype, const Shape &shape,
                                                      std::mt19937_64 &random) {
-  onnx::DType dtype = onnx::dtypeNumbered(info.dtype);
-  size_t size = TRY(onnx::byteCount(dtype, info.shape));
+  size_t size = TRY(onnx::byteCount(dtype, shape));
   std::normal_distribution<float> normal;
   std::string bytes;
   while (bytes.size() < size) {
@@ -34,14 +34,50 @@ static llvm::Expected<onnx::TensorData> randomTensor(const TensorInfo &info,
     else
       onnx::appendBits(bytes, dtype, random() % (dtype == onnx::DType::UInt8 ? 256 : 2));
   }
-  return onnx::TensorData{dtype, Shape(info.shape.begin(), info.shape.end()),
-                          onnx::Bytes::own(std::move(bytes))};
+  return onnx::TensorData{dtype, shape, onnx::Bytes::own(std::move(bytes))};
 }
 
 static bool allows(const onnx::ValueInfo &input, llvm::ArrayRef<int64_t> shape) {
   return !input.shape || llvm::equal(*input.shape, shape, [](const auto &declared, int64_t size) {
     return declared.size <= 0 || declared.size == size;
   });
+}
+
+/// The range that the options give to the size of this name, if it has one.
+static std::optional<SizeRange> rangeNamed(const std::string &symbol, const ImportOptions &import,
+                                           llvm::ArrayRef<onnx::ValueInfo> inputs) {
+  if (const auto dim = import.dims.find(symbol); dim != import.dims.end())
+    return dim->second;
+  for (const onnx::ValueInfo &input : inputs)
+    if (const auto shape = import.shapes.find(input.name);
+        input.shape && shape != import.shapes.end())
+      for (auto [dim, range] : llvm::zip(*input.shape, shape->second))
+        if (onnx::isNamed(dim) && dim.symbol == symbol)
+          return range;
+  return std::nullopt;
+}
+
+/// Compiles `input` for `shape`, except along the axes that have been given ranges.
+static void adoptShape(const onnx::ValueInfo &input, Shape shape, ImportOptions &import,
+                       llvm::ArrayRef<onnx::ValueInfo> inputs) {
+  if (import.cameras.contains(input.name)) {
+    if (shape.size() != 4)
+      return;
+    shape = {shape[0], shape[3], shape[1], shape[2]};
+  }
+  if (!allows(input, shape))
+    return;
+  ShapeRange ranges(shape.begin(), shape.end());
+  bool dimsSuffice = input.shape.has_value();
+  for (auto [dim, range] :
+       llvm::zip(input.shape.value_or(std::vector<onnx::Dimension>()), ranges)) {
+    if (dim.size < 0)
+      if (const auto named = rangeNamed(dim.symbol, import, inputs); named && named->varies())
+        range = *named;
+    dimsSuffice &= dim.size > 0 || (range.varies() && import.dims.contains(dim.symbol));
+  }
+  if (!dimsSuffice)
+    import.shapes.try_emplace(input.name, ranges);
 }
 
 void Inputs::addOptions(OptionTable &table, bool random) {
@@ -59,9 +95,19 @@ void Inputs::addOptions(OptionTable &table, bool random) {
                 add(name, path);
               return Error::success();
             });
-  if (random)
-    table.add("--seed N", "For the random values of inputs that are not given.", seed, 0,
-              INT64_MAX);
+  if (!random)
+    return;
+  table.add("--seed N", "For the random values of inputs that are not given.", seed, 0, INT64_MAX);
+  table.addPairs("--input-shape INPUT=SHAPE",
+                 "The shape of a random input whose sizes vary, such as ids=1x17. Inputs that "
+                 "share a size with it follow.",
+                 [this](StringRef name, StringRef text) -> Error {
+                   Shape &shape = chosenShapes[name.str()];
+                   if (!text.empty())
+                     for (StringRef size : llvm::split(text, 'x'))
+                       shape.push_back(TRY(parseInteger(size, 0, INT32_MAX)));
+                   return Error::success();
+                 });
 }
 
 void Inputs::add(StringRef name, StringRef path) { given.push_back({name.str(), path.str()}); }
@@ -84,13 +130,20 @@ Error Inputs::assignNames(llvm::ArrayRef<StringRef> names) {
       return makeError("no input is left for {0}; {1}", input.path, listing);
     input.name = *open;
   }
+  for (const std::string &name : llvm::make_first_range(chosenShapes)) {
+    if (!llvm::is_contained(names, name))
+      return makeError("--input-shape: there is no input '{0}'{1}\n{2}", name,
+                       suggestion(name, names), listing);
+    if (const Given *file = find(name))
+      return makeError("--input-shape: input '{0}' has its shape from {1}", name, file->path);
+  }
   return Error::success();
 }
 
 Error Inputs::load(CompileOptions &options) {
   for (Given &input : given)
     input.tensor = TRY(onnx::readTensorFile(input.path));
-  if (given.empty() || isBundlePath(options.modelPath))
+  if (!fixesAShape() || isBundlePath(options.modelPath))
     return Error::success();
 
   const ImportOptions &first = options.imports.front();
@@ -98,51 +151,95 @@ Error Inputs::load(CompileOptions &options) {
   std::erase_if(declared, [&](const auto &input) { return first.consts.contains(input.name); });
   TRY(assignNames(
       llvm::map_to_vector(declared, [](auto &input) { return StringRef(input.name); })));
-  for (const onnx::ValueInfo &input : declared) {
-    const Given *file = find(input.name);
-    if (!file || first.cameras.contains(input.name))
-      continue;
-    if (file->tensor.dtype != input.dtype || !allows(input, file->tensor.shape))
-      return makeError("{0} holds {1}, but input '{2}' takes {3}", file->path,
-                       describeTensor(file->tensor.dtype, file->tensor.shape), input.name,
-                       describeValue(input));
+  for (const auto &[name, shape] : givenShapes()) {
+    const onnx::ValueInfo &input = *std::ranges::find(declared, name, &onnx::ValueInfo::name);
+    const Given *file = find(name);
+    if (!first.cameras.contains(name)) {
+      if (file && (file->tensor.dtype != input.dtype || !allows(input, shape)))
+        return makeError("{0} holds {1}, but input '{2}' takes {3}", file->path,
+                         describeTensor(file->tensor.dtype, shape), name, describeValue(input));
+      if (!allows(input, shape))
+        return makeError("--input-shape {0}: the input takes {1}", describeShape(name, shape),
+                         describeValue(input));
+    }
     if (options.imports.size() == 1)
-      options.imports[0].shapes.try_emplace(input.name, file->tensor.shape.begin(),
-                                            file->tensor.shape.end());
+      adoptShape(input, shape, options.imports.front(), declared);
   }
   return Error::success();
 }
 
-bool Inputs::fits(const Variant &variant) const {
-  return llvm::all_of(variant.inputs, [&](const TensorInfo &info) {
-    const Given *file = find(info.name);
-    return !file || llvm::equal(file->tensor.shape, info.shape);
-  });
+InputShapes Inputs::givenShapes() const {
+  InputShapes shapes = chosenShapes;
+  for (const Given &input : given)
+    shapes.emplace(input.name, input.tensor.shape);
+  return shapes;
+}
+
+/// The bundle would refuse them too, but only after they have been filled, however large they are.
+Error Inputs::checkChosenShapes(const Manifest &manifest) const {
+  for (const auto &[name, shape] : chosenShapes) {
+    std::vector<std::string> offers;
+    bool isAdmitted = false;
+    for (const Variant &variant : manifest.variants)
+      for (const TensorInfo &input : variant.inputs) {
+        if (input.name != name)
+          continue;
+        isAdmitted |= admits(input, shape);
+        if (!llvm::is_contained(offers, describeRanges(input)))
+          offers.push_back(describeRanges(input));
+      }
+    if (!isAdmitted)
+      return makeError("--input-shape {0}: the input takes {1}", describeShape(name, shape),
+                       llvm::join(offers, " or "));
+  }
+  return Error::success();
 }
 
 llvm::Expected<std::vector<onnx::TensorData>> Inputs::bind(const Manifest &manifest) {
   TRY(assignNames(llvm::map_to_vector(
       manifest.overall.inputs, [](const TensorInfo &info) { return StringRef(info.name); })));
-  auto fitting = llvm::find_if(manifest.variants, [&](const Variant &v) { return fits(v); });
-  const Variant &variant = fitting == manifest.variants.end() ? manifest.variants[0] : *fitting;
+  TRY(checkChosenShapes(manifest));
+  const InputShapes shapes = givenShapes();
+  // One with ranges comes first, as it does for `inspect`.
+  const Variant &variant =
+      *llvm::max_element(manifest.variants, [&](const Variant &lhs, const Variant &rhs) {
+        return std::pair(admits(lhs, shapes), lhs.hasRanges()) <
+               std::pair(admits(rhs, shapes), rhs.hasRanges());
+      });
 
-  std::mt19937_64 random(seed);
-  std::vector<onnx::TensorData> tensors;
   for (const TensorInfo &info : variant.inputs) {
-    onnx::DType dtype = onnx::dtypeNumbered(info.dtype);
     const Given *file = find(info.name);
     if (!file && !randomByDefault)
       return makeError("input '{0}' takes {1}; add --input '{0}=FILE.npy'", info.name,
-                       describeTensor(dtype, info.shape));
-    tensors.push_back(file ? file->tensor : TRY(randomTensor(info, random)));
-    // Among several sets of shapes, the bundle's own message is better: it lists them.
-    const onnx::TensorData &tensor = tensors.back();
-    bool shapeFits = manifest.variants.size() > 1 ? tensor.shape.size() == info.shape.size()
-                                                  : llvm::equal(tensor.shape, info.shape);
-    if (file && (tensor.dtype != dtype || !shapeFits))
+                       describeRanges(info));
+    if (!file)
+      continue;
+    // Among ranges or several sets of shapes, the bundle's own message says more.
+    const onnx::TensorData &tensor = file->tensor;
+    const bool shapeFits = manifest.variants.size() > 1 || variant.hasRanges()
+                               ? tensor.shape.size() == info.shape.size()
+                               : admits(info, tensor.shape);
+    if (tensor.dtype != onnx::dtypeNumbered(info.dtype) || !shapeFits)
       return makeError("{0} holds {1}, but input '{2}' takes {3}", file->path,
-                       describeTensor(tensor.dtype, tensor.shape), info.name,
-                       describeTensor(dtype, info.shape));
+                       describeTensor(tensor.dtype, tensor.shape), info.name, describeRanges(info));
+  }
+  return tensorsAt(manifest, completeShapes(variant, shapes, typicalSize));
+}
+
+llvm::Expected<std::vector<onnx::TensorData>> Inputs::tensorsAt(const Manifest &manifest,
+                                                                const InputShapes &shapes) const {
+  std::mt19937_64 random(seed);
+  std::vector<onnx::TensorData> tensors;
+  for (const TensorInfo &info : manifest.overall.inputs) {
+    const auto shape = shapes.find(info.name);
+    if (shape == shapes.end())
+      return makeError(
+          "{0}: the manifest's variants have other inputs than the bundle; compile again",
+          manifest.folder);
+    const Given *file = find(info.name);
+    tensors.push_back(
+        file ? file->tensor
+             : TRY(randomTensor(onnx::dtypeNumbered(info.dtype), shape->second, random)));
   }
   return tensors;
 }

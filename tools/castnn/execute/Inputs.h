@@ -2,19 +2,21 @@
 #pragma once
 
 #include "compiler/import/onnx/Model.h"
-#include "tools/castnn/common/Manifest.h"
 #include "tools/castnn/common/ModelOptions.h"
+#include "tools/castnn/execute/InputShapes.h"
 
 namespace castnn::cli {
 
 class Inputs {
 public:
-  /// Adds `--input`, and `--seed` if inputs that are not given are to be random.
+  /// Adds `--input`, and `--seed` and `--input-shape` if inputs that are not given are to be
+  /// random.
   void addOptions(OptionTable &table, bool randomByDefault);
 
   /// Gives the input `name` a file; with no name, the next input that has none.
   void add(llvm::StringRef name, llvm::StringRef path);
-  size_t fileCount() const { return given.size(); }
+  /// Whether any input has a file or a shape.
+  bool fixesAShape() const { return !given.empty() || !chosenShapes.empty(); }
   std::vector<std::string> files() const {
     std::vector<std::string> paths;
     for (const Given &input : given)
@@ -23,16 +25,22 @@ public:
   }
   /// After `bind`.
   bool hasFile(llvm::StringRef name) const { return find(name) != nullptr; }
+  /// After `bind`: those of the files, and those that `--input-shape` gives.
+  InputShapes givenShapes() const;
   int64_t randomSeed() const { return seed; }
   /// Makes an input without a file an error.
   void forbidRandom() { randomByDefault = false; }
 
-  /// Reads the files. If `options` are for a model and not a bundle, they gain the files' shapes
-  /// for the sizes that the model leaves unknown.
+  /// Reads the files. If `options` are for a model and not a bundle, they gain the given shapes
+  /// for the sizes that the model and they leave unknown.
   llvm::Error load(CompileOptions &options);
 
-  /// The tensors in the bundle's order, checked against its types and shapes.
+  /// The tensors in the bundle's order, checked against its types and shapes. Random ones have
+  /// typical sizes, unless a given shape says otherwise.
   llvm::Expected<std::vector<onnx::TensorData>> bind(const Manifest &manifest);
+  /// After `bind`: the files' tensors, and random ones of these shapes.
+  llvm::Expected<std::vector<onnx::TensorData>> tensorsAt(const Manifest &manifest,
+                                                          const InputShapes &shapes) const;
 
 private:
   struct Given {
@@ -43,9 +51,10 @@ private:
   /// Checks the names that were given, and fills in the others.
   llvm::Error assignNames(llvm::ArrayRef<llvm::StringRef> names);
   const Given *find(llvm::StringRef name) const;
-  bool fits(const Variant &variant) const;
+  llvm::Error checkChosenShapes(const Manifest &manifest) const;
 
   std::vector<Given> given;
+  InputShapes chosenShapes;
   bool randomByDefault = false;
   int64_t seed = 0;
 };

@@ -13,11 +13,16 @@ struct Job {
   std::vector<onnx::TensorData> inputs;
   /// The names of those that no file gave.
   std::vector<std::string> randomInputs;
+  /// Where `inputs` came from.
+  Inputs sources;
 
   /// Reads the inputs, compiles the model for them unless it is a bundle already, and links it.
   static llvm::Expected<Job> prepare(CompileOptions options, Inputs inputs);
 
   const Manifest &manifest() const { return runner->manifest(); }
+  InputShapes shapes() const;
+  /// Notes the sizes of the random inputs that castnn chose from a range, and how to choose others.
+  void noteChosenSizes() const;
   llvm::Expected<RunResult> run(const RunSettings &settings = {}) const;
 };
 

@@ -53,6 +53,7 @@ private:
 } // namespace
 
 char InvalidDataError::ID;
+char InvalidShapesError::ID;
 
 llvm::Error writeRequest(llvm::StringRef path, const RunSettings &settings,
                          llvm::ArrayRef<onnx::TensorData> inputs,
@@ -84,6 +85,8 @@ llvm::Expected<RunResult> readReply(const onnx::Bytes &file, llvm::ArrayRef<Tens
     if (status == CASTNN_INDEX_OUT_OF_RANGE || status == CASTNN_BOUND_EXCEEDED ||
         status == CASTNN_INVALID_VALUE)
       return llvm::make_error<InvalidDataError>(message);
+    if (status == CASTNN_SHAPE_MISMATCH)
+      return llvm::make_error<InvalidShapesError>(message);
     return llvm::createStringError(message);
   }
   RunResult result;

@@ -40,6 +40,14 @@ public:
       : ErrorInfo(message, llvm::inconvertibleErrorCode()) {}
 };
 
+/// Their shapes are at fault: they are outside the ranges, or the model is invalid for them.
+class InvalidShapesError : public llvm::ErrorInfo<InvalidShapesError, llvm::StringError> {
+public:
+  static char ID; // NOLINT(readability-identifier-naming): LLVM looks for this name.
+  explicit InvalidShapesError(const llvm::Twine &message)
+      : ErrorInfo(message, llvm::inconvertibleErrorCode()) {}
+};
+
 /// `outputs` have the largest sizes, as in the manifest.
 llvm::Error writeRequest(llvm::StringRef path, const RunSettings &settings,
                          llvm::ArrayRef<onnx::TensorData> inputs,

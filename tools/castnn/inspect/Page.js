@@ -63,7 +63,8 @@ function choose(index) {
     ["Nodes", kernel.nodes.join(", ")],
     ["Result", kernel.result],
     ["Algorithm", kernel.algorithm],
-    ...(timing ? [["Time", `${seconds(timing.seconds)}, ${timing.gflops.toFixed(1)} GFLOP/s`]] : []),
+    ...(timing ? [["Time", seconds(timing.seconds)]] : []),
+    ...(timing?.gflops === undefined ? [] : [["Rate", `${timing.gflops.toFixed(1)} GFLOP/s`]]),
     ...(kernel.schedule ? [["Schedule", kernel.schedule]] : []),
     ...Object.entries(kernel.rejected).map(([name, reason]) => [`Not ${name}`, reason]),
   ]);
@@ -127,6 +128,17 @@ function drawSummary() {
   ]);
   if (report.problems.length) section("Why it does not compile");
   for (const problem of report.problems) html(document.body, "pre", problem);
+}
+
+function drawRanges({ ranges, at_bound }) {
+  const text = ({ low, high, step }) =>
+    low === high ? `${low}` : `${low}..${high}${step === 1 ? "" : `/${step}`}`;
+  section("Ranges", "The shapes and the arena below are at the top of each range.");
+  table(document.body, ranges.map((input) => [input.name, `[${input.ranges.map(text).join(", ")}]`]));
+  section("Ops that run at their bounds", at_bound.length
+    ? "These take as long for small inputs as for the largest."
+    : "No op runs at its bound.");
+  table(document.body, at_bound.map((kernel) => [kernel.name, kernel.nodes.join(", ")]));
 }
 
 function drawRoofline({ kernels: timed, roofline, threads, median_seconds }) {
@@ -214,6 +226,7 @@ function drawGraph() {
 }
 
 drawSummary();
+if (report.ranges?.length) drawRanges(report);
 if (kernels.length) {
   if (report.profile) drawRoofline(report.profile);
   drawArena(report.memory);

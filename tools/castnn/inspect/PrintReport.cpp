@@ -1,8 +1,10 @@
 // Shows a report as text, as JSON and as a page.
 #include "tools/castnn/inspect/Report.h"
 
+#include "compiler/import/onnx/UnknownSizes.h"
 #include "compiler/support/EmbeddedFile.h"
 #include "compiler/support/JsonFile.h"
+#include "compiler/support/ShellWord.h"
 #include "tools/castnn/common/Terminal.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -25,12 +27,12 @@ using Rows = std::vector<std::vector<std::string>>;
 std::vector<std::string> unknownSizes(const ModelSummary &model) {
   std::set<std::string> options;
   for (const onnx::ValueInfo &input : model.inputs) {
-    std::string whole = "--shape " + input.name + "=...";
+    std::string whole = "--shape " + shellWord(input.name + "=...");
     if (!input.shape)
       options.insert(whole);
     for (const onnx::Dimension &size : input.shape.value_or(std::vector<onnx::Dimension>()))
       if (size.size < 0)
-        options.insert(size.symbol.empty() ? whole : "--dim " + size.symbol + "=N");
+        options.insert(onnx::isNamed(size) ? "--dim " + shellWord(size.symbol + "=N") : whole);
   }
   return {options.begin(), options.end()};
 }
@@ -60,7 +62,25 @@ void printInterface(llvm::raw_ostream &out, const ModelSummary &model) {
   printSection(out, "Operators", "rl", operators);
 }
 
+void printRanges(llvm::raw_ostream &out, const Report &report) {
+  if (report.ranges.empty())
+    return;
+  Rows inputs, kernels;
+  auto textOf = [](const SizeExpr &size) { return size.symbolRange().str(); };
+  for (const RangeReport &input : report.ranges)
+    inputs.push_back(
+        {input.name, "[" + llvm::join(llvm::map_range(input.sizes, textOf), ", ") + "]"});
+  printSection(out, "Ranges", "ll", inputs);
+  for (const KernelReport &kernel : report.kernels)
+    if (kernel.isAtBound)
+      kernels.push_back({kernel.name, kernel.result, llvm::join(kernel.nodes, ", ")});
+  printSection(out, "Ops that run at their bounds, however small the inputs are", "lll", kernels);
+  if (kernels.empty())
+    out << "No op runs at its bound.\n\n";
+}
+
 void printPlan(llvm::raw_ostream &out, const Report &report) {
+  printRanges(out, report);
   Rows kernels, buffers;
   for (const KernelReport &kernel : report.kernels) {
     kernels.push_back({kernel.name, kernel.algorithm, kernel.result, formatList(kernel.nodes)});
@@ -88,6 +108,19 @@ json::Value valueToJson(const onnx::ValueInfo &value) {
   return json::Object{{"name", jsonText(value.name)},
                       {"type", onnx::nameOf(value.dtype)},
                       {"shape", value.shape ? json::Value(std::move(shape)) : nullptr}};
+}
+
+/// As in the manifest.
+json::Value rangesToJson(const RangeReport &input) {
+  json::Array axes;
+  for (const SizeExpr &size : input.sizes) {
+    const SizeRange range = size.symbolRange();
+    json::Object axis{{"low", range.low}, {"high", range.high}, {"step", range.step}};
+    if (size.asSymbol())
+      axis["symbol"] = size.asSymbol()->symbol;
+    axes.push_back(std::move(axis));
+  }
+  return json::Object{{"name", jsonText(input.name)}, {"ranges", std::move(axes)}};
 }
 
 json::Value kernelToJson(const KernelReport &kernel) {
@@ -133,6 +166,12 @@ json::Object toJson(const Report &report) {
     return result;
   result["target"] = report.target;
   result["kernels"] = json::Array(llvm::map_range(report.kernels, kernelToJson));
+  result["ranges"] = json::Array(llvm::map_range(report.ranges, rangesToJson));
+  json::Array atBound;
+  for (const KernelReport &kernel : report.kernels)
+    if (kernel.isAtBound)
+      atBound.push_back(json::Object{{"name", kernel.name}, {"nodes", jsonTexts(kernel.nodes)}});
+  result["at_bound"] = std::move(atBound);
   result["memory"] =
       json::Object{{"arena_bytes", report.arenaBytes},
                    {"peak_live_bytes", report.peakLiveBytes},

@@ -58,6 +58,7 @@ KernelReport describeKernel(Operation *op, std::string name) {
   if (auto reasons = first->getAttrOfType<DictionaryAttr>(graph::rejectedAttrName))
     for (NamedAttribute reason : reasons)
       kernel.rejected[reason.getName().str()] = cast<StringAttr>(reason.getValue()).str();
+  op->walk([&](Operation *inner) { kernel.isAtBound |= inner->hasAttr(graph::atBoundAttrName); });
   RankedTensorType type = graph::typeOf(op->getResult(0));
   llvm::raw_string_ostream(kernel.result)
       << type.getElementType() << onnx::toString(type.getShape());
@@ -105,8 +106,30 @@ std::vector<onnx::ValueInfo> outputsOf(func::FuncOp model) {
     outputs.back().shape.emplace();
     for (int64_t size : port.shapeOr(graph::shapeOf(result)))
       outputs.back().shape->push_back({size});
+    if (port.getSizes())
+      for (auto [dim, size] : llvm::zip_equal(*outputs.back().shape, port.getSizes().getValues()))
+        if (size.varies())
+          dim = {.size = -1, .symbol = size.symbolRange().str()};
   }
   return outputs;
+}
+
+std::vector<RangeReport> inputRanges(func::FuncOp model) {
+  std::vector<RangeReport> ranges;
+  for (unsigned number = 0; number < model.getNumArguments(); ++number)
+    if (graph::PortAttr port = graph::inputPort(model, number); port.getSizes())
+      ranges.push_back({port.getName().str(), port.getSizes().getValues().vec()});
+  return ranges;
+}
+
+const ImportOptions &shapesToInspect(const CompileOptions &options) {
+  auto varies = std::mem_fn(&SizeRange::varies);
+  for (const ImportOptions &import : options.imports)
+    if (llvm::any_of(llvm::make_second_range(import.dims), varies) ||
+        llvm::any_of(import.shapes,
+                     [&](const auto &entry) { return llvm::any_of(entry.second, varies); }))
+      return import;
+  return options.imports.front();
 }
 
 } // namespace
@@ -122,10 +145,11 @@ llvm::Expected<Report> inspectModel(const CompileOptions &options) {
   });
   showProgress("Planning");
   if (OwningOpRef<ModuleOp> module =
-          importToStage(options, options.imports.front(), Stage::Planned, *target, context)) {
+          importToStage(options, shapesToInspect(options), Stage::Planned, *target, context)) {
     func::FuncOp model = *module->getOps<func::FuncOp>().begin();
     report.target = target->name();
     report.model.outputs = outputsOf(model);
+    report.ranges = inputRanges(model);
     describePlan(model, report);
   }
   clearProgress();

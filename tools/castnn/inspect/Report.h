@@ -1,6 +1,7 @@
 // What `castnn inspect` finds out about a model, and the forms in which it shows that.
 #pragma once
 
+#include "compiler/support/SizeExpr.h"
 #include "tools/castnn/common/ModelSummary.h"
 
 #include "llvm/Support/JSON.h"
@@ -24,6 +25,14 @@ struct KernelReport {
   std::string result;
   /// The kernels whose results it uses.
   std::set<int64_t> reads;
+  /// It does the work of a bound, though the size there varies.
+  bool isAtBound = false;
+};
+
+/// An input whose sizes vary.
+struct RangeReport {
+  std::string name;
+  SizeExprs sizes;
 };
 
 /// A value in the arena.
@@ -41,12 +50,14 @@ struct Report {
 
   /// The rest is known only if there are no problems.
   std::string target;
+  std::vector<RangeReport> ranges;
   std::vector<KernelReport> kernels;
   int64_t arenaBytes = 0, peakLiveBytes = 0;
   std::vector<BufferReport> buffers;
 };
 
-/// Compiles as far as the memory plan, for the first target and the first set of shapes.
+/// Compiles as far as the memory plan, for the first target and the first set of shapes, or the
+/// first that has a range.
 llvm::Expected<Report> inspectModel(const CompileOptions &options);
 
 void printText(llvm::raw_ostream &out, const Report &report);

@@ -18,11 +18,18 @@ namespace castnn::cli {
 
 constexpr StringLiteral layerOutputPrefix = "the result of ";
 
-/// False for a value that cannot be an output, such as one within a loop.
+static bool hasRanges(func::FuncOp model) {
+  return llvm::any_of(llvm::seq(model.getNumArguments()), [&](unsigned number) {
+    return static_cast<bool>(graph::inputPort(model, number).getSizes());
+  });
+}
+
+/// False for a value that cannot be an output, such as one within a loop. Where sizes vary, a
+/// layer's result holds junk, and as an output it would have to be computed up to its bounds.
 static bool addOutput(func::FuncOp model, Value value, const Twine &name) {
   RankedTensorType type = graph::typeOf(value);
-  if (value.getParentBlock() != &model.front() || !type.getElementType().isF32() ||
-      type.getRank() > onnx::maxArgumentRank)
+  if (hasRanges(model) || value.getParentBlock() != &model.front() ||
+      !type.getElementType().isF32() || type.getRank() > onnx::maxArgumentRank)
     return false;
   // The sizes that depend on the data come after all outputs.
   unsigned position = 0;
@@ -76,6 +83,7 @@ llvm::Expected<TrialBuild> TrialBuild::create(CompileOptions options, const Inpu
   if (build.job.runner->isEmulated())
     return makeError("{0} runs here only under an emulator; tune on such a CPU", record.target);
 
+  build.job.noteChosenSizes();
   const RunResult run = TRY(build.job.run());
   for (auto [info, tensor] : llvm::zip_equal(build.job.manifest().overall.outputs, run.outputs))
     if (!build.showsEveryLayer || info.name.starts_with(layerOutputPrefix))

@@ -48,7 +48,10 @@ double defaultTolerance(onnx::DType dtype, Precision precision) {
 }
 
 llvm::Expected<Tensors> CompiledRun::evaluate(Roughening roughening) const {
-  return evaluateModel(options.modelPath, options.imports.front(), inputs, roughening);
+  ImportOptions import = options.imports.front();
+  if (!fixedShapes.empty())
+    import.shapes = fixedShapes;
+  return evaluateModel(options.modelPath, import, inputs, roughening);
 }
 
 std::vector<Finding> assess(const CompiledRun &run, llvm::ArrayRef<onnx::TensorData> expected,

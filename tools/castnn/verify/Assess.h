@@ -11,10 +11,12 @@ using Tensors = std::vector<onnx::TensorData>;
 
 /// One run of the compiled model.
 struct CompiledRun {
-  /// With the shapes of this run alone.
+  /// With one set of shapes, or of their ranges.
   CompileOptions options;
   NamedTensors inputs;
   Tensors outputs;
+  /// Where sizes vary, the model's inputs as they are in this run; the evaluator takes no ranges.
+  std::map<std::string, ShapeRange> fixedShapes;
 
   /// The reference evaluator's outputs for the same inputs; see `evaluateModel`.
   llvm::Expected<Tensors> evaluate(Roughening roughening = {}) const;

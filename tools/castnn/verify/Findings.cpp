@@ -58,6 +58,33 @@ void printFindings(llvm::ArrayRef<Finding> findings, llvm::ArrayRef<std::string>
   printTable(llvm::outs(), "llll", rows);
 }
 
+Refusals::Refusals(llvm::Error ofBundle, llvm::Error ofEvaluator) {
+  if (ofBundle)
+    bundle = toString(std::move(ofBundle));
+  if (ofEvaluator)
+    evaluator = StringRef(toString(std::move(ofEvaluator))).rtrim().str();
+}
+
+void Refusals::print() const {
+  std::string text;
+  if (bundle)
+    text = (agree() ? "ok, both refuse: " : "WRONG, only the bundle refuses: ") + *bundle;
+  else
+    text = "WRONG, only the evaluator refuses: " + evaluator.value_or("");
+  llvm::outs() << "  " << printable(text) << "\n";
+  llvm::outs().flush();
+}
+
+llvm::json::Object Refusals::toJson() const {
+  llvm::json::Object reasons;
+  if (bundle)
+    reasons["bundle"] = jsonText(*bundle);
+  if (evaluator)
+    reasons["evaluator"] = jsonText(*evaluator);
+  return llvm::json::Object{
+      {"agrees", agree()}, {"refusals", std::move(reasons)}, {"outputs", llvm::json::Array()}};
+}
+
 Summary summarize(llvm::ArrayRef<Finding> findings) {
   auto count = [&](Outcome outcome) {
     return llvm::count(llvm::map_range(findings, std::mem_fn(&Finding::outcome)), outcome);

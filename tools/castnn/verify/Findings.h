@@ -13,6 +13,19 @@ void printFindings(llvm::ArrayRef<Finding> findings, llvm::ArrayRef<std::string>
 
 llvm::json::Object toJson(const Finding &finding, llvm::StringRef name, bool agrees);
 
+/// Why the bundle, the evaluator or both gave no outputs for some inputs.
+class Refusals {
+public:
+  Refusals(llvm::Error ofBundle, llvm::Error ofEvaluator);
+
+  bool agree() const { return bundle && evaluator; }
+  void print() const;
+  llvm::json::Object toJson() const;
+
+private:
+  std::optional<std::string> bundle, evaluator;
+};
+
 /// For all the outputs of a run on hard inputs.
 struct Summary {
   /// "ok", "undecided", "not checked" or "WRONG".

@@ -41,12 +41,12 @@ def test_a_declared_zero_that_empties_the_model_has_to_be_settled(build, tmp_pat
     check_against_reference(
         build(g, quick(NATIVE), "--shape", empty), g, g.feed | {"x": np.zeros([0, 3], "f4")}
     )
-    (result,) = build(g, quick(NATIVE), "--shape", unknown.replace("N", "2")).run(g.feed)
+    (result,) = build(g, quick(NATIVE), "--shape", unknown).run(g.feed)
     assert_close(result, np.add(*g.feed.values()))
 
     total = Graph()
     total.output(total.ReduceSum(total.input([1, 0], "x")))
-    assert "--shape x=1xN" in refusal(total, tmp_path / "total")
+    assert "--shape x=1x1..512" in refusal(total, tmp_path / "total")
 
 
 def test_an_empty_input_beside_others_compiles_with_a_note(tmp_path):
@@ -54,7 +54,7 @@ def test_an_empty_input_beside_others_compiles_with_a_note(tmp_path):
     g.output(g.Concat(g.input([0, 3], "past"), g.input([2, 3]), axis=0))
     onnx.save(g.model(), path := tmp_path / "net.onnx")
     done = castnn("compile", path, "-o", tmp_path / "out", "--emit", "source")
-    assert "--shape past=Nx3" in done.stderr
+    assert "--shape past=1..512x3" in done.stderr
 
 
 def test_constants_come_from_numbers_and_files(build, tmp_path):
@@ -75,7 +75,7 @@ def test_a_number_fills_the_shape_that_is_given_for_an_input_of_unknown_rank(bui
     assert names_and_shapes(bundle, "outputs") == [("y", [2, 3])]
     np.save(tmp_path / "x.npy", np.zeros(4, np.float32))
     options = "--const", f"x={tmp_path}/x.npy", "--shape", "x=2x3"
-    assert "[2, 3], but --const gives [4]" in refusal(model, tmp_path / "other", *options)
+    assert "2x3, but --const gives 4" in refusal(model, tmp_path / "other", *options)
 
 
 def test_chosen_outputs_drop_what_they_do_not_need(build):
@@ -103,6 +103,9 @@ def test_camera_input_is_scaled_in_the_model(build):
         ("--shape x=2x4", ["[2, 4]", "[n, 3]"]),
         ("--shape x=3", ["[3]", "[n, 3]"]),
         ("--dim m=2", ["'m'", "'n'"]),
+        ("--dim ?=2", ["no name", "--shape"]),
+        ("--shape x=2x1..3", ["[2, 1..3]", "[n, 3]"]),
+        ("--dim n=1..4 --const x=0", ["'x'", "--const", "another input"]),
         ("--const k=300", ["300", "int8"]),
         ("--const k=absent.npy", ["absent.npy"]),
         ("--output nothing", ["nothing"]),

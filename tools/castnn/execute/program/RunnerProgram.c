@@ -52,12 +52,14 @@ static int64_t now(void) {
   return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
-static void readTensor(castnn_tensor *tensor, int isInput) {
-  tensor->bytes = (size_t)readNumber();
+static void allocate(castnn_tensor *tensor) {
   if (posix_memalign(&tensor->data, 64, tensor->bytes + 1) != 0)
     fail("there is no memory for the inputs and outputs");
-  if (!isInput)
-    return;
+}
+
+static void readInput(castnn_tensor *tensor) {
+  tensor->bytes = (size_t)readNumber();
+  allocate(tensor);
   tensor->dtype = (int32_t)readNumber();
   tensor->rank = (int32_t)readNumber();
   if ((size_t)tensor->rank > sizeof tensor->dims / sizeof *tensor->dims)
@@ -66,6 +68,19 @@ static void readTensor(castnn_tensor *tensor, int isInput) {
     tensor->dims[axis] = readNumber();
   if (fread(tensor->data, 1, tensor->bytes, request) != tensor->bytes)
     fail("the request is cut short");
+}
+
+// The request has the bounds, which may be far more than a run needs. Only they serve a bundle of
+// release 0.1.0.
+static void prepareOutputs(void) {
+  castnn_tensor *outputs = tensors + inputCount;
+  for (size_t k = 0; k < outputCount; ++k)
+    outputs[k].bytes = (size_t)readNumber();
+#ifdef CASTNN_API_2
+  check(API(output_shapes)(session, tensors, inputCount, outputs, outputCount));
+#endif
+  for (size_t k = 0; k < outputCount; ++k)
+    allocate(&outputs[k]);
 }
 
 static void recordEvent(void *user, const castnn_profile_event *event) {
@@ -119,11 +134,12 @@ int main(int argc, char **argv) {
   inputCount = (size_t)readNumber();
   outputCount = (size_t)readNumber();
   tensors = calloc(inputCount + outputCount + 1, sizeof *tensors);
-  for (size_t k = 0; k < inputCount + outputCount; ++k)
-    readTensor(&tensors[k], k < inputCount);
+  for (size_t k = 0; k < inputCount; ++k)
+    readInput(&tensors[k]);
 
   writeNumber(CASTNN_OK);
   writeNumber(timedCreate(&options));
+  prepareOutputs();
   writeNumber(timedRun());
   writeBytes(API(target)(session), strlen(API(target)(session)));
   for (const castnn_tensor *output = tensors + inputCount;
