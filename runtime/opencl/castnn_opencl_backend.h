@@ -31,11 +31,10 @@ inline castnn_status runOnHost(Session &session, size_t plan, castnn_tensor *out
   const auto inputs = static_cast<uint32_t>(session.bundle->info->input_count);
   executor.memory.useTensors(nullptr);
   for (uint32_t i = 0; i < inputs; ++i)
-    CASTNN_TRY(
-        executor.memory.write({i, 0}, session.tensor(plan, i).max_bytes, session.buffers[i]));
+    CASTNN_TRY(executor.memory.write({i, 0}, session.bytes(plan, i), session.buffers[i]));
   CASTNN_TRY(executor.run(plan, nullptr, outputs));
   for (uint32_t i = inputs; i < session.tensorCount(); ++i)
-    CASTNN_TRY(executor.memory.read({i, 0}, session.tensor(plan, i).max_bytes, session.buffers[i]));
+    CASTNN_TRY(executor.memory.read({i, 0}, session.bytes(plan, i), session.buffers[i]));
   return CASTNN_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "castnn_opencl_choices.h"
 #include "castnn_opencl_events.h"
 #include "castnn_opencl_faults.h"
+#include "castnn_opencl_sizes.h"
 
 namespace CASTNN_NAMESPACE::cl {
 
@@ -14,7 +15,7 @@ public:
   Executor(Session &session, const Tables &tables)
       : connection(session.error), memory(connection, tables), kernels(connection, tables),
         choices(kernels, tables), faultFlag(connection), events(session, connection, tables),
-        session(session), api(connection.api), tables(tables) {}
+        sizes(session, memory, tables), session(session), api(connection.api), tables(tables) {}
 
   ~Executor() {
     if (wasForked())
@@ -27,7 +28,7 @@ public:
   }
 
   castnn_status create(const castnn_options &options) {
-    if (!launches.allocate(tables.stepCount) || !choices.initialize() ||
+    if (!launches.allocate(tables.stepCount) || !choices.initialize() || !sizes.initialize() ||
         !plansThatRan.allocate(session.target->planCount))
       return outOfMemory(session.error);
     CASTNN_TRY(connection.open(options));
@@ -51,6 +52,7 @@ public:
     if (tensors || usedCallerTensors)
       ++tensorsVersion;
     usedCallerTensors = tensors != nullptr;
+    CASTNN_TRY(sizes.update(plan));
     bool keepsInputs = true;
     if (tensors)
       CASTNN_TRY(protectStates(tensors, keepsInputs));
@@ -108,7 +110,7 @@ private:
       }
       auto *given = static_cast<Buffer>(tensors[i]);
       tensors[i] = nullptr;
-      CASTNN_TRY(connection.copy(given, memory.resolve({i, 0}).buffer, input.max_bytes));
+      CASTNN_TRY(connection.copy(given, memory.resolve({i, 0}).buffer, session.bytes(plan, i)));
     }
     return CASTNN_OK;
   }
@@ -201,7 +203,7 @@ private:
       CASTNN_TRY(readCondition(step, condition));
       return execute(condition ? index + 1 : tables.steps[index + 1].end);
     case StepKind::Loop:
-      for (uint64_t trip = 0; trip < step.count; ++trip) {
+      for (uint64_t trip = 0; trip < sizes.countOf(step); ++trip) {
         CASTNN_TRY(readCondition(step, condition));
         if (!condition)
           break;
@@ -235,7 +237,7 @@ private:
   castnn_status runLaunch(uint32_t index) {
     const Step &step = tables.steps[index];
     Launch &launch = launches[index];
-    if (step.count == 0) // An empty range aborts some drivers.
+    if (sizes.countOf(step) == 0) // An empty range aborts some drivers.
       return CASTNN_OK;
     misfit = index;
     // A choice may have moved on to this kernel in a run that failed before building it.
@@ -276,7 +278,7 @@ private:
 
   Error enqueue(const Step &step, const Launch &launch, Event &event) const {
     const size_t group = kernels.groupSize(step.kernel);
-    const size_t items = (static_cast<size_t>(step.count) + group - 1) / group * group;
+    const size_t items = (static_cast<size_t>(sizes.countOf(step)) + group - 1) / group * group;
     return api.clEnqueueNDRangeKernel(connection.queue, launch.kernel, 1, nullptr, &items, &group,
                                       0, nullptr, &event);
   }
@@ -302,6 +304,7 @@ private:
   Choices choices;
   FaultFlag faultFlag;
   LaunchEvents events;
+  SizeTable sizes;
   Session &session;
   const Library &api;
   const Tables &tables;

@@ -72,9 +72,10 @@ public:
       if (!segment.bytes)
         continue;
       Error result = 0;
-      segment.buffer = connection.api.clCreateBuffer(
-          connection.context, segment.space == Space::Weights ? readOnly : readWrite,
-          static_cast<size_t>(segment.bytes), nullptr, &result);
+      const bool isReadOnly = segment.space == Space::Weights || segment.space == Space::Sizes;
+      segment.buffer =
+          connection.api.clCreateBuffer(connection.context, isReadOnly ? readOnly : readWrite,
+                                        static_cast<size_t>(segment.bytes), nullptr, &result);
       CASTNN_TRY(connection.check(result, "clCreateBuffer"));
     }
     for (uint32_t r = 0; r < tables.regionCount; ++r) {

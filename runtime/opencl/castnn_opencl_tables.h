@@ -8,7 +8,7 @@
 
 namespace CASTNN_NAMESPACE::cl {
 
-enum class Space : uint8_t { Tensor, Weights, Arena, OpWorkspace };
+enum class Space : uint8_t { Tensor, Weights, Arena, OpWorkspace, Sizes };
 
 /// Memory that must lie within one buffer.
 struct Region {
@@ -62,6 +62,8 @@ struct Step {
   uint32_t kernel, operation;
   /// The work-items of a launch, or the trips of a loop.
   uint64_t count;
+  /// If not zero, the entry of `Session::sizes` that has a run's count, which `count` bounds.
+  uint32_t countSlot = 0;
 };
 
 constexpr uint32_t noArgument = ~uint32_t{0};
@@ -70,7 +72,7 @@ struct Tables {
   /// The first entry starts every program.
   const char *const *sources;
   const KernelCode *kernels;
-  /// Sorted by space and start.
+  /// Sorted by space and start. The table of sizes is one region, for all plans.
   const Region *regions;
   const Argument *arguments;
   /// A block for each plan, one after another.

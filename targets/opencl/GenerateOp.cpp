@@ -53,11 +53,12 @@ static Error generateScheduled(ProducerOp op, PlanBuilder &plan) {
 }
 
 LogicalResult generateOp(Operation *op, PlanBuilder &plan) {
-  if (dependsOnSizes(op))
-    return op->emitError(
-        "the opencl target needs fixed sizes; give a list of sizes in place of a range");
   if (const StringRef obstacle = obstacleToAlgorithm(op); !obstacle.empty())
     return op->emitOpError("cannot use ") << nameOf(algorithmOf(op)) << ": " << obstacle;
+  if (llvm::isa<DepthFirstOp>(op))
+    return op->emitOpError("has no kernel on OpenCL");
+  if (countOf(boxOf(op)).max() == 0)
+    return success();
   if (llvm::isa<MapOp, RoutineOp>(op)) {
     addPlain(plan, op);
   } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
@@ -66,8 +67,6 @@ LogicalResult generateOp(Operation *op, PlanBuilder &plan) {
       return op->emitOpError("needs an #opencl.device in the module's target");
     addReduction(plan, reduce,
                  {device.getMaxGroupSize(), device.getLocalBytes(), device.getBusyItems()});
-  } else if (llvm::isa<DepthFirstOp>(op)) {
-    return op->emitOpError("has no kernel on OpenCL");
   } else if (Error error = generateScheduled(cast<ProducerOp>(op), plan)) {
     return op->emitOpError("has a wrong schedule: ") << toString(std::move(error));
   }

@@ -20,6 +20,19 @@ constexpr int64_t lanes = vectorLanes;
 /// The way in which the four elements of a piece run, as an index into a matrix's sizes.
 enum Direction : uint8_t { Down, Across };
 
+/// The part of an attention that a run computes.
+struct LiveAttention {
+  explicit LiveAttention(graph::AttentionOp op)
+      : heads(graph::boxOf(op).dropBack(2)), queries(graph::boxOf(op).size(-2)),
+        keys(graph::limitsOf(op).count()),
+        work(flattened(heads) + Box(attentionShapeOf(op).queries, queries)) {}
+
+  Box heads;
+  SizeExpr queries, keys;
+  /// The heads, numbered with no gaps, by the queries.
+  Box work;
+};
+
 /// One head of an attention, and the steps that do not depend on who shares the work.
 struct Head {
   Indices indices(const Index &row, const Index &column) const {
@@ -39,7 +52,11 @@ struct Head {
     return op.getGuarded() ? select(factor != factor, factor.like(0), factor) : factor;
   }
   Val scaleFor(Val total) {
-    return op.getGuarded() ? select(total > 0, 1 / total, total.like(0)) : 1 / total;
+    if (op.getGuarded())
+      return select(total > 0, 1 / total, total.like(0));
+    // With no keys, the result is an empty sum.
+    const Index keys = k.size(graph::limitsOf(op).count());
+    return keys.min() > 0 ? 1 / total : select(k.less(0, keys), 1 / total, total.like(0));
   }
 
   KernelBuilder &k;
@@ -58,13 +75,13 @@ int64_t keysPerPart(KernelBuilder &k, const AttentionShape &shape) {
 
 class GroupEmitter {
 public:
+  /// `group` is a head and a tile of its queries.
   GroupEmitter(KernelBuilder &k, graph::AttentionOp op, const AttentionTile &tile,
-               const Index &group, const Index &item)
-      : k(k), op(op), shape(attentionShapeOf(op)), tile(tile),
-        head{k, op, named(k, group / ceilDiv(shape.queries, tile.queries()), "head")},
-        firstQuery(
-            named(k, group % ceilDiv(shape.queries, tile.queries()) * tile.queries(), "first")),
-        item(item), member(named(k, item % tile.members, "member")),
+               const Indices &group, const Index &item)
+      : k(k), op(op), shape(attentionShapeOf(op)), live(op), tile(tile),
+        head{k, op, positionIn(k, live.heads, named(k, group[0], "head"))},
+        firstQuery(named(k, group[1] * tile.queries(), "first")), item(item),
+        member(named(k, item % tile.members, "member")),
         firstRow(named(k, item / tile.members * tile.rows, "row")),
         depth(roundUp(shape.depth, AttentionTile::run)),
         queryStride(AttentionTile::queryStride(shape)), vectors(ceilDiv(shape.width, tile.keys())),
@@ -76,15 +93,15 @@ public:
   void emit() {
     const SmallVector<Piece> pieces = piecesOfRows(tile.queries(), depth);
     const Vals firstKeys = fetchKeys(0);
-    deposit(fetch(op.getQuery(), pieces, {firstQuery, 0}, Across), pieces, queries, queryStride,
-            Across);
+    deposit(fetch(op.getQuery(), pieces, {firstQuery, 0}, Across, live.queries), pieces, queries,
+            queryStride, Across);
     Vals state(tile.rows, k.floating(-FLT_MAX, k.f32()));
     state.append(tile.rows, k.floating(0, k.f32()));
     state.append(tile.rows * vectors, zeros());
     state.append(firstKeys);
-    const int64_t blocks = ceilDiv(shape.keys, tile.keys());
+    const Index blocks = k.size(ceilDiv(live.keys, tile.keys()));
     const int64_t blocksPerPart = ceilDiv(keysPerPart(k, shape), tile.keys());
-    if (blocks <= blocksPerPart)
+    if (blocks.max() <= blocksPerPart)
       state = addBlocks(0, blocks, state);
     else
       state = k.loop({"part", 0, blocks, blocksPerPart}, state,
@@ -144,18 +161,18 @@ private:
                accumulators = accumulatorsIn(state);
     deposit(keysIn(state), piecesOfKeys(), block, tile.keyStride(), Down);
     const SmallVector<Piece> pieces = piecesOfRows(tile.keys(), tile.valueStride(shape));
-    const Vals values = fetch(op.getValue(), pieces, {firstKey, 0}, Across);
+    const Vals values = fetch(op.getValue(), pieces, {firstKey, 0}, Across, live.keys);
     barrier(k);
     const Vals dotProducts =
         multiply(queries, queryStride, tile.keyStride(), depth, Vals(tile.rows, zeros()));
     Vals scores, best(runningMax.begin(), runningMax.end());
     for (int64_t row = 0; row < tile.rows; ++row) {
-      const Index query = k.min(firstQuery + firstRow + row, shape.queries - 1);
+      const Index query = k.min(firstQuery + firstRow + row, lastOf(k, live.queries));
       for (int64_t lane = 0; lane < lanes; ++lane) {
         const Index key = firstKey + member * lanes + lane;
-        const Val score =
-            head.score(query, k.min(key, shape.keys - 1), extractLane(dotProducts[row], lane));
-        scores.push_back(select(k.less(key, shape.keys), score, score.like(-HUGE_VAL)));
+        const Val score = head.score(query, k.min(key, lastOf(k, live.keys)),
+                                     extractLane(dotProducts[row], lane));
+        scores.push_back(select(k.less(key, k.size(live.keys)), score, score.like(-HUGE_VAL)));
         best[row] = greater(best[row], scores.back());
       }
     }
@@ -205,9 +222,13 @@ private:
     return pieces;
   }
 
-  /// Loads pieces that run along `axis`, with zeros outside the matrix.
-  Vals fetch(Value tensor, ArrayRef<Piece> pieces, const Piece &origin, Direction axis) {
-    const ArrayRef<int64_t> sizes = graph::shapeOf(tensor).take_back(2);
+  /// Loads pieces that run along `axis`, with zeros outside the matrix. Its other axis counts
+  /// queries or keys, of which a run has `count`.
+  Vals fetch(Value tensor, ArrayRef<Piece> pieces, const Piece &origin, Direction axis,
+             const SizeExpr &count) {
+    const int64_t length = graph::shapeOf(tensor).take_back(2)[axis];
+    Indices sizes(2, k.size(count));
+    sizes[axis] = length;
     auto load = [&](const Piece &piece, int64_t lane, Lanes used) {
       Indices at = {origin.row + piece.row, origin.column + piece.column};
       at[axis] += lane;
@@ -218,14 +239,14 @@ private:
           broadcast(k.floating(0, k.f32()), used.width));
     };
     return llvm::map_to_vector<4>(pieces, [&](const Piece &piece) {
-      if (sizes[axis] % lanes == 0)
+      if (length % lanes == 0)
         return load(piece, 0, wholeVector);
       return vectorOf(llvm::map_to_vector(llvm::seq(lanes),
                                           [&](int64_t lane) { return load(piece, lane, {}); }));
     });
   }
   Vals fetchKeys(const Index &first) {
-    return fetch(op.getKey(), piecesOfKeys(), {0, first}, Down);
+    return fetch(op.getKey(), piecesOfKeys(), {0, first}, Down, live.keys);
   }
 
   /// Stores what `fetch` gave in local memory.
@@ -282,7 +303,7 @@ private:
 
   void store(const Index &query, const Index &column, Val accumulators) {
     auto storeAt = [&](const Index &first, Val values, Lanes used) {
-      k.when(k.less(query, shape.queries) & k.less(first, shape.width), [&] {
+      k.when(k.less(query, k.size(live.queries)) & k.less(first, shape.width), [&] {
         storeAccumulators(k, op, head.indices(query, first + used.index()), values, used);
       });
     };
@@ -295,6 +316,7 @@ private:
   KernelBuilder &k;
   graph::AttentionOp op;
   const AttentionShape shape;
+  const LiveAttention live;
   const AttentionTile tile;
   Head head;
   const Index firstQuery, item, member, firstRow;
@@ -306,10 +328,10 @@ private:
 };
 
 /// For any device: one work-item takes a query alone, one key at a time.
-void emitQuery(KernelBuilder &k, graph::AttentionOp op, const Index &item) {
+void emitQuery(KernelBuilder &k, Head head, const Index &query) {
+  graph::AttentionOp op = head.op;
   const AttentionShape shape = attentionShapeOf(op);
-  Head head{k, op, item / shape.queries};
-  const Index query = item % shape.queries;
+  const Index keys = k.size(graph::limitsOf(op).count());
   const Val zero = k.floating(0, k.f32());
   const Pointer accumulators = k.array("accumulators", k.f32(), shape.width);
   const LoopRange columns = {"column", 0, shape.width};
@@ -334,8 +356,7 @@ void emitQuery(KernelBuilder &k, graph::AttentionOp op, const Index &item) {
   const int64_t step = keysPerPart(k, shape);
   auto addPart = [&](const Index &first, const Vals &earlier) {
     k.loop(columns, [&](const Index &column) { (part + column).store(zero); });
-    const Vals own =
-        k.loop({"key", first, k.min(first + step, shape.keys)}, {earlier[0], zero}, addKey);
+    const Vals own = k.loop({"key", first, k.min(first + step, keys)}, {earlier[0], zero}, addKey);
     const Val decay = exp(earlier[0] - own[0]);
     k.loop(columns, [&](const Index &column) {
       const Val before = (accumulators + column).load();
@@ -345,7 +366,7 @@ void emitQuery(KernelBuilder &k, graph::AttentionOp op, const Index &item) {
     return Vals{own[0], fma(earlier[1], decay, own[1])};
   };
   const Val scale =
-      head.scaleFor(k.loop({"part", 0, shape.keys, step}, {zero.like(-FLT_MAX), zero}, addPart)[1]);
+      head.scaleFor(k.loop({"part", 0, keys, step}, {zero.like(-FLT_MAX), zero}, addPart)[1]);
   k.loop(columns, [&](const Index &column) {
     storeAccumulators(k, op, head.indices(query, column), (accumulators + column).load() * scale);
   });
@@ -354,16 +375,17 @@ void emitQuery(KernelBuilder &k, graph::AttentionOp op, const Index &item) {
 } // namespace
 
 void addAttention(PlanBuilder &plan, graph::AttentionOp op, const AttentionTile &tile) {
-  const AttentionShape shape = attentionShapeOf(op);
+  const LiveAttention live(op);
+  const Box groups = tiled(live.work, 1, tile.queries());
   addChoice(plan, 2, [&](size_t alternative) {
     KernelBuilder k(plan, op, "attention");
     if (alternative == 1)
-      return launchItems(k, shape.heads * shape.queries,
-                         [&](const Index &item) { emitQuery(k, op, item); });
-    launchGroups(k, shape.heads * ceilDiv(shape.queries, tile.queries()), tile.groupSize(),
-                 [&](const Index &group, const Index &item) {
-                   GroupEmitter(k, op, tile, group, item).emit();
-                 });
+      return launchOver(k, live.work, [&](const Indices &at) {
+        emitQuery(k, {k, op, positionIn(k, live.heads, at[0])}, at[1]);
+      });
+    launchGroups(k, countOf(groups), tile.groupSize(), [&](const Index &group, const Index &item) {
+      GroupEmitter(k, op, tile, coordinatesIn(k, groups, group), item).emit();
+    });
   });
 }
 

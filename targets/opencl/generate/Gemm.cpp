@@ -54,10 +54,11 @@ void addGemm(PlanBuilder &plan, Operation *op, const Gemm &gemm, ArrayRef<Tile> 
   addSplitKGemm(plan, op, gemm, tiles, partial);
 
   const Lanes lanes = wholeVector;
-  const Shape items = {gemm.shape.batch, gemm.shape.rows, ceilDiv(gemm.shape.columns, vectorLanes)};
+  const LiveGemm &live = gemm.live;
+  const Box results =
+      flattened(live.batch) + flattened(live.rows) + Box(gemm.shape.columns, live.columns);
   KernelBuilder k(plan, op, "add_splits");
-  launchItems(k, castnn::product(items), [&](const Index &item) {
-    const Indices at = delinearize(item, items);
+  launchOver(k, tiled(results, 2, vectorLanes), [&](const Indices &at) {
     const Index column = at[2] * vectorLanes;
     const Val total = partial.load(partial.bind(k), at[0], at[1], column + lanes.index(), lanes);
     gemm.result(k)(Accumulators{at[0], at[1], column, total});

@@ -1,12 +1,14 @@
 // The one GEMM generator, tiled and optionally split-K, for matmuls, implicit GEMM and Winograd.
 #pragma once
 
+#include "targets/opencl/generate/Layers.h"
 #include "targets/opencl/generate/WorkItems.h"
 #include "targets/opencl/schedule/GemmSchedule.h"
 
 namespace castnn::opencl {
 
-/// Gives the left matrix's element, or with `lanes` the four from `term` on.
+/// Gives the left matrix's element, or with `lanes` the four from `term` on. For both loaders,
+/// `batch` and `row` are positions within the bounds.
 using LeftLoader =
     std::function<Val(const Index &batch, const Index &row, const Index &term, Lanes lanes)>;
 /// Gives the four elements of the right matrix from `column` on. Those past its edge may be
@@ -14,7 +16,7 @@ using LeftLoader =
 using RightLoader = std::function<Val(const Index &batch, const Index &term, const Index &column)>;
 
 /// The accumulators of four neighbouring columns. They may lie outside the result, in whole or in
-/// part.
+/// part. `batch` and `row` number those of a run, with no gaps; see `positionIn`.
 struct Accumulators {
   Index batch, row, column;
   Val values;
@@ -27,6 +29,7 @@ struct Gemm {
   /// Starts the kernels' names.
   llvm::StringRef kind;
   GemmShape shape;
+  LiveGemm live;
   /// f32 or i32. Loaders convert to it.
   mlir::Type accumulatorType;
   std::function<LeftLoader(KernelBuilder &)> left;

@@ -12,7 +12,7 @@ namespace castnn::opencl {
 
 GemmLayer::GemmLayer(PlanBuilder &plan, graph::ProducerOp op)
     : plan(plan), op(op), conv(dyn_cast<graph::ConvOp>(*op)), left(op->getOperand(0)),
-      right(op->getOperand(1)), layer(layerOf(op)),
+      right(op->getOperand(1)), layer(layerOf(op)), live(liveGemmOf(op, layer.gemm)),
       accumulatorType(accumulatorTypeFor(op.getComputedType())),
       firstBlock(plan.steps().getInsertionBlock()) {}
 
@@ -64,12 +64,13 @@ Val GemmLayer::loadLeft(KernelBuilder &k, const Index &batch, const Index &row, 
   }
   const ArrayRef<int64_t> filter = graph::shapeOf(right).drop_front();
   const Indices tap = delinearize(first, filter);
+  const Indices inputSizes = k.sizesOf(graph::limitsOf(op));
   Val inside = k.boolean(true);
   for (size_t dim = 0; dim + 1 < filter.size(); ++dim) {
     Index &position = at[dim + 1];
     position = position * conv.getStrides()[dim] + tap[dim] * conv.getDilations()[dim] -
                conv.getPads()[dim];
-    inside = inside & k.inRange(position, graph::shapeOf(left)[dim + 1]);
+    inside = inside & k.inRange(position, inputSizes[dim]);
   }
   at.back() = batch * filter.back() + tap.back();
   const Val padding = layer.packsInt8 ? paddingPack(k, zeroPoint) : k.integer(0, accumulatorType);
@@ -84,9 +85,9 @@ SmallVector<Accumulators> GemmLayer::corrected(KernelBuilder &k, const Part &par
   const auto corrections = part.corrections.bind(k);
   for (Accumulators &accumulators : result) {
     const Index vector = k.min(accumulators.column / vectorLanes, (part.columns - 1) / vectorLanes);
+    const Index batch = positionIn(k, live.batch, accumulators.batch);
     accumulators.values =
-        accumulators.values +
-        corrections({accumulators.batch, vector * vectorLanes}).loadVector(wholeVector);
+        accumulators.values + corrections({batch, vector * vectorLanes}).loadVector(wholeVector);
   }
   return result;
 }
@@ -114,22 +115,34 @@ RightLoader GemmLayer::rightLoader(KernelBuilder &k, const Part &part) const {
   };
 }
 
+SizeExpr GemmLayer::liveColumnsOf(const Part &part) const {
+  return clamp(live.columns - part.first, 0, part.columns);
+}
+
 void GemmLayer::writeResults(KernelBuilder &k, const Part &part, ArrayRef<Accumulators> all) const {
   const Lanes lanes = wholeVector;
-  const int64_t rows = layer.gemm.rows;
+  const Index rows = k.size(countOf(live.rows)), columns = k.size(liveColumnsOf(part));
   auto exists = [&](const Accumulators &accumulators) {
-    return k.less(accumulators.row, rows) & k.less(accumulators.column, part.columns);
+    return k.less(accumulators.row, rows) & k.less(accumulators.column, columns);
   };
+  // Outside the branches below, each row is divided by a run's sizes only once.
+  llvm::DenseMap<const Accumulators *, Indices> starts;
+  for (const Accumulators &accumulators : all) {
+    const Index batch = positionIn(k, live.batch, accumulators.batch);
+    starts[&accumulators] = resultIndices(batch, positionIn(k, live.rows, accumulators.row),
+                                          accumulators.column + part.first);
+  }
   auto indicesOf = [&](const Accumulators &accumulators, const Index &lane) {
-    return resultIndices(accumulators.batch, accumulators.row,
-                         accumulators.column + part.first + lane);
+    Indices at = starts.at(&accumulators);
+    at.back() += lane;
+    return at;
   };
   if (part.columns % vectorLanes != 0) {
     for (const Accumulators &accumulators : all) {
       const Pointer values = k.array("values", accumulatorType, vectorLanes);
       values.storeVector(accumulators.values, lanes);
       k.when(exists(accumulators), [&] {
-        k.loop({"lane", 0, k.min(vectorLanes, Index(part.columns) - accumulators.column)},
+        k.loop({"lane", 0, k.min(vectorLanes, columns - accumulators.column)},
                [&](const Index &lane) {
                  storeAccumulators(k, op, indicesOf(accumulators, lane), (values + lane).load());
                });
@@ -209,8 +222,11 @@ void GemmLayer::add(const Variant &variant, bool withFallbacks) {
     return addWinograd(plan, conv, weights, variant, tiles);
   }
   for (const Part &part : directParts()) {
-    Gemm gemm{op->getName().stripDialect(), layer.gemm, accumulatorType};
+    Gemm gemm{op->getName().stripDialect(), layer.gemm, live, accumulatorType};
     gemm.shape.columns = part.columns;
+    gemm.live.columns = liveColumnsOf(part);
+    if (gemm.live.columns.max() == 0)
+      continue;
     gemm.packsInt8 = layer.packsInt8;
     gemm.left = [&](KernelBuilder &k) {
       return [&](const Index &batch, const Index &row, const Index &term, Lanes lanes) {

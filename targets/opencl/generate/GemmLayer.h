@@ -28,6 +28,7 @@ private:
   };
 
   const std::vector<Part> &directParts();
+  SizeExpr liveColumnsOf(const Part &part) const;
   /// Puts weights where the launches of every alternative can take them.
   Weights packEarly(llvm::function_ref<HostTensor()> makeTensor);
   Indices rightIndices(const Index &batch, const Index &term, const Index &column) const;
@@ -45,6 +46,7 @@ private:
   mutable graph::ConvOp conv;
   const mlir::Value left, right;
   const Layer layer;
+  const LiveGemm live;
   const mlir::Type accumulatorType;
   /// Weights go at the start of this block, which comes before all launches.
   mlir::Block *const firstBlock;

@@ -73,6 +73,29 @@ bool isPacked(Value right, const GemmShape &shape) {
          shape.batch * shape.depth * shape.columns <= elementCount(graph::rootOf(right));
 }
 
+LiveGemm liveGemmOf(graph::ProducerOp op, const GemmShape &shape) {
+  const Box result = graph::boxOf(op);
+  if (isa<graph::ConvOp>(*op))
+    return {Box(shape.batch), result.dropBack(1), shape.columns, shape.depth};
+  const auto rank = static_cast<int64_t>(batchRank(op->getOperand(1)));
+  const Box terms = graph::limitsOf(op);
+  return {result.slice(0, rank), result.slice(rank, result.rank() - 1), result.size(-1),
+          terms.isFull() ? shape.depth : terms.count()};
+}
+
+static Layer::Sizes typicalSizesOf(graph::ProducerOp op, const Layer &layer) {
+  const LiveGemm live = liveGemmOf(op, layer.gemm);
+  Layer::Sizes sizes{{typicalOf(live.batch.count()), typicalOf(live.rows.count()),
+                      typicalOf(live.columns), typicalOf(live.depth), layer.gemm.gathers,
+                      layer.gemm.loadsVectors}};
+  if (layer.images > 0) {
+    sizes.images = typicalOf(live.rows.size(0));
+    sizes.height = typicalOf(live.rows.size(1));
+    sizes.width = typicalOf(live.rows.size(2));
+  }
+  return sizes;
+}
+
 Layer layerOf(graph::ProducerOp op) {
   Layer layer = wholeLayerOf(op);
   const GemmShape &shape = layer.gemm;
@@ -88,11 +111,16 @@ Layer layerOf(graph::ProducerOp op) {
 
   // A pack cannot straddle two taps. Each run of the terms is the last dimension of the input.
   const int64_t run = graph::shapeOf(isa<graph::ConvOp>(*op) ? right : op->getOperand(0)).back();
-  layer.packsInt8 = graph::zeroPointOf(op) && isPacked(right, shape) && run % int8PerPack == 0;
+  // The corrections for the zero point are sums over the whole depth.
+  const bool takesAllTerms = isa<graph::ConvOp>(*op) || graph::limitsOf(op).isFull();
+  layer.packsInt8 =
+      graph::zeroPointOf(op) && isPacked(right, shape) && run % int8PerPack == 0 && takesAllTerms;
   if (layer.packsInt8) {
     layer.gemm.depth /= int8PerPack;
     layer.gemm.loadsVectors = run % (int8PerPack * vectorLanes) == 0;
   }
+  if (!graph::boxOf(op).isFull() || !takesAllTerms)
+    layer.typicalSizes = typicalSizesOf(op, layer);
   return layer;
 }
 

@@ -9,6 +9,15 @@ namespace castnn::opencl {
 /// Why a conv or matmul cannot run as a tiled GEMM, or the empty string.
 llvm::StringRef obstacleToGemm(graph::ProducerOp op);
 
+/// The part of a layer's GEMMs that a run computes.
+struct LiveGemm {
+  Box batch, rows;
+  SizeExpr columns, depth;
+};
+
+/// `shape` is the layer's own, from `layerOf`.
+LiveGemm liveGemmOf(graph::ProducerOp op, const GemmShape &shape);
+
 /// What selection needs to know about a conv or matmul. Memory need not be planned.
 Layer layerOf(graph::ProducerOp op);
 

@@ -19,22 +19,19 @@ static bool runsInVectors(graph::MapOp map) {
   Shape vectors(map.getType().getShape());
   if (vectors.empty() || vectors.back() % vectorLanes != 0)
     return false;
+  // The copy of a port must not pass the end of a row.
+  if (map.getSizes() && !isSame(graph::limitsOf(map).size(-1) % vectorLanes, 0))
+    return false;
   vectors.back() /= vectorLanes;
   return canVectorize(map.getBody(), acrossLanes(domainIndices(vectors)));
 }
 
 void addPlain(PlanBuilder &plan, Operation *op) {
-  auto routine = dyn_cast<graph::RoutineOp>(op);
-  Shape domain(routine ? routine.getTasks() : graph::shapeOf(op->getResult(0)));
-  if (product(domain) == 0)
-    return;
+  const Box box = graph::boxOf(op);
   auto map = dyn_cast<graph::MapOp>(op);
   const bool inVectors = map && runsInVectors(map);
-  if (inVectors)
-    domain.back() /= vectorLanes;
   KernelBuilder k(plan, op, op->getName().stripDialect());
-  launchItems(k, product(domain), [&](const Index &item) {
-    const Indices at = delinearize(item, domain);
+  launchOver(k, inVectors ? tiled(box, box.rank() - 1, vectorLanes) : box, [&](const Indices &at) {
     if (inVectors)
       storeElements(k, map, acrossLanes(at), Val(), wholeVector);
     else

@@ -14,16 +14,24 @@ using namespace mlir;
 namespace castnn::opencl {
 namespace {
 
+/// The rows of a run; see `RowShape`.
+struct Rows {
+  RowShape typical() const { return {typicalOf(count), typicalOf(length), isContiguous}; }
+
+  SizeExpr count, length;
+  bool isContiguous;
+};
+
 /// One work-item's view of its row.
 class Team {
 public:
-  Team(KernelBuilder &k, const RowShape &shape, Teams teams, const Index &group, const Index &item)
+  Team(KernelBuilder &k, const Rows &shape, Teams teams, const Index &group, const Index &item)
       : k(k), shape(shape), members(teams.members), groupSize(teams.members * teams.teams),
         spacing(shape.isContiguous ? 1 : teams.teams), item(item),
         member(named(k, item / spacing % members, "member")) {
     const Index wanted =
         group * teams.teams + (shape.isContiguous ? item / members : item % spacing);
-    exists = k.less(wanted, shape.rows);
+    exists = k.less(wanted, k.size(shape.count));
     row = named(k, wanted, "row");
   }
 
@@ -63,21 +71,21 @@ public:
   Index row;
 
 private:
-  bool isEven() const { return shape.length % members == 0; }
+  bool isEven() const { return isSame(shape.length % members, 0); }
 
   LoopRange ownTrips() const {
     return {"i", 0,
-            isEven() ? shape.length / members
-                     : (Index(shape.length + members - 1) - member) / members};
+            isEven() ? k.size(shape.length / members)
+                     : (k.size(shape.length) + (members - 1) - member) / members};
   }
 
   Index positionAt(const Index &trip) {
     const Index position = trip * members + member;
-    return isEven() ? position : k.bind(k.value(position), 0, shape.length - 1);
+    return isEven() ? position : k.bind(k.value(position), 0, shape.length.max() - 1);
   }
 
   KernelBuilder &k;
-  const RowShape shape;
+  const Rows shape;
   const int64_t members, groupSize;
   /// The distance between the work-items of a team.
   const int64_t spacing;
@@ -86,7 +94,7 @@ private:
 };
 
 /// Adds the kernel with teams, and one in which a work-item takes a row alone.
-void addRowKernels(PlanBuilder &plan, Operation *op, const RowShape &shape, const Teams &best,
+void addRowKernels(PlanBuilder &plan, Operation *op, const Rows &shape, const Teams &best,
                    function_ref<void(KernelBuilder &, Team &)> body) {
   addChoice(plan, best.members > 1 ? 2 : 1, [&](size_t alternative) {
     KernelBuilder k(plan, op, op->getName().stripDialect());
@@ -96,9 +104,9 @@ void addRowKernels(PlanBuilder &plan, Operation *op, const RowShape &shape, cons
       body(k, team);
     };
     if (teams.members == 1)
-      launchItems(k, shape.rows, [&](const Index &row) { build(row, 0); });
+      launchItems(k, shape.count, [&](const Index &row) { build(row, 0); });
     else
-      launchGroups(k, ceilDiv(shape.rows, teams.teams), teams.members * teams.teams, build);
+      launchGroups(k, ceilDiv(shape.count, teams.teams), teams.members * teams.teams, build);
   });
 }
 
@@ -120,58 +128,63 @@ bool readsAlongTerms(graph::ReduceOp op) {
 } // namespace
 
 void addReduction(PlanBuilder &plan, graph::ReduceOp op, const GroupLimits &limits) {
-  const ArrayRef<int64_t> results = op.getType().getShape();
-  const int64_t rows = product(results), length = product(op.getExtents());
-  if (length < leastSharedLength)
+  const Box results = graph::boxOf(op), terms = graph::limitsOf(op);
+  const SizeExpr rows = countOf(results), length = countOf(terms);
+  if (length.max() < leastSharedLength)
     return addPlain(plan, op);
   const graph::Combiner combiner = op.getCombiner();
   const Type type = op.getComputedType();
-  auto termAt = [&](KernelBuilder &k, const Index &row, const Index &position) {
-    Indices at = delinearize(row, results);
-    at.append(delinearize(position, op.getExtents()));
+  auto termAt = [&](KernelBuilder &k, Indices at, const Index &position) {
+    at.append(coordinatesIn(k, terms, position));
     return emitRegion(k, op.getBody(), at);
   };
   auto finish = [&](KernelBuilder &k, Team &team, function_ref<Val(const Index &)> term) {
     const Val total = team.reduce(combiner, type, term);
-    team.once([&] { storeElements(k, op, delinearize(team.row, results), total); });
+    team.once([&] { storeElements(k, op, coordinatesIn(k, results, team.row), total); });
   };
-  auto addKernels = [&](const RowShape &shape, function_ref<void(KernelBuilder &, Team &)> body) {
-    addRowKernels(plan, op, shape, teamsFor(shape, limits), body);
+  auto addKernels = [&](const Rows &shape, function_ref<void(KernelBuilder &, Team &)> body) {
+    addRowKernels(plan, op, shape, teamsFor(shape.typical(), limits), body);
   };
 
   // A few long rows would leave most of the device idle, so a first kernel reduces pieces of them.
   constexpr int64_t pieceLength = 4096, leastPieces = 4, itemsPerRow = 64;
-  const int64_t pieces = ceilDiv(length, pieceLength);
+  const SizeExpr pieces = ceilDiv(length, pieceLength);
   const bool isContiguous = readsAlongTerms(op);
-  if (pieces < leastPieces || rows * itemsPerRow > limits.busyItems)
+  if (typicalOf(pieces) < leastPieces || typicalOf(rows) * itemsPerRow > limits.busyItems)
     return addKernels({rows, length, isContiguous}, [&](auto &k, Team &team) {
-      finish(k, team, [&](const Index &position) { return termAt(k, team.row, position); });
+      const Indices result = coordinatesIn(k, results, team.row);
+      finish(k, team, [&](const Index &position) { return termAt(k, result, position); });
     });
 
-  const OpBuffer partials = plan.opWorkspace().reserve("partials", type, rows * pieces);
+  const OpBuffer partials = plan.opWorkspace().reserve("partials", type, rows.max() * pieces.max());
   addKernels({rows * pieces, pieceLength, isContiguous}, [&](KernelBuilder &k, Team &team) {
+    const auto [piece, row] = splitBy(k, team.row, rows);
+    const Indices result = coordinatesIn(k, results, row);
     const Val total = team.reduce(combiner, type, [&](const Index &within) {
-      const Index position = team.row / rows * pieceLength + within;
+      const Index position = piece * pieceLength + within;
       return loadIf(
-          k.less(position, length), [&] { return termAt(k, team.row % rows, position); },
+          k.less(position, k.size(length)), [&] { return termAt(k, result, position); },
           identityOf(k, combiner, type));
     });
     team.once([&] { (k.opBuffer(partials) + team.row).store(total); });
   });
   addKernels({rows, pieces, false}, [&](KernelBuilder &k, Team &team) {
     const Pointer first = k.opBuffer(partials) + team.row;
-    finish(k, team, [&](const Index &piece) { return (first + piece * rows).load(); });
+    finish(k, team,
+           [&](const Index &piece) { return (first + k.multiply(piece, k.size(rows))).load(); });
   });
 }
 
 void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const Teams &teams) {
   const Value input = op->getOperand(0);
-  const ArrayRef<int64_t> shape = graph::shapeOf(input), rows = shape.drop_back();
+  const ArrayRef<int64_t> shape = graph::shapeOf(input);
+  const Box rows = graph::boxOf(op).dropBack(1);
   const Type type = accumulatorTypeFor(op.getComputedType());
-  const RowShape rowShape{product(rows), shape.back(), /*isContiguous=*/true};
+  const Rows rowShape{countOf(rows), graph::limitsOf(op).count(), /*isContiguous=*/true};
   addRowKernels(plan, op, rowShape, teams, [&](KernelBuilder &k, Team &team) {
+    const Indices row = coordinatesIn(k, rows, team.row);
     auto indicesOf = [&](const Index &position) {
-      Indices at = delinearize(team.row, rows);
+      Indices at = row;
       at.push_back(position);
       return at;
     };

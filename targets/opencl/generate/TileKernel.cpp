@@ -15,20 +15,24 @@ constexpr int64_t lanes = vectorLanes;
 class TileKernel {
 public:
   TileKernel(KernelBuilder &k, const Gemm &gemm, const GemmSchedule &schedule)
-      : k(k), shape(gemm.shape), tile(schedule.tile), accumulatorType(gemm.accumulatorType),
-        packsInt8(gemm.packsInt8), loadLeft(gemm.left(k)), loadRight(gemm.right(k)),
-        write(gemm.result(k)), tiles{schedule.splits, shape.batch, ceilDiv(shape.rows, tile.rows),
-                                     ceilDiv(shape.columns, tile.columns)},
-        steps(ceilDiv(ceilDiv(shape.depth, tile.depth), schedule.splits)),
+      : k(k), shape(gemm.shape), live(gemm.live), tile(schedule.tile),
+        accumulatorType(gemm.accumulatorType), packsInt8(gemm.packsInt8), loadLeft(gemm.left(k)),
+        loadRight(gemm.right(k)), write(gemm.result(k)),
+        tiles(Box(schedule.splits) + flattened(live.batch) +
+              tiled(flattened(live.rows), 0, tile.rows) +
+              tiled(Box(shape.columns, live.columns), 0, tile.columns)),
+        lastRow(lastOf(k, countOf(live.rows))), depth(k.size(live.depth)),
+        steps(k.size(max(ceilDiv(ceilDiv(live.depth, tile.depth), schedule.splits), 1))),
+        endsInVector(shape.loadsVectors && !isSame(live.depth % lanes, 0)),
         vectorsAcross(tile.itemColumns / lanes), leftWidth(shape.loadsVectors ? lanes : 1) {}
 
   void launch() {
     const int64_t size = tile.groupSize();
     if (tile.cooperates())
-      launchGroups(k, product(tiles), size,
+      launchGroups(k, countOf(tiles), size,
                    [&](const Index &group, const Index &local) { build(group, local); });
     else
-      launchItems(k, product(tiles) * size, [&](const Index &id) { build(id / size, id % size); });
+      launchItems(k, countOf(tiles) * size, [&](const Index &id) { build(id / size, id % size); });
   }
 
 private:
@@ -51,9 +55,11 @@ private:
   }
 
   void locate(const Index &group, const Index &local) {
-    const Indices at = delinearize(group, tiles);
+    const Indices at = coordinatesIn(k, tiles, group);
     split = named(k, at[0], "split");
+    firstStep = k.multiply(split, steps);
     batch = named(k, at[1], "batch");
+    batchPosition = positionIn(k, live.batch, batch);
     firstRow = named(k, at[2], "tile_row") * tile.rows;
     firstColumn = named(k, at[3], "tile_column") * tile.columns;
     item = local;
@@ -74,7 +80,7 @@ private:
   }
   Index columnOf(int64_t j) const { return (across + j * tile.itemsAcross()) * lanes; }
   int64_t termsPerSlice() const { return tile.depth / tile.slices; }
-  Index firstTerm(const Index &step) const { return (split * steps + step) * tile.depth; }
+  Index firstTerm(const Index &step) const { return (firstStep + step) * tile.depth; }
 
   Val zero(int64_t width) {
     return k.integer(0, width > 1 ? VectorType::get(width, accumulatorType) : accumulatorType);
@@ -82,7 +88,9 @@ private:
 
   /// Rows and columns past the edge repeat the last, and their accumulators are dropped. Terms past
   /// the depth are zero on both sides, since zero times infinity is not.
-  Index clampRow(const Index &row) { return k.min(firstRow + row, shape.rows - 1); }
+  Index clampRow(const Index &row) {
+    return positionIn(k, live.rows, k.min(firstRow + row, lastRow));
+  }
   Index clampColumn(const Index &column) {
     return k.min((firstColumn + column) / lanes, (shape.columns - 1) / lanes) * lanes;
   }
@@ -90,14 +98,23 @@ private:
   Lanes leftLanes() const { return shape.loadsVectors ? wholeVector : Lanes(); }
 
   Val leftAt(const Index &row, const Index &term) {
-    return loadIf(
-        k.less(term, shape.depth), [&] { return loadLeft(batch, row, term, leftLanes()); },
-        zero(leftWidth));
+    auto load = [&] {
+      const Val values = loadLeft(batchPosition, row, term, leftLanes());
+      return endsInVector ? zeroPastDepth(values, term) : values;
+    };
+    return loadIf(k.less(term, depth), load, zero(leftWidth));
+  }
+
+  Val zeroPastDepth(Val values, const Index &first) {
+    Vals terms = {extractLane(values, 0)};
+    for (int64_t lane = 1; lane < lanes; ++lane)
+      terms.push_back(select(k.less(first + lane, depth), extractLane(values, lane), zero(1)));
+    return vectorOf(terms);
   }
 
   Val rightAt(const Index &term, const Index &column) {
     return loadIf(
-        k.less(term, shape.depth), [&] { return loadRight(batch, term, column); }, zero(lanes));
+        k.less(term, depth), [&] { return loadRight(batchPosition, term, column); }, zero(lanes));
   }
 
   /// Adds the products of one term.
@@ -115,7 +132,7 @@ private:
 
   BlockedSum blocks() const { return BlockedSum::ofProducts(accumulatorType); }
 
-  Vals accumulateSteps(int64_t count, const Vals &accumulators, Builder::CarryingBody body) {
+  Vals accumulateSteps(const Index &count, const Vals &accumulators, Builder::CarryingBody body) {
     return blocks().loop(k, {"k", 0, count}, termsPerSlice(), accumulators, body);
   }
 
@@ -228,7 +245,7 @@ private:
   Vals accumulateSingleBuffered(Vals state) {
     planCopies();
     // A blocked sum carries only accumulators, so each step then fetches its own operands.
-    if (!blocks().fitsOneBlock(steps * termsPerSlice()))
+    if (!blocks().fitsOneBlock(steps.max() * termsPerSlice()))
       return accumulateSteps(steps, state, [&](const Index &step, const Vals &accumulators) {
         stage(shared, fetch(step));
         barrier(k);
@@ -309,6 +326,7 @@ private:
 
   KernelBuilder &k;
   const GemmShape shape;
+  const LiveGemm live;
   const Tile tile;
   const Type accumulatorType;
   const bool packsInt8;
@@ -316,10 +334,13 @@ private:
   const RightLoader loadRight;
   const AccumulatorWriter write;
   /// Splits, batch, and tiles down and across.
-  const Shape tiles;
-  const int64_t steps, vectorsAcross, leftWidth;
+  const Box tiles;
+  const Index lastRow, depth, steps;
+  /// Whether a run's depth may end inside a vector of the left matrix.
+  const bool endsInVector;
+  const int64_t vectorsAcross, leftWidth;
 
-  Index split, batch, firstRow, firstColumn;
+  Index split, firstStep, batch, batchPosition, firstRow, firstColumn;
   Index item, slice, down, across;
   Pointer shared;
   SmallVector<Copy> leftCopies, rightCopies;

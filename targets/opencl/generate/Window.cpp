@@ -36,22 +36,21 @@ public:
         conv(dyn_cast<graph::ConvOp>(*op)), input(op->getOperand(0)), window(windowOf(op)),
         shape(op.getTensorType().getShape()), type(accumulatorTypeFor(op.getComputedType())),
         combiner(conv ? graph::Combiner::Sum : cast<graph::PoolOp>(*op).getCombiner()),
-        last(window.sizes.size() - 1), lanes(windowLanesOf(op)), run(run) {
+        last(window.sizes.size() - 1), lanes(windowLanesOf(op)), run(run),
+        inputSizes(k.sizesOf(graph::limitsOf(op))) {
     if (conv && isConstantTensor(conv.getFilter()))
       packFilter(plan);
   }
 
   void launch() {
-    Shape items(shape);
-    items[last + 1] = ceilDiv(items[last + 1], run);
-    items.back() /= lanes.count;
-    launchItems(k, product(items), [&](const Index &item) {
-      Indices at = delinearize(item, items);
+    const Box results = graph::boxOf(op);
+    const int64_t rank = results.rank();
+    const Index lineLength = k.size(results.size(-2));
+    launchOver(k, tiled(tiled(results, rank - 2, run), rank - 1, lanes.count), [&](Indices at) {
       at[last + 1] = at[last + 1] * run;
       at.back() = at.back() * lanes.count + lanes.index();
       for (const Val sum : addLines(at)) {
-        k.when(k.less(at[last + 1], shape[last + 1]),
-               [&] { storeAccumulators(k, op, at, sum, lanes); });
+        k.when(k.less(at[last + 1], lineLength), [&] { storeAccumulators(k, op, at, sum, lanes); });
         at[last + 1] += 1;
       }
     });
@@ -91,7 +90,7 @@ private:
   Val inputAt(const Indices &at) {
     Val inside = k.boolean(true);
     for (size_t dim = 1; dim <= last + 1; ++dim)
-      inside = inside & k.inRange(at[dim], graph::shapeOf(input)[dim]);
+      inside = inside & k.inRange(at[dim], inputSizes[dim - 1]);
     return loadIf(inside, [&] { return loadInput(op, k.at(input, at), type, lanes); }, identity());
   }
 
@@ -149,6 +148,8 @@ private:
   const size_t last;
   Lanes lanes;
   int64_t run;
+  /// Where the padding starts in each spatial dimension.
+  const Indices inputSizes;
   std::function<Pointer(ArrayRef<Index>)> packedFilter;
   std::optional<CompressedMatrices> compressed;
   std::optional<CompressedMatrices::Bound> compressedFilter;

@@ -50,8 +50,8 @@ class WinogradKernels {
 public:
   WinogradKernels(PlanBuilder &plan, graph::ConvOp conv, const Variant &variant)
       : plan(plan), conv(conv), tile(variant.winogradTile), side(tile + window - 1),
-        matrices(winogradMatrices({tile, window})), result(conv.getType().getShape()),
-        patches{result[0], ceilDiv(result[1], tile), ceilDiv(result[2], tile)},
+        matrices(winogradMatrices({tile, window})), result(graph::boxOf(conv).dropBack(1)),
+        input(graph::windowInputOf(conv)), patches(tiled(tiled(result, 1, tile), 2, tile)),
         shape(winogradGemms(layerOf(conv), tile)), f32(plan.steps().getF32Type()),
         inputLayout{shape.batch, shape.rows, shape.depth},
         transformedInput(plan.opWorkspace().reserve("patches", f32, product(inputLayout))),
@@ -65,12 +65,16 @@ public:
   void transformInput() {
     KernelBuilder k(plan, conv, "winograd_input");
     // The longer work-items start first.
-    const int64_t measurers = roundUp(product(energyLayout), channelsPerEnergy);
-    launchItems(k, measurers + shape.rows * shape.depth, [&](const Index &item) {
-      k.when(k.less(item, product(energyLayout)),
-             [&] { measureEnergy(k, k.bind(k.value(item), 0, product(energyLayout) - 1)); });
-      k.when(k.less(measurers - 1, item), [&] {
-        const Index own = k.bind(k.value(item - measurers), 0, shape.rows * shape.depth - 1);
+    const Box measured = result.slice(0, 1) + input + Box(energyLayout.back());
+    const SizeExpr measurers = ceilDiv(countOf(measured), channelsPerEnergy) * channelsPerEnergy;
+    launchItems(k, measurers + countOf(patches) * shape.depth, [&](const Index &item) {
+      k.when(k.less(item, k.size(countOf(measured))), [&] {
+        const Index own = k.bind(k.value(item), 0, product(energyLayout) - 1);
+        measureEnergy(k, positionIn(k, measured, own));
+      });
+      k.when(k.less(k.size(measurers) - 1, item), [&] {
+        const Index own =
+            k.bind(k.value(item - k.size(measurers)), 0, shape.rows * shape.depth - 1);
         transformPatch(k, patchOf(k, own, shape.depth));
       });
     });
@@ -103,7 +107,8 @@ public:
   }
 
   void multiply(const Weights &weights, ArrayRef<Tile> tiles) {
-    Gemm gemm{"winograd_gemm", shape, f32};
+    const LiveGemm live = {Box(shape.batch), flattened(patches), shape.columns, shape.depth};
+    Gemm gemm{"winograd_gemm", shape, live, f32};
     gemm.left = [&](KernelBuilder &k) {
       return [&, first = k.opBuffer(transformedInput)](const Index &point, const Index &patch,
                                                        const Index &channel, Lanes lanes) {
@@ -123,7 +128,7 @@ public:
 
   void transformOutput(const Weights &weights) {
     KernelBuilder k(plan, conv, "winograd_output");
-    launchItems(k, shape.rows * shape.columns, [&](const Index &item) {
+    launchItems(k, countOf(patches) * shape.columns, [&](const Index &item) {
       const Patch patch = patchOf(k, item, shape.columns);
       const Pointer bound = partialSums.bind(k);
       Vals values;
@@ -133,9 +138,10 @@ public:
       const Vals results = k.branch(
           isUneven(k, patch), [&] { return convolveDirectly(k, patch, weights); },
           [&] { return transformed; });
+      const Indices sizes = k.sizesOf(result);
       for (int64_t i = 0; i < tile * tile; ++i) {
         const Index y = patch.row + i / tile, x = patch.column + i % tile;
-        k.when(k.less(y, result[1]) & k.less(x, result[2]),
+        k.when(k.less(y, sizes[1]) & k.less(x, sizes[2]),
                [&] { storeAccumulators(k, conv, {patch.image, y, x, patch.channel}, results[i]); });
       }
     });
@@ -149,7 +155,7 @@ private:
 
   Patch patchOf(KernelBuilder &k, const Index &item, int64_t channels) const {
     const Index number = named(k, item / channels, "patch");
-    const Indices at = delinearize(number, patches);
+    const Indices at = coordinatesIn(k, patches, number);
     return {number, named(k, at[0], "image"), named(k, at[1], "patch_y") * tile,
             named(k, at[2], "patch_x") * tile, named(k, item % channels, "channel")};
   }
@@ -163,11 +169,11 @@ private:
   }
 
   Val pixelAt(KernelBuilder &k, const Patch &patch, int64_t point, const Index &channel) {
-    const ArrayRef<int64_t> input = graph::shapeOf(conv.getInput());
+    const Indices sizes = k.sizesOf(input);
     const Index y = patch.row + (point / side - conv.getPads()[0]);
     const Index x = patch.column + (point % side - conv.getPads()[1]);
     return loadIf(
-        k.inRange(y, input[1]) & k.inRange(x, input[2]),
+        k.inRange(y, sizes[0]) & k.inRange(x, sizes[1]),
         [&] { return loadAs(k.at(conv.getInput(), {patch.image, y, x, channel}), f32); },
         k.floating(0, f32));
   }
@@ -235,8 +241,10 @@ private:
   graph::ConvOp conv;
   const int64_t tile, side;
   const WinogradMatrices matrices;
-  const ArrayRef<int64_t> result;
-  const Shape patches;
+  /// The positions that a run computes, and the pixels that it may read. The rest count as padding,
+  /// since the transforms would spread their junk over a patch.
+  const Box result, input;
+  const Box patches;
   const GemmShape shape;
   const Type f32;
   const Shape inputLayout;

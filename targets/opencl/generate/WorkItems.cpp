@@ -8,18 +8,25 @@ using namespace mlir;
 
 namespace castnn::opencl {
 
-void launchItems(KernelBuilder &k, int64_t count, function_ref<void(const Index &)> body) {
+void launchItems(KernelBuilder &k, const SizeExpr &count, function_ref<void(const Index &)> body) {
+  // The printer refuses a launch that is too large for the table of sizes.
+  const int64_t most = std::max<int64_t>(count.max(), 1);
+  const Index limit = k.size(count.varies() ? min(count, INT32_MAX) : count);
   // The runtime rounds the range up to a whole number of groups.
   const Index item = k.id(kernel::IdKind::Global, 0, INT32_MAX);
-  k.when(k.less(item, count), [&] { body(count == 1 ? 0 : k.bind(k.value(item), 0, count - 1)); });
-  k.launch(count, {});
+  k.when(k.less(item, limit), [&] { body(most == 1 ? 0 : k.bind(k.value(item), 0, most - 1)); });
+  k.launch(most, {}, count);
 }
 
-void launchGroups(KernelBuilder &k, int64_t groups, int64_t groupSize,
+void launchOver(KernelBuilder &k, const Box &box, function_ref<void(Indices)> body) {
+  launchItems(k, countOf(box), [&](const Index &item) { body(coordinatesIn(k, box, item)); });
+}
+
+void launchGroups(KernelBuilder &k, const SizeExpr &groups, int64_t groupSize,
                   function_ref<void(const Index &, const Index &)> body) {
-  const Index group = k.id(kernel::IdKind::Group, 0, groups);
+  const Index group = k.id(kernel::IdKind::Group, 0, groups.max());
   body(group, k.id(kernel::IdKind::Local, 0, groupSize));
-  k.launch(groups * groupSize, groupSize);
+  k.launch(groups.max() * groupSize, groupSize, groups * groupSize);
 }
 
 void addChoice(PlanBuilder &plan, size_t count, function_ref<void(size_t)> addAlternative) {

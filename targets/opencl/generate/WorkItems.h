@@ -1,7 +1,7 @@
 // What all OpenCL generators need: ranges of work-items, alternatives, and loads that widen.
 #pragma once
 
-#include "compiler/generate/KernelBuilder.h"
+#include "targets/opencl/generate/Boxes.h"
 #include "targets/opencl/schedule/DeviceProfile.h"
 
 namespace castnn::opencl {
@@ -12,11 +12,15 @@ constexpr unsigned localSpace = 3;
 constexpr Lanes wholeVector = {vectorLanes, vectorLanes};
 
 /// Builds `body` for each index below `count`, and launches the kernel in groups of any size.
-void launchItems(KernelBuilder &k, int64_t count, llvm::function_ref<void(const Index &)> body);
+void launchItems(KernelBuilder &k, const SizeExpr &count,
+                 llvm::function_ref<void(const Index &)> body);
+
+/// The same for each element of `box`.
+void launchOver(KernelBuilder &k, const Box &box, llvm::function_ref<void(Indices)> body);
 
 /// Builds `body`, which gets the numbers of the group and of the work-item in it, and launches the
 /// kernel in groups of exactly `groupSize`.
-void launchGroups(KernelBuilder &k, int64_t groups, int64_t groupSize,
+void launchGroups(KernelBuilder &k, const SizeExpr &groups, int64_t groupSize,
                   llvm::function_ref<void(const Index &group, const Index &item)> body);
 
 /// Adds `count` ways to one result, the best first, of which the runtime takes one that fits.

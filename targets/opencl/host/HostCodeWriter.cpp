@@ -78,7 +78,7 @@ void addPieces(llvm::StringRef text, std::vector<std::string> &pieces) {
 }
 
 std::string printTables(const PlanTables &tables) {
-  static constexpr const char *spaces[] = {"Tensor", "Weights", "Arena", "OpWorkspace"};
+  static constexpr const char *spaces[] = {"Tensor", "Weights", "Arena", "OpWorkspace", "Sizes"};
   static constexpr const char *kinds[] = {"Launch", "Block", "If", "Loop", "Choice"};
   std::vector<std::string> pieces = {cStringLiteral(tables.sources.front())};
   auto kernelRow = [&](const cl::KernelCode &kernel) {
@@ -98,9 +98,10 @@ std::string printTables(const PlanTables &tables) {
     return llvm::formatv("{{{0}, {1}}", argument.region, argument.offset).str();
   };
   auto stepRow = [](const cl::Step &step) {
-    return llvm::formatv("{{StepKind::{0}, {1}, {2}, {3}, {4}, {5}, {6}}",
+    const std::string slot = step.countSlot ? ", " + std::to_string(step.countSlot) : "";
+    return llvm::formatv("{{StepKind::{0}, {1}, {2}, {3}, {4}, {5}, {6}{7}}",
                          kinds[static_cast<int>(step.kind)], step.end, step.firstArgument,
-                         step.argumentCount, step.kernel, step.operation, step.count)
+                         step.argumentCount, step.kernel, step.operation, step.count, slot)
         .str();
   };
   auto extentRow = [](uint32_t argument) {

@@ -42,8 +42,8 @@ void LocalSession::describe(const Plan &plan) {
   bundle = {.info = &info, .targets = &target, .targetCount = 1, .messageBytes = 8192};
 }
 
-LocalSession::LocalSession(const Plan &plan, llvm::StringRef weights,
-                           const castnn_options &options) {
+LocalSession::LocalSession(const Plan &plan, llvm::StringRef weights, const castnn_options &options,
+                           const castnn_runtime::Ranges *ranges) {
   llvm::Expected<PlanTables> built = PlanTables::build(plan);
   if (!built) {
     refusal = llvm::toString(built.takeError());
@@ -52,6 +52,8 @@ LocalSession::LocalSession(const Plan &plan, llvm::StringRef weights,
   }
   tables = std::move(*built);
   describe(plan);
+  bundle.ranges = ranges;
+  bundle.sizeCount = plan.sizes.size();
   if ((session = castnn_runtime::newSession(bundle, options))) {
     session->weights = weights.bytes_begin();
     created = castnn_runtime::openTarget(*session, target, options);
@@ -66,6 +68,7 @@ std::string LocalSession::message() const {
 
 castnn_status LocalSession::run(llvm::ArrayRef<const void *> buffers) {
   assert(created != CASTNN_OK || buffers.size() == tensors.size());
+  assert(bundle.sizeCount == 0 && "only `runTensors` takes shapes");
   return castnn_runtime::runBuffers(session, buffers.data());
 }
 

@@ -10,8 +10,10 @@ namespace castnn::opencl {
 
 class LocalSession {
 public:
-  /// `weights` is the written pool. It and the plan must outlive the session.
-  LocalSession(const Plan &plan, llvm::StringRef weights, const castnn_options &options);
+  /// `weights` is the written pool. It and the plan must outlive the session. A plan whose sizes
+  /// vary needs `ranges` to run, though not to be created.
+  LocalSession(const Plan &plan, llvm::StringRef weights, const castnn_options &options,
+               const castnn_runtime::Ranges *ranges = nullptr);
   LocalSession(const LocalSession &) = delete;
   LocalSession &operator=(const LocalSession &) = delete;
   ~LocalSession();
@@ -21,7 +23,7 @@ public:
   /// Why the creation or the last run failed.
   std::string message() const;
 
-  /// `buffers` are host memory for the inputs and then the outputs.
+  /// For a plan of fixed shapes: `buffers` are host memory for the inputs and then the outputs.
   castnn_status run(llvm::ArrayRef<const void *> buffers);
 
   /// For the runtime's other entry points. Null if the plan is above the target's limits.

@@ -32,7 +32,7 @@ PlanTables::RegionKey PlanTables::keyOf(const BufferRef &buffer) const {
   case MemorySpace::Output: return {cl::Space::Tensor, inputCount + buffer.index};
   case MemorySpace::Weights: return {cl::Space::Weights, buffer.allocationOffset};
   case MemorySpace::Arena: return {cl::Space::Arena, buffer.allocationOffset};
-  case MemorySpace::Sizes:
+  case MemorySpace::Sizes: return {cl::Space::Sizes, 0};
   case MemorySpace::OpWorkspace: return {cl::Space::OpWorkspace, buffer.allocationOffset};
   }
   llvm_unreachable("unknown memory space");
@@ -45,7 +45,8 @@ void PlanTables::collectRegions(llvm::ArrayRef<Plan> plans) {
   auto need = [&](RegionKey key, uint64_t bytes) { sizes[key] = std::max(sizes[key], bytes); };
   auto touch = [&](const std::optional<BufferRef> &buffer) {
     if (buffer && keyOf(*buffer).first != cl::Space::Tensor)
-      need(keyOf(*buffer), buffer->allocationBytes);
+      need(keyOf(*buffer),
+           buffer->allocationOffset + buffer->allocationBytes - keyOf(*buffer).second);
   };
   for (const Plan &plan : plans) {
     uint64_t index = 0;
@@ -66,7 +67,7 @@ void PlanTables::collectRegions(llvm::ArrayRef<Plan> plans) {
 
 uint32_t PlanTables::addArgument(const BufferRef &buffer) {
   const RegionKey key = keyOf(buffer);
-  const int64_t start = key.first == cl::Space::Tensor ? 0 : buffer.allocationOffset;
+  const uint64_t start = key.first == cl::Space::Tensor ? 0 : key.second;
   arguments.push_back({regionNumbers.at(key), static_cast<uint32_t>(buffer.offset - start)});
   return arguments.size() - 1;
 }
@@ -79,6 +80,7 @@ void PlanTables::addBlock(llvm::ArrayRef<Step> block,
     cl::Step entry{kindOf(step)};
     entry.firstArgument = arguments.size();
     entry.count = step.trips;
+    entry.countSlot = step.tripsSlot.value_or(0);
     if (step.condition)
       addArgument(*step.condition);
     if (step.kind == Step::Kind::Launch) {
@@ -87,6 +89,7 @@ void PlanTables::addBlock(llvm::ArrayRef<Step> block,
       entry.kernel = kernelNumbers.at(step.launch.kernel);
       entry.operation = step.launch.operation;
       entry.count = step.launch.grid.front();
+      entry.countSlot = step.launch.gridSlot.value_or(0);
     }
     entry.argumentCount = arguments.size() - entry.firstArgument;
     const size_t index = steps.size();

@@ -2,8 +2,10 @@
 #include "targets/opencl/print/IndexWidth.h"
 
 #include "dialects/kernel/KernelOps.h"
+#include "targets/opencl/generate/Boxes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
@@ -14,7 +16,7 @@ namespace {
 
 class Magnitudes {
 public:
-  Magnitudes(int64_t workItems, int64_t groupSize) : workItems(workItems), groupSize(groupSize) {}
+  explicit Magnitudes(const LaunchFacts &facts) : facts(facts) {}
 
   /// Takes the ops in preorder, and gives the bound of the index that `op` defines, or 0.
   double add(Operation *op) {
@@ -36,12 +38,19 @@ private:
       return std::abs(known.signedRoundToDouble());
     if (auto id = dyn_cast<kernel::IdOp>(op))
       return static_cast<double>(extentOf(id.getKind()));
+    if (auto largest = op->getAttrOfType<IntegerAttr>(largestAttrName))
+      return static_cast<double>(largest.getInt());
+    if (const std::optional<int64_t> bound = boundOfSize(op))
+      return static_cast<double>(*bound);
     if (isa<AddIOp, SubIOp>(op))
       return of(op->getOperand(0)) + of(op->getOperand(1));
     if (isa<MulIOp>(op))
       return of(op->getOperand(0)) * of(op->getOperand(1));
     if (isa<DivUIOp, DivSIOp>(op) && matchPattern(op->getOperand(1), m_Constant()))
       return of(op->getOperand(0)) / of(op->getOperand(1));
+    // A quotient by a size is a coordinate in a tensor, too.
+    if (isa<DivUIOp, DivSIOp>(op) && facts.sizeTable)
+      return 0;
     if (isa<RemUIOp, RemSIOp>(op))
       return of(op->getOperand(1));
     double most = 0;
@@ -50,24 +59,43 @@ private:
     return most;
   }
 
-  int64_t extentOf(kernel::IdKind kind) const {
-    if (kind == kernel::IdKind::Global || groupSize == 0)
-      return workItems;
-    return kind == kernel::IdKind::Local ? groupSize : workItems / groupSize;
+  /// Nothing unless `op` gives an entry of the table of sizes.
+  std::optional<int64_t> boundOfSize(Operation *op) const {
+    auto cast = dyn_cast<arith::IndexCastOp>(op);
+    auto load = cast ? cast.getIn().getDefiningOp<memref::LoadOp>() : nullptr;
+    APInt slot;
+    if (!load || load.getMemRef() != facts.sizeTable ||
+        !matchPattern(load.getIndices().front(), m_ConstantInt(&slot)))
+      return std::nullopt;
+    return facts.sizeBounds[slot.getZExtValue()];
   }
 
-  const int64_t workItems, groupSize;
+  int64_t extentOf(kernel::IdKind kind) const {
+    if (kind == kernel::IdKind::Global || facts.groupSize == 0)
+      return facts.workItems;
+    return kind == kernel::IdKind::Local ? facts.groupSize : facts.workItems / facts.groupSize;
+  }
+
+  const LaunchFacts &facts;
   DenseMap<Value, double> bounds;
 };
 
 } // namespace
 
-bool needsLongIndices(func::FuncOp kernel, int64_t workItems, int64_t groupSize) {
-  Magnitudes magnitudes(workItems, groupSize);
+bool needsLongIndices(func::FuncOp kernel, const LaunchFacts &facts) {
+  Magnitudes magnitudes(facts);
   auto check = [&](Operation *op) {
     return magnitudes.add(op) > INT32_MAX ? WalkResult::interrupt() : WalkResult::advance();
   };
   return kernel.walk<WalkOrder::PreOrder>(check).wasInterrupted();
+}
+
+void narrowConversions(func::FuncOp kernel) {
+  kernel.walk([](arith::IndexCastOp cast) {
+    if (cast.getType().isInteger(64) &&
+        llvm::all_of(cast->getUsers(), llvm::IsaPred<arith::SIToFPOp>))
+      cast.getResult().setType(IntegerType::get(cast.getContext(), 32));
+  });
 }
 
 } // namespace castnn::opencl

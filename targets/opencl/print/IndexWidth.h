@@ -1,13 +1,16 @@
 // Decides whether the indices of a kernel fit 32 bits, in which GPUs compute much faster.
 #pragma once
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "targets/opencl/print/LaunchFacts.h"
 
 namespace castnn::opencl {
 
-/// Whether an index may leave the range of `int`, in launches of up to `workItems`, in groups
-/// of `groupSize` or, with zero, of any size. Positions in a tensor never do, but those in a
-/// convolution's padding can.
-bool needsLongIndices(mlir::func::FuncOp kernel, int64_t workItems, int64_t groupSize);
+/// Whether an index may leave the range of `int` in any launch, at any sizes. Positions in a tensor
+/// never do, but those in a convolution's padding can.
+bool needsLongIndices(mlir::func::FuncOp kernel, const LaunchFacts &facts);
+
+/// For a kernel whose indices fit: has them become floats, as a mean's divisor does, with no 64-bit
+/// integer on the way. Some devices have none.
+void narrowConversions(mlir::func::FuncOp kernel);
 
 } // namespace castnn::opencl

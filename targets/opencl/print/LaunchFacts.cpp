@@ -71,6 +71,14 @@ static LogicalResult checkWorkItems(kernel::LaunchOp launch) {
          << limit;
 }
 
+static void addSizes(LaunchFacts &facts, BlockArgument table, ArrayRef<SizeExpr> sizes) {
+  facts.sizeTable = table;
+  facts.alignments[table.getArgNumber()] = sizeof(int32_t);
+  facts.sizeBounds.resize(std::max(facts.sizeBounds.size(), sizes.size()));
+  for (auto [bound, size] : llvm::zip(facts.sizeBounds, sizes))
+    bound = std::max({bound, size.max(), -size.min()});
+}
+
 static void addLaunch(LaunchFacts &facts, kernel::LaunchOp launch, func::FuncOp kernel,
                       bool hasState) {
   const OperandRange arguments = launch.getArguments();
@@ -81,6 +89,10 @@ static void addLaunch(LaunchFacts &facts, kernel::LaunchOp launch, func::FuncOp 
   }
   facts.workItems = std::max(facts.workItems, launch.getGrid().front());
   for (const auto &[number, argument] : llvm::enumerate(arguments)) {
+    if (auto list = argument.getDefiningOp<kernel::SizesOp>()) {
+      addSizes(facts, kernel.getArgument(number), list.getSizes().getValues());
+      continue;
+    }
     auto buffer = argument.getDefiningOp<kernel::BufferOp>();
     const uint64_t offset =
         buffer ? buffer.getOffset() : argument.getDefiningOp<kernel::WeightsOp>().getOffset();

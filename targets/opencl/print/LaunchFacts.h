@@ -16,6 +16,9 @@ struct LaunchFacts {
   std::vector<int64_t> alignments;
   /// For each argument: it overlaps another, and one of the two is written.
   std::vector<bool> overlaps;
+  /// The argument that points into the table of sizes, if any, and the most that each can be.
+  mlir::Value sizeTable;
+  std::vector<int64_t> sizeBounds;
 
   /// Whether the four elements at `pointer[index]` are aligned as a vector of them is.
   bool isVectorAligned(mlir::Value pointer, mlir::Value index) const;

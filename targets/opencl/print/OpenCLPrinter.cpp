@@ -305,7 +305,9 @@ LogicalResult printKernels(ModuleOp module, StringRef prefix, Plan &plan) {
     if (launched == allFacts->end())
       continue;
     const LaunchFacts &facts = launched->second;
-    const bool hasLongIndices = needsLongIndices(function, facts.workItems, facts.groupSize);
+    const bool hasLongIndices = needsLongIndices(function, facts);
+    if (facts.sizeTable && !hasLongIndices)
+      narrowConversions(function);
     DeviceKernel kernel = describe(function);
     kernel.name = (prefix + function.getName()).str();
     kernel.groupSize = facts.groupSize;

@@ -9,6 +9,8 @@
 #include "llvm/Support/FormatVariadic.h"
 
 #include <map>
+#include <tuple>
+#include <utility>
 
 namespace castnn::opencl {
 
@@ -24,13 +26,25 @@ int64_t winogradTileOf(Algorithm algorithm) {
   return isWinograd(algorithm) ? winogradVariantOf(algorithm).tile : 0;
 }
 
+Layer Layer::typical() const {
+  Layer layer = *this;
+  if (const std::optional<Sizes> sizes = std::exchange(layer.typicalSizes, std::nullopt))
+    std::tie(layer.gemm, layer.images, layer.height, layer.width) =
+        std::tie(sizes->gemm, sizes->images, sizes->height, sizes->width);
+  return layer;
+}
+
 bool Layer::isSmall() const {
+  if (typicalSizes)
+    return typical().isSmall();
   constexpr double leastMultiplications = 500'000;
   return double(gemm.batch) * double(gemm.rows) * double(gemm.columns) * double(gemm.depth) <
          leastMultiplications;
 }
 
 std::string Layer::key() const {
+  if (typicalSizes)
+    return typical().key();
   std::string key =
       llvm::formatv("{0}x{1}x{2}x{3}{4}{5}", gemm.batch, gemm.rows, gemm.columns, gemm.depth,
                     gemm.gathers ? " windows" : "", gemm.loadsVectors ? "" : " scalar");
@@ -98,19 +112,22 @@ std::vector<Variant> rankVariants(const Layer &layer, const DeviceProfile &profi
   constexpr int64_t mostWinogradSplits = 4;
   // Equal times keep their order, so that a model always compiles to the same kernels.
   std::multimap<double, Variant> byTime;
+  const Layer typical = layer.typical();
   for (const int64_t winogradTile : winogradTiles) {
     if (winogradTile && !obstacleToWinograd(layer, winogradTile, profile).empty())
       continue;
     const GemmShape shape = gemmShapeOf(layer, winogradTile);
     const bool hasParts = !winogradTile && layer.partColumns > 0;
-    const double parts = hasParts ? double(layer.gemm.columns) / double(layer.partColumns) : 1;
+    const double parts = hasParts ? double(typical.gemm.columns) / double(layer.partColumns) : 1;
     for (const Tile &tile : tileMenu()) {
       for (const int64_t splits : {1, 2, 3, 4, 6, 8, 12, 16, 32}) {
         Variant variant{winogradTile, {tile, splits}};
         if ((winogradTile && splits > mostWinogradSplits) ||
             !obstacleTo(variant.schedule, shape, profile).empty())
           continue;
-        variant.microseconds = parts * layerMicroseconds(layer, variant, shape, profile);
+        variant.microseconds =
+            parts *
+            layerMicroseconds(typical, variant, gemmShapeOf(typical, winogradTile), profile);
         byTime.emplace(variant.microseconds, variant);
       }
     }

@@ -4,6 +4,8 @@
 #include "dialects/enums/Algorithm.h"
 #include "targets/opencl/schedule/GemmSchedule.h"
 
+#include <optional>
+
 namespace castnn::opencl {
 
 /// The algorithms, each as the side of Winograd's tiles of results, or zero for a direct GEMM.
@@ -31,10 +33,20 @@ struct Layer {
   /// Why Winograd's algorithm would not be accurate enough; else empty.
   llvm::StringRef obstacleToAccuracy;
 
+  struct Sizes {
+    GemmShape gemm;
+    int64_t images = 0, height = 0, width = 0;
+  };
+  /// Where sizes vary, those above are bounds, which decide what applies. These decide the costs.
+  std::optional<Sizes> typicalSizes;
+
+  /// With the static sizes for which cost models choose.
+  Layer typical() const;
+
   /// Whether Winograd's algorithm would save too little to be worth its rounding errors.
   bool isSmall() const;
 
-  /// Names the layer in tuning records.
+  /// Names the layer in tuning records, by its typical sizes.
   std::string key() const;
 };
 

@@ -5,6 +5,7 @@
 #include "compiler/select/AttentionSelection.h"
 #include "compiler/select/Shapes.h"
 #include "dialects/opencl/OpenCLAttributes.h"
+#include "targets/opencl/generate/Boxes.h"
 #include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/generate/Layers.h"
 #include "targets/opencl/select/KernelParameters.h"
@@ -139,12 +140,27 @@ void Selector::select(func::FuncOp model, Precision precision) const {
   });
 }
 
+void Selector::selectAttention(graph::AttentionOp op) const {
+  const Box result = graph::boxOf(op), scores = result.dropBack(1) + graph::limitsOf(op);
+  AttentionShape shape = attentionShapeOf(op);
+  // Split, it would need room for the scores at their bounds, however few are typical.
+  if (product(scores.shape()) * accumulatorBytes <= profile.maxBufferBytes) {
+    shape.heads = typicalOf(scores.dropBack(2).count());
+    shape.queries = typicalOf(scores.size(-2));
+    shape.keys = typicalOf(scores.size(-1));
+  }
+  const std::array boxesOfParts = {scores, scores, result};
+  size_t next = 0;
+  castnn::selectAttention(op, obstacleToFusedAttention(shape, profile), [&](Operation *part) {
+    graph::setBox(part, boxesOfParts[next++]);
+    selectAlgorithm(part);
+  });
+}
+
 /// The same generators serve quantised layers, with integer accumulators.
 void Selector::selectAlgorithm(Operation *op) const {
   if (auto attention = dyn_cast<graph::AttentionOp>(op))
-    return selectAttention(attention,
-                           obstacleToFusedAttention(attentionShapeOf(attention), profile),
-                           [&](Operation *part) { selectAlgorithm(part); });
+    return selectAttention(attention);
   auto producer = cast<graph::ProducerOp>(op);
   if (isa<graph::SoftmaxOp, graph::NormOp>(op))
     return recordSelection(op, Algorithm::WorkGroup);
@@ -167,15 +183,16 @@ void Selector::selectAlgorithm(Operation *op) const {
 Attribute Selector::scheduleFor(Operation *op) const {
   MLIRContext *context = op->getContext();
   auto producer = cast<graph::ProducerOp>(op);
-  const ArrayRef<int64_t> result = producer.getTensorType().getShape();
+  const Box result = graph::boxOf(op);
   const Algorithm algorithm = graph::algorithmOf(op);
   if (isSlidingWindow(algorithm))
-    return WindowAttr::get(context, windowRunFor(product(result) / windowLanesOf(producer).count,
-                                                 result.end()[-2], GroupLimits::of(profile)));
+    return WindowAttr::get(context,
+                           windowRunFor(typicalOf(result.count()) / windowLanesOf(producer).count,
+                                        typicalOf(result.size(-2)), GroupLimits::of(profile)));
   if (algorithm == Algorithm::WorkGroup) {
-    const Teams teams =
-        teamsFor({product(result.drop_back()), result.back(), /*isContiguous=*/true},
-                 GroupLimits::of(profile));
+    const Teams teams = teamsFor(
+        {typicalOf(result.dropBack(1).count()), typicalOf(result.size(-1)), /*isContiguous=*/true},
+        GroupLimits::of(profile));
     return RowsAttr::get(context, teams.members, teams.teams);
   }
   if (algorithm == Algorithm::Attention) {

@@ -32,6 +32,7 @@ struct Selector {
 
 private:
   void selectAlgorithm(mlir::Operation *op) const;
+  void selectAttention(graph::AttentionOp op) const;
   /// For a convolution that the depthwise kernel applies to.
   bool prefersGemm(graph::ConvOp conv) const;
   void selectGemm(graph::ProducerOp op, std::vector<Rejection> rejected) const;

@@ -5,6 +5,7 @@
 #include "targets/opencl/host/LocalSession.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/bit.h"
 
 #include <cmath>
 #include <random>
@@ -31,12 +32,13 @@ bool agree(llvm::ArrayRef<Floats> before, llvm::ArrayRef<Floats> expected,
 }
 
 /// The trials of one layer. The tensors that it reads and writes become the inputs of small plans.
+/// Sizes that vary take their typical values.
 class LayerBench {
 public:
   LayerBench(const cl::Connection &connection, const Plan &whole, llvm::StringRef weights,
              const Step &choice)
       : connection(connection), whole(whole), weights(weights), choice(choice) {
-    forEachStep(choice.bodies.front(), [&](const Step &step) {
+    forEachStep(choice, [&](const Step &step) {
       for (const BufferRef &buffer : step.launch.arguments)
         if (isTensor(buffer)) {
           int64_t &bytes = tensorBytes[keyOf(buffer)];
@@ -44,9 +46,13 @@ public:
         }
     });
     std::minstd_rand random;
-    for (const int64_t bytes : llvm::make_second_range(tensorBytes))
+    for (const auto &[key, bytes] : tensorBytes) {
+      const auto [space, index, offset] = key;
+      int64_t slot = offset / int64_t{sizeof(int32_t)};
       for (float &value : initial.emplace_back(bytes / sizeof(float)))
-        value = static_cast<float>(random() % 2001) / 1000 - 1;
+        value = space == MemorySpace::Sizes ? llvm::bit_cast<float>(typicalAt(slot++))
+                                            : static_cast<float>(random() % 2001) / 1000 - 1;
+    }
   }
 
   void run(LayerTrials &layer) {
@@ -71,6 +77,10 @@ private:
     return {buffer.space, buffer.index, buffer.allocationOffset};
   }
 
+  int32_t typicalAt(int64_t slot) const {
+    return static_cast<int32_t>(whole.sizes[slot].typical());
+  }
+
   Plan cutOut(size_t alternative) const {
     Plan plan{.steps = choice.bodies[alternative],
               .operations = whole.operations,
@@ -81,6 +91,8 @@ private:
       plan.deviceKernels.push_back(*llvm::find_if(whole.deviceKernels, [&](const auto &kernel) {
         return kernel.name == step.launch.kernel;
       }));
+      if (const std::optional<int64_t> slot = std::exchange(step.launch.gridSlot, std::nullopt))
+        step.launch.grid = {typicalAt(*slot)};
       for (BufferRef &buffer : step.launch.arguments)
         if (isTensor(buffer))
           buffer = {MemorySpace::Input,

@@ -22,7 +22,7 @@ from harness import (
     refusal,
 )
 from harness.builds import quick
-from harness.opencl import pretend
+from harness.opencl import oclgrind, pretend
 
 OPENCL = TARGETS["opencl"]
 
@@ -64,19 +64,10 @@ def check(graph, bundle, env=None):
 
 @pytest.fixture
 def check_under_oclgrind(tmp_path):
-    """Oclgrind finds accesses out of bounds, races and misuse of the API, and only logs them."""
-
-    def run(graph, bundle, group_size=256, local_bytes=16 << 10):
-        log = tmp_path / "oclgrind.log"
-        limits = ["--max-wgsize", group_size, "--local-mem-size", local_bytes]
-        launcher = ["oclgrind", "--check-api", "--data-races", "--uniform-writes", "--log", log]
-        outputs = bundle.run(graph.feed, launcher=[*launcher, *limits], env=oclgrind_library())
-        assert log.read_text()[:2000] == ""
+    def run(graph, bundle, group_size=256):
+        with oclgrind(tmp_path, group_size) as (launcher, env):
+            outputs = bundle.run(graph.feed, launcher=launcher, env=env)
         assert_outputs_close(outputs, reference(graph), 1e-4)
-
-    def oclgrind_library():
-        (tmp_path / "oclgrind.icd").write_text("/usr/lib/oclgrind/liboclgrind-rt-icd.so\n")
-        return {"OCL_ICD_VENDORS": tmp_path, "CASTNN_OPENCL_CACHE": "off"}
 
     return run
 

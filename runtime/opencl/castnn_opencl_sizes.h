@@ -1,0 +1,61 @@
+// The device's copy of the table of sizes, for plans whose inputs have ranges.
+// SPDX-License-Identifier: MIT-0
+#pragma once
+
+#include "castnn_backend.h"
+#include "castnn_opencl_memory.h"
+
+namespace CASTNN_NAMESPACE::cl {
+
+class SizeTable {
+public:
+  SizeTable(const Session &session, const Memory &memory, const Tables &tables)
+      : session(session), memory(memory), tables(tables) {}
+
+  [[nodiscard]] bool initialize() {
+    return shapes.allocate(session.bundle->info->input_count * maxRank);
+  }
+
+  /// Comes before a run's launches. Writes nothing if the device has the table of these shapes.
+  castnn_status update(size_t plan) {
+    const uint32_t last = tables.regionCount - 1;
+    if (!session.ranges(plan) || tables.regions[last].space != Space::Sizes)
+      return CASTNN_OK;
+    if (!takeShapes(plan) && plan == writtenPlan)
+      return CASTNN_OK;
+    writtenPlan = noPlan;
+    CASTNN_TRY(memory.write({last, 0}, tables.regions[last].bytes, session.sizes));
+    writtenPlan = plan;
+    return CASTNN_OK;
+  }
+
+  /// The work-items or the trips of a step in the current run.
+  uint64_t countOf(const Step &step) const {
+    return step.countSlot ? static_cast<uint64_t>(session.sizes[step.countSlot]) : step.count;
+  }
+
+private:
+  static constexpr size_t noPlan = ~size_t{0};
+
+  /// Returns whether the inputs' shapes differ from those that it took before.
+  bool takeShapes(size_t plan) {
+    bool differ = false;
+    for (size_t input = 0; input < session.bundle->info->input_count; ++input) {
+      for (int32_t axis = 0; axis < session.tensor(plan, input).rank; ++axis) {
+        int64_t &size = shapes[(input * maxRank) + static_cast<size_t>(axis)];
+        differ |= size != session.dim(plan, input, axis);
+        size = session.dim(plan, input, axis);
+      }
+    }
+    return differ;
+  }
+
+  const Session &session;
+  const Memory &memory;
+  const Tables &tables;
+  /// A row of `maxRank` for each input.
+  Array<int64_t> shapes;
+  size_t writtenPlan = noPlan;
+};
+
+} // namespace CASTNN_NAMESPACE::cl
