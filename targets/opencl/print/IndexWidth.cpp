@@ -1,11 +1,7 @@
 // Bounds the magnitude of each index from those of its operands.
 #include "targets/opencl/print/IndexWidth.h"
 
-#include "dialects/kernel/KernelOps.h"
-#include "targets/opencl/generate/Boxes.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
@@ -36,11 +32,7 @@ private:
     using namespace arith;
     if (APInt known; matchPattern(op, m_ConstantInt(&known)))
       return std::abs(known.signedRoundToDouble());
-    if (auto id = dyn_cast<kernel::IdOp>(op))
-      return static_cast<double>(extentOf(id.getKind()));
-    if (auto largest = op->getAttrOfType<IntegerAttr>(largestAttrName))
-      return static_cast<double>(largest.getInt());
-    if (const std::optional<int64_t> bound = boundOfSize(op))
+    if (const std::optional<int64_t> bound = facts.boundOf(op))
       return static_cast<double>(*bound);
     if (isa<AddIOp, SubIOp>(op))
       return of(op->getOperand(0)) + of(op->getOperand(1));
@@ -59,23 +51,6 @@ private:
     return most;
   }
 
-  /// Nothing unless `op` gives an entry of the table of sizes.
-  std::optional<int64_t> boundOfSize(Operation *op) const {
-    auto cast = dyn_cast<arith::IndexCastOp>(op);
-    auto load = cast ? cast.getIn().getDefiningOp<memref::LoadOp>() : nullptr;
-    APInt slot;
-    if (!load || load.getMemRef() != facts.sizeTable ||
-        !matchPattern(load.getIndices().front(), m_ConstantInt(&slot)))
-      return std::nullopt;
-    return facts.sizeBounds[slot.getZExtValue()];
-  }
-
-  int64_t extentOf(kernel::IdKind kind) const {
-    if (kind == kernel::IdKind::Global || facts.groupSize == 0)
-      return facts.workItems;
-    return kind == kernel::IdKind::Local ? facts.groupSize : facts.workItems / facts.groupSize;
-  }
-
   const LaunchFacts &facts;
   DenseMap<Value, double> bounds;
 };
@@ -88,14 +63,6 @@ bool needsLongIndices(func::FuncOp kernel, const LaunchFacts &facts) {
     return magnitudes.add(op) > INT32_MAX ? WalkResult::interrupt() : WalkResult::advance();
   };
   return kernel.walk<WalkOrder::PreOrder>(check).wasInterrupted();
-}
-
-void narrowConversions(func::FuncOp kernel) {
-  kernel.walk([](arith::IndexCastOp cast) {
-    if (cast.getType().isInteger(64) &&
-        llvm::all_of(cast->getUsers(), llvm::IsaPred<arith::SIToFPOp>))
-      cast.getResult().setType(IntegerType::get(cast.getContext(), 32));
-  });
 }
 
 } // namespace castnn::opencl

@@ -9,8 +9,4 @@ namespace castnn::opencl {
 /// never do, but those in a convolution's padding can.
 bool needsLongIndices(mlir::func::FuncOp kernel, const LaunchFacts &facts);
 
-/// For a kernel whose indices fit: has them become floats, as a mean's divisor does, with no 64-bit
-/// integer on the way. Some devices have none.
-void narrowConversions(mlir::func::FuncOp kernel);
-
 } // namespace castnn::opencl

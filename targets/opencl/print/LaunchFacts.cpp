@@ -4,6 +4,7 @@
 
 #include "dialects/graph/GraphOps.h"
 #include "dialects/kernel/KernelOps.h"
+#include "targets/opencl/generate/Boxes.h"
 #include "targets/opencl/schedule/DeviceProfile.h"
 
 #include "mlir/IR/Matchers.h"
@@ -44,6 +45,23 @@ bool LaunchFacts::isVectorAligned(Value pointer, Value index) const {
   auto argument = dyn_cast<BlockArgument>(pointer);
   return argument && isa<func::FuncOp>(argument.getOwner()->getParentOp()) &&
          alignments[argument.getArgNumber()] % bytes == 0;
+}
+
+std::optional<int64_t> LaunchFacts::boundOf(Operation *op) const {
+  if (auto id = dyn_cast<kernel::IdOp>(op)) {
+    if (id.getKind() == kernel::IdKind::Global || groupSize == 0)
+      return workItems;
+    return id.getKind() == kernel::IdKind::Local ? groupSize : workItems / groupSize;
+  }
+  if (auto largest = op->getAttrOfType<IntegerAttr>(largestAttrName))
+    return largest.getInt();
+  auto cast = dyn_cast<arith::IndexCastOp>(op);
+  auto load = cast ? cast.getIn().getDefiningOp<memref::LoadOp>() : nullptr;
+  APInt slot;
+  if (!load || load.getMemRef() != sizeTable ||
+      !matchPattern(load.getIndices().front(), m_ConstantInt(&slot)))
+    return std::nullopt;
+  return sizeBounds[slot.getZExtValue()];
 }
 
 static bool mayOverlap(Value first, Value second, bool hasState) {

@@ -22,6 +22,8 @@ struct LaunchFacts {
 
   /// Whether the four elements at `pointer[index]` are aligned as a vector of them is.
   bool isVectorAligned(mlir::Value pointer, mlir::Value index) const;
+  /// The most that `op` can give, if that is a work-item's number, a size or a coordinate in a box.
+  std::optional<int64_t> boundOf(mlir::Operation *op) const;
 };
 
 /// By the kernels' names. Fails, with a diagnostic, if a launch has too many work-items.

@@ -7,6 +7,7 @@
 #include "targets/bundle/LineWrapping.h"
 #include "targets/opencl/print/IndexWidth.h"
 #include "targets/opencl/print/LaunchFacts.h"
+#include "targets/opencl/print/NarrowSizes.h"
 #include "targets/print/CPrinter.h"
 #include "targets/print/KernelComments.h"
 
@@ -307,7 +308,7 @@ LogicalResult printKernels(ModuleOp module, StringRef prefix, Plan &plan) {
     const LaunchFacts &facts = launched->second;
     const bool hasLongIndices = needsLongIndices(function, facts);
     if (facts.sizeTable && !hasLongIndices)
-      narrowConversions(function);
+      narrowSizes(function, facts);
     DeviceKernel kernel = describe(function);
     kernel.name = (prefix + function.getName()).str();
     kernel.groupSize = facts.groupSize;

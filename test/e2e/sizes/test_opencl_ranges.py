@@ -126,21 +126,22 @@ def test_windows_end_where_the_input_does(check, options, algorithm, tolerance):
 
 
 def test_int8_layers(check):
-    g = RangedGraph(n=range(1, 3), h=range(1, 6), k=range(1, 17))
+    """Scales are powers of two, so that every step is exact."""
+    g = RangedGraph(n=range(1, 3), h=range(1, 6), w=range(1, 8))
 
-    def codes(shape):
-        return g.random.integers(0, 256, shape, np.uint8)
+    def quantized(x):
+        how = np.float32(2**-5), np.uint8(120)
+        return g.DequantizeLinear(g.QuantizeLinear(x, *how), *how)
 
     def weights(*shape):
-        return g.random.integers(-60, 60, shape, np.int8)
+        return g.DequantizeLinear(g.random.integers(-60, 60, shape, np.int8), np.float32(2**-8))
 
-    x, zero = g.input(["n", 4, "h", "k"], values=codes), np.uint8(120)
-    g.output(g.ConvInteger(x, weights(5, 4, 3, 3), zero, pads=[1] * 4, name="conv"))
-    g.output(g.MatMulInteger(g.input(["n", "h", 16], values=codes), weights(16, 6), zero))
-    depth = g.Shape(x, start=3)
-    g.output(g.MatMulInteger(x, g.Slice(weights(16, 4), np.int64([0]), depth), zero, name="depth"))
-    bundle = check(g, [(1, 1, 1), (2, 3, 6), (2, 4, 15)])
-    assert bundle.algorithms["conv"] == "int8-direct"
+    x = quantized(g.input(["n", 4, "h", "w"]))
+    g.output(quantized(g.Conv(x, weights(5, 4, 3, 3), pads=[1] * 4, name="conv")))
+    rows = quantized(g.input(["n", "h", 16]))
+    g.output(quantized(g.MatMul(rows, weights(16, 6), name="matmul")))
+    bundle = check(g, [(1, 1, 1), (2, 3, 6)], tolerance=0)
+    assert bundle.algorithms["conv"] == bundle.algorithms["matmul"] == "int8-direct"
 
 
 @pytest.mark.parametrize("group_size", [256, 1])
