@@ -4,6 +4,7 @@
 
 #include "dialects/graph/GraphOps.h"
 #include "dialects/kernel/KernelOps.h"
+#include "targets/opencl/generate/Boxes.h"
 #include "targets/opencl/schedule/DeviceProfile.h"
 
 #include "mlir/IR/Matchers.h"
@@ -46,6 +47,23 @@ bool LaunchFacts::isVectorAligned(Value pointer, Value index) const {
          alignments[argument.getArgNumber()] % bytes == 0;
 }
 
+std::optional<int64_t> LaunchFacts::boundOf(Operation *op) const {
+  if (auto id = dyn_cast<kernel::IdOp>(op)) {
+    if (id.getKind() == kernel::IdKind::Global || groupSize == 0)
+      return workItems;
+    return id.getKind() == kernel::IdKind::Local ? groupSize : workItems / groupSize;
+  }
+  if (auto largest = op->getAttrOfType<IntegerAttr>(largestAttrName))
+    return largest.getInt();
+  auto cast = dyn_cast<arith::IndexCastOp>(op);
+  auto load = cast ? cast.getIn().getDefiningOp<memref::LoadOp>() : nullptr;
+  APInt slot;
+  if (!load || load.getMemRef() != sizeTable ||
+      !matchPattern(load.getIndices().front(), m_ConstantInt(&slot)))
+    return std::nullopt;
+  return sizeBounds[slot.getZExtValue()];
+}
+
 static bool mayOverlap(Value first, Value second, bool hasState) {
   auto a = first.getDefiningOp<kernel::BufferOp>(), b = second.getDefiningOp<kernel::BufferOp>();
   if (!a || !b)
@@ -71,6 +89,14 @@ static LogicalResult checkWorkItems(kernel::LaunchOp launch) {
          << limit;
 }
 
+static void addSizes(LaunchFacts &facts, BlockArgument table, ArrayRef<SizeExpr> sizes) {
+  facts.sizeTable = table;
+  facts.alignments[table.getArgNumber()] = sizeof(int32_t);
+  facts.sizeBounds.resize(std::max(facts.sizeBounds.size(), sizes.size()));
+  for (auto [bound, size] : llvm::zip(facts.sizeBounds, sizes))
+    bound = std::max({bound, size.max(), -size.min()});
+}
+
 static void addLaunch(LaunchFacts &facts, kernel::LaunchOp launch, func::FuncOp kernel,
                       bool hasState) {
   const OperandRange arguments = launch.getArguments();
@@ -81,6 +107,10 @@ static void addLaunch(LaunchFacts &facts, kernel::LaunchOp launch, func::FuncOp 
   }
   facts.workItems = std::max(facts.workItems, launch.getGrid().front());
   for (const auto &[number, argument] : llvm::enumerate(arguments)) {
+    if (auto list = argument.getDefiningOp<kernel::SizesOp>()) {
+      addSizes(facts, kernel.getArgument(number), list.getSizes().getValues());
+      continue;
+    }
     auto buffer = argument.getDefiningOp<kernel::BufferOp>();
     const uint64_t offset =
         buffer ? buffer.getOffset() : argument.getDefiningOp<kernel::WeightsOp>().getOffset();

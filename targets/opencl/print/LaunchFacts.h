@@ -16,9 +16,14 @@ struct LaunchFacts {
   std::vector<int64_t> alignments;
   /// For each argument: it overlaps another, and one of the two is written.
   std::vector<bool> overlaps;
+  /// The argument that points into the table of sizes, if any, and the most that each can be.
+  mlir::Value sizeTable;
+  std::vector<int64_t> sizeBounds;
 
   /// Whether the four elements at `pointer[index]` are aligned as a vector of them is.
   bool isVectorAligned(mlir::Value pointer, mlir::Value index) const;
+  /// The most that `op` can give, if that is a work-item's number, a size or a coordinate in a box.
+  std::optional<int64_t> boundOf(mlir::Operation *op) const;
 };
 
 /// By the kernels' names. Fails, with a diagnostic, if a launch has too many work-items.

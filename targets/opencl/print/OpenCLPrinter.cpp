@@ -7,6 +7,7 @@
 #include "targets/bundle/LineWrapping.h"
 #include "targets/opencl/print/IndexWidth.h"
 #include "targets/opencl/print/LaunchFacts.h"
+#include "targets/opencl/print/NarrowSizes.h"
 #include "targets/print/CPrinter.h"
 #include "targets/print/KernelComments.h"
 
@@ -305,7 +306,9 @@ LogicalResult printKernels(ModuleOp module, StringRef prefix, Plan &plan) {
     if (launched == allFacts->end())
       continue;
     const LaunchFacts &facts = launched->second;
-    const bool hasLongIndices = needsLongIndices(function, facts.workItems, facts.groupSize);
+    const bool hasLongIndices = needsLongIndices(function, facts);
+    if (facts.sizeTable && !hasLongIndices)
+      narrowSizes(function, facts);
     DeviceKernel kernel = describe(function);
     kernel.name = (prefix + function.getName()).str();
     kernel.groupSize = facts.groupSize;
