@@ -40,8 +40,8 @@ def tensors_in(data):
 def check(build, tmp_path):
     """`sizes` has a value for each of the graph's ranges, for each run."""
 
-    def run(g, sizes, *options, group_size=256, tolerance=1e-4, expected=None):
-        bundle = build(g, OPENCL, *g.options, *options)
+    def run(g, sizes, *options, dims=None, group_size=256, tolerance=1e-4, expected=None):
+        bundle = build(g, OPENCL, *(dims or g.options), *options)
         flags = ["-Wl,--no-as-needed", "-lOpenCL"]
         program = bundle.link(PROGRAMS / "opencl_ranges.c", tmp_path / "program", *flags)
         junk = {k: x * np.nan if x.dtype.kind == "f" else x for k, x in g.feed.items()}
@@ -158,6 +158,13 @@ def test_attention_and_empty_tensors(check, group_size):
     sizes = [(1, 1, 1), (0, 3, 3), (2, 0, 5), (1, 3, 0), (2, 33, 5), (1, 5, 34)]
     bundle = check(g, sizes, group_size=group_size, expected=attend)
     assert bundle.algorithms["softmax"] == "attention"
+
+
+def test_plans_take_turns_in_one_table_of_sizes(check):
+    g = RangedGraph(n=range(1, 10), m=range(1, 6))
+    g.output(g.Softmax(g.input(["n", "m"], "x")))
+    shapes = ["--shape=x=1..4x1..5", "--shape=x=5..9x1..5", "--shape=x=2x2"]
+    check(g, [(3, 2), (7, 2), (3, 2), (2, 2), (3, 2)], dims=shapes)
 
 
 def test_the_table_of_sizes_counts_as_a_parameter(check):
