@@ -11,8 +11,16 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 EXPORTERS = ["torchscript", "dynamo"]
 
 
-def export(module: Any, feed: Feed, outputs: list[str] | None, exporter: str, path: Path) -> None:
-    """The module's arguments have the names in `feed`. Without `outputs`, all tensors are."""
+def export(
+    module: Any,
+    feed: Feed,
+    outputs: list[str] | None,
+    exporter: str,
+    path: Path,
+    varying: dict[str, dict[int, str]] | None = None,
+) -> None:
+    """The module's arguments have the names in `feed`. Without `outputs`, all tensors are.
+    `varying` names the axes of each input whose sizes are left open."""
     import torch
 
     # Both exporters want tensors in and out, in order.
@@ -28,6 +36,10 @@ def export(module: Any, feed: Feed, outputs: list[str] | None, exporter: str, pa
                 return (result,)
             return tuple(result[k] for k in outputs or result if torch.is_tensor(result[k]))
 
+    open_axes: dict[str, Any] = {"dynamic_axes": varying}
+    if varying and exporter == "dynamo":
+        shapes = tuple(dict.fromkeys(varying[name], torch.export.Dim.AUTO) for name in feed)
+        open_axes = {"dynamic_shapes": (shapes,)}
     torch.onnx.export(
         Positional().eval(),
         tuple(map(torch.from_numpy, feed.values())),
@@ -37,6 +49,7 @@ def export(module: Any, feed: Feed, outputs: list[str] | None, exporter: str, pa
         opset_version=18,
         dynamo=exporter == "dynamo",
         verbose=False,
+        **open_axes,
     )
 
 

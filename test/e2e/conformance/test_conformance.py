@@ -61,7 +61,7 @@ def test_backend_tests(part, tmp_path):
 def test_operators_that_take_bounded_sizes_mind_them(tmp_path):
     """The last backend test of each that the manual lists, with junk past the first axis's end."""
     manual = (ROOT / "docs" / "operators.md").read_text()
-    listed = set(re.findall(r"^\| (\w+) \| \d+ \| (?:yes|first axis) \|", manual, re.MULTILINE))
+    listed = set(re.findall(r"^\| (\w+) \| \d+ \| (?:yes|.*first axis) \|", manual, re.MULTILINE))
     cases = {
         case.model.graph.node[0].op_type: case
         for case in all_cases()

@@ -13,10 +13,12 @@ def integers(g, shape, low, high, dtype=np.int32):
     return g.input(shape, values=lambda bounds: g.random.integers(low, high, bounds).astype(dtype))
 
 
-def check_fused(build, g, target, **how):
+def check_fused(build, g, target, few_queries=False, **how):
     bundle = check_ranges(build, g, quick(target), tolerance=1e-4, **how)
     names = [node.name for node in g.nodes if node.op_type.endswith("Attention")]
-    assert {name: bundle.algorithms[name] for name in names} == dict.fromkeys(names, "attention")
+    # OpenCL splits an attention whose queries are too few to fill a device.
+    if target.name != "opencl" or not few_queries:
+        assert [bundle.algorithms[name] for name in names] == ["attention"] * len(names)
     assert ops_at_bound(bundle) == []
     return bundle
 
@@ -55,7 +57,7 @@ def test_attention_over_many_keys(build, target):
     query = g.input([2, 2, "queries", 16])
     g.output(g.Attention(query, key, value, g.input(["queries", "keys"])))
     g.output(g.Attention(g.input([2, 2, "queries", 16]), key, value, None, None, None, lengths))
-    check_fused(build, g, target)
+    check_fused(build, g, target, few_queries=True)
 
 
 def test_attention_with_ranged_heads(build):

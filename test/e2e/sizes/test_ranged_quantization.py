@@ -139,4 +139,6 @@ def test_compressed_weights(build, target, option, tolerance):
     rows = g.MatMul(g.Transpose(x, perm=[0, 2, 3, 1]), g.normal(32, 21))
     cut = g.Slice(g.normal(24, 24), np.int64([0]), g.Shape(x, start=3))
     g.output(rows, g.MatMul(x, cut))
+    if target.name == "opencl":
+        tolerance *= 2  # It rounds the activations too.
     assert ops_at_bound(check_ranges(build, g, quick(target), option, tolerance=tolerance)) == []
