@@ -44,6 +44,11 @@ public:
 
     for (BlockArgument input : model.getArguments())
       markVarying(input, portBox(inputPort(model, input.getArgNumber()), input));
+    // The copy of an input stops at its sizes, which hides them from the ops that read the copy.
+    model.walk([&](MapOp map) {
+      if (sizesOf(map))
+        markVarying(map, limitsOf(map));
+    });
     model.walk([](Operation *op) { op->removeAttr(atBoundAttrName); });
     for (const Read &read : llvm::reverse(reads))
       followVarying(read);
