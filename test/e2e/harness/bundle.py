@@ -58,14 +58,17 @@ class Bundle:
         `launcher` is a command that starts the program, in place of the target's emulator.
         """
         scratch, arguments = self.driver.parent, []
+        capacities = [entry["max_bytes"] for entry in self.manifest["outputs"]]
         for k, entry in enumerate(self.manifest["inputs"]):
             tensor = numpy_helper.from_array(np.asarray(feed[entry["name"]]))
             file = f"state{entry['state_output']}" if "state_output" in entry else f"input{k}"
             (scratch / file).write_bytes(tensor.raw_data)
+            if "state_output" in entry:
+                capacities[entry["state_output"]] = len(tensor.raw_data)
             numbers = [len(tensor.raw_data), tensor.data_type, *tensor.dims]
             arguments.append(f"{file}:" + ",".join(map(str, numbers)))
         outputs = self.manifest["outputs"]
-        arguments += [f"output{k}:{entry['max_bytes']}" for k, entry in enumerate(outputs)]
+        arguments += [f"output{k}:{capacity}" for k, capacity in enumerate(capacities)]
 
         env = ({"CASTNN_NUM_THREADS": threads} if threads else {}) | (env or {})
         env.setdefault("CASTNN_WEIGHTS_DIR", self.folder)
