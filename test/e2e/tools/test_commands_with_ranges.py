@@ -180,12 +180,9 @@ def test_inspect_shows_the_ranges_and_that_no_op_is_at_its_bound(bundle, tmp_pat
 
 
 def test_inspect_lists_each_op_at_its_bound(build, tmp_path):
-    """How much of a value a slice reads is not known where the data says where it starts."""
-    g = RangedGraph(n=range(1, 65))
-    y = g.MatMul(g.input(["n", 16]), g.normal(16, 16), name="wasteful")
-    g.output(
-        g.Slice(y, g.input([1], values=lambda _: np.array([0])), np.array([99]), np.array([0]))
-    )
+    """A pooling kernel takes the channels whole."""
+    g = RangedGraph(channels=range(1, 65))
+    g.output(g.MaxPool(g.input([1, "channels", 16, 16]), kernel_shape=[3, 3], name="wasteful"))
     model, options = save(g, tmp_path), ["--target=generic", *g.options]
     listed = [entry["nodes"] for entry in report_of("inspect", model, *options)["at_bound"]]
     assert listed == ops_at_bound(build(g, TARGETS["generic"], "--emit=source", *g.options))
