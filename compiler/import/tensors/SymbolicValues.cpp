@@ -9,6 +9,7 @@
 
 #include <cmath>
 #include <map>
+#include <numeric>
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -84,6 +85,11 @@ Result floatArithmetic(Operation *op, const Fraction &lhs, const Fraction &rhs) 
       .Case([&](MaximumFOp) { return Fraction{max(left, right), denominator}; })
       .Case([&](MinimumFOp) { return Fraction{min(left, right), denominator}; })
       .Case([&](DivFOp) -> Result {
+        // Old exporters give Resize its scales as quotients of sizes.
+        if (right.varies() && right.min() > 0 && isSame(left * right.max(), right * left.max())) {
+          int64_t common = std::gcd(left.max(), right.max());
+          std::tie(left, right) = std::pair(left.max() / common, right.max() / common);
+        }
         int64_t divisor = right.asConstant().value_or(0);
         if (divisor <= 0)
           return std::nullopt;
@@ -239,9 +245,24 @@ private:
     }
     if (auto map = tensor.getDefiningOp<MapOp>())
       return region(map.getBody(), at);
+    if (auto branch = tensor.getDefiningOp<IfOp>())
+      return branchResult(branch, cast<OpResult>(tensor).getResultNumber(), at);
     auto reduce = tensor.getDefiningOp<ReduceOp>();
     Result total = reduce ? combined(reduce, at) : std::nullopt;
     return total ? region(reduce.getEpilogue(), at, total) : std::nullopt;
+  }
+
+  Result branchResult(IfOp op, unsigned number, ArrayRef<int64_t> at) {
+    Result condition = element(op.getCondition(), {});
+    if (!condition)
+      return std::nullopt;
+    // A guard in a branch counts only where that is taken, so it must not join the others.
+    SymbolicInterpreter inner(*this);
+    inner.guards.clear();
+    Result ifTrue = inner.element(yieldedBy(op.getThenRegion())[number], at);
+    Result ifFalse = inner.element(yieldedBy(op.getElseRegion())[number], at);
+    steps = inner.steps;
+    return inner.guards.empty() ? choose(condition->numerator, ifTrue, ifFalse) : std::nullopt;
   }
 
   Result combined(ReduceOp op, ArrayRef<int64_t> at) {
@@ -336,10 +357,13 @@ private:
     if (std::optional<int64_t> known = condition->numerator.asConstant())
       return scalar(*known ? op.getTrueValue() : op.getFalseValue(), frame);
     Result ifTrue = scalar(op.getTrueValue(), frame);
-    Result ifFalse = scalar(op.getFalseValue(), frame);
+    return choose(condition->numerator, ifTrue, scalar(op.getFalseValue(), frame));
+  }
+
+  static Result choose(const SizeExpr &condition, const Result &ifTrue, const Result &ifFalse) {
     if (!ifTrue || !ifFalse || !ifTrue->isInteger() || !ifFalse->isInteger())
       return std::nullopt;
-    SizeExpr chosen = select(condition->numerator, ifTrue->numerator, ifFalse->numerator);
+    SizeExpr chosen = select(condition, ifTrue->numerator, ifFalse->numerator);
     // Exporters write a minimum or a maximum so too.
     for (const SizeExpr &simpler :
          {min(ifTrue->numerator, ifFalse->numerator), max(ifTrue->numerator, ifFalse->numerator)})

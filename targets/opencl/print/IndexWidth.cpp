@@ -1,8 +1,6 @@
 // Bounds the magnitude of each index from those of its operands.
 #include "targets/opencl/print/IndexWidth.h"
 
-#include "dialects/kernel/KernelOps.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
@@ -14,7 +12,7 @@ namespace {
 
 class Magnitudes {
 public:
-  Magnitudes(int64_t workItems, int64_t groupSize) : workItems(workItems), groupSize(groupSize) {}
+  explicit Magnitudes(const LaunchFacts &facts) : facts(facts) {}
 
   /// Takes the ops in preorder, and gives the bound of the index that `op` defines, or 0.
   double add(Operation *op) {
@@ -34,14 +32,17 @@ private:
     using namespace arith;
     if (APInt known; matchPattern(op, m_ConstantInt(&known)))
       return std::abs(known.signedRoundToDouble());
-    if (auto id = dyn_cast<kernel::IdOp>(op))
-      return static_cast<double>(extentOf(id.getKind()));
+    if (const std::optional<int64_t> bound = facts.boundOf(op))
+      return static_cast<double>(*bound);
     if (isa<AddIOp, SubIOp>(op))
       return of(op->getOperand(0)) + of(op->getOperand(1));
     if (isa<MulIOp>(op))
       return of(op->getOperand(0)) * of(op->getOperand(1));
     if (isa<DivUIOp, DivSIOp>(op) && matchPattern(op->getOperand(1), m_Constant()))
       return of(op->getOperand(0)) / of(op->getOperand(1));
+    // A quotient by a size is a coordinate in a tensor, too.
+    if (isa<DivUIOp, DivSIOp>(op) && facts.sizeTable)
+      return 0;
     if (isa<RemUIOp, RemSIOp>(op))
       return of(op->getOperand(1));
     double most = 0;
@@ -50,20 +51,14 @@ private:
     return most;
   }
 
-  int64_t extentOf(kernel::IdKind kind) const {
-    if (kind == kernel::IdKind::Global || groupSize == 0)
-      return workItems;
-    return kind == kernel::IdKind::Local ? groupSize : workItems / groupSize;
-  }
-
-  const int64_t workItems, groupSize;
+  const LaunchFacts &facts;
   DenseMap<Value, double> bounds;
 };
 
 } // namespace
 
-bool needsLongIndices(func::FuncOp kernel, int64_t workItems, int64_t groupSize) {
-  Magnitudes magnitudes(workItems, groupSize);
+bool needsLongIndices(func::FuncOp kernel, const LaunchFacts &facts) {
+  Magnitudes magnitudes(facts);
   auto check = [&](Operation *op) {
     return magnitudes.add(op) > INT32_MAX ? WalkResult::interrupt() : WalkResult::advance();
   };
