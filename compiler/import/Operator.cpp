@@ -199,7 +199,7 @@ Expected<Results> applyOperator(const Operator &row, Node &node) {
 } // namespace castnn::onnx
 
 std::string castnn::operatorTable() {
-  std::string text = "| Operator | Since opset | Bounded sizes | Limits |\n"
+  std::string text = "| Operator | Since opset | Sizes that vary | Limits |\n"
                      "| --- | --- | --- | --- |\n";
   for (const auto &[name, versions] : onnx::table()) {
     const onnx::Operator &newest = *versions.rbegin()->second;

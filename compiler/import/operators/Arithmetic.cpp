@@ -87,10 +87,11 @@ Val powerByConstant(Val x, double exponent) {
 
 Expected<Results> power(Node &node) {
   DType dtype = node.input(0).dtype;
-  if (Tensor exponent = node.input(1);
-      isFloat(dtype) && exponent.elementCount() == 1 && node.isConstant(exponent)) {
+  if (Tensor exponent = node.input(1); exponent.elementCount() == 1 && node.isConstant(exponent)) {
     double known = TRY(node.knownReal(1));
-    return applyBinary(node, [&](Val base, Val) { return powerByConstant(base, known); });
+    // As products, the powers of sizes stay symbolic.
+    if (isFloat(dtype) || known == 1 || known == 2 || known == 3)
+      return applyBinary(node, [&](Val base, Val) { return powerByConstant(base, known); });
   }
   return applyBinary(node, [&](Val base, Val exponent) {
     if (base.isFloat())

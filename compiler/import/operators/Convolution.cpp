@@ -1,5 +1,5 @@
 // Convolution and its transpose.
-#include "compiler/import/operators/Window.h"
+#include "compiler/import/operators/RangedFilters.h"
 
 #include <numeric>
 
@@ -12,7 +12,7 @@ Expected<Results> conv(Node &node) {
   Tensor bias = node.input(2);
   int64_t groups = TRY(node.size("group", 1, 1));
   Window window = TRY(readConvWindow(node, x, filter, groups));
-  TRY(expectShape(bias, "the bias", filter.dim(0)));
+  bias = TRY(node.conform(bias, "the bias", {filter.size(0)}));
   return convolve(node, x, filter, window, groups,
                   [&](ElementBuilder &b, ArrayRef<Index> at, Val sum) {
                     return bias ? sum + bias.read(b, at[1]) : sum;
@@ -21,7 +21,7 @@ Expected<Results> conv(Node &node) {
 
 /// Here input position `i` and tap `k` add to output position `i * stride + k * dilation - pad`.
 Expected<Window> readTransposedWindow(Node &node, const Tensor &x, const Tensor &filter) {
-  Window window = TRY(readWindowAttributes(node, filter.shape().drop_front(2)));
+  Window window = TRY(readWindowAttributes(node, filter.sizes().slice(2)));
   StringRef padding = TRY(node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
   Shape extra = TRY(node.sizes("output_padding", window.rank(), 0));
   // Some exporters put the batch and the channels before the spatial sizes.
@@ -29,15 +29,18 @@ Expected<Window> readTransposedWindow(Node &node, const Tensor &x, const Tensor 
   Shape wanted = TRY(node.sizes("output_shape", given == x.rank() ? given : window.rank(), 0));
   for (int64_t dim = 0; dim < window.rank(); ++dim) {
     SizeExpr size = x.size(dim + 2).expr();
-    SizeExpr full = (size - 1) * window.strides[dim] + window.span(dim) + extra[dim];
+    SizeExpr full = (size - 1) * window.strides[dim] + window.liveSpan(dim) + extra[dim];
     int64_t &before = window.padsBefore[dim];
     SizeExpr output = full - before - window.padsAfter[dim];
     if (given != 0 || padding.starts_with("SAME")) {
       output = given ? wanted.end()[dim - window.rank()] : size * window.strides[dim];
-      SizeRange total = max(full - output, 0).range();
-      if (total.varies())
-        return makeError("'output_shape' needs an input of fixed sizes, which {0} is not", x.str());
-      before = padding == "SAME_UPPER" ? total.low / 2 : total.low - total.low / 2;
+      SizeExpr total = max(full - output, 0);
+      SizeExpr front = padding == "SAME_UPPER" ? total / 2 : total - total / 2;
+      before = front.min();
+      if (front.range().varies()) {
+        window.shifts.resize(window.rank());
+        window.shifts[dim] = front - before;
+      }
     }
     if (output.varies())
       node.requireMargin(output, "the padding is larger than the result");
@@ -120,6 +123,8 @@ struct Phases {
 
   Node &node;
   int64_t groups;
+  /// May be null.
+  Tensor bias;
   std::vector<PhasedAxis> axes;
 };
 
@@ -132,8 +137,7 @@ Sizes Phases::sizesOf(ArrayRef<PhaseRun> runs) const {
 
 Expected<Tensor> Phases::build(ArrayRef<PhaseRun> runs) const {
   if (!runs.empty() && runs.back().taps == 0) {
-    Tensor bias = node.input(2) ? node.input(2) : node.fill(node.input(0).dtype, {}, 0);
-    return node.broadcast(bias, sizesOf(runs));
+    return node.broadcast(bias ? bias : node.fill(node.input(0).dtype, {}, 0), sizesOf(runs));
   }
   if (runs.size() == axes.size())
     return convolveRuns(runs);
@@ -152,7 +156,6 @@ Expected<Tensor> Phases::build(ArrayRef<PhaseRun> runs) const {
 
 Tensor Phases::convolveRuns(ArrayRef<PhaseRun> runs) const {
   Tensor filter = node.input(1);
-  Tensor bias = node.input(2);
   Window window;
   Shape counts;
   for (auto [axis, run] : llvm::zip_equal(axes, runs)) {
@@ -199,18 +202,23 @@ Expected<Results> convTranspose(Node &node) {
   int64_t groups = TRY(node.size("group", 1, 1));
   TRY(expectRankAtLeast(x, "the input", 3));
   TRY(expectRank(filter, "the weights", x.rank()));
-  if (filter.isBounded() || !node.unify(filter.dim(0), x.size(1)) || filter.dim(0) % groups != 0)
+  if (!node.unify(filter.size(0), x.size(1)) || !dividesInto(node, filter.size(0), groups))
     return makeError("the weights {0} do not match the input {1} with group = {2}", filter.str(),
                      x.str(), groups);
   Window transposed = TRY(readTransposedWindow(node, x, filter));
-  int64_t perGroup = filter.dim(1);
-  Sizes sizes = Sizes{x.size(0), groups * perGroup} + transposed.output;
+  Sizes sizes = Sizes{x.size(0), node.sizeOf(filter.size(1).expr() * groups)} + transposed.output;
   TRY(checkShape(sizes.bounds()));
-  TRY(expectShape(bias, "the bias", groups * perGroup));
+  bias = TRY(node.conform(bias, "the bias", {sizes[1]}));
   if (product(sizes.bounds()) == 0)
     return node.fill(x.dtype, sizes, 0);
+  // Phases need fixed weights and padding.
+  if ((filter.isBounded() || !transposed.shifts.empty()) && x.elementCount() > 0)
+    return reduceTransposedWindows(node, x, filter, transposed, groups,
+                                   [&](ElementBuilder &b, ArrayRef<Index> at, Val sum) {
+                                     return bias ? sum + bias.read(b, at[1]) : sum;
+                                   });
 
-  Phases phases{node, groups};
+  Phases phases{node, groups, bias};
   for (int64_t dim = 0; dim < transposed.rank(); ++dim)
     phases.axes.emplace_back(transposed, dim);
   TRY(checkShape(phases.sizesOf({}).bounds()));

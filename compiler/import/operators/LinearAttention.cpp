@@ -123,7 +123,7 @@ Expected<Results> causalConvWithState(Node &node) {
                               : node.fill(x.dtype, stateSizes, 0);
 
   Tensor history = TRY(node.concat({past, x}, 2));
-  Window window = TRY(readWindow(node, history, filter.dim(2)));
+  Window window = TRY(readWindow(node, history, {filter.size(2)}));
   Tensor y = convolve(node, history, filter, window, channels,
                       [&](ElementBuilder &b, ArrayRef<Index> at, Val sum) {
                         sum = bias ? sum + bias.read(b, at[1]) : sum;

@@ -42,7 +42,7 @@ Expected<Tensor> exactConv(Node &node, const QuantizedTensor &x, const Quantized
                            Tensor bias) {
   int64_t groups = TRY(node.size("group", 1, 1));
   Window window = TRY(readConvWindow(node, x.elements, filter.elements, groups));
-  bias = TRY(node.conform(bias, "the bias", {filter.elements.dim(0)}));
+  bias = TRY(node.conform(bias, "the bias", {filter.elements.size(0)}));
   Tensor input = TRY(centered(node, x.elements, x.how.zeroPoint, window.rank()));
   Tensor weights = TRY(centered(node, filter.elements, filter.how.zeroPoint, window.rank() + 1));
   return convolve(node, input, weights, window, groups,

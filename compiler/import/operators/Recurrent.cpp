@@ -186,6 +186,8 @@ struct Layer {
   Tensor lengths;
   int64_t directions;
   int64_t hidden;
+  /// By `Operand`; null for the others.
+  std::array<Tensor, Peepholes + 1> weights;
 };
 
 /// As in ONNX Runtime, a sequence of no steps ends in a state of zeros, whatever it starts from.
@@ -208,15 +210,15 @@ Expected<Layer> readLayer(Node &node, const CellKind &kind, int64_t directions) 
   Size batch = layer.x.size(1);
   int64_t width = kind.gates * hidden;
   TRY(expectRank(node.input(W), "W", 3));
-  if (layer.x.size(2).extent)
-    layer.x = TRY(node.conform(layer.x, "X", {steps, batch, node.input(W).dim(2)}));
-  for (Operand weights : {W, R, B, Peepholes})
-    if (node.input(weights).isBounded())
-      return makeError("the weights {0} must have fixed sizes", node.input(weights).str());
-  TRY(expectShape(node.input(W), "W", {directions, width, layer.x.dim(2)}));
-  TRY(expectShape(node.input(R), "R", {directions, width, hidden}));
-  TRY(expectShape(node.input(B), "B", {directions, 2 * width}));
-  TRY(expectShape(node.input(Peepholes), "P", {directions, 3 * hidden}));
+  if (node.input(R).size(2).extent && !node.has("hidden_size"))
+    return makeError("it needs 'hidden_size', since R is {0}", node.input(R).str());
+  Size inputs = node.unify(layer.x.size(2), node.input(W).size(2)).value_or(layer.x.size(2));
+  layer.x = TRY(node.conform(layer.x, "X", {steps, batch, inputs}));
+  layer.weights[W] = TRY(node.conform(node.input(W), "W", {directions, width, inputs}));
+  layer.weights[R] = TRY(node.conform(node.input(R), "R", {directions, width, hidden}));
+  layer.weights[B] = TRY(node.conform(node.input(B), "B", {directions, 2 * width}));
+  layer.weights[Peepholes] =
+      TRY(node.conform(node.input(Peepholes), "P", {directions, 3 * hidden}));
   layer.lengths = TRY(node.conform(layer.lengths, "'sequence_lens'", {batch}));
   if (layer.lengths && !steps.extent && node.isConstant(layer.lengths) &&
       llvm::count(TRY(node.knownIntegers(Lengths)), steps.bound) == batch.bound)
@@ -238,7 +240,7 @@ Expected<Layer> readLayer(Node &node, const CellKind &kind, int64_t directions) 
 Expected<Results> runDirection(Node &node, const CellKind &kind, const Layer &layer,
                                int64_t direction, bool backward, ArrayRef<Activation> activations) {
   auto own = [&](Operand operand) {
-    return node.input(operand) ? node.pick(node.input(operand), 0, direction) : Tensor();
+    return layer.weights[operand] ? node.pick(layer.weights[operand], 0, direction) : Tensor();
   };
   int64_t width = kind.gates * layer.hidden;
   Tensor bias = own(B);

@@ -266,6 +266,8 @@ Expected<Results> deformConv(Node &node) {
   int64_t groups = TRY(node.size("group", 1, 1));
   int64_t offsetGroups = TRY(node.size("offset_group", 1, 1));
   TRY(checkImage(node, x));
+  if (filter.isBounded())
+    return makeError("the weights {0} must have fixed sizes", filter.str());
   Window window = TRY(readConvWindow(node, x, filter, groups));
   x = node.slice(x, 1, 0, filter.dim(1) * groups);
   if (x.dim(1) % offsetGroups != 0 || x.dim(1) == 0)

@@ -38,10 +38,29 @@ Tensor nonZeroPositions(Node &node, const Tensor &x) {
   return found[0].withSizes({Size(total, found[1].value)});
 }
 
+/// Whether `x` is constant but for its symbolic sizes, and has no zero. Old exporters write a Range
+/// as the NonZero of so many ones.
+Expected<bool> isNeverZero(Node &node, const Tensor &x) {
+  Tensor whole{x.value, x.dtype};
+  if (!x.isBounded() || x.dependsOnData() || !node.isConstant(whole))
+    return false;
+  Tensor zeros = node.reduce(DType::Int64, {}, graph::Combiner::Sum, x.shape(), [&](auto &b) {
+    return castElement(whole.read(b, b.indices()) == 0, DType::Int64);
+  });
+  return TRY(node.evaluate(zeros)).integerAt(0) == 0;
+}
+
+Tensor allPositions(Node &node, const Tensor &x) {
+  Tensor positions = node.map(DType::Int64, x.sizes(), [&](ElementBuilder &b) {
+    return toInt64(b, linearize(b.indices(), x.shape()));
+  });
+  return node.reshape(positions, {node.count(x.sizes())});
+}
+
 Expected<Results> nonZero(Node &node) {
   Tensor x = node.input(0);
   TRY(checkShape({x.rank(), x.elementCount()}));
-  Tensor positions = nonZeroPositions(node, x);
+  Tensor positions = TRY(isNeverZero(node, x)) ? allPositions(node, x) : nonZeroPositions(node, x);
   return node.map(DType::Int64, Sizes{x.rank()} + positions.sizes(), [&](ElementBuilder &b) {
     Indices at =
         delinearize(toIndex(b, positions.read(b, b.index(1)), x.elementCount()), x.shape());

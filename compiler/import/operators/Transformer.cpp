@@ -29,6 +29,12 @@ Expected<Results> skipNormalization(Node &node) {
   TRY(expectRankAtLeast(node.input(0), "the input", 1));
   if (node.wants(1) || node.wants(2))
     return makeError("the mean and the inverse deviation, which serve training, are not supported");
+  // Only the batch broadcasts, so a size that varies must not stretch where it is 1.
+  for (const Tensor &operand : node.inputs())
+    for (int64_t axis : {-1, -2})
+      if (operand && std::min(operand.rank(), node.input(0).rank()) >= -axis &&
+          operand.size(axis).extent)
+        node.unify(operand.size(axis), node.input(0).size(axis));
   Tensor sum = TRY(plus(node, node.input(0), node.input(1)));
   sum = TRY(plus(node, sum, node.input(Centered ? 4 : 3)));
   Tensor y = TRY(normalize(node, sum, {sum.rank() - 1}, Centered, node.input(2),

@@ -2,12 +2,15 @@
 #include "compiler/import/operators/Window.h"
 
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/import/operators/RangedFilters.h"
 
 namespace castnn::onnx {
 
-Expected<Window> readWindowAttributes(Node &node, ArrayRef<int64_t> taps) {
+Expected<Window> readWindowAttributes(Node &node, const Sizes &kernel) {
+  Shape taps = kernel.bounds();
   int64_t rank = std::ssize(taps);
-  Window window{Shape(taps)};
+  Window window{taps};
+  window.liveTaps = kernel.exprs();
   window.strides = TRY(node.sizes("strides", rank, 1));
   window.dilations = TRY(node.sizes("dilations", rank, 1));
   Shape pads = TRY(node.sizes("pads", 2 * rank, 0));
@@ -16,15 +19,19 @@ Expected<Window> readWindowAttributes(Node &node, ArrayRef<int64_t> taps) {
   for (int64_t dim = 0; dim < rank; ++dim)
     if (taps[dim] < 1 || window.span(dim) > maxElements)
       return makeError("the kernel {0} is empty or too large", toString(taps));
+  for (const SizeExpr &count : window.liveTaps)
+    node.requireMargin(count - 1, "the kernel is empty");
+  auto agrees = [&](int64_t count, const Size &own) { return node.unify(count, own).has_value(); };
   if (ArrayRef<int64_t> declared = node.integers("kernel_shape");
-      !declared.empty() && declared != taps)
+      !declared.empty() && !llvm::equal(declared, kernel, agrees))
     return makeError("'kernel_shape' is {0}, but the weights have {1}", toString(declared),
                      toString(taps));
   return window;
 }
 
-Expected<Window> readWindow(Node &node, const Tensor &x, ArrayRef<int64_t> taps) {
-  Window window = TRY(readWindowAttributes(node, taps));
+Expected<Window> readWindow(Node &node, const Tensor &x, const Sizes &kernel) {
+  Window window = TRY(readWindowAttributes(node, kernel));
+  std::string name = kernel.isBounded() ? "the window" : "the window " + toString(window.taps);
   StringRef padding = TRY(node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
   for (int64_t dim = 0; dim < window.rank(); ++dim) {
     SizeExpr size = x.size(dim + 2).expr();
@@ -33,7 +40,7 @@ Expected<Window> readWindow(Node &node, const Tensor &x, ArrayRef<int64_t> taps)
     SizeExpr &after = window.padsAfter[dim];
     if (padding.starts_with("SAME")) {
       SizeExpr positions = ceilDiv(size, stride);
-      SizeExpr total = max((positions - 1) * stride + window.span(dim) - size, 0);
+      SizeExpr total = max((positions - 1) * stride + window.liveSpan(dim) - size, 0);
       SizeExpr front = padding == "SAME_UPPER" ? total / 2 : total - total / 2;
       before = std::max<int64_t>(front.min(), 0);
       after = total - front;
@@ -46,7 +53,7 @@ Expected<Window> readWindow(Node &node, const Tensor &x, ArrayRef<int64_t> taps)
     }
     if (padding == "VALID")
       after = before = 0;
-    SizeExpr room = size + before + after - window.span(dim);
+    SizeExpr room = size + before + after - window.liveSpan(dim);
     SizeExpr positions = room / stride + 1;
     // A last window may hang over the end, but must not start in the padding.
     if (node.flag("ceil_mode")) {
@@ -55,23 +62,30 @@ Expected<Window> readWindow(Node &node, const Tensor &x, ArrayRef<int64_t> taps)
     }
     SizeExpr margin = positions - min(size, 1);
     if (margin.max() < 0)
-      return makeError("the window {0} does not fit the input {1}", toString(taps), x.str());
-    node.requireMargin(margin, "the window " + toString(taps) + " does not fit the input");
+      return makeError("{0} does not fit the input {1}", name, x.str());
+    node.requireMargin(margin, name + " does not fit the input");
     window.output.push_back(node.sizeOf(positions));
   }
   TRY(checkShape(window.output.bounds()));
   return window;
 }
 
+bool dividesInto(TensorBuilder &builder, const Size &size, int64_t groups) {
+  SizeExpr rest = size.expr() % groups;
+  if (rest.min() > 0)
+    return false;
+  builder.requireEqual(rest, 0, "the channels do not make whole groups");
+  return true;
+}
+
 Expected<Window> readConvWindow(Node &node, const Tensor &x, const Tensor &filter, int64_t groups) {
   TRY(expectRankAtLeast(x, "the input", 3));
   TRY(expectRank(filter, "the weights", x.rank()));
-  if (filter.isBounded())
-    return makeError("the weights {0} must have fixed sizes", filter.str());
-  if (!node.unify(filter.dim(1) * groups, x.size(1)) || filter.dim(0) % groups != 0)
+  if (!node.unify(node.sizeOf(filter.size(1).expr() * groups), x.size(1)) ||
+      !dividesInto(node, filter.size(0), groups))
     return makeError("the weights {0} do not match the input {1} with group = {2}", filter.str(),
                      x.str(), groups);
-  Window window = TRY(readWindow(node, x, filter.shape().drop_front(2)));
+  Window window = TRY(readWindow(node, x, filter.sizes().slice(2)));
   TRY(checkShape((Sizes{x.dim(0), filter.dim(0)} + window.output).bounds()));
   return window;
 }
@@ -168,10 +182,12 @@ Tensor shifted(TensorBuilder &builder, graph::Combiner combiner, const Tensor &x
 
 Tensor convolve(TensorBuilder &builder, const Tensor &image, const Tensor &filter,
                 const Window &window, int64_t groups, WindowEpilogue epilogue) {
+  if (filter.isBounded() && image.elementCount() > 0)
+    return reduceWindows(builder, image, filter, window, groups, epilogue);
   Tensor x = shifted(builder, graph::Combiner::Sum, image, window);
   if (x.size(1).extent)
     x = builder.slice(x, 1, 0, filter.dim(1) * groups);
-  Sizes sizes = Sizes{x.size(0), filter.dim(0)} + window.output;
+  Sizes sizes = Sizes{x.size(0), filter.size(0)} + window.output;
   if (x.elementCount() == 0 || product(sizes.bounds()) == 0)
     return overNothing(builder, graph::Combiner::Sum, x, sizes, epilogue);
   NhwcLayout layout(builder, window);

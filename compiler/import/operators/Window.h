@@ -10,6 +10,8 @@ struct Window {
   int64_t rank() const { return std::ssize(taps); }
   /// From the first tap to the last, both included.
   int64_t span(int64_t dim) const { return (taps[dim] - 1) * dilations[dim] + 1; }
+  /// The same in a run, where the weights' sizes vary.
+  SizeExpr liveSpan(int64_t dim) const { return (liveTaps[dim] - 1) * dilations[dim] + 1; }
   /// Where in the input a tap of an output position falls, but for the shift.
   Index inputAt(int64_t dim, const Index &position, const Index &tap) const {
     return position * strides[dim] + tap * dilations[dim] - padsBefore[dim];
@@ -26,12 +28,13 @@ struct Window {
   /// Further padding in front whose amount varies, as "SAME" gives with a stride. Empty if there is
   /// none.
   SizeExprs shifts;
+  SizeExprs liveTaps;
 };
 
 /// Reads `strides`, `dilations` and `pads`, and leaves `output` empty.
-Expected<Window> readWindowAttributes(Node &node, ArrayRef<int64_t> taps);
+Expected<Window> readWindowAttributes(Node &node, const Sizes &kernel);
 /// Also applies `auto_pad` and `ceil_mode`, and works out `output` for `x`, which is N x C x ....
-Expected<Window> readWindow(Node &node, const Tensor &x, ArrayRef<int64_t> taps);
+Expected<Window> readWindow(Node &node, const Tensor &x, const Sizes &kernel);
 
 /// Gets the result's indices in ONNX's order, N x C x ..., and the value computed there.
 using WindowEpilogue = function_ref<Val(ElementBuilder &, ArrayRef<Index>, Val)>;
@@ -44,6 +47,8 @@ Tensor pool(TensorBuilder &builder, graph::Combiner combiner, const Tensor &imag
 
 constexpr llvm::StringLiteral convAttributes = "auto_pad dilations group kernel_shape pads strides";
 
+/// Whether `size`, a number of channels, can be shared out among `groups`; a run requires it.
+bool dividesInto(TensorBuilder &builder, const Size &size, int64_t groups);
 /// Checks Conv's input and filter against each other and its attributes.
 Expected<Window> readConvWindow(Node &node, const Tensor &x, const Tensor &filter, int64_t groups);
 

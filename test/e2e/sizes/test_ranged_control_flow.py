@@ -167,3 +167,10 @@ def test_a_recurrent_layer_with_the_batch_first(build):
         outputs = bundle.run(g.feed_at(**sizes))
         assert_outputs_close(outputs[:2], outputs[2:])
     assert ops_at_bound(bundle) == []
+
+
+def test_a_recurrent_layer_whose_input_size_varies(build):
+    g = RangedGraph(steps=range(1, 5), inputs=range(1, 20))
+    x, weights = g.input(["steps", 2, "inputs"]), g.input([1, 12, "inputs"])
+    g.output(g.GRU(x, weights, g.normal(1, 12, 4), hidden_size=4))
+    assert ops_at_bound(check_ranges(build, g, quick(NATIVE))) == []

@@ -4,6 +4,7 @@ import numpy as np
 
 from harness import NATIVE, RangedGraph, check_ranges, ops_at_bound
 from harness.builds import quick
+from harness.shapes import assert_mismatch
 
 
 def test_norms_of_an_image(build, target):
@@ -42,3 +43,11 @@ def test_a_constant_row_gives_exactly_zero(build):
     for length in 1, 77, 2999:
         for result in bundle.run(g.feed_at(length=length)):
             assert np.array_equal(result, np.zeros((1, 6, length)))
+
+
+def test_a_fused_norm_does_not_stretch_its_scale(build):
+    g = RangedGraph(width=range(1, 8), scales=range(1, 8))
+    x = g.input([2, 3, "width"])
+    g.output(g.SkipSimplifiedLayerNormalization(x, x, g.input(["scales"]), domain="com.microsoft"))
+    bundle = check_ranges(build, g, quick(NATIVE), sizes=[{"width": 5, "scales": 5}])
+    assert_mismatch(bundle, g.feed_at(width=5, scales=1), "must be equal")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 from harness import NATIVE, RangedGraph, check_ranges, ops_at_bound, refusal
 from harness.builds import quick
@@ -155,3 +156,13 @@ def test_a_sequence_cannot_follow_a_range(tmp_path):
     g = RangedGraph(n=range(1, 7))
     g.output(g.SequenceLength(g.SplitToSequence(g.input(["n", 2]))))
     assert "give that size one value" in refusal(g, tmp_path / "out", *g.options)
+
+
+def test_powers_of_sizes_and_the_range_of_old_exporters(build):
+    g = RangedGraph(n=range(1, 8))
+    x = g.input(["n", "n"])
+    g.output(g.Reshape(x, g.Pow(size_of(g, x, 0), np.int64(2))))
+    ones = g.ConstantOfShape(g.Shape(x), value=numpy_helper.from_array(ints(1)))
+    g.output(g.Einsum(g.Cast(g.NonZero(ones), to=1), equation="ij->j"))
+    bundle = check_ranges(build, g, quick(NATIVE))
+    assert ops_at_bound(bundle) == data_dependent_outputs(bundle) == []

@@ -65,8 +65,8 @@ def test_regions_and_deformed_windows(build):
 
 def test_neighbours_and_inverses_of_windows(build):
     g = RangedGraph(opset=19, channels=range(1, 6), n=range(2, 9, 2), m=range(2, 7, 2))
-    x = g.Neg(g.input([2, "channels", "n", "m"]))
-    g.output(g.LRN(x, size=3, alpha=0.5))
+    g.output(g.LRN(g.Neg(g.input([2, "channels", "n", "m"])), size=3, alpha=0.5))
+    x = g.Neg(g.input(["channels", 3, "n", "m"]))
     window = {"kernel_shape": [2, 2], "strides": [2, 2]}
     maxima, places = g.MaxPool(x, outputs=2, **window)
     g.output(g.MaxUnpool(maxima, places, **window))
@@ -76,3 +76,38 @@ def test_neighbours_and_inverses_of_windows(build):
         g.Col2Im(columns, g.Add(g.Shape(x, start=2), ints(1, 0)), ints(2, 3), pads=[0, 1, 0, 1])
     )
     check_all(build, g)
+
+
+def test_weights_whose_sizes_vary(build):
+    g = RangedGraph(
+        n=range(5, 10),
+        taps=range(1, 4),
+        inputs=range(1, 4),
+        outputs=range(2, 7, 2),
+        c=range(2, 7, 2),
+    )
+    x, bias = g.input([2, "inputs", "n"]), g.input(["outputs"])
+    weights = g.input(["outputs", "inputs", "taps"])
+    g.output(g.Conv(x, weights, bias, pads=[1, 2], dilations=[2]))
+    g.output(
+        g.Conv(g.Concat(x, g.Neg(x), axis=1), weights, group=2, strides=[2], auto_pad="SAME_LOWER")
+    )
+    wide, transposed = g.input([2, "c", "n"]), g.input(["c", "outputs", "taps"])
+    g.output(g.ConvTranspose(wide, transposed, bias, strides=[2], pads=[1, 0]))
+    g.output(g.ConvTranspose(wide, transposed, group=2, strides=[3], dilations=[2]))
+    g.output(g.ConvInteger(*(g.QuantizeLinear(v, np.float32(0.1)) for v in (x, weights))))
+    check_all(build, g)
+
+
+def test_a_transposed_convolution_with_one_output_shape(build):
+    g = RangedGraph(n=range(6, 10))
+    g.output(
+        g.ConvTranspose(g.input([1, 2, "n"]), g.normal(2, 3, 3), strides=[2], output_shape=[13])
+    )
+    check_all(build, g)
+
+
+def test_a_pool_over_channels_that_vary_is_listed_at_its_bound(build):
+    g = RangedGraph(channels=range(1, 20), n=range(2, 6))
+    g.output(g.MaxPool(g.input([2, "channels", "n"]), kernel_shape=[2]))
+    assert [g.nodes[0].name] in ops_at_bound(check_ranges(build, g, quick(NATIVE)))

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from onnx import NodeProto, ValueInfoProto
+from onnx import GraphProto, NodeProto, ValueInfoProto
 
 from harness.compare import reference_session
 
@@ -123,6 +123,11 @@ class RangedBuilder(Builder):
             return False
         return shape is None or list(map(trace, shape)) == list(map(trace, self.shape(name)))
 
+    def finish_subgraph(self, inputs: list[str], outputs: list[str]) -> GraphProto:
+        # ONNX Runtime would refuse a size for the sake of a node that nothing needs.
+        self.nodes = Case(self.nodes, outputs, self.weights, self.values).pruned().nodes
+        return super().finish_subgraph(inputs, outputs)
+
     def _describe(self, name: str) -> ValueInfoProto:
         axes = [None if self.varies(size) else size for size in self.shape(name)]
         return describe(name, self.values[name], axes)
@@ -198,6 +203,8 @@ class RangedBuilder(Builder):
 
     def _run(self, node: NodeProto) -> tuple[list[np.ndarray], list[np.ndarray]]:
         require(is_defined(node, [self.values[name].shape for name in node.input if name]))
+        # Probes keep twin symbols equal, so they miss branches whose sizes the data then chooses.
+        require(node.op_type != "If" or not any(name.startswith("other_") for name in self.symbols))
         probes = self._run_probes(node)
         values, twins = super()._run(node)
         self.work[node.name] = self._work(node, values[0])
