@@ -167,13 +167,13 @@ struct SizeSimplifier {
     return whole + function(Kind::Quotient, rest + constant, divisor);
   }
 
-  static SizeExpr divide(const SizeExpr &dividend, const SizeExpr &divisor) {
+  static SizeExpr divide(const SizeExpr &dividend, const SizeExpr &divisor, bool isPositive) {
     if (std::optional<int64_t> constant = divisor.asConstant())
       return byConstant(dividend, std::max<int64_t>(*constant, 1));
     int64_t common = 0;
     for (const Term &term : divisor.terms)
       common = std::gcd(common, term.coefficient);
-    if (divisor.min() > 0)
+    if (isPositive || divisor.min() > 0)
       if (std::optional<SizeExpr> exact = exactQuotient(dividend, byConstant(divisor, common)))
         return byConstant(*exact, common);
     return function(Kind::Quotient, dividend, divisor);
@@ -277,7 +277,11 @@ SizeExpr operator*(const SizeExpr &lhs, const SizeExpr &rhs) {
 }
 
 SizeExpr operator/(const SizeExpr &lhs, const SizeExpr &rhs) {
-  return SizeSimplifier::divide(lhs, rhs);
+  return SizeSimplifier::divide(lhs, rhs, /*isPositive=*/false);
+}
+
+SizeExpr cancelledQuotient(const SizeExpr &dividend, const SizeExpr &divisor) {
+  return SizeSimplifier::divide(dividend, divisor, /*isPositive=*/true);
 }
 
 bool SizeExpr::operator==(const SizeExpr &rhs) const {

@@ -109,6 +109,8 @@ inline SizeExpr clamp(const SizeExpr &size, const SizeExpr &low, const SizeExpr 
   return min(max(size, low), high);
 }
 inline SizeExpr ceilDiv(const SizeExpr &lhs, const SizeExpr &rhs) { return (lhs + rhs - 1) / rhs; }
+/// `dividend / divisor` where the divisor is positive. Factors cancel even if they may be 0.
+SizeExpr cancelledQuotient(const SizeExpr &dividend, const SizeExpr &divisor);
 /// The product in single precision, rounded down, as Resize takes it. `factor` is positive.
 SizeExpr scaled(const SizeExpr &size, float factor);
 /// At least 1.

@@ -35,7 +35,7 @@ Size inferredSize(Node &node, const Tensor &x, Sizes others) {
     if (auto *same = llvm::find(others, size); same != others.end() && size.bound > 0)
       size = *same = 1;
   if ((all.isBounded() || others.isBounded()) && !all.dependsOnData() && !others.dependsOnData())
-    return node.sizeOf(productOf(all.exprs()) / productOf(others.exprs()));
+    return node.sizeOf(cancelledQuotient(productOf(all.exprs()), productOf(others.exprs())));
   int64_t divisor = 1;
   for (const Size &size : others)
     divisor *= size.extent ? 1 : size.bound;

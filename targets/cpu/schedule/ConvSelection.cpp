@@ -15,8 +15,8 @@ static double multiplications(const ConvShape &shape) {
 }
 
 static std::optional<std::string> whyNotDirect(const ConvShape &shape, const InstructionSet &isa) {
-  Shape box = scheduleDirect(shape, isa).box;
-  if (!box.empty() && product(box) * shape.inputChannels * floatBytes > mostExtraBytes)
+  Shape slab = scheduleDirect(shape, isa).slab;
+  if (!slab.empty() && product(slab) * shape.inputChannels * floatBytes > mostExtraBytes)
     return "a task would copy more than 64 MiB of padded input";
   return std::nullopt;
 }

@@ -85,7 +85,7 @@ static std::optional<DepthFirstSchedule> scheduleLines(const DepthFirstShape &sh
     heldFloats += schedule.head.gemm.packedSize() + schedule.heldLines *
                                                         shape.window.dims.back().input *
                                                         schedule.blocks * schedule.blockWidth;
-    heldFloats += product(schedule.head.box) * shape.head->inputChannels;
+    heldFloats += product(schedule.head.slab) * shape.head->inputChannels;
     addLayer(schedule, *shape.head, schedule.head, *shape.head, isa);
   }
   if (shape.tail) {

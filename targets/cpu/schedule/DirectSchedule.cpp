@@ -43,7 +43,7 @@ size_t innerDimsOf(const ConvShape &shape, bool isStaged) {
   return isStaged ? std::min<size_t>(2, shape.dims.size()) : shape.dims.size() + 1;
 }
 
-Shape boxOf(const ConvShape &shape, const DirectSchedule &schedule) {
+Shape slabOf(const ConvShape &shape, const DirectSchedule &schedule) {
   Shape outputs(shape.dims.size(), 1);
   int64_t rows = schedule.gemm.maxRowsPerTask();
   if (schedule.rowDims == 2) {
@@ -55,10 +55,10 @@ Shape boxOf(const ConvShape &shape, const DirectSchedule &schedule) {
     if (outputs.size() > 1)
       outputs.end()[-2] = schedule.gemm.maxLinesPerTask();
   }
-  Shape box;
+  Shape slab;
   for (auto [dim, count] : llvm::zip_equal(shape.dims, outputs))
-    box.push_back(dim.span(count));
-  return box;
+    slab.push_back(dim.span(count));
+  return slab;
 }
 
 DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
@@ -95,7 +95,7 @@ DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
     return schedule;
   }
 
-  // Each task copies its box anew, which enough columns must pay for; and the box stays in cache.
+  // Each task copies its slab anew, which enough columns must pay for; and the slab stays in cache.
   constexpr int64_t leastColumns = 64;
   constexpr int64_t leastRows = 96;
   int64_t floatsPerRow = ceilDiv(shape.inputChannels, grouped ? grouped->group : 1);
@@ -103,7 +103,7 @@ DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
     floatsPerRow *= dim.stride;
   int64_t mostRows = std::max(leastRows, isa.privateCacheBytes / 2 / floatBytes / floatsPerRow);
   schedule.gemm = scheduleGemm(isFlat ? flat : lined, isa, leastColumns, mostRows);
-  schedule.box = boxOf(shape, schedule);
+  schedule.slab = slabOf(shape, schedule);
   return schedule;
 }
 
@@ -112,7 +112,7 @@ DirectSchedule scheduleDirectByLines(const ConvShape &shape, const InstructionSe
   schedule.gemm.lineTasks = schedule.gemm.shape.lines;
   schedule.gemm.prefetches = false;
   if (shape.readsPadding())
-    schedule.box = boxOf(shape, schedule);
+    schedule.slab = slabOf(shape, schedule);
   return schedule;
 }
 
@@ -124,12 +124,12 @@ double directCycles(const ConvShape &shape, const InstructionSet &isa) {
   DirectSchedule schedule = scheduleDirect(shape, isa);
   const GemmSchedule &tasks = schedule.gemm;
   double cycles = gemmCycles(tasks, isa);
-  if (schedule.box.empty())
+  if (schedule.slab.empty())
     return cycles;
   constexpr double cyclesPerVector = 2;
   return cycles + cyclesPerVector * real(tasks.shape.batch) *
                       real(tasks.lineTasks * tasks.tileTasks * tasks.columnTasks) *
-                      real(ceilDiv(product(schedule.box) * shape.inputChannels, isa.lanes));
+                      real(ceilDiv(product(schedule.slab) * shape.inputChannels, isa.lanes));
 }
 
 } // namespace castnn

@@ -12,12 +12,12 @@ struct DirectSchedule {
   GemmSchedule gemm;
   size_t outerDims = 0;
   size_t rowDims = 0;
-  /// Where the input is padded, each task first copies a box of it with the zeros filled in. These
-  /// are the box's spatial sizes, and empty if the input is read in place.
-  Shape box;
+  /// Where the input is padded, each task first copies a slab of it with the zeros filled in. These
+  /// are the slab's spatial sizes, and empty if the input is read in place.
+  Shape slab;
 };
 
-/// For elements narrower than floats, which each task stages in its box, padded or not.
+/// For elements narrower than floats, which each task stages in its slab, padded or not.
 struct GroupedDepth {
   int64_t steps;
   /// Elements in each step.
@@ -25,14 +25,14 @@ struct GroupedDepth {
   int64_t weightBytes;
 };
 
-/// How many of the positions' dimensions may be lines and rows. A box spans at most two.
+/// How many of the positions' dimensions may be lines and rows. A slab spans at most two.
 size_t innerDimsOf(const ConvShape &shape, bool isStaged);
-/// The positions that a run computes. Rows that cross lines in a task's box take whole lines.
+/// The positions that a run computes. Rows that cross lines in a task's slab take whole lines.
 Box positionsOf(const ConvShape &shape, size_t rowDims, bool isStaged);
 GemmShape implicitGemmShape(const ConvShape &shape, size_t outerDims, size_t rowDims,
                             const std::optional<GroupedDepth> &grouped = std::nullopt);
-/// The input positions that one task's box must hold.
-Shape boxOf(const ConvShape &shape, const DirectSchedule &schedule);
+/// The input positions that one task's slab must hold.
+Shape slabOf(const ConvShape &shape, const DirectSchedule &schedule);
 
 DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
                               const std::optional<GroupedDepth> &grouped = std::nullopt);

@@ -136,7 +136,7 @@ std::optional<std::string> whyNotInt8Gemm(const ConvShape &shape, const Instruct
   if (shape.isPointwise())
     return whyNotInt8Rows(shape.groups, shape.batch * product(shape.outputSizes()),
                           shape.inputChannels, shape.outputChannels, isa);
-  return whyNotStaged(product(scheduleInt8Windows(shape, isa).box) * shape.inputChannels);
+  return whyNotStaged(product(scheduleInt8Windows(shape, isa).slab) * shape.inputChannels);
 }
 
 std::optional<std::string> whyNotInt8Winograd(const ConvShape &shape, const InstructionSet &isa) {

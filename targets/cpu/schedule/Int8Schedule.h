@@ -16,10 +16,10 @@ bool canTakeOutLargePairs(int64_t depth, const InstructionSet &isa);
 /// Whether that would beat the exact instruction. `zeroPoint` is as a uint8.
 bool prefersSmallPairs(int64_t columns, int64_t zeroPoint);
 
-/// How many elements of a window are neighbours in the staged box.
+/// How many elements of a window are neighbours in the staged slab.
 int64_t windowRun(const ConvShape &shape);
 GroupedDepth int8WindowDepth(const ConvShape &shape, const InstructionSet &isa);
-/// The schedule always has a box.
+/// The schedule always has a slab.
 DirectSchedule scheduleInt8Windows(const ConvShape &shape, const InstructionSet &isa);
 
 /// Each task takes `tileRows` whole rows of tiles, through a share of the panels.

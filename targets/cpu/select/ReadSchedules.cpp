@@ -89,7 +89,7 @@ Expected<DirectSchedule> ScheduleReader::read(ImplicitGemmAttr attr) const {
   direct.gemm = TRY(readGemm(attr.getGemm(),
                              implicitGemmShape(shape, direct.outerDims, direct.rowDims, grouped)));
   if (isStaged)
-    direct.box = boxOf(shape, direct);
+    direct.slab = slabOf(shape, direct);
   return direct;
 }
 
@@ -159,7 +159,7 @@ Expected<DirectSchedule> ScheduleReader::readFused(FusionOrder order) const {
   TRY(checkEquals("tile_tasks", direct.gemm.tileTasks, 1));
   TRY(checkEquals("column_tasks", direct.gemm.columnTasks, 1));
   if (shape.readsPadding())
-    direct.box = boxOf(shape, direct);
+    direct.slab = slabOf(shape, direct);
   return direct;
 }
 

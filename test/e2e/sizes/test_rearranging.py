@@ -166,3 +166,12 @@ def test_powers_of_sizes_and_the_range_of_old_exporters(build):
     g.output(g.Einsum(g.Cast(g.NonZero(ones), to=1), equation="ij->j"))
     bundle = check_ranges(build, g, quick(NATIVE))
     assert ops_at_bound(bundle) == data_dependent_outputs(bundle) == []
+
+
+def test_an_inferred_size_cancels_sizes_that_are_empty_where_the_model_is_invalid(build):
+    g = RangedGraph(batch=range(1, 3), n=range(1, 600), m=range(1, 600))
+    x = g.MaxPool(g.input(["batch", 2, "n", "m"]), kernel_shape=[2, 2], strides=[2, 2])
+    tokens = g.Reshape(x, ints(0, 0, -1))
+    g.output(g.Reshape(tokens, g.Concat(ints(0, -1), g.Shape(x, start=2), axis=0)))
+    bundle = check_ranges(build, g, quick(NATIVE), sizes=[{"batch": 2, "n": 5, "m": 7}])
+    assert bundle.manifest["outputs"][0]["shape"] == [2, 2, 299, 299]

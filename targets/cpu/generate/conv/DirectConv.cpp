@@ -54,13 +54,13 @@ Indices DirectRows::inResult(const Index &line, const Index &row, const Index &c
   return joined(positionOf(line, row), group() * shape.outputChannels + column);
 }
 
-BoxPlacement DirectRows::placeBox() const {
+SlabPlacement DirectRows::placeSlab() const {
   Span rows = rowsOf(k, schedule.gemm.tiling, task.tiles);
   Indices first = positionOf(task.lines.begin, rows.begin);
   if (schedule.rowDims > 1)
     first.back() = 0;
-  BoxPlacement placement{windowCorner(shape, first, group()),
-                         Indices(schedule.box.begin(), schedule.box.end())};
+  SlabPlacement placement{windowCorner(shape, first, group()),
+                          Indices(schedule.slab.begin(), schedule.slab.end())};
   for (const WindowDim &dim : shape.dims)
     placement.inputSizes.push_back(k.size(dim.inputSize()));
   if (!shape.varies())
@@ -81,23 +81,23 @@ BoxPlacement DirectRows::placeBox() const {
   return placement;
 }
 
-Index DirectRows::offsetInBox(const Index &line, const Index &row, ArrayRef<Index> origin,
-                              ArrayRef<int64_t> strides) const {
+Index DirectRows::offsetInSlab(const Index &line, const Index &row, ArrayRef<Index> origin,
+                               ArrayRef<int64_t> strides) const {
   return dot(ArrayRef<Index>(inInput(line, row)).drop_front(), strides) -
          dot(origin.drop_front(), strides);
 }
 
-static std::optional<PaddedBox> boxFor(graph::ConvOp op, const DirectSchedule &schedule) {
-  if (schedule.box.empty())
+static std::optional<PaddedSlab> slabFor(graph::ConvOp op, const DirectSchedule &schedule) {
+  if (schedule.slab.empty())
     return std::nullopt;
-  return PaddedBox(op.getInput(), schedule.box, graph::shapeOf(op.getFilter()).back());
+  return PaddedSlab(op.getInput(), schedule.slab, graph::shapeOf(op.getFilter()).back());
 }
 
 DirectConv::DirectConv(graph::ConvOp op, const DirectSchedule &schedule, const InstructionSet &isa,
                        PlanBuilder &plan)
-    : op(op), isa(isa), shape(convShapeOf(op)), schedule(schedule), box(boxFor(op, schedule)),
-      window(shape, box ? ArrayRef(box->strides())
-                        : ArrayRef<int64_t>(stridesOf(op.getInput())).drop_front()),
+    : op(op), isa(isa), shape(convShapeOf(op)), schedule(schedule), slab(slabFor(op, schedule)),
+      window(shape, slab ? ArrayRef(slab->strides())
+                         : ArrayRef<int64_t>(stridesOf(op.getInput())).drop_front()),
       filter(plan, op, isa, op.getFilter(),
              {shape.groups, shape.taps() * shape.inputChannels, shape.outputChannels,
               schedule.gemm.panelWidth},
@@ -108,11 +108,11 @@ DirectConv::DirectConv(graph::ConvOp op, const DirectSchedule &schedule, const I
 void DirectConv::emit(KernelBuilder &k, const GemmTask &task, TileHook beforeTile) {
   const GemmSchedule &gemm = schedule.gemm;
   DirectRows rows(k, shape, schedule, task);
-  BoxPlacement placement = box ? rows.placeBox() : BoxPlacement();
-  Pointer padded = box ? box->copy(k, isa.lanes, placement) : Pointer();
+  SlabPlacement placement = slab ? rows.placeSlab() : SlabPlacement();
+  Pointer padded = slab ? slab->copy(k, isa.lanes, placement) : Pointer();
   auto row = [&](const Index &line, const Index &number) {
-    return box ? padded + rows.offsetInBox(line, number, placement.origin, box->strides())
-               : k.at(op.getInput(), rows.inInput(line, number));
+    return slab ? padded + rows.offsetInSlab(line, number, placement.origin, slab->strides())
+                : k.at(op.getInput(), rows.inInput(line, number));
   };
   auto finish = [&](const Index &line, const Index &number, const Index &column, Val accumulators,
                     Lanes lanes) {
@@ -138,16 +138,16 @@ void generateDirectConv(graph::ConvOp op, const DirectSchedule &schedule, const 
   KernelBuilder k(plan, op, shape.taps() == 1 ? "pointwise" : "conv");
   const GemmSchedule &gemm = schedule.gemm;
   GemmTask task = beginTask(k, gemm, gemm.shape.sizes().batch, isa);
-  // Nothing overlaps the copying of a box, so a task fetches the box of the next.
+  // Nothing overlaps the copying of a slab, so a task fetches the slab of the next.
   Index lines = shape.varies() ? task.lines.end - task.lines.begin : gemm.maxLinesPerTask();
-  auto fetchNextBox = [&](const Index &line, const Index &tile) {
+  auto fetchNextSlab = [&](const Index &line, const Index &tile) {
     UpcomingLine{op.getInput(), shape.dims.front(), task.batch, line + lines,
                  shape.dims.back().varies()}
         .prefetch(k, tile, gemm.tiling.tiles);
   };
-  bool hasWholeLines = !schedule.box.empty() && shape.dims.size() == 2 && shape.groups == 1 &&
+  bool hasWholeLines = !schedule.slab.empty() && shape.dims.size() == 2 && shape.groups == 1 &&
                        schedule.rowDims == 1 && gemm.tileTasks == 1 && gemm.blocks() == 1;
-  conv.emit(k, task, hasWholeLines ? TileHook(fetchNextBox) : nullptr);
+  conv.emit(k, task, hasWholeLines ? TileHook(fetchNextSlab) : nullptr);
   k.launch();
 }
 

@@ -1,7 +1,7 @@
 // A direct or pointwise convolution as an implicit GEMM, with no im2col copy of the windows.
 #pragma once
 
-#include "targets/cpu/generate/conv/PaddedBox.h"
+#include "targets/cpu/generate/conv/PaddedSlab.h"
 #include "targets/cpu/generate/gemm/Gemm.h"
 #include "targets/cpu/generate/gemm/PackedOperand.h"
 #include "targets/cpu/schedule/DirectSchedule.h"
@@ -34,17 +34,17 @@ public:
   DirectRows(KernelBuilder &k, const ConvShape &shape, const DirectSchedule &schedule,
              const GemmTask &task)
       : k(k), shape(shape), schedule(schedule), task(task),
-        positions(positionsOf(shape, schedule.rowDims, !schedule.box.empty())) {}
+        positions(positionsOf(shape, schedule.rowDims, !schedule.slab.empty())) {}
 
   Index group() const { return task.batch % shape.groups; }
   /// The indices of a row's first tap, and of one of its results.
   Indices inInput(const Index &line, const Index &row) const;
   Indices inResult(const Index &line, const Index &row, const Index &column) const;
 
-  BoxPlacement placeBox() const;
-  /// `strides` are the box's, of each spatial dimension and then of the channels.
-  Index offsetInBox(const Index &line, const Index &row, llvm::ArrayRef<Index> origin,
-                    llvm::ArrayRef<int64_t> strides) const;
+  SlabPlacement placeSlab() const;
+  /// `strides` are the slab's, of each spatial dimension and then of the channels.
+  Index offsetInSlab(const Index &line, const Index &row, llvm::ArrayRef<Index> origin,
+                     llvm::ArrayRef<int64_t> strides) const;
 
 private:
   Indices positionOf(const Index &line, const Index &row) const;
@@ -71,7 +71,7 @@ private:
   const InstructionSet &isa;
   ConvShape shape;
   DirectSchedule schedule;
-  std::optional<PaddedBox> box;
+  std::optional<PaddedSlab> slab;
   WindowLoops window;
   PackedOperand filter;
 };

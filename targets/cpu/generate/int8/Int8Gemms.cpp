@@ -164,7 +164,7 @@ void generateInt8DirectConv(graph::ConvOp op, const DirectSchedule &schedule,
   Int8Microkernel microkernel(schedule.gemm.instruction, isa.lanes, op.getZeroPointAttr());
 
   // The last step of a run may take some elements of the next position, whose weights are zero.
-  Shape sizes = schedule.box;
+  Shape sizes = schedule.slab;
   sizes.push_back(shape.inputChannels);
   Shape strides = denseStrides(sizes);
   int64_t run = windowRun(shape);
@@ -185,13 +185,13 @@ void generateInt8DirectConv(graph::ConvOp op, const DirectSchedule &schedule,
   KernelBuilder k(plan, op, "conv");
   GemmTask task = beginTask(k, schedule.gemm, schedule.gemm.shape.sizes().batch, isa);
   DirectRows rows(k, shape, schedule, task);
-  BoxPlacement placement = rows.placeBox();
-  Pointer box = microkernel.stagingArea(k, product(sizes));
+  SlabPlacement placement = rows.placeSlab();
+  Pointer slab = microkernel.stagingArea(k, product(sizes));
   stageOnce(k, schedule.gemm, task, [&] {
-    microkernel.stageBox(k, box, op.getInput(), schedule.box, shape.inputChannels, placement);
+    microkernel.stageSlab(k, slab, op.getInput(), schedule.slab, shape.inputChannels, placement);
   });
   auto row = [&](const Index &line, const Index &number) {
-    return box + rows.offsetInBox(line, number, placement.origin, strides);
+    return slab + rows.offsetInSlab(line, number, placement.origin, strides);
   };
   auto finish = [&](const Index &line, const Index &number, const Index &column, Val accumulators,
                     Lanes lanes) {

@@ -94,9 +94,9 @@ void Int8Microkernel::pad(KernelBuilder &k, const Pointer &to, const Index &coun
          [&](const Index &at) { (to + at).storeGroups(k.integer(stagedZero(), groupsType(k))); });
 }
 
-void Int8Microkernel::stageBox(KernelBuilder &k, const Pointer &box, Value input,
-                               ArrayRef<int64_t> sizes, int64_t channels,
-                               const BoxPlacement &placement) const {
+void Int8Microkernel::stageSlab(KernelBuilder &k, const Pointer &slab, Value input,
+                                ArrayRef<int64_t> sizes, int64_t channels,
+                                const SlabPlacement &placement) const {
   const Indices &origin = placement.origin;
   Shape strides = stridesOf(input);
   size_t along = sizes.size();
@@ -129,7 +129,7 @@ void Int8Microkernel::stageBox(KernelBuilder &k, const Pointer &box, Value input
           start[dim + 1] += index;
           inside = inside & k.inRange(start[dim + 1], placement.inputSizes[dim]);
         }
-        Pointer line = box + linearize(within, sizes.drop_back()) * (sizes.back() * channels);
+        Pointer line = slab + linearize(within, sizes.drop_back()) * (sizes.back() * channels);
         k.when(inside, [&] { stageLine(line, start); }, [&] { pad(k, line, length * channels); });
         return Vals();
       });

@@ -2,7 +2,7 @@
 // input in the form that the instruction takes.
 #pragma once
 
-#include "targets/cpu/generate/conv/PaddedBox.h"
+#include "targets/cpu/generate/conv/PaddedSlab.h"
 #include "targets/cpu/generate/gemm/BroadcastMicrokernel.h"
 
 namespace castnn::cpu {
@@ -37,11 +37,11 @@ public:
   /// Stages `count` elements that lie `stride` apart.
   void stage(KernelBuilder &k, const Pointer &to, const Pointer &from, const Index &count,
              int64_t stride = 1) const;
-  /// Stages the box of spatial `sizes` and `channels` whose first corner is at the input's
+  /// Stages the slab of spatial `sizes` and `channels` whose first corner is at the input's
   /// `origin`, with zero points where it lies outside.
-  void stageBox(KernelBuilder &k, const Pointer &box, mlir::Value input,
-                llvm::ArrayRef<int64_t> sizes, int64_t channels,
-                const BoxPlacement &placement) const;
+  void stageSlab(KernelBuilder &k, const Pointer &slab, mlir::Value input,
+                 llvm::ArrayRef<int64_t> sizes, int64_t channels,
+                 const SlabPlacement &placement) const;
 
   /// A group in each lane. 8-bit elements are widened if the groups hold int16.
   Val loadGroups(const Pointer &from, bool splat = false, bool extendsByZeros = false) const;

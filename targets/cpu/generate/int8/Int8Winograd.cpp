@@ -113,12 +113,12 @@ private:
   void transformPatches() {
     int64_t channels = shape.inputChannels;
     Shape sizes = {schedule.tileRows * tile + taps - 1, schedule.tileColumns * tile + taps - 1};
-    Pointer box = microkernel.stagingArea(k, product(sizes) * channels);
-    microkernel.stageBox(k, box, op.getInput(), sizes, channels,
-                         {{image, top - shape.dims[0].pad, -shape.dims[1].pad, 0},
-                          {sizes[0], k.size(tileColumns) * tile + (taps - 1)},
-                          {k.size(shape.dims[0].inputSize()), k.size(shape.dims[1].inputSize())}});
-    Pointer halfway = k.scratch("halfway", box.elementType(), patch * patch * elementsPerVector);
+    Pointer slab = microkernel.stagingArea(k, product(sizes) * channels);
+    microkernel.stageSlab(k, slab, op.getInput(), sizes, channels,
+                          {{image, top - shape.dims[0].pad, -shape.dims[1].pad, 0},
+                           {sizes[0], k.size(tileColumns) * tile + (taps - 1)},
+                           {k.size(shape.dims[0].inputSize()), k.size(shape.dims[1].inputSize())}});
+    Pointer halfway = k.scratch("halfway", slab.elementType(), patch * patch * elementsPerVector);
     auto transformPatch = [&](const Pointer &corner, const Pointer &to) {
       k.loop({"x", 0, patch}, [&](const Index &x) {
         Vals column = transformInput(collect(patch, [&](int64_t y) {
@@ -141,7 +141,7 @@ private:
       auto [row, column] = k.split(number, tileColumns);
       Index corner = row * sizes[1] + column;
       k.loop({"channel", 0, channels, elementsPerVector}, [&](const Index &channel) {
-        transformPatch(box + (corner * (tile * channels) + channel),
+        transformPatch(slab + (corner * (tile * channels) + channel),
                        inputs + (number * rowElements + channel));
       });
     });

@@ -51,7 +51,7 @@ def generate_ranged(seed: int, precision: type = np.float32, kinds: list = KINDS
         axes = {name: g.axes(g.shape(name)) for name in g.probes if name in g.values} | g.declared
         case = RangedCase(plain.nodes, plain.outputs, g.weights, g.values, axes=axes, exact=g.exact)
         symbols = replace(case, symbols=g.symbols).used_symbols()
-        if symbols and all(None not in axes.get(name, ()) for name in case.feed):
+        if symbols and all({None, 0}.isdisjoint(axes.get(name, ())) for name in case.feed):
             break
         g.undo((0, 0))
     if g.chance(0.15):

@@ -17,9 +17,11 @@ from ..builder import MAX_DRIFT, MAX_MAGNITUDE, NOISE, magnitude
 from ..case import Case
 from ..judge import difference, evaluator_agrees, wrong_places
 from .case import RangedCase
-from .defined import is_defined
+from .defined import OWN_LIMITS, is_defined
 
 SHAPE_MISMATCH, INDEX_OUT_OF_RANGE, INVALID_VALUE = 5, 9, 11
+ZERO_IN_RESHAPE = "a size of 0 would stand for another"
+"""A limit that docs/operators.md gives."""
 SPREAD = 4
 """Another mix of ties may change so many times the elements that the noise does."""
 Values = dict[str, np.ndarray]
@@ -42,6 +44,10 @@ class Judge:
         if isinstance(want, str) and isinstance(got, RunError):
             suits = got.status in (SHAPE_MISMATCH, INDEX_OUT_OF_RANGE, INVALID_VALUE)
             return None if suits else f"{got}, for a size that is not valid"
+        if isinstance(want, str) and any(limit in want for limit in OWN_LIMITS):
+            return None
+        if isinstance(got, RunError) and ZERO_IN_RESHAPE in str(got):
+            return None if any(x.size == 0 for x in self._replay(feed).values()) else str(got)
         if isinstance(want, str) or isinstance(got, RunError):
             if not _is_defined(self.case, self._replay(feed)):
                 return None

@@ -21,6 +21,12 @@ TEST(SizeExpr, StepsRemoveDivisions) {
 
 TEST(SizeExpr, AProductDividesByItsFactor) { EXPECT_EQ(batch * height * 3 / batch, height * 3); }
 
+TEST(SizeExpr, AFactorThatMayBeZeroCancelsOnlyOnRequest) {
+  SizeExpr tiles = height / 64;
+  EXPECT_EQ((batch * tiles / tiles).min(), 0);
+  EXPECT_EQ(cancelledQuotient(batch * tiles, tiles), batch);
+}
+
 TEST(SizeExpr, RangesDecideMinimaAndConditions) {
   EXPECT_EQ(min(height, 1000), height);
   EXPECT_EQ(max(batch, 8), SizeExpr(8));

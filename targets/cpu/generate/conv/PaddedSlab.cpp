@@ -1,4 +1,4 @@
-#include "targets/cpu/generate/conv/PaddedBox.h"
+#include "targets/cpu/generate/conv/PaddedSlab.h"
 
 #include "targets/cpu/generate/Loops.h"
 
@@ -6,13 +6,13 @@ using namespace mlir;
 
 namespace castnn::cpu {
 
-PaddedBox::PaddedBox(Value input, ArrayRef<int64_t> sizes, int64_t channels)
+PaddedSlab::PaddedSlab(Value input, ArrayRef<int64_t> sizes, int64_t channels)
     : input(input), sizes(sizes), channels(channels), isPlanar(stridesOf(input).end()[-2] == 1),
-      boxStrides(denseStrides(sizes)) {
+      slabStrides(denseStrides(sizes)) {
   if (!isPlanar)
-    for (int64_t &stride : boxStrides)
+    for (int64_t &stride : slabStrides)
       stride *= channels;
-  boxStrides.push_back(isPlanar ? product(sizes) : 1);
+  slabStrides.push_back(isPlanar ? product(sizes) : 1);
 }
 
 /// Sets elements `begin` to `end` of `to`, from the same elements of `from` or else to zero.
@@ -31,11 +31,11 @@ static void fillRun(KernelBuilder &k, int64_t width, const Pointer &to, const Po
 }
 
 /// `start` is where the line begins in the input, which may be outside it.
-void PaddedBox::copyLine(KernelBuilder &k, int64_t width, const BoxPlacement &placement,
-                         const Pointer &line, Indices start) const {
+void PaddedSlab::copyLine(KernelBuilder &k, int64_t width, const SlabPlacement &placement,
+                          const Pointer &line, Indices start) const {
   size_t last = sizes.size();
   const Index &length = placement.sizes.back();
-  int64_t unit = boxStrides[last - 1];
+  int64_t unit = slabStrides[last - 1];
   Val inside = k.boolean(true);
   for (size_t dim = 1; dim < last; ++dim)
     inside = inside & k.inRange(start[dim], placement.inputSizes[dim - 1]);
@@ -62,8 +62,8 @@ void PaddedBox::copyLine(KernelBuilder &k, int64_t width, const BoxPlacement &pl
   k.when(inside, copyInside, [&] { fillRun(k, width, line, {}, 0, length * unit); });
 }
 
-Pointer PaddedBox::copy(KernelBuilder &k, int64_t width, const BoxPlacement &placement) const {
-  Pointer box =
+Pointer PaddedSlab::copy(KernelBuilder &k, int64_t width, const SlabPlacement &placement) const {
+  Pointer slab =
       k.scratch("padded", graph::typeOf(input).getElementType(), product(sizes) * channels);
   Indices lines(ArrayRef<Index>(placement.sizes).drop_back());
   lines.insert(lines.begin(), isPlanar ? channels : 1);
@@ -72,10 +72,10 @@ Pointer PaddedBox::copy(KernelBuilder &k, int64_t width, const BoxPlacement &pla
     Indices start = placement.origin;
     for (auto [index, step] : llvm::zip_equal(llvm::drop_begin(start), within))
       index += step;
-    copyLine(k, width, placement, box + dot(within, boxStrides), start);
+    copyLine(k, width, placement, slab + dot(within, slabStrides), start);
     return Vals();
   });
-  return box;
+  return slab;
 }
 
 } // namespace castnn::cpu
