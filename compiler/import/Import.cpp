@@ -2,6 +2,7 @@
 #include "compiler/import/Import.h"
 
 #include "compiler/import/GraphImporter.h"
+#include "compiler/import/ValidRanges.h"
 #include "compiler/import/onnx/Inputs.h"
 #include "compiler/import/onnx/Limits.h"
 #include "dialects/graph/GraphOps.h"
@@ -55,21 +56,24 @@ bool isEmptyModel(ArrayRef<Input> inputs, const Results &outputs) {
 
 class ModelImporter {
 public:
-  ModelImporter(const Model &model, StringRef path, const ImportOptions &options, ModuleOp module)
-      : model(model), options(options), state{OpBuilder::atBlockEnd(module.getBody())},
-        importer(model, path, state), frame{&model.opsets}, scope{frame},
+  ModelImporter(const Model &model, StringRef path, const ImportOptions &options,
+                ValidRanges &ranges, ModuleOp module)
+      : model(model), options(options), ranges(ranges),
+        state{OpBuilder::atBlockEnd(module.getBody())}, importer(model, path, state),
+        frame{&model.opsets}, scope{frame},
         outputNames(options.outputs.empty() ? namesOf(model.graph.outputs) : options.outputs) {}
 
   /// The error may be a list.
   Error run();
   const std::set<std::string> &remarks() const { return remarkList; }
+  ArrayRef<Requirement> requirements() const { return state.requirements; }
 
 private:
   Error build(const Schedule &order);
   TensorBuilder builderFor(StringRef name) {
     return {state, NameLoc::get(state.ir.getStringAttr(name))};
   }
-  NamedAttrList describe(StringRef name, DType dtype, const Sizes &sizes);
+  NamedAttrList describe(StringRef name, DType dtype, const SizeExprs &sizes);
   Expected<Tensor> addArgument(StringRef name, DType dtype, const Sizes &sizes);
   Expected<Tensor> addCameraArgument(const Input &input, const CameraInput &camera);
   Expected<Tensor> addInput(const Input &input);
@@ -81,6 +85,7 @@ private:
 
   const Model &model;
   const ImportOptions &options;
+  ValidRanges &ranges;
   BuildState state;
   GraphImporter importer;
   Frame frame;
@@ -94,14 +99,13 @@ private:
   SmallVector<NamedAttrList> resultAttributes;
 };
 
-NamedAttrList ModelImporter::describe(StringRef name, DType dtype, const Sizes &sizes) {
-  DenseI64ArrayAttr ownShape =
-      bitsOf(dtype) < 8 ? state.ir.getDenseI64ArrayAttr(sizes.bounds()) : nullptr;
+NamedAttrList ModelImporter::describe(StringRef name, DType dtype, const SizeExprs &sizes) {
+  Shape bounds(llvm::map_range(sizes, std::mem_fn(&SizeExpr::max)));
+  DenseI64ArrayAttr ownShape = bitsOf(dtype) < 8 ? state.ir.getDenseI64ArrayAttr(bounds) : nullptr;
   NamedAttrList attributes;
   attributes.set(graph::portAttrName,
                  graph::PortAttr::get(state.ir.getStringAttr(name), static_cast<int64_t>(dtype),
-                                      ownShape,
-                                      graph::varyingSizes(state.ir.getContext(), sizes.exprs())));
+                                      ownShape, graph::varyingSizes(state.ir.getContext(), sizes)));
   return attributes;
 }
 
@@ -110,7 +114,10 @@ Expected<Tensor> ModelImporter::addArgument(StringRef name, DType dtype, const S
   TRY(checkPort(dtype, sizes));
   Shape shape = sizes.bounds();
   TensorBuilder builder = builderFor(name);
-  argumentAttributes.push_back(describe(name, dtype, sizes));
+  SizeExprs declared;
+  for (const SizeExpr &size : sizes.exprs())
+    declared.push_back(ranges.declared(size));
+  argumentAttributes.push_back(describe(name, dtype, declared));
   Value stored =
       function.front().addArgument(builder.storedTypeOf(dtype, shape), builder.location());
   return builder.fromStored(stored, dtype, shape).withSizes(sizes);
@@ -161,7 +168,7 @@ Error ModelImporter::addOutput(StringRef name, const Datum &output) {
     x = builder.reshape({flat.value, x.dtype}, x.shape());
   }
   results.push_back(builder.toStored(x));
-  resultAttributes.push_back(describe(name, x.dtype, declared));
+  resultAttributes.push_back(describe(name, x.dtype, declared.exprs()));
   return Error::success();
 }
 
@@ -251,8 +258,12 @@ Error ModelImporter::build(const Schedule &order) {
   };
   auto remark = [&](const std::string &message) { remarkList.insert(message); };
   std::vector<Input> inputs = TRY(resolveInputs(model.graph, options, isNeeded, remark));
-  for (const Input &input : inputs)
+  state.requirements = ranges.exclusions();
+  for (Input input : inputs) {
+    for (SizeExpr &size : input.sizes)
+      size = ranges.narrowed(size);
     scope.values[input.name] = TRY(errorAt("input '" + input.name + "'", addInput(input)));
+  }
 
   Expected<Results> computed = importer.run(model.graph, order, scope, outputNames);
   if (Error error = reportDeclaredZeros(inputs, computed && isEmptyModel(inputs, *computed)))
@@ -289,16 +300,27 @@ Error ModelImporter::run() {
 
 OwningOpRef<ModuleOp> castnn::importModel(StringRef path, const ImportOptions &options,
                                           MLIRContext &context) {
+  // An import that fails has seen only some requirements, so the next may narrow the ranges
+  // further.
+  constexpr int mostRounds = 8;
   context.loadDialect<graph::GraphDialect, func::FuncDialect>();
   Location nowhere = UnknownLoc::get(&context);
-  OwningOpRef<ModuleOp> module = ModuleOp::create(nowhere);
+  OwningOpRef<ModuleOp> module;
   auto import = [&]() -> llvm::Error {
     onnx::Model model = TRY(onnx::readModel(path));
-    onnx::ModelImporter importer(model, path, options, *module);
-    llvm::Error error = importer.run();
-    for (const std::string &message : importer.remarks())
-      emitRemark(nowhere) << path << ": " << message;
-    return error;
+    onnx::ValidRanges ranges;
+    for (int round = 1;; ++round) {
+      module = ModuleOp::create(nowhere);
+      onnx::ModelImporter importer(model, path, options, ranges, *module);
+      llvm::Error error = importer.run();
+      if (round < mostRounds && ranges.narrow(importer.requirements())) {
+        llvm::consumeError(std::move(error));
+        continue;
+      }
+      for (const std::string &message : importer.remarks())
+        emitRemark(nowhere) << path << ": " << message;
+      return error;
+    }
   };
   llvm::handleAllErrors(import(), [&](const llvm::ErrorInfoBase &error) {
     emitError(nowhere) << path << ": " << error.message();

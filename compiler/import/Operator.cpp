@@ -2,6 +2,7 @@
 #include "compiler/import/Operator.h"
 
 #include "compiler/import/Import.h"
+#include "compiler/import/operators/Conditions.h"
 #include "compiler/support/Suggestion.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -174,6 +175,9 @@ Expected<Results> applyOperator(const Operator &row, Node &node) {
 
   size_t earlierRequirements = node.requirements().size();
   Expected<Results> results = row.import(node);
+  // What failed halfway may be a branch, whose requirements do not hold for the whole model.
+  if (!results)
+    dropRequirements(node, earlierRequirements);
   if (Error error = node.checkAttributeKinds()) {
     llvm::consumeError(results.takeError());
     return error;

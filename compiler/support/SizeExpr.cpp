@@ -246,7 +246,7 @@ struct SizeSimplifier {
         const Atom *const *symbol = symbols.begin();
         for (; (*symbol)->symbol != wanted.symbol; ++symbol)
           rest /= (*symbol)->high - (*symbol)->low + 1;
-        return wanted.low + rest % (wanted.high - wanted.low + 1);
+        return (*symbol)->low + rest % ((*symbol)->high - (*symbol)->low + 1);
       });
       range = {std::min(range.low, value), std::max(range.high, value)};
     }

@@ -175,3 +175,15 @@ def test_an_inferred_size_cancels_sizes_that_are_empty_where_the_model_is_invali
     g.output(g.Reshape(tokens, g.Concat(ints(0, -1), g.Shape(x, start=2), axis=0)))
     bundle = check_ranges(build, g, quick(NATIVE), sizes=[{"batch": 2, "n": 5, "m": 7}])
     assert bundle.manifest["outputs"][0]["shape"] == [2, 2, 299, 299]
+
+
+def test_sizes_divide_each_other_where_the_range_starts_with_invalid_ones(build):
+    g = RangedGraph(batch=range(1, 4), n=range(1, 30), m=range(1, 30))
+    x = g.MaxPool(g.input(["batch", 1, "n", "m"]), kernel_shape=[4, 4], strides=[4, 4])
+    windows = g.Mul(size_of(g, x, 2), size_of(g, x, 3))
+    flat = g.Reshape(x, ints(-1))
+    g.output(g.Reshape(flat, g.Concat(g.Div(g.Shape(flat), windows), windows, axis=0)))
+    sizes = [{"batch": 3, "n": 4, "m": 29}, {"batch": 2, "n": 13, "m": 4}]
+    bundle = check_ranges(build, g, quick(NATIVE), sizes=sizes)
+    assert bundle.manifest["outputs"][0]["shape"] == [3, 49]
+    assert_mismatch(bundle, g.feed_at(batch=1, n=9, m=3), "does not fit the input")
