@@ -2,7 +2,6 @@
 #include "compiler/import/Operator.h"
 
 #include "compiler/import/Import.h"
-#include "compiler/import/operators/Conditions.h"
 #include "compiler/support/Suggestion.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -177,7 +176,7 @@ Expected<Results> applyOperator(const Operator &row, Node &node) {
   Expected<Results> results = row.import(node);
   // What failed halfway may be a branch, whose requirements do not hold for the whole model.
   if (!results)
-    dropRequirements(node, earlierRequirements);
+    node.dropRequirements(earlierRequirements);
   if (Error error = node.checkAttributeKinds()) {
     llvm::consumeError(results.takeError());
     return error;

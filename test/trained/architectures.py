@@ -2,8 +2,8 @@
 """Exports a small network of each architecture in timm and transformers, and has `castnn verify`
 compare it with ONNX Runtime.
 
-With --ranges, the batch, the length and a picture's sides vary, and one bundle is tried at each of a
-few sizes that ONNX Runtime accepts.
+With --ranges, the batch, the length and a picture's sides vary, and one bundle is tried at a few
+sizes that ONNX Runtime accepts.
 
 A network that cannot be made, exported or run by ONNX Runtime is listed as left out. One that
 castnn refuses or gets wrong stays in the folder, as test data, and makes the exit status 1.

@@ -15,17 +15,12 @@ Expected<std::optional<SizeExpr>> symbolicFlag(TensorBuilder &builder, const Ten
   return builder.symbolicValues(flag)[0];
 }
 
-void dropRequirements(TensorBuilder &builder, size_t first) {
-  std::vector<Requirement> &all = builder.requirements();
-  all.erase(all.begin() + static_cast<std::ptrdiff_t>(first), all.end());
-}
-
 Expected<Tensor> requireOnlyWhere(TensorBuilder &builder, size_t first, const Tensor &flag,
                                   bool wanted, const SizeExpr &reached) {
   std::vector<Requirement> inner = ArrayRef(builder.requirements()).drop_front(first);
   if (inner.empty())
     return flag;
-  dropRequirements(builder, first);
+  builder.dropRequirements(first);
   if (std::optional<SizeExpr> value = TRY(symbolicFlag(builder, flag))) {
     SizeExpr runs = (wanted ? *value : SizeExpr(1) - *value) * reached;
     for (Requirement &requirement : inner) {

@@ -15,7 +15,5 @@ Expected<std::optional<SizeExpr>> symbolicFlag(TensorBuilder &builder, const Ten
 /// run where a requirement counts and is not met.
 Expected<Tensor> requireOnlyWhere(TensorBuilder &builder, size_t first, const Tensor &flag,
                                   bool wanted, const SizeExpr &reached = 1);
-/// For code that never runs.
-void dropRequirements(TensorBuilder &builder, size_t first);
 
 } // namespace castnn::onnx

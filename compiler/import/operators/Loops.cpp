@@ -188,7 +188,7 @@ Tensors emptyStacks(TensorBuilder &builder, const LoopPlan &plan) {
       stacks.push_back(builder.fill(row.dtype, Sizes{0} + row.sizes(), 0));
     return Error::success();
   }));
-  dropRequirements(builder, outerRequirements);
+  builder.dropRequirements(outerRequirements);
   return stacks;
 }
 

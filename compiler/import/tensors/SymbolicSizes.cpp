@@ -64,6 +64,11 @@ void TensorBuilder::requireEqual(const SizeExpr &lhs, const SizeExpr &rhs, const
   requireMargin(min(lhs - rhs, rhs - lhs), reason);
 }
 
+void TensorBuilder::dropRequirements(size_t first) {
+  std::vector<Requirement> &all = state.requirements;
+  all.erase(all.begin() + static_cast<std::ptrdiff_t>(first), all.end());
+}
+
 std::optional<Size> TensorBuilder::unify(const Size &lhs, const Size &rhs) {
   if (lhs == rhs)
     return lhs;

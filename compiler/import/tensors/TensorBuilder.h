@@ -96,6 +96,8 @@ public:
   /// Gives a run a status, for `reason`, if `margin` is negative. If it always is, the node fails.
   void requireMargin(const SizeExpr &margin, const llvm::Twine &reason);
   void requireEqual(const SizeExpr &lhs, const SizeExpr &rhs, const llvm::Twine &reason);
+  /// Forgets the requirements from number `first` on, which are of code that never runs.
+  void dropRequirements(size_t first);
   /// The one size of two that must be equal; nothing if they are static and differ, or if they
   /// differ and the data decides one.
   std::optional<Size> unify(const Size &lhs, const Size &rhs);

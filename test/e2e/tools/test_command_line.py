@@ -67,6 +67,7 @@ def test_each_command_has_help_and_every_option_is_in_the_manual():
         ("compile a --dim n=1..", "'' is not a whole number"),
         ("compile a --dim n=1...8", "'.8' is not a whole number"),
         ("compile a --dim n=-1..8", "'-1' is not a whole number from 0"),
+        ("compile a --dim n=1-8", "a range is written as in 1..512"),
         ("compile a --dim n=1..8/0", "'0' is not a whole number from 1"),
         ("compile a --dim n=8/2", "'8/2' is not a whole number"),
         ("compile a --shape x=1..3000000000", "to 2147483647"),

@@ -119,3 +119,12 @@ def test_advice_on_a_first_size_works_when_pasted(tmp_path, first, expected):
     for pasted, shape in zip(advice, expected, strict=True):
         call("sh", "-c", f'"$@" {pasted}', "sh", *command, cwd=tmp_path)
         assert shapes_of(json.loads((tmp_path / "net/net.json").read_text())) == [shape]
+
+
+def test_spaces_around_sizes_change_nothing(tmp_path):
+    onnx.save(negating({"x": ["n", "m"]}).model(), model := tmp_path / "model.onnx")
+    clean, spaced = (
+        call(CASTNN, "compile", model, "--emit-ir=imported", "--shape", shape).stdout
+        for shape in ("x=3x4..8/2", "x= 3 x 4 .. 8 / 2 ")
+    )
+    assert "2 * s0<2..4>" in clean and clean == spaced

@@ -22,6 +22,8 @@ constexpr size_t mostShapeSets = 256;
 
 /// N, LOW..HIGH or LOW..HIGH/STEP.
 llvm::Expected<SizeRange> parseRange(StringRef text) {
+  if (!text.contains("..") && text.ltrim(" -").find_first_of("-:") != StringRef::npos)
+    return usageError("'" + text + "' is no size; a range is written as in 1..512");
   if (!text.contains(".."))
     return SizeRange(TRY(parseInteger(text, 0, INT64_MAX)));
   auto [ends, multiple] = text.split('/');

@@ -16,7 +16,7 @@ char UsageError::ID;
 
 llvm::Expected<int64_t> parseInteger(StringRef text, int64_t least, int64_t most) {
   int64_t number = 0;
-  if (text.getAsInteger(10, number) || number < least || number > most)
+  if (text.trim().getAsInteger(10, number) || number < least || number > most)
     return usageError("'" + text + "' is not a whole number from " + llvm::Twine(least) +
                       (most == INT64_MAX ? " up" : " to " + std::to_string(most)));
   return number;
