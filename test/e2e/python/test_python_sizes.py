@@ -81,7 +81,7 @@ def test_outputs_take_their_real_size(wide):
 def test_a_size_outside_the_range_leaves_the_model_usable(wide):
     check_dense(wide, 3)
     for _ in range(2):
-        with pytest.raises(castnn.RunError, match=r"'x'.*axis 0 must be in 0\.\.100000") as error:
+        with pytest.raises(castnn.RunError, match=r"axis 0 of input 'x' .* 0\.\.100000") as error:
             wide(np.zeros((100_001, 8), np.float32))
         assert error.value.status == 5
     check_dense(wide, 3)

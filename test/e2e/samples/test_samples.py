@@ -45,10 +45,11 @@ def digits_right(output):
 
 
 def test_readme(shell):
-    setup, *usage = command_blocks(ROOT / "README.md")
+    # The last block names the reader's own models, as the embeddings and OCR samples do.
+    setup, usage, _ = command_blocks(ROOT / "README.md")
     assert re.findall(r"^\S+", setup, re.MULTILINE) == ["tools/demo.sh", "tools/test.sh"]
     assert digits_right(call(ROOT / "tools/demo.sh").stdout) >= 190
-    assert digits_right(shell("".join(usage), ".")) >= 190
+    assert digits_right(shell(usage, ".")) >= 190
 
 
 def test_digits(run_sample):
