@@ -65,13 +65,13 @@ endfunction()
 
 # castnn_add_model(<target> MODEL <file> [NAME <name>] [TARGET <targets>] [CXXFLAGS <flags>]
 #                  [SHAPES <input>=<shape>...] [DIMS <symbol>=<sizes>...]
-#                  [CONSTANTS <input>=<value>...] [OUTPUTS <value>...]
+#                  [CONSTANTS <input>=<value>...] [BOUNDS [<value>=]<n>...] [OUTPUTS <value>...]
 #                  [STATES <input>=<output>...] [PRECISION fp32|fp16|bf16] [OPTIONS <word>...])
 # A library to link, whose header is <name>.h; the name is by default the target's. Any size may be
 # a range, as in DIMS length=1..512 or SHAPES image=1x3x32..960/32x32..960/32.
 function(castnn_add_model target)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MODEL;NAME;TARGET;CXXFLAGS;PRECISION"
-                        "SHAPES;DIMS;CONSTANTS;OUTPUTS;STATES;OPTIONS")
+                        "SHAPES;DIMS;BOUNDS;CONSTANTS;OUTPUTS;STATES;OPTIONS")
   if(NOT ARG_MODEL OR ARG_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "usage: castnn_add_model(<target> MODEL <file> ...); "
                         "not understood: '${ARG_UNPARSED_ARGUMENTS}'")
@@ -86,6 +86,7 @@ function(castnn_add_model target)
   _castnn_toolchain_options(toolchain "${ARG_CXXFLAGS}")
   list(TRANSFORM ARG_SHAPES PREPEND --shape=)
   list(TRANSFORM ARG_DIMS PREPEND --dim=)
+  list(TRANSFORM ARG_BOUNDS PREPEND --bound=)
   list(TRANSFORM ARG_CONSTANTS PREPEND --const=)
   list(TRANSFORM ARG_OUTPUTS PREPEND --output=)
   list(TRANSFORM ARG_STATES PREPEND --state=)
@@ -97,7 +98,8 @@ function(castnn_add_model target)
     OUTPUT "${library}" "${bundle}/${ARG_NAME}.h"
     COMMAND castnn::castnn compile "${ARG_MODEL}" -o "${bundle}" --name ${ARG_NAME}
             --target ${ARG_TARGET} --depfile "${bundle}.d" ${toolchain} ${ARG_SHAPES} ${ARG_DIMS}
-            ${ARG_CONSTANTS} ${ARG_OUTPUTS} ${ARG_STATES} ${ARG_PRECISION} ${ARG_OPTIONS}
+            ${ARG_BOUNDS} ${ARG_CONSTANTS} ${ARG_OUTPUTS} ${ARG_STATES} ${ARG_PRECISION}
+            ${ARG_OPTIONS}
     DEPENDS "${ARG_MODEL}" castnn::castnn
     DEPFILE "${bundle}.d"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"

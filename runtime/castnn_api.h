@@ -103,10 +103,14 @@ typedef struct castnn_options {
   /* Unless 0, create trusts the weights, and does not read them all to check their sum. */
   int32_t skip_weights_check;
   int32_t reserved;
+
+  /* For a model that draws random numbers. Each run draws anew, and sessions with one seed draw the
+   * same values, on any target and with any number of threads. */
+  uint64_t seed;
 } castnn_options;
 
 #define CASTNN_OPTIONS_INIT                                                                        \
-  {sizeof(castnn_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+  {sizeof(castnn_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 typedef struct castnn_tensor_info {
   const char *name;

@@ -20,9 +20,8 @@ struct Backend {
   size_t (*workspaceBytes)(const void *tables, const castnn_options &options);
   /// Sets `Session::state`. The strings in `options` do not outlive the call.
   castnn_status (*create)(Session &session, const castnn_options &options);
-  /// Runs on host memory at `Session::buffers`, which has been checked. `outputs` is null, or has
-  /// the plan's shapes already: the backend overwrites the `dims` that depend on the data.
-  castnn_status (*run)(Session &session, size_t plan, castnn_tensor *outputs);
+  /// Runs on host memory at `Session::buffers`, which has been checked.
+  castnn_status (*run)(Session &session, size_t plan);
   /// Releases `Session::state`. Also follows a `create` that failed, if that set a state.
   void (*destroy)(Session &session);
 };
@@ -54,13 +53,26 @@ struct WeightFile {
   uint64_t checksum;
 };
 
-/// How the sizes of one variant follow from its inputs' shapes.
+/// A size that the data decides, or a key of random bits, which one step of a plan finds.
+struct Binding {
+  /// Its place in `Session::sizes`. A key takes the next one too.
+  size_t slot;
+  int64_t low, high;
+  /// As `Ranges::workOut`, for the sizes that follow from it.
+  const char *(*workOut)(int32_t *sizes);
+  const char *node;
+  /// The value whose `--bound` is `high`; null if the compiler found that itself.
+  const char *bounded;
+};
+
+/// How the sizes of one variant follow from its inputs' shapes, and from the data.
 struct Ranges {
   /// A row of `maxRank` for each input.
   const castnn_range *inputs;
   /// Completes `Session::sizes` from the inputs' rows. Returns why the model is not valid at those
-  /// sizes, or null. It is null itself if the variant's shapes are fixed.
+  /// sizes, or null. It is null itself if no size of the variant varies.
   const char *(*workOut)(int32_t *sizes);
+  const Binding *bindings;
 };
 
 struct Bundle {
@@ -89,9 +101,11 @@ struct Session {
   size_t workspaceBytes;
   /// The inputs and then the outputs of the current run.
   void **buffers;
-  /// In a run of a plan with ranges, a row of `maxRank` sizes for each of those, and then the sizes
-  /// that the plan's steps read.
+  /// In a run of a plan with ranges, a row of `maxRank` sizes for each of those, a mask of absent
+  /// axes for each output, and then the sizes that the plan's steps read.
   int32_t *sizes;
+  /// What random keys follow from: the caller's seed, the runs so far, and the draws of this one.
+  uint64_t seed, runs, draws;
   Message error;
   /// Why earlier targets were passed over.
   Message passedOver;
@@ -116,19 +130,25 @@ struct Session {
     return index < inputs ? variant(plan).inputs[index] : variant(plan).outputs[index - inputs];
   }
 
-  /// Null if the plan's shapes are fixed.
+  /// Null if no size of the plan varies.
   const Ranges *ranges(size_t plan) const {
     const Ranges *own = bundle->ranges ? &bundle->ranges[target->firstVariant + plan] : nullptr;
     return own && own->workOut ? own : nullptr;
   }
 
-  /// The size of a tensor in the current run, or its bound if that depends on the data.
+  /// The size of a tensor in the current run, or its bound until the data has decided it.
   int64_t dim(size_t plan, size_t index, int32_t axis) const {
     return ranges(plan) ? sizes[(index * maxRank) + axis] : tensor(plan, index).dims[axis];
   }
 
   size_t bytes(size_t plan, size_t index) const {
     const castnn_tensor_info &info = tensor(plan, index);
+    if (const uint64_t bits = packedBits(info.dtype)) {
+      uint64_t total = bits;
+      for (int32_t axis = 0; axis < info.rank; ++axis)
+        total *= static_cast<uint64_t>(dim(plan, index, axis));
+      return static_cast<size_t>((total + 7) / 8);
+    }
     size_t count = info.max_bytes;
     for (int32_t axis = 0; ranges(plan) && count && axis < info.rank; ++axis)
       if (const int64_t size = dim(plan, index, axis); size != info.dims[axis])

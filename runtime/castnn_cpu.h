@@ -2,7 +2,7 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#include "castnn_backend.h"
+#include "castnn_bindings.h"
 #include "castnn_cpu_features.h"
 #include "castnn_float_mode.h"
 #include "castnn_steps.h"
@@ -63,10 +63,6 @@ public:
   CpuRun(Session &session, size_t plan)
       : session(session), state(*static_cast<CpuState *>(session.state)), plan(plan) {}
 
-  const void *address(const castnn_location &location) const {
-    return static_cast<const char *>(state.bases[location.base]) + location.offset;
-  }
-
   /// Recurses as deep as the model nests its control flow. Every other trip of a loop takes its
   /// tasks `backward`, and so starts with the weights that the trip before left in the cache.
   castnn_status walk(const Step *step, size_t count, bool backward = false) {
@@ -76,6 +72,10 @@ public:
       const Step *body = step + 1;
       if (step->kind == Step::Launch)
         status = runLaunch(*step, backward);
+      else if (step->kind == Step::Bind)
+        status = takeSize(session, plan, static_cast<size_t>(step->count), sizeAt(*step));
+      else if (step->kind == Step::Draw)
+        status = drawKey(session, plan, static_cast<size_t>(step->count));
       else if (step->kind == Step::Branch)
         status = holds(*step) ? walk(body, step->bodySteps, backward)
                               : walk(body + step->bodySteps, step->elseSteps, backward);
@@ -87,6 +87,16 @@ public:
   }
 
 private:
+  const void *address(const castnn_location &location) const {
+    return static_cast<const char *>(state.bases[location.base]) + location.offset;
+  }
+
+  int64_t sizeAt(const Step &step) const {
+    int64_t size = 0;
+    memcpy(&size, address(*step.locations), sizeof size);
+    return size;
+  }
+
   int64_t countOf(const Step &step) const {
     return step.count < 0 ? session.sizes[fromSizes(step.count)] : step.count;
   }
@@ -177,7 +187,7 @@ inline castnn_status createCpu(Session &session, const castnn_options &options) 
   return CASTNN_OK;
 }
 
-inline castnn_status runCpu(Session &session, size_t planIndex, castnn_tensor *outputs) {
+inline castnn_status runCpu(Session &session, size_t planIndex) {
   const CpuTables &tables = cpuTables(session);
   const CpuPlan &plan = tables.plans[planIndex];
   auto &state = *static_cast<CpuState *>(session.state);
@@ -188,12 +198,6 @@ inline castnn_status runCpu(Session &session, size_t planIndex, castnn_tensor *o
   CpuRun run(session, planIndex);
   const castnn_status status = run.walk(plan.steps, plan.stepCount);
   state.pool.rest();
-
-  for (size_t i = 0; outputs && status == CASTNN_OK && i < plan.extentCount; ++i) {
-    castnn_tensor &output = outputs[plan.extents[i].output];
-    memcpy(output.dims, run.address(plan.extents[i].location),
-           static_cast<size_t>(output.rank) * sizeof(int64_t));
-  }
   return status;
 }
 

@@ -15,6 +15,12 @@ constexpr uint64_t alignUp(uint64_t bytes, uint64_t alignment = cacheLine) {
   return (bytes + alignment - 1) / alignment * alignment;
 }
 
+/// The bits of an element of one of ONNX's types, if several share a byte; else 0.
+constexpr int32_t packedBits(int32_t dtype) {
+  enum : uint8_t { UInt4 = 21, Float4 = 23, UInt2 = 25, Int2 = 26 };
+  return dtype >= UInt4 && dtype <= Float4 ? 4 : dtype == UInt2 || dtype == Int2 ? 2 : 0;
+}
+
 // Room for the runtime's own structures, each of which asserts that it fits.
 constexpr uint64_t sessionRoom = 192;
 constexpr uint64_t cpuStateRoom = 640;

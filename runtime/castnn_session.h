@@ -75,6 +75,7 @@ inline Session *newSession(const Bundle &bundle, const castnn_options &options) 
   session->passedOver = Message(messages + bundle.messageBytes, bundle.messageBytes);
   session->profile = options.profile;
   session->profileUser = options.profile_user;
+  session->seed = options.seed;
   session->ownRecord = block;
   return session;
 }
@@ -175,9 +176,11 @@ inline void destroySession(Session *session) {
   release(session->ownRecord, recordBytes(*session->bundle));
 }
 
-inline castnn_status runPlan(Session &session, size_t plan, castnn_tensor *outputs) {
+inline castnn_status runPlan(Session &session, size_t plan) {
   CASTNN_TRY(checkHostBuffers(session, plan));
-  return session.target->backend->run(session, plan, outputs);
+  ++session.runs;
+  session.draws = 0;
+  return session.target->backend->run(session, plan);
 }
 
 /// For a bundle with one set of shapes: `buffers` are the inputs and then the outputs.
@@ -186,7 +189,12 @@ inline castnn_status runBuffers(Session *session, const void *const *buffers) {
     return CASTNN_INVALID_ARGUMENT;
   for (size_t i = 0; i < session->tensorCount(); ++i)
     session->buffers[i] = const_cast<void *>(buffers[i]);
-  return runPlan(*session, 0, nullptr);
+  if (const Ranges *ranges = session->ranges(0)) {
+    for (size_t i = 0; i < session->bundle->info->input_count; ++i)
+      setInputSizes(*session, i, session->tensor(0, i).rank, session->tensor(0, i).dims);
+    ranges->workOut(session->sizes);
+  }
+  return runPlan(*session, 0);
 }
 
 inline castnn_status runTensors(Session *session, const castnn_tensor *inputs, size_t inputCount,
@@ -196,7 +204,9 @@ inline castnn_status runTensors(Session *session, const castnn_tensor *inputs, s
   CASTNN_TRY(checkCounts(*session, inputs, inputCount, outputs, outputCount));
   size_t plan = 0;
   CASTNN_TRY(bindTensors(*session, inputs, outputs, plan));
-  return runPlan(*session, plan, outputs);
+  CASTNN_TRY(runPlan(*session, plan));
+  describeOutputs(*session, plan, outputs);
+  return CASTNN_OK;
 }
 
 inline castnn_status outputShapes(Session *session, const castnn_tensor *inputs, size_t inputCount,

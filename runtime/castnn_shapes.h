@@ -114,13 +114,17 @@ inline void printInputShapes(Session &session, const castnn_tensor *inputs) {
                inputs[i].dims);
 }
 
+inline void setInputSizes(Session &session, size_t input, int32_t rank, const int64_t *dims) {
+  for (int32_t axis = 0; axis < rank; ++axis)
+    session.sizes[(input * maxRank) + axis] = static_cast<int32_t>(dims[axis]);
+}
+
 inline castnn_status workOutSizes(Session &session, size_t plan, const castnn_tensor *inputs) {
   const Ranges *ranges = session.ranges(plan);
   if (!ranges)
     return CASTNN_OK;
   for (size_t i = 0; i < session.bundle->info->input_count; ++i)
-    for (int32_t axis = 0; axis < inputs[i].rank; ++axis)
-      session.sizes[(i * maxRank) + axis] = static_cast<int32_t>(inputs[i].dims[axis]);
+    setInputSizes(session, i, inputs[i].rank, inputs[i].dims);
   const char *reason = ranges->workOut(session.sizes);
   if (!reason)
     return CASTNN_OK;

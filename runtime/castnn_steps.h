@@ -19,14 +19,14 @@ constexpr castnn_location tensor(size_t index, size_t offset) {
 
 /// In a plan's list, the steps of a branch or a loop follow it.
 struct Step {
-  enum Kind : uint8_t { Launch, Branch, Loop };
+  enum Kind : uint8_t { Launch, Branch, Loop, Bind, Draw };
   Kind kind;
   uint32_t operation;
   uint32_t bodySteps, elseSteps;
   castnn_kernel *kernel;
-  /// A launch's arguments, or a condition's byte.
+  /// A launch's arguments, a condition's byte, or a size's `int64_t`.
   const castnn_location *locations;
-  /// Of tasks or of trips; see `fromSizes`.
+  /// Of tasks or of trips; see `fromSizes`. Or the number of a `Binding`.
   int64_t count;
 };
 
@@ -57,6 +57,12 @@ constexpr Step loop(const castnn_location *condition, int64_t trips, uint32_t bo
   return {Step::Loop, 0, bodySteps, 0, nullptr, condition, trips};
 }
 
+constexpr Step bindSize(const castnn_location *size, int64_t binding) {
+  return {Step::Bind, 0, 0, 0, nullptr, size, binding};
+}
+
+constexpr Step draw(int64_t binding) { return {Step::Draw, 0, 0, 0, nullptr, nullptr, binding}; }
+
 /// Runs the tasks from `begin` up to `end` on this thread, or the same ones in reverse.
 inline void runTasks(castnn_kernel *kernel, castnn_call call, int64_t begin, int64_t end,
                      bool backward) {
@@ -65,17 +71,9 @@ inline void runTasks(castnn_kernel *kernel, castnn_call call, int64_t begin, int
     kernel(&call, static_cast<ptrdiff_t>(backward ? begin + end - 1 - task : task));
 }
 
-/// Where a run leaves the sizes of an output that depends on the data.
-struct OutputExtents {
-  size_t output;
-  castnn_location location;
-};
-
 struct CpuPlan {
   const Step *steps;
   size_t stepCount;
-  const OutputExtents *extents;
-  size_t extentCount;
 };
 
 struct CpuTables {

@@ -4,6 +4,8 @@
 
 #include "castnn_shapes.h"
 
+#include <string.h>
+
 namespace CASTNN_NAMESPACE {
 
 inline const char *typeName(int32_t dtype) {
@@ -61,9 +63,13 @@ inline void describeOutputs(const Session &session, size_t plan, castnn_tensor *
   for (size_t i = 0; i < model.output_count; ++i) {
     const castnn_tensor_info &info = session.variant(plan).outputs[i];
     outputs[i].dtype = info.dtype;
-    outputs[i].rank = info.rank;
-    for (int32_t d = 0; d < maxRank; ++d)
-      outputs[i].dims[d] = d < info.rank ? session.dim(plan, model.input_count + i, d) : 0;
+    const int32_t absent =
+        session.ranges(plan) ? session.sizes[(session.tensorCount() * maxRank) + i] : 0;
+    outputs[i].rank = 0;
+    memset(outputs[i].dims, 0, sizeof outputs[i].dims);
+    for (int32_t axis = 0; axis < info.rank; ++axis)
+      if ((absent >> axis & 1) == 0)
+        outputs[i].dims[outputs[i].rank++] = session.dim(plan, model.input_count + i, axis);
   }
 }
 

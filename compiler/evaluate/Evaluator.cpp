@@ -82,13 +82,13 @@ void Evaluator::clear() {
   tensors.clear();
 }
 
-llvm::Expected<std::vector<HostTensor>> runModel(func::FuncOp model, ArrayRef<HostTensor> inputs,
-                                                 TensorObserver observer) {
+llvm::Expected<std::vector<ModelOutput>> runModel(func::FuncOp model, ArrayRef<HostTensor> inputs,
+                                                  TensorObserver observer) {
   auto typeOfInput = [](const HostTensor &input) -> Type { return input.type(); };
   if (!llvm::equal(llvm::map_range(inputs, typeOfInput), model.getArgumentTypes()))
     return llvm::createStringError("the inputs do not have the types and shapes of the model's");
   llvm::DenseMap<Value, HostTensor> tensors;
-  return Interpreter(tensors, Budget(INT64_MAX), observer).run(model.front(), inputs);
+  return Interpreter(tensors, Budget(INT64_MAX), observer).run(model, inputs);
 }
 
 } // namespace castnn

@@ -43,9 +43,17 @@ private:
 /// Sees each tensor that an op other than a view or a constant has computed, in order.
 using TensorObserver = llvm::function_ref<void(mlir::Value, const HostTensor &)>;
 
-/// Runs `model`, with no limit on time. `inputs` have the types of its arguments.
-llvm::Expected<std::vector<HostTensor>> runModel(mlir::func::FuncOp model,
-                                                 llvm::ArrayRef<HostTensor> inputs,
-                                                 TensorObserver observer = nullptr);
+struct ModelOutput {
+  /// Dense for the sizes of the run.
+  HostTensor elements;
+  /// As the model's caller sees it.
+  Shape shape;
+};
+
+/// Runs `model`, with no limit on time. `inputs` have the types of its arguments, whose sizes do
+/// not vary. Random numbers are those of a first run with seed 0.
+llvm::Expected<std::vector<ModelOutput>> runModel(mlir::func::FuncOp model,
+                                                  llvm::ArrayRef<HostTensor> inputs,
+                                                  TensorObserver observer = nullptr);
 
 } // namespace castnn

@@ -3,6 +3,7 @@
 
 #include "compiler/emit/Views.h"
 #include "compiler/expand/Expand.h"
+#include "runtime/castnn_random.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -45,6 +46,63 @@ static HostTensor readThroughView(Value view, const HostTensor &root) {
     format.store(to, batches.first(), lanes, batches.count());
   }
   return result;
+}
+
+/// `source` cut to `shape`, or padded to it with zeros. Along every dimension, one of them is
+/// the smaller.
+static HostTensor resized(const HostTensor &source, ArrayRef<int64_t> shape) {
+  if (source.shape() == shape)
+    return source;
+  HostTensor result = HostTensor::zeros(source.type().clone(shape));
+  ArrayRef<int64_t> common = source.size() < result.size() ? source.shape() : shape;
+  int64_t bytes = elementBytes(source.elementType());
+  for (int64_t first = 0; first < std::min(source.size(), result.size()); first += common.back()) {
+    Indices at = delinearize(first, common);
+    std::copy_n(source.bytes().data() + linearize(at, source.shape()).constant() * bytes,
+                common.back() * bytes,
+                result.mutableValues().data() + linearize(at, shape).constant() * bytes);
+  }
+  return result;
+}
+
+Box Interpreter::neededOf(Operation *op) const {
+  return runsModel ? boxOf(op) : Box(shapeOf(op->getResult(0)));
+}
+
+int64_t Interpreter::sizeOf(const SizeExpr &size) const {
+  return size.evaluate([&](const SizeExpr::Atom &atom) { return symbols.lookup(atom.symbol); });
+}
+
+Shape Interpreter::hullOf(const Box &box) const {
+  return Shape(llvm::map_range(llvm::seq(box.rank()), [&](int64_t dim) {
+    return std::max<int64_t>(sizeOf(box.size(dim)), 0);
+  }));
+}
+
+Error Interpreter::bind(BindOp op) {
+  Expected<HostTensor> value = elementsOf(Value(op.getValue()));
+  if (!value)
+    return value.takeError();
+  const SizeExpr::Atom &symbol = *op.getSizes().getValues().front().asSymbol();
+  int64_t size = symbols[symbol.symbol] = value->integerAt(0);
+  if (size > symbol.high && op.getBounded())
+    return llvm::make_error<FaultError>(Fault::BoundExceeded, op.getLoc());
+  bool isValid = size >= symbol.low && size <= symbol.high;
+  auto model = op->getParentOfType<func::FuncOp>();
+  if (auto requirements = model->getAttrOfType<ArrayAttr>(requirementsAttrName))
+    for (auto requirement : requirements.getAsRange<RequirementAttr>()) {
+      const SizeExpr &margin = requirement.getMargin().getValues().front();
+      if (margin.dependsOnData() && margin.dataSymbols().back() == symbol.symbol)
+        isValid &= sizeOf(margin) >= 0;
+    }
+  return isValid ? Error::success()
+                 : llvm::make_error<FaultError>(Fault::InvalidValue, op.getLoc());
+}
+
+void Interpreter::draw(DrawOp op) {
+  auto [low, high] = castnn_runtime::randomKey(/*seed=*/0, /*run=*/1, draws++);
+  symbols[op.getSizes().getValues()[0].asSymbol()->symbol] = low;
+  symbols[op.getSizes().getValues()[1].asSymbol()->symbol] = high;
 }
 
 bool Interpreter::canAllocate(Value tensor) {
@@ -120,21 +178,50 @@ Expected<Tensors> Interpreter::run(Block &block, ArrayRef<HostTensor> arguments)
   return elementsOf(block.getTerminator()->getOperands());
 }
 
+Expected<std::vector<ModelOutput>> Interpreter::run(func::FuncOp model,
+                                                    ArrayRef<HostTensor> inputs) {
+  runsModel = true;
+  Expected<Tensors> results = run(model.front(), inputs);
+  if (!results)
+    return results.takeError();
+  std::vector<ModelOutput> outputs;
+  for (auto [number, value, whole] : llvm::enumerate(yieldedBy(model.getBody()), *results)) {
+    PortAttr port = outputPort(model, number);
+    ModelOutput &output = outputs.emplace_back(resized(whole, hullOf(boxOfPort(port, value))));
+    int64_t absent = port && port.getAbsent() ? sizeOf(port.getAbsent().getValues().front()) : 0;
+    for (auto [axis, bound] : llvm::enumerate(port ? port.shapeOr(whole.shape()) : whole.shape()))
+      if ((absent >> axis & 1) == 0)
+        output.shape.push_back(port && port.getSizes() ? sizeOf(port.getSizes().getValues()[axis])
+                                                       : bound);
+  }
+  return outputs;
+}
+
 Expected<Tensors> Interpreter::compute(Operation *op) {
   return llvm::TypeSwitch<Operation *, Expected<Tensors>>(op)
       .Case([&](ConcatOp concat) { return concatenate(concat); })
       .Case([&](MapOp map) { return produce(map, {}); })
       .Case([&](ReduceOp reduction) { return reduce(reduction); })
       .Case([&](RoutineOp sequential) { return routine(sequential); })
+      .Case([&](BindOp binding) -> Expected<Tensors> {
+        if (Error error = bind(binding))
+          return error;
+        return Tensors();
+      })
+      .Case([&](DrawOp drawing) {
+        draw(drawing);
+        return Tensors();
+      })
       .Case([&](IfOp choice) { return branch(choice); })
       .Case([&](LoopOp repeated) { return loop(repeated); })
       .Default([&](Operation *) { return expand(cast<ProducerOp>(op)); });
 }
 
-Error Interpreter::interpret(Region &region, ArrayRef<Lane> argument,
+Error Interpreter::interpret(Region &region, ArrayRef<int64_t> domain, ArrayRef<Lane> argument,
                              RegionProgram::Consumer consume) {
   auto lookup = [&](Value root) { return elementsOfRoot(root); };
-  return RegionProgram(region, lookup, budget).run(argument, consume);
+  auto sizes = [&](const SizeExpr &size) { return sizeOf(size); };
+  return RegionProgram(region, domain, lookup, sizes, budget).run(argument, consume);
 }
 
 Expected<Tensors> Interpreter::concatenate(ConcatOp op) {
@@ -156,15 +243,15 @@ Expected<Tensors> Interpreter::concatenate(ConcatOp op) {
 }
 
 Expected<Tensors> Interpreter::produce(ProducerOp op, ArrayRef<Lane> argument) {
-  HostTensor result = HostTensor::zeros(op.getTensorType());
+  HostTensor result = HostTensor::zeros(op.getTensorType().clone(hullOf(neededOf(op))));
   LaneFormat format(result.elementType());
   char *elements = result.mutableValues().data();
-  if (Error error = interpret(op.getElementRegion(), argument,
+  if (Error error = interpret(op.getElementRegion(), result.shape(), argument,
                               [&](const Lane *lanes, int64_t first, int64_t count) {
                                 format.store(elements, first, lanes, count);
                               }))
     return error;
-  return Tensors{result};
+  return Tensors{resized(result, op.getTensorType().getShape())};
 }
 
 static Lane identityLane(Combiner combiner, Type type) {
@@ -223,8 +310,8 @@ Expected<Tensors> Interpreter::reduce(ReduceOp op) {
   Type type = op.getComputedType();
   LaneFormat format(type);
   Combiner combiner = op.getCombiner();
-  int64_t length = product(op.getExtents());
-  std::vector<Lane> totals(op.getType().getNumElements(), identityLane(combiner, type));
+  int64_t length = product(hullOf(limitsOf(op)));
+  std::vector<Lane> totals(product(hullOf(neededOf(op))), identityLane(combiner, type));
   auto accumulate = [&](const Lane *lanes, int64_t first, int64_t count) {
     Lane *total = &totals[first / length];
     int64_t run = length - first % length;
@@ -237,7 +324,7 @@ Expected<Tensors> Interpreter::reduce(ReduceOp op) {
         total->integer = combineIntegers(combiner, type.isInteger(1), total->integer, part);
     }
   };
-  if (Error error = interpret(op.getBody(), {}, accumulate))
+  if (Error error = interpret(op.getBody(), hullOf(neededOf(op) + limitsOf(op)), {}, accumulate))
     return error;
   format.roundToType(totals.data(), std::ssize(totals));
   return produce(op, totals);
@@ -274,7 +361,9 @@ Expected<Tensors> Interpreter::routine(RoutineOp op) {
     return isa<MemRefType>(root.getType()) ? (*results)[cast<BlockArgument>(root).getArgNumber()]
                                            : elementsOfRoot(root);
   };
-  if (Error error = RegionProgram(op.getBody(), lookup, budget).run({}, nullptr))
+  auto sizes = [&](const SizeExpr &size) { return sizeOf(size); };
+  if (Error error =
+          RegionProgram(op.getBody(), hullOf(limitsOf(op)), lookup, sizes, budget).run({}, nullptr))
     return error;
   return results;
 }
@@ -288,7 +377,7 @@ Expected<Tensors> Interpreter::branch(IfOp op) {
 
 Expected<Tensors> Interpreter::loop(LoopOp op) {
   Expected<Tensors> carried = elementsOf(op.getInits());
-  for (uint64_t trip = 0; carried && trip < op.getTrips(); ++trip) {
+  for (int64_t trip = 0, trips = hullOf(limitsOf(op)).front(); carried && trip < trips; ++trip) {
     if (op.getConditional() && !carried->front().integerAt(0))
       break;
     if (!budget.spend(std::ssize(op.getBody().front().getOperations()), workPerTrip))

@@ -21,8 +21,18 @@ public:
   llvm::Expected<Tensors> run(mlir::Block &block, llvm::ArrayRef<HostTensor> arguments);
   /// The elements of a known tensor, of a constant, or of a view of either.
   llvm::Expected<HostTensor> elementsOf(mlir::Value tensor);
+  llvm::Expected<std::vector<ModelOutput>> run(mlir::func::FuncOp model,
+                                               llvm::ArrayRef<HostTensor> inputs);
 
 private:
+  /// The value of a size, all of whose symbols have been bound.
+  int64_t sizeOf(const SizeExpr &size) const;
+  /// The sizes of `box`, or of the least box around it that has one axis for each dimension.
+  Shape hullOf(const Box &box) const;
+  /// How much of its result `op` computes. Only a model that runs has values for a box's sizes.
+  Box neededOf(mlir::Operation *op) const;
+  llvm::Error bind(graph::BindOp op);
+  void draw(graph::DrawOp op);
   llvm::Expected<Tensors> compute(mlir::Operation *op);
   llvm::Expected<Tensors> concatenate(graph::ConcatOp op);
   llvm::Expected<Tensors> produce(graph::ProducerOp op, llvm::ArrayRef<Lane> argument);
@@ -34,13 +44,16 @@ private:
 
   llvm::Expected<Tensors> elementsOf(mlir::ValueRange values);
   HostTensor elementsOfRoot(mlir::Value root);
-  llvm::Error interpret(mlir::Region &region, llvm::ArrayRef<Lane> argument,
-                        RegionProgram::Consumer consume);
+  llvm::Error interpret(mlir::Region &region, llvm::ArrayRef<int64_t> domain,
+                        llvm::ArrayRef<Lane> argument, RegionProgram::Consumer consume);
   bool canAllocate(mlir::Value tensor);
 
   llvm::DenseMap<mlir::Value, HostTensor> &tensors;
   Budget budget;
   TensorObserver observer;
+  llvm::DenseMap<unsigned, int64_t> symbols;
+  uint64_t draws = 0;
+  bool runsModel = false;
 };
 
 } // namespace castnn

@@ -33,8 +33,10 @@ llvm::Error evaluationError(Location location, const Twine &message) {
   return llvm::createStringError(nodes.empty() ? message : nodes + ": " + message);
 }
 
-RegionProgram::RegionProgram(Region &region, Lookup lookup, Budget &budget)
-    : region(region), lookup(lookup), budget(budget), domain(domainOf(region)), batches(domain) {}
+RegionProgram::RegionProgram(Region &region, ArrayRef<int64_t> domain, Lookup lookup,
+                             SizeLookup sizeOf, Budget &budget)
+    : region(region), lookup(lookup), sizeOf(sizeOf), budget(budget), domain(domain),
+      batches(domain) {}
 
 llvm::Error RegionProgram::run(ArrayRef<Lane> argument, Consumer consume) {
   if (product(domain) == 0)
@@ -95,6 +97,9 @@ void RegionProgram::compile(Operation *op, const Lane *active, Steps &steps) {
   };
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](arith::ConstantOp) {})
+      .Case([&](SizeOp size) {
+        columns[size] = batches.newColumn({.integer = sizeOf(size.getSize())});
+      })
       .Case([&](IndexOp index) {
         const Lane *values = batches.compile(domainIndices(domain)[index.getDim()], steps);
         columns[index] = const_cast<Lane *>(values);

@@ -34,7 +34,11 @@ public:
   /// Gives the elements of a tensor that is no view, or of a routine's memref.
   using Lookup = llvm::function_ref<HostTensor(mlir::Value)>;
 
-  RegionProgram(mlir::Region &region, Lookup lookup, Budget &budget);
+  using SizeLookup = llvm::function_ref<int64_t(const SizeExpr &)>;
+
+  /// `domain` is the region's own, or its first part along each dimension.
+  RegionProgram(mlir::Region &region, llvm::ArrayRef<int64_t> domain, Lookup lookup,
+                SizeLookup sizeOf, Budget &budget);
 
   /// Gets what the region yields, if anything, for `count` positions from `first` on.
   using Consumer = llvm::function_ref<void(const Lane *yielded, int64_t first, int64_t count)>;
@@ -71,6 +75,7 @@ private:
 
   mlir::Region &region;
   Lookup lookup;
+  SizeLookup sizeOf;
   Budget &budget;
   Shape domain;
   Batches batches;

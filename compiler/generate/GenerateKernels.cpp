@@ -7,7 +7,8 @@
 #include "compiler/memory/Placement.h"
 
 #include "compiler/expand/Expand.h"
-#include "dialects/graph/GraphOps.h"
+#include "dialects/graph/Bindings.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -40,20 +41,31 @@ private:
         .Case<graph::ProducerOp, graph::RoutineOp, graph::DepthFirstOp>(
             [&](auto) { return addOperation(op); })
         .Case([&](graph::IfOp branch) {
-          Value condition = flagPointer(branch.getCondition());
+          Value condition = scalarPointer(branch.getCondition());
           return fill(kernel::IfOp::create(plan.steps(), op->getLoc(), condition), op);
         })
         .Case([&](graph::LoopOp loop) {
-          Value condition = loop.getConditional() ? flagPointer(loop.getResult(0)) : Value();
+          Value condition = loop.getConditional() ? scalarPointer(loop.getResult(0)) : Value();
           return fill(kernel::LoopOp::create(plan.steps(), op->getLoc(), loop.getTrips(), condition,
                                              loop.getSizesAttr()),
                       op);
         })
+        .Case([&](graph::BindOp bind) {
+          Value value = scalarPointer(bind.getValue());
+          std::string node = llvm::join(graph::nodeNames(op->getLoc()), ", ");
+          kernel::BindOp::create(plan.steps(), op->getLoc(), value, bind.getSizes(),
+                                 plan.steps().getStringAttr(node), bind.getBoundedAttr());
+          return success();
+        })
+        .Case([&](graph::DrawOp draw) {
+          kernel::DrawOp::create(plan.steps(), op->getLoc(), draw.getSizes());
+          return success();
+        })
         .Default(success());
   }
 
-  Value flagPointer(Value flag) {
-    ElementAddress address = addressOf(flag, {});
+  Value scalarPointer(Value scalar) {
+    ElementAddress address = addressOf(scalar, {});
     return planPointer(plan.steps(), address.root, address.offset.constant());
   }
 
@@ -93,13 +105,12 @@ private:
 } // namespace
 
 /// `declared` is null in IR that no importer wrote.
-static graph::PortAttr planPort(graph::PortAttr declared, Value tensor,
-                                std::optional<int64_t> extents = std::nullopt) {
+static graph::PortAttr planPort(graph::PortAttr declared, Value tensor) {
   mlir::Builder b(tensor.getContext());
   graph::PortAttr port = declared ? declared : graph::PortAttr::get(b.getStringAttr(""), 0, {});
   return graph::PortAttr::get(b.getContext(), port.getName(), port.getDtype(),
                               b.getDenseI64ArrayAttr(port.shapeOr(graph::shapeOf(tensor))),
-                              port.getState(), extents, port.getSizes());
+                              port.getState(), port.getSizes(), port.getAbsent());
 }
 
 static kernel::PlanOp createPlan(func::FuncOp model, int64_t arenaBytes) {
@@ -108,17 +119,8 @@ static kernel::PlanOp createPlan(func::FuncOp model, int64_t arenaBytes) {
   SmallVector<Attribute> outputs;
   for (BlockArgument input : model.getArguments())
     inputs.push_back(planPort(graph::inputPort(model, input.getArgNumber()), input));
-  OperandRange results = graph::yieldedBy(model.getBody());
-  for (auto [number, result] : llvm::enumerate(results)) {
-    if (auto owner = model.getResultAttrOfType<IntegerAttr>(number, graph::extentsOfAttrName)) {
-      ElementAddress sizes = addressOf(result, Index(0));
-      int64_t offset = sizes.place.getOffset() + sizes.offset.constant() * int64_t{sizeof(int64_t)};
-      outputs[owner.getInt()] =
-          planPort(graph::outputPort(model, owner.getInt()), results[owner.getInt()], offset);
-    } else {
-      outputs.push_back(planPort(graph::outputPort(model, number), result));
-    }
-  }
+  for (auto [number, result] : llvm::enumerate(graph::yieldedBy(model.getBody())))
+    outputs.push_back(planPort(graph::outputPort(model, number), result));
   auto plan = kernel::PlanOp::create(b, model.getLoc(), b.getArrayAttr(inputs),
                                      b.getArrayAttr(outputs), arenaBytes,
                                      model->getAttrOfType<ArrayAttr>(graph::requirementsAttrName));
@@ -134,6 +136,8 @@ LogicalResult generateKernels(ModuleOp module, const Backend &backend) {
   auto arenaBytes = model->getAttrOfType<IntegerAttr>(graph::arenaBytesAttrName);
   if (!arenaBytes)
     return model.emitError("memory must be planned before kernels are generated");
+  if (failed(graph::verifyBindings(model)))
+    return failure();
   ModelWalker walker(backend, createPlan(model, arenaBytes.getInt()), model);
   if (failed(walker.walk(model.front())))
     return failure();

@@ -62,7 +62,7 @@ Pointer KernelBuilder::argument(StringRef name, Value planPointer, bool readOnly
   return Pointer(wrap(argument).named(name));
 }
 
-/// The port at `place`, if its sizes vary.
+/// The port at `place`, if its strides vary.
 static graph::PortAttr varyingPortAt(graph::PlaceAttr place, Operation *op) {
   if (!place || place.getSpace() == MemorySpace::Arena)
     return nullptr;
@@ -70,7 +70,7 @@ static graph::PortAttr varyingPortAt(graph::PlaceAttr place, Operation *op) {
   graph::PortAttr port = place.getSpace() == MemorySpace::Input
                              ? graph::inputPort(model, place.getIndex())
                              : graph::outputPort(model, place.getIndex());
-  return port && port.getSizes() ? port : nullptr;
+  return port && port.getSizes() && !port.getShape() ? port : nullptr;
 }
 
 Pointer KernelBuilder::at(Value tensor, ArrayRef<Index> indices) {

@@ -2,6 +2,7 @@
 #include "compiler/import/GraphImporter.h"
 
 #include "compiler/import/Operator.h"
+#include "compiler/import/control/Branches.h"
 #include "compiler/import/onnx/Limits.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -88,27 +89,41 @@ Expected<Results> GraphImporter::callFunction(const Function &function, const Gr
   return call(function.body, scope, padded);
 }
 
+Expected<Results> GraphImporter::applyNode(const GraphNode &source, const std::string &name,
+                                           Scope &scope, llvm::SmallVector<Datum> operands) {
+  if (const Function *function = functionOf(source))
+    return callFunction(*function, source, name, scope.frame, operands);
+  std::string opName = qualifiedName(source.domain, source.opType);
+  if (!findOperator(opName, newestOpset)) {
+    metUnsupported = true;
+    return makeError("the operator is not supported");
+  }
+  int64_t opset = TRY(opsetOf(source, scope.frame));
+  const Operator &row = *findOperator(opName, opset);
+  TRY(checkAttributeNames(row, source));
+  auto location = mlir::NameLoc::get(buildState.ir.getStringAttr(name));
+
+  // No operator sees a fork: the node is built once for each side.
+  TensorBuilder builder(buildState, location);
+  for (Datum &operand : operands)
+    operand = decidedSide(builder, operand);
+  for (const Datum &operand : operands)
+    if (const auto *fork = std::get_if<Fork>(&operand); fork && opName != "Identity")
+      return buildCases(builder, fork->condition, [&](bool) -> Expected<Results> {
+        TRY(countNodes(1));
+        return applyNode(source, name, scope, operands);
+      });
+
+  llvm::SaveAndRestore outputs(buildState.symbols.outputNames, ArrayRef(source.outputs));
+  Node node(*this, scope, source, location, opset, std::move(operands));
+  return applyOperator(row, node);
+}
+
 Error GraphImporter::importNode(const GraphNode &source, const std::string &name, Scope &scope) {
   llvm::SmallVector<Datum> operands;
   for (const std::string &input : source.inputs)
     operands.push_back(TRY(lookUp(scope, input)));
-
-  Results results;
-  std::string opName = qualifiedName(source.domain, source.opType);
-  if (const Function *function = functionOf(source)) {
-    results = TRY(callFunction(*function, source, name, scope.frame, operands));
-  } else if (findOperator(opName, newestOpset)) {
-    int64_t opset = TRY(opsetOf(source, scope.frame));
-    const Operator &row = *findOperator(opName, opset);
-    TRY(checkAttributeNames(row, source));
-    auto location = mlir::NameLoc::get(buildState.ir.getStringAttr(name));
-    Node node(*this, scope, source, location, opset, std::move(operands));
-    results = TRY(applyOperator(row, node));
-  } else {
-    metUnsupported = true;
-    return makeError("the operator is not supported");
-  }
-
+  Results results = TRY(applyNode(source, name, scope, std::move(operands)));
   TRY(countSequenceItems(results));
   for (auto [index, output] : llvm::enumerate(source.outputs)) {
     if (output.empty())

@@ -55,6 +55,8 @@ public:
 private:
   Expected<Datum> lookUp(Scope &scope, StringRef name);
   Error importNode(const GraphNode &source, const std::string &name, Scope &scope);
+  Expected<Results> applyNode(const GraphNode &source, const std::string &name, Scope &scope,
+                              llvm::SmallVector<Datum> operands);
   Expected<Results> callFunction(const Function &function, const GraphNode &source,
                                  const std::string &name, const Frame &caller,
                                  ArrayRef<Datum> arguments);

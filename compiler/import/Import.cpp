@@ -3,9 +3,11 @@
 
 #include "compiler/import/GraphImporter.h"
 #include "compiler/import/ValidRanges.h"
+#include "compiler/import/control/Branches.h"
+#include "compiler/import/control/FlatOutput.h"
 #include "compiler/import/onnx/Inputs.h"
 #include "compiler/import/onnx/Limits.h"
-#include "dialects/graph/GraphOps.h"
+#include "dialects/graph/Bindings.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -15,7 +17,7 @@ namespace castnn::onnx {
 namespace {
 
 Error checkPort(DType dtype, const Sizes &sizes) {
-  if (bitsOf(dtype) < 8 && sizes.isBounded() && !sizes.dependsOnData())
+  if (bitsOf(dtype) < 8 && sizes.isBounded())
     return makeError("its sizes vary, which those of a tensor of {0} cannot", nameOf(dtype));
   if (std::ssize(sizes) > maxArgumentRank)
     return makeError("it has rank {0}, but inputs and outputs may have at most {1}", sizes.size(),
@@ -26,7 +28,7 @@ Error checkPort(DType dtype, const Sizes &sizes) {
 /// Removes what no result needs; most of it is shape arithmetic that has been folded.
 void removeDeadOps(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
-    if (op.use_empty() && !op.hasTrait<OpTrait::IsTerminator>())
+    if (op.use_empty() && !op.hasTrait<OpTrait::IsTerminator>() && !graph::bindsSymbols(&op))
       op.erase();
     else if (isa<graph::IfOp, graph::LoopOp>(op))
       for (Region &region : op.getRegions())
@@ -61,7 +63,9 @@ public:
       : model(model), options(options), ranges(ranges),
         state{OpBuilder::atBlockEnd(module.getBody())}, importer(model, path, state),
         frame{&model.opsets}, scope{frame},
-        outputNames(options.outputs.empty() ? namesOf(model.graph.outputs) : options.outputs) {}
+        outputNames(options.outputs.empty() ? namesOf(model.graph.outputs) : options.outputs) {
+    state.symbols.options = &options;
+  }
 
   /// The error may be a list.
   Error run();
@@ -73,12 +77,12 @@ private:
   TensorBuilder builderFor(StringRef name) {
     return {state, NameLoc::get(state.ir.getStringAttr(name))};
   }
-  NamedAttrList describe(StringRef name, DType dtype, const SizeExprs &sizes);
+  NamedAttrList describe(StringRef name, DType dtype, const SizeExprs &sizes, bool isFlat,
+                         const SizeExpr &absentAxes = 0);
   Expected<Tensor> addArgument(StringRef name, DType dtype, const Sizes &sizes);
   Expected<Tensor> addCameraArgument(const Input &input, const CameraInput &camera);
   Expected<Tensor> addInput(const Input &input);
   Error addOutput(StringRef name, const Datum &output);
-  void addExtents(size_t number, const Tensor &output);
   Error markState(StringRef input, StringRef output, const Results &outputs);
   Error reportDeclaredZeros(ArrayRef<Input> inputs, bool leavesEmptyModel);
   void finishFunction();
@@ -99,13 +103,15 @@ private:
   SmallVector<NamedAttrList> resultAttributes;
 };
 
-NamedAttrList ModelImporter::describe(StringRef name, DType dtype, const SizeExprs &sizes) {
+NamedAttrList ModelImporter::describe(StringRef name, DType dtype, const SizeExprs &sizes,
+                                      bool isFlat, const SizeExpr &absentAxes) {
   Shape bounds(llvm::map_range(sizes, std::mem_fn(&SizeExpr::max)));
-  DenseI64ArrayAttr ownShape = bitsOf(dtype) < 8 ? state.ir.getDenseI64ArrayAttr(bounds) : nullptr;
+  DenseI64ArrayAttr ownShape = isFlat ? state.ir.getDenseI64ArrayAttr(bounds) : nullptr;
   NamedAttrList attributes;
   attributes.set(graph::portAttrName,
                  graph::PortAttr::get(state.ir.getStringAttr(name), static_cast<int64_t>(dtype),
-                                      ownShape, graph::varyingSizes(state.ir.getContext(), sizes)));
+                                      ownShape, graph::varyingSizes(state.ir.getContext(), sizes),
+                                      graph::varyingSizes(state.ir.getContext(), absentAxes)));
   return attributes;
 }
 
@@ -117,7 +123,7 @@ Expected<Tensor> ModelImporter::addArgument(StringRef name, DType dtype, const S
   SizeExprs declared;
   for (const SizeExpr &size : sizes.exprs())
     declared.push_back(ranges.declared(size));
-  argumentAttributes.push_back(describe(name, dtype, declared));
+  argumentAttributes.push_back(describe(name, dtype, declared, bitsOf(dtype) < 8));
   Value stored =
       function.front().addArgument(builder.storedTypeOf(dtype, shape), builder.location());
   return builder.fromStored(stored, dtype, shape).withSizes(sizes);
@@ -155,28 +161,18 @@ Expected<Tensor> ModelImporter::addInput(const Input &input) {
 }
 
 Error ModelImporter::addOutput(StringRef name, const Datum &output) {
-  if (!std::holds_alternative<Tensor>(output))
-    return makeError("sequences and empty optionals are not supported as outputs");
-  Tensor x = std::get<Tensor>(output);
-  TRY(checkPort(x.dtype, x.sizes()));
-  Sizes declared = x.dependsOnData() ? Sizes(x.shape()) : x.sizes();
   TensorBuilder builder = builderFor(name);
-  // The caller sees the elements dense for the run-time sizes, as they are if only the first
-  // varies.
-  if (Sizes sizes = x.sizes(); x.dependsOnData() && sizes.slice(1).isBounded()) {
-    Tensor flat = builder.reshape(x, {builder.count(sizes)});
-    x = builder.reshape({flat.value, x.dtype}, x.shape());
+  if (const auto *x = std::get_if<Tensor>(&output); x && bitsOf(x->dtype) >= 8) {
+    TRY(checkPort(x->dtype, x->sizes()));
+    results.push_back(builder.toStored(*x));
+    resultAttributes.push_back(describe(name, x->dtype, x->sizes().exprs(), /*isFlat=*/false));
+    return Error::success();
   }
-  results.push_back(builder.toStored(x));
-  resultAttributes.push_back(describe(name, x.dtype, declared.exprs()));
+  FlatOutput flat = TRY(flattenOutput(builder, output));
+  results.push_back(builder.toStored(flat.elements));
+  resultAttributes.push_back(
+      describe(name, flat.elements.dtype, flat.sizes, /*isFlat=*/true, flat.absentAxes));
   return Error::success();
-}
-
-/// The sizes of an output that depends on the data are one more result.
-void ModelImporter::addExtents(size_t number, const Tensor &output) {
-  results.push_back(builderFor(outputNames[number]).sizeVector(output.sizes()).value);
-  resultAttributes.emplace_back().set(graph::extentsOfAttrName,
-                                      state.ir.getI64IntegerAttr(static_cast<int64_t>(number)));
 }
 
 Error ModelImporter::markState(StringRef input, StringRef output, const Results &outputs) {
@@ -194,11 +190,11 @@ Error ModelImporter::markState(StringRef input, StringRef output, const Results 
     return makeError("the model has no output '{0}'; it has '{1}'", output,
                      llvm::join(outputNames, "', '"));
   const auto &before = std::get<Tensor>(scope.values[input]);
-  const auto &after = std::get<Tensor>(outputs[to]);
-  if (function.getArgument(from).getType() != results[to].getType() ||
-      before.dtype != after.dtype || before.sizes() != after.sizes())
+  const auto *after = std::get_if<Tensor>(&outputs[to]);
+  if (!after || function.getArgument(from).getType() != results[to].getType() ||
+      before.dtype != after->dtype || before.sizes() != after->sizes())
     return makeError("the input is {0} and the output is {1}, but they must be the same",
-                     before.str(), after.str());
+                     before.str(), onnx::describe(outputs[to]));
   auto number = static_cast<int64_t>(to);
   for (const NamedAttrList &other : argumentAttributes)
     if (portIn(other).getState() == number)
@@ -269,11 +265,11 @@ Error ModelImporter::build(const Schedule &order) {
   if (Error error = reportDeclaredZeros(inputs, computed && isEmptyModel(inputs, *computed)))
     return llvm::joinErrors(computed.takeError(), std::move(error));
   Results outputs = TRY(std::move(computed));
-  for (auto [name, output] : llvm::zip_equal(outputNames, outputs))
+  TRY(state.symbols.checkBounds());
+  for (auto [name, output] : llvm::zip_equal(outputNames, outputs)) {
+    output = decidedSide(builderFor(name), output);
     TRY(errorAt("output '" + name + "'", addOutput(name, output)));
-  for (auto [number, output] : llvm::enumerate(outputs))
-    if (const Tensor &x = std::get<Tensor>(output); x.dependsOnData())
-      addExtents(number, x);
+  }
   for (const auto &[input, output] : options.states)
     TRY(errorAt("--state " + input + "=" + output, markState(input, output, outputs)));
   finishFunction();

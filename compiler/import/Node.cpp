@@ -30,34 +30,57 @@ Tensors Node::inputs(size_t first) const {
   return tensors;
 }
 
-/// The inputs of the model, and the values that loops carry, from which `tensor` is computed.
-static llvm::SmallVector<mlir::Value> argumentsBehind(mlir::Value tensor) {
-  llvm::SmallVector<mlir::Value> arguments;
-  llvm::SetVector<mlir::Value> sources;
-  sources.insert(tensor);
-  for (size_t next = 0; next < sources.size(); ++next) {
-    if (mlir::Operation *op = sources[next].getDefiningOp())
-      sources.insert_range(graph::tensorsUsedBy(op));
-    else
-      arguments.push_back(sources[next]);
+namespace {
+
+/// What a tensor is computed from, apart from constants.
+struct Sources {
+  explicit Sources(const Tensor &x) {
+    llvm::SetVector<mlir::Value> tensors;
+    tensors.insert(x.value);
+    add(x.sizes().exprs());
+    for (size_t next = 0; next < tensors.size(); ++next) {
+      mlir::Operation *op = tensors[next].getDefiningOp();
+      if (!op) {
+        arguments.push_back(tensors[next]);
+        continue;
+      }
+      tensors.insert_range(graph::tensorsUsedBy(op));
+      op->walk([&](mlir::Operation *inner) {
+        if (graph::SizesAttr sizes = graph::sizesOf(inner))
+          add(sizes.getValues());
+      });
+    }
   }
-  return arguments;
-}
+
+  void add(ArrayRef<SizeExpr> sizes) {
+    hasSymbols |= llvm::any_of(sizes, std::mem_fn(&SizeExpr::varies));
+    hasDataSymbols |= llvm::any_of(sizes, std::mem_fn(&SizeExpr::dependsOnData));
+  }
+
+  /// Inputs of the model, and values that loops carry.
+  llvm::SmallVector<mlir::Value> arguments;
+  bool hasSymbols = false;
+  bool hasDataSymbols = false;
+};
+
+} // namespace
 
 std::string Node::remedyFor(size_t index) {
+  const Sources sources(input(index));
   std::string remedy;
-  for (mlir::Value value : argumentsBehind(input(index).value)) {
+  for (mlir::Value value : sources.arguments) {
     auto name = llvm::dyn_cast<mlir::NameLoc>(value.getLoc());
-    if (name && llvm::isa<mlir::func::FuncOp>(value.getParentRegion()->getParentOp()) &&
-        graph::typeOf(value).getNumElements() <= maxShapingElements)
-      remedy += " --const " + name.getName().str() + "=VALUE";
+    if (!name || !llvm::isa<mlir::func::FuncOp>(value.getParentRegion()->getParentOp()) ||
+        graph::typeOf(value).getNumElements() > maxShapingElements)
+      return "";
+    remedy += " --const " + name.getName().str() + "=VALUE";
   }
-  return remedy.empty() ? "" : "; fix it with" + remedy;
+  return remedy.empty() || sources.hasSymbols ? "" : "; fix it with" + remedy;
 }
 
 Error Node::notKnown(size_t index) {
-  if (Tensor x = input(index);
-      !isConstant(x) && !x.dependsOnData() && argumentsBehind(x.value).empty())
+  if (const Sources sources(input(index));
+      sources.hasSymbols && !sources.hasDataSymbols && sources.arguments.empty())
     return makeError("input {0} ('{1}') must be known at compile time, but follows a size that "
                      "varies; give that size one value, or a list of values, in place of its range",
                      index, source.inputs[index]);
@@ -109,39 +132,26 @@ Expected<double> Node::knownReal(size_t index, double fallback) {
   return TRY(knownReals(index))[0];
 }
 
-Expected<Sizes> Node::knownSizes(size_t index, std::optional<int64_t> limit) {
+Expected<Sizes> Node::givenSizes(size_t index, const SizeExpr &most) {
+  // Each may become a symbol, with a step in every run.
+  constexpr int64_t mostComputed = 256;
   Tensor x = input(index);
-  if (x.elementCount() > maxRank)
-    return makeError("a rank of {0} is past the limit of {1}", x.elementCount(), maxRank);
-  if (x.isBounded())
-    return notKnown(index);
+  if (!x || isConstant(x) || x.isBounded() || x.elementCount() > mostComputed)
+    return Sizes(TRY(knownIntegers(index)));
   Sizes sizes;
-  llvm::SmallVector<std::optional<SizeExpr>> symbolic = symbolicValues(x);
-  for (Interval range : TRY(ranges(x))) {
-    int64_t bound = limit ? std::min(range.max, *limit) : range.max;
-    if (range.min == range.max) {
-      sizes.push_back(range.min);
-      continue;
-    }
-    if (bound < 0 || bound >= maxElements)
-      return notKnown(index);
-    if (const std::optional<SizeExpr> &size = symbolic[sizes.size()]) {
-      requireMargin(min(*size, SizeExpr(bound) - *size), "a size is negative or too large");
-      sizes.push_back(sizeOf(min(*size, bound)));
-      continue;
-    }
-    sizes.push_back(computeSize(bound, [&](ElementBuilder &b) {
-      Val size = castElement(x.read(b, delinearize(std::ssize(sizes), x.shape())), DType::Int64);
-      return b.guard(size.asUnsigned() <= bound, size, graph::Fault::InvalidValue);
-    }));
-  }
+  auto next = [&](ElementBuilder &b) {
+    return castElement(x.read(b, delinearize(std::ssize(sizes), x.shape())), DType::Int64);
+  };
+  while (std::ssize(sizes) < x.elementCount())
+    sizes.push_back(TRY(computeSize(next, most)));
   return sizes;
 }
 
 Expected<Tensor> Node::scalar(size_t index) {
   if (!input(index))
     return Tensor();
-  TRY(checkSingle(index));
+  if (!input(index).isBounded())
+    TRY(checkSingle(index));
   return reshape(input(index), {});
 }
 
@@ -286,14 +296,6 @@ Error Node::countAsNodes(size_t count) { return importer.countNodes(count); }
 
 Error Node::checkAttributeKinds() const {
   return attributeError.empty() ? Error::success() : llvm::createStringError(attributeError);
-}
-
-Size Node::takeBatch() {
-  Size batch = input(0).sizes()[0];
-  Sizes sizes = input(0).sizes();
-  sizes[0] = batch.bound;
-  operandList[0] = input(0).withSizes(sizes);
-  return batch;
 }
 
 Expected<int64_t> normalizeAxis(int64_t axis, int64_t rank) {

@@ -2,26 +2,10 @@
 #pragma once
 
 #include "compiler/import/onnx/Model.h"
+#include "compiler/import/tensors/Datum.h"
 #include "compiler/import/tensors/TensorBuilder.h"
 
-#include <variant>
-
 namespace castnn::onnx {
-
-/// Its length is known at compile time.
-struct Sequence {
-  std::vector<Tensor> items;
-};
-
-/// What a name in a graph stands for. An optional is what it holds, or else nothing.
-using Datum = std::variant<std::monostate, Tensor, Sequence>;
-
-struct Results : llvm::SmallVector<Datum, 1> {
-  using SmallVector::SmallVector;
-  Results(const Tensor &tensor) { push_back(tensor); }
-  Results(const Sequence &sequence) { push_back(sequence); }
-  Results(const Tensors &tensors) : SmallVector(tensors.begin(), tensors.end()) {}
-};
 
 class GraphImporter;
 struct Scope;
@@ -54,12 +38,12 @@ public:
   /// The same for an operand of one element.
   Expected<int64_t> knownInteger(size_t index, int64_t fallback = 0);
   Expected<double> knownReal(size_t index, double fallback = 0);
-  /// An operand that gives sizes. Those that are not known, but have a bound or get `limit` as one,
-  /// are bounded; the others may be any number.
-  Expected<Sizes> knownSizes(size_t index, std::optional<int64_t> limit = std::nullopt);
+  /// An operand that gives sizes, each as `computeSize` does; none if it is left out.
+  Expected<Sizes> givenSizes(size_t index, const SizeExpr &most = maxElements);
   /// Says that an operand is not known, and how to make it so.
   Error notKnown(size_t index);
-  /// Such as "; fix it with --const n=VALUE", if the operand comes from small inputs of the model.
+  /// Such as "; fix it with --const n=VALUE", if the operand comes from small inputs of the model
+  /// alone.
   std::string remedyFor(size_t index);
   /// An operand of one element, as a scalar; null if it is left out.
   Expected<Tensor> scalar(size_t index);
@@ -107,8 +91,6 @@ public:
 
   /// Fails if an attribute that was read is of the wrong kind.
   Error checkAttributeKinds() const;
-  /// The first size of the first operand, which then loses its extent.
-  Size takeBatch();
 
 private:
   const Attribute *attribute(StringRef name) const;

@@ -35,6 +35,7 @@ namespace castnn::onnx {
   FAMILY(quantized)                                                                                \
   FAMILY(quantizedLayer)                                                                           \
   FAMILY(quantizedGemm)                                                                            \
+  FAMILY(random)                                                                                   \
   FAMILY(recurrent)                                                                                \
   FAMILY(reduction)                                                                                \
   FAMILY(resize)                                                                                   \
@@ -120,27 +121,6 @@ static Error checkSignature(StringRef signature, const Node &node) {
   return Error::success();
 }
 
-static bool takesBatch(Bounded allowed) {
-  return allowed == Bounded::Batch || allowed == Bounded::SymbolicAndBatch;
-}
-
-static Error checkBoundedOperands(Bounded allowed, const Node &node) {
-  for (auto [index, x] : llvm::enumerate(node.inputs())) {
-    if (allowed == Bounded::Yes || !x.isBounded())
-      continue;
-    Sizes sizes = x.sizes().slice(takesBatch(allowed) && index == 0 ? 1 : 0);
-    if (sizes.dependsOnData())
-      return makeError("the size of input {0} depends on the data, which this operator does not "
-                       "support; --output can end the model before it",
-                       index);
-    if (sizes.isBounded() && allowed < Bounded::Symbolic)
-      return makeError("input {0} is {1}, but this operator needs fixed sizes there; give each one "
-                       "value, or a list of values, in place of its range",
-                       index, x.str());
-  }
-  return Error::success();
-}
-
 /// A requirement that no size meets is a fault of the model or of its ranges.
 static Error checkRequirements(ArrayRef<Requirement> requirements) {
   for (const Requirement &requirement : requirements)
@@ -166,12 +146,6 @@ Error checkAttributeNames(const Operator &row, const GraphNode &node) {
 
 Expected<Results> applyOperator(const Operator &row, Node &node) {
   TRY(checkSignature(row.signature, node));
-  TRY(checkBoundedOperands(row.bounded, node));
-  std::optional<Size> batch;
-  if (Tensor x = node.input(0); takesBatch(row.bounded) && x.isBounded() &&
-                                (row.bounded == Bounded::Batch || x.size(0).dependsOnData()))
-    batch = node.takeBatch();
-
   size_t earlierRequirements = node.requirements().size();
   Expected<Results> results = row.import(node);
   // What failed halfway may be a branch, whose requirements do not hold for the whole model.
@@ -192,9 +166,7 @@ Expected<Results> applyOperator(const Operator &row, Node &node) {
       continue;
     assert(x->elementType() == node.typeOf(x->dtype));
     TRY(checkShape(x->shape()));
-    *x = TRY(node.settle(*x));
-    if (batch)
-      *x = x->withSizes(Sizes{*batch} + x->sizes().slice(1));
+    *x = node.settle(*x);
   }
   return results;
 }
@@ -202,13 +174,9 @@ Expected<Results> applyOperator(const Operator &row, Node &node) {
 } // namespace castnn::onnx
 
 std::string castnn::operatorTable() {
-  std::string text = "| Operator | Since opset | Sizes that vary | Limits |\n"
-                     "| --- | --- | --- | --- |\n";
-  for (const auto &[name, versions] : onnx::table()) {
-    const onnx::Operator &newest = *versions.rbegin()->second;
-    constexpr const char *bounded[] = {"", "first axis", "ranges", "ranges; first axis", "yes"};
-    text += llvm::formatv("| {0} | {1} | {2} | {3} |\n", name, versions.begin()->first,
-                          bounded[static_cast<int>(newest.bounded)], newest.limits);
-  }
+  std::string text = "| Operator | Since opset | Limits |\n| --- | --- | --- |\n";
+  for (const auto &[name, versions] : onnx::table())
+    text += llvm::formatv("| {0} | {1} | {2} |\n", name, versions.begin()->first,
+                          versions.rbegin()->second->limits);
   return text;
 }

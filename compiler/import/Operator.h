@@ -6,21 +6,6 @@
 
 namespace castnn::onnx {
 
-/// What an operator does with operands whose sizes vary.
-enum class Bounded : uint8_t {
-  /// They are refused.
-  No,
-  /// The first axis of the first operand may be bounded. The operator treats each position along it
-  /// apart, sees only the bound, and its results get the extent.
-  Batch,
-  /// The operator minds symbolic sizes, and refuses those that depend on the data.
-  Symbolic,
-  /// Both: symbolic sizes anywhere, and a first size that depends on the data as for `Batch`.
-  SymbolicAndBatch,
-  /// The operator minds all extents itself.
-  Yes,
-};
-
 struct Operator {
   /// With its domain, if that is not the default: "com.microsoft.Gelu".
   llvm::StringLiteral name;
@@ -36,7 +21,6 @@ struct Operator {
   /// The names that a node may give, with spaces between; those that change no result too.
   llvm::StringLiteral attributes;
   Expected<Results> (*import)(Node &);
-  Bounded bounded = Bounded::No;
   /// For the manual: what the operator cannot do, or needs to know at compile time.
   llvm::StringLiteral limits = "";
 };

@@ -75,8 +75,12 @@ private:
       if (!port || !port.getSizes())
         continue;
       Value source = output.get();
-      output.set(
-          withSizes(GraphBuilder(ir, rootOf(source).getLoc()).copy(source), port.getSizes()));
+      Box box = boxOfPort(port, source);
+      SizeExprs sizes;
+      for (const Box::Axis &axis : box.axes())
+        sizes.push_back(axis.size);
+      output.set(withSizes(GraphBuilder(ir, rootOf(source).getLoc()).copy(source),
+                           varyingSizes(context, sizes)));
       inlineMaps(output.get().getDefiningOp());
     }
   }
@@ -148,10 +152,8 @@ private:
     SmallVector<Slot> outputs;
     for (auto [number, result] : llvm::enumerate(yieldedBy(model.getBody()))) {
       Shape strides = denseStrides(shapeOf(result));
-      outputs.push_back({model.getResultAttr(number, extentsOfAttrName)
-                             ? newBuffer(strides)
-                             : PlaceAttr::get(context, MemorySpace::Output, number, 0,
-                                              DenseI64ArrayAttr::get(context, strides))});
+      outputs.push_back({PlaceAttr::get(context, MemorySpace::Output, number, 0,
+                                        DenseI64ArrayAttr::get(context, strides))});
     }
     for (BlockArgument input : model.getArguments())
       if (std::optional<int64_t> output = stateOutputOf(model, input.getArgNumber()))
@@ -194,7 +196,7 @@ private:
       require(operand, slot);
 
     for (Operation *op = block.back().getPrevNode(); op; op = op->getPrevNode())
-      if (isa<GraphDialect>(op->getDialect()) && !isa<ViewOp, ConstantOp>(op))
+      if (isa<GraphDialect>(op->getDialect()) && !isa<ViewOp, ConstantOp, BindOp, DrawOp>(op))
         assignOp(op);
   }
 

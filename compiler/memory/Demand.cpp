@@ -143,9 +143,36 @@ private:
 
 } // namespace
 
-SizeExpr LiveIndices::reach(Value index, int64_t bound) const {
-  std::optional<SizeExpr> last = BoundFinder(*this).of(index).high;
-  return last ? clamp(*last + 1, 0, bound) : bound;
+/// A gather through a view joins the view's indices, as in `head * 512 + row`. Each part gets a
+/// variable, so that the gaps between them show.
+static std::optional<Index> asSumOfParts(Value index, LiveIndices &variables, BoundFinder &bounds) {
+  if (auto coordinate = index.getDefiningOp<graph::IndexOp>())
+    return variables.coordinates[coordinate.getDim()];
+  if (auto sum = index.getDefiningOp<arith::AddIOp>()) {
+    std::optional<Index> lhs = asSumOfParts(sum.getLhs(), variables, bounds);
+    std::optional<Index> rhs = asSumOfParts(sum.getRhs(), variables, bounds);
+    return lhs && rhs ? std::optional(*lhs + *rhs) : std::nullopt;
+  }
+  auto product = index.getDefiningOp<arith::MulIOp>();
+  if (APInt factor; product && matchPattern(product.getRhs(), m_ConstantInt(&factor)) &&
+                    factor.isStrictlyPositive() && factor.isSignedIntN(32)) {
+    std::optional<Index> part = asSumOfParts(product.getLhs(), variables, bounds);
+    return part && part->max() <= INT32_MAX ? std::optional(*part * factor.getSExtValue())
+                                            : std::nullopt;
+  }
+  Bounds own = bounds.of(index);
+  if (!own.isNatural() || own.high->max() < 0)
+    return std::nullopt;
+  return variables.add(own.high->max() + 1, max(*own.high + 1, 0));
+}
+
+Index LiveIndices::add(Value index, int64_t bound) {
+  BoundFinder bounds(*this);
+  if (std::optional<Index> parts = asSumOfParts(index, *this, bounds);
+      parts && parts->max() < bound)
+    return *parts;
+  std::optional<SizeExpr> last = bounds.of(index).high;
+  return add(bound, last ? clamp(*last + 1, 0, bound) : bound);
 }
 
 /// The strides at which the demands' indices may take a dimension apart, each a factor of the one

@@ -19,8 +19,9 @@ public:
   Index add(int64_t bound, const SizeExpr &size);
   /// One more than the greatest value of `index`.
   SizeExpr reach(const Index &index) const;
-  /// The same for an index that a scalar region computes from the coordinates, within `bound`.
-  SizeExpr reach(mlir::Value index, int64_t bound) const;
+  /// An index that a scalar region computes from the coordinates, within `bound`, in further
+  /// variables.
+  Index add(mlir::Value index, int64_t bound);
 
   Indices coordinates;
 

@@ -6,6 +6,7 @@
 #include "compiler/memory/MemoryPasses.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/support/IndexLists.h"
+#include "dialects/graph/Bindings.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -30,20 +31,17 @@ bool isSameBox(const Box &lhs, const Box &rhs) {
   });
 }
 
-Box portBox(PortAttr port, Value tensor) {
-  SizesAttr sizes = port ? port.getSizes() : nullptr;
-  return Box(shapeOf(tensor), sizes ? sizes.getValues() : ArrayRef<SizeExpr>());
-}
-
 class BoxInference {
 public:
+  explicit BoxInference(func::FuncOp model) : bindings(model) {}
+
   void run(func::FuncOp model) {
     for (auto [number, output] : llvm::enumerate(yieldedBy(model.getBody())))
-      demand(output, portBox(outputPort(model, number), output));
+      demand(output, boxOfPort(outputPort(model, number), output));
     visit(model.front());
 
     for (BlockArgument input : model.getArguments())
-      markVarying(input, portBox(inputPort(model, input.getArgNumber()), input));
+      markVarying(input, boxOfPort(inputPort(model, input.getArgNumber()), input));
     // The copy of an input stops at its sizes, which hides them from the ops that read the copy.
     model.walk([&](MapOp map) {
       if (sizesOf(map))
@@ -80,7 +78,10 @@ private:
     demand(tensor, variables, variables.coordinates);
   }
 
-  Box neededOf(Value root) { return boxAround(shapeOf(root), demands[root]); }
+  /// A user may name a size that the data decides only after `root` has been computed.
+  Box neededOf(Value root) {
+    return bindings.knownAt(root.getDefiningOp(), boxAround(shapeOf(root), demands[root]));
+  }
 
   void visit(Block &block) {
     for (Operation &op : llvm::reverse(block)) {
@@ -88,6 +89,7 @@ private:
       result = op.getNumResults() > 0 ? op.getResult(0) : Value();
       llvm::TypeSwitch<Operation *>(&op)
           .Case<ProducerOp, RoutineOp, ConcatOp, LoopOp>([&](auto known) { visitOp(known); })
+          .Case([&](BindOp bind) { demand(bind.getValue(), Box()); })
           .Case<IfOp, DepthFirstOp>([&](auto) { visitGraphs(&op); });
     }
   }
@@ -118,7 +120,7 @@ private:
     auto carried = [&](unsigned number) {
       std::vector<Demand> both = demands[loop.getResult(number)];
       llvm::append_range(both, demands[body.getArgument(number)]);
-      return boxAround(shapeOf(loop.getResult(number)), both);
+      return bindings.knownAt(loop, boxAround(shapeOf(loop.getResult(number)), both));
     };
     // A value that only later trips use has no demand yet, which would count as whole.
     SmallVector<std::optional<Box>> boxes(loop.getNumResults());
@@ -172,11 +174,8 @@ private:
     auto gather = [&](Value tensor, ValueRange indices) {
       LiveIndices extended = variables;
       Indices at;
-      for (auto [index, bound] : llvm::zip_equal(indices, shapeOf(tensor))) {
-        auto coordinate = index.getDefiningOp<IndexOp>();
-        at.push_back(coordinate ? variables.coordinates[coordinate.getDim()]
-                                : extended.add(bound, variables.reach(index, bound)));
-      }
+      for (auto [index, bound] : llvm::zip_equal(indices, shapeOf(tensor)))
+        at.push_back(extended.add(index, bound));
       demand(tensor, extended, at);
     };
     region.walk([&](Operation *op) {
@@ -291,6 +290,7 @@ private:
     }
   }
 
+  Bindings bindings;
   llvm::DenseMap<Value, std::vector<Demand>> demands;
   /// The op that is being visited, and the tensor that takes what it reads.
   Operation *reader = nullptr;
@@ -303,12 +303,8 @@ private:
 } // namespace
 
 void inferBoxes(func::FuncOp model) {
-  auto varies = [&](unsigned number) {
-    PortAttr port = inputPort(model, number);
-    return port && port.getSizes();
-  };
-  if (llvm::any_of(llvm::seq(model.getNumArguments()), varies))
-    BoxInference().run(model);
+  if (hasVaryingSizes(model))
+    BoxInference(model).run(model);
 }
 
 } // namespace castnn

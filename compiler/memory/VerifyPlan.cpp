@@ -118,10 +118,9 @@ private:
       places = llvm::map_to_vector(op->getParentOp()->getResults(), placeOf);
     } else if (isa<func::ReturnOp>(op)) {
       for (auto [number, result] : llvm::enumerate(op->getOperands()))
-        if (!model.getResultAttr(number, extentsOfAttrName))
-          places.push_back(
-              PlaceAttr::get(context, MemorySpace::Output, number, 0,
-                             DenseI64ArrayAttr::get(context, denseStrides(shapeOf(result)))));
+        places.push_back(
+            PlaceAttr::get(context, MemorySpace::Output, number, 0,
+                           DenseI64ArrayAttr::get(context, denseStrides(shapeOf(result)))));
     }
     return places;
   }
@@ -160,7 +159,7 @@ private:
     llvm::for_each(block.getArguments(), define);
 
     for (Operation &op : block) {
-      if (!hasPlaces(&op))
+      if (!hasPlaces(&op) && !isa<BindOp>(op))
         continue;
       if (failed(isa<IfOp, LoopOp>(op) ? verifyRegions(&op, live) : verifyWrites(&op, live)))
         return failure();

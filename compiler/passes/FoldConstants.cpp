@@ -4,6 +4,7 @@
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "dialects/graph/Bindings.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -166,7 +167,8 @@ static Value simplerForm(Operation *op) {
 
 /// Gives the op that is left to fold, if any.
 static Operation *simplify(Operation *op) {
-  if (op->hasTrait<OpTrait::IsTerminator>() || !isa<GraphDialect>(op->getDialect()))
+  if (op->hasTrait<OpTrait::IsTerminator>() || !isa<GraphDialect>(op->getDialect()) ||
+      bindsSymbols(op))
     return nullptr;
   if (!isa<ConstantOp>(op))
     replaceEmptyResults(op);

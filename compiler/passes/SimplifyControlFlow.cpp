@@ -3,6 +3,7 @@
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "dialects/graph/Bindings.h"
 
 #include "llvm/ADT/BitVector.h"
 
@@ -62,8 +63,8 @@ static void simplifyBranch(IfOp op) {
   removeResults(op, unused);
 }
 
-static bool isInvariant(Operation *op, LoopOp loop) {
-  return llvm::none_of(tensorsUsedBy(op), [&](Value tensor) {
+static bool isInvariant(Operation *op, LoopOp loop, const Bindings &ofEachTrip) {
+  return !ofEachTrip.areNamedBy(op) && llvm::none_of(tensorsUsedBy(op), [&](Value tensor) {
     return loop.getBody().isAncestor(tensor.getParentRegion());
   });
 }
@@ -71,7 +72,7 @@ static bool isInvariant(Operation *op, LoopOp loop) {
 /// A loop that may make no trip must not fail, or run for long, because of what it would have done.
 static bool maySpeculate(Operation *op) { return !containsOp<GuardOp, LoopOp>(op); }
 
-/// The carried values on which neither a used result nor the condition depends.
+/// The carried values on which no used result, no size and not the condition depends.
 static llvm::BitVector deadCarriedValues(LoopOp loop) {
   llvm::BitVector dead(loop.getNumResults(), true);
   llvm::DenseSet<Operation *> visited;
@@ -79,6 +80,8 @@ static llvm::BitVector deadCarriedValues(LoopOp loop) {
   for (auto [number, result] : llvm::enumerate(loop.getResults()))
     if (!result.use_empty() || (number == 0 && loop.getConditional()))
       needed.push_back(loop.getBody().getArgument(number));
+  for (auto bind : loop.getBody().getOps<BindOp>())
+    needed.push_back(bind.getValue());
   while (!needed.empty()) {
     Value value = needed.pop_back_val();
     if (value.getParentRegion() != &loop.getBody())
@@ -112,8 +115,9 @@ static void simplifyLoop(LoopOp loop) {
   if (starts && loop.getConditional() && knownFlag(yieldedBy(loop.getBody())[0]) == true)
     loop.setConditional(false);
 
+  const Bindings ofEachTrip(loop);
   for (Operation &op : llvm::make_early_inc_range(body.without_terminator()))
-    if (isInvariant(&op, loop) && (surelyStarts || maySpeculate(&op)))
+    if (isInvariant(&op, loop, ofEachTrip) && (surelyStarts || maySpeculate(&op)))
       op.moveBefore(loop);
   // Ops that nothing uses would keep the dead values' arguments in use.
   eraseDeadOps(body);

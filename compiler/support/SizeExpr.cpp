@@ -220,6 +220,43 @@ struct SizeSimplifier {
     }
   }
 
+  /// A lower and an upper bound.
+  using Bounds = std::pair<SizeExpr, SizeExpr>;
+  using Known = llvm::function_ref<bool(unsigned)>;
+
+  static Bounds boundsOf(const SizeExpr::AtomRef &atom, Known isKnown) {
+    if (SizeExpr own = fromTerm({1, {atom}}); llvm::all_of(own.dataSymbols(), isKnown))
+      return {own, own};
+    auto [leftLow, leftHigh] = boundsOf(atom->lhs, isKnown);
+    auto [rightLow, rightHigh] = boundsOf(atom->rhs, isKnown);
+    if (atom->kind == Kind::Min || atom->kind == Kind::Max)
+      return {extreme(atom->kind, leftLow, rightLow), extreme(atom->kind, leftHigh, rightHigh)};
+    if (atom->kind == Kind::Quotient && (rightLow == rightHigh || leftLow.min() >= 0))
+      return {leftLow / rightHigh, leftHigh / rightLow};
+    return {atom->low, atom->high};
+  }
+
+  static Bounds boundsOf(const SizeExpr &size, Known isKnown) {
+    Bounds sum;
+    for (const Term &term : size.terms) {
+      Bounds part(1, 1);
+      for (const SizeExpr::AtomRef &atom : term.factors) {
+        auto [low, high] = boundsOf(atom, isKnown);
+        if (term.factors.size() > 1 && low.min() < 0) {
+          SizeRange range = byIntervals(fromTerm({1, term.factors}));
+          part = {range.low, range.high};
+          break;
+        }
+        part = {part.first * low, part.second * high};
+      }
+      if (term.coefficient < 0)
+        std::swap(part.first, part.second);
+      sum.first = sum.first + part.first * term.coefficient;
+      sum.second = sum.second + part.second * term.coefficient;
+    }
+    return sum;
+  }
+
   /// Intervals do not see that two uses of one symbol move together, so all its values are tried.
   static std::optional<SizeRange> byTrying(const SizeExpr &size) {
     constexpr int64_t mostSteps = 40'000;
@@ -308,6 +345,23 @@ SizeRange SizeExpr::symbolRange() const {
   SizeRange values = range();
   values.step = asSymbol() ? terms[0].coefficient : 1;
   return values;
+}
+
+llvm::SmallVector<unsigned, 2> SizeExpr::dataSymbols() const {
+  llvm::SmallVector<unsigned, 2> symbols;
+  SizeSimplifier::forEachAtom(*this, [&](const Atom &atom) {
+    if (atom.kind == Kind::Symbol && atom.symbol >= firstDataSymbol)
+      symbols.push_back(atom.symbol);
+  });
+  llvm::sort(symbols);
+  symbols.erase(llvm::unique(symbols), symbols.end());
+  return symbols;
+}
+
+SizeExpr SizeExpr::upperBound(llvm::function_ref<bool(unsigned)> isKnown) const {
+  if (llvm::all_of(dataSymbols(), isKnown))
+    return *this;
+  return castnn::min(SizeSimplifier::boundsOf(*this, isKnown).second, max());
 }
 
 int64_t SizeExpr::complexity() const {

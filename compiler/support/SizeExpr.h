@@ -1,4 +1,4 @@
-// A size as a function of the inputs' sizes, each of which lies in a range. Free of MLIR.
+// A size as a function of other sizes, each of which lies in a range. Free of MLIR.
 #pragma once
 
 #include "compiler/support/Arithmetic.h"
@@ -30,8 +30,12 @@ struct SizeRange {
   int64_t step = 1;
 };
 
-/// A polynomial over *symbols*, which are sizes of the inputs, and over quotients, minima and
-/// maxima of such polynomials. It is always simplified, so that a constant one is a constant.
+/// Symbols from this one on are *data symbols*: a run finds their values on its way. The others are
+/// sizes of the inputs.
+constexpr unsigned firstDataSymbol = 1 << 20;
+
+/// A polynomial over *symbols*, and over quotients, minima and maxima of such polynomials. It is
+/// always simplified, so that a constant one is a constant.
 class SizeExpr {
 public:
   struct Atom;
@@ -68,6 +72,11 @@ public:
   const Atom *asSymbol() const;
   /// For such a size, or a constant: its range, with its step.
   SizeRange symbolRange() const;
+  /// Its data symbols, in rising order.
+  llvm::SmallVector<unsigned, 2> dataSymbols() const;
+  bool dependsOnData() const { return !dataSymbols().empty(); }
+  /// A size that is never less, and has only those data symbols that `isKnown` accepts.
+  SizeExpr upperBound(llvm::function_ref<bool(unsigned)> isKnown) const;
   /// Atoms at any depth.
   int64_t complexity() const;
 

@@ -43,6 +43,8 @@ std::string SizeExpr::str(llvm::function_ref<std::string(const Atom &)> textOf) 
 
 std::string SizeExpr::str() const {
   return str([](const Atom &atom) -> std::string {
+    if (atom.kind == Kind::Symbol && atom.symbol >= firstDataSymbol)
+      return llvm::formatv("d{0}<{1}..{2}>", atom.symbol - firstDataSymbol, atom.low, atom.high);
     if (atom.kind == Kind::Symbol)
       return llvm::formatv("s{0}<{1}..{2}>", atom.symbol, atom.low, atom.high);
     if (atom.kind == Kind::PowerOfTwo)
@@ -112,12 +114,14 @@ private:
     return isValid ? scaled(size, factor) : 0;
   }
 
-  SizeExpr symbol() {
-    auto id = static_cast<unsigned>(number());
+  int64_t signedNumber() { return take("-") ? -number() : number(); }
+
+  SizeExpr symbol(unsigned first) {
+    auto id = first + static_cast<unsigned>(number());
     expect("<");
-    int64_t low = number();
+    int64_t low = signedNumber();
     expect("..");
-    int64_t high = number();
+    int64_t high = signedNumber();
     expect(">");
     isValid &= low <= high;
     return isValid ? SizeExpr::symbol(id, {low, high}) : 0;
@@ -134,7 +138,9 @@ private:
       return powerOfTwoAtMost(operands(/*hasSecond=*/false).first);
     if (take("scale("))
       return scaling();
-    return take("s") ? symbol() : number();
+    if (take("d"))
+      return symbol(firstDataSymbol);
+    return take("s") ? symbol(0) : number();
   }
 
   StringRef rest;

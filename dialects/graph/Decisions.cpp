@@ -146,16 +146,13 @@ LogicalResult GraphDialect::verifyRegionArgAttribute(Operation *op, unsigned, un
 
 LogicalResult GraphDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned number,
                                                         NamedAttribute attribute) {
-  auto owner = dyn_cast<IntegerAttr>(attribute.getValue());
-  if (attribute.getName() == extentsOfAttrName && owner && owner.getValue().ult(number))
-    return success();
   auto port = dyn_cast<PortAttr>(attribute.getValue());
-  if (attribute.getName() == portAttrName && port)
-    return verifySizes(
-        op, port.getSizes(),
-        cast<ShapedType>(cast<FunctionOpInterface>(op).getResultTypes()[number]).getShape());
-  return op->emitOpError("may give a result only a graph.port, or a graph.extents_of that names an "
-                         "earlier result");
+  if (attribute.getName() != portAttrName || !port)
+    return op->emitOpError("may give a result only a graph.port");
+  auto type = cast<ShapedType>(cast<FunctionOpInterface>(op).getResultTypes()[number]);
+  if (port.getAbsent() && (port.getAbsent().getValues().size() != 1 || !port.getShape()))
+    return op->emitOpError("has a result whose rank varies, which needs a shape and one mask");
+  return verifySizes(op, port.getSizes(), port.shapeOr(type.getShape()));
 }
 
 LogicalResult PlaceAttr::verify(function_ref<InFlightDiagnostic()> emitError, MemorySpace space,

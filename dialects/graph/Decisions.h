@@ -10,10 +10,6 @@ namespace castnn::graph {
 
 /// A `#graph.port`.
 constexpr llvm::StringLiteral portAttrName = "graph.port";
-/// In its place, on a result that is no output of the model and follows those that are: it holds
-/// the run-time sizes (rank x i64) of the result with this number, whose elements are dense for
-/// those sizes.
-constexpr llvm::StringLiteral extentsOfAttrName = "graph.extents_of";
 
 // On the module.
 

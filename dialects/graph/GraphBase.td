@@ -18,7 +18,7 @@ def Graph_Dialect : Dialect {
     itself, so fusing two operations is copying one region into the other. The region's *domain*
     is the index space that it runs over.
 
-    Where the inputs' sizes vary, shapes are bounds, and elements past a run's sizes hold junk. An
+    Where sizes vary, shapes are bounds, and elements past a run's sizes hold junk. An
     op whose result would take in that junk has `sizes`, which say where to stop.
   }];
   let dependentDialects = ["mlir::arith::ArithDialect", "mlir::math::MathDialect",
@@ -50,10 +50,11 @@ def Graph_Fault : I32EnumAttr<"Fault", "why a run fails; the runtime uses the sa
 
 def Graph_SizesAttr : AttrDef<Graph_Dialect, "Sizes"> {
   let mnemonic = "sizes";
-  let summary = "Sizes that follow from those of the inputs";
+  let summary = "Sizes that vary from run to run";
   let description = [{
     Each is a number, or a `SizeExpr` in quotes, such as `"32 * s1<1..30>"`: symbol 1, which lies
-    between 1 and 30, times 32. The symbols take their values from the ports of the inputs.
+    between 1 and 30, times 32. Such symbols take their values from the ports of the inputs. A
+    *data symbol*, such as `d0<0..100>`, gets its value from a `bind` or a `draw`.
   }];
   let parameters = (ins AttrParameter<"::castnn::SizeExprs", "",
                                       "llvm::ArrayRef<::castnn::SizeExpr>">:$values);
@@ -76,7 +77,8 @@ def Graph_BoxAttr : AttrDef<Graph_Dialect, "Box"> {
 
 def Graph_RequirementAttr : AttrDef<Graph_Dialect, "Requirement"> {
   let mnemonic = "requirement";
-  let summary = "A size that is negative for those inputs' shapes for which the model is invalid";
+  let summary = "A size that is negative where the model is invalid";
+  let description = [{ A run checks it as soon as all its symbols have their values. }];
   let parameters = (ins "SizesAttr":$margin, "mlir::StringAttr":$reason);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
@@ -90,25 +92,26 @@ def Graph_PortAttr : AttrDef<Graph_Dialect, "Port"> {
     8 bits is a vector of bytes, as in ONNX's `raw_data`, and its port has its own `shape`. An input
     with a `state` may be the same buffer as the output of that number.
 
-    With `sizes`, the tensor's shape is their bound, and the caller's elements are dense for the
-    sizes of each run. Those of an input are numbers, or multiples of one symbol.
+    With `sizes`, the port's shape is their bound, and the caller's elements are dense for the
+    sizes of each run. Those of an input are numbers, or multiples of one symbol. An output whose
+    rank varies is a vector too, with its own `shape`. Its `absent` is one size, with a bit for each
+    axis of size 1 that the caller does not see in this run.
 
-    In a `kernel.plan` every port has its `shape`. An output whose sizes depend on the data has the
-    arena's offset of those as its `extents`.
+    In a `kernel.plan` every port has its `shape`.
   }];
   let parameters = (ins "mlir::StringAttr":$name, "int64_t":$dtype,
                         OptionalParameter<"mlir::DenseI64ArrayAttr">:$shape,
                         OptionalParameter<"std::optional<int64_t>">:$state,
-                        OptionalParameter<"std::optional<int64_t>">:$extents,
-                        OptionalParameter<"SizesAttr">:$sizes);
+                        OptionalParameter<"SizesAttr">:$sizes,
+                        OptionalParameter<"SizesAttr">:$absent);
   let builders = [AttrBuilderWithInferredContext<
       (ins "mlir::StringAttr":$name, "int64_t":$dtype, "mlir::DenseI64ArrayAttr":$shape,
-           CArg<"SizesAttr", "{}">:$sizes), [{
-    return $_get(name.getContext(), name, dtype, shape, std::nullopt, std::nullopt, sizes);
+           CArg<"SizesAttr", "{}">:$sizes, CArg<"SizesAttr", "{}">:$absent), [{
+    return $_get(name.getContext(), name, dtype, shape, std::nullopt, sizes, absent);
   }]>];
   let extraClassDeclaration = [{
     PortAttr withState(int64_t output) const {
-      return get(getContext(), getName(), getDtype(), getShape(), output, getExtents(), getSizes());
+      return get(getContext(), getName(), getDtype(), getShape(), output, getSizes(), getAbsent());
     }
     llvm::ArrayRef<int64_t> shapeOr(llvm::ArrayRef<int64_t> stored) const {
       return getShape() ? getShape().asArrayRef() : stored;

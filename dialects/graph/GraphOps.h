@@ -54,6 +54,8 @@ mlir::IntegerAttr zeroPointOf(mlir::Operation *op);
 /// Null for an argument or a result of the model that has none.
 PortAttr inputPort(mlir::Operation *model, unsigned number);
 PortAttr outputPort(mlir::Operation *model, unsigned number);
+/// The part of `tensor` that the caller has, whose `port` may be null.
+Box boxOfPort(PortAttr port, mlir::Value tensor);
 /// The output that may be the same buffer as an input.
 std::optional<int64_t> stateOutputOf(mlir::Operation *model, unsigned input);
 
@@ -86,6 +88,8 @@ void setBox(mlir::Operation *op, const Box &box);
 SizesAttr varyingSizes(mlir::MLIRContext *context, llvm::ArrayRef<SizeExpr> sizes);
 /// Whether `op`, or any op within it, has or gives a size that varies.
 bool dependsOnSizes(mlir::Operation *op);
+/// Whether any size of the model varies, with its inputs or with the data.
+bool hasVaryingSizes(mlir::Operation *model);
 /// Checks the `sizes` of an op whose shapes are right.
 mlir::LogicalResult verifyLimits(mlir::Operation *op);
 /// Null `sizes` pass.

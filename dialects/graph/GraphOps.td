@@ -7,6 +7,8 @@ include "dialects/graph/GraphBase.td"
 def Graph_Tensor : StaticShapeTensorOf<[AnyFloat, AnySignlessInteger]>;
 def Graph_Flag : 0DTensorOf<[I1]>,
     BuildableType<"mlir::RankedTensorType::get({}, $_builder.getI1Type())">;
+def Graph_Integer : 0DTensorOf<[I64]>,
+    BuildableType<"mlir::RankedTensorType::get({}, $_builder.getI64Type())">;
 def Graph_Scalar : AnyTypeOf<[AnyFloat, AnySignlessInteger, Index]>;
 
 def Graph_ZeroPoint : Attr<Or<[UI8Attr.predicate, SI8Attr.predicate]>, "a ui8 or an si8"> {
@@ -125,6 +127,27 @@ def Graph_LoopOp : Graph_Op<"loop", [Pure]> {
     `(` $inits `)` `trips` $trips (`conditional` $conditional^)? attr-dict-with-keyword `:`
     functional-type($inits, $results) $body
   }];
+  let hasVerifier = 1;
+}
+
+//===- Data symbols, which only the ops after these may name ---------------------------------===//
+
+def Graph_BindOp : Graph_Op<"bind", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Gives a data symbol the value of a tensor";
+  let description = [{
+    A value outside the symbol's range ends the run with a status. If `--bound` set the range's
+    upper end, `bounded` names the model's value for that option.
+  }];
+  let arguments = (ins Graph_Integer:$value, Graph_SizesAttr:$sizes, OptionalAttr<StrAttr>:$bounded);
+  let assemblyFormat = "$sizes `to` $value attr-dict";
+  let hasVerifier = 1;
+}
+
+def Graph_DrawOp : Graph_Op<"draw", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Gives two data symbols 31 random bits each: the key of a counter-based generator";
+  let description = [{ They follow from the session's seed, and the runs and draws so far. }];
+  let arguments = (ins Graph_SizesAttr:$sizes);
+  let assemblyFormat = "$sizes attr-dict";
   let hasVerifier = 1;
 }
 

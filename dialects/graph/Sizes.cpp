@@ -1,7 +1,9 @@
 // The attributes that hold sizes which vary, and what they mean on each op.
 #include "dialects/graph/GraphOps.h"
+#include "runtime/castnn_layout.h"
 
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -114,6 +116,17 @@ Box boxOf(Operation *op) {
   return Box(axes);
 }
 
+Box boxOfPort(PortAttr port, Value tensor) {
+  if (!port || !port.getSizes())
+    return Box(shapeOf(tensor));
+  ArrayRef<SizeExpr> sizes = port.getSizes().getValues();
+  if (!port.getShape())
+    return Box(shapeOf(tensor), sizes);
+  int64_t length = shapeOf(tensor).front();
+  int64_t bits = castnn_runtime::packedBits(static_cast<int32_t>(port.getDtype()));
+  return Box(length, min(bits ? ceilDiv(productOf(sizes) * bits, 8) : productOf(sizes), length));
+}
+
 template <typename Op>
 static Box windowInput(Op op, ArrayRef<int64_t> taps) {
   Box limits = limitsOf(op);
@@ -163,6 +176,15 @@ bool dependsOnSizes(Operation *op) {
     return sizesOf(inner) ? WalkResult::interrupt() : WalkResult::advance();
   };
   return op->walk(find).wasInterrupted();
+}
+
+bool hasVaryingSizes(Operation *model) {
+  auto varies = [&](unsigned number) {
+    PortAttr port = inputPort(model, number);
+    return port && port.getSizes();
+  };
+  return llvm::any_of(llvm::seq(cast<FunctionOpInterface>(model).getNumArguments()), varies) ||
+         dependsOnSizes(model);
 }
 
 } // namespace castnn::graph

@@ -82,7 +82,7 @@ def Kernel_WeightsOp : Kernel_Op<"weights", [Pure]> {
 }
 
 def Kernel_SizesOp : Kernel_Op<"sizes", [Pure]> {
-  let summary = "A pointer to these sizes as `i32`, which the host works out before each run";
+  let summary = "A pointer to these sizes as `i32`, which the host works out";
   let arguments = (ins Kernel_GraphAttr<"Sizes">:$sizes);
   let results = (outs Kernel_Pointer:$result);
   let assemblyFormat = "$sizes attr-dict `:` type($result)";
@@ -106,6 +106,19 @@ def Kernel_LaunchOp : Kernel_Op<"launch"> {
     $callee `(` $arguments `)` `grid` $grid `group` $group attr-dict (`:` type($arguments)^)?
   }];
   let hasVerifier = 1;
+}
+
+def Kernel_BindOp : Kernel_Op<"bind"> {
+  let summary = "A `graph.bind`, after which the host works out the sizes that follow from it";
+  let arguments = (ins Kernel_Pointer:$value, Kernel_GraphAttr<"Sizes">:$sizes, StrAttr:$node,
+                       OptionalAttr<StrAttr>:$bounded);
+  let assemblyFormat = "$sizes `to` $value attr-dict `:` type($value)";
+}
+
+def Kernel_DrawOp : Kernel_Op<"draw"> {
+  let summary = "A `graph.draw`";
+  let arguments = (ins Kernel_GraphAttr<"Sizes">:$sizes);
+  let assemblyFormat = "$sizes attr-dict";
 }
 
 def Kernel_IfOp : Kernel_StepsOp<"if"> {

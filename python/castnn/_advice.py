@@ -10,6 +10,7 @@ from ._sizes import SizeTexts, shape_source, size_source
 _ARGUMENTS = {
     "--shape": "shapes",
     "--dim": "dims",
+    "--bound": "bound",
     "--const": "constants",
     "--output": "outputs",
     "--target": "target",
@@ -20,8 +21,9 @@ _USAGE_HINT = "\n'castnn compile --help' explains the usage."
 _SIZE = r"(?:\d+|[A-Z]+)(?:\.\.(?:\d+|[A-Z]+)(?:/\d+)?)?"
 _SIZES = rf"{_SIZE}(?:[x,]{_SIZE})*"
 _QUOTED = r"'[^']*'(?:\\''[^']*')*"
+_SIZED = "(--shape|--dim|--bound|--const)"
 # NAME=SIZES, which some messages quote for a shell, as a whole or up to the sizes.
-_PAIR = rf"(--shape|--dim|--const) ({_QUOTED}(?:=?{_SIZES})?|(?:(?! --|; ).)+?={_SIZES})(?![\w=])"
+_PAIR = rf"{_SIZED} ({_QUOTED}(?:=?{_SIZES})?|(?:(?! --|; ).)+?={_SIZES})(?![\w=])"
 # What follows another option is its value only if it cannot be the sentence's next word.
 _VALUE = r"[^\s=]+=[^\s,;:]+|(?:\d+|[A-Z]+|generic|minimal|none|source)\b"
 _MENTION = re.compile(
@@ -60,6 +62,8 @@ def _rewrite_option(option: str, value: str | None) -> str:
         return f"options={_literal([option, value])}" if value else f"{option} in `options`"
     if not value:
         return f"`{argument}`"
+    if option == "--bound":
+        return f"{argument}={value}"
     return f"{argument}={_literal([value] if option == '--output' else value)}"
 
 

@@ -125,15 +125,18 @@ def compile(
     precision: str = "fp32",
     shapes: Mapping[str, Shape | Sequence[Shape]] | None = None,
     dims: Mapping[str, Size | Sequence[Size]] | None = None,
+    bound: int | Mapping[str, int] | None = None,
     constants: Mapping[str, ArrayLike | Proto] | None = None,
     outputs: Sequence[str] = (),
     options: Sequence[str] = (),
     threads: int = 0,
+    seed: int = 0,
 ) -> Model:
     """Compiles a model file, an `onnx.ModelProto` or its bytes, and loads the result.
 
-    `precision`, `shapes`, `dims`, `constants` and `outputs` are the command line's `--precision`,
-    `--shape`, `--dim`, `--const` and `--output`, and `options` are any further arguments for it.
+    `precision`, `shapes`, `dims`, `bound`, `constants` and `outputs` are the command line's
+    `--precision`, `--shape`, `--dim`, `--bound`, `--const` and `--output`, and `options` are any
+    further arguments for it. `threads` and `seed` are as for `load`.
     A size in `shapes` or `dims` is a number or a `range`, such as `range(32, 961, 32)`. A list of
     shapes or of sizes gets code for each.
 
@@ -144,6 +147,10 @@ def compile(
         raise TypeError("outputs and options take a list of strings, not one string")
     sizes = size_texts(shapes or {}, dims or {})
     arguments = ["--target", target, "--precision", precision, *options, *size_options(sizes)]
+    if isinstance(bound, Mapping):
+        arguments += [f"--bound={name}={most}" for name, most in bound.items()]
+    elif bound is not None:
+        arguments.append(f"--bound={bound}")
     for name in outputs:
         arguments += ["--output", name]
 
@@ -162,4 +169,4 @@ def compile(
             raise CompileError(in_python(str(error), sizes, options)) from None
     for note in notes:
         warnings.warn(in_python(note, sizes, options), CompileNote, stacklevel=2)
-    return load_entry(entry, threads)
+    return load_entry(entry, threads, seed)

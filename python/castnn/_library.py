@@ -1,6 +1,7 @@
 """A bundle's shared library and its sessions, through ctypes, which releases the GIL in calls."""
 
 import ctypes
+import itertools
 import os
 import struct
 import tempfile
@@ -51,6 +52,7 @@ class Options(ctypes.Structure):
         ("profile_user", c_void_p),
         ("skip_weights_check", c_int32),
         ("reserved", c_int32),
+        ("seed", ctypes.c_uint64),
     )
 
 
@@ -58,7 +60,13 @@ class Library:
     """Runs calls on idle sessions, and makes another when all are busy."""
 
     def __init__(
-        self, path: Path, name: str, threads: int, weights: Path | None, check_weights: bool
+        self,
+        path: Path,
+        name: str,
+        threads: int,
+        weights: Path | None,
+        check_weights: bool,
+        seed: int,
     ) -> None:
         # The loader gives back any loaded library of the same path, even if the file has been
         # replaced since. Under a path that is new it goes by the file itself.
@@ -82,6 +90,8 @@ class Library:
         self._options = Options(size=ctypes.sizeof(Options), threads=threads)
         self._options.weights_path = os.fsencode(weights) if weights else None
         self._options.skip_weights_check = not check_weights
+        # Calls at the same time run on different sessions, which must not draw the same numbers.
+        self._seeds = itertools.count(seed, 2**32)
         self._process = os.getpid()
         self._idle = [self._new_session()]
 
@@ -125,7 +135,9 @@ class Library:
 
     def _new_session(self) -> c_void_p:
         session = c_void_p()
-        if status := self._create(self._options, session):
+        options = Options.from_buffer_copy(self._options)
+        options.seed = next(self._seeds)
+        if status := self._create(options, session):
             failure = self._failure(session, status)
             self._destroy(session)
             raise failure

@@ -120,7 +120,12 @@ class Model:
     """
 
     def __init__(
-        self, bundle: str | os.PathLike[str], threads: int = 0, *, check_weights: bool = True
+        self,
+        bundle: str | os.PathLike[str],
+        threads: int = 0,
+        *,
+        check_weights: bool = True,
+        seed: int = 0,
     ) -> None:
         path = Path(bundle).absolute()
         manifest = path if path.is_file() else _find_manifest(path)
@@ -130,13 +135,16 @@ class Model:
         self.outputs = [_tensor_info(entry) for entry in self.manifest["outputs"]]
         self.input_shapes = _input_shapes(self.manifest)
         self.threads = threads
+        self.seed = seed
         self._names = dict.fromkeys(info.name for info in self.inputs)
 
         self._entry: _cache.Entry | None = None
         self._files = {file: _identity(file) for file in loaded_files(manifest)}
         _, library, *external = self._files
         weights = external[0] if external else None
-        self._library = Library(library, self.manifest["name"], threads, weights, check_weights)
+        self._library = Library(
+            library, self.manifest["name"], threads, weights, check_weights, seed
+        )
         # At exit a daemon thread may still be inside the library.
         weakref.finalize(self, self._library.close).atexit = False
 
@@ -173,7 +181,8 @@ class Model:
         """A pickle holds the machine code, so the receiver needs neither model nor compiler."""
         if any(_identity(file) != identity for file, identity in self._files.items()):
             raise RuntimeError(f"the bundle in {self.folder} has changed since it was loaded")
-        return _unpickle, ({file.name: file.read_bytes() for file in self._files}, self.threads)
+        files = {file.name: file.read_bytes() for file in self._files}
+        return _unpickle, (files, self.threads, self.seed)
 
     def __repr__(self) -> str:
         def listed(infos: list[TensorInfo], shapes: Mapping[str, tuple[Size, ...]]) -> str:
@@ -185,25 +194,28 @@ class Model:
         return f"<castnn.Model ({listed(self.inputs, ranges)}) -> ({listed(self.outputs, {})})>"
 
 
-def load_entry(entry: _cache.Entry, threads: int) -> Model:
+def load_entry(entry: _cache.Entry, threads: int, seed: int) -> Model:
     """The model keeps the entry: a further session reads its weights, and a pickle all of it."""
-    model = Model(entry.folder, threads)
+    model = Model(entry.folder, threads, seed=seed)
     model._entry = entry
     return model
 
 
-def _unpickle(files: dict[str, bytes], threads: int) -> Model:
+def _unpickle(files: dict[str, bytes], threads: int, seed: int = 0) -> Model:
     def write(folder: Path) -> None:
         for name, content in files.items():
             (folder / name).write_bytes(content)
 
-    return load_entry(_cache.find(_cache.entry_name(files)) or _cache.add(write), threads)
+    return load_entry(_cache.find(_cache.entry_name(files)) or _cache.add(write), threads, seed)
 
 
-def load(bundle: str | os.PathLike[str], threads: int = 0, *, check_weights: bool = True) -> Model:
+def load(
+    bundle: str | os.PathLike[str], threads: int = 0, *, check_weights: bool = True, seed: int = 0
+) -> Model:
     """Loads a folder that `castnn compile` wrote. No compiler is needed.
 
     With `threads` 0, CASTNN_NUM_THREADS decides, else the cores that the process may use. Without
     `check_weights`, damaged weights go unnoticed, and only those that a run needs are read.
+    `seed` decides the random numbers that the model draws.
     """
-    return Model(bundle, threads, check_weights=check_weights)
+    return Model(bundle, threads, check_weights=check_weights, seed=seed)

@@ -24,7 +24,7 @@ inline void destroy(Session &session) {
   free(session.state);
 }
 
-inline castnn_status runOnHost(Session &session, size_t plan, castnn_tensor *outputs) {
+inline castnn_status runOnHost(Session &session, size_t plan) {
   Executor &executor = *static_cast<Executor *>(session.state);
   if (executor.wasForked())
     return explainFork(session.error);
@@ -32,7 +32,7 @@ inline castnn_status runOnHost(Session &session, size_t plan, castnn_tensor *out
   executor.memory.useTensors(nullptr);
   for (uint32_t i = 0; i < inputs; ++i)
     CASTNN_TRY(executor.memory.write({i, 0}, session.bytes(plan, i), session.buffers[i]));
-  CASTNN_TRY(executor.run(plan, nullptr, outputs));
+  CASTNN_TRY(executor.run(plan, nullptr));
   for (uint32_t i = inputs; i < session.tensorCount(); ++i)
     CASTNN_TRY(executor.memory.read({i, 0}, session.bytes(plan, i), session.buffers[i]));
   return CASTNN_OK;
@@ -64,7 +64,9 @@ inline castnn_status runOnBuffers(Session *session, const castnn_opencl_tensor *
   size_t plan = 0;
   CASTNN_TRY(buffers.bind(inputs, inputCount, outputs, outputCount, plan));
   castnn_tensor *results = buffers.outputTensors();
-  CASTNN_TRY(executor->run(plan, session->buffers, results));
+  ++session->runs;
+  CASTNN_TRY(executor->run(plan, session->buffers));
+  describeOutputs(*session, plan, results);
   for (size_t i = 0; i < outputCount; ++i) {
     outputs[i].dtype = results[i].dtype;
     outputs[i].rank = results[i].rank;

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
+#include "castnn_bindings.h"
 #include "castnn_opencl_choices.h"
 #include "castnn_opencl_events.h"
 #include "castnn_opencl_faults.h"
@@ -45,7 +46,7 @@ public:
 
   /// Runs a plan over the caller's `tensors`, or if that is null, over the session's own. It may
   /// change `tensors`. The device has finished when this returns.
-  castnn_status run(size_t index, void **tensors, castnn_tensor *outputs) {
+  castnn_status run(size_t index, void **tensors) {
     plan = index;
     memory.useTensors(tensors);
     // A caller's handle may be a new buffer at an old address, so it is never taken as unchanged.
@@ -62,8 +63,7 @@ public:
     if (status)
       return status == refused ? giveUpRun() : status == startOver ? explainLostState() : status;
     plansThatRan[plan] = true;
-    CASTNN_TRY(faultFlag.check(session, plan));
-    return outputs ? readExtents(outputs) : CASTNN_OK;
+    return faultFlag.check(session, plan);
   }
 
   Connection connection;
@@ -116,6 +116,7 @@ private:
   }
 
   castnn_status attempt() {
+    session.draws = 0;
     CASTNN_TRY(faultFlag.clear());
     castnn_status status = execute(root());
     if (status == CASTNN_OK)
@@ -195,6 +196,10 @@ private:
     bool condition = true;
     switch (step.kind) {
     case StepKind::Launch: return runLaunch(index);
+    case StepKind::Bind: return bindSize(step);
+    case StepKind::Draw:
+      CASTNN_TRY(drawKey(session, plan, static_cast<size_t>(step.count)));
+      return sizes.write(plan);
     case StepKind::Block:
       for (uint32_t child = index + 1; child < step.end; child = tables.steps[child].end)
         CASTNN_TRY(execute(child));
@@ -222,16 +227,26 @@ private:
     return CASTNN_OK;
   }
 
-  /// After a fault or a failed launch the condition means nothing, and might keep a loop going.
-  castnn_status readCondition(const Step &step, bool &condition) {
-    if (!step.argumentCount)
-      return CASTNN_OK;
+  /// After a fault or a failed launch the value means nothing, and might keep a loop going.
+  castnn_status readOperand(const Step &step, size_t bytes, void *value) {
     CASTNN_TRY(events.awaitAll(plan));
     CASTNN_TRY(faultFlag.check(session, plan));
-    unsigned char byte = 0;
-    CASTNN_TRY(memory.read(tables.arguments[step.firstArgument], 1, &byte));
+    return memory.read(tables.arguments[step.firstArgument], bytes, value);
+  }
+
+  castnn_status readCondition(const Step &step, bool &condition) {
+    unsigned char byte = 1;
+    if (step.argumentCount)
+      CASTNN_TRY(readOperand(step, sizeof byte, &byte));
     condition = byte != 0;
     return CASTNN_OK;
+  }
+
+  castnn_status bindSize(const Step &step) {
+    int64_t size = 0;
+    CASTNN_TRY(readOperand(step, sizeof size, &size));
+    CASTNN_TRY(takeSize(session, plan, static_cast<size_t>(step.count), size));
+    return sizes.write(plan);
   }
 
   castnn_status runLaunch(uint32_t index) {
@@ -288,16 +303,6 @@ private:
     lastRefused = index;
     kernels.refuse(tables.steps[index].kernel, error);
     return kernels.fits(tables.steps[index].kernel);
-  }
-
-  castnn_status readExtents(castnn_tensor *outputs) const {
-    const size_t count = session.bundle->info->output_count;
-    for (size_t i = 0; i < count; ++i)
-      if (const uint32_t argument = tables.extents[plan * count + i]; argument != noArgument)
-        CASTNN_TRY(memory.read(tables.arguments[argument],
-                               sizeof(int64_t) * static_cast<size_t>(outputs[i].rank),
-                               outputs[i].dims));
-    return CASTNN_OK;
   }
 
   Kernels kernels;

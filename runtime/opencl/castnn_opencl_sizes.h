@@ -1,4 +1,4 @@
-// The device's copy of the table of sizes, for plans whose inputs have ranges.
+// The device's copy of the table of sizes, for plans in which those vary.
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
@@ -18,10 +18,14 @@ public:
 
   /// Comes before a run's launches. Writes nothing if the device has the table of these shapes.
   castnn_status update(size_t plan) {
-    const uint32_t last = tables.regionCount - 1;
-    if (!session.ranges(plan) || tables.regions[last].space != Space::Sizes)
+    if (!session.ranges(plan) || (!takeShapes(plan) && plan == writtenPlan))
       return CASTNN_OK;
-    if (!takeShapes(plan) && plan == writtenPlan)
+    return write(plan);
+  }
+
+  castnn_status write(size_t plan) {
+    const uint32_t last = tables.regionCount - 1;
+    if (tables.regions[last].space != Space::Sizes)
       return CASTNN_OK;
     writtenPlan = noPlan;
     CASTNN_TRY(memory.write({last, 0}, tables.regions[last].bytes, session.sizes));

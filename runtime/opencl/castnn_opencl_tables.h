@@ -51,6 +51,9 @@ enum class StepKind : uint8_t {
   Loop,
   /// Runs one child: the first that the device can run.
   Choice,
+  /// Gives `Binding` number `count` the `int64_t` at its argument, or random bits.
+  Bind,
+  Draw,
 };
 
 /// A node of a tree that is stored in preorder.
@@ -66,8 +69,6 @@ struct Step {
   uint32_t countSlot = 0;
 };
 
-constexpr uint32_t noArgument = ~uint32_t{0};
-
 struct Tables {
   /// The first entry starts every program.
   const char *const *sources;
@@ -77,8 +78,6 @@ struct Tables {
   const Argument *arguments;
   /// A block for each plan, one after another.
   const Step *steps;
-  /// For each plan and output, the argument that holds its run-time sizes, or `noArgument`.
-  const uint32_t *extents;
   uint32_t kernelCount, regionCount, stepCount;
 };
 

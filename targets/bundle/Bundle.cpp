@@ -52,10 +52,10 @@ llvm::Error widen(std::vector<TensorInfo> &largest, llvm::ArrayRef<TensorInfo> t
                         large.name));
     for (auto [bound, size] : llvm::zip_equal(large.shape, tensor.shape))
       bound = std::max(bound, size);
-    if (tensor.extents)
-      large.extents = tensor.extents;
-    if (large.sizes != tensor.sizes)
-      large.sizes.clear();
+    if (tensor.absentAxes != 0 && !large.absentAxes.dependsOnData())
+      large.absentAxes = tensor.absentAxes;
+    if (large.sizes != tensor.sizes && !large.dependsOnData())
+      large.sizes = tensor.dependsOnData() ? tensor.sizes : SizeExprs();
   }
   return llvm::Error::success();
 }
@@ -193,9 +193,11 @@ uint64_t Bundle::sizeCount() const {
 }
 
 bool Bundle::hasFixedShapes() const {
-  return plans.size() == targets.size() && sizeCount() == 0 &&
-         llvm::none_of(outputs,
-                       [](const TensorInfo &output) { return output.extents.has_value(); });
+  auto isFixed = [](const TensorInfo &tensor) {
+    return tensor.sizes.empty() && tensor.absentAxes == 0;
+  };
+  return plans.size() == targets.size() && llvm::all_of(inputs, isFixed) &&
+         llvm::all_of(outputs, isFixed);
 }
 
 uint64_t Bundle::messageBytes() const {

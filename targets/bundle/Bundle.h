@@ -55,7 +55,7 @@ struct Bundle {
   std::string weightsSymbol() const { return name + "_weights"; }
 
   bool usesDevices() const;
-  /// The length of the longest table of sizes; 0 if no input has a range.
+  /// The length of the longest table of sizes; 0 if no size varies.
   uint64_t sizeCount() const;
   /// Whether there is one set of shapes and no size varies, so that `run` exists.
   bool hasFixedShapes() const;

@@ -17,16 +17,9 @@ public:
   /// Prints the plan's arrays, and returns its `CpuPlan`.
   std::string print(llvm::raw_ostream &os) {
     addSteps(plan.steps, "");
-    std::vector<std::string> extents;
-    for (auto [index, output] : llvm::enumerate(plan.outputs))
-      if (output.extents)
-        extents.push_back(llvm::formatv("{{{0}, {1}}", index, location(*output.extents)));
-
     printArray(os, "castnn_location", "locations" + suffix, locationRows);
     const std::string stepArray = printArray(os, "Step", "steps" + suffix, steps);
-    const std::string extentArray = printArray(os, "OutputExtents", "extents" + suffix, extents);
-    return llvm::formatv("{{{0}, {1}, {2}, {3}}", stepArray, steps.size(), extentArray,
-                         extents.size());
+    return llvm::formatv("{{{0}, {1}}", stepArray, steps.size());
   }
 
 private:
@@ -66,6 +59,11 @@ private:
         addLaunch(step.launch, indent);
       else if (step.kind == Step::Kind::Choice)
         addSteps(step.bodies.front(), indent);
+      else if (step.kind == Step::Kind::Draw)
+        steps.push_back(llvm::formatv("{0}draw({1})", indent, step.binding));
+      else if (step.kind == Step::Kind::Bind && step.operand)
+        steps.push_back(llvm::formatv("{0}bindSize({1}, {2})", indent, addLocations(*step.operand),
+                                      step.binding));
       else
         addControlFlow(step, indent);
     }
@@ -81,7 +79,7 @@ private:
   }
 
   void addControlFlow(const Step &step, const std::string &indent) {
-    const std::string condition = step.condition ? addLocations(*step.condition) : "nullptr";
+    const std::string condition = step.operand ? addLocations(*step.operand) : "nullptr";
     const size_t row = steps.size();
     steps.emplace_back();
     size_t sizes[2] = {};

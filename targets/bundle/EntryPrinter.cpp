@@ -89,7 +89,7 @@ std::string printTensors(llvm::raw_ostream &os, const llvm::Twine &name,
     rows.push_back(llvm::formatv("{{{0}, {1}, {2}, {3}, {{{4}}, {5}, {6}}",
                                  cStringLiteral(tensor.name), maxBytes(tensor), tensor.dtype,
                                  tensor.shape.size(), llvm::iterator_range(tensor.shape),
-                                 tensor.extents ? 1 : 0, tensor.stateOutput.value_or(-1)));
+                                 tensor.dependsOnData() ? 1 : 0, tensor.stateOutput.value_or(-1)));
   return printArray(os, "castnn_tensor_info", name, rows);
 }
 

@@ -161,7 +161,7 @@ std::vector<Parameter> nameParameters(const Bundle &bundle) {
 
 std::string shapeText(const TensorInfo &tensor) {
   auto isPlain = [](const SizeExpr &size) { return !size.varies() || size.asSymbol(); };
-  if (!llvm::all_of(tensor.sizes, isPlain))
+  if (tensor.dependsOnData() || !llvm::all_of(tensor.sizes, isPlain))
     return llvm::formatv("[{0}] at most", llvm::iterator_range(tensor.shape));
   return "[" + llvm::join(llvm::map_range(rangesOf(tensor), std::mem_fn(&SizeRange::str)), ", ") +
          "]";
@@ -173,8 +173,10 @@ void printTensors(llvm::raw_ostream &os, const Bundle &bundle, llvm::StringRef t
   for (const TensorInfo &tensor : tensors) {
     os << " *   \"" << cCommentText(tensor.name) << "\": " << typeName(tensor.dtype) << " "
        << shapeText(tensor);
-    if (tensor.extents)
-      os << " at most; the size depends on the data";
+    if (tensor.dependsOnData())
+      os << "; the size depends on the data";
+    if (tensor.absentAxes != 0)
+      os << "; a run may give it fewer axes";
     if (tensor.stateOutput)
       os << ", a state: may be one buffer with the output \""
          << cCommentText(bundle.outputs[*tensor.stateOutput].name) << "\"";

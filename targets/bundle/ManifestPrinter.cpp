@@ -30,7 +30,7 @@ void printTensor(OStream &json, const TensorInfo &tensor) {
   json.attribute("dtype", tensor.dtype);
   json.attribute("shape", tensor.shape);
   json.attribute("max_bytes", maxBytes(tensor));
-  if (tensor.extents)
+  if (tensor.dependsOnData())
     json.attribute("data_dependent", true);
   if (tensor.stateOutput)
     json.attribute("state_output", *tensor.stateOutput);
@@ -54,8 +54,10 @@ void printInput(OStream &json, const TensorInfo &input) {
 
 void printOutput(OStream &json, const TensorInfo &output) {
   printTensor(json, output);
-  if (!output.sizes.empty())
+  if (!output.sizes.empty() && !output.dependsOnData())
     json.attribute("follows_inputs", true);
+  if (output.absentAxes != 0)
+    json.attribute("rank_varies", true);
 }
 
 void printKernel(OStream &json, const OperationInfo &operation) {

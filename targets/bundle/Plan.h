@@ -5,6 +5,8 @@
 #include "dialects/enums/MemorySpace.h"
 #include "targets/bundle/Architecture.h"
 
+#include "llvm/ADT/STLExtras.h"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -46,20 +48,26 @@ struct Launch {
 struct Step {
   enum class Kind : uint8_t {
     Launch,
-    /// Runs `bodies[0]` if the byte at `condition` is not zero, else `bodies[1]`.
+    /// Runs `bodies[0]` if the byte at `operand` is not zero, else `bodies[1]`.
     If,
-    /// Runs `bodies[0]` `trips` times, stopping before a trip at which `condition` is zero.
+    /// Runs `bodies[0]` `trips` times, stopping before a trip at which `operand` is zero.
     Loop,
     /// `bodies` give the same result, the best first; the runtime takes one that fits the device.
     Choice,
+    /// Gives the symbol of `binding` the int64 at `operand`.
+    Bind,
+    /// Gives the symbols of `binding` random bits.
+    Draw,
   };
   Kind kind = Kind::Launch;
   Launch launch;
-  std::optional<BufferRef> condition;
+  std::optional<BufferRef> operand;
   int64_t trips = 0;
   std::vector<std::vector<Step>> bodies;
   /// The entry of the table of sizes that has a run's trips, if `trips` is only their bound.
   std::optional<int64_t> tripsSlot;
+  /// Index into `Plan::bindings`.
+  int64_t binding = 0;
 };
 
 /// One fused operation of the graph: an entry of the manifest's `kernels`.
@@ -75,18 +83,23 @@ struct OperationInfo {
 };
 
 struct TensorInfo {
+  /// Whether its shape is known only after a run.
+  bool dependsOnData() const {
+    return absentAxes.dependsOnData() || llvm::any_of(sizes, std::mem_fn(&SizeExpr::dependsOnData));
+  }
+
   /// Text from the model: escape it wherever it is printed.
   std::string name;
   /// ONNX's `TensorProto.DataType`.
   int32_t dtype = 0;
-  /// Upper bounds where `extents` or `sizes` is set.
+  /// Upper bounds where `sizes` is set.
   std::vector<int64_t> shape;
-  /// For an output whose size depends on the data: its int64 sizes, valid after the last step.
-  std::optional<BufferRef> extents;
   /// For an input: the output that may be the same buffer.
   std::optional<int64_t> stateOutput;
-  /// Empty unless one of them varies with the inputs' shapes.
+  /// Empty unless one of them varies.
   SizeExprs sizes;
+  /// For an output whose rank varies: a bit for each axis of size 1 that it lacks in a run.
+  SizeExpr absentAxes;
 };
 
 /// The model is valid only where `margin` is not negative.
@@ -94,6 +107,16 @@ struct SizeRequirement {
   SizeExpr margin;
   /// Text from the model: escape it wherever it is printed.
   std::string reason;
+};
+
+/// Data symbols that get their values in one step.
+struct Binding {
+  SizeExprs symbols;
+  /// Where they are in the table of sizes.
+  int64_t slot = 0;
+  /// Text from the model, for messages: the node, and the value whose `--bound` applies, if any.
+  std::string node;
+  std::optional<std::string> bounded;
 };
 
 struct SourceFile {
@@ -137,10 +160,12 @@ struct Plan {
   /// On OpenCL, in place of `sources`: the text that starts each program, and the kernels.
   std::string devicePrelude;
   std::vector<DeviceKernel> deviceKernels;
-  /// Where the inputs' sizes vary, the table that the host works out before each run, as `int32`.
-  /// It starts with the sizes of each input and output in turn, in rows of `maxRank`.
+  /// Where sizes vary, the table that the host works out, as `int32`. It starts with the sizes of
+  /// each input and output in turn, in rows of `maxRank`, and then each output's `absentAxes`.
   SizeExprs sizes;
   std::vector<SizeRequirement> requirements;
+  /// In the order of their steps.
+  std::vector<Binding> bindings;
 };
 
 } // namespace castnn

@@ -20,9 +20,8 @@ static std::vector<TensorInfo> tensorInfos(ArrayAttr ports) {
                                         .stateOutput = port.getState()});
     if (port.getSizes())
       tensor.sizes = port.getSizes().getValues();
-    if (std::optional<int64_t> offset = port.getExtents())
-      tensor.extents = {MemorySpace::Arena, 0, *offset, *offset,
-                        static_cast<int64_t>(tensor.shape.size() * sizeof(int64_t))};
+    if (port.getAbsent())
+      tensor.absentAxes = port.getAbsent().getValues().front();
   }
   return tensors;
 }
@@ -42,6 +41,12 @@ public:
           .Case([&](kernel::LaunchOp launch) { steps.push_back({.launch = launchOf(launch)}); })
           .Case([&](kernel::IfOp) { steps.push_back(compound(Step::Kind::If, &op)); })
           .Case([&](kernel::ChoiceOp) { steps.push_back(compound(Step::Kind::Choice, &op)); })
+          .Case([&](kernel::BindOp bind) {
+            steps.push_back(bindingStep(Step::Kind::Bind, bind));
+            plan.bindings.back().node = bind.getNode();
+            plan.bindings.back().bounded = bind.getBounded();
+          })
+          .Case([&](kernel::DrawOp draw) { steps.push_back(bindingStep(Step::Kind::Draw, draw)); })
           .Case([&](kernel::LoopOp loop) {
             steps.push_back(compound(Step::Kind::Loop, &op));
             steps.back().trips = static_cast<int64_t>(loop.getTrips());
@@ -66,9 +71,17 @@ private:
   Step compound(Step::Kind kind, Operation *op) {
     Step step{kind};
     if (op->getNumOperands() > 0)
-      step.condition = refOf(op->getOperand(0));
+      step.operand = refOf(op->getOperand(0));
     for (Region &body : op->getRegions())
       step.bodies.push_back(stepsOf(body));
+    return step;
+  }
+
+  Step bindingStep(Step::Kind kind, Operation *op) {
+    Step step = compound(kind, op);
+    step.binding = std::ssize(plan.bindings);
+    graph::SizesAttr symbols = graph::sizesOf(op);
+    plan.bindings.push_back({symbols.getValues(), slotOf(symbols).value_or(0)});
     return step;
   }
 
@@ -126,7 +139,8 @@ private:
 };
 
 static void startSizeTable(Plan &plan, kernel::PlanOp op) {
-  if (llvm::all_of(plan.inputs, [](const TensorInfo &input) { return input.sizes.empty(); }))
+  if (llvm::all_of(plan.inputs, [](const TensorInfo &input) { return input.sizes.empty(); }) &&
+      !graph::dependsOnSizes(op))
     return;
   for (const TensorInfo &tensor : llvm::concat<const TensorInfo>(plan.inputs, plan.outputs)) {
     size_t end = plan.sizes.size() + castnn_runtime::maxRank;
@@ -135,6 +149,8 @@ static void startSizeTable(Plan &plan, kernel::PlanOp op) {
     llvm::append_range(plan.sizes, tensor.sizes);
     plan.sizes.resize(end);
   }
+  for (const TensorInfo &output : plan.outputs)
+    plan.sizes.push_back(output.absentAxes);
   if (ArrayAttr requirements = op.getRequirementsAttr())
     for (auto requirement : requirements.getAsRange<graph::RequirementAttr>())
       plan.requirements.push_back(

@@ -45,6 +45,8 @@ class RunCommand : public Subcommand {
     table.add("-o DIR", "Write each output to DIR/OUTPUT.npy.", folder);
     inputs.addOptions(table, /*randomByDefault=*/false);
     table.add("--threads N", "How many threads to run on.", settings.threads, 1, maxThreads);
+    table.add("--seed N", "For the random numbers that the model draws.", settings.seed, 0,
+              INT64_MAX);
     model.addTo(table);
   }
 

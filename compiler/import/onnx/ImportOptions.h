@@ -25,6 +25,9 @@ struct ImportOptions {
   std::map<std::string, SizeRange> dims;
   /// `--const`: by input name, a number or the path of a `.npy` or `.pb` file.
   std::map<std::string, std::string> consts;
+  /// `--bound`: the most that a size which the data decides may be, for all and by value.
+  std::optional<int64_t> bound;
+  std::map<std::string, int64_t> bounds;
   /// `--output`: the values to compute; the model's own outputs if empty.
   std::vector<std::string> outputs;
   /// `--state`: by input name, the output that may be the same buffer.

@@ -1,5 +1,6 @@
 // Arithmetic and mathematical functions on elements.
 #include "compiler/import/operators/Elementwise.h"
+#include "compiler/import/operators/Phase.h"
 
 namespace castnn::onnx {
 
@@ -148,41 +149,45 @@ Expected<Results> trigonometric(Node &node) {
   return node.map(node.input(0).dtype, node.input(0), [&](Val x) { return mathOp(name, x); });
 }
 
+Expected<Results> arctangent(Node &node) {
+  Tensor phase = phaseOf(node, node.input(0));
+  return phase ? Results(phase) : trigonometric(node);
+}
+
 constexpr Operator operators[] = {
-    {"Abs", 1, "N", "", unary<abs>, Bounded::Yes},
-    {"Acos", 7, "F", "", trigonometric, Bounded::Yes},
-    {"Acosh", 9, "F", "", trigonometric, Bounded::Yes},
-    {"Add", 1, "NN", broadcastAttributes, binary<(operator+)>, Bounded::Yes},
-    {"Asin", 7, "F", "", trigonometric, Bounded::Yes},
-    {"Asinh", 9, "F", "", trigonometric, Bounded::Yes},
-    {"Atan", 7, "F", "", trigonometric, Bounded::Yes},
-    {"Atanh", 9, "F", "", trigonometric, Bounded::Yes},
-    {"Ceil", 1, "F", "", unary<ceil>, Bounded::Yes},
-    {"Cos", 7, "F", "", trigonometric, Bounded::Yes},
-    {"Cosh", 9, "F", "", trigonometric, Bounded::Yes},
-    {"Div", 1, "NN", broadcastAttributes, binary<divide>, Bounded::Yes,
-     "An integer divided by 0 is 0"},
-    {"Erf", 9, "N", "", errorFunction, Bounded::Yes},
-    {"Exp", 1, "F", "", unary<exp>, Bounded::Yes},
-    {"Floor", 1, "F", "", unary<floor>, Bounded::Yes},
-    {"Log", 1, "F", "", unary<log>, Bounded::Yes},
-    {"Max", 1, "N*", "", variadic<max>, Bounded::Yes},
-    {"Mean", 1, "F*", "", variadic<(operator+), true>, Bounded::Yes},
-    {"Min", 1, "N*", "", variadic<min>, Bounded::Yes},
-    {"Mod", 10, "NN", "fmod", mod, Bounded::Yes, "An integer modulo 0 is 0"},
-    {"Mul", 1, "NN", broadcastAttributes, binary<(operator*)>, Bounded::Yes},
-    {"Neg", 1, "N", "", unary<negate>, Bounded::Yes},
-    {"Pow", 1, "Nn", broadcastAttributes, power, Bounded::Yes},
-    {"Reciprocal", 1, "F", "", unary<reciprocal>, Bounded::Yes},
-    {"Round", 11, "F", "", unary<roundEven>, Bounded::Yes},
-    {"Sign", 9, "N", "", unary<sign>, Bounded::Yes},
-    {"Sin", 7, "F", "", trigonometric, Bounded::Yes},
-    {"Sinh", 9, "F", "", trigonometric, Bounded::Yes},
-    {"Sqrt", 1, "F", "", unary<sqrt>, Bounded::Yes},
-    {"Sub", 1, "NN", broadcastAttributes, binary<(operator-)>, Bounded::Yes},
-    {"Sum", 1, "N*", "", variadic<(operator+)>, Bounded::Yes},
-    {"Tan", 7, "F", "", trigonometric, Bounded::Yes},
-    {"Tanh", 1, "F", "", unary<tanh>, Bounded::Yes},
+    {"Abs", 1, "N", "", unary<abs>},
+    {"Acos", 7, "F", "", trigonometric},
+    {"Acosh", 9, "F", "", trigonometric},
+    {"Add", 1, "NN", broadcastAttributes, binary<(operator+)>},
+    {"Asin", 7, "F", "", trigonometric},
+    {"Asinh", 9, "F", "", trigonometric},
+    {"Atan", 7, "F", "", arctangent},
+    {"Atanh", 9, "F", "", trigonometric},
+    {"Ceil", 1, "F", "", unary<ceil>},
+    {"Cos", 7, "F", "", trigonometric},
+    {"Cosh", 9, "F", "", trigonometric},
+    {"Div", 1, "NN", broadcastAttributes, binary<divide>, "An integer divided by 0 is 0"},
+    {"Erf", 9, "N", "", errorFunction},
+    {"Exp", 1, "F", "", unary<exp>},
+    {"Floor", 1, "F", "", unary<floor>},
+    {"Log", 1, "F", "", unary<log>},
+    {"Max", 1, "N*", "", variadic<max>},
+    {"Mean", 1, "F*", "", variadic<(operator+), true>},
+    {"Min", 1, "N*", "", variadic<min>},
+    {"Mod", 10, "NN", "fmod", mod, "An integer modulo 0 is 0"},
+    {"Mul", 1, "NN", broadcastAttributes, binary<(operator*)>},
+    {"Neg", 1, "N", "", unary<negate>},
+    {"Pow", 1, "Nn", broadcastAttributes, power},
+    {"Reciprocal", 1, "F", "", unary<reciprocal>},
+    {"Round", 11, "F", "", unary<roundEven>},
+    {"Sign", 9, "N", "", unary<sign>},
+    {"Sin", 7, "F", "", trigonometric},
+    {"Sinh", 9, "F", "", trigonometric},
+    {"Sqrt", 1, "F", "", unary<sqrt>},
+    {"Sub", 1, "NN", broadcastAttributes, binary<(operator-)>},
+    {"Sum", 1, "N*", "", variadic<(operator+)>},
+    {"Tan", 7, "F", "", trigonometric},
+    {"Tanh", 1, "F", "", unary<tanh>},
 };
 
 } // namespace

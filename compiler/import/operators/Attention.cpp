@@ -196,11 +196,11 @@ Expected<Results> rotaryEmbedding(Node &node) {
 constexpr Operator operators[] = {
     {"Attention", 23, "FFf|tFfi",
      "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
-     attention, Bounded::Symbolic, "Grouped heads must be fixed in number"},
+     attention, "Grouped heads must be fixed in number"},
     {"RotaryEmbedding", 23, "FFF|i", "interleaved num_heads rotary_embedding_dim", rotaryEmbedding,
-     Bounded::Symbolic, "A fixed head size"},
+     "A fixed head size"},
     {"ai.onnx.preview.FlexAttention", 1, "FFF", "prob_mod scale score_mod softmax_precision",
-     flexAttention, Bounded::Symbolic},
+     flexAttention},
 };
 
 } // namespace

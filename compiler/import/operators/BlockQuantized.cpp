@@ -105,9 +105,9 @@ Expected<Results> gatherBlockQuantized(Node &node) {
 
 constexpr Operator operators[] = {
     {"com.microsoft.GatherBlockQuantized", 1, "Iif|I", "bits block_size gather_axis quantize_axis",
-     gatherBlockQuantized, Bounded::Yes, "Only the indices may vary in size"},
+     gatherBlockQuantized, "Only the indices may vary in size"},
     {"com.microsoft.MatMulNBits", 1, "FiF|niF",
-     "K N accuracy_level bits block_size weight_prepacked", matMulNBits, Bounded::Yes,
+     "K N accuracy_level bits block_size weight_prepacked", matMulNBits,
      "No `g_idx` or `weight_prepacked`"},
 };
 

@@ -1,7 +1,8 @@
 // If, Loop and Scan: folded where the constants allow it, and run otherwise.
+#include "compiler/import/control/Branches.h"
+#include "compiler/import/control/Conditions.h"
+#include "compiler/import/control/Loops.h"
 #include "compiler/import/onnx/Limits.h"
-#include "compiler/import/operators/Conditions.h"
-#include "compiler/import/operators/Loops.h"
 #include "compiler/import/operators/RangedOperands.h"
 #include "compiler/import/operators/Slicing.h"
 
@@ -10,123 +11,17 @@ using namespace mlir;
 namespace castnn::onnx {
 namespace {
 
-/// Each tensor among `results`, with those in sequences.
-SmallVector<Tensor *> tensorsIn(Results &results) {
-  SmallVector<Tensor *> tensors;
-  for (Datum &datum : results) {
-    if (auto *sequence = std::get_if<Sequence>(&datum))
-      llvm::append_range(tensors, llvm::make_pointer_range(sequence->items));
-    else if (auto *tensor = std::get_if<Tensor>(&datum))
-      tensors.push_back(tensor);
-  }
-  return tensors;
-}
-
-bool haveOneStructure(const Datum &lhs, const Datum &rhs) {
-  const auto *sequence = std::get_if<Sequence>(&lhs);
-  return lhs.index() == rhs.index() &&
-         (!sequence || sequence->items.size() == std::get<Sequence>(rhs).items.size());
-}
-
-/// One result of a run-time If. A size in which the branches differ is symbolic if both of
-/// theirs and the condition are. Else it is bounded, and each branch yields it after the tensor.
-struct Merged {
-  static Expected<Merged> of(Node &node, const std::optional<SizeExpr> &condition,
-                             const Tensor &lhs, const Tensor &rhs) {
-    if (lhs.dtype != rhs.dtype || lhs.rank() != rhs.rank())
-      return makeError("one branch gives {0} and the other {1}", lhs.str(), rhs.str());
-    Merged merged{lhs.sizes()};
-    for (auto [axis, size, other] : llvm::enumerate(merged.sizes, rhs.sizes())) {
-      if (size == other)
-        continue;
-      if (condition && !size.dependsOnData() && !other.dependsOnData()) {
-        SizeExpr chosen = select(*condition, size.expr(), other.expr());
-        size = node.sizeOf(min(chosen, std::max(size.bound, other.bound)));
-        continue;
-      }
-      merged.varying.push_back(static_cast<int64_t>(axis));
-      size = std::max(size.bound, other.bound);
-    }
-    TRY(checkShape(merged.sizes.bounds()));
-    return merged;
-  }
-
-  void appendYields(Node &node, const Tensor &x, SmallVector<Value> &yields) const {
-    auto padded = [&](ElementBuilder &b) {
-      return x.read(b, b.indices(), b.integer(0, x.elementType()));
-    };
-    bool fits = x.shape() == ArrayRef(sizes.bounds());
-    yields.push_back(fits ? x.value : node.map(x.dtype, sizes, padded).value);
-    for (int64_t axis : varying)
-      yields.push_back(node.pick(node.sizeVector({x.sizes()[axis]}), 0, 0).value);
-  }
-
-  Tensor takeResult(DType dtype, ValueRange &results) const {
-    Sizes actual = sizes;
-    for (auto [axis, extent] : llvm::zip_first(varying, results.drop_front()))
-      actual[axis].extent = extent;
-    Tensor x{results.front(), dtype};
-    results = results.drop_front(1 + varying.size());
-    return x.withSizes(actual);
-  }
-
-  Sizes sizes;
-  Shape varying;
-};
-
-Expected<Results> branchAtRunTime(Node &node, Tensor condition,
-                                  const std::optional<SizeExpr> &symbolic,
-                                  ArrayRef<const Graph *> graphs) {
-  OpBuilder &ir = node.ir();
-  // The result types are known only once the branches are built.
-  auto draft = graph::IfOp::create(ir, node.location(), TypeRange(), condition.value);
-  std::array<Results, 2> sides;
-  for (auto [side, region, graph] : llvm::zip_equal(sides, draft->getRegions(), graphs)) {
-    ir.createBlock(&region);
-    size_t outerRequirements = node.requirements().size();
-    side = TRY(node.inlineGraph(*graph, {}));
-    ir.setInsertionPoint(draft);
-    condition = TRY(requireOnlyWhere(node, outerRequirements, condition, &side == sides.data()));
-  }
-  if (!std::ranges::equal(sides[0], sides[1], haveOneStructure))
-    return makeError("the branches differ in the number or the kinds of their outputs");
-  SmallVector<Merged> merged;
-  for (auto [lhs, rhs] : llvm::zip_equal(tensorsIn(sides[0]), tensorsIn(sides[1])))
-    merged.push_back(TRY(Merged::of(node, symbolic, *lhs, *rhs)));
-
-  SmallVector<Value> yields;
-  for (auto [side, region] : llvm::zip_equal(sides, draft->getRegions())) {
-    ir.setInsertionPointToEnd(&region.front());
-    yields.clear();
-    for (auto [result, x] : llvm::zip_equal(merged, tensorsIn(side)))
-      result.appendYields(node, *x, yields);
-    graph::YieldOp::create(ir, node.location(), yields);
-  }
-  ir.setInsertionPointToEnd(draft->getBlock());
-  auto op =
-      graph::IfOp::create(ir, node.location(), ValueRange(yields).getTypes(), condition.value);
-  op.getThenRegion().takeBody(draft.getThenRegion());
-  op.getElseRegion().takeBody(draft.getElseRegion());
-  draft.erase();
-
-  ValueRange rest = op.getResults();
-  for (auto [result, x] : llvm::zip_equal(merged, tensorsIn(sides[0])))
-    *x = result.takeResult(x->dtype, rest);
-  return sides[0];
-}
-
 Expected<Results> branch(Node &node) {
   const Graph *ifTrue = TRY(node.subgraph("then_branch"));
   const Graph *ifFalse = TRY(node.subgraph("else_branch"));
   Tensor condition = TRY(node.scalar(0));
-  // The branch that is not taken may be ill-typed, so it is never looked at.
-  if (std::optional<bool> known = TRY(knownFlag(node, condition)))
-    return node.inlineGraph(*known ? *ifTrue : *ifFalse, {});
   std::optional<SizeExpr> symbolic = TRY(symbolicFlag(node, condition));
-  Expected<Results> results = branchAtRunTime(node, condition, symbolic, {ifTrue, ifFalse});
-  if (results)
+  Expected<Results> results = buildBranch(node, condition, [&](bool holds) {
+    return node.inlineGraph(holds ? *ifTrue : *ifFalse, {});
+  });
+  if (results || (symbolic && node.decided(*symbolic)))
     return results;
-  if (symbolic)
+  if (symbolic && !symbolic->dependsOnData())
     return makeError("{0}; both branches are compiled because the condition follows a size that "
                      "varies; give that size a range in which the condition stays the same, or a "
                      "list of values",
@@ -181,6 +76,8 @@ Expected<Results> loop(Node &node) {
                          withDeclaredRank(node, *body, 1, node.fill(DType::Bool, {}, 1))};
     llvm::append_range(arguments, carried);
     Results outputs = TRY(node.inlineGraph(*body, arguments));
+    for (Datum &output : outputs)
+      output = decidedSide(node, output);
     const Tensor *flag = outputs.empty() ? nullptr : std::get_if<Tensor>(&outputs[0]);
     if (!flag || flag->dtype != DType::Bool || flag->elementCount() != 1)
       return makeError("the body's first output must be one bool");
@@ -289,18 +186,14 @@ Expected<Results> scanBatches(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"If", 1, "B", "else_branch then_branch", branch, Bounded::No,
-     "At run time the branches must give equal ranks; sizes that differ become bounded, unless "
-     "ranged sizes decide the condition"},
-    {"Loop", 1, "|iB?*", "body", loop, Bounded::Yes,
-     "Scan outputs need a constant, ranged or bounded trip count; sequences and changing shapes "
-     "need trips "
-     "that are known"},
-    {"Scan", 8, "|it*", "body directions num_scan_inputs", scanBatches, Bounded::Symbolic},
+    {"If", 1, "B", "else_branch then_branch", branch},
+    {"Loop", 1, "|iB?*", "body", loop,
+     "Unless the trips are known, ranks change only in the first two"},
+    {"Scan", 8, "|it*", "body directions num_scan_inputs", scanBatches},
     {"Scan", 9, "t*",
      "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
      "scan_output_directions",
-     scan, Bounded::Symbolic, "No `sequence_lens` in opset 8"},
+     scan, "No `sequence_lens` in opset 8"},
 };
 
 } // namespace

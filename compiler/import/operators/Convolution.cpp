@@ -231,10 +231,10 @@ Expected<Results> convTranspose(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Conv", 1, "FF|F", convAttributes, conv, Bounded::SymbolicAndBatch},
+    {"Conv", 1, "FF|F", convAttributes, conv},
     {"ConvTranspose", 1, "FF|F",
      "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
-     convTranspose, Bounded::SymbolicAndBatch},
+     convTranspose},
 };
 
 } // namespace

@@ -22,7 +22,7 @@ Expected<Results> constant(Node &node) {
 }
 
 Expected<Results> constantOfShape(Node &node) {
-  Sizes sizes = TRY(node.knownSizes(0));
+  Sizes sizes = TRY(node.givenSizes(0));
   TRY(checkShape(sizes.bounds()));
   if (!node.has("value"))
     return node.fill(DType::Float, sizes, 0);
@@ -50,57 +50,50 @@ int64_t stepsBetween(int64_t start, int64_t limit, int64_t delta) {
       std::min<uint64_t>((distance - 1) / llvm::AbsoluteValue(delta), maxElements) + 1);
 }
 
-Expected<Size> integerRangeLength(Node &node, const Tensor &start, const Tensor &limit) {
-  int64_t delta = TRY(node.knownInteger(2));
-  Interval from = TRY(node.ranges(start))[0];
-  Interval to = TRY(node.ranges(limit))[0];
-  int64_t most = stepsBetween(delta > 0 ? from.min : from.max, delta > 0 ? to.max : to.min, delta);
-  if (from.min == from.max && to.min == to.max)
-    return Size(most);
-  if (most >= maxElements || llvm::AbsoluteValue(delta) > maxElements)
-    return node.notKnown(from.min == from.max ? 1 : 0);
-  return node.computeSize(most, [&](ElementBuilder &b) {
-    Val first = castElement(start.read(b), DType::Int64);
-    Val distance = castElement(limit.read(b), DType::Int64) - first;
-    return (distance + (delta > 0 ? delta - 1 : delta + 1)) / delta;
-  });
-}
-
-/// For floats that follow symbolic sizes without rounding.
-Expected<Size> symbolicFloatRangeLength(Node &node, const Tensor &start, const Tensor &limit) {
-  double delta = TRY(node.knownReal(2));
-  Size length = node.computeSize(maxElements + 1, [&](ElementBuilder &b) {
-    Val low = (delta > 0 ? start : limit).read(b);
-    Val distance = (delta > 0 ? limit : start).read(b) - low;
-    return castElement(ceil(distance / std::abs(delta)), DType::Int64);
-  });
-  if (length.dependsOnData())
-    return node.notKnown(node.isConstant(start) ? 1 : 0);
-  return length;
-}
-
-Expected<Size> floatRangeLength(Node &node, const Tensor &start, const Tensor &limit) {
-  if (!node.isConstant(start) || !node.isConstant(limit))
-    return symbolicFloatRangeLength(node, start, limit);
+Expected<Size> constantRangeLength(Node &node) {
+  if (TRY(node.knownReal(2)) == 0)
+    return makeError("the step is 0");
+  if (!isFloat(node.input(0).dtype)) {
+    int64_t first = TRY(node.knownInteger(0));
+    int64_t end = TRY(node.knownInteger(1));
+    return Size(stepsBetween(first, end, TRY(node.knownInteger(2))));
+  }
   double first = TRY(node.knownReal(0));
   double distance = TRY(node.knownReal(1)) - first;
   double steps = std::ceil(distance / TRY(node.knownReal(2)));
   return Size(steps > 0 ? static_cast<int64_t>(std::min(steps, maxElements + 1.0)) : 0);
 }
 
+/// The steps of `stride`, which is positive, that it takes to cover `distance`.
+Val stepsOver(Val distance, Val stride) {
+  if (distance.isFloat())
+    return max(castElement(ceil(distance / stride), DType::Int64), 0);
+  Val natural = max(distance, 0);
+  return (natural + (stride - 1)) / stride;
+}
+
 Expected<Size> rangeLength(Node &node, const Tensor &start, const Tensor &limit,
                            const Tensor &delta) {
-  if (std::optional<SizeExpr> step = node.symbolicValues(delta)[0]; step && step->varies()) {
-    SizeExpr first = TRY(symbolicIntegers(node, 0))[0];
-    SizeExpr distance = TRY(symbolicIntegers(node, 1))[0] - first;
-    SizeExpr sign = isLess(0, *step) - isLess(*step, 0);
-    node.requireMargin(sign * *step - 1, "the step is 0");
-    return node.sizeOf(ceilDiv(distance * sign, *step * sign));
-  }
-  if (TRY(node.knownReal(2)) == 0)
+  if (node.isConstant(start) && node.isConstant(limit) && node.isConstant(delta))
+    return constantRangeLength(node);
+  std::optional<double> known;
+  if (node.isConstant(delta) && (known = TRY(node.knownReal(2))) == 0)
     return makeError("the step is 0");
-  return isFloat(start.dtype) ? floatRangeLength(node, start, limit)
-                              : integerRangeLength(node, start, limit);
+  auto read = [](ElementBuilder &b, const Tensor &x) {
+    return isFloat(x.dtype) ? x.read(b) : castElement(x.read(b), DType::Int64);
+  };
+  return node.computeSize([&](ElementBuilder &b) {
+    Val first = read(b, start);
+    Val distance = read(b, limit) - first;
+    Val step = read(b, delta);
+    if (known)
+      return stepsOver(*known > 0 ? distance : 0 - distance, *known > 0 ? step : 0 - step);
+    Val isZero = step == 0;
+    Val backward = 0 - distance;
+    Val forward = select(step > 0, distance, backward);
+    Val stride = step.isFloat() ? abs(step) : max(abs(step), 1);
+    return b.guard(~isZero, stepsOver(forward, stride), graph::Fault::InvalidValue);
+  });
 }
 
 Expected<Results> range(Node &node) {
@@ -119,9 +112,8 @@ Expected<Results> range(Node &node) {
 Expected<Results> oneHot(Node &node) {
   Tensor indices = node.input(0);
   Tensor values = node.input(2);
-  std::optional<SizeExpr> ranged =
-      node.symbolicValues(node.cast(TRY(node.scalar(1)), DType::Int64))[0];
-  Size depth = ranged ? checkedSize(node, *ranged) : TRY(node.knownInteger(1));
+  TRY(node.scalar(1)); // checks that it is one number
+  Size depth = TRY(node.givenSizes(1))[0];
   int64_t axis = TRY(node.axis("axis", -1, indices.rank() + 1));
   TRY(expectShape(values, "the values", 2));
   Sizes sizes = indices.sizes();
@@ -140,12 +132,10 @@ constexpr Operator operators[] = {
     {"Constant", 1, "",
      "sparse_value value value_float value_floats value_int value_ints value_string value_strings",
      constant},
-    {"ConstantOfShape", 9, "i", "value", constantOfShape, Bounded::No,
-     "Constant, ranged or bounded shape"},
-    {"EyeLike", 9, "T", "dtype k", eyeLike, Bounded::Yes},
-    {"OneHot", 9, "nnT", "axis", oneHot, Bounded::Yes, "Constant or ranged `depth`"},
-    {"Range", 11, "NNN", "stash_type", range, Bounded::No,
-     "Constant or ranged operands, or bounded integer limits; with floats, a constant step"},
+    {"ConstantOfShape", 9, "i", "value", constantOfShape},
+    {"EyeLike", 9, "T", "dtype k", eyeLike},
+    {"OneHot", 9, "nnT", "axis", oneHot},
+    {"Range", 11, "NNN", "stash_type", range},
 };
 
 } // namespace

@@ -70,7 +70,7 @@ Expected<Results> det(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Det", 11, "F", "", det, Bounded::Symbolic},
+    {"Det", 11, "F", "", det},
 };
 
 } // namespace

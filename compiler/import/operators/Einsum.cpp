@@ -196,7 +196,7 @@ Expected<Results> einsum(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Einsum", 12, "N*", "equation", einsum, Bounded::Symbolic},
+    {"Einsum", 12, "N*", "equation", einsum},
 };
 
 } // namespace

@@ -2,6 +2,7 @@
 // shorter ones (Cooley-Tukey). One whose length varies sums each frequency directly.
 #include "compiler/import/Operator.h"
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/import/operators/Phase.h"
 
 #include <cmath>
 #include <complex>
@@ -122,7 +123,7 @@ Tensor Transform::direct(const Tensor &x, const Size &bins) {
 Expected<Tensor> Transform::spectrum(const Tensor &x, bool isOneSided) {
   Size length = x.size(1);
   Size bins = isOneSided ? node.sizeOf(length.expr() / 2 + 1) : length;
-  return length.extent ? direct(x, bins) : apply(x, bins.bound);
+  return markedAsSpectrum(length.extent ? direct(x, bins) : TRY(apply(x, bins.bound)));
 }
 
 Error checkSignal(const Tensor &x) {
@@ -158,13 +159,10 @@ Tensor cutOrPad(Node &node, const Tensor &x, const Size &length) {
                   [&](ElementBuilder &b) { return readOrZero(b, x, b.index(1)); });
 }
 
-/// An operand of one element that is constant, or follows the sizes of the inputs.
 Expected<SizeExpr> lengthOperand(Node &node, size_t index, const SizeExpr &fallback) {
-  if (!node.input(index))
+  if (!TRY(node.scalar(index)))
     return fallback;
-  if (auto values = node.symbolicValues(node.input(index)); values.size() == 1 && values[0])
-    return *values[0];
-  return SizeExpr(TRY(node.knownInteger(index)));
+  return TRY(node.givenSizes(index))[0].expr();
 }
 
 Expected<Results> dft(Node &node) {
@@ -239,11 +237,11 @@ Expected<Results> stft(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"DFT", 17, "F|ii", "axis inverse onesided", dft, Bounded::Symbolic,
-     "Constant `axis`; no prime factor of a fixed length above 4,096; a length that follows a "
-     "range costs its square"},
-    {"STFT", 17, "Fi|Fi", "onesided", stft, Bounded::Symbolic,
-     "Constant `frame_step`; a `frame_length` that follows a range costs its square"},
+    {"DFT", 17, "F|ii", "axis inverse onesided", dft,
+     "Constant `axis`; no prime factor of a fixed length above 4,096; a length that varies "
+     "costs its square"},
+    {"STFT", 17, "Fi|Fi", "onesided", stft,
+     "Constant `frame_step`; a `frame_length` that varies costs its square"},
 };
 
 } // namespace

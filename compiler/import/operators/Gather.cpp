@@ -88,7 +88,7 @@ Expected<Results> gather(Node &node) {
   Size length = x.sizes()[axis];
   // Looking at constant indices spares a guard, and often the kernel, but is not worth much time.
   constexpr int64_t maxInspected = 1 << 16;
-  if (length.dependsOnData() || indices.elementCount() > maxInspected || !node.isConstant(indices))
+  if (indices.elementCount() > maxInspected || !node.isConstant(indices))
     return gatherAtRunTime(node, x, axis, indices);
 
   GatherAxes axes{axis, indices};
@@ -172,16 +172,14 @@ Expected<Results> scatterElements(Node &node) {
   std::optional<Combiner> combiner = TRY(scatterCombiner(node));
   if (x.elementCount() == 0)
     return x;
-  Sizes lanes = symbolicOrBounds(indices.sizes());
+  Sizes lanes = indices.sizes();
   Size steps = std::exchange(lanes[axis], 1);
   Tensors inits = scatterInits(node, x, combiner, indices.dim(axis));
   return node.routine(inits, lanes, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     b.loop({"update", 0, steps.index(b)}, [&](const Index &step) {
       Indices at = replaced(b.indices(), axis, step);
-      b.when(indices.sizes().cover(b, at), [&] {
-        Indices target = elementTarget(b, x, indices, axis, at);
-        update(b, out, target, updates.read(b, at), combiner);
-      });
+      Indices target = elementTarget(b, x, indices, axis, at);
+      update(b, out, target, updates.read(b, at), combiner);
     });
   })[0];
 }
@@ -197,12 +195,10 @@ Expected<Results> scatterND(Node &node) {
   Tensors inits = scatterInits(node, x, combiner, product(tuples.count.bounds()));
   // Two tuples may be equal, so they go in order.
   return node.routine(inits, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    forEach(b, "tuple", symbolicOrBounds(tuples.count), [&](ArrayRef<Index> tuple) {
-      b.when(tuples.count.cover(b, tuple), [&] {
-        Indices target = tuples.target(b, tuple);
-        forEach(b, "item", symbolicOrBounds(tuples.item), [&](ArrayRef<Index> item) {
-          update(b, out, joined(target, item), updates.read(b, joined(tuple, item)), combiner);
-        });
+    forEach(b, "tuple", tuples.count, [&](ArrayRef<Index> tuple) {
+      Indices target = tuples.target(b, tuple);
+      forEach(b, "item", tuples.item, [&](ArrayRef<Index> item) {
+        update(b, out, joined(target, item), updates.read(b, joined(tuple, item)), combiner);
       });
     });
   })[0];
@@ -258,14 +254,14 @@ Expected<Results> reverseSequence(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Gather", 1, "Ti", "axis", gather, Bounded::Yes},
-    {"GatherElements", 11, "Ti", "axis", gatherElements, Bounded::Yes},
-    {"GatherND", 11, "Ti", "batch_dims", gatherND, Bounded::Yes},
-    {"ReverseSequence", 10, "Ti", "batch_axis time_axis", reverseSequence, Bounded::Symbolic},
-    {"Scatter", 9, "TiT", "axis", scatterElements, Bounded::Yes},
-    {"ScatterElements", 11, "TiT", "axis reduction", scatterElements, Bounded::Yes},
-    {"ScatterND", 11, "TiT", "reduction", scatterND, Bounded::Yes},
-    {"TensorScatter", 24, "TT|i", "axis mode", tensorScatter, Bounded::Symbolic},
+    {"Gather", 1, "Ti", "axis", gather},
+    {"GatherElements", 11, "Ti", "axis", gatherElements},
+    {"GatherND", 11, "Ti", "batch_dims", gatherND},
+    {"ReverseSequence", 10, "Ti", "batch_axis time_axis", reverseSequence},
+    {"Scatter", 9, "TiT", "axis", scatterElements},
+    {"ScatterElements", 11, "TiT", "axis reduction", scatterElements},
+    {"ScatterND", 11, "TiT", "reduction", scatterND},
+    {"TensorScatter", 24, "TT|i", "axis mode", tensorScatter},
 };
 
 } // namespace

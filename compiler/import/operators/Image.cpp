@@ -33,7 +33,7 @@ Expected<Results> lrn(Node &node) {
 
 Expected<Results> centerCropPad(Node &node) {
   Tensor x = node.input(0);
-  Sizes wanted = TRY(symbolicSizes(node, 1));
+  Sizes wanted = TRY(node.givenSizes(1));
   Shape axes = node.has("axes") ? TRY(normalizeAxes(node.integers("axes"), x.rank()))
                                 : axesBetween(0, x.rank());
   if (wanted.size() != axes.size())
@@ -55,7 +55,7 @@ Expected<Results> centerCropPad(Node &node) {
 /// Each pixel sums over the taps that fall on it, so that no two outputs share a write.
 Expected<Results> col2Im(Node &node) {
   Tensor x = node.input(0);
-  Sizes image = TRY(symbolicSizes(node, 1));
+  Sizes image = TRY(node.givenSizes(1));
   Shape block = TRY(node.knownIntegers(2));
   TRY(expectRank(x, "the input", 3));
   TRY(checkShape(block));
@@ -94,7 +94,7 @@ Expected<Results> maxUnpool(Node &node) {
   indices = TRY(node.conform(indices, "the indices", x.sizes()));
   TRY(node.require("kernel_shape"));
   Window window = TRY(readWindowAttributes(node, TRY(node.sizes("kernel_shape", x.rank() - 2, 1))));
-  Sizes sizes = TRY(symbolicSizes(node, 2));
+  Sizes sizes = TRY(node.givenSizes(2));
   if (!node.input(2)) {
     sizes = x.sizes().slice(0, 2);
     for (int64_t dim = 0; dim < window.rank(); ++dim) {
@@ -119,12 +119,11 @@ Expected<Results> maxUnpool(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"CenterCropPad", 18, "Ti", "axes", centerCropPad, Bounded::Symbolic,
-     "Constant or ranged `shape`"},
-    {"Col2Im", 18, "Nii", "dilations pads strides", col2Im, Bounded::Symbolic,
+    {"CenterCropPad", 18, "Ti", "axes", centerCropPad, "Constant or ranged `shape`"},
+    {"Col2Im", 18, "Nii", "dilations pads strides", col2Im,
      "Constant `block_shape`; constant or ranged `image_shape`"},
-    {"LRN", 1, "F", "alpha beta bias size", lrn, Bounded::SymbolicAndBatch},
-    {"MaxUnpool", 9, "Fi|i", "kernel_shape pads strides", maxUnpool, Bounded::Symbolic,
+    {"LRN", 1, "F", "alpha beta bias size", lrn},
+    {"MaxUnpool", 9, "Fi|i", "kernel_shape pads strides", maxUnpool,
      "Constant or ranged `output_shape`"},
 };
 

@@ -13,22 +13,16 @@ Expected<int64_t> elementsAxis(Node &node, const Tensor &x, const Tensor &indice
     SizeExpr margin = x.size(dim).expr() - indices.size(dim).expr();
     if (margin.max() < 0)
       return makeError("the indices {0} reach past the data {1}", indices.str(), x.str());
-    if (!x.size(dim).dependsOnData() && !indices.size(dim).dependsOnData())
-      node.requireMargin(margin, "the indices reach past the data");
+    node.requireMargin(margin, "the indices reach past the data");
   }
   return axis;
 }
 
-/// Position `at` of the indices along an axis that they share with the data, whose size there may
-/// turn out smaller.
+/// Position `at` of the indices along an axis that they share with the data, whose bound there may
+/// be smaller.
 static Index sharedPosition(ElementBuilder &b, const Index &at, const Size &inIndices,
-                            const Size &inData, Val matters) {
-  bool isRequired = !inData.dependsOnData() && !inIndices.dependsOnData();
-  if (inIndices.bound <= inData.bound && (isRequired || !inData.extent || inData == inIndices))
-    return at;
-  if (isRequired)
-    return clampedIndex(b, b.value(at), inData);
-  return checkedIndex(b, toInt64(b, at), inData, matters);
+                            const Size &inData) {
+  return inIndices.bound <= inData.bound ? at : clampedIndex(b, b.value(at), inData);
 }
 
 Indices elementTarget(ElementBuilder &b, const Tensor &x, const Tensor &indices, int64_t axis,
@@ -36,16 +30,14 @@ Indices elementTarget(ElementBuilder &b, const Tensor &x, const Tensor &indices,
   Val matters = indices.isBounded() ? indices.sizes().cover(b, at) : Val();
   Indices target;
   for (int64_t dim = 0; dim < x.rank(); ++dim)
-    target.push_back(
-        dim == axis ? checkedIndex(b, indices.read(b, at), x.sizes()[dim], matters)
-                    : sharedPosition(b, at[dim], indices.sizes()[dim], x.sizes()[dim], matters));
+    target.push_back(dim == axis
+                         ? checkedIndex(b, indices.read(b, at), x.sizes()[dim], matters)
+                         : sharedPosition(b, at[dim], indices.sizes()[dim], x.sizes()[dim]));
   return target;
 }
 
 Expected<Tuples> Tuples::of(Node &node, const Tensor &x, const Tensor &indices, int64_t batch) {
   auto isShared = [&](int64_t dim) {
-    if (x.size(dim).dependsOnData() || indices.size(dim).dependsOnData())
-      return x.dim(dim) == indices.dim(dim);
     return node.unify(x.size(dim), indices.size(dim)).has_value();
   };
   if (batch >= indices.rank() || indices.sizes().back().extent ||
@@ -59,7 +51,7 @@ Indices Tuples::target(ElementBuilder &b, ArrayRef<Index> at) const {
   Val matters = count.isBounded() ? count.cover(b, at) : Val();
   Indices result;
   for (int64_t dim = 0; dim < batch; ++dim)
-    result.push_back(sharedPosition(b, at[dim], count[dim], x.sizes()[dim], matters));
+    result.push_back(sharedPosition(b, at[dim], count[dim], x.sizes()[dim]));
   for (int64_t part = 0; part < indices.dim(-1); ++part) {
     Val given = indices.read(b, joined(at, Index(part)));
     result.push_back(checkedIndex(b, given, x.sizes()[batch + part], matters));

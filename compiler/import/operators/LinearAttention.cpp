@@ -138,9 +138,9 @@ Expected<Results> causalConvWithState(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"CausalConvWithState", 27, "FF|FF", "activation", causalConvWithState, Bounded::Symbolic},
+    {"CausalConvWithState", 27, "FF|FF", "activation", causalConvWithState},
     {"LinearAttention", 27, "FFF|fFF", "chunk_size kv_num_heads q_num_heads scale update_rule",
-     linearAttention, Bounded::Symbolic},
+     linearAttention},
 };
 
 } // namespace

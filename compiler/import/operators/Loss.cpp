@@ -50,10 +50,8 @@ Expected<Results> softmaxCrossEntropyLoss(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"NegativeLogLikelihoodLoss", 12, "Fi|F", "ignore_index reduction", negativeLogLikelihoodLoss,
-     Bounded::Symbolic},
-    {"SoftmaxCrossEntropyLoss", 12, "Fi|F", "ignore_index reduction", softmaxCrossEntropyLoss,
-     Bounded::Symbolic},
+    {"NegativeLogLikelihoodLoss", 12, "Fi|F", "ignore_index reduction", negativeLogLikelihoodLoss},
+    {"SoftmaxCrossEntropyLoss", 12, "Fi|F", "ignore_index reduction", softmaxCrossEntropyLoss},
 };
 
 } // namespace

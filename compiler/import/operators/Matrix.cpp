@@ -43,13 +43,10 @@ Expected<Results> trilu(Node &node) {
   });
 }
 
-constexpr llvm::StringLiteral knownDepth =
-    "The size of the summed axis must not depend on the data";
-
 constexpr Operator operators[] = {
-    {"Gemm", 1, "NN|N", "alpha beta broadcast transA transB", gemm, Bounded::Yes, knownDepth},
-    {"MatMul", 1, "NN", "", matMul, Bounded::Yes, knownDepth},
-    {"Trilu", 14, "T|i", "upper", trilu, Bounded::Yes},
+    {"Gemm", 1, "NN|N", "alpha beta broadcast transA transB", gemm},
+    {"MatMul", 1, "NN", "", matMul},
+    {"Trilu", 14, "T|i", "upper", trilu},
 };
 
 } // namespace

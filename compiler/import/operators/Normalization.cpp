@@ -2,8 +2,6 @@
 // length varies take reductions.
 #include "compiler/import/operators/Normalization.h"
 
-#include "compiler/import/operators/Parameters.h"
-
 namespace castnn::onnx {
 
 using graph::Combiner;
@@ -77,8 +75,8 @@ Expected<Tensor> perChannel(Node &node, const Tensor &x, const Tensor &given, St
   // Before opset 9, BatchNormalization may have a number for each element of a sample. Some
   // exporters say so, and yet give one for each channel.
   if (!node.flag("spatial", true) && given.rank() > 1)
-    return node.cast(TRY(fitParameter(node, given, role, x.sizes().slice(1))), x.dtype);
-  Tensor vector = TRY(fitParameter(node, given, role, {x.rank() > 1 ? x.size(1) : Size(1)}));
+    return node.cast(TRY(node.conform(given, role, x.sizes().slice(1))), x.dtype);
+  Tensor vector = TRY(node.conform(given, role, {x.rank() > 1 ? x.size(1) : Size(1)}));
   if (vector.elementType() == x.elementType())
     vector.dtype = x.dtype;
   return node.reshape(node.cast(vector, x.dtype),
@@ -181,15 +179,13 @@ Expected<Results> lpNormalization(Node &node) {
 
 constexpr Operator operators[] = {
     {"BatchNormalization", 1, "Fffff", "epsilon is_test momentum spatial training_mode",
-     batchNormalization, Bounded::Yes},
-    {"GroupNormalization", 18, "FFF", "epsilon num_groups stash_type", groupNormalization,
-     Bounded::SymbolicAndBatch},
-    {"InstanceNormalization", 1, "FFF", "epsilon", instanceNormalization,
-     Bounded::SymbolicAndBatch},
-    {"LayerNormalization", 17, "FF|F", "axis epsilon stash_type", layerNormalization, Bounded::Yes},
-    {"LpNormalization", 1, "F", "axis p", lpNormalization, Bounded::Yes},
-    {"MeanVarianceNormalization", 9, "F", "axes", meanVarianceNormalization, Bounded::Yes},
-    {"RMSNormalization", 23, "Ff", "axis epsilon stash_type", rmsNormalization, Bounded::Yes},
+     batchNormalization},
+    {"GroupNormalization", 18, "FFF", "epsilon num_groups stash_type", groupNormalization},
+    {"InstanceNormalization", 1, "FFF", "epsilon", instanceNormalization},
+    {"LayerNormalization", 17, "FF|F", "axis epsilon stash_type", layerNormalization},
+    {"LpNormalization", 1, "F", "axis p", lpNormalization},
+    {"MeanVarianceNormalization", 9, "F", "axes", meanVarianceNormalization},
+    {"RMSNormalization", 23, "Ff", "axis epsilon stash_type", rmsNormalization},
 };
 
 } // namespace

@@ -101,25 +101,43 @@ Expected<Tensor> padFromInside(Node &node, StringRef mode, SizeExprs before, con
 Expected<Results> pad(Node &node) {
   Tensor x = node.input(0);
   StringRef mode = TRY(node.choice("mode", {"constant", "reflect", "edge", "wrap"}));
-  SizeExprs pads = TRY(symbolicIntegersFrom(node, node.has("paddings") ? "paddings" : "pads", 1));
+  StringRef name = node.has("paddings") ? "paddings" : "pads";
+  Tensor list = node.input(1);
+  if (!list)
+    list = node.integerConstant(DType::Int64, std::ssize(node.integers(name)), node.integers(name));
+  if (list.isBounded())
+    return node.notKnown(1);
   Shape axes = node.input(3) ? TRY(normalizeAxes(TRY(node.knownIntegers(3)), x.rank()))
                              : axesBetween(0, x.rank());
-  if (pads.size() != 2 * axes.size())
-    return makeError("it has {0} pads for {1} axes", pads.size(), axes.size());
+  if (list.elementCount() != 2 * std::ssize(axes))
+    return makeError("it has {0} pads for {1} axes", list.elementCount(), axes.size());
 
-  for (SizeExpr &amount : pads)
-    if (std::optional<int64_t> constant = amount.asConstant())
-      amount = std::clamp(*constant, -maxElements, maxElements);
+  list = node.reshape(list, {2, std::ssize(axes)});
   SizeExprs before(x.rank());
   Sizes sizes = x.sizes();
+  llvm::SmallVector<std::optional<SizeExpr>> pads = TRY(node.integerValues(list));
+  for (std::optional<SizeExpr> &amount : pads)
+    if (amount && !amount->varies())
+      amount = std::clamp(amount->max(), -maxElements, maxElements);
   for (auto [place, axis] : llvm::enumerate(axes)) {
-    const SizeExpr &back = pads[place + axes.size()];
-    before[axis] = pads[place];
-    if (before[axis] == 0 && back == 0)
+    const std::optional<SizeExpr> &front = pads[place];
+    const std::optional<SizeExpr> &back = pads[place + axes.size()];
+    if (front == 0 && back == 0)
       continue;
-    if (sizes[axis].dependsOnData())
-      return makeError("the size of the padded axis {0} depends on the data", axis);
-    sizes[axis] = checkedSize(node, sizes[axis].expr() + before[axis] + back);
+    auto amount = [&, place = place](ElementBuilder &b, int64_t side) {
+      return castElement(list.read(b, {side, static_cast<int64_t>(place)}), DType::Int64);
+    };
+    Size own = sizes[axis];
+    sizes[axis] = front && back ? checkedSize(node, own.expr() + *front + *back)
+                                : TRY(node.computeSize([&](ElementBuilder &b) {
+                                    Val upToEnd = amount(b, 0) + own.read(b);
+                                    return upToEnd + amount(b, 1);
+                                  }));
+    TRY(checkShape(sizes[axis].bound));
+    int64_t farthest = std::min(sizes[axis].bound + own.bound, maxElements);
+    before[axis] = front ? *front
+                         : TRY(node.computeInteger([&](ElementBuilder &b) { return amount(b, 0); },
+                                                   {-own.bound, farthest}));
   }
   TRY(checkShape(sizes.bounds()));
   if (mode != "constant")
@@ -137,8 +155,7 @@ Expected<Results> pad(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"Pad", 1, "T|iTi", "mode paddings pads value", pad, Bounded::Yes,
-     "Constant `axes`; constant or ranged `pads`, along axes that the data does not decide"},
+    {"Pad", 1, "T|iTi", "mode paddings pads value", pad, "Constant `axes`"},
 };
 
 } // namespace

@@ -152,15 +152,13 @@ Expected<Results> globalLpPool(Node &node) {
 
 constexpr Operator operators[] = {
     {"AveragePool", 1, "F",
-     "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", averagePool,
-     Bounded::SymbolicAndBatch},
-    {"GlobalAveragePool", 1, "F", "", globalAveragePool, Bounded::SymbolicAndBatch},
-    {"GlobalLpPool", 2, "F", "p", globalLpPool, Bounded::SymbolicAndBatch},
-    {"GlobalMaxPool", 1, "F", "", globalMaxPool, Bounded::SymbolicAndBatch},
-    {"LpPool", 2, "F", "auto_pad ceil_mode dilations kernel_shape p pads strides", lpPool,
-     Bounded::SymbolicAndBatch},
+     "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", averagePool},
+    {"GlobalAveragePool", 1, "F", "", globalAveragePool},
+    {"GlobalLpPool", 2, "F", "p", globalLpPool},
+    {"GlobalMaxPool", 1, "F", "", globalMaxPool},
+    {"LpPool", 2, "F", "auto_pad ceil_mode dilations kernel_shape p pads strides", lpPool},
     {"MaxPool", 1, "N", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
-     maxPool, Bounded::SymbolicAndBatch},
+     maxPool},
 };
 
 } // namespace

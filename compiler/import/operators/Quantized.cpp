@@ -1,7 +1,6 @@
 // QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear.
 #include "compiler/import/operators/Quantized.h"
 
-#include "compiler/import/operators/Parameters.h"
 #include "compiler/import/tensors/LowBitTypes.h"
 
 namespace castnn::onnx {
@@ -90,12 +89,12 @@ Expected<Tensor> spread(Node &node, const Tensor &x, const Tensor &numbers, Stri
   int64_t axis = TRY(node.axis("axis", 1, x.rank()));
   int64_t block = TRY(node.size("block_size", 0, 0));
   if (block == 0) {
-    return node.view(TRY(fitParameter(node, numbers, role, {x.size(axis)})), x.shape(),
+    return node.view(TRY(node.conform(numbers, role, {x.size(axis)})), x.shape(),
                      [&](ArrayRef<Index> at) { return Indices{at[axis]}; });
   }
   Sizes sizes = x.sizes();
   sizes[axis] = node.sizeOf(ceilDiv(sizes[axis].expr(), block));
-  return node.view(TRY(fitParameter(node, numbers, role, sizes)), x.shape(),
+  return node.view(TRY(node.conform(numbers, role, sizes)), x.shape(),
                    [&](ArrayRef<Index> at) { return replaced(at, axis, at[axis] / block); });
 }
 
@@ -141,13 +140,12 @@ Expected<Results> dynamicQuantizeLinear(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"DequantizeLinear", 10, "Nf|N", "axis block_size output_dtype", dequantizeLinear,
-     Bounded::Yes},
-    {"DynamicQuantizeLinear", 11, "F", "", dynamicQuantizeLinear, Bounded::Yes},
+    {"DequantizeLinear", 10, "Nf|N", "axis block_size output_dtype", dequantizeLinear},
+    {"DynamicQuantizeLinear", 11, "F", "", dynamicQuantizeLinear},
     {"QuantizeLinear", 10, "nn|n", "axis block_size output_dtype precision saturate",
-     quantizeLinear, Bounded::Yes},
-    {"com.microsoft.DequantizeLinear", 1, "Nf|N", "axis", dequantizeLinear, Bounded::Yes},
-    {"com.microsoft.QuantizeLinear", 1, "nn|n", "axis", quantizeLinear, Bounded::Yes},
+     quantizeLinear},
+    {"com.microsoft.DequantizeLinear", 1, "Nf|N", "axis", dequantizeLinear},
+    {"com.microsoft.QuantizeLinear", 1, "nn|n", "axis", quantizeLinear},
 };
 
 } // namespace

@@ -156,15 +156,13 @@ Expected<Results> dynamicQuantizeMatMul(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"ConvInteger", 10, "IK|IK", convAttributes, convInteger, Bounded::SymbolicAndBatch},
-    {"MatMulInteger", 10, "IK|IK", "", matMulInteger, Bounded::Symbolic},
-    {"QLinearConv", 10, "IfIKfKfi|i", convAttributes, qLinearConv, Bounded::SymbolicAndBatch},
-    {"QLinearMatMul", 10, "NfNTfTfn", "", qLinearMatMul, Bounded::Symbolic},
-    {"com.microsoft.DynamicQuantizeMatMul", 1, "FIF|IF", "", dynamicQuantizeMatMul,
-     Bounded::Symbolic},
-    {"com.microsoft.MatMulIntegerToFloat", 1, "IKFF|IKF", "", matMulIntegerToFloat,
-     Bounded::Symbolic},
-    {"com.microsoft.QGemm", 1, "IFIKFK|iFi", "alpha transA transB", qGemm, Bounded::Symbolic},
+    {"ConvInteger", 10, "IK|IK", convAttributes, convInteger},
+    {"MatMulInteger", 10, "IK|IK", "", matMulInteger},
+    {"QLinearConv", 10, "IfIKfKfi|i", convAttributes, qLinearConv},
+    {"QLinearMatMul", 10, "NfNTfTfn", "", qLinearMatMul},
+    {"com.microsoft.DynamicQuantizeMatMul", 1, "FIF|IF", "", dynamicQuantizeMatMul},
+    {"com.microsoft.MatMulIntegerToFloat", 1, "IKFF|IKF", "", matMulIntegerToFloat},
+    {"com.microsoft.QGemm", 1, "IFIKFK|iFi", "alpha transA transB", qGemm},
 };
 
 } // namespace

@@ -57,18 +57,16 @@ Expected<Results> concat(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"com.microsoft.QLinearAdd", 1, "IF|IIFIFI", "", ofTwo, Bounded::Yes},
+    {"com.microsoft.QLinearAdd", 1, "IF|IIFIFI", "", ofTwo},
     {"com.microsoft.QLinearAveragePool", 1, "IF|IFI",
-     "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides", ofOne,
-     Bounded::SymbolicAndBatch},
-    {"com.microsoft.QLinearConcat", 1, "FIt*", "axis", concat, Bounded::Yes},
-    {"com.microsoft.QLinearGlobalAveragePool", 1, "IFIFI", "channels_last", ofOne,
-     Bounded::SymbolicAndBatch},
-    {"com.microsoft.QLinearLeakyRelu", 1, "IF|IFI", "alpha", ofOne, Bounded::Yes},
-    {"com.microsoft.QLinearMul", 1, "IF|IIFIFI", "", ofTwo, Bounded::Yes},
-    {"com.microsoft.QLinearSigmoid", 1, "IF|IFI", "", ofOne, Bounded::Yes},
-    {"com.microsoft.QLinearSoftmax", 1, "IF|IFI", "axis opset", ofOne, Bounded::Yes},
-    {"com.microsoft.QLinearWhere", 1, "BIFIIFIFI", "", where, Bounded::Yes},
+     "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides", ofOne},
+    {"com.microsoft.QLinearConcat", 1, "FIt*", "axis", concat},
+    {"com.microsoft.QLinearGlobalAveragePool", 1, "IFIFI", "channels_last", ofOne},
+    {"com.microsoft.QLinearLeakyRelu", 1, "IF|IFI", "alpha", ofOne},
+    {"com.microsoft.QLinearMul", 1, "IF|IIFIFI", "", ofTwo},
+    {"com.microsoft.QLinearSigmoid", 1, "IF|IFI", "", ofOne},
+    {"com.microsoft.QLinearSoftmax", 1, "IF|IFI", "axis opset", ofOne},
+    {"com.microsoft.QLinearWhere", 1, "BIFIIFIFI", "", where},
 };
 
 } // namespace

@@ -1,7 +1,8 @@
 // RNN, GRU and LSTM. One matmul before the loop takes the inputs of all steps to the gates, which
 // leaves a step with one matmul of the state and an elementwise map.
+#include "compiler/import/control/Loops.h"
+#include "compiler/import/control/PackedItems.h"
 #include "compiler/import/operators/Elementwise.h"
-#include "compiler/import/operators/Loops.h"
 #include "compiler/import/operators/Positions.h"
 
 namespace castnn::onnx {
@@ -310,15 +311,15 @@ constexpr Operator operators[] = {
     {"GRU", 1, "FFF|FiF",
      "activation_alpha activation_beta activations clip direction hidden_size layout "
      "linear_before_reset output_sequence",
-     gru, Bounded::Symbolic},
+     gru},
     {"LSTM", 1, "FFF|FiFFF",
      "activation_alpha activation_beta activations clip direction hidden_size input_forget layout "
      "output_sequence",
-     lstm, Bounded::Symbolic},
+     lstm},
     {"RNN", 1, "FFF|FiF",
      "activation_alpha activation_beta activations clip direction hidden_size layout "
      "output_sequence",
-     rnn, Bounded::Symbolic},
+     rnn},
 };
 
 } // namespace

@@ -128,22 +128,20 @@ constexpr llvm::StringLiteral reduceAttributes = "axes keepdims noop_with_empty_
 constexpr llvm::StringLiteral knownAxes = "Constant `axes`";
 
 constexpr Operator operators[] = {
-    {"ArgMax", 1, "N", "axis keepdims select_last_index", argExtreme<true>, Bounded::Yes},
-    {"ArgMin", 1, "N", "axis keepdims select_last_index", argExtreme<false>, Bounded::Yes},
-    {"CumProd", 26, "Ni", "exclusive reverse", cumulative<Combiner::Product>, Bounded::Yes,
-     "Constant `axis`"},
-    {"CumSum", 11, "Ni", "exclusive reverse", cumulative<Combiner::Sum>, Bounded::Yes,
-     "Constant `axis`"},
-    {"ReduceL1", 1, "N|i", reduceAttributes, reduction<l1>, Bounded::Yes, knownAxes},
-    {"ReduceL2", 1, "N|i", reduceAttributes, reduction<l2>, Bounded::Yes, knownAxes},
-    {"ReduceLogSum", 1, "N|i", reduceAttributes, reduction<logSum>, Bounded::Yes, knownAxes},
-    {"ReduceLogSumExp", 1, "N|i", reduceAttributes, reduction<logSumExp>, Bounded::Yes, knownAxes},
-    {"ReduceMax", 1, "T|i", reduceAttributes, reduction<greatest>, Bounded::Yes, knownAxes},
-    {"ReduceMean", 1, "N|i", reduceAttributes, reduction<mean>, Bounded::Yes, knownAxes},
-    {"ReduceMin", 1, "T|i", reduceAttributes, reduction<least>, Bounded::Yes, knownAxes},
-    {"ReduceProd", 1, "N|i", reduceAttributes, reduction<prod>, Bounded::Yes, knownAxes},
-    {"ReduceSum", 1, "N|i", reduceAttributes, reduction<sum>, Bounded::Yes, knownAxes},
-    {"ReduceSumSquare", 1, "N|i", reduceAttributes, reduction<sumSquare>, Bounded::Yes, knownAxes},
+    {"ArgMax", 1, "N", "axis keepdims select_last_index", argExtreme<true>},
+    {"ArgMin", 1, "N", "axis keepdims select_last_index", argExtreme<false>},
+    {"CumProd", 26, "Ni", "exclusive reverse", cumulative<Combiner::Product>, "Constant `axis`"},
+    {"CumSum", 11, "Ni", "exclusive reverse", cumulative<Combiner::Sum>, "Constant `axis`"},
+    {"ReduceL1", 1, "N|i", reduceAttributes, reduction<l1>, knownAxes},
+    {"ReduceL2", 1, "N|i", reduceAttributes, reduction<l2>, knownAxes},
+    {"ReduceLogSum", 1, "N|i", reduceAttributes, reduction<logSum>, knownAxes},
+    {"ReduceLogSumExp", 1, "N|i", reduceAttributes, reduction<logSumExp>, knownAxes},
+    {"ReduceMax", 1, "T|i", reduceAttributes, reduction<greatest>, knownAxes},
+    {"ReduceMean", 1, "N|i", reduceAttributes, reduction<mean>, knownAxes},
+    {"ReduceMin", 1, "T|i", reduceAttributes, reduction<least>, knownAxes},
+    {"ReduceProd", 1, "N|i", reduceAttributes, reduction<prod>, knownAxes},
+    {"ReduceSum", 1, "N|i", reduceAttributes, reduction<sum>, knownAxes},
+    {"ReduceSumSquare", 1, "N|i", reduceAttributes, reduction<sumSquare>, knownAxes},
 };
 
 } // namespace

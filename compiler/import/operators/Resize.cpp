@@ -61,31 +61,69 @@ Error applyScale(Node &node, RangedAxis &axis, double scale, float bias = 0) {
   return Error::success();
 }
 
-/// Also those that are computed from sizes that vary, if they are always the same short fractions.
-Expected<llvm::SmallVector<double>> knownScales(Node &node, size_t index) {
+/// Each element that is constant. So is one that is computed from sizes that vary, if it is always
+/// the same short fraction.
+Expected<llvm::SmallVector<std::optional<double>>> constantScales(Node &node,
+                                                                  const Tensor &scales) {
   constexpr double denominator = 1024;
-  Tensor scales = node.input(index);
-  if (!scales || node.isConstant(scales))
-    return node.knownReals(index);
+  llvm::SmallVector<std::optional<double>> values;
+  for (int64_t place = 0; place < scales.dim(0); ++place)
+    values.push_back(TRY(node.constantReal(scales, place)));
+  if (node.isConstant(scales))
+    return values;
   Tensor numerators = node.map(DType::Int64, scales, [&](Val scale) {
     Val product = scale * denominator;
     Val isWhole = product == floor(product);
     return castElement(select(isWhole, product, product.like(0)), DType::Int64);
   });
-  llvm::SmallVector<double> values;
-  for (const std::optional<SizeExpr> &numerator : node.symbolicValues(numerators)) {
-    if (!numerator || numerator->varies() || *numerator == 0)
-      return node.notKnown(index);
-    values.push_back(static_cast<double>(numerator->max()) / denominator);
-  }
+  for (auto [value, numerator] : llvm::zip(values, node.symbolicValues(numerators)))
+    if (!value && numerator && !numerator->varies() && *numerator != 0)
+      value = static_cast<double>(numerator->max()) / denominator;
   return values;
 }
 
-Error applyScales(Node &node, Axes &axes, ArrayRef<int64_t> chosen, ArrayRef<double> scales) {
-  if (scales.size() != chosen.size())
-    return makeError("it has {0} scales for {1} axes", scales.size(), chosen.size());
-  for (auto [axis, scale] : llvm::zip_equal(chosen, scales))
-    TRY(applyScale(node, axes[axis], scale));
+/// For a float scalar that only a run knows.
+Error applyVaryingScale(Node &node, RangedAxis &axis, const Tensor &scale) {
+  axis.varyingScale = scale;
+  axis.output = TRY(node.computeSize([&](ElementBuilder &b) {
+    Val factor = scale.read(b);
+    Val size = castElement(factor * sizeAs(b, axis.input.expr(), b.f32()), DType::Int64);
+    return b.guard(factor > 0, size, graph::Fault::InvalidValue);
+  }));
+  axis.shrinkage = ceilDiv(axis.input.expr(), axis.output.expr());
+  return Error::success();
+}
+
+Error applyScales(Node &node, Axes &axes, ArrayRef<int64_t> chosen, const Tensor &given) {
+  if (given.isBounded() || given.elementCount() != std::ssize(chosen))
+    return makeError("it has {0} scales for {1} axes", given.elementCount(), chosen.size());
+  Tensor scales = node.cast(node.reshape(given, {given.elementCount()}), DType::Float);
+  for (auto [place, axis, scale] : llvm::enumerate(chosen, TRY(constantScales(node, scales))))
+    TRY(scale ? applyScale(node, axes[axis], *scale)
+              : applyVaryingScale(node, axes[axis],
+                                  node.pick(scales, 0, static_cast<int64_t>(place))));
+  return Error::success();
+}
+
+Error applyRegion(Node &node, Axes &axes, ArrayRef<int64_t> chosen) {
+  Tensor region = node.cast(
+      TRY(node.conform(node.input(1), "the region", {2 * std::ssize(chosen)})), DType::Float);
+  for (int64_t place = 0; place < std::ssize(chosen); ++place) {
+    RangedAxis &axis = axes[chosen[place]];
+    std::optional<double> begin = TRY(node.constantReal(region, place));
+    std::optional<double> end = TRY(node.constantReal(region, place + std::ssize(chosen)));
+    if (begin && end) {
+      axis.begin = static_cast<float>(*begin);
+      axis.end = static_cast<float>(*end);
+      continue;
+    }
+    axis.varyingBegin = node.pick(region, 0, place);
+    axis.varyingEnd = node.pick(region, 0, place + std::ssize(chosen));
+    if (!axis.varyingScale) {
+      axis.varyingScale = node.fill(DType::Float, {}, axis.scale);
+      axis.shrinkage = ceilDiv(axis.input.expr(), axis.output.expr()) + 1;
+    }
+  }
   return Error::success();
 }
 
@@ -108,8 +146,8 @@ void applySize(Node &node, RangedAxis &axis, const Size &size) {
 }
 
 /// Gives the `chosen` axes the least or the greatest of their scales, where sizes vary. A rounded
-/// quotient decides the new sizes, which no `SizeExpr` can follow, so they are only bounded.
-void shareVaryingScale(Node &node, Axes &axes, ArrayRef<int64_t> chosen, bool takesLeast) {
+/// quotient decides the new sizes, which no `SizeExpr` can follow, so they become data symbols.
+Error shareVaryingScale(Node &node, Axes &axes, ArrayRef<int64_t> chosen, bool takesLeast) {
   Tensor common = node.map(DType::Float, {}, [&](ElementBuilder &b) {
     Val best;
     for (int64_t number : chosen) {
@@ -131,11 +169,13 @@ void shareVaryingScale(Node &node, Axes &axes, ArrayRef<int64_t> chosen, bool ta
         bound = std::max(bound, ceilDiv(size, asked[other].input.expr()).max());
     }
     axis.varyingScale = common;
-    axis.output = node.computeSize(bound, [&](ElementBuilder &b) {
+    auto size = [&](ElementBuilder &b) {
       Val scale = common.read(b);
       return castElement(scale * sizeAs(b, axis.input.expr(), b.f32()) + 0.5, DType::Int64);
-    });
+    };
+    axis.output = node.sizeOf(TRY(node.computeInteger(size, {0, std::min(bound, maxElements)})));
   }
+  return Error::success();
 }
 
 Error applySizes(Node &node, Axes &axes, ArrayRef<int64_t> chosen, const Sizes &sizes,
@@ -153,10 +193,8 @@ Error applySizes(Node &node, Axes &axes, ArrayRef<int64_t> chosen, const Sizes &
   }
   if (policy == "stretch")
     return Error::success();
-  if (varies) {
-    shareVaryingScale(node, axes, chosen, policy == "not_larger");
-    return Error::success();
-  }
+  if (varies)
+    return shareVaryingScale(node, axes, chosen, policy == "not_larger");
   float common = policy == "not_larger" ? *llvm::min_element(scales) : *llvm::max_element(scales);
   for (int64_t number : chosen)
     TRY(applyScale(node, axes[number], common, 0.5F));
@@ -167,12 +205,13 @@ Error applySizes(Node &node, Axes &axes, ArrayRef<int64_t> chosen, const Sizes &
 Expected<Results> upsample(Node &node) {
   Tensor x = node.input(0);
   ResizeMethod method{TRY(node.choice("mode", {"nearest", "linear", "bilinear"}))};
-  llvm::SmallVector<double> scales = TRY(knownScales(node, 1));
-  llvm::append_range(scales, node.reals("scales"));
+  auto scales = llvm::to_vector_of<double>(node.reals("scales"));
   if (node.has("height_scale"))
     scales = {1, 1, node.real("height_scale", 1), node.real("width_scale", 1)};
   Axes axes = unchangedAxes(x);
-  TRY(applyScales(node, axes, axesBetween(0, x.rank()), scales));
+  TRY(applyScales(node, axes, axesBetween(0, x.rank()),
+                  node.input(1) ? node.input(1)
+                                : node.floatConstant(DType::Float, std::ssize(scales), scales)));
   return resample(node, method, axes);
 }
 
@@ -206,31 +245,22 @@ Expected<Results> resize(Node &node) {
   StringRef policy =
       TRY(node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));
   if (isGiven(2))
-    TRY(applyScales(node, axes, chosen, TRY(knownScales(node, 2))));
+    TRY(applyScales(node, axes, chosen, node.input(2)));
   else
-    TRY(applySizes(node, axes, chosen, TRY(symbolicSizes(node, 3)), policy));
+    TRY(applySizes(node, axes, chosen, TRY(node.givenSizes(3)), policy));
 
-  if (method.coordinates == "tf_crop_and_resize" && isGiven(1)) {
-    TRY(expectShape(node.input(1), "the region", 2 * std::ssize(chosen)));
-    llvm::SmallVector<double> region = TRY(node.knownReals(1));
-    for (auto [place, axis] : llvm::enumerate(chosen)) {
-      axes[axis].begin = static_cast<float>(region[place]);
-      axes[axis].end = static_cast<float>(region[place + chosen.size()]);
-    }
-  }
+  if (method.coordinates == "tf_crop_and_resize" && isGiven(1))
+    TRY(applyRegion(node, axes, chosen));
   return resample(node, method, axes);
 }
 
 constexpr Operator operators[] = {
-    {"Resize", 10, "Tf", "mode", upsample, Bounded::Symbolic},
+    {"Resize", 10, "Tf", "mode", upsample},
     {"Resize", 11, "T|ffi",
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
-     resize, Bounded::Symbolic,
-     "Constant `roi` and `scales`; constant or ranged `sizes`. Keeping the aspect ratio of ranged "
-     "sizes gives bounded ones"},
-    {"Upsample", 1, "T|f", "height_scale mode scales width_scale", upsample, Bounded::Symbolic,
-     "Constant `scales`"},
+     resize},
+    {"Upsample", 1, "T|f", "height_scale mode scales width_scale", upsample},
 };
 
 } // namespace

@@ -59,8 +59,10 @@ public:
     Val goesUp = method.rounding == "round_prefer_floor"  ? part > 0.5
                  : method.rounding == "round_prefer_ceil" ? part >= 0.5
                                                           : part > 0;
-    if (method.rounding == "floor" || (method.rounding.empty() && axis.scale >= 1))
+    if (method.rounding == "floor")
       return castElement(low, DType::Int32);
+    if (method.rounding.empty())
+      goesUp = goesUp & (scale < 1);
     return castElement(select(goesUp, low + 1, low), DType::Int32);
   }
 
@@ -90,7 +92,7 @@ private:
   Val sourcePosition() const {
     Val x = convert(b.value(b.index(0)), b.f32());
     Val transformed = transform(x);
-    if (!axis.varyingScale || axis.begin != 0 || axis.end != 1)
+    if (!axis.varyingScale || axis.varyingBegin || axis.begin != 0 || axis.end != 1)
       return transformed;
     // An axis that keeps its size is left alone in every mode.
     return select(scale == 1, x, transformed);
@@ -108,9 +110,11 @@ private:
     if (mode == "align_corners")
       return x * last / gaps;
     if (mode == "tf_crop_and_resize") {
-      Val distance = x * (axis.end - axis.begin) * last / gaps;
-      Val spread = last * axis.begin + distance;
-      return select(isSingle, last * (0.5F * (axis.begin + axis.end)), spread);
+      Val begin = axis.varyingBegin ? axis.varyingBegin.read(b, {}) : x.like(axis.begin);
+      Val end = axis.varyingBegin ? axis.varyingEnd.read(b, {}) : x.like(axis.end);
+      Val distance = x * (end - begin) * last / gaps;
+      Val spread = last * begin + distance;
+      return select(isSingle, last * (0.5F * (begin + end)), spread);
     }
     Val center = (x + 0.5) / scale;
     if (mode == "half_pixel_symmetric") {

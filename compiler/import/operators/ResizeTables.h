@@ -23,6 +23,10 @@ struct RangedAxis {
   /// Null if the scale is constant. Else a float scalar, whose inverse is at most `shrinkage`.
   Tensor varyingScale;
   SizeExpr shrinkage;
+  /// Null unless the data decides the region. Else two float scalars, and the scale counts as
+  /// varying.
+  Tensor varyingBegin;
+  Tensor varyingEnd;
 };
 
 /// The lists of a `Resampling` as tensors, and what is known of them.

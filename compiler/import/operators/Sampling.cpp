@@ -77,10 +77,9 @@ Val sample(ElementBuilder &b, const Tensor &x, const Indices &plane, ArrayRef<Ta
 
 /// A sample is unrolled, and has a number of corners that is exponential in the rank.
 Error checkImage(Node &node, const Tensor &x) {
-  if (x.rank() < 3 || x.rank() > 5 || product(x.shape().drop_front(2)) == 0 || x.dependsOnData())
-    return makeError("the input must be an image with 1 to 3 axes, whose sizes are not 0 and do "
-                     "not depend on the data, but is {0}",
-                     x.str());
+  if (x.rank() < 3 || x.rank() > 5 || product(x.shape().drop_front(2)) == 0)
+    return makeError(
+        "the input must be an image with 1 to 3 axes, whose sizes are not 0, but is {0}", x.str());
   for (const Size &size : x.sizes().slice(2))
     node.requireMargin(size.expr() - 1, "the image has no pixels");
   return Error::success();
@@ -148,7 +147,7 @@ Expected<Results> gridSample(Node &node) {
 
 Expected<Results> affineGrid(Node &node) {
   Tensor theta = node.input(0);
-  Sizes shape = TRY(symbolicSizes(node, 1));
+  Sizes shape = TRY(node.givenSizes(1));
   if (shape.size() != 4 && shape.size() != 5)
     return makeError("the size must have 4 or 5 numbers, but has {0}", shape.size());
   int64_t rank = std::ssize(shape) - 2;
@@ -305,15 +304,13 @@ Expected<Results> deformConv(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"AffineGrid", 20, "Fi", "align_corners", affineGrid, Bounded::Symbolic,
-     "Constant or ranged `size`"},
+    {"AffineGrid", 20, "Fi", "align_corners", affineGrid, "Constant or ranged `size`"},
     {"DeformConv", 19, "FFF|FF", "dilations group kernel_shape offset_group pads strides",
-     deformConv, Bounded::Symbolic, "1 to 3 spatial axes"},
-    {"GridSample", 16, "Tf", "align_corners mode padding_mode", gridSample, Bounded::Symbolic,
-     "1 to 3 spatial axes"},
+     deformConv, "1 to 3 spatial axes"},
+    {"GridSample", 16, "Tf", "align_corners mode padding_mode", gridSample, "1 to 3 spatial axes"},
     {"RoiAlign", 10, "FFi",
      "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
-     roiAlign, Bounded::Yes, "Only the number of regions may depend on the data"},
+     roiAlign},
 };
 
 } // namespace

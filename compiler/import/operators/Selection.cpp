@@ -1,4 +1,4 @@
-// Operators that pick elements by their values. Most give a bounded size.
+// Operators that pick elements by their values. The data decides how many most of them give.
 #include "compiler/import/operators/Heap.h"
 #include "compiler/import/operators/RangedOperands.h"
 
@@ -10,39 +10,39 @@ Tensor take(Node &node, const Tensor &x, int64_t axis, const Tensor &positions) 
   Sizes sizes = x.sizes();
   sizes[axis] = positions.sizes()[0];
   return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
-    Index row = toIndex(b, positions.read(b, b.index(axis)), x.size(axis));
+    Index row = clampedIndex(b, positions.read(b, b.index(axis)), x.size(axis));
     return x.read(b, replaced(b.indices(), axis, row));
   });
 }
 
 /// The row-major positions, within its bounds, of the elements of `x` that are not zero.
-Tensor nonZeroPositions(Node &node, const Tensor &x) {
+Expected<Tensor> nonZeroPositions(Node &node, const Tensor &x) {
   int64_t total = x.elementCount();
-  Tensors zeros = {node.fill(DType::Int64, {total}, 0), node.fill(DType::Int64, {}, 0)};
   if (total == 0)
-    return zeros[0];
-  Tensors found = node.routine(zeros, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    auto visit = [&](const Indices &at, const Vals &count) {
-      Val counts = x.read(b, at) != 0;
-      counts = counts & x.sizes().cover(b, at);
-      // Storing each position spares a branch; the next overwrites one that does not count.
-      Index next = toIndex(b, count[0], total);
-      out[0].store(b, next, toInt64(b, linearize(at, x.shape())));
-      return Vals{count[0] + convert(counts, count[0].type())};
-    };
-    Indices lengths;
-    for (const Size &size : symbolicOrBounds(x.sizes()))
-      lengths.push_back(size.index(b));
-    out[1].store(b, {}, b.loopNest("element", lengths, {toInt64(b, 0)}, visit)[0]);
-  });
-  return found[0].withSizes({Size(total, found[1].value)});
+    return node.fill(DType::Int64, {0}, 0);
+  Tensors found = node.routine(
+      DType::Int64, {Sizes{total}, Sizes()}, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+        auto visit = [&](const Indices &at, const Vals &count) {
+          Val counts = x.read(b, at) != 0;
+          // Storing each position spares a branch; the next overwrites one that does not count.
+          Index next = toIndex(b, count[0], total);
+          out[0].store(b, next, toInt64(b, linearize(at, x.shape())));
+          return Vals{count[0] + convert(counts, count[0].type())};
+        };
+        Indices lengths;
+        for (const Size &size : x.sizes())
+          lengths.push_back(size.index(b));
+        out[1].store(b, {}, b.loopNest("element", lengths, {toInt64(b, 0)}, visit)[0]);
+      });
+  auto count = [&](ElementBuilder &b) { return found[1].read(b); };
+  return node.prefix(found[0], {TRY(node.computeSize(count, productOf(x.sizes().exprs())))});
 }
 
 /// Whether `x` is constant but for its symbolic sizes, and has no zero. Old exporters write a Range
 /// as the NonZero of so many ones.
 Expected<bool> isNeverZero(Node &node, const Tensor &x) {
   Tensor whole{x.value, x.dtype};
-  if (!x.isBounded() || x.dependsOnData() || !node.isConstant(whole))
+  if (!x.isBounded() || !node.isConstant(whole))
     return false;
   Tensor zeros = node.reduce(DType::Int64, {}, graph::Combiner::Sum, x.shape(), [&](auto &b) {
     return castElement(whole.read(b, b.indices()) == 0, DType::Int64);
@@ -60,10 +60,11 @@ Tensor allPositions(Node &node, const Tensor &x) {
 Expected<Results> nonZero(Node &node) {
   Tensor x = node.input(0);
   TRY(checkShape({x.rank(), x.elementCount()}));
-  Tensor positions = TRY(isNeverZero(node, x)) ? allPositions(node, x) : nonZeroPositions(node, x);
+  Tensor positions =
+      TRY(isNeverZero(node, x)) ? allPositions(node, x) : TRY(nonZeroPositions(node, x));
   return node.map(DType::Int64, Sizes{x.rank()} + positions.sizes(), [&](ElementBuilder &b) {
     Indices at =
-        delinearize(toIndex(b, positions.read(b, b.index(1)), x.elementCount()), x.shape());
+        delinearize(clampedIndex(b, positions.read(b, b.index(1)), x.elementCount()), x.shape());
     Val coordinate = toInt64(b, at[0]);
     for (int64_t axis = 1; axis < x.rank(); ++axis) {
       Val isEarlier = b.less(b.index(0), axis);
@@ -90,7 +91,7 @@ Expected<Results> compress(Node &node) {
     Val isSet = condition.read(b, b.indices(), b.boolean(false));
     return isSet & condition.sizes().cover(b, b.indices());
   });
-  return take(node, x, axis, nonZeroPositions(node, keeps));
+  return take(node, x, axis, TRY(nonZeroPositions(node, keeps)));
 }
 
 Expected<Results> topK(Node &node) {
@@ -99,15 +100,13 @@ Expected<Results> topK(Node &node) {
   Size length = x.sizes()[axis];
   TRY(node.scalar(1)); // checks that it is one number
   Size k =
-      node.input(1) ? TRY(node.knownSizes(1, length.bound))[0] : TRY(node.requiredSize("k", 0));
+      node.input(1) ? TRY(node.givenSizes(1, length.bound))[0] : TRY(node.requiredSize("k", 0));
   if (k.bound < 0 || k.bound > length.bound)
     return makeError("k is {0}, but axis {1} of {2} has {3}", k.bound, axis, x.str(), length.bound);
-  bool isRequired = !length.dependsOnData() && !k.dependsOnData();
-  if (isRequired)
-    node.requireMargin(length.expr() - k.expr(), "k is larger than the axis");
+  node.requireMargin(length.expr() - k.expr(), "k is larger than the axis");
   Sizes sizes = x.sizes();
   sizes[axis] = k;
-  Sizes lanes = symbolicOrBounds(sizes);
+  Sizes lanes = sizes;
   lanes[axis] = std::min<int64_t>(k.bound, 1);
 
   bool largest = node.flag("largest", true);
@@ -119,8 +118,6 @@ Expected<Results> topK(Node &node) {
               [&](Val lhs, Val rhs) { return precedesByKey(lhs, rhs, keyOf, largest); });
     Val available = length.read(b);
     Val count = k.read(b);
-    if (length.extent && !isRequired)
-      count = b.guard(count <= available, count, graph::Fault::InvalidValue);
     countUp(b, "item", count.like(0), count, k.bound, [&](Val item) { heap.set(item, item); });
     heap.arrange(count);
     b.when(count > 0, [&] {
@@ -132,8 +129,7 @@ Expected<Results> topK(Node &node) {
   Tensor indices = node.routine(node.fill(DType::Int64, sizes, 0), lanes, choose)[0];
   Tensor values = node.map(x.dtype, sizes, [&](ElementBuilder &b) {
     Val item = indices.read(b);
-    bool mayBeJunk = symbolicOrBounds(sizes).isBounded();
-    Index source = mayBeJunk ? clampedIndex(b, item, length) : toIndex(b, item, length);
+    Index source = sizes.isBounded() ? clampedIndex(b, item, length) : toIndex(b, item, length);
     return x.read(b, replaced(b.indices(), axis, source));
   });
   return Results{values, indices};
@@ -182,8 +178,6 @@ Expected<Results> unique(Node &node) {
   int64_t axis = TRY(axisOrFlatten(node, x));
   Tensor moved = node.moveAxis(x, axis, 0);
   Size length = moved.sizes()[0];
-  if (moved.sizes().slice(1).dependsOnData())
-    return makeError("the size of an axis other than 'axis' depends on the data");
   Tensors zeros(3, node.fill(DType::Int64, {length}, 0));
   if (length.bound == 0)
     return Results{x, zeros[0], zeros[0], zeros[0]};
@@ -210,18 +204,18 @@ Expected<Results> unique(Node &node) {
     out[Total].store(b, {},
                      countUp(b, "place", zero, length.read(b), length.bound, {zero}, visit)[0]);
   });
-  Sizes distinct = {Size(length.bound, groups[Total].value)};
-  Tensor firsts = groups[Firsts].withSizes(distinct);
+  auto total = [&](ElementBuilder &b) { return groups[Total].read(b); };
+  Sizes distinct = {TRY(node.computeSize(total, length.expr()))};
+  Tensor firsts = node.prefix(groups[Firsts], distinct);
   return Results{take(node, x, axis, firsts), firsts, groups[Inverse],
-                 groups[Counts].withSizes(distinct)};
+                 node.prefix(groups[Counts], distinct)};
 }
 
 constexpr Operator operators[] = {
-    {"Compress", 9, "TB", "axis", compress, Bounded::Yes, "Gives a bounded size"},
-    {"NonZero", 9, "T", "", nonZero, Bounded::Yes, "Gives a bounded size"},
-    {"TopK", 1, "N|i", "axis k largest sorted", topK, Bounded::Yes,
-     "A `K` from the data gives a bounded size"},
-    {"Unique", 11, "T", "axis sorted", unique, Bounded::Yes, "Gives a bounded size"},
+    {"Compress", 9, "TB", "axis", compress},
+    {"NonZero", 9, "T", "", nonZero},
+    {"TopK", 1, "N|i", "axis k largest sorted", topK},
+    {"Unique", 11, "T", "axis sorted", unique},
 };
 
 } // namespace

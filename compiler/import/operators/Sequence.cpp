@@ -1,6 +1,6 @@
-// Sequences and optionals. They exist only while importing, and leave nothing in the IR.
+// Sequences and optionals. They exist only while importing.
+#include "compiler/import/control/PackedItems.h"
 #include "compiler/import/onnx/Limits.h"
-#include "compiler/import/operators/Loops.h"
 #include "compiler/import/operators/RangedOperands.h"
 #include "compiler/import/operators/Slicing.h"
 
@@ -13,12 +13,16 @@ Expected<Results> sequenceConstruct(Node &node) {
 }
 
 Expected<Results> sequenceLength(Node &node) {
-  return node.integerConstant(DType::Int64, {}, std::ssize(node.sequence(0).items));
+  const Sequence &sequence = node.sequence(0);
+  SizeExpr packed = sequence.packed ? sequence.packed->count().expr() : 0;
+  return node.integerTensor(DType::Int64, {}, packed + std::ssize(sequence.items));
 }
 
 /// Operand `index` as a position from 0 to `last`, which is also its default.
 Expected<int64_t> positionIn(Node &node, size_t index, int64_t last) {
   int64_t length = std::ssize(node.sequence(0).items);
+  if (node.sequence(0).packed && (node.input(index) || last < 0))
+    return makeError("a sequence whose length varies can only grow at its end");
   int64_t given = TRY(node.knownInteger(index, last));
   int64_t position = given < 0 ? given + length : given;
   if (position < 0 || position > last)
@@ -26,28 +30,79 @@ Expected<int64_t> positionIn(Node &node, size_t index, int64_t last) {
   return position;
 }
 
+Expected<PackedItems> packAll(Node &node, const Sequence &sequence) {
+  if (!sequence.packed && sequence.items.empty())
+    return makeError("the sequence is empty");
+  return pack(node, sequence, sequence.packed ? std::nullopt : TRY(raggedAxisOf(sequence.items)));
+}
+
 Expected<Results> sequenceAt(Node &node) {
-  const std::vector<Tensor> &items = node.sequence(0).items;
-  return items[TRY(positionIn(node, 1, std::ssize(items) - 1))];
+  const Sequence &sequence = node.sequence(0);
+  Tensor position = TRY(node.scalar(1));
+  Interval range = TRY(node.ranges(position))[0];
+  if (!sequence.packed && range.min == range.max)
+    return sequence.items[TRY(positionIn(node, 1, std::ssize(sequence.items) - 1))];
+  return itemAt(node, TRY(packAll(node, sequence)), position);
 }
 
 Expected<Results> sequenceInsert(Node &node) {
-  std::vector<Tensor> items = node.sequence(0).items;
+  Sequence sequence = node.sequence(0);
+  std::vector<Tensor> &items = sequence.items;
   items.insert(items.begin() + TRY(positionIn(node, 2, std::ssize(items))), node.input(1));
-  return Sequence{items};
+  return sequence;
 }
 
 Expected<Results> sequenceErase(Node &node) {
-  std::vector<Tensor> items = node.sequence(0).items;
+  Sequence sequence = node.sequence(0);
+  std::vector<Tensor> &items = sequence.items;
   items.erase(items.begin() + TRY(positionIn(node, 1, std::ssize(items) - 1)));
-  return Sequence{items};
+  return sequence;
+}
+
+/// For a vector of `lengths` whose number varies, or is too large for a symbol each.
+PackedItems splitByLengths(Node &node, const Tensor &x, int64_t axis, const Tensor &lengths) {
+  Size whole = x.size(axis);
+  auto addUp = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    auto add = [&](const Index &part, const Vals &sum) {
+      Val length = castElement(lengths.read(b, part), DType::Int64);
+      Val end = sum[0] + length;
+      Val fits = length.asUnsigned() <= whole.bound;
+      Val isRight = b.less(part + 1, lengths.size(0).index(b));
+      isRight = isRight | (end == whole.read(b));
+      out[0].store(b, part, b.guard(fits & isRight, end, graph::Fault::InvalidValue));
+      return Vals{end};
+    };
+    b.loop({"part", 0, lengths.size(0).index(b)}, {toInt64(b, 0)}, add);
+  };
+  Interval range = node.commonRange(lengths);
+  if (range.min == range.max && range.min >= 0 && range.min <= whole.bound)
+    node.requireEqual(lengths.size(0).expr() * range.min, whole.expr(),
+                      "the parts do not add up to the axis to split");
+  return {x,
+          axis,
+          node.routine(DType::Int64, lengths.sizes(), {}, addUp)[0],
+          {std::clamp<int64_t>(range.min, 0, whole.bound),
+           std::clamp<int64_t>(range.max, 0, whole.bound)}};
+}
+
+/// Parts of `each` positions, whose number varies. The last may be shorter.
+PackedItems splitEvenly(Node &node, const Tensor &x, int64_t axis, const SizeExpr &each) {
+  SizeExpr whole = x.size(axis).expr();
+  Tensor ends = node.map(DType::Int64, {node.sizeOf(ceilDiv(whole, each))}, [&](ElementBuilder &b) {
+    Val end = toInt64(b, b.index(0) + 1) * toInt64(b, b.size(each));
+    return min(end, toInt64(b, b.size(whole)));
+  });
+  return {x, axis, ends, {isSame(whole % each, 0) ? each.min() : 1, each.max()}};
 }
 
 Expected<Results> splitToSequence(Node &node) {
   Tensor x = node.input(0);
   Tensor split = node.input(1);
   int64_t axis = TRY(node.axis("axis", 0, x.rank()));
-  Sizes lengths = TRY(symbolicSizes(node, 1));
+  if (split && split.rank() == 1 && split.elementCount() > 0 &&
+      (split.isBounded() || (!node.isConstant(split) && split.dim(0) > maxRank)))
+    return Sequence{{}, splitByLengths(node, x, axis, split)};
+  Sizes lengths = TRY(node.givenSizes(1, split && split.rank() == 1 ? x.dim(axis) : maxElements));
   if (!split || split.rank() == 0) {
     SizeExpr each = split ? lengths.pop_back_val().expr() : 1;
     if (each.max() < 1)
@@ -57,9 +112,9 @@ Expected<Results> splitToSequence(Node &node) {
     each = min(each, maxElements);
     SizeRange count = ceilDiv(whole, each).range();
     if (count.varies())
-      return makeError("the length of the sequence would follow a size of {0}; give that size one "
-                       "value, or a list of values, in place of its range",
-                       x.str());
+      return Sequence{{},
+                      split || node.flag("keepdims", true) ? splitEvenly(node, x, axis, each)
+                                                           : PackedItems{x, axis}};
     for (int64_t part = 0; part < std::min(count.low, maxNodes + 1); ++part)
       lengths.push_back(node.sizeOf(min(whole - each * part, each)));
   }
@@ -70,11 +125,26 @@ Expected<Results> splitToSequence(Node &node) {
   return parts;
 }
 
+Expected<Results> concatPacked(Node &node, const PackedItems &items) {
+  int64_t rank = items.joined.rank() - (items.ends ? 0 : 1);
+  int64_t axis = TRY(node.axis("axis", 0, rank + (node.flag("new_axis") ? 1 : 0)));
+  if (items.ends && axis == items.axis && !node.flag("new_axis"))
+    return items.joined;
+  Tensor x = node.moveAxis(TRY(stackOf(node, items)), 0, axis);
+  if (node.flag("new_axis"))
+    return x;
+  Sizes sizes = x.sizes();
+  return node.reshape(x, sizes.slice(0, axis) + Sizes{node.count(sizes.slice(axis, axis + 2))} +
+                             sizes.slice(axis + 2));
+}
+
 Expected<Results> concatFromSequence(Node &node) {
   const std::vector<Tensor> &items = node.sequence(0).items;
+  TRY(node.require("axis"));
+  if (node.sequence(0).packed)
+    return concatPacked(node, TRY(packAll(node, node.sequence(0))));
   if (items.empty())
     return makeError("the sequence is empty");
-  TRY(node.require("axis"));
   if (node.flag("new_axis"))
     return stack(node, items, TRY(node.axis("axis", 0, items[0].rank() + 1)));
   return node.concat(items, TRY(node.axis("axis", 0, items[0].rank())));
@@ -83,6 +153,9 @@ Expected<Results> concatFromSequence(Node &node) {
 Expected<Results> sequenceMap(Node &node) {
   const Graph *body = TRY(node.subgraph("body"));
   size_t length = node.sequence(0).items.size();
+  for (const Datum &operand : node.operands())
+    if (const auto *sequence = std::get_if<Sequence>(&operand); sequence && sequence->packed)
+      return makeError("the length of each sequence must be known at compile time");
   Results results(body->outputs.size(), Sequence());
   for (size_t position = 0; position < length; ++position) {
     Results arguments(node.operands());
@@ -120,22 +193,22 @@ Expected<Results> optionalGetElement(Node &node) {
   return optional(node);
 }
 
-constexpr llvm::StringLiteral knownPosition = "Constant `position`";
+constexpr llvm::StringLiteral knownPosition = "Constant `position`; none if the length varies";
 
 constexpr Operator operators[] = {
-    {"ConcatFromSequence", 11, "S", "axis new_axis", concatFromSequence, Bounded::Yes},
-    {"Optional", 15, "|?", "type", optional, Bounded::Yes},
-    {"OptionalGetElement", 15, "?", "", optionalGetElement, Bounded::Yes},
-    {"OptionalHasElement", 15, "|?", "", optionalHasElement, Bounded::Yes},
-    {"SequenceAt", 11, "Si", "", sequenceAt, Bounded::Yes, knownPosition},
-    {"SequenceConstruct", 11, "T*", "", sequenceConstruct, Bounded::Yes},
+    {"ConcatFromSequence", 11, "S", "axis new_axis", concatFromSequence},
+    {"Optional", 15, "|?", "type", optional},
+    {"OptionalGetElement", 15, "?", "", optionalGetElement},
+    {"OptionalHasElement", 15, "|?", "", optionalHasElement},
+    {"SequenceAt", 11, "Si", "", sequenceAt,
+     "Unless `position` is constant, the items may differ along one axis at most"},
+    {"SequenceConstruct", 11, "T*", "", sequenceConstruct},
     {"SequenceEmpty", 11, "", "dtype", sequenceConstruct},
-    {"SequenceErase", 11, "S|i", "", sequenceErase, Bounded::Yes, knownPosition},
-    {"SequenceInsert", 11, "ST|i", "", sequenceInsert, Bounded::Yes, knownPosition},
-    {"SequenceLength", 11, "S", "", sequenceLength, Bounded::Yes},
-    {"SequenceMap", 17, "S|?*", "body", sequenceMap, Bounded::Yes},
-    {"SplitToSequence", 11, "T|i", "axis keepdims", splitToSequence, Bounded::Yes,
-     "Constant or ranged `split`, which gives a fixed number of parts"},
+    {"SequenceErase", 11, "S|i", "", sequenceErase, knownPosition},
+    {"SequenceInsert", 11, "ST|i", "", sequenceInsert, knownPosition},
+    {"SequenceLength", 11, "S", "", sequenceLength},
+    {"SequenceMap", 17, "S|?*", "body", sequenceMap, "Sequences of known length"},
+    {"SplitToSequence", 11, "T|i", "axis keepdims", splitToSequence},
 };
 
 } // namespace

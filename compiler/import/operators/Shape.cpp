@@ -6,13 +6,6 @@ namespace {
 
 Expected<Results> identity(Node &node) { return Results{node.operands()[0]}; }
 
-Expected<Results> dropout(Node &node) {
-  Tensor x = node.input(0);
-  if (node.input(2) && TRY(node.knownInteger(2)) != 0 && TRY(node.knownReal(1, 0.5)) != 0)
-    return makeError("dropping elements at random, as in training, is not supported");
-  return Results{x, node.fill(node.opset() < 10 ? x.dtype : DType::Bool, x.sizes(), 1)};
-}
-
 Expected<Results> shape(Node &node) {
   Tensor x = node.input(0);
   auto position = [&](StringRef name, int64_t fallback) {
@@ -34,26 +27,48 @@ Size inferredSize(Node &node, const Tensor &x, Sizes others) {
   for (Size &size : all)
     if (auto *same = llvm::find(others, size); same != others.end() && size.bound > 0)
       size = *same = 1;
-  if ((all.isBounded() || others.isBounded()) && !all.dependsOnData() && !others.dependsOnData())
-    return node.sizeOf(cancelledQuotient(productOf(all.exprs()), productOf(others.exprs())));
-  int64_t divisor = 1;
-  for (const Size &size : others)
-    divisor *= size.extent ? 1 : size.bound;
-  if (!others.isBounded() && divisor == 1)
-    return node.count(all);
-  if (!others.isBounded() && !all.isBounded())
-    return product(all.bounds()) / divisor;
-  return node.computeSize(product(all.bounds()) / divisor, [&](ElementBuilder &b) {
-    Val total = all.count(b);
-    return total / max(others.count(b), 1);
-  });
+  return node.sizeOf(cancelledQuotient(productOf(all.exprs()), productOf(others.exprs())));
+}
+
+/// Reshape's operand. Where the data decides a size, a run finds out what its 0 or -1 stands for.
+Expected<Sizes> askedSizes(Node &node, const Tensor &x) {
+  Tensor list = node.input(1);
+  if (node.isConstant(list) || list.isBounded() || list.rank() != 1 || list.dim(0) > maxRank)
+    return node.givenSizes(1);
+  llvm::SmallVector<std::optional<SizeExpr>> known = TRY(node.integerValues(list));
+  int64_t fixedCount = 1;
+  for (const std::optional<SizeExpr> &size : known)
+    if (size && size->min() > 0)
+      fixedCount = std::min(fixedCount * std::min(size->min(), maxElements), maxElements);
+  SizeExpr count = productOf(x.sizes().exprs());
+  auto given = [&](ElementBuilder &b, int64_t axis) {
+    Val size = castElement(list.read(b, Index(axis)), DType::Int64);
+    bool copies = !node.flag("allowzero") && axis < x.rank();
+    return copies ? select(size == 0, x.size(axis).read(b), size) : size;
+  };
+  Sizes sizes;
+  for (int64_t axis = 0; axis < list.dim(0); ++axis) {
+    auto resolved = [&](ElementBuilder &b) {
+      Val others = toInt64(b, 1);
+      for (int64_t other = 0; other < list.dim(0); ++other)
+        others = other == axis ? others : others * given(b, other);
+      Val rest = toInt64(b, b.size(count));
+      rest = select(others > 0, rest / max(others, 1), rest.like(-1));
+      Val own = given(b, axis);
+      return select(own == -1, rest, own);
+    };
+    const std::optional<SizeExpr> &size = known[axis];
+    sizes.push_back(size ? checkedSize(node, *size)
+                         : TRY(node.computeSize(resolved, count.max() / fixedCount)));
+  }
+  return sizes;
 }
 
 Expected<Results> reshape(Node &node) {
   Tensor x = node.input(0);
   if (!node.input(1))
     TRY(node.require("shape"));
-  Sizes sizes = node.input(1) ? TRY(node.knownSizes(1)) : Sizes(node.integers("shape"));
+  Sizes sizes = node.input(1) ? TRY(askedSizes(node, x)) : Sizes(node.integers("shape"));
   auto mismatch = [asked = toString(sizes.bounds()), &x] {
     return makeError("cannot reshape {0} to {1}; if the model was exported for other input sizes, "
                      "compile it for those",
@@ -93,19 +108,20 @@ Expected<Results> flatten(Node &node) {
   return node.reshape(x, {node.count(x.sizes().slice(0, axis)), node.count(x.sizes().slice(axis))});
 }
 
-/// `x`, whose rank cannot follow the data: the run fails if a bounded size turns out to be 1.
-Tensor withoutBoundedOnes(Node &node, const Tensor &x) {
-  Sizes sizes = x.sizes();
-  for (Size &size : sizes)
-    if (isSymbolic(size))
-      node.requireMargin(isEqual(size.expr(), 1) * -1,
-                         "without 'axes', a size of 1 would give the result another rank");
-    else if (size.extent)
-      size = node.computeSize(size.bound, [&](ElementBuilder &b) {
-        Val extent = size.read(b);
-        return b.guard(extent != 1, extent, graph::Fault::InvalidValue);
-      });
-  return x.withSizes(sizes);
+/// `x` without those of its axes from `first` on that have size 1. Each that only may is a fork.
+Datum withoutOnes(Node &node, const Tensor &x, int64_t first, int forksLeft) {
+  for (int64_t axis = first; axis < x.rank(); ++axis) {
+    SizeExpr isOne = isEqual(x.size(axis).expr(), 1);
+    if (!isOne.varies())
+      continue;
+    if (forksLeft == 0) {
+      node.requireMargin(isOne * -1, "without 'axes', too many sizes of 1 would change the rank");
+      continue;
+    }
+    Datum without = withoutOnes(node, node.pick(x, axis, 0), axis, forksLeft - 1);
+    return forkOf(isOne, without, withoutOnes(node, x, axis + 1, forksLeft - 1));
+  }
+  return x;
 }
 
 Expected<Results> squeeze(Node &node) {
@@ -125,7 +141,8 @@ Expected<Results> squeeze(Node &node) {
       return makeError("axis {0} of {1} does not have size 1", axis, x.str());
   }
   Tensor y = node.reshape(x, sizes);
-  return axes.empty() ? withoutBoundedOnes(node, y) : y;
+  constexpr int mostForks = 4;
+  return Results{axes.empty() ? withoutOnes(node, y, 0, mostForks) : y};
 }
 
 Expected<Results> unsqueeze(Node &node) {
@@ -154,14 +171,14 @@ Expected<Results> transpose(Node &node) {
 }
 
 Expected<Results> expand(Node &node) {
-  Sizes wanted = TRY(node.knownSizes(1));
+  Sizes wanted = TRY(node.givenSizes(1));
   TRY(checkShape(wanted.bounds()));
   return node.broadcast(node.input(0), TRY(node.broadcastSizes(node.input(0).sizes(), wanted)));
 }
 
 Expected<Results> tile(Node &node) {
   Tensor x = node.input(0);
-  Sizes repeats = TRY(node.knownSizes(1));
+  Sizes repeats = TRY(node.givenSizes(1));
   if (std::ssize(repeats) != x.rank())
     return makeError("it has {0} repeats for the input {1}", repeats.size(), x.str());
   TRY(checkShape(repeats.bounds()));
@@ -227,21 +244,18 @@ Expected<Results> spaceToDepth(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"DepthToSpace", 1, "T", "blocksize mode", depthToSpace, Bounded::SymbolicAndBatch},
-    {"Dropout", 1, "T|fB", "is_test ratio seed", dropout, Bounded::Yes, "Inference only"},
-    {"Expand", 8, "Ti", "", expand, Bounded::Yes, "Constant, ranged or bounded `shape`"},
-    {"Flatten", 1, "T", "axis", flatten, Bounded::Yes},
-    {"Identity", 1, "?", "", identity, Bounded::Yes},
-    {"Reshape", 1, "T|i", "allowzero shape", reshape, Bounded::Yes,
-     "Constant, ranged or bounded `shape`"},
-    {"Shape", 1, "T", "end start", shape, Bounded::Yes},
-    {"Size", 1, "T", "", size, Bounded::Yes},
-    {"SpaceToDepth", 1, "T", "blocksize", spaceToDepth, Bounded::SymbolicAndBatch},
-    {"Squeeze", 1, "T|i", "axes", squeeze, Bounded::Yes,
-     "Constant `axes`; without them, a ranged or bounded size of 1 returns a status"},
-    {"Tile", 6, "Ti", "", tile, Bounded::Yes, "Constant, ranged or bounded `repeats`"},
-    {"Transpose", 1, "T", "perm", transpose, Bounded::Yes},
-    {"Unsqueeze", 1, "T|i", "axes", unsqueeze, Bounded::Yes, "Constant `axes`"},
+    {"DepthToSpace", 1, "T", "blocksize mode", depthToSpace},
+    {"Expand", 8, "Ti", "", expand},
+    {"Flatten", 1, "T", "axis", flatten},
+    {"Identity", 1, "?", "", identity},
+    {"Reshape", 1, "T|i", "allowzero shape", reshape},
+    {"Shape", 1, "T", "end start", shape},
+    {"Size", 1, "T", "", size},
+    {"SpaceToDepth", 1, "T", "blocksize", spaceToDepth},
+    {"Squeeze", 1, "T|i", "axes", squeeze, "Constant `axes`"},
+    {"Tile", 6, "Ti", "", tile},
+    {"Transpose", 1, "T", "perm", transpose},
+    {"Unsqueeze", 1, "T|i", "axes", unsqueeze, "Constant `axes`"},
 };
 
 } // namespace

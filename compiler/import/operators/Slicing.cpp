@@ -1,8 +1,8 @@
 // Operators that cut tensors and join them.
 #include "compiler/import/operators/Slicing.h"
 
+#include "compiler/import/control/Loops.h"
 #include "compiler/import/onnx/Limits.h"
-#include "compiler/import/operators/Loops.h"
 #include "compiler/import/operators/RangedOperands.h"
 
 namespace castnn::onnx {
@@ -23,8 +23,6 @@ Tensor sliceFrom(TensorBuilder &builder, const Tensor &x, int64_t axis, const Si
 
 Expected<Tensors> splitRangedAxis(TensorBuilder &builder, const Tensor &x, int64_t axis,
                                   const Sizes &lengths) {
-  if (x.size(axis).dependsOnData())
-    return makeError("the size of the axis to split depends on the data");
   if (!x.size(axis).extent && !lengths.isBounded())
     return splitAxis(builder, x, axis, lengths.bounds());
   Tensors parts;
@@ -63,10 +61,27 @@ Expected<Results> concat(Node &node) {
   return node.concat(node.inputs(), TRY(node.axis("axis", 1, node.input(0).rank())));
 }
 
+/// Split's operand. The lengths are parts of a size, so no `--bound` applies to them.
+Expected<Sizes> givenLengths(Node &node, int64_t whole) {
+  Tensor lengths = node.input(1);
+  if (!lengths || node.isConstant(lengths) || lengths.rank() != 1 ||
+      lengths.dim(0) != node.outputCount())
+    return node.givenSizes(1);
+  lengths = TRY(node.conform(lengths, "'split'", {lengths.dim(0)}));
+  Sizes sizes;
+  auto next = [&](ElementBuilder &b) {
+    return castElement(lengths.read(b, Index(std::ssize(sizes))), DType::Int64);
+  };
+  while (std::ssize(sizes) < lengths.dim(0))
+    sizes.push_back(node.sizeOf(TRY(node.computeInteger(next, {0, whole}))));
+  return sizes;
+}
+
 Expected<Results> split(Node &node) {
   Tensor x = node.input(0);
   int64_t axis = TRY(node.axis("axis", 0, x.rank()));
-  Sizes lengths = node.has("split") ? Sizes(node.integers("split")) : TRY(symbolicSizes(node, 1));
+  Sizes lengths =
+      node.has("split") ? Sizes(node.integers("split")) : TRY(givenLengths(node, x.dim(axis)));
   int64_t count = node.outputCount();
   if (int64_t declared = node.integer("num_outputs", count); declared != count)
     return makeError("it has {0} outputs, but 'num_outputs' is {1}", count, declared);
@@ -114,7 +129,7 @@ int64_t roomBetween(const Limit &start, const Limit &end, int64_t step, int64_t 
   return room;
 }
 
-/// For limits and a length that the data does not decide.
+/// For limits that follow from symbols.
 Tensor sliceBetween(Node &node, const Tensor &x, int64_t axis, const SizeExpr &start,
                     const SizeExpr &end, int64_t step) {
   SizeExpr length = x.size(axis).expr();
@@ -127,10 +142,10 @@ Tensor sliceBetween(Node &node, const Tensor &x, int64_t axis, const SizeExpr &s
   return sliceFrom(node, x, axis, first, node.sizeOf(count), step);
 }
 
-Tensor sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limit &start, const Limit &end,
-                 int64_t step) {
+Expected<Tensor> sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limit &start,
+                           const Limit &end, int64_t step) {
   Size length = x.sizes()[axis];
-  if (start.symbolic && end.symbolic && !length.dependsOnData())
+  if (start.symbolic && end.symbolic)
     return sliceBetween(node, x, axis, *start.symbolic, *end.symbolic, step);
 
   bool countsFromFront = step > 0 && start.range.min >= 0;
@@ -140,23 +155,26 @@ Tensor sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limit &start, 
   bool isWindow = step > 0 && width >= 0;
   bool isInside = countsFromFront && end.range.max <= length.bound && !length.extent;
   if (std::optional<SizeExpr> last = lastTripOf(start.scalar); last && isWindow && countsFromFront)
-    isInside = !length.dependsOnData() && (*last + *width - length.expr()).max() <= 0;
+    isInside = (*last + *width - length.expr()).max() <= 0;
   if (isWindow)
     room = std::min(room, *width);
   auto position = [&](ElementBuilder &b, const Limit &limit) {
     Val given = castElement(limit.scalar.read(b), DType::Int64);
     return clampedPosition(given, length.read(b), step, &limit == &start);
   };
-  Size count = node.computeSize(ceilDiv(room, std::abs(step)), [&](ElementBuilder &b) {
+  SizeExpr most = min(ceilDiv(length.expr(), std::abs(step)), ceilDiv(room, std::abs(step)));
+  auto steps = [&](ElementBuilder &b) {
     Val first = position(b, start);
     Val distance = (position(b, end) - first) * (step > 0 ? 1 : -1);
-    return (distance + (std::abs(step) - 1)) / std::abs(step);
-  });
-  if (countsFromFront && start.isKnown())
-    return node.slice(x, axis, start.range.min, count, step);
-
+    return (max(distance, 0) + (std::abs(step) - 1)) / std::abs(step);
+  };
   Sizes sizes = x.sizes();
-  sizes[axis] = isWindow && isInside ? count.bound : count;
+  sizes[axis] = most.max();
+  // The minimum changes nothing, but tells what comes before the slice how much of it is needed.
+  if ((!isWindow || !isInside) && most.max() > 0)
+    sizes[axis] = node.sizeOf(min(TRY(node.computeSize(steps, most)).expr(), most));
+  if (countsFromFront && start.isKnown())
+    return sliceFrom(node, x, axis, std::min(start.range.min, length.bound), sizes[axis], step);
   return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
     Val first = position(b, start);
     Val source = min(max(first + toInt64(b, b.index(axis) * step), 0), length.bound - 1);
@@ -200,16 +218,14 @@ Expected<Results> slice(Node &node) {
     return makeError("a step is 0");
   axes = TRY(normalizeAxes(axes, x.rank()));
   for (auto [axis, start, end, step] : llvm::zip_equal(axes, starts, ends, steps))
-    x = sliceAxis(node, x, axis, start, end, std::clamp(step, -maxElements, maxElements));
+    x = TRY(sliceAxis(node, x, axis, start, end, std::clamp(step, -maxElements, maxElements)));
   return x;
 }
 
 constexpr Operator operators[] = {
-    {"Concat", 1, "T*", "axis", concat, Bounded::Yes},
-    {"Slice", 1, "T|iiii", "axes ends starts", slice, Bounded::Yes,
-     "Constant `axes` and `steps`; `starts` or `ends` from the data give a bounded size"},
-    {"Split", 1, "T|i", "axis num_outputs split", split, Bounded::Yes,
-     "Constant or ranged `split`, along an axis that the data does not decide"},
+    {"Concat", 1, "T*", "axis", concat},
+    {"Slice", 1, "T|iiii", "axes ends starts", slice, "Constant `axes` and `steps`"},
+    {"Split", 1, "T|i", "axis num_outputs split", split},
 };
 
 } // namespace

@@ -1,19 +1,11 @@
 // Softmax and its kin. The IR has it along the last axis, which views arrange.
 #include "compiler/import/operators/Softmax.h"
 
-#include <cmath>
-
 namespace castnn::onnx {
 
 using graph::Combiner;
 
-Tensor softmax(Node &node, const Tensor &rows) {
-  Tensor x = rows;
-  if (Size length = rows.size(-1); length.dependsOnData())
-    x = node.map(rows.dtype, rows.sizes(), [&](ElementBuilder &b) {
-      Val element = rows.read(b);
-      return select(length.covers(b, b.indices().back()), element, element.like(-HUGE_VAL));
-    });
+Tensor softmax(Node &node, const Tensor &x) {
   graph::SizesAttr length = graph::varyingSizes(x.value.getContext(), x.size(-1).expr());
   return {withSizes(node.graph().softmax(x.value), length), x.dtype, x.extents};
 }
@@ -61,9 +53,9 @@ Tensor hardmax(Node &node, const Tensor &x) {
 }
 
 constexpr Operator operators[] = {
-    {"Hardmax", 1, "F", "axis", alongAxis<hardmax>, Bounded::Yes},
-    {"LogSoftmax", 1, "F", "axis", alongAxis<logSoftmax>, Bounded::Yes},
-    {"Softmax", 1, "F", "axis", alongAxis<softmax>, Bounded::Yes},
+    {"Hardmax", 1, "F", "axis", alongAxis<hardmax>},
+    {"LogSoftmax", 1, "F", "axis", alongAxis<logSoftmax>},
+    {"Softmax", 1, "F", "axis", alongAxis<softmax>},
 };
 
 } // namespace

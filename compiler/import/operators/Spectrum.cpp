@@ -8,9 +8,8 @@
 namespace castnn::onnx {
 namespace {
 
-/// For a `size` that follows the sizes of the inputs.
+/// For a `size` that varies.
 Tensor windowAtRunTime(Node &node, ArrayRef<double> terms, DType real, const SizeExpr &size) {
-  node.requireMargin(size, "the size is negative");
   return node.map(real, {node.sizeOf(size)}, [&](ElementBuilder &b) {
     Val place = castElement(toInt64(b, b.index(0)), real);
     Index period = b.size(node.flag("periodic", true) ? size : size - 1);
@@ -26,12 +25,11 @@ Tensor windowAtRunTime(Node &node, ArrayRef<double> terms, DType real, const Siz
 Expected<Results> cosineWindow(Node &node, ArrayRef<double> terms) {
   DType dtype = TRY(node.dtype("output_datatype", DType::Float));
   DType real = dtype == DType::Double ? dtype : DType::Float;
-  if (auto sizes = node.symbolicValues(node.input(0));
-      sizes.size() == 1 && sizes[0] && sizes[0]->varies()) {
-    TRY(checkShape({sizes[0]->max()}));
-    return node.cast(windowAtRunTime(node, terms, real, *sizes[0]), dtype);
-  }
-  int64_t size = TRY(node.knownInteger(0));
+  TRY(node.scalar(0)); // checks that it is one number
+  Size given = TRY(node.givenSizes(0))[0];
+  if (given.extent)
+    return node.cast(windowAtRunTime(node, terms, real, given.expr()), dtype);
+  int64_t size = given.bound;
   if (size < 0 || size > maxFoldedElements)
     return makeError("the size must be between 0 and {0}, but is {1}", maxFoldedElements, size);
   auto period = static_cast<double>(node.flag("periodic", true) ? size : size - 1);
@@ -76,13 +74,11 @@ Expected<Results> melWeightMatrix(Node &node) {
   });
 }
 
-constexpr llvm::StringLiteral knownSize = "`size` must not depend on the data";
-
 constexpr Operator operators[] = {
-    {"BlackmanWindow", 17, "i", "output_datatype periodic", blackmanWindow, Bounded::No, knownSize},
-    {"HammingWindow", 17, "i", "output_datatype periodic", hammingWindow, Bounded::No, knownSize},
-    {"HannWindow", 17, "i", "output_datatype periodic", hannWindow, Bounded::No, knownSize},
-    {"MelWeightMatrix", 17, "iiiff", "output_datatype", melWeightMatrix, Bounded::No,
+    {"BlackmanWindow", 17, "i", "output_datatype periodic", blackmanWindow},
+    {"HammingWindow", 17, "i", "output_datatype periodic", hammingWindow},
+    {"HannWindow", 17, "i", "output_datatype periodic", hannWindow},
+    {"MelWeightMatrix", 17, "iiiff", "output_datatype", melWeightMatrix,
      "Constant `num_mel_bins` and `dft_length`"},
 };
 

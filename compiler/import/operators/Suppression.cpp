@@ -52,7 +52,7 @@ struct Suppression {
   Tensor overlapThreshold;
   Tensor scoreThreshold;
   bool isCentered;
-  /// The number of boxes, or a bound if the data decides that.
+  /// The number of boxes.
   Size room;
 };
 
@@ -63,7 +63,7 @@ Val Suppression::choose(ElementBuilder &b, const Buffer &order) const {
   Heap heap(b, order, inserted(b.indices(), 2, 0), 2, room,
             [&](Val lhs, Val rhs) { return precedesByKey(lhs, rhs, scoreOf, /*falling=*/true); });
   Val zero = toInt64(b, 0);
-  Val count = min(scores.sizes()[2].read(b), room.bound);
+  Val count = room.read(b);
   Val candidates =
       countUp(b, "box", zero, count, room.bound, {zero}, [&](Val box, const Vals &found) {
         heap.set(found[0], box);
@@ -98,15 +98,19 @@ Val Suppression::choose(ElementBuilder &b, const Buffer &order) const {
 }
 
 /// The rows of (image, class, box) for the first `counts` boxes in each row of `order`.
-Tensor listChosen(Node &node, const Tensor &order, const Tensor &counts, int64_t bound) {
-  Size total(bound, node.reduceAxes(counts, {0, 1}, false, graph::Combiner::Sum).value);
+Expected<Tensor> listChosen(Node &node, const Tensor &order, const Tensor &counts,
+                            const SizeExpr &most) {
+  Tensor sum = node.reduceAxes(counts, {0, 1}, false, graph::Combiner::Sum);
+  Size total = TRY(node.computeSize([&](ElementBuilder &b) { return sum.read(b); }, most));
+  if (total == 0)
+    return node.fill(DType::Int64, {0, 3}, 0);
   auto list = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     Val zero = toInt64(b, 0);
     Indices groups = {counts.size(0).index(b), counts.size(1).index(b)};
     b.loopNest("group", groups, {zero}, [&](const Indices &group, const Vals &written) {
       Val count = counts.read(b, group);
       countUp(b, "box", zero, count, order.dim(2), [&](Val place) {
-        Index row = toIndex(b, written[0] + place, bound);
+        Index row = toIndex(b, written[0] + place, total.bound);
         Vals columns = {toInt64(b, group[0]), toInt64(b, group[1]),
                         order.read(b, inserted(group, 2, toIndex(b, place, order.size(2))))};
         for (int64_t column = 0; column < 3; ++column)
@@ -123,15 +127,8 @@ Expected<Results> nonMaxSuppression(Node &node) {
   Tensor scores = node.input(1);
   TRY(expectRank(boxes, "the boxes", 3));
   TRY(expectRank(scores, "the scores", 3));
-  if (scores.sizes().slice(0, 2).dependsOnData())
-    return makeError("the number of images or classes depends on the data");
-  Size room = std::min(boxes.dim(1), scores.dim(2));
-  if (boxes.dependsOnData() || scores.dependsOnData()) {
-    TRY(expectShape(boxes, "the boxes", {scores.dim(0), boxes.dim(1), 4}));
-  } else {
-    room = scores.size(2);
-    boxes = TRY(node.conform(boxes, "the boxes", {scores.size(0), room, 4}));
-  }
+  Size room = scores.size(2);
+  boxes = TRY(node.conform(boxes, "the boxes", {scores.size(0), room, 4}));
   auto scalarOrZero = [&](size_t index, DType dtype) -> Expected<Tensor> {
     return node.input(index) ? node.scalar(index) : node.fill(dtype, {}, 0);
   };
@@ -144,20 +141,19 @@ Expected<Results> nonMaxSuppression(Node &node) {
 
   Sizes groups = scores.sizes().slice(0, 2);
   int64_t each = std::clamp<int64_t>(TRY(node.ranges(job.most))[0].max, 0, room.bound);
-  int64_t bound = product(groups.bounds()) * each;
-  if (bound == 0)
+  SizeExpr most = productOf(groups.exprs()) * min(room.expr(), each);
+  if (most.max() == 0)
     return node.fill(DType::Int64, {0, 3}, 0);
   Tensors zeros = {node.fill(DType::Int64, groups + Sizes{room}, 0),
                    node.fill(DType::Int64, groups, 0)};
   Tensors chosen = node.routine(zeros, groups, [&](auto &b, ArrayRef<Buffer> out) {
     out[1].store(b, b.indices(), job.choose(b, out[0]));
   });
-  return listChosen(node, chosen[0], chosen[1], bound);
+  return listChosen(node, chosen[0], chosen[1], most);
 }
 
 constexpr Operator operators[] = {
-    {"NonMaxSuppression", 10, "FF|iFF", "center_point_box", nonMaxSuppression, Bounded::Yes,
-     "Gives a bounded size"},
+    {"NonMaxSuppression", 10, "FF|iFF", "center_point_box", nonMaxSuppression},
 };
 
 } // namespace

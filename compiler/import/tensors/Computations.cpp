@@ -49,20 +49,11 @@ Size TensorBuilder::count(const Sizes &sizes) {
   Sizes factors(llvm::make_filter_range(sizes, [](const Size &size) { return size != 1; }));
   if (!sizes.isBounded() || factors.size() == 1)
     return sizes.isBounded() ? factors[0] : bound;
-  if (!sizes.dependsOnData())
-    return sizeOf(productOf(sizes.exprs()));
-  return computeSize(bound, [&](ElementBuilder &b) { return sizes.count(b); });
+  return sizeOf(productOf(sizes.exprs()));
 }
 
 Tensor TensorBuilder::sizeVector(const Sizes &sizes) {
-  if (!sizes.isBounded())
-    return integerConstant(DType::Int64, std::ssize(sizes), sizes.bounds());
-  SmallVector<Value> parts;
-  // The clamp changes nothing, but tells `ranges` the bound.
-  for (const Size &size : sizes)
-    parts.push_back(
-        graph().map(1, [&](ElementBuilder &b) { return min(max(size.read(b), 0), size.bound); }));
-  return {graph().concat(parts, 0), DType::Int64};
+  return integerTensor(DType::Int64, std::ssize(sizes), sizes.exprs());
 }
 
 Tensor TensorBuilder::reduce(DType dtype, const Sizes &sizes, Combiner combiner, const Sizes &over,
@@ -70,18 +61,15 @@ Tensor TensorBuilder::reduce(DType dtype, const Sizes &sizes, Combiner combiner,
   if (product(sizes.bounds()) == 0)
     return empty(dtype, sizes);
   bool termIsUnsigned = false;
-  auto masked = [&](ElementBuilder &b) {
+  auto each = [&](ElementBuilder &b) {
     Val term = body(b);
     termIsUnsigned = term.isUnsigned();
-    if (!over.dependsOnData())
-      return term;
-    Val counts = over.cover(b, ArrayRef(b.indices()).drop_front(sizes.size()));
-    return select(counts, term, identityOf(b, combiner, term.type()));
+    return term;
   };
   auto finish = [&](ElementBuilder &b, Val total) {
     return epilogue ? epilogue(b, total.asUnsigned(termIsUnsigned)) : total;
   };
-  Value result = graph().reduce(sizes.bounds(), combiner, over.bounds(), masked, finish);
+  Value result = graph().reduce(sizes.bounds(), combiner, over.bounds(), each, finish);
   withSizes(result, graph::varyingSizes(loc.getContext(), over.exprs()));
   return Tensor{result, dtype}.withSizes(sizes);
 }
@@ -143,13 +131,25 @@ Tensors TensorBuilder::routine(ArrayRef<Tensor> inits, const Sizes &tasks,
   return results;
 }
 
+Tensors TensorBuilder::routine(DType dtype, ArrayRef<Sizes> results, const Sizes &tasks,
+                               function_ref<void(ElementBuilder &, ArrayRef<Buffer>)> body) {
+  auto types = llvm::map_to_vector(results, [&](const Sizes &sizes) -> Type {
+    return RankedTensorType::get(sizes.bounds(), typeOf(dtype));
+  });
+  ResultRange built =
+      graph().routine(types, {}, tasks.bounds(), [&](ElementBuilder &b, ValueRange memrefs) {
+        body(b, llvm::map_to_vector(memrefs, [&](Value memref) { return Buffer{memref, dtype}; }));
+      });
+  withSizes(built[0], graph::varyingSizes(loc.getContext(), tasks.exprs()));
+  Tensors tensors;
+  for (auto [value, sizes] : llvm::zip_equal(built, results))
+    tensors.push_back(Tensor{value, dtype}.withSizes(sizes));
+  return tensors;
+}
+
 Expected<Tensor> TensorBuilder::matmul(const Tensor &lhs, const Tensor &rhs, Epilogue epilogue) {
   assert(!epilogue || (lhs.rank() >= 2 && rhs.rank() == 2));
   int64_t inner = rhs.rank() == 1 ? -1 : -2;
-  if (lhs.rank() > 0 && rhs.rank() > 0 &&
-      (lhs.size(-1).dependsOnData() || rhs.size(inner).dependsOnData()))
-    return makeError("cannot multiply {0} by {1}, since the inner dimension depends on the data",
-                     lhs.str(), rhs.str());
   std::optional<Size> summed =
       lhs.rank() > 0 && rhs.rank() > 0 ? unify(lhs.size(-1), rhs.size(inner)) : std::nullopt;
   if (!summed)
@@ -202,11 +202,14 @@ Error TensorBuilder::attempt(function_ref<Error()> build) {
   Block *block = ir().getInsertionBlock();
   Operation *last = block->empty() ? nullptr : &block->back();
   size_t requirementCount = state.requirements.size();
+  size_t symbolCount = state.symbols.inScope.size();
+  size_t assumptionCount = state.assumptions.size();
   Error error = build();
   if (!error)
     return error;
-  state.requirements.erase(state.requirements.begin() + std::ptrdiff_t(requirementCount),
-                           state.requirements.end());
+  dropRequirements(requirementCount);
+  state.symbols.inScope.resize(symbolCount);
+  state.assumptions.resize(assumptionCount);
   state.evaluator.clear();
   state.foldedOps.clear();
   while (!block->empty() && &block->back() != last)

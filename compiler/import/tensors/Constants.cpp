@@ -79,13 +79,10 @@ Tensor TensorBuilder::fill(DType dtype, const Sizes &sizes, double value) {
   return broadcast(floatConstant(dtype, {}, value), sizes);
 }
 
-Expected<Tensor> TensorBuilder::settle(Tensor x) {
-  for (auto [axis, size] : llvm::enumerate(x.sizes())) {
-    if (Tensor extent{size.extent, DType::Int64}; extent && isConstant(extent))
-      x = slice(x, static_cast<int64_t>(axis), 0, TRY(evaluate(extent)).integerAt(0));
-    else if (size.expr().varies() && sizeOf(size.expr()).bound < size.bound)
+Tensor TensorBuilder::settle(Tensor x) {
+  for (auto [axis, size] : llvm::enumerate(x.sizes()))
+    if (size.extent && sizeOf(size.expr()).bound < size.bound)
       x = slice(x, static_cast<int64_t>(axis), 0, sizeOf(size.expr()));
-  }
   if (state.symbolicSizes.empty() || x.elementCount() == 0 || isConstant(x))
     return x;
   Shape values;
@@ -122,9 +119,13 @@ Value TensorBuilder::toStored(const Tensor &x) {
     return x.value;
   if (x.elementCount() == 0)
     return createConstant(ir(), loc, HostTensor::zeros(stored));
-  Value codes = graph().map(
-      x.shape(), [&](ElementBuilder &b) { return computedToStored(x.read(b), x.dtype); });
   int64_t bits = bitsOf(x.dtype);
+  Value codes = graph().map(x.shape(), [&](ElementBuilder &b) {
+    Val code = computedToStored(x.read(b), x.dtype);
+    // No junk may share the last byte.
+    return bits < 8 && x.isBounded() ? select(x.sizes().cover(b, b.indices()), code, code.like(0))
+                                     : code;
+  });
   if (bits >= 8)
     return codes;
   codes = graph().reshape(codes, x.elementCount());

@@ -1,6 +1,7 @@
-// Bounds the integers that a model computes from run-time sizes, by interpreting their IR on
-// intervals. That is how a Reshape or a TopK after a NonZero gets a static bound.
+// Bounds the integers that a model computes, by interpreting their IR on intervals. That is how the
+// sum of a mask, or of clipped durations, gets a bound as a size.
 #include "compiler/emit/AffineIndex.h"
+#include "compiler/import/tensors/RealRange.h"
 #include "compiler/import/tensors/TensorBuilder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -30,18 +31,16 @@ Shape mapped(AffineMap map, ArrayRef<int64_t> at) {
                                [](const Index &index) { return index.constant(); }));
 }
 
-/// An element of a tensor, plus a constant.
-struct Shifted {
+struct Element {
   Value tensor;
   Shape at;
-  int64_t offset = 0;
 };
 
 /// Goes through views and concatenations, to the tensor that computes the element.
-void skipCopies(Shifted &element) {
+void skipCopies(Element &element) {
   while (true) {
     if (auto view = element.tensor.getDefiningOp<ViewOp>()) {
-      element = {view.getSource(), mapped(view.getMap(), element.at), element.offset};
+      element = {view.getSource(), mapped(view.getMap(), element.at)};
       continue;
     }
     auto concat = element.tensor.getDefiningOp<ConcatOp>();
@@ -60,17 +59,25 @@ void skipCopies(Shifted &element) {
 /// The indices of one element; none for whichever element of the tensor or the domain.
 using Place = std::optional<Shape>;
 
-/// The sum of `terms` numbers of one range, none of them negative; nothing if it may overflow.
+/// Whether the least and the greatest terms give the least and the greatest result.
+bool keepsOrder(Combiner combiner, const Range &term) {
+  return combiner == Combiner::Sum || combiner == Combiner::Max || combiner == Combiner::Min ||
+         !term.smin().isNegative();
+}
+
+/// The sum of `terms` numbers of one range; nothing if it may overflow.
 std::optional<Range> sumOf(const Range &each, int64_t terms) {
   unsigned bits = each.smax().getBitWidth();
   if (!llvm::isIntN(bits, terms))
     return std::nullopt;
   bool overflows = false;
   APInt count(bits, terms, /*isSigned=*/true);
+  bool underflows = false;
   APInt greatest = each.smax().smul_ov(count, overflows);
-  if (overflows)
+  APInt least = each.smin().smul_ov(count, underflows);
+  if (overflows || underflows)
     return std::nullopt;
-  return Range::fromSigned(each.smin() * count, greatest);
+  return Range::fromSigned(least, greatest);
 }
 
 class RangeFinder {
@@ -78,8 +85,6 @@ public:
   explicit RangeFinder(BuildState &state) : state(state) {}
 
   Range element(Value tensor, const Place &at);
-  /// Also goes through maps that add a constant.
-  Shifted origin(Value scalar);
 
 private:
   /// Shape arithmetic is short and small; past these it is data, of which nothing is known.
@@ -88,22 +93,44 @@ private:
   /// A longer reduction is bounded by what holds for all its terms.
   static constexpr int64_t maxTerms = 32;
 
-  using Known = llvm::DenseMap<Value, Range>;
+  /// Of a constant whose least and greatest elements are looked for.
+  static constexpr int64_t maxScanned = 4096;
+
+  /// What is known within one region.
+  struct Frame {
+    Range integer(Value value) const {
+      return integers.lookup_or(value, anyValueOf(value.getType()));
+    }
+
+    Place at;
+    llvm::DenseMap<Value, Range> integers;
+    llvm::DenseMap<Value, RealRange> reals;
+  };
 
   Range compute(Value tensor, const Place &at);
   std::optional<Range> termByTerm(ReduceOp op, const Shape &at);
   std::optional<Range> fromAnyTerm(ReduceOp op);
   std::optional<Range> upToAllTerms(ReduceOp op);
   Range region(Region &region, const Place &at, std::optional<Range> argument = {});
-  Range scalar(Operation *op, ArrayRef<Range> operands, const Place &at);
+  void findIntegers(Region &region, Frame &frame);
+  Range scalar(Operation *op, Frame &frame);
+  std::optional<HostTensor> smallConstant(Value tensor);
+  /// Floats are followed only where an integer needs them, and for all elements at once.
+  RealRange reals(Value tensor);
+  RealRange computeReals(Value tensor);
+  RealRange realRegion(Region &region, RealRange argument = {});
+  RealRange real(Value value, Frame &frame);
 
   BuildState &state;
   std::map<std::pair<void *, Place>, Range> cache;
+  llvm::DenseMap<Value, RealRange> realCache;
   int64_t depth = 0;
 };
 
 Range RangeFinder::element(Value tensor, const Place &at) {
   Type type = typeOf(tensor).getElementType();
+  if (!at && typeOf(tensor).getNumElements() == 1)
+    return element(tensor, Shape(shapeOf(tensor).size(), 0));
   bool inside = !at || llvm::all_of(llvm::zip_equal(*at, shapeOf(tensor)), [](auto pair) {
     return std::get<0>(pair) >= 0 && std::get<0>(pair) < std::get<1>(pair);
   });
@@ -122,12 +149,20 @@ Range RangeFinder::element(Value tensor, const Place &at) {
 Range RangeFinder::compute(Value tensor, const Place &at) {
   Type type = typeOf(tensor).getElementType();
   if (at) {
-    Shifted source{tensor, *at};
+    Element source{tensor, *at};
     skipCopies(source);
     if (source.tensor != tensor)
       return element(source.tensor, source.at);
   } else if (auto view = tensor.getDefiningOp<ViewOp>()) {
     return element(view.getSource(), at);
+  } else if (auto concat = tensor.getDefiningOp<ConcatOp>()) {
+    Range all = element(concat.getInputs().front(), at);
+    for (Value piece : concat.getInputs())
+      all = all.rangeUnion(element(piece, at));
+    return all;
+  } else if (std::optional<HostTensor> host = smallConstant(tensor)) {
+    auto [least, greatest] = std::ranges::minmax(host->integers());
+    return exactly(least, type).rangeUnion(exactly(greatest, type));
   }
   if (at && state.evaluator.isConstant(tensor)) {
     std::optional<HostTensor> host = llvm::expectedToOptional(state.evaluate(tensor));
@@ -137,6 +172,8 @@ Range RangeFinder::compute(Value tensor, const Place &at) {
   if (auto map = tensor.getDefiningOp<MapOp>())
     return region(map.getBody(), at);
   if (auto reduce = tensor.getDefiningOp<ReduceOp>()) {
+    if (!reduce.getComputedType().isInteger())
+      return region(reduce.getEpilogue(), at);
     if (sizesOf(reduce))
       return region(reduce.getEpilogue(), at, upToAllTerms(reduce));
     bool isShort = at && product(reduce.getExtents()) <= maxTerms;
@@ -146,33 +183,11 @@ Range RangeFinder::compute(Value tensor, const Place &at) {
   return anyValueOf(type);
 }
 
-Shifted RangeFinder::origin(Value scalar) {
-  Shifted result{scalar};
-  for (int64_t step = 0; step < maxDepth; ++step) {
-    skipCopies(result);
-    auto map = result.tensor.getDefiningOp<MapOp>();
-    auto sum = map ? yieldedBy(map.getBody())[0].getDefiningOp<arith::AddIOp>() : nullptr;
-    auto lhs = sum ? sum.getLhs().getDefiningOp<ReadOp>() : nullptr;
-    auto rhs = sum ? sum.getRhs().getDefiningOp<ReadOp>() : nullptr;
-    if (!lhs || !rhs)
-      break;
-    if (state.evaluator.isConstant(lhs.getTensor()))
-      std::swap(lhs, rhs);
-    std::optional<APInt> addend =
-        element(rhs.getTensor(), mapped(rhs.getMap(), result.at)).getConstantValue();
-    if (!addend || !addend->isSignedIntN(32))
-      break;
-    result = {lhs.getTensor(), mapped(lhs.getMap(), result.at),
-              result.offset + addend->getSExtValue()};
-  }
-  return result;
-}
-
 /// This is what bounds the count of a mask's elements.
 std::optional<Range> RangeFinder::fromAnyTerm(ReduceOp op) {
   int64_t terms = product(op.getExtents());
   Range each = region(op.getBody(), std::nullopt);
-  if (terms == 0 || each.smin().isNegative() || op.getCombiner() == Combiner::Product)
+  if (terms == 0 || !keepsOrder(op.getCombiner(), each) || op.getCombiner() == Combiner::Product)
     return std::nullopt;
   return op.getCombiner() == Combiner::Sum ? sumOf(each, terms) : each;
 }
@@ -182,7 +197,12 @@ std::optional<Range> RangeFinder::upToAllTerms(ReduceOp op) {
   std::optional<Range> all = fromAnyTerm(op);
   if (all && op.getCombiner() == Combiner::Sum)
     return all->rangeUnion(exactly(0, op.getComputedType()));
-  return limitsOf(op).count().min() > 0 ? all : std::nullopt;
+  if (!all || limitsOf(op).count().min() > 0)
+    return all;
+  Range any = anyValueOf(op.getComputedType());
+  return op.getCombiner() == Combiner::Max
+             ? std::optional(Range::fromSigned(any.smin(), all->smax()))
+             : std::nullopt;
 }
 
 std::optional<Range> RangeFinder::termByTerm(ReduceOp op, const Shape &at) {
@@ -192,7 +212,7 @@ std::optional<Range> RangeFinder::termByTerm(ReduceOp op, const Shape &at) {
     for (const Index &index : delinearize(term, op.getExtents()))
       position.push_back(index.constant());
     Range next = region(op.getBody(), position);
-    if (next.smin().isNegative())
+    if (!keepsOrder(op.getCombiner(), next))
       return std::nullopt;
     bool overflows = false;
     auto join = [&](const APInt &lhs, const APInt &rhs) {
@@ -206,28 +226,104 @@ std::optional<Range> RangeFinder::termByTerm(ReduceOp op, const Shape &at) {
     };
     if (total) {
       APInt least = join(total->smin(), next.smin());
-      next = Range::fromSigned(least, join(total->smax(), next.smax()));
+      if (overflows)
+        return std::nullopt;
+      APInt greatest = join(total->smax(), next.smax());
+      if (overflows)
+        return std::nullopt;
+      next = Range::fromSigned(least, greatest);
     }
-    if (overflows)
-      return std::nullopt;
     total = next;
   }
   return total;
 }
 
-Range RangeFinder::region(Region &region, const Place &at, std::optional<Range> argument) {
-  Known known;
-  if (argument)
-    known.try_emplace(region.getArgument(0), *argument);
-  auto rangeOf = [&](Value value) { return known.lookup_or(value, anyValueOf(value.getType())); };
-  for (Operation &op : region.front())
-    if (op.getNumResults() == 1 && op.getResult(0).getType().isIntOrIndex())
-      known.try_emplace(op.getResult(0),
-                        scalar(&op, llvm::map_to_vector(op.getOperands(), rangeOf), at));
-  return rangeOf(yieldedBy(region)[0]);
+std::optional<HostTensor> RangeFinder::smallConstant(Value tensor) {
+  int64_t count = typeOf(tensor).getNumElements();
+  if (count == 0 || count > maxScanned || !tensor.getDefiningOp<ConstantOp>())
+    return std::nullopt;
+  return llvm::expectedToOptional(state.evaluate(tensor));
 }
 
-Range RangeFinder::scalar(Operation *op, ArrayRef<Range> operands, const Place &at) {
+RealRange RangeFinder::reals(Value tensor) {
+  tensor = rootOf(tensor);
+  if (auto known = realCache.find(tensor); known != realCache.end())
+    return known->second;
+  if (depth == maxDepth || realCache.size() >= maxSteps)
+    return {};
+  ++depth;
+  RealRange range = computeReals(tensor);
+  --depth;
+  return realCache[tensor] = range;
+}
+
+RealRange RangeFinder::computeReals(Value tensor) {
+  if (std::optional<HostTensor> host = smallConstant(tensor))
+    return RealRange::around(host->floats());
+  if (auto concat = tensor.getDefiningOp<ConcatOp>()) {
+    RealRange all = reals(concat.getInputs().front());
+    for (Value piece : concat.getInputs())
+      all = all | reals(piece);
+    return all;
+  }
+  if (auto map = tensor.getDefiningOp<MapOp>())
+    return realRegion(map.getBody());
+  auto reduce = tensor.getDefiningOp<ReduceOp>();
+  if (!reduce || !isa<FloatType>(reduce.getComputedType()))
+    return {};
+  return realRegion(reduce.getEpilogue(),
+                    realRegion(reduce.getBody())
+                        .combined(reduce.getCombiner(), limitsOf(reduce).count().range()));
+}
+
+RealRange RangeFinder::realRegion(Region &region, RealRange argument) {
+  Frame frame;
+  if (!region.args_empty())
+    frame.reals[region.getArgument(0)] = argument;
+  findIntegers(region, frame);
+  return real(yieldedBy(region)[0], frame);
+}
+
+RealRange RangeFinder::real(Value value, Frame &frame) {
+  if (auto known = frame.reals.find(value); known != frame.reals.end())
+    return known->second;
+  Operation *op = value.getDefiningOp();
+  RealRange range;
+  if (!op || (!value.getType().isF32() && !value.getType().isF64()))
+    return range;
+  if (auto read = dyn_cast<ReadOp>(op)) {
+    range = reals(read.getTensor());
+    if (read.getPadding())
+      range = range | real(read.getPadding(), frame);
+  } else if (auto gather = dyn_cast<GatherOp>(op)) {
+    range = reals(gather.getTensor());
+  } else if (isa<arith::SIToFPOp, arith::UIToFPOp>(op)) {
+    range = RealRange::ofIntegers(op, frame.integer(op->getOperand(0)));
+  } else {
+    range = RealRange::ofResult(op, [&](Value operand) { return real(operand, frame); });
+  }
+  return frame.reals[value] = range;
+}
+
+void RangeFinder::findIntegers(Region &region, Frame &frame) {
+  for (Operation &op : region.front())
+    if (op.getNumResults() == 1 && op.getResult(0).getType().isIntOrIndex())
+      frame.integers.try_emplace(op.getResult(0), scalar(&op, frame));
+}
+
+Range RangeFinder::region(Region &region, const Place &at, std::optional<Range> argument) {
+  Frame frame;
+  frame.at = at;
+  if (argument)
+    frame.integers.try_emplace(region.getArgument(0), *argument);
+  findIntegers(region, frame);
+  return frame.integer(yieldedBy(region)[0]);
+}
+
+Range RangeFinder::scalar(Operation *op, Frame &frame) {
+  const Place &at = frame.at;
+  auto operands =
+      llvm::map_to_vector(op->getOperands(), [&](Value operand) { return frame.integer(operand); });
   Range result = anyValueOf(op->getResult(0).getType());
   if (auto index = dyn_cast<IndexOp>(op))
     return at ? exactly((*at)[index.getDim()], index.getType()) : result;
@@ -243,10 +339,13 @@ Range RangeFinder::scalar(Operation *op, ArrayRef<Range> operands, const Place &
     return operands[1];
   if (auto gather = dyn_cast<GatherOp>(op)) {
     Shape position;
-    for (const Range &index : operands.drop_front())
+    for (const Range &index : llvm::drop_begin(operands))
       position.push_back(index.getConstantValue() ? index.smin().getSExtValue() : -1);
-    return element(gather.getTensor(), position);
+    return element(gather.getTensor(), llvm::is_contained(position, -1) ? Place() : position);
   }
+  if (isa<arith::FPToSIOp, arith::CmpFOp>(op))
+    return RealRange::integerResult(op, [&](Value operand) { return real(operand, frame); })
+        .value_or(result);
   auto isInteger = [](Type type) { return type.isIntOrIndex(); };
   if (auto rule = dyn_cast<InferIntRangeInterface>(op);
       rule && llvm::all_of(op->getOperandTypes(), isInteger))
@@ -261,13 +360,18 @@ Range RangeFinder::scalar(Operation *op, ArrayRef<Range> operands, const Place &
 
 } // namespace
 
-std::optional<int64_t> TensorBuilder::difference(const Tensor &lhs, const Tensor &rhs) {
-  RangeFinder finder(state);
-  Shifted left = finder.origin(lhs.value);
-  Shifted right = finder.origin(rhs.value);
-  if (left.tensor != right.tensor || left.at != right.at)
+Interval TensorBuilder::commonRange(const Tensor &x) {
+  Range range = RangeFinder(state).element(cast(x, DType::Int64).value, std::nullopt);
+  return {range.smin().getSExtValue(), range.smax().getSExtValue()};
+}
+
+Expected<std::optional<double>> TensorBuilder::constantReal(const Tensor &x, int64_t position) {
+  Element source{x.value, {position}};
+  skipCopies(source);
+  if (!state.evaluator.isConstant(source.tensor))
     return std::nullopt;
-  return left.offset - right.offset;
+  Index offset = linearize(Indices(source.at.begin(), source.at.end()), shapeOf(source.tensor));
+  return TRY(state.evaluate(source.tensor)).floats()[offset.constant()];
 }
 
 Expected<SmallVector<Interval>> TensorBuilder::ranges(const Tensor &x) {

@@ -13,10 +13,7 @@ Size TensorBuilder::sizeOf(const SizeExpr &size) {
   for (const Size &known : state.symbolicSizes)
     if (known.bound == range.high && isSame(known.expr(), natural))
       return known;
-  OpBuilder::InsertionGuard guard(ir());
-  ir().setInsertionPointToEnd(state.constants);
-  Value extent = graph().map({}, [&](ElementBuilder &b) { return toInt64(b, b.size(natural)); });
-  return state.symbolicSizes.emplace_back(range.high, extent);
+  return state.symbolicSizes.emplace_back(range.high, &state.extents.emplace_back(natural));
 }
 
 Sizes TensorBuilder::sizesOf(ArrayRef<SizeExpr> sizes) {
@@ -35,23 +32,37 @@ SmallVector<std::optional<SizeExpr>> TensorBuilder::symbolicValues(const Tensor 
   for (auto [position, value] : llvm::enumerate(values)) {
     Shape at(llvm::map_range(delinearize(static_cast<int64_t>(position), x.shape()),
                              std::mem_fn(&Index::constant)));
-    std::optional<SymbolicValue> found = symbolicValueOf(state, x.value, at);
-    if (found && found->guards.empty() && (!isUnsigned(x.dtype) || found->value.min() >= 0))
+    std::optional<SymbolicValue> found = symbolicValueOf(state, x.value, at, Data::Refused);
+    if (!found && !state.symbols.inScope.empty())
+      found = symbolicValueOf(state, x.value, at, Data::Replaced);
+    if (found && found->guards.empty() && state.symbols.areInScope(found->value) &&
+        (!isUnsigned(x.dtype) || found->value.min() >= 0))
       value = found->value;
   }
   return values;
 }
 
-Size TensorBuilder::computeSize(int64_t bound, ElementBody body) {
-  auto clamped = [&](ElementBuilder &b) { return min(max(body(b), 0), bound); };
-  Value extent = graph().map({}, clamped);
-  std::optional<SymbolicValue> found =
-      state.symbolicSizes.empty() ? std::nullopt : symbolicValueOf(state, extent, {});
-  if (!found)
-    return {bound, extent};
-  for (const SizeExpr &holds : found->guards)
-    requireMargin(holds - 1, "a size is invalid");
-  return sizeOf(found->value);
+Expected<SmallVector<std::optional<SizeExpr>>> TensorBuilder::integerValues(const Tensor &x) {
+  SmallVector<Interval> intervals = TRY(ranges(x));
+  SmallVector<std::optional<SizeExpr>> values;
+  if (!isConstant(x))
+    values = symbolicValues(x);
+  values.resize(intervals.size());
+  for (auto [value, interval] : llvm::zip_equal(values, intervals))
+    if (interval.min == interval.max)
+      value = interval.min;
+  return values;
+}
+
+Tensor TensorBuilder::integerTensor(DType dtype, ArrayRef<int64_t> shape,
+                                    ArrayRef<SizeExpr> values) {
+  if (llvm::none_of(values, std::mem_fn(&SizeExpr::varies)))
+    return integerConstant(dtype, shape, llvm::map_to_vector(values, std::mem_fn(&SizeExpr::max)));
+  SmallVector<Value> parts;
+  for (const SizeExpr &value : values)
+    parts.push_back(graph().map(
+        1, [&](ElementBuilder &b) { return castElement(toInt64(b, b.size(value)), dtype); }));
+  return {graph().reshape(graph().concat(parts, 0), shape), dtype};
 }
 
 void TensorBuilder::requireMargin(const SizeExpr &margin, const Twine &reason) {
@@ -72,7 +83,7 @@ void TensorBuilder::dropRequirements(size_t first) {
 std::optional<Size> TensorBuilder::unify(const Size &lhs, const Size &rhs) {
   if (lhs == rhs)
     return lhs;
-  if (lhs.dependsOnData() || rhs.dependsOnData() || (!lhs.extent && !rhs.extent))
+  if (!lhs.extent && !rhs.extent)
     return std::nullopt;
   SizeRange difference = (lhs.expr() - rhs.expr()).range();
   if (difference.low > 0 || difference.high < 0)
@@ -90,7 +101,7 @@ Expected<Tensor> TensorBuilder::conform(const Tensor &x, StringRef role, const S
     return makeError("{0} must have the shape {1}, but is {2}", role, toString(sizes.bounds()),
                      x.str());
   if (llvm::equal(x.shape(), sizes.bounds(), std::greater_equal()))
-    return view(x, sizes, [](ArrayRef<Index> at) { return Indices(at); });
+    return prefix(x, sizes);
   // What lies between the two bounds is junk at every valid size.
   return map(x.dtype, sizes, [&](ElementBuilder &b) {
     return x.read(b, b.indices(), b.integer(0, x.elementType()));

@@ -179,18 +179,28 @@ bool fits(const Fraction &x, Type type) {
 
 class SymbolicInterpreter {
 public:
-  explicit SymbolicInterpreter(BuildState &state) : state(state) {}
+  SymbolicInterpreter(BuildState &state, Data data) : state(state), data(data) {}
 
   Result element(Value tensor, ArrayRef<int64_t> at) {
     std::pair key(tensor.getAsOpaquePointer(), Shape(at));
     if (auto known = elements.find(key); known != elements.end())
       return known->second;
-    if (!isInside(Indices(at.begin(), at.end()), shapeOf(tensor)) || depth == maxDepth ||
-        ++steps > maxSteps)
+    if (!isInside(Indices(at.begin(), at.end()), shapeOf(tensor)))
       return std::nullopt;
+    size_t earlierGuards = guards.size();
     ++depth;
-    Result result = compute(tensor, at);
+    Result result = depth <= maxDepth && ++steps <= maxSteps ? compute(tensor, at) : std::nullopt;
     --depth;
+    if (!result && data != Data::Refused && typeOf(tensor).getElementType().isInteger()) {
+      guards.resize(earlierGuards);
+      result = {state.symbols.unknown(tensor, at)};
+    }
+    if (result && data == Data::Replaced && result->isInteger()) {
+      if (std::optional<SizeExpr> symbol = state.symbols.withFormula(result->numerator)) {
+        guards.resize(earlierGuards);
+        result = {*symbol};
+      }
+    }
     return elements[key] = result;
   }
 
@@ -274,7 +284,9 @@ private:
       for (const Index &index : delinearize(number, op.getExtents()))
         position.push_back(index.constant());
       Result term = region(op.getBody(), position);
-      if (!term || !term->isInteger() || term->numerator.min() < 0)
+      bool isUnsigned =
+          op.getCombiner() == Combiner::UnsignedMax || op.getCombiner() == Combiner::UnsignedMin;
+      if (!term || !term->isInteger() || (isUnsigned && term->numerator.min() < 0))
         return std::nullopt;
       auto join = [&](const SizeExpr &lhs, const SizeExpr &rhs) {
         switch (op.getCombiner()) {
@@ -310,8 +322,11 @@ private:
     if (result && result->isInteger() && !result->numerator.range().varies())
       result->numerator = result->numerator.min();
     bool isCopy = isa_and_nonnull<arith::ConstantOp, ReadOp, GatherOp>(op);
-    return frame.values[value] =
-               result && (isCopy || fits(*result, value.getType())) ? result : Result();
+    // No model means `p + 4` to wrap around, and it is as often written in 32 bits as in 64.
+    bool isOffset = data == Data::Unknown && isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op) &&
+                    value.getType().isInteger(32);
+    Type type = isOffset ? IndexType::get(value.getContext()) : value.getType();
+    return frame.values[value] = result && (isCopy || fits(*result, type)) ? result : Result();
   }
 
   Result operation(Operation *op, Frame &frame) {
@@ -403,6 +418,7 @@ private:
   }
 
   BuildState &state;
+  Data data;
   std::map<std::pair<void *, Shape>, Result> elements;
   int64_t depth = 0;
   int64_t steps = 0;
@@ -410,9 +426,9 @@ private:
 
 } // namespace
 
-std::optional<SymbolicValue> symbolicValueOf(BuildState &state, Value tensor,
-                                             ArrayRef<int64_t> at) {
-  SymbolicInterpreter interpreter(state);
+std::optional<SymbolicValue> symbolicValueOf(BuildState &state, Value tensor, ArrayRef<int64_t> at,
+                                             Data data) {
+  SymbolicInterpreter interpreter(state, data);
   Result result = interpreter.element(tensor, at);
   if (!result || !result->isInteger())
     return std::nullopt;

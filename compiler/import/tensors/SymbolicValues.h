@@ -11,9 +11,18 @@ struct SymbolicValue {
   SizeExprs guards;
 };
 
-/// The element `at` of an integer or bool tensor; nothing if the data, or arithmetic that a
-/// `SizeExpr` cannot hold, decides it.
+/// What becomes of an integer that the data decides, or arithmetic that a `SizeExpr` cannot hold.
+enum class Data : uint8_t {
+  /// There is no result.
+  Refused,
+  /// It is a `DataSymbols::unknown`, which may cancel.
+  Unknown,
+  /// The same, but a data symbol replaces what it was computed from.
+  Replaced,
+};
+
+/// The element `at` of an integer or bool tensor. It may name symbols that are not in scope.
 std::optional<SymbolicValue> symbolicValueOf(BuildState &state, mlir::Value tensor,
-                                             ArrayRef<int64_t> at);
+                                             ArrayRef<int64_t> at, Data data);
 
 } // namespace castnn::onnx

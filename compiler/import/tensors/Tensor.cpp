@@ -1,40 +1,16 @@
 // Reads elements and sizes inside scalar regions.
 #include "compiler/import/tensors/Tensor.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace castnn::onnx {
 
-/// `TensorBuilder::sizeOf` makes each symbolic extent a map of one `graph.size`.
-static graph::SizeOp sizeOpOf(mlir::Value extent) {
-  auto map = extent ? extent.getDefiningOp<graph::MapOp>() : nullptr;
-  auto cast =
-      map ? graph::yieldedBy(map.getBody())[0].getDefiningOp<mlir::arith::IndexCastOp>() : nullptr;
-  return cast ? cast.getIn().getDefiningOp<graph::SizeOp>() : nullptr;
-}
+Index Size::index(ElementBuilder &b) const { return b.size(expr()); }
 
-bool Size::dependsOnData() const { return extent && !sizeOpOf(extent); }
-
-SizeExpr Size::expr() const {
-  graph::SizeOp op = sizeOpOf(extent);
-  return op ? op.getSize() : bound;
-}
-
-Index Size::index(ElementBuilder &b) const {
-  return dependsOnData() ? toIndex(b, read(b), bound + 1) : b.size(expr());
-}
-
-Val Size::read(ElementBuilder &b) const {
-  if (sizeOpOf(extent))
-    return toInt64(b, index(b));
-  return extent ? b.read(extent, {}) : b.integer(bound, b.ir().getI64Type());
-}
+Val Size::read(ElementBuilder &b) const { return toInt64(b, index(b)); }
 
 Val Size::covers(ElementBuilder &b, const Index &index) const {
-  if (sizeOpOf(extent))
-    return b.less(index, this->index(b));
-  return extent ? toInt64(b, index) < read(b) : b.boolean(true);
+  return extent ? b.less(index, this->index(b)) : b.boolean(true);
 }
 
 Shape Sizes::bounds() const {
@@ -44,8 +20,6 @@ Shape Sizes::bounds() const {
 bool Sizes::isBounded() const {
   return llvm::any_of(*this, [](const Size &size) { return size.extent != nullptr; });
 }
-
-bool Sizes::dependsOnData() const { return llvm::any_of(*this, std::mem_fn(&Size::dependsOnData)); }
 
 SizeExprs Sizes::exprs() const {
   SizeExprs all;
@@ -109,10 +83,7 @@ Val Tensor::read(ElementBuilder &b) const {
 }
 
 std::string Tensor::str() const {
-  auto textOf = [](const Size &size) {
-    return size.dependsOnData() ? "at most " + std::to_string(size.bound)
-                                : size.expr().range().str();
-  };
+  auto textOf = [](const Size &size) { return size.expr().range().str(); };
   Sizes all = sizes();
   return nameOf(dtype).str() + "[" + llvm::join(llvm::map_range(all, textOf), ", ") + "]";
 }

@@ -14,17 +14,20 @@ using llvm::Expected;
 using llvm::function_ref;
 using llvm::StringRef;
 
+/// The least and the greatest value that an integer may have, both included.
+struct Interval {
+  int64_t min;
+  int64_t max;
+};
+
 /// The size of one dimension. If it varies it is *bounded*: the IR has room for `bound` elements,
-/// of which the first `extent` count, and the rest hold junk. One that follows from the inputs'
-/// ranges alone is also *symbolic*, and its work is that of the extent. Others depend on the data.
+/// of which the first `extent` count, and the rest hold junk.
 struct Size {
-  Size(int64_t bound = 0, mlir::Value extent = {})
-      : bound(bound), extent(bound > 0 ? extent : mlir::Value()) {}
+  Size(int64_t bound = 0, const SizeExpr *extent = nullptr)
+      : bound(bound), extent(bound > 0 ? extent : nullptr) {}
   bool operator==(const Size &) const = default;
 
-  bool dependsOnData() const;
-  /// For one that depends on the data, its bound.
-  SizeExpr expr() const;
+  SizeExpr expr() const { return extent ? *extent : bound; }
 
   /// The size as an `i64`, and as an index.
   Val read(ElementBuilder &b) const;
@@ -33,8 +36,8 @@ struct Size {
   Val covers(ElementBuilder &b, const Index &index) const;
 
   int64_t bound;
-  /// A `tensor<i64>` between 0 and `bound`; null if the size is static.
-  mlir::Value extent;
+  /// Null if the size is static. `TensorBuilder::sizeOf` gives equal sizes one address.
+  const SizeExpr *extent;
 };
 
 struct Sizes : llvm::SmallVector<Size, 4> {
@@ -45,7 +48,6 @@ struct Sizes : llvm::SmallVector<Size, 4> {
 
   Shape bounds() const;
   bool isBounded() const;
-  bool dependsOnData() const;
   SizeExprs exprs() const;
   /// The sizes from `begin` up to `end`.
   Sizes slice(size_t begin, size_t end = SIZE_MAX) const;
@@ -68,7 +70,6 @@ struct Tensor {
   mlir::Type elementType() const { return graph::typeOf(value).getElementType(); }
 
   bool isBounded() const { return !extents.empty(); }
-  bool dependsOnData() const { return sizes().dependsOnData(); }
   Sizes sizes() const;
   Size size(int64_t axis) const { return sizes()[axis < 0 ? axis + rank() : axis]; }
   /// This tensor with the extents of `sizes`, whose bounds are its shape.
@@ -86,7 +87,7 @@ struct Tensor {
   mlir::Value value;
   DType dtype = DType::Undefined;
   /// One for each dimension, or none if all are static.
-  llvm::SmallVector<mlir::Value, 0> extents;
+  llvm::SmallVector<const SizeExpr *, 0> extents;
 };
 
 using Tensors = llvm::SmallVector<Tensor, 2>;

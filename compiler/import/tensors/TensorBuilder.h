@@ -3,7 +3,11 @@
 #pragma once
 
 #include "compiler/evaluate/Evaluator.h"
+#include "compiler/import/onnx/Limits.h"
+#include "compiler/import/tensors/DataSymbols.h"
 #include "compiler/import/tensors/Types.h"
+
+#include <deque>
 
 namespace castnn::onnx {
 
@@ -28,7 +32,13 @@ struct BuildState {
   int64_t foldedElements = 0;
   /// Each symbolic size once, so that equal ones are equal `Size`s.
   Sizes symbolicSizes;
+  std::deque<SizeExpr> extents;
+  /// Pairs of sizes, the second of which came from broadcasting the first.
+  std::vector<std::pair<Size, Size>> broadcasts;
   std::vector<Requirement> requirements;
+  DataSymbols symbols;
+  /// Conditions, each 0 or 1, that are 1 wherever the code that is being built runs.
+  SizeExprs assumptions;
 };
 
 /// A result of a routine, from inside the routine.
@@ -42,12 +52,6 @@ struct Buffer {
 
   mlir::Value memref;
   DType dtype;
-};
-
-/// The least and the greatest value that an integer may have, both included.
-struct Interval {
-  int64_t min;
-  int64_t max;
 };
 
 class TensorBuilder {
@@ -72,12 +76,15 @@ public:
   Expected<HostTensor> evaluate(const Tensor &x) { return state.evaluate(x.value); }
   /// What is known at compile time of each element of a small integer or bool tensor.
   Expected<llvm::SmallVector<Interval>> ranges(const Tensor &x);
+  /// What holds for all the elements of one of any size.
+  Interval commonRange(const Tensor &x);
+  /// The element at `position` of a vector of floats, if that is a constant.
+  Expected<std::optional<double>> constantReal(const Tensor &x, int64_t position);
 
-  /// `lhs - rhs` for two integer scalars, if they are one value plus different constants.
+  /// `lhs - rhs` for two integer scalars, if the data cancels in it.
   std::optional<int64_t> difference(const Tensor &lhs, const Tensor &rhs);
-  /// `x` with a static size for each extent that depends on constants alone, and with tight bounds.
-  /// A list of sizes, none of which varies, becomes a constant.
-  Expected<Tensor> settle(Tensor x);
+  /// `x` with tight bounds. A list of sizes, none of which varies, becomes a constant.
+  Tensor settle(Tensor x);
 
   /// Between the type that a model's argument has in memory and the type that it is computed in.
   /// Elements of fewer than 8 bits are packed in a vector of bytes.
@@ -92,17 +99,41 @@ public:
   Sizes sizesOf(ArrayRef<SizeExpr> sizes);
   /// Each element of a small integer tensor, if it follows from constants and symbolic sizes.
   llvm::SmallVector<std::optional<SizeExpr>> symbolicValues(const Tensor &x);
+  /// The same, and for a constant of any size.
+  Expected<llvm::SmallVector<std::optional<SizeExpr>>> integerValues(const Tensor &x);
+  /// The reverse.
+  Tensor integerTensor(DType dtype, ArrayRef<int64_t> shape, ArrayRef<SizeExpr> values);
 
   /// Gives a run a status, for `reason`, if `margin` is negative. If it always is, the node fails.
   void requireMargin(const SizeExpr &margin, const llvm::Twine &reason);
   void requireEqual(const SizeExpr &lhs, const SizeExpr &rhs, const llvm::Twine &reason);
   /// Forgets the requirements from number `first` on, which are of code that never runs.
   void dropRequirements(size_t first);
-  /// The one size of two that must be equal; nothing if they are static and differ, or if they
-  /// differ and the data decides one.
+  /// The one size of two that must be equal; nothing if they never are.
   std::optional<Size> unify(const Size &lhs, const Size &rhs);
   /// `x` with `sizes`, which its own must equal. A null tensor stays null.
   Expected<Tensor> conform(const Tensor &x, StringRef role, const Sizes &sizes);
+
+  //===- Sizes that the data decides ---------------------------------------------------------===//
+
+  /// A size that `body` computes as an `i64`. It is static or symbolic if what `body` reads is, and
+  /// else a new data symbol, to which `--bound` applies. A run fails if it is negative or above
+  /// `most`. A constant is left for `checkShape` to judge.
+  Expected<Size> computeSize(ElementBody body, const SizeExpr &most = maxElements);
+  /// The same for any integer within `valid`, with no `--bound`.
+  Expected<SizeExpr> computeInteger(ElementBody body, Interval valid);
+  /// A new data symbol for an `int64` scalar.
+  SizeExpr bind(const Tensor &scalar, int64_t low, const SizeBound &high);
+  /// Two new data symbols with random bits.
+  SizeExprs drawKey();
+  DataSymbols &symbols() { return state.symbols; }
+
+  /// Whether `condition` is 1, if it is constant or follows from an assumption.
+  std::optional<bool> decided(const SizeExpr &condition) const;
+  /// Lasts until the end of the branch or the loop's body that is being built.
+  void assume(const SizeExpr &condition) { state.assumptions.push_back(condition); }
+  /// Runs `build`, and then forgets the data symbols and the assumptions that it added.
+  Error scoped(function_ref<Error()> build);
 
   //===- Views -------------------------------------------------------------------------------===//
 
@@ -113,6 +144,11 @@ public:
   Tensor transpose(const Tensor &x, ArrayRef<int64_t> permutation);
   Tensor moveAxis(const Tensor &x, int64_t from, int64_t to);
   Tensor slice(const Tensor &x, int64_t axis, int64_t begin, Size size, int64_t step = 1);
+  /// The first `sizes` positions along each axis.
+  Tensor prefix(const Tensor &x, const Sizes &sizes);
+  /// The reverse: a copy of `x` at the start of a tensor of `shape`, whose rest is junk. It costs
+  /// the sizes of `x`, and needs no more of it, whatever the result's users seem to need.
+  Tensor withRoom(const Tensor &x, ArrayRef<int64_t> shape);
   /// Position `index` of `axis`, without that axis.
   Tensor pick(const Tensor &x, int64_t axis, int64_t index);
   Tensor unsqueeze(const Tensor &x, int64_t axis);
@@ -133,9 +169,6 @@ public:
   Expected<Tensor> elementwise(DType dtype, ArrayRef<Tensor> operands,
                                function_ref<Val(ArrayRef<Val>)> function);
   Tensor cast(const Tensor &x, DType to);
-  /// A size of at most `bound`, which `body` computes as an `i64`. It is symbolic, or static, if
-  /// what `body` reads is, and may then have a smaller bound.
-  Size computeSize(int64_t bound, ElementBody body);
   /// The product of `sizes`.
   Size count(const Sizes &sizes);
   /// The sizes as a vector, as ONNX's Shape gives them.
@@ -152,9 +185,11 @@ public:
   /// The first or last position of the greatest or least element along `axis`, which remains with
   /// size 1. NaN counts as both.
   Tensor argExtreme(const Tensor &x, int64_t axis, bool greatest, bool last);
-  /// Each result starts as a copy of one of `inits`, and has its type and sizes. Tasks whose number
-  /// depends on the data run to their bound.
+  /// Each result starts as a copy of one of `inits`, and has its type and sizes.
   Tensors routine(ArrayRef<Tensor> inits, const Sizes &tasks,
+                  function_ref<void(ElementBuilder &, ArrayRef<Buffer>)> body);
+  /// The same with results of one type that start as junk.
+  Tensors routine(DType dtype, ArrayRef<Sizes> results, const Sizes &tasks,
                   function_ref<void(ElementBuilder &, ArrayRef<Buffer>)> body);
   /// NumPy's `matmul`. With an epilogue `rhs` is one matrix, and all rows are one dimension.
   Expected<Tensor> matmul(const Tensor &lhs, const Tensor &rhs, Epilogue epilogue = nullptr);
@@ -166,11 +201,11 @@ public:
 private:
   mlir::Value hostConstant(const HostTensor &host);
   Tensor empty(DType dtype, const Sizes &sizes);
-  Tensor regather(const Tensor &x, const Sizes &sizes);
+  Expected<std::optional<SizeExpr>> followValue(const Tensor &scalar);
+  SizeExpr bindValue(const Tensor &scalar, int64_t low, const SizeBound &high);
   Tensor regroup(const Tensor &x, const Sizes &sizes);
   Size broadcastSize(const Size &lhs, const Size &rhs);
   Tensor concatSymbolic(ArrayRef<Tensor> parts, int64_t axis, const Sizes &sizes);
-  Expected<Tensor> concatBounded(ArrayRef<Tensor> parts, int64_t axis, const Tensor &padded);
 
   BuildState &state;
   mlir::Location loc;

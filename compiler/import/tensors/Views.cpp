@@ -1,11 +1,11 @@
 // The part of `TensorBuilder` that rearranges elements. With static sizes that takes a view; with
 // bounded ones, where an element goes may depend on the extents, and it is then gathered.
+#include "compiler/emit/Views.h"
 #include "compiler/import/tensors/TensorBuilder.h"
 
 #include <numeric>
 
 using namespace mlir;
-using castnn::graph::Fault;
 
 namespace castnn::onnx {
 
@@ -31,27 +31,6 @@ static bool haveOneLayout(const Sizes &lhs, const Sizes &rhs) {
     return runs;
   };
   return merged(lhs) == merged(rhs);
-}
-
-/// Each element moves to where its row-major position, in run-time sizes, falls in `sizes`.
-Tensor TensorBuilder::regather(const Tensor &x, const Sizes &sizes) {
-  Sizes source = x.sizes();
-  auto checked = [&](ElementBuilder &b, Val value) {
-    return b.guard(source.count(b) == sizes.count(b), value, Fault::InvalidValue);
-  };
-  return map(x.dtype, sizes, [&](ElementBuilder &b) {
-    Val position = toInt64(b, 0);
-    for (auto [size, index] : llvm::zip_equal(sizes, b.indices()))
-      position = position * size.read(b) + toInt64(b, index);
-    position = checked(b, position);
-    Indices at(x.rank());
-    for (int64_t axis = x.rank() - 1; axis >= 0; --axis) {
-      Val length = max(source[axis].read(b), 1);
-      at[axis] = toIndex(b, position % length, x.dim(axis));
-      position = position / length;
-    }
-    return x.read(b, at);
-  });
 }
 
 namespace {
@@ -140,11 +119,8 @@ Tensor TensorBuilder::regroup(const Tensor &x, const Sizes &sizes) {
 }
 
 Tensor TensorBuilder::reshape(const Tensor &x, const Sizes &sizes) {
-  if (!haveOneLayout(x.sizes(), sizes) && (x.isBounded() || sizes.isBounded()) &&
-      !x.dependsOnData() && !sizes.dependsOnData())
-    return regroup(x, sizes);
   if (!haveOneLayout(x.sizes(), sizes))
-    return regather(x, sizes);
+    return regroup(x, sizes);
   return view(x, sizes, [&](ArrayRef<Index> at) {
     return delinearize(linearize(at, sizes.bounds()), x.shape());
   });
@@ -175,6 +151,23 @@ Tensor TensorBuilder::slice(const Tensor &x, int64_t axis, int64_t begin, Size s
               [&](ArrayRef<Index> at) { return replaced(at, axis, at[axis] * step + begin); });
 }
 
+Tensor TensorBuilder::prefix(const Tensor &x, const Sizes &sizes) {
+  return view(x, sizes, [](ArrayRef<Index> at) { return Indices(at); });
+}
+
+Tensor TensorBuilder::withRoom(const Tensor &x, ArrayRef<int64_t> shape) {
+  if (product(shape) == 0)
+    return empty(x.dtype, shape);
+  bool isEmpty = x.elementCount() == 0;
+  auto copy = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    if (isEmpty)
+      out[0].store(b, Indices(shape.size()), b.integer(0, x.elementType()));
+    else
+      out[0].store(b, b.indices(), x.read(b, b.indices()));
+  };
+  return routine(x.dtype, Sizes(shape), isEmpty ? Sizes() : x.sizes(), copy)[0];
+}
+
 Tensor TensorBuilder::pick(const Tensor &x, int64_t axis, int64_t index) {
   return view(x, x.sizes().slice(0, axis) + x.sizes().slice(axis + 1),
               [&](ArrayRef<Index> at) { return inserted(at, axis, index); });
@@ -192,6 +185,10 @@ static bool mayStretch(const SizeExpr &size, const SizeExpr &other) {
 
 /// For two symbolic sizes that differ.
 Size TensorBuilder::broadcastSize(const Size &lhs, const Size &rhs) {
+  // Without this, each layer that meets one of the sizes again would add to the expression.
+  for (auto [part, whole] : {std::pair(lhs, rhs), std::pair(rhs, lhs)})
+    if (llvm::is_contained(state.broadcasts, std::pair(part, whole)))
+      return whole;
   bool stretchesLeft = mayStretch(lhs.expr(), rhs.expr());
   bool stretchesRight = mayStretch(rhs.expr(), lhs.expr());
   if (stretchesLeft != stretchesRight)
@@ -199,7 +196,12 @@ Size TensorBuilder::broadcastSize(const Size &lhs, const Size &rhs) {
   if (!stretchesLeft)
     return lhs.bound < rhs.bound || (lhs.bound == rhs.bound && !lhs.extent) ? lhs : rhs;
   SizeExpr larger = max(lhs.expr(), rhs.expr());
-  return sizeOf(larger * min(min(lhs.expr(), rhs.expr()), 1));
+  Size whole = sizeOf(larger * min(min(lhs.expr(), rhs.expr()), 1));
+  for (auto [part, between] : std::vector(state.broadcasts))
+    if (between == lhs || between == rhs)
+      state.broadcasts.emplace_back(part, whole);
+  state.broadcasts.insert(state.broadcasts.end(), {{lhs, whole}, {rhs, whole}});
+  return whole;
 }
 
 Expected<Sizes> TensorBuilder::broadcastSizes(const Sizes &lhs, const Sizes &rhs) {
@@ -210,14 +212,8 @@ Expected<Sizes> TensorBuilder::broadcastSizes(const Sizes &lhs, const Sizes &rhs
     Size &size = result[result.size() - back];
     if (left == right || left == 1 || right == 1)
       size = left == 1 ? right : left;
-    else if ((left.extent || right.extent) && !left.dependsOnData() && !right.dependsOnData())
-      size = broadcastSize(left, right);
-    else if (left.extent && right.extent)
-      size = computeSize(std::max(left.bound, right.bound), [&](ElementBuilder &b) {
-        return select(left.read(b) == 1, right.read(b), left.read(b));
-      });
     else if (left.extent || right.extent)
-      size = left.extent ? right : left;
+      size = broadcastSize(left, right);
     else
       return makeError("the shapes {0} and {1} do not broadcast", toString(lhs.bounds()),
                        toString(rhs.bounds()));
@@ -229,16 +225,13 @@ Expected<Sizes> TensorBuilder::broadcastSizes(const Sizes &lhs, const Sizes &rhs
 Tensor TensorBuilder::broadcast(const Tensor &x, const Sizes &sizes) {
   Sizes source = x.sizes();
   Sizes target = sizes.slice(sizes.size() - source.size());
-  auto isSymbolic = [&](int64_t axis) {
-    return !source[axis].dependsOnData() && !target[axis].dependsOnData();
-  };
   for (auto [from, to] : llvm::zip_equal(source, target))
-    if (from != 1 && from != to && !from.dependsOnData() && !to.dependsOnData())
+    if (from != 1 && from != to)
       requireMargin(max(isEqual(from.expr(), to.expr()), isEqual(from.expr(), 1)) - 1,
                     "the shapes do not broadcast");
   auto isDecided = [&](int64_t axis) {
     return source[axis] == 1 || source[axis] == target[axis] ||
-           (isSymbolic(axis) && source[axis].bound >= target[axis].bound &&
+           (source[axis].bound >= target[axis].bound &&
             !mayStretch(source[axis].expr(), target[axis].expr()));
   };
   if (llvm::all_of(llvm::seq(x.rank()), isDecided))
@@ -246,25 +239,14 @@ Tensor TensorBuilder::broadcast(const Tensor &x, const Sizes &sizes) {
 
   return map(x.dtype, sizes, [&](ElementBuilder &b) {
     Indices at = broadcastIndices(x.shape(), b.indices());
-    Val fits = b.boolean(true);
     for (int64_t axis = 0; axis < x.rank(); ++axis) {
       if (isDecided(axis))
         continue;
-      if (isSymbolic(axis)) {
-        Val index = b.value(b.indices().end()[axis - x.rank()]);
-        at[axis] =
-            toIndex(b, source[axis].extent ? index : min(index, x.dim(axis) - 1), source[axis]);
-        continue;
-      }
-      Val length = source[axis].read(b);
-      Val index = toInt64(b, at[axis]);
-      fits = fits & ((length == 1) | (length == target[axis].read(b)));
-      at[axis] = toIndex(b, select(index < length, index, index.like(0)), x.dim(axis));
+      Val index = b.value(b.indices().end()[axis - x.rank()]);
+      at[axis] =
+          toIndex(b, source[axis].extent ? index : min(index, x.dim(axis) - 1), source[axis]);
     }
-    Val element = x.read(b, at);
-    return source.dependsOnData() || target.dependsOnData()
-               ? b.guard(fits, element, Fault::InvalidValue)
-               : element;
+    return x.read(b, at);
   });
 }
 
@@ -302,32 +284,41 @@ Expected<Tensor> TensorBuilder::concat(ArrayRef<Tensor> parts, int64_t axis) {
     length += own[axis].bound;
     isBounded |= own[axis].extent != nullptr;
     if (own[axis].bound > 0)
-      pieces.push_back(own.dependsOnData() || sizes.dependsOnData()
-                           ? broadcast(part, sizes)
-                           : TRY(conform(part, "each part", sizes)));
+      pieces.push_back(TRY(conform(part, "each part", sizes)));
   }
   sizes[axis] = length;
   TRY(checkShape(sizes.bounds()));
   if (product(sizes.bounds()) == 0)
     return empty(first.dtype, sizes);
   Sizes lengths(llvm::map_range(pieces, [&](const Tensor &piece) { return piece.size(axis); }));
-  if (isBounded && !lengths.dependsOnData()) {
+  if (isBounded) {
     SizeExprs exprs = lengths.exprs();
     sizes[axis] = sizeOf(std::accumulate(exprs.begin(), exprs.end(), SizeExpr()));
     // Junk in the last part alone leaves no gap.
     if (lengths.slice(0, lengths.size() - 1).isBounded())
       return concatSymbolic(pieces, axis, sizes);
-    isBounded = false;
   }
   auto values = llvm::map_to_vector(pieces, [](const Tensor &piece) { return piece.value; });
-  Tensor whole = Tensor{graph().concat(values, axis), first.dtype}.withSizes(sizes);
-  return isBounded ? concatBounded(parts, axis, whole) : whole;
+  return Tensor{graph().concat(values, axis), first.dtype}.withSizes(sizes);
 }
 
-/// Each part is copied to where those before it end.
+/// The value of `shape` that a loop carries, if `x` is the start of that.
+static Value carriedAround(const Tensor &x, ArrayRef<int64_t> shape) {
+  auto [root, at] = throughViews(x.value, domainIndices(x.shape()));
+  bool isCarried =
+      isa<BlockArgument>(root) && isa<graph::LoopOp>(root.getParentBlock()->getParentOp());
+  return isCarried && graph::shapeOf(root) == shape && at == domainIndices(x.shape()) ? root
+                                                                                      : Value();
+}
+
+/// Each part is copied to where those before it end. A loop that appends does so in place.
 Tensor TensorBuilder::concatSymbolic(ArrayRef<Tensor> parts, int64_t axis, const Sizes &sizes) {
   Tensor whole = fill(parts[0].dtype, sizes, 0);
   SizeExpr start = 0;
+  if (Value carried = carriedAround(parts[0], sizes.bounds())) {
+    whole.value = carried;
+    start = parts.consume_front().size(axis).expr();
+  }
   for (const Tensor &part : parts) {
     whole = routine(whole, part.sizes(), [&](ElementBuilder &b, ArrayRef<Buffer> out) {
       Index position = b.index(axis) + b.size(start);
@@ -336,40 +327,6 @@ Tensor TensorBuilder::concatSymbolic(ArrayRef<Tensor> parts, int64_t axis, const
     start = start + part.size(axis).expr();
   }
   return whole;
-}
-
-/// Closes the gaps in `padded`, where each part takes up its whole bound.
-Expected<Tensor> TensorBuilder::concatBounded(ArrayRef<Tensor> parts, int64_t axis,
-                                              const Tensor &padded) {
-  Sizes lengths;
-  Shape offsets = {0};
-  for (const Tensor &part : parts) {
-    lengths.push_back(part.sizes()[axis]);
-    offsets.push_back(offsets.back() + part.dim(axis));
-  }
-  int64_t bound = offsets.pop_back_val();
-  Tensor counts = sizeVector(lengths);
-  Tensor starts = integerConstant(DType::Int64, counts.shape(), offsets);
-
-  Sizes sizes = padded.sizes();
-  Shape others = (sizes.slice(0, axis) + sizes.slice(axis + 1)).bounds();
-  sizes[axis] = {bound, reduceAxes(counts, 0, false, graph::Combiner::Sum).value};
-  auto copyParts = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    auto copyPart = [&](const Index &part, const Vals &written) {
-      Val count = counts.read(b, part);
-      Val start = starts.read(b, part);
-      b.loop({"row", 0, toIndex(b, count, bound + 1)}, [&](const Index &row) {
-        auto at = [&](Val first) {
-          return inserted(b.indices(), axis, toIndex(b, first + toInt64(b, row), bound));
-        };
-        Val element = padded.read(b, at(start));
-        out[0].store(b, at(written[0]), element);
-      });
-      return Vals{written[0] + count};
-    };
-    b.loop({"part", 0, counts.dim(0)}, {toInt64(b, 0)}, copyPart);
-  };
-  return routine(fill(padded.dtype, sizes, 0), others, copyParts)[0];
 }
 
 } // namespace castnn::onnx

@@ -79,7 +79,8 @@ void addPieces(llvm::StringRef text, std::vector<std::string> &pieces) {
 
 std::string printTables(const PlanTables &tables) {
   static constexpr const char *spaces[] = {"Tensor", "Weights", "Arena", "OpWorkspace", "Sizes"};
-  static constexpr const char *kinds[] = {"Launch", "Block", "If", "Loop", "Choice"};
+  static constexpr const char *kinds[] = {"Launch", "Block", "If",  "Loop",
+                                          "Choice", "Bind",  "Draw"};
   std::vector<std::string> pieces = {cStringLiteral(tables.sources.front())};
   auto kernelRow = [&](const cl::KernelCode &kernel) {
     const size_t first = pieces.size();
@@ -104,9 +105,6 @@ std::string printTables(const PlanTables &tables) {
                          step.argumentCount, step.kernel, step.operation, step.count, slot)
         .str();
   };
-  auto extentRow = [](uint32_t argument) {
-    return argument == cl::noArgument ? "noArgument" : std::to_string(argument);
-  };
 
   std::string text, fields;
   llvm::raw_string_ostream os(text);
@@ -120,7 +118,6 @@ std::string printTables(const PlanTables &tables) {
   print("Region", "regions", llvm::map_to_vector(tables.regions, regionRow));
   print("Argument", "arguments", llvm::map_to_vector(tables.arguments, argumentRow));
   print("Step", "steps", llvm::map_to_vector(tables.steps, stepRow));
-  print("uint32_t", "extents", llvm::map_to_vector(tables.extents, extentRow));
   os << llvm::formatv("constexpr Tables planTables = {{{0}{1}, {2}, {3}};\n", fields,
                       tables.kernels.size(), tables.regions.size(), tables.steps.size());
   return text;

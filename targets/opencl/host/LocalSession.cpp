@@ -17,7 +17,7 @@ void LocalSession::describe(const Plan &plan) {
                        .max_bytes = static_cast<size_t>(maxBytes(tensor)),
                        .dtype = tensor.dtype,
                        .rank = static_cast<int32_t>(shape.size()),
-                       .data_dependent = tensor.extents.has_value(),
+                       .data_dependent = tensor.dependsOnData(),
                        .state_output = static_cast<int32_t>(tensor.stateOutput.value_or(-1))});
     llvm::copy(shape, tensors.back().dims);
   }

@@ -22,6 +22,8 @@ static cl::StepKind kindOf(const Step &step) {
   case Step::Kind::If: return cl::StepKind::If;
   case Step::Kind::Loop: return cl::StepKind::Loop;
   case Step::Kind::Choice: return cl::StepKind::Choice;
+  case Step::Kind::Bind: return cl::StepKind::Bind;
+  case Step::Kind::Draw: return cl::StepKind::Draw;
   }
   llvm_unreachable("unknown kind of step");
 }
@@ -50,12 +52,10 @@ void PlanTables::collectRegions(llvm::ArrayRef<Plan> plans) {
   };
   for (const Plan &plan : plans) {
     uint64_t index = 0;
-    for (const TensorInfo &tensor : llvm::concat<const TensorInfo>(plan.inputs, plan.outputs)) {
+    for (const TensorInfo &tensor : llvm::concat<const TensorInfo>(plan.inputs, plan.outputs))
       need({cl::Space::Tensor, index++}, maxBytes(tensor));
-      touch(tensor.extents);
-    }
     forEachStep(plan.steps, [&](const Step &step) {
-      touch(step.condition);
+      touch(step.operand);
       llvm::for_each(step.launch.arguments, touch);
     });
   }
@@ -79,10 +79,10 @@ void PlanTables::addBlock(llvm::ArrayRef<Step> block,
   for (const Step &step : block) {
     cl::Step entry{kindOf(step)};
     entry.firstArgument = arguments.size();
-    entry.count = step.trips;
+    entry.count = step.kind == Step::Kind::Loop ? step.trips : step.binding;
     entry.countSlot = step.tripsSlot.value_or(0);
-    if (step.condition)
-      addArgument(*step.condition);
+    if (step.operand)
+      addArgument(*step.operand);
     if (step.kind == Step::Kind::Launch) {
       for (const BufferRef &buffer : step.launch.arguments)
         addArgument(buffer);
@@ -122,9 +122,6 @@ llvm::Expected<PlanTables> PlanTables::build(llvm::ArrayRef<Plan> plans) {
       tables.sources.push_back(kernel.source.c_str());
     }
     tables.addBlock(plan.steps, kernelNumbers);
-    for (const TensorInfo &output : plan.outputs)
-      tables.extents.push_back(output.extents ? tables.addArgument(*output.extents)
-                                              : cl::noArgument);
   }
   return tables;
 }
@@ -135,7 +132,6 @@ cl::Tables PlanTables::view() const {
           regions.data(),
           arguments.data(),
           steps.data(),
-          extents.data(),
           static_cast<uint32_t>(kernels.size()),
           static_cast<uint32_t>(regions.size()),
           static_cast<uint32_t>(steps.size())};

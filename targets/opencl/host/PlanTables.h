@@ -24,7 +24,6 @@ struct PlanTables {
   std::vector<cl::Region> regions;
   std::vector<cl::Argument> arguments;
   std::vector<cl::Step> steps;
-  std::vector<uint32_t> extents;
 
 private:
   using RegionKey = std::pair<cl::Space, uint64_t>;

@@ -41,16 +41,9 @@ static void join(Operation *op, ArrayRef<Value> tensors) {
   }
 }
 
-static bool hasRanges(func::FuncOp model) {
-  return llvm::any_of(llvm::seq(model.getNumArguments()), [&](unsigned number) {
-    const graph::PortAttr port = graph::inputPort(model, number);
-    return port && port.getSizes();
-  });
-}
-
 void joinSurplusTensors(func::FuncOp model, int64_t maxPointers) {
   // The fault flag, what the kernels of one op pass to each other, and the table of sizes.
-  const int64_t generatorsPointers = hasRanges(model) ? 5 : 4;
+  const int64_t generatorsPointers = graph::hasVaryingSizes(model) ? 5 : 4;
   forEachOp(model.getBody(), [&](Operation *op) {
     if (!isa<graph::ProducerOp, graph::RoutineOp>(op))
       return;

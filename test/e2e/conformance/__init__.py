@@ -3,7 +3,7 @@
 from .bounded import BoundedCase
 from .cases import Case, all_cases
 from .expectations import EXPECTATIONS, expectation_for
-from .runner import Outcome, run_alone, run_together
+from .runner import Outcome, run_alone, run_drawing, run_together
 
 __all__ = [
     "EXPECTATIONS",
@@ -13,5 +13,6 @@ __all__ = [
     "all_cases",
     "expectation_for",
     "run_alone",
+    "run_drawing",
     "run_together",
 ]

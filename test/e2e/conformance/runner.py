@@ -1,11 +1,14 @@
 """Compiles and runs cases, and says what became of each."""
 
+import re
 from dataclasses import dataclass
 
 from onnx import helper, numpy_helper
 
 from harness import RunError, compile_model, refusal
+from harness.builds import quick
 from harness.bundle import confirming_empty_inputs
+from harness.series import Series
 
 DOMAIN = "conformance"
 
@@ -13,7 +16,7 @@ DOMAIN = "conformance"
 @dataclass(frozen=True)
 class Outcome:
     kind: str
-    """One of "passes", "differs", "refused" and "fails"."""
+    """One of "passes", "differs", "draws", "refused" and "fails"."""
     detail: str = ""
 
 
@@ -61,6 +64,15 @@ def run_together(cases, target, folder):
         return first + run_together(cases[half:], target, folder / "1")
     problems = [case.mismatch([next(outputs) for _ in case.model.graph.output]) for case in cases]
     return [Outcome("differs" if problem else "passes", problem) for problem in problems]
+
+
+def run_drawing(case, target, folder):
+    """For a case with random numbers, of which no two runs give the same bits."""
+    model, feed = _combine([case])
+    (outputs,) = Series(compile_model(model, folder / "bundle", quick(target))).run([feed], 1, feed)
+    problem = case.mismatch(outputs)
+    is_misshapen = re.search(r"\], not ", problem)
+    return Outcome("draws" if problem and not is_misshapen else "fails", problem)
 
 
 def run_alone(case, target, folder):

@@ -14,6 +14,7 @@ from conformance import (
     all_cases,
     expectation_for,
     run_alone,
+    run_drawing,
     run_together,
 )
 from harness import ROOT, TARGETS
@@ -22,7 +23,6 @@ from harness.builds import quick
 MAIN = TARGETS.get("x86-avx2") or TARGETS["arm-neon"]
 PROGRAM_SIZE = 120
 SHARE = 16
-NEEDS_A_STATIC_FIRST_AXIS = "suppression|roialign|split_[^2]|training|batch_dim|quantizelinear_"
 
 
 def pytest_generate_tests(metafunc):
@@ -44,13 +44,15 @@ def pytest_generate_tests(metafunc):
 
 def test_backend_tests(part, tmp_path):
     target, cases = part
-    refused = [case for case in cases if expectation_for(case, target).outcome == "refused"]
-    others = [case for case in cases if case not in refused]
-    outcomes = [run_alone(case, target, tmp_path / case.name) for case in refused]
+    runners = {"refused": run_alone, "draws": run_drawing}
+    runner_of = {case.name: runners.get(expectation_for(case, target).outcome) for case in cases}
+    apart = [case for case in cases if runner_of[case.name]]
+    others = [case for case in cases if case not in apart]
+    outcomes = [runner_of[case.name](case, target, tmp_path / case.name) for case in apart]
     outcomes += run_together(others, target, tmp_path) if others else []
 
     surprises = []
-    for case, outcome in zip(refused + others, outcomes, strict=True):
+    for case, outcome in zip(apart + others, outcomes, strict=True):
         expected = expectation_for(case, target)
         if outcome.kind != expected.outcome or not re.search(expected.says, outcome.detail):
             surprises.append(f"{case.name} {outcome.kind} ({expected.outcome}?) {outcome.detail}")
@@ -58,17 +60,14 @@ def test_backend_tests(part, tmp_path):
         pytest.fail("\n".join(surprises), pytrace=False)
 
 
-def test_operators_that_take_bounded_sizes_mind_them(tmp_path):
-    """The last backend test of each that the manual lists, with junk past the first axis's end."""
-    manual = (ROOT / "docs" / "operators.md").read_text()
-    listed = set(re.findall(r"^\| (\w+) \| \d+ \| (?:yes|.*first axis) \|", manual, re.MULTILINE))
+def test_operators_mind_a_size_that_the_data_decides(tmp_path):
+    """The last backend test of each, with junk past the first axis's end."""
     cases = {
         case.model.graph.node[0].op_type: case
         for case in all_cases()
         if expectation_for(case, MAIN).outcome == "passes" and BoundedCase.suits(case)
-        if not re.search(NEEDS_A_STATIC_FIRST_AXIS, case.name)
     }
-    bounded = [BoundedCase(case) for op_type, case in cases.items() if op_type in listed]
+    bounded = [BoundedCase(case) for case in cases.values()]
     assert len(bounded) > 100
     outcomes = run_together(bounded, quick(MAIN), tmp_path)
     problems = [f"{x.name}: {y.detail}" for x, y in zip(bounded, outcomes, strict=True) if y.detail]
@@ -78,7 +77,7 @@ def test_operators_that_take_bounded_sizes_mind_them(tmp_path):
 def test_each_expected_failure_names_a_test_and_a_reason():
     for entry in EXPECTATIONS:
         assert entry.reason and set(entry.targets) <= set(TARGETS) | {"x86-avx2", "x86-avx512"}
-        assert entry.outcome == "differs" or (entry.outcome == "refused" and entry.says)
+        assert entry.outcome in ("differs", "draws") or (entry.outcome == "refused" and entry.says)
         for pattern in entry.tests:
             assert any(fnmatchcase(case.name, pattern) for case in all_cases()), pattern
 

@@ -1,4 +1,4 @@
-"""Random graphs with ranges of sizes. With --full, each target gets 100 more of its own."""
+"""Random graphs whose sizes vary. With --full, each target gets 100 more of its own."""
 
 import os
 
@@ -18,6 +18,7 @@ SHRINK_SECONDS = 30
 FIXED_SEEDS = [
     *[("default", 11), ("default", 101), ("winograd", 84), ("size", 36)],
     *[("none", 99), ("fp16", 45), ("bf16", 72), ("sanitized", 16)],
+    *[("from-data", 11), ("from-data", 101)],
 ]
 
 

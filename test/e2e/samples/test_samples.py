@@ -1,9 +1,11 @@
 """Runs the commands of the README and of each sample, exactly as they are written there."""
 
+import json
 import os
 import re
 import shutil
 import sys
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +105,53 @@ def test_ocr(run_sample, shell, tmp_path):
     models = "build/rapidocr_onnxruntime/models"
     output = shell(f"python read.py {models} slanted.png small.png blank.png", "samples/ocr")
     assert letters(output) == letters("Fresh bread every day\nOpen at 6\nExit 25")
+
+
+def read_wav(path):
+    with wave.open(str(path)) as file:
+        assert (file.getnchannels(), file.getsampwidth(), file.getframerate()) == (1, 2, 22050)
+        return np.frombuffer(file.readframes(file.getnframes()), np.int16) / 32767
+
+
+def log_spectra(audio):
+    """Of 40 bands up to 7 kHz, for each 12 ms."""
+    frames = np.lib.stride_tricks.sliding_window_view(audio, 1024)[::256] * np.hanning(1024)
+    power = np.abs(np.fft.rfft(frames))[:, :320] ** 2
+    return np.log(power.reshape(-1, 40, 8).sum(-1) + 1e-3)
+
+
+def warped_distance(first, second):
+    """The mean distance of two recordings' spectra, aligned by dynamic time warping."""
+    costs = np.abs(log_spectra(first)[:, None] - log_spectra(second)).mean(-1)
+    totals = np.cumsum(costs[0])
+    for row in costs[1:]:
+        totals = row + np.minimum(totals, np.append(np.inf, totals[:-1]))
+        for k in range(1, len(row)):
+            totals[k] = min(totals[k], totals[k - 1] + row[k])
+    return totals[-1] / max(costs.shape)
+
+
+def test_speech(run_sample, shell, tmp_path):
+    """The noise differs from ONNX Runtime's, so its speech is compared by its spectra."""
+    assert "seconds" in run_sample("speech")
+    folder = tmp_path / "samples/speech"
+    line = re.search(r'phonemes.txt "(.*)"', (folder / "README.md").read_text())[1]
+    (voice,) = folder.rglob("*.onnx")
+    table = json.loads(voice.with_suffix(".onnx.json").read_bytes())["phoneme_id_map"]
+
+    def spoken(phonemes):
+        ids = np.array([[table[phoneme][0] for phoneme in "_".join(f"^{phonemes}$")]])
+        scales = np.float32([0, 1, 0])
+        feed = {"input": ids, "input_lengths": np.array([ids.size]), "scales": scales}
+        return reference(voice, feed)[0].ravel()
+
+    ours = read_wav(folder / "build/fox.wav")
+    shuffled = " ".join(reversed(line.rstrip(".").split())) + "."
+    assert warped_distance(ours, spoken(line)) < 0.6 * warped_distance(ours, spoken(shuffled))
+
+    for seed in (0, 1):
+        shell(f'build/speak build/phonemes.txt "{line}" again.wav {seed}', "samples/speech")
+        assert np.array_equal(read_wav(folder / "again.wav"), ours) == (seed == 0)
 
 
 def test_char_lstm(run_sample):

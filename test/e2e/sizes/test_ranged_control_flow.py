@@ -12,7 +12,6 @@ from harness import (
     check_ranges,
     ops_at_bound,
     reference,
-    refusal,
 )
 from harness.builds import quick
 from harness.shapes import assert_mismatch, data_dependent_outputs, ints, size_of
@@ -92,13 +91,13 @@ def test_a_branch_that_no_size_suits(build):
     assert_mismatch(bundle, g.feed_at(n=3), "do not add up")
 
 
-def test_ranks_cannot_follow_a_size(tmp_path):
+def test_a_rank_follows_a_size(build):
     g = RangedGraph(n=range(1, 5))
     x = g.input(["n", 2], "x")
     g.weight(ints(0), "zero")
     is_one = g.Equal(size_of(g, x, 0), ints(1))
     g.output(g.If(is_one, **branches("y = Squeeze(x, zero)", "y = Identity(x)")))
-    assert "the condition follows a size" in refusal(g, tmp_path / "out", *g.options)
+    assert data_dependent_outputs(check_ranges(build, g, quick(NATIVE))) == []
 
 
 FIFTH_ROW = """step (int64 i, bool go, float[] before) => (bool on, float[] after) {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import numpy_helper
 
-from harness import NATIVE, RangedGraph, check_ranges, ops_at_bound, refusal
+from harness import NATIVE, RangedGraph, check_ranges, ops_at_bound
 from harness.builds import quick
 from harness.shapes import assert_mismatch, data_dependent_outputs, ints, size_of
 
@@ -126,7 +126,6 @@ def test_shape_arithmetic_stays_symbolic(build):
     ("make", "valid", "invalid", "reason"),
     [
         (lambda g, x: g.Squeeze(x, ints(2)), 1, 2, "does not have size 1"),
-        (lambda g, x: g.Squeeze(x), 2, 1, "another rank"),
         (lambda g, x: g.SpaceToDepth(x, blocksize=2), 4, 3, "whole blocks"),
         (lambda g, x: g.Split(x, ints(2, 3), axis=2, outputs=2)[1], 5, 6, "do not add up"),
         (lambda g, x: g.Pad(x, ints(0, 0, -3, 0, 0, 0, 0, 0)), 4, 2, "negative"),
@@ -152,10 +151,10 @@ def test_ranges_from_zero(build):
     check_ranges(build, g, quick(NATIVE))
 
 
-def test_a_sequence_cannot_follow_a_range(tmp_path):
+def test_a_sequence_follows_a_range(build):
     g = RangedGraph(n=range(1, 7))
     g.output(g.SequenceLength(g.SplitToSequence(g.input(["n", 2]))))
-    assert "give that size one value" in refusal(g, tmp_path / "out", *g.options)
+    check_ranges(build, g, quick(NATIVE))
 
 
 def test_powers_of_sizes_and_the_range_of_old_exporters(build):

@@ -20,6 +20,7 @@ TEST(ApiLayout, OtherStructsGrowOnlyAtTheirEnd) {
   EXPECT_EQ(offsetof(castnn_options, workspace), 16U);
   EXPECT_EQ(offsetof(castnn_options, profile_user), 120U);
   EXPECT_EQ(offsetof(castnn_options, skip_weights_check), 128U);
+  EXPECT_EQ(offsetof(castnn_options, seed), 136U);
   EXPECT_EQ(offsetof(castnn_model_info, weight_bytes), 72U);
   EXPECT_EQ(offsetof(castnn_profile_event, duration_ns), 24U);
 }

@@ -21,7 +21,7 @@ void probe(const castnn_call *call, ptrdiff_t task) {
 constexpr int64_t tasks = 2;
 constexpr castnn_location arguments[] = {tensor(0, 0)};
 constexpr Step steps[] = {launch(probe, tasks, arguments, 0)};
-constexpr CpuPlan plan = {steps, 1, nullptr, 0};
+constexpr CpuPlan plan = {steps, 1};
 constexpr const char *noFeatures[] = {nullptr};
 constexpr CpuTables tables = {&plan, noFeatures, {.tensorCount = 1}, tasks};
 constexpr Backend backend = cpuBackend(tables);

@@ -98,6 +98,19 @@ void ModelOptions::addInterfaceOptions(OptionTable &table) {
                    dims.emplace_back(symbol, sizes);
                    return Error::success();
                  });
+  table.add(
+      "--bound [VALUE=]N",
+      "The most that a size which the data decides may be, where castnn finds no smaller "
+      "bound: for all such sizes, or for those of one value. A run that passes it gets a status.",
+      [this](StringRef text) -> Error {
+        size_t sign = text.rfind('=');
+        int64_t most = TRY(parseInteger(text.substr(sign + 1), 1, INT32_MAX - 1));
+        if (sign == StringRef::npos)
+          import.bound = most;
+        else
+          import.bounds[text.take_front(sign).str()] = most;
+        return Error::success();
+      });
   table.addPairs("--const INPUT=VALUE",
                  "Fix an input to a number, a .npy file or a TensorProto .pb file.",
                  [this](StringRef name, StringRef value) {

@@ -65,7 +65,7 @@ llvm::Error writeRequest(llvm::StringRef path, const RunSettings &settings,
     auto write = [&](llvm::ArrayRef<int64_t> numbers) {
       llvm::support::endian::write(out, numbers, llvm::endianness::little);
     };
-    write({settings.threads, std::llround(settings.timingSeconds * 1e9),
+    write({settings.threads, settings.seed, std::llround(settings.timingSeconds * 1e9),
            std::llround(settings.profilingSeconds * 1e9), std::ssize(inputs), std::ssize(outputs)});
     for (const onnx::TensorData &input : inputs) {
       write({std::ssize(input.bytes.data), static_cast<int64_t>(input.dtype),

@@ -12,6 +12,8 @@ struct RunSettings {
   /// How long to repeat the run after the first, without and then with the profiler.
   double timingSeconds = 0;
   double profilingSeconds = 0;
+  /// For the random numbers that the model draws.
+  int64_t seed = 0;
 };
 
 struct KernelLaunch {

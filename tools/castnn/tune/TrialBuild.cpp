@@ -18,25 +18,14 @@ namespace castnn::cli {
 
 constexpr StringLiteral layerOutputPrefix = "the result of ";
 
-static bool hasRanges(func::FuncOp model) {
-  return llvm::any_of(llvm::seq(model.getNumArguments()), [&](unsigned number) {
-    return static_cast<bool>(graph::inputPort(model, number).getSizes());
-  });
-}
-
 /// False for a value that cannot be an output, such as one within a loop. Where sizes vary, a
 /// layer's result holds junk, and as an output it would have to be computed up to its bounds.
 static bool addOutput(func::FuncOp model, Value value, const Twine &name) {
   RankedTensorType type = graph::typeOf(value);
-  if (hasRanges(model) || value.getParentBlock() != &model.front() ||
+  if (graph::hasVaryingSizes(model) || value.getParentBlock() != &model.front() ||
       !type.getElementType().isF32() || type.getRank() > onnx::maxArgumentRank)
     return false;
-  // The sizes that depend on the data come after all outputs.
-  unsigned position = 0;
-  while (position < model.getNumResults() &&
-         !model.getResultAttr(position, graph::extentsOfAttrName))
-    ++position;
-
+  const unsigned position = model.getNumResults();
   mlir::Builder b(model);
   NamedAttrList attributes;
   attributes.set(graph::portAttrName,

@@ -3,6 +3,7 @@
 
 #include "compiler/evaluate/Evaluator.h"
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/memory/MemoryPasses.h"
 #include "compiler/support/Errors.h"
 #include "compiler/support/JsonFile.h"
 #include "dialects/graph/GraphOps.h"
@@ -14,16 +15,12 @@ using namespace mlir;
 namespace castnn::cli {
 
 static std::vector<onnx::TensorData> collectOutputs(func::FuncOp model,
-                                                    ArrayRef<HostTensor> results) {
+                                                    ArrayRef<ModelOutput> results) {
   std::vector<onnx::TensorData> outputs;
   for (auto [number, result] : llvm::enumerate(results)) {
-    if (auto owner = model.getResultAttrOfType<IntegerAttr>(number, graph::extentsOfAttrName)) {
-      outputs[owner.getInt()].shape = result.integers();
-      continue;
-    }
-    const graph::PortAttr port = graph::outputPort(model, number);
-    outputs.push_back({onnx::dtypeNumbered(port.getDtype()), Shape(port.shapeOr(result.shape())),
-                       onnx::Bytes::own({result.bytes().begin(), result.bytes().end()})});
+    const ArrayRef<char> bytes = result.elements.bytes();
+    outputs.push_back({onnx::dtypeNumbered(graph::outputPort(model, number).getDtype()),
+                       result.shape, onnx::Bytes::own({bytes.begin(), bytes.end()})});
   }
   return outputs;
 }
@@ -60,6 +57,11 @@ llvm::Expected<std::vector<onnx::TensorData>> evaluateModel(StringRef path,
 
   func::FuncOp model = *module->getOps<func::FuncOp>().begin();
   roughen(model, roughening);
+  // Boxes keep the work to the sizes that the data decides.
+  if (graph::hasVaryingSizes(model)) {
+    expandPlainOps(model);
+    inferBoxes(model);
+  }
   std::vector<HostTensor> arguments;
   for (BlockArgument argument : model.getArguments()) {
     auto name = graph::inputPort(model, argument.getArgNumber()).getName();

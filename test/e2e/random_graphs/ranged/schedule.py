@@ -21,12 +21,13 @@ class Configuration(NamedTuple):
     build: Callable[[Target], Target] = builds.quick
     tolerance: float | None = None
     kinds: list = KINDS
+    from_data: bool = False
 
     def draw(self, seed: int) -> RangedCase:
         return generate_ranged(seed, np.float16 if self.tolerance else np.float32, self.kinds)
 
     def failure(self, seed: int, target: Target, folder: Path, shrink_seconds: float) -> str | None:
-        trial = RangedTrial(self.build(target), self.options, self.tolerance)
+        trial = RangedTrial(self.build(target), self.options, self.tolerance, self.from_data)
         return trial.failure(self.draw(seed), folder, shrink_seconds)
 
 
@@ -36,7 +37,8 @@ def _in_16_bits(share: int, precision: str) -> Configuration:
 
 
 CONFIGURATIONS = {
-    "default": Configuration(52),
+    "default": Configuration(27),
+    "from-data": Configuration(25, from_data=True),
     "winograd": Configuration(12, WINOGRAD, kinds=KINDS_FOR_WINOGRAD),
     "size": Configuration(9, SIZE),
     "none": Configuration(9, UNOPTIMIZED),

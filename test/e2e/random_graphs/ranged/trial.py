@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from onnx import numpy_helper
+from onnx import ModelProto, numpy_helper
 
 from harness import RunError, Target, compile_model
-from harness.series import Result, Series, SeriesCrash
+from harness.series import Feed, Result, Series, SeriesCrash
 
 from .case import RangedCase
+from .from_data import feed_with_sizes, model_with_slices
 from .judge import Judge
 from .shrink import smaller_cases
 from .sizes import Sizes
@@ -37,12 +38,23 @@ class RangedTrial:
     target: Target
     options: tuple[str, ...] = ()
     tolerance: float | None = None
+    from_data: bool = False
+    """Whether the data decides the sizes, in place of the inputs' shapes."""
+
+    def _model(self, case: RangedCase) -> ModelProto:
+        return model_with_slices(case) if self.from_data else case.model()
+
+    def _options(self, case: RangedCase) -> list[str]:
+        return [*self.options, *([] if self.from_data else case.range_options())]
+
+    def _given(self, case: RangedCase, feed: Feed) -> Feed:
+        return feed_with_sizes(case, feed) if self.from_data else feed
 
     def fault(self, case: RangedCase, folder: Path, *options: str) -> Fault | None:
         """With `--emit source`, only the compiler is tried."""
-        options = (*self.options, *case.range_options(), *options)
+        options = (*self._options(case), *options)
         try:
-            bundle = compile_model(case.model(), folder / "work/net", self.target, *options)
+            bundle = compile_model(self._model(case), folder / "work/net", self.target, *options)
             return None if "--emit" in options else self._run(case, Series(bundle))
         except AssertionError as error:
             return _compile_fault(str(error).replace(f"{folder}/work/", ""))
@@ -51,18 +63,18 @@ class RangedTrial:
 
     def _run(self, case: RangedCase, series: Series) -> Fault | None:
         feeds, judge = [case.feed_at(sizes) for sizes in case.sizes], Judge(case, self.tolerance)
+        given = [self._given(case, feed) for feed in feeds]
         try:
-            results = series.run(feeds, 1, case.spoiler())
+            results = series.run(given, 1, self._given(case, case.spoiler()))
             for sizes, feed, result in zip(case.sizes, feeds, results, strict=True):
                 if text := judge.fault(feed, result):
                     differs = isinstance(result, RunError) or text.startswith("no status")
                     return Fault("wrong status" if differs else "wrong result", text, sizes)
-            if (
-                self.target.name == "opencl"
-            ):  # the host neither shares its work nor holds its memory
+            # The host neither shares a device's work nor holds its memory.
+            if self.target.name == "opencl":
                 return None
             for sizes, *pair in zip(
-                case.sizes, results, series.run(feeds, MANY_THREADS), strict=True
+                case.sizes, results, series.run(given, MANY_THREADS), strict=True
             ):
                 if _bits(pair[0]) != _bits(pair[1]):
                     text = f"1 thread after NaN inputs, and {MANY_THREADS} on a filled workspace"
@@ -96,17 +108,17 @@ class RangedTrial:
 
     def _save(self, case: RangedCase, fault: Fault, folder: Path) -> None:
         """As ONNX test data at the size that failed, which `castnn verify` takes."""
-        (folder / "model.onnx").write_bytes(case.model().SerializeToString())
+        (folder / "model.onnx").write_bytes(self._model(case).SerializeToString())
         feed = case.feed_at(fault.sizes or case.sizes[0])
         outputs = Judge(case, self.tolerance).expected(feed)
         data = folder / "test_data_set_0"
         data.mkdir()
         wanted = {} if isinstance(outputs, str) else dict(zip(case.outputs, outputs, strict=True))
-        for kind, tensors in (("input", feed), ("output", wanted)):
+        for kind, tensors in (("input", self._given(case, feed)), ("output", wanted)):
             for number, (name, value) in enumerate(tensors.items()):
                 tensor = numpy_helper.from_array(value, name)
                 (data / f"{kind}_{number}.pb").write_bytes(tensor.SerializeToString())
-        options = ["--target", self.target.name, *self.options, *case.range_options()]
+        options = ["--target", self.target.name, *self._options(case)]
         (folder / "options.txt").write_text(shlex.join(options) + "\n")
         (folder / "sizes.json").write_text(json.dumps(case.sizes) + "\n")
         flags = " ".join(self.target.cxxflags)

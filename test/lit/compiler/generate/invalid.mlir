@@ -34,3 +34,21 @@ func.func @model(%x: tensor<4xf32>) attributes {graph.arena_bytes = 16} {
       { ^bb0(%v: f32): graph.yield %v : f32 }
   return
 }
+
+// -----
+
+func.func @model(%size: tensor<i64>) attributes {graph.arena_bytes = 0} {
+  graph.bind <"d0<0..8>"> to %size
+  // expected-error @+1 {{binds again the symbol d0}}
+  graph.bind <"d0<0..8>"> to %size
+  return
+}
+
+// -----
+
+func.func @model(%size: tensor<i64>) attributes {graph.arena_bytes = 0} {
+  // expected-error @+1 {{needs an earlier binding of the symbol d0}}
+  graph.loop() trips 8 attributes {graph.places = [], sizes = #graph.sizes<"d0<0..8>">} : () -> () { graph.yield }
+  graph.bind <"d0<0..8>"> to %size
+  return
+}

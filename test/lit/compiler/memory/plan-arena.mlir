@@ -51,14 +51,15 @@ func.func @live_through_loop(%x: !t) -> !t {
   return %r : !t
 }
 
-// CHECK-LABEL: func @extents_stay_in_the_arena
+// CHECK-LABEL: func @a_size_lives_until_it_is_bound
 // CHECK-SAME:    graph.arena_bytes = 320
-func.func @extents_stay_in_the_arena(%x: !t) -> (!t, tensor<2xi64> {graph.extents_of = 0}) {
-  %sizes = graph.map : tensor<2xi64> {
+func.func @a_size_lives_until_it_is_bound(%x: !t) -> !t {
+  %count = graph.map : tensor<i64> {
     %size = arith.constant 8 : i64
     graph.yield %size : i64
   }
   %a = graph.softmax %x : !t -> !t { ^bb0(%v: f32): graph.yield %v : f32 }
+  graph.bind <"d0<0..8>"> to %count
   %y = graph.softmax %a : !t -> !t { ^bb0(%v: f32): graph.yield %v : f32 }
-  return %y, %sizes : !t, tensor<2xi64>
+  return %y : !t
 }

@@ -173,10 +173,10 @@ func.func private @model(!t {graph.port = #graph.port<name = "x", dtype = 1, sta
 // -----
 
 !t = tensor<4xf32>
-// expected-error @+1 {{may give a result only a graph.port, or a graph.extents_of that names an}}
+// expected-error @+1 {{may give a result only a graph.port}}
 func.func private @model() -> (!t {graph.name = "y"})
 
 // -----
 
-// expected-error @+1 {{may give a result only a graph.port, or a graph.extents_of that names an}}
-func.func private @model() -> (tensor<1xi64> {graph.extents_of = 0})
+// expected-error @+1 {{has a result whose rank varies, which needs a shape and one mask}}
+func.func private @model() -> (tensor<4xf32> {graph.port = #graph.port<name = "y", dtype = 1, absent = <"d0<0..1>">>})

@@ -66,3 +66,19 @@ func.func private @model() -> (tensor<3xf32> {
 
 // expected-error @+1 {{an array of #graph.requirement, on a function}}
 func.func private @model() attributes {graph.requirements = [0]}
+
+// -----
+
+func.func @model(%size: tensor<i64>) {
+  // expected-error @+1 {{needs one data symbol, which fits 32 bits}}
+  graph.bind <"s0<0..8>"> to %size
+  return
+}
+
+// -----
+
+func.func @model() {
+  // expected-error @+1 {{needs two data symbols of 31 bits}}
+  graph.draw <"d0<0..8>", "d1<0..8>">
+  return
+}

@@ -28,7 +28,7 @@ std::vector<HostTensor> randomInputs(func::FuncOp model) {
 
 SmallVector<double> allOutputs(func::FuncOp model) {
   SmallVector<double> values;
-  for (const HostTensor &output : llvm::cantFail(runModel(model, randomInputs(model))))
+  for (const auto &[output, shape] : llvm::cantFail(runModel(model, randomInputs(model))))
     values.append(output.floats());
   return values;
 }

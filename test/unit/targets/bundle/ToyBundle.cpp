@@ -77,20 +77,28 @@ Plan controlPlan() {
     return launch(std::string("push_") + value, {output, length});
   };
   const Step choice{.kind = Step::Kind::Choice, .bodies = {{push("10")}, {launch("absent", {})}}};
+  const SizeExpr count = SizeExpr::symbol(firstDataSymbol, {0, 5});
+  // The rows of the input and the output, the output's absent axes, and the symbol.
+  SizeExprs sizes(18);
+  sizes[0] = 3;
+  sizes[8] = sizes[17] = count;
   return {
       .target = "generic",
       .inputs = {{.name = "command", .dtype = CASTNN_INT32, .shape = {3}}},
-      .outputs = {{.name = "list", .dtype = CASTNN_INT32, .shape = {5}, .extents = length}},
+      .outputs = {{.name = "list", .dtype = CASTNN_INT32, .shape = {5}, .sizes = {count}}},
       .arenaBytes = 68,
       .steps = {launch("begin", {input, length, counter}, 1, 1),
                 launch("push_1", {output, length}, 0),
-                {.kind = Step::Kind::If, .condition = input, .bodies = {{push("1")}, {push("2")}}},
+                {.kind = Step::Kind::If, .operand = input, .bodies = {{push("1")}, {push("2")}}},
                 {.kind = Step::Kind::Loop,
-                 .condition = counter,
+                 .operand = counter,
                  .trips = 4,
-                 .bodies = {{choice, launch("count_down", {counter})}}}},
+                 .bodies = {{choice, launch("count_down", {counter})}}},
+                {.kind = Step::Kind::Bind, .operand = length}},
       .operations = {{"push", {}, "map"}, {"begin", {"Gather \"7\"", "Cast"}, "map"}},
-      .sources = {{"toy_kernels.cpp", kernels}}};
+      .sources = {{"toy_kernels.cpp", kernels}},
+      .sizes = sizes,
+      .bindings = {{{count}, 17}}};
 }
 
 TemporaryFolder::TemporaryFolder() {

@@ -83,7 +83,7 @@ TEST_F(AbortedCommands, AnyTripOfALongLoopIsNoticed) {
 
 TEST_F(AbortedCommands, NoConditionIsFollowedAfterwards) {
   plan.steps.push_back(
-      {.kind = Step::Kind::If, .condition = first, .bodies = {{increment}, {increment}}});
+      {.kind = Step::Kind::If, .operand = first, .bodies = {{increment}, {increment}}});
   const auto session = create();
   ASSERT_EQ(run(*session), CASTNN_OK);
   control.launches = 0;

@@ -126,7 +126,7 @@ TEST_F(CallerBuffers, LaterRunDoesNotStartOverOnAStateThatItHasWritten) {
   const Step idle =
       launchOf("plain", {at(MemorySpace::Arena), at(MemorySpace::Weights), at(MemorySpace::Arena)});
   plan.steps.push_back(
-      {.kind = Step::Kind::If, .condition = at(MemorySpace::Output), .bodies = {{idle}, {}}});
+      {.kind = Step::Kind::If, .operand = at(MemorySpace::Output), .bodies = {{idle}, {}}});
   const castnn_opencl_tensor state = tensor();
   const auto session = create();
   ASSERT_EQ(caller->write(state.buffer, 0, sampleBytes, x.data()), CASTNN_OK);

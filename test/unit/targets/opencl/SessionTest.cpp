@@ -173,8 +173,8 @@ TEST_F(OpenCLSession, LoopsAndBranchesFollowTheirConditions) {
   addCheck();
   const Step check = plan.steps.back();
   plan.steps.push_back(
-      {.kind = Step::Kind::Loop, .condition = flag, .trips = 5, .bodies = {{increment, check}}});
-  plan.steps.push_back({.kind = Step::Kind::If, .condition = flag, .bodies = {{}, {increment}}});
+      {.kind = Step::Kind::Loop, .operand = flag, .trips = 5, .bodies = {{increment, check}}});
+  plan.steps.push_back({.kind = Step::Kind::If, .operand = flag, .bodies = {{}, {increment}}});
   plan.steps.push_back({.kind = Step::Kind::Loop, .trips = 2, .bodies = {{increment}}});
   int launches = 0;
   options.profile_user = &launches;

@@ -117,7 +117,7 @@ def test_indices_with_more_rows_than_the_data_turns_out_to_have(build):
     bundle = build(g)
     check_against_reference(bundle, g)
     for name in ["elements", "tuples"]:
-        with pytest.raises(RunError, match="out of range"):
+        with pytest.raises(RunError, match="not valid for this data: node 'Gather"):
             bundle.run(g.feed | {name: np.int64([2])})
 
 

@@ -1,13 +1,13 @@
 // The conditions of branches and loops, and the requirements of the code that they guard.
 #pragma once
 
-#include "compiler/import/Operator.h"
+#include "compiler/import/tensors/TensorBuilder.h"
 
 namespace castnn::onnx {
 
 /// The value of a bool scalar, if that is known at compile time. A null one is true.
 Expected<std::optional<bool>> knownFlag(TensorBuilder &builder, const Tensor &flag);
-/// The same as 0 or 1, if the data does not decide it.
+/// The same as 0 or 1, if it follows from symbols.
 Expected<std::optional<SizeExpr>> symbolicFlag(TensorBuilder &builder, const Tensor &flag);
 
 /// Lets the requirements from number `first` on count only where `flag` equals `wanted` and

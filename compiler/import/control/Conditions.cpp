@@ -1,4 +1,4 @@
-#include "compiler/import/operators/Conditions.h"
+#include "compiler/import/control/Conditions.h"
 
 namespace castnn::onnx {
 
@@ -17,10 +17,15 @@ Expected<std::optional<SizeExpr>> symbolicFlag(TensorBuilder &builder, const Ten
 
 Expected<Tensor> requireOnlyWhere(TensorBuilder &builder, size_t first, const Tensor &flag,
                                   bool wanted, const SizeExpr &reached) {
-  std::vector<Requirement> inner = ArrayRef(builder.requirements()).drop_front(first);
+  // One that names a symbol of the guarded code is checked when that code binds it.
+  std::vector<Requirement> added = ArrayRef(builder.requirements()).drop_front(first);
+  builder.dropRequirements(first);
+  std::vector<Requirement> inner;
+  for (const Requirement &requirement : added)
+    (builder.symbols().areInScope(requirement.margin) ? inner : builder.requirements())
+        .push_back(requirement);
   if (inner.empty())
     return flag;
-  builder.dropRequirements(first);
   if (std::optional<SizeExpr> value = TRY(symbolicFlag(builder, flag))) {
     SizeExpr runs = (wanted ? *value : SizeExpr(1) - *value) * reached;
     for (Requirement &requirement : inner) {

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import NATIVE, Graph, RunError, check_against_reference, refusal
+from harness import NATIVE, Graph, RunError, check_against_reference
 from harness.builds import quick
 
 
@@ -42,16 +42,6 @@ def test_shapes_follow_the_run_time_size(build):
     for start, end, step in [(0, 4, 1), (1, 99, 2), (-2, 99, 1), (0, -1, 1), (-1, -99, -2)]:
         g.output(g.Slice(rows, ints(start), ints(end), ints(0), ints(step)))
     check_thresholds(build(g), g, [-9, 0, 0.9, 9])
-
-
-def test_squeeze_without_axes_gives_a_status_for_a_size_that_turns_out_1(build, target):
-    g = Graph(opset=18)
-    places = g.NonZero(g.Greater(g.input(np.float32([1, 2, 3])), g.input([], "t")))
-    g.output(g.Squeeze(places))
-    bundle = build(g, quick(target))
-    check_thresholds(bundle, g, [0, 1.5, 9])
-    with pytest.raises(RunError, match="Squeeze"):
-        bundle.run(g.feed | {"t": np.float32(2.5)})
 
 
 def test_junk_past_the_run_time_size_does_not_count(build):
@@ -134,18 +124,3 @@ def test_a_selection_among_constants_has_a_static_size(build):
     bundle = build(g)
     assert bundle.manifest["outputs"][0]["shape"] == [1, 5]
     check_against_reference(bundle, g)
-
-
-def test_an_operator_that_needs_static_sizes_says_so(tmp_path):
-    g = Graph()
-    image = g.Unsqueeze(selected_rows(g), ints(0))
-    g.output(g.Conv(image, g.normal(2, 9, 1), name="mix"))
-    message = refusal(g, tmp_path / "bundle")
-    assert "mix" in message
-    assert "depends on the data" in message
-
-
-def test_a_refusal_tells_a_bound_from_a_size(tmp_path):
-    g = Graph()
-    g.output(g.MatMul(g.input([2, 4]), selected_rows(g)))
-    assert "float[2, 4] by float[at most 9, 3]" in refusal(g, tmp_path / "bundle")

@@ -1,7 +1,8 @@
 // Repeats a piece of graph, as a `graph.loop` or unrolled; for Loop, Scan and recurrent layers.
 #pragma once
 
-#include "compiler/import/Operator.h"
+#include "compiler/import/tensors/Datum.h"
+#include "compiler/import/tensors/TensorBuilder.h"
 
 namespace castnn::onnx {
 
@@ -34,7 +35,7 @@ struct TripResults {
 };
 
 struct LoopPlan {
-  /// At most this many, which does not depend on the data.
+  /// At most this many.
   Size trips;
   Results initial;
   function_ref<Expected<TripResults>(const Trip &, const Results &)> body;
@@ -42,16 +43,15 @@ struct LoopPlan {
   Tensor starts;
   /// Whether the first trip fills the last row of each stack. Such a loop must make all its trips.
   bool stacksBackward = false;
+  /// How many trips of the same loop have been built in front of these.
+  int peeledTrips = 0;
 };
 
 /// Gives the last carried values and then the stacks. It needs to know when to stop.
 Expected<Results> unrollLoop(TensorBuilder &builder, const LoopPlan &plan);
-/// The same, but a loop of more than two trips stays a loop if it carries only tensors whose sizes
-/// are static or symbolic, and do not change.
+/// The same, but a loop of more than two trips stays a loop, unless its trips are known and the
+/// shapes that it carries change.
 Expected<Results> buildLoop(TensorBuilder &builder, const LoopPlan &plan);
-
-/// Joins tensors of one shape along a new axis.
-Expected<Tensor> stack(TensorBuilder &builder, ArrayRef<Tensor> parts, int64_t axis);
 
 /// The trip's number as a scalar whose range a body's Slices can use.
 Tensor tripNumber(TensorBuilder &builder, const Trip &trip);
