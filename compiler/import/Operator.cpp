@@ -144,7 +144,7 @@ Error checkAttributeNames(const Operator &row, const GraphNode &node) {
   return Error::success();
 }
 
-Expected<Results> applyOperator(const Operator &row, Node &node) {
+static Expected<Results> buildNode(const Operator &row, Node &node) {
   TRY(checkSignature(row.signature, node));
   size_t earlierRequirements = node.requirements().size();
   Expected<Results> results = row.import(node);
@@ -169,6 +169,16 @@ Expected<Results> applyOperator(const Operator &row, Node &node) {
     *x = node.settle(*x);
   }
   return results;
+}
+
+Expected<Results> applyOperator(const Operator &row, Node &node) {
+  Expected<Results> results = buildNode(row, node);
+  if (results || node.symbols().inScope.empty())
+    return results;
+  std::string message = llvm::toString(results.takeError());
+  if (StringRef(message).ends_with(std::to_string(maxElements) + " elements"))
+    message += "; memory is planned for the most that the data may give, which --bound N lowers";
+  return llvm::createStringError(message);
 }
 
 } // namespace castnn::onnx

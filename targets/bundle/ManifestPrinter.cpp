@@ -76,6 +76,8 @@ void printVariant(OStream &json, const Plan &plan, int64_t arenaBytes,
   json.attribute("target", plan.target);
   json.attribute("cpu_features", plan.requiredFeatures);
   json.attribute("arena_bytes", arenaBytes);
+  if (llvm::any_of(plan.bindings, [](const Binding &each) { return each.symbols.size() == 1; }))
+    json.attribute("sizes_from_data", true);
   printRows(json, "inputs", inputs, printInput);
   printRows(json, "outputs", outputs, printOutput);
   printRows(json, "kernels", plan.operations, printKernel);

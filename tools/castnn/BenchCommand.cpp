@@ -16,7 +16,8 @@ bool isAtBounds(const Job &job, const RunResult &result) {
     return true;
   const Variant &variant =
       job.manifest().variants[result.profiledRuns.front().launches.front().variant];
-  return llvm::equal(variant.inputs, job.inputs,
+  return !variant.hasSizesFromData &&
+         llvm::equal(variant.inputs, job.inputs,
                      [](const TensorInfo &info, const onnx::TensorData &tensor) {
                        return llvm::equal(info.shape, tensor.shape);
                      });
@@ -53,7 +54,8 @@ class BenchCommand : public Subcommand {
 
     const bool knowsWork = isAtBounds(job, result);
     if (!knowsWork)
-      printNote("FLOPs and bytes are left out, as they are known only at the top of every range");
+      printNote(
+          "FLOPs and bytes are left out, as they are known only with every size at its bound");
     std::optional<Roofline> roofline;
     if (profile && knowsWork && !job.runner->isEmulated())
       roofline = measureRoofline(result.target, threads,

@@ -295,7 +295,8 @@ class VerifyCommand : public Subcommand {
     entry["evaluator_agrees"] = evaluatorAgrees;
     if (evaluatorAgrees)
       text += "The reference evaluator agrees with the compiled code: the data may be another "
-              "model's, the tolerance too tight, or castnn may read an operator differently.\n";
+              "model's or hold other random numbers, the tolerance may be too tight, or castnn "
+              "may read an operator differently.\n";
     if (!json)
       llvm::outs() << text;
     return Error::success();

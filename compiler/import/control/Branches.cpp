@@ -9,6 +9,15 @@ using namespace mlir;
 namespace castnn::onnx {
 namespace {
 
+/// Holds each of `sides` less `base`.
+Interval around(const std::array<SizeExpr, 2> &sides, const SizeExpr &base) {
+  SizeRange first = (sides[0] - base).range();
+  SizeRange second = (sides[1] - base).range();
+  return {std::min(first.low, second.low), std::max(first.high, second.high)};
+}
+
+int64_t widthOf(Interval range) { return range.max - range.min; }
+
 /// An op's results are fixed when it is made, so the sides grow in a draft. What stands for each
 /// result afterward is a `Later`, which can be called once the op exists.
 class Branch {
@@ -89,11 +98,17 @@ private:
   Later<SizeExpr> mergeIntegers(const std::array<SizeExpr, 2> &sides) {
     if (std::optional<SizeExpr> size = common(sides))
       return [size = *size] { return size; };
-    Later<Value> value =
-        yield([&](size_t side) { return builder.integerTensor(DType::Int64, {}, sides[side]); });
-    return [this, value, sides] {
-      return builder.bind({value(), DType::Int64}, std::min(sides[0].min(), sides[1].min()),
-                          {std::max(sides[0].max(), sides[1].max())});
+    // As a difference from one side, a size still shows how much a loop's trip adds to it.
+    SizeExpr base = 0;
+    for (const SizeExpr &side : sides)
+      if (isInScope(side) && widthOf(around(sides, side)) < widthOf(around(sides, base)))
+        base = side;
+    Later<Value> value = yield(
+        [&](size_t side) { return builder.integerTensor(DType::Int64, {}, sides[side] - base); });
+    return [this, value, sides, base] {
+      Interval range = around(sides, base);
+      return min(base + builder.bind({value(), DType::Int64}, range.min, {range.max}),
+                 around(sides, 0).max);
     };
   }
 

@@ -17,11 +17,13 @@ Error CarriedValues::packSequences(Results &values) {
     auto *sequence = std::get_if<Sequence>(&values[number]);
     if (!sequence || (sequence->items.empty() && !sequence->packed))
       continue;
-    PackedItems packed = TRY(pack(builder, *sequence, raggedAxis));
-    if (packed.ends)
-      packed.lengths = {0, maxElements};
-    *sequence = {{}, packed};
+    *sequence = {{}, TRY(pack(builder, *sequence, raggedAxis))};
   }
+  // What holds for the items of one trip need not hold in the next.
+  for (Datum &value : values)
+    if (auto *sequence = std::get_if<Sequence>(&value);
+        sequence && sequence->packed && sequence->packed->ends)
+      sequence->packed->lengths = {0, maxElements};
   return Error::success();
 }
 

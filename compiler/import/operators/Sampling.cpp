@@ -189,7 +189,7 @@ struct Bin {
   Size size;
 };
 
-/// `axis` is 2 for the height and 3 for the width.
+/// `axis` is 2 for the height and 3 for the width. The domain has the channels last.
 Bin binOf(Node &node, ElementBuilder &b, const Sizes &sizes, int64_t axis, bool halfPixel) {
   Tensor regions = node.input(1);
   auto edge = [&](int64_t first) {
@@ -200,7 +200,7 @@ Bin binOf(Node &node, ElementBuilder &b, const Sizes &sizes, int64_t axis, bool 
   Val start = edge(0);
   Val whole = edge(2) - start;
   Val length = (halfPixel ? whole : max(whole, 1)) / sizes[axis].bound;
-  Bin bin{start + toReal(b, b.index(axis), regions) * length, length};
+  Bin bin{start + toReal(b, b.index(axis - 1), regions) * length, length};
   bin.size = node.input(0).size(axis);
   if (int64_t ratio = node.integer("sampling_ratio", 0); ratio > 0) {
     bin.samples = length.like(ratio);
@@ -214,6 +214,20 @@ Bin binOf(Node &node, ElementBuilder &b, const Sizes &sizes, int64_t axis, bool 
   bin.samples = b.guard(bin.samples <= most, bin.samples, graph::Fault::InvalidValue);
   bin.trips = toIndex(b, bin.samples, most + 1);
   return bin;
+}
+
+/// A few samples are unrolled, so that the channels can be the lanes of a vector.
+Val overSamples(ElementBuilder &b, const Bin &bin, graph::Combiner combiner,
+                function_ref<Val(const Taps &)> term) {
+  constexpr int64_t mostUnrolled = 2;
+  std::optional<int64_t> count = bin.trips.asConstant();
+  if (!count || *count > mostUnrolled)
+    return accumulate(b, "sample", bin.trips, combiner, bin.start.type(),
+                      [&](const Index &number) { return term(bin.taps(b, number)); });
+  Val total = term(bin.taps(b, 0));
+  for (int64_t number = 1; number < *count; ++number)
+    total = combine(combiner, total, term(bin.taps(b, number)));
+  return total;
 }
 
 Expected<Results> roiAlign(Node &node) {
@@ -237,22 +251,22 @@ Expected<Results> roiAlign(Node &node) {
   TRY(checkShape(sizes.bounds()));
   graph::Combiner combiner = averages ? graph::Combiner::Sum : graph::Combiner::Max;
 
-  return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+  Sizes channelsLast = {sizes[0], sizes[2], sizes[3], sizes[1]};
+  Tensor y = node.map(x.dtype, channelsLast, [&](ElementBuilder &b) {
     Val matters = sizes[0].covers(b, b.index(0));
     Indices plane = {checkedPosition(b, images.read(b, b.index(0)), x.size(0), matters),
-                     b.index(1)};
+                     b.index(3)};
     Bin down = binOf(node, b, sizes, 2, halfPixel);
     Bin across = binOf(node, b, sizes, 3, halfPixel);
-    Val total = accumulate(b, "row", down.trips, combiner, x.elementType(), [&](const Index &row) {
-      Taps rows = down.taps(b, row);
-      return accumulate(b, "column", across.trips, combiner, x.elementType(),
-                        [&](const Index &column) {
-                          return sample(b, x, plane, {rows, across.taps(b, column)}, combiner);
-                        });
+    Val total = overSamples(b, down, combiner, [&](const Taps &rows) {
+      return overSamples(b, across, combiner, [&](const Taps &columns) {
+        return sample(b, x, plane, {rows, columns}, combiner);
+      });
     });
     Val count = down.samples * across.samples;
     return select(count > 0, averages ? total / count : total, total.like(0));
   });
+  return node.moveAxis(y, 3, 1);
 }
 
 /// Gathers what each tap sees, as N x C x taps x positions, and multiplies the weights by that.

@@ -15,20 +15,30 @@ struct Box {
   Vals high;
 };
 
-Box readBox(ElementBuilder &b, const Tensor &boxes, Val number, bool isCentered) {
-  Index row = toIndex(b, number, boxes.size(1));
+/// The boxes as their two low coordinates, and then their two high ones.
+Tensor cornersOf(Node &node, const Tensor &boxes) {
+  return node.map(boxes.dtype, boxes.sizes(), [&](ElementBuilder &b) {
+    Val first = boxes.read(b, replaced(b.indices(), 2, b.index(2) % 2));
+    Val second = boxes.read(b, replaced(b.indices(), 2, b.index(2) % 2 + 2));
+    bool isCentered = node.flag("center_point_box");
+    Val low = isCentered ? first - second * 0.5 : min(first, second);
+    Val high = isCentered ? first + second * 0.5 : max(first, second);
+    return select(b.less(b.index(2), 2), low, high);
+  });
+}
+
+Box readBox(ElementBuilder &b, const Tensor &corners, Val number) {
+  Index row = toIndex(b, number, corners.size(1));
   Box box;
   for (int64_t axis : {0, 1}) {
-    Val first = boxes.read(b, {b.index(0), row, axis});
-    Val second = boxes.read(b, {b.index(0), row, axis + 2});
-    box.low.push_back(isCentered ? first - second * 0.5 : min(first, second));
-    box.high.push_back(isCentered ? first + second * 0.5 : max(first, second));
+    box.low.push_back(corners.read(b, {b.index(0), row, axis}));
+    box.high.push_back(corners.read(b, {b.index(0), row, axis + 2}));
   }
   return box;
 }
 
 /// Whether the intersection over the union is above `threshold`.
-Val overlaps(const Box &lhs, const Box &rhs, Val threshold) {
+Val overlapsMuch(const Box &lhs, const Box &rhs, Val threshold) {
   Box common;
   for (int axis : {0, 1}) {
     common.low.push_back(max(lhs.low[axis], rhs.low[axis]));
@@ -41,17 +51,28 @@ Val overlaps(const Box &lhs, const Box &rhs, Val threshold) {
   return touches & (ratio > threshold);
 }
 
+/// The same, with no division for the many pairs that lie apart.
+Val overlaps(ElementBuilder &b, const Box &lhs, const Box &rhs, Val threshold) {
+  Val meets = b.boolean(true);
+  for (int axis : {0, 1}) {
+    meets = meets & (lhs.low[axis] < rhs.high[axis]);
+    meets = meets & (rhs.low[axis] < lhs.high[axis]);
+  }
+  return b.branch(
+      meets, [&] { return Vals{overlapsMuch(lhs, rhs, threshold)}; },
+      [&] { return Vals{b.boolean(false)}; })[0];
+}
+
 struct Suppression {
   /// Leaves the chosen boxes first in the task's row of `order`, and gives their number.
   Val choose(ElementBuilder &b, const Buffer &order) const;
 
-  Tensor boxes;
+  Tensor corners;
   Tensor scores;
   /// Scalars; the last may be null.
   Tensor most;
   Tensor overlapThreshold;
   Tensor scoreThreshold;
-  bool isCentered;
   /// The number of boxes.
   Size room;
 };
@@ -81,12 +102,12 @@ Val Suppression::choose(ElementBuilder &b, const Buffer &order) const {
   auto consider = [&](const Vals &state) {
     Val kept = state[1];
     Val candidate = heap.get(state[0]);
-    Box box = readBox(b, boxes, candidate, isCentered);
+    Box box = readBox(b, corners, candidate);
     Val survives = b.whileLoop(
         {zero, b.boolean(true)}, [&](const Vals &so) { return below(so[0], kept, so[1]); },
         [&](const Vals &so) {
-          Box other = readBox(b, boxes, heap.get(so[0]), isCentered);
-          return Vals{so[0] + 1, ~overlaps(box, other, threshold)};
+          Box other = readBox(b, corners, heap.get(so[0]));
+          return Vals{so[0] + 1, ~overlaps(b, box, other, threshold)};
         })[1];
     heap.set(kept, candidate);
     return Vals{state[0] + 1, kept + convert(survives, kept.type())};
@@ -132,11 +153,10 @@ Expected<Results> nonMaxSuppression(Node &node) {
   auto scalarOrZero = [&](size_t index, DType dtype) -> Expected<Tensor> {
     return node.input(index) ? node.scalar(index) : node.fill(dtype, {}, 0);
   };
-  Suppression job{boxes, scores};
+  Suppression job{cornersOf(node, boxes), scores};
   job.most = TRY(scalarOrZero(2, DType::Int64));
   job.overlapThreshold = TRY(scalarOrZero(3, boxes.dtype));
   job.scoreThreshold = TRY(node.scalar(4));
-  job.isCentered = node.flag("center_point_box");
   job.room = room;
 
   Sizes groups = scores.sizes().slice(0, 2);
@@ -144,11 +164,9 @@ Expected<Results> nonMaxSuppression(Node &node) {
   SizeExpr most = productOf(groups.exprs()) * min(room.expr(), each);
   if (most.max() == 0)
     return node.fill(DType::Int64, {0, 3}, 0);
-  Tensors zeros = {node.fill(DType::Int64, groups + Sizes{room}, 0),
-                   node.fill(DType::Int64, groups, 0)};
-  Tensors chosen = node.routine(zeros, groups, [&](auto &b, ArrayRef<Buffer> out) {
-    out[1].store(b, b.indices(), job.choose(b, out[0]));
-  });
+  Tensors chosen = node.routine(
+      DType::Int64, {groups + Sizes{room}, groups}, groups,
+      [&](auto &b, ArrayRef<Buffer> out) { out[1].store(b, b.indices(), job.choose(b, out[0])); });
   return listChosen(node, chosen[0], chosen[1], most);
 }
 

@@ -68,8 +68,9 @@ Expected<Size> TensorBuilder::computeSize(ElementBody body, const SizeExpr &most
   if (!size) {
     // A Range may have made a symbol of the same number, for which it takes 0 if that is negative.
     size = TRY(followValue(map(DType::Int64, scalar, [](Val x) { return max(x, 0); })));
+    auto isNegative = [](Val x) { return castElement(x < 0, DType::Int64); };
     if (size)
-      bind(map(DType::Int64, scalar, [](Val x) { return min(x, 0); }), 0, {1});
+      requireMargin(bind(map(DType::Int64, scalar, isNegative), 0, {1}) * -1, "a size is negative");
   }
   if (!size) {
     Interval range = TRY(ranges(scalar))[0];

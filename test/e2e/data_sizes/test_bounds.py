@@ -55,6 +55,13 @@ def test_the_advice_for_a_missing_bound_works(build, tmp_path):
         assert bounds_of(build(RAMP, NATIVE, *shlex.split(option.replace("N", "50"))))[0] == [50]
 
 
+def test_a_found_bound_that_is_too_large_advises_a_smaller_one(build, tmp_path):
+    model = text_model("""(float[100000] x) => (int64[] gaps) {
+        found = NonZero(x)  column = Transpose(found)  gaps = Sub(column, found) }""")
+    assert "--bound N" in refusal(model, tmp_path / "refused")
+    check_runs(build, model, NATIVE, [{"x": np.arange(100000) % 30000 == 0}], "--bound=9")
+
+
 def test_a_bound_for_a_wrong_value_lists_the_right_ones(tmp_path):
     message = refusal(RAMP, tmp_path / "refused", "--bound=9", "--bound=doubled=9")
     assert "'doubled'" in message and "'found', 'ramp'" in message

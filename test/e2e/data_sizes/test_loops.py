@@ -56,6 +56,21 @@ def test_growth_past_the_bound_gives_a_status(build, target):
         assert status_of(bundle, model, **start, n=trips) == BOUND_EXCEEDED
 
 
+def test_a_loop_appends_only_some_rows(build):
+    model = text_model("""(float[6, 2] x, int64 n) => (float[] picked) {
+        count = Min(n, four)
+        picked = Loop(count, yes, none) <body = step (int64 i, bool go, float[?, 2] before)
+                                            => (bool more, float[?, 2] after) {
+            from = Unsqueeze(i, zero1)  to = Add(from, one1)  row = Slice(x, from, to)
+            best = ArgMax<axis = 1>(row)  wanted = Cast<to = 9>(best)  more = Identity(go)
+            after = If(wanted) <
+                then_branch = a () => (float[?, 2] p) { p = Concat<axis = 0>(before, row) },
+                else_branch = b () => (float[?, 2] q) { q = Identity(before) }> }> }""",
+        none=np.zeros((0, 2), "f4"))  # fmt: skip
+    runs = [{"n": 9}, {"n": 0}, {"n": 4, "x": [[0, 1]] * 6}]
+    assert check_runs(build, model, NATIVE, runs).manifest["outputs"][0]["shape"] == [4, 2]
+
+
 def test_a_carried_tensor_shrinks(build, target):
     model = text_model("""(float[12] x) => (float[] rest, float[] means) {
         rest, means = Loop(four, yes, x) <body = step (int64 i, bool go, float[?] left)

@@ -57,6 +57,7 @@ static bool fromJSON(const json::Value &value, Variant &variant, json::Path path
   json::ObjectMapper fields(value, path);
   return fields && fields.map("target", variant.target) &&
          fields.map("arena_bytes", variant.arenaBytes) && fields.map("inputs", variant.inputs) &&
+         fields.mapOptional("sizes_from_data", variant.hasSizesFromData) &&
          fields.map("outputs", variant.outputs) && fields.map("kernels", variant.kernels);
 }
 

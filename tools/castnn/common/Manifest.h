@@ -14,6 +14,8 @@ struct Variant {
 
   std::string target;
   int64_t arenaBytes = 0;
+  /// Whether the data decides any size within the model.
+  bool hasSizesFromData = false;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   std::vector<OperationInfo> kernels;
