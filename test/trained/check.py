@@ -20,7 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "python"))
 os.environ.setdefault("CASTNN", str(ROOT / "build" / "bin" / "castnn"))
 
-import castnn  # noqa: E402
+import castnn as castnn  # noqa: E402 (the other checks import it from here)
 
 TOLERANCE = 1e-4
 """The relative L2 error allowed in each output."""

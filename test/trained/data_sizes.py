@@ -72,7 +72,7 @@ def kokoro_feed(seed: int, tokens: int) -> dict[str, Any]:
     return {
         "input_ids": np.array([[0, *random.integers(16, 170, tokens), 0]]),
         "style": random.normal(0, 0.15, (1, 256)).astype(np.float32),
-        "speed": np.float32([random.uniform(0.8, 1.3)]),
+        "speed": np.array([random.uniform(0.8, 1.3)], np.float32),
     }
 
 
