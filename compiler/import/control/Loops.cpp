@@ -16,14 +16,15 @@ Tensor tripNumber(TensorBuilder &builder, const Trip &trip) {
   if (trip.known)
     return trip.counter;
   return builder.map(DType::Int64, {}, [&](ElementBuilder &b) {
-    Val number = max(trip.counter.read(b), 0);
-    return min(number, toInt64(b, b.size(max(trip.count.expr() - 1, 0))));
+    Val number = trip.counter.read(b);
+    return max(min(number, toInt64(b, b.size(trip.count.expr() - 1))), 0);
   });
 }
 
 std::optional<SizeExpr> lastTripOf(const Tensor &number) {
   auto map = graph::rootOf(number.value).getDefiningOp<graph::MapOp>();
-  auto least = map ? graph::yieldedBy(map.getBody())[0].getDefiningOp<arith::MinSIOp>() : nullptr;
+  auto most = map ? graph::yieldedBy(map.getBody())[0].getDefiningOp<arith::MaxSIOp>() : nullptr;
+  auto least = most ? most.getLhs().getDefiningOp<arith::MinSIOp>() : nullptr;
   auto cast = least ? least.getRhs().getDefiningOp<arith::IndexCastOp>() : nullptr;
   auto last = cast ? cast.getIn().getDefiningOp<graph::SizeOp>() : nullptr;
   return last ? std::optional<SizeExpr>(last.getSize()) : std::nullopt;

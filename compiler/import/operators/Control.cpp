@@ -36,6 +36,9 @@ Expected<TripResults> splitOutputs(ArrayRef<Datum> outputs, size_t carried) {
     return makeError("the body has too few outputs");
   TripResults results{Results(outputs.take_front(carried))};
   for (const Datum &row : outputs.drop_front(carried)) {
+    if (std::holds_alternative<Fork>(row))
+      return makeError("the rows of a scan output need one rank, but the data decides theirs, as "
+                       "after a Squeeze without axes");
     if (!std::holds_alternative<Tensor>(row))
       return makeError("a scan output must be a tensor");
     results.stacked.push_back(std::get<Tensor>(row));

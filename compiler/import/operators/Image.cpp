@@ -119,12 +119,10 @@ Expected<Results> maxUnpool(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"CenterCropPad", 18, "Ti", "axes", centerCropPad, "Constant or ranged `shape`"},
-    {"Col2Im", 18, "Nii", "dilations pads strides", col2Im,
-     "Constant `block_shape`; constant or ranged `image_shape`"},
+    {"CenterCropPad", 18, "Ti", "axes", centerCropPad},
+    {"Col2Im", 18, "Nii", "dilations pads strides", col2Im, "Constant `block_shape`"},
     {"LRN", 1, "F", "alpha beta bias size", lrn},
-    {"MaxUnpool", 9, "Fi|i", "kernel_shape pads strides", maxUnpool,
-     "Constant or ranged `output_shape`"},
+    {"MaxUnpool", 9, "Fi|i", "kernel_shape pads strides", maxUnpool},
 };
 
 } // namespace

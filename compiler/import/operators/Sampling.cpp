@@ -318,7 +318,7 @@ Expected<Results> deformConv(Node &node) {
 }
 
 constexpr Operator operators[] = {
-    {"AffineGrid", 20, "Fi", "align_corners", affineGrid, "Constant or ranged `size`"},
+    {"AffineGrid", 20, "Fi", "align_corners", affineGrid},
     {"DeformConv", 19, "FFF|FF", "dilations group kernel_shape offset_group pads strides",
      deformConv, "1 to 3 spatial axes"},
     {"GridSample", 16, "Tf", "align_corners mode padding_mode", gridSample, "1 to 3 spatial axes"},

@@ -109,7 +109,7 @@ Val clampedPosition(Val given, Val length, int64_t step, bool isStart) {
   return min(position, step > 0 ? length : length - 1);
 }
 
-/// One of Slice's starts or ends.
+/// One of Slice's starts, ends or steps.
 struct Limit {
   bool isKnown() const { return range.min == range.max; }
 
@@ -182,11 +182,53 @@ Expected<Tensor> sliceAxis(Node &node, const Tensor &x, int64_t axis, const Limi
   });
 }
 
+/// For a step that only a run knows, which may go either way.
+Expected<Tensor> sliceByComputedStep(Node &node, const Tensor &x, int64_t axis, const Limit &start,
+                                     const Limit &end, const Limit &step) {
+  Size length = x.size(axis);
+  if (length.bound == 0)
+    return x;
+  auto stride = [&](ElementBuilder &b) {
+    return min(max(castElement(step.scalar.read(b), DType::Int64), -maxElements), maxElements);
+  };
+  auto position = [&](ElementBuilder &b, const Limit &limit, Val goesUp) {
+    Val given = castElement(limit.scalar.read(b), DType::Int64);
+    Val upward = clampedPosition(given, length.read(b), 1, &limit == &start);
+    Val downward = clampedPosition(given, length.read(b), -1, &limit == &start);
+    return select(goesUp, upward, downward);
+  };
+  auto count = [&](ElementBuilder &b) {
+    Val by = stride(b);
+    Val goesUp = by > 0;
+    Val first = position(b, start, goesUp);
+    Val distance = position(b, end, goesUp) - first;
+    Val backward = 0 - distance;
+    Val ahead = max(select(goesUp, distance, backward), 0);
+    Val width = max(abs(by), 1);
+    Val steps = (ahead + width - 1) / width;
+    return b.guard(~(by == 0), steps, graph::Fault::InvalidValue);
+  };
+  Sizes sizes = x.sizes();
+  sizes[axis] = TRY(node.computeSize(count, length.expr()));
+  return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    // No step longer than the axis is taken, so this only keeps the product from overflowing.
+    Val by = min(max(stride(b), -length.bound), length.bound);
+    Val first = position(b, start, by > 0);
+    Val source = min(max(first + toInt64(b, b.index(axis)) * by, 0), length.bound - 1);
+    return x.read(b, replaced(b.indices(), axis, toIndex(b, source, length)));
+  });
+}
+
 Expected<llvm::SmallVector<Limit>> readLimits(Node &node, StringRef name, size_t index) {
   Tensor list = node.input(index);
   if (!list) {
     TRY(node.require(name));
     list = node.integerConstant(DType::Int64, std::ssize(node.integers(name)), node.integers(name));
+  }
+  if (list.rank() == 1 && list.isBounded()) {
+    // As after `x[i : i + 1]`. There is one for each axis, and so the number cannot vary.
+    Tensor axes = node.input(3);
+    list = TRY(node.conform(list, name, {axes ? axes.elementCount() : list.dim(0)}));
   }
   if (list.rank() != 1 || list.dim(0) > node.input(0).rank())
     return makeError("'{0}' is {1}, which does not suit {2}", name, list.str(),
@@ -207,24 +249,29 @@ Expected<Results> slice(Node &node) {
   llvm::SmallVector<Limit> starts = TRY(readLimits(node, "starts", 1));
   llvm::SmallVector<Limit> ends = TRY(readLimits(node, "ends", 2));
   Shape axes = TRY(node.integersFrom("axes", 3));
-  Shape steps = TRY(node.knownIntegers(4));
+  llvm::SmallVector<Limit> steps(starts.size(), Limit{{1, 1}, {}, 1});
+  if (node.input(4) && node.input(4).elementCount() > 0)
+    steps = TRY(readLimits(node, "steps", 4));
   if (axes.empty())
     axes = axesBetween(0, std::ssize(starts));
-  if (steps.empty())
-    steps.assign(starts.size(), 1);
   if (!llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}))
     return makeError("the starts, ends, axes and steps differ in number");
-  if (llvm::is_contained(steps, 0))
-    return makeError("a step is 0");
   axes = TRY(normalizeAxes(axes, x.rank()));
-  for (auto [axis, start, end, step] : llvm::zip_equal(axes, starts, ends, steps))
-    x = TRY(sliceAxis(node, x, axis, start, end, std::clamp(step, -maxElements, maxElements)));
+  for (auto [axis, start, end, step] : llvm::zip_equal(axes, starts, ends, steps)) {
+    int64_t known = std::clamp(step.range.min, -maxElements, maxElements);
+    if (!step.isKnown())
+      x = TRY(sliceByComputedStep(node, x, axis, start, end, step));
+    else if (known == 0)
+      return makeError("a step is 0");
+    else
+      x = TRY(sliceAxis(node, x, axis, start, end, known));
+  }
   return x;
 }
 
 constexpr Operator operators[] = {
     {"Concat", 1, "T*", "axis", concat},
-    {"Slice", 1, "T|iiii", "axes ends starts", slice, "Constant `axes` and `steps`"},
+    {"Slice", 1, "T|iiii", "axes ends starts", slice, "Constant `axes`"},
     {"Split", 1, "T|i", "axis num_outputs split", split},
 };
 

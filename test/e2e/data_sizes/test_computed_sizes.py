@@ -59,6 +59,44 @@ def test_slices_and_splits(build, target):
     check_runs(build, model, target, [{"a": [a], "b": [b], "parts": x} for a, b, x in rows])
 
 
+def test_steps_from_the_data(build, target):
+    model = text_model("""(float[9, 4] x, int64[2] a, int64[2] b, int64[2] by, int64[1] n)
+        => (float[] both, float[] thinned) {
+        axes = Constant<value = int64[2] {0, 1}>()  both = Slice(x, a, b, axes, by)
+        wide = Tanh(x)  head = Slice(wide, zero1, n)  every = Slice(by, zero1, one1)
+        thinned = Slice(head, one1, four1, zero1, every) }""")
+    rows = [
+        ([0, 0], [9, 4], [1, 1], 9),
+        ([1, -1], [99, -99], [2, -1], 3),
+        ([-2, 0], [-99, 3], [-3, 2], 0),
+        ([99, 3], [2, 1], [-1, 1], 5),
+        ([4, 3], [9, -9], [2**62, -(2**62)], 2),
+        ([0, 0], [9, 4], [1, 0], 9),
+    ]
+    check_runs(build, model, target, [{"a": a, "b": b, "by": by, "n": [n]} for a, b, by, n in rows])
+
+
+def test_limits_that_are_slices_themselves(build):
+    model = text_model("""(float[9, 4] x, int64[4] offsets, int64[1] i) => (float[] part) {
+        j = Add(i, one1)  k = Add(i, two1)  from = Slice(offsets, i, j)  to = Slice(offsets, j, k)
+        part = Slice(x, from, to, zero1) }""")
+    check_runs(build, model, NATIVE, [{"offsets": [0, 2, 2, 9], "i": [i]} for i in range(5)])
+
+
+def test_sizes_of_pictures_from_the_data(build, target):
+    model = text_model("""(float[1, 2, 5, 6] x, int64[2] size, float[1, 2, 3] theta,
+        float[1, 4, 12] columns, int64[2] image)
+        => (float[] cropped, float[] grid, float[] folded, float[] unpooled) {
+        cropped = CenterCropPad<axes = [2, 3]>(x, size)
+        whole = Concat<axis = 0>(one1, two1, size)  grid = AffineGrid(theta, whole)
+        block = Concat<axis = 0>(two1, two1)  folded = Col2Im(columns, image, block)
+        peaks, places = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+        unpooled = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(peaks, places, whole)
+        }""", opset=20)  # fmt: skip
+    rows = [([5, 6], [4, 5]), ([8, 7], [7, 3]), ([4, 8], [3, 7]), ([5, 6], [4, 4])]
+    check_runs(build, model, target, [{"size": a, "image": b} for a, b in rows], "--bound=8")
+
+
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
 def test_resize_by_the_data(build, mode):
     model = text_model(f"""(float[1, 2, 7, 6] x, int64[2] size, float[2] scale, float[4] box)

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 from harness import NATIVE, refusal
-from harness.data_sizes import BOUND_EXCEEDED, check_runs, normal, status_of, text_model
+from harness.data_sizes import (
+    BOUND_EXCEEDED,
+    check_runs,
+    feed_for,
+    normal,
+    run_series,
+    status_of,
+    text_model,
+)
 from harness.shapes import ints
 
 HALVING = text_model("""(float[3] x, float floor) => (float[] last, float[] all) {
@@ -154,3 +162,18 @@ def test_positions_and_splits_from_the_data(build):
         rows = SplitToSequence<keepdims = 0>(cut)  c = SequenceAt(rows, at) }""")
     runs = [{"n": [n], "at": at} for n, at in [(7, 0), (5, 2), (6, -1), (3, -2), (2, 1)]]
     check_runs(build, model, NATIVE, runs)
+
+
+def test_a_slice_of_one_for_each_trip_is_static(build, target):
+    """TensorFlow's crop_and_resize is exported as such a loop."""
+    model = text_model("""(float[3, 4] pictures, int64[6] owners, int64[1] n) => (float[] crops) {
+        kept = Slice(owners, zero1, n)  count = Size(kept)
+        crops = Loop(count, yes) <body = crop (int64[1] i, bool on) => (bool more, float[] row) {
+            more = Identity(on)  next = Add(i, one1)
+            owner = Slice(kept, i, next)
+            which = Squeeze(owner)  row = Gather(pictures, which) }> }""")
+    runs = [{"owners": [2, 0, 1, 1, 2, 0], "n": [n]} for n in (6, 1, 3)]
+    bundle = check_runs(build, model, target, runs)
+    assert "rank_varies" not in bundle.manifest["outputs"][0]
+    (none,) = run_series(bundle, [feed_for(model, runs[0] | {"n": [0]})])
+    assert none[0].shape == (0, 4)

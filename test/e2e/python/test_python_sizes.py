@@ -157,8 +157,8 @@ def test_the_advice_on_unknown_sizes_works_when_pasted():
 
 def test_the_advice_on_constants_and_outputs():
     g = Graph()
-    g.output(g.Reshape(g.input([6], "x"), g.input(np.array([2, 3]), "new shape")))
-    assert refusal(g).endswith('constants={"new shape": VALUE}')
+    g.output(g.Unsqueeze(g.input([6], "x"), g.input(np.array([1]), "new axes")))
+    assert refusal(g).endswith('constants={"new axes": VALUE}')
     g = Graph()
     g.output(g.Unheard(g.input([1])))
     assert "`outputs` can end the model" in refusal(g)

@@ -129,7 +129,11 @@ int main(int argc, char **argv) {
     setenv("CASTNN_WEIGHTS_DIR", argv[3], /*overwrite=*/1);
   castnn_options options = CASTNN_OPTIONS_INIT;
   options.threads = (int32_t)readNumber();
+#ifdef CASTNN_API_2
   options.seed = (uint64_t)readNumber();
+#else
+  readNumber(); /* A stored bundle without that interface draws no random numbers. */
+#endif
   const int64_t timingNanoseconds = readNumber();
   const int64_t profilingNanoseconds = readNumber();
   inputCount = (size_t)readNumber();
