@@ -62,20 +62,26 @@ def report(name: str, source: str, text: str) -> None:
     print(f"{name:16} {source:12} {text}", flush=True)
 
 
-def main() -> int:
-    names = ["minilm", *NETWORKS]
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_options(parser: argparse.ArgumentParser, names: list[str]) -> argparse.Namespace:
+    """Adds the choice of models, the target and the folder to a check's own options."""
     parser.add_argument("models", nargs="*", help=f"any of {', '.join(names)}; by default all")
     parser.add_argument("--target", default="native", help="one that runs on this host")
-    parser.add_argument("--exporter", action="append", choices=EXPORTERS, help="by default both")
     parser.add_argument("--folder", type=Path, default=ROOT / "build" / "trained")
     options = parser.parse_args()
     if unknown := sorted(set(options.models) - set(names)):
         parser.error(f"unknown models {unknown}; choose from {names}")
     options.folder.mkdir(parents=True, exist_ok=True)
+    options.models = options.models or names
+    return options
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--exporter", action="append", choices=EXPORTERS, help="by default both")
+    options = parse_options(parser, ["minilm", *NETWORKS])
 
     matches = []
-    for name in options.models or names:
+    for name in options.models:
         for source, path, feed in files_of(name, options):
             try:
                 error = worst_error(path, feed, options.target)

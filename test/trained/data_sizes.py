@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from check import ROOT, castnn, report
+from check import castnn, parse_options, report
 from reference import onnx_runtime
 
 Verdicts = Iterator[tuple[bool, str]]
@@ -110,16 +110,10 @@ CHECKS: dict[str, Callable[[argparse.Namespace], Verdicts]] = {
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", help=f"any of {', '.join(CHECKS)}; by default all")
-    parser.add_argument("--target", default="native", help="one that runs on this host")
     parser.add_argument("--styles", type=int, default=200, help="how many to try Kokoro with")
-    parser.add_argument("--folder", type=Path, default=ROOT / "build" / "trained")
-    options = parser.parse_args()
-    if unknown := sorted(set(options.models) - set(CHECKS)):
-        parser.error(f"unknown models {unknown}; choose from {list(CHECKS)}")
-    options.folder.mkdir(parents=True, exist_ok=True)
+    options = parse_options(parser, list(CHECKS))
     matches = []
-    for name in options.models or CHECKS:
+    for name in options.models:
         for match, text in CHECKS[name](options):
             report(name, "matches" if match else "DIFFERS", text)
             matches.append(match)

@@ -1,6 +1,7 @@
 // Operators that make a tensor from attributes and a few numbers.
 #include "compiler/import/onnx/Limits.h"
 #include "compiler/import/operators/RangedOperands.h"
+#include "compiler/import/operators/Slicing.h"
 
 #include <cmath>
 
@@ -64,14 +65,6 @@ Expected<Size> constantRangeLength(Node &node) {
   return Size(steps > 0 ? static_cast<int64_t>(std::min(steps, maxElements + 1.0)) : 0);
 }
 
-/// The steps of `stride`, which is positive, that it takes to cover `distance`.
-Val stepsOver(Val distance, Val stride) {
-  if (distance.isFloat())
-    return max(castElement(ceil(distance / stride), DType::Int64), 0);
-  Val natural = max(distance, 0);
-  return (natural + (stride - 1)) / stride;
-}
-
 Expected<Size> rangeLength(Node &node, const Tensor &start, const Tensor &limit,
                            const Tensor &delta) {
   if (node.isConstant(start) && node.isConstant(limit) && node.isConstant(delta))
@@ -88,11 +81,7 @@ Expected<Size> rangeLength(Node &node, const Tensor &start, const Tensor &limit,
     Val step = read(b, delta);
     if (known)
       return stepsOver(*known > 0 ? distance : 0 - distance, *known > 0 ? step : 0 - step);
-    Val isZero = step == 0;
-    Val backward = 0 - distance;
-    Val forward = select(step > 0, distance, backward);
-    Val stride = step.isFloat() ? abs(step) : max(abs(step), 1);
-    return b.guard(~isZero, stepsOver(forward, stride), graph::Fault::InvalidValue);
+    return stepsEitherWay(b, distance, step);
   });
 }
 

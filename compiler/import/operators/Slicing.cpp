@@ -7,6 +7,21 @@
 
 namespace castnn::onnx {
 
+Val stepsOver(Val distance, Val stride) {
+  if (distance.isFloat())
+    return max(castElement(ceil(distance / stride), DType::Int64), 0);
+  Val natural = max(distance, 0);
+  return (natural + (stride - 1)) / stride;
+}
+
+Val stepsEitherWay(ElementBuilder &b, Val distance, Val step) {
+  Val isZero = step == 0;
+  Val backward = 0 - distance;
+  Val forward = select(step > 0, distance, backward);
+  Val stride = step.isFloat() ? abs(step) : max(abs(step), 1);
+  return b.guard(~isZero, stepsOver(forward, stride), graph::Fault::InvalidValue);
+}
+
 Tensor sliceFrom(TensorBuilder &builder, const Tensor &x, int64_t axis, const SizeExpr &first,
                  const Size &count, int64_t step) {
   int64_t begin = first.max();
@@ -201,12 +216,7 @@ Expected<Tensor> sliceByComputedStep(Node &node, const Tensor &x, int64_t axis, 
     Val by = stride(b);
     Val goesUp = by > 0;
     Val first = position(b, start, goesUp);
-    Val distance = position(b, end, goesUp) - first;
-    Val backward = 0 - distance;
-    Val ahead = max(select(goesUp, distance, backward), 0);
-    Val width = max(abs(by), 1);
-    Val steps = (ahead + width - 1) / width;
-    return b.guard(~(by == 0), steps, graph::Fault::InvalidValue);
+    return stepsEitherWay(b, position(b, end, goesUp) - first, by);
   };
   Sizes sizes = x.sizes();
   sizes[axis] = TRY(node.computeSize(count, length.expr()));
