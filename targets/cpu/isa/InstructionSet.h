@@ -46,6 +46,8 @@ struct InstructionSet {
   int64_t tileVectors = 2;
   /// Among them are one for fp32, and one that is exact for all int8 inputs.
   llvm::SmallVector<GemmInstruction, 4> instructions;
+  /// Whether it has AMX's tile registers, for int8 and bf16. Their GEMM has loops of its own.
+  bool hasAmx = false;
 
   double fmaLatency = 4;
   double loadsPerCycle = 2;
