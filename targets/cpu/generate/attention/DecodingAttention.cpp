@@ -3,8 +3,8 @@
 
 #include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/ScalarRegion.h"
+#include "targets/cpu/generate/LaneShuffles.h"
 #include "targets/cpu/generate/attention/BlockPrefetch.h"
-#include "targets/cpu/generate/attention/LaneShuffles.h"
 #include "targets/cpu/generate/attention/OnlineSoftmax.h"
 #include "targets/cpu/generate/gemm/Gemm.h"
 #include "targets/cpu/schedule/Tasks.h"

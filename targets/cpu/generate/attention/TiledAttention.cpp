@@ -1,8 +1,8 @@
 // Fused attention for many rows: a tile of them goes from scores to results while it is in the
 // first cache, with a block of packed keys and values in the second.
 #include "targets/cpu/generate/Kernels.h"
+#include "targets/cpu/generate/LaneShuffles.h"
 #include "targets/cpu/generate/attention/DecodingAttention.h"
-#include "targets/cpu/generate/attention/LaneShuffles.h"
 #include "targets/cpu/generate/attention/OnlineSoftmax.h"
 #include "targets/cpu/generate/gemm/Gemm.h"
 #include "targets/cpu/schedule/Tasks.h"

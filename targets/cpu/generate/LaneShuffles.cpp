@@ -1,4 +1,4 @@
-#include "targets/cpu/generate/attention/LaneShuffles.h"
+#include "targets/cpu/generate/LaneShuffles.h"
 
 #include "compiler/emit/Builder.h"
 
