@@ -5,13 +5,20 @@
 
 namespace castnn {
 
-/// Where a CPU's Winograd kernel gets its transformed filter. A compressed filter is transformed by
-/// each run: whole if that stays in cache, and else a row of points at a time, just before their
-/// GEMMs.
-enum class WinogradFilter : uint8_t { Stored, OncePerThread, ByRowsOfPoints };
+/// Where a CPU's Winograd kernel gets its transformed filter: from the bundle, or from each run.
+enum class WinogradFilter : uint8_t {
+  Stored,
+  /// Whole, into the scratch of each thread.
+  OncePerThread,
+  /// Whole, by a kernel of its own.
+  OncePerRun,
+  /// A cache block at a time, just before its GEMMs.
+  ByBlocks
+};
 
 inline EnumNames namesOf(WinogradFilter) {
-  static constexpr llvm::StringLiteral names[] = {"stored", "once_per_thread", "by_rows_of_points"};
+  static constexpr llvm::StringLiteral names[] = {"stored", "once_per_thread", "once_per_run",
+                                                  "by_blocks"};
   return names;
 }
 

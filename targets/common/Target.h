@@ -18,6 +18,8 @@ struct TargetOptions {
   /// A file from `castnn tune`, which only the target that it names follows. May be empty.
   std::string tuningRecord;
   Precision precision = Precision::Fp32;
+  /// How many plans the bundle has of one model. They share what its weights may grow by.
+  int64_t plansPerModel = 1;
 };
 
 class Target : public Backend {

@@ -44,7 +44,7 @@ static void scheduleCompressedFilter(WinogradSchedule &schedule, const Instructi
     schedule.filter = WinogradFilter::OncePerThread;
     return;
   }
-  schedule.filter = WinogradFilter::ByRowsOfPoints;
+  schedule.filter = WinogradFilter::ByBlocks;
   int64_t stripBytes = schedule.variant.points() * gemm.shape.depth * gemm.stripWidth * floatBytes;
   gemm.stripsPerBlock = std::clamp<int64_t>(room / 2 / stripBytes, 1, gemm.stripsPerBlock);
 }
