@@ -3,6 +3,7 @@
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/ScatteredNorms.h"
 
 #include "llvm/ADT/SmallBitVector.h"
 
@@ -194,12 +195,10 @@ static void layOutConcat(ConcatOp concat) {
   replaceOp(concat, graph.transpose(graph.concat(pieces, inverse[axis]), inverse));
 }
 
-/// Whether the rows of a softmax or a norm run across what an op has stored, as those of a
+/// Whether the rows of a softmax or a norm run across the stored order, as those of a
 /// normalisation of each channel do. Reductions in the stored order then beat two transpositions.
 static bool hasScatteredRows(Value input) {
-  Operation *producer = rootOf(input).getDefiningOp();
-  if (!producer || isa<ConstantOp>(producer) || elementCount(input) == 0 ||
-      shapeOf(input).back() == 1)
+  if (isConstantTensor(input) || elementCount(input) == 0 || shapeOf(input).back() == 1)
     return false;
   return rootOffset(input).strideOf(shapeOf(input).size() - 1) != 1;
 }
@@ -215,7 +214,9 @@ static void layOut(Operation *op) {
   else if (auto reduce = dyn_cast<ReduceOp>(op); reduce && product(reduce.getExtents()) > 0)
     layOutReduction(reduce);
   else if (isa<SoftmaxOp, NormOp>(op) && hasScatteredRows(op->getOperand(0)))
-    llvm::for_each(expandInPlace(cast<ProducerOp>(op)), layOut);
+    llvm::for_each(isa<NormOp>(op) ? expandInStoredOrder(cast<NormOp>(op))
+                                   : expandInPlace(cast<ProducerOp>(op)),
+                   layOut);
 }
 
 void assignLayout(func::FuncOp model) { forEachOp(model.getBody(), layOut); }

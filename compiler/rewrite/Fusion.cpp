@@ -42,6 +42,21 @@ static bool addsDivisions(Region &source, ArrayRef<Index> at, ArrayRef<int64_t> 
   return divided > 0 && divided > countDividedReads(source, domainIndices(own), own);
 }
 
+/// Whether each read of `source` is linear within long runs of a row, such as the channels of a
+/// GroupNorm's. The kernel of a norm stores a row run by run.
+static bool readsInLongRuns(Region &source, ArrayRef<Index> at, ArrayRef<int64_t> domain) {
+  WalkResult result = source.walk([&](ReadOp read) {
+    Indices inTensor = applyMap(read.getMap(), at);
+    if (isTangled(inTensor))
+      return WalkResult::interrupt();
+    Index offset = rootOffset(read.getTensor(), inTensor);
+    return offset.strideOf(domain.size() - 1) || splitsIntoLongRuns(digitsOf(offset, domain))
+               ? WalkResult::advance()
+               : WalkResult::interrupt();
+  });
+  return !result.wasInterrupted();
+}
+
 /// The indices at which `map`, and no other op, reads `tensor`, if they are always the same.
 static std::optional<Indices> soleIndices(Value tensor, MapOp map) {
   std::optional<Indices> indices;
@@ -63,7 +78,9 @@ static bool tryMerge(MapOp map, ProducerOp producer) {
   if (!at)
     return false;
   std::optional<Indices> inverse = invert(*at, shapeOf(map), shapeOf(tensor));
-  if (!inverse || addsDivisions(map.getBody(), *inverse, shapeOf(tensor)))
+  if (!inverse ||
+      (addsDivisions(map.getBody(), *inverse, shapeOf(tensor)) &&
+       !(isa<NormOp>(*producer) && readsInLongRuns(map.getBody(), *inverse, shapeOf(tensor)))))
     return false;
 
   // What else the map reads may come after the producer.

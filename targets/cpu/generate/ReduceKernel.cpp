@@ -1,20 +1,14 @@
 // Kernels for reductions, with vectors along the results or along what is combined.
-#include "compiler/emit/GraphBuilder.h"
-#include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/PlainLowering.h"
 #include "compiler/generate/ScalarRegion.h"
-#include "compiler/generate/Workload.h"
 #include "targets/cpu/generate/Kernels.h"
 #include "targets/cpu/generate/Loops.h"
+#include "targets/cpu/generate/ReduceColumns.h"
 #include "targets/cpu/generate/Strides.h"
 
 using namespace mlir;
 
 namespace castnn::cpu {
-
-static double cyclesPerResult(graph::ReduceOp op) {
-  return real(product(op.getExtents())) * (1 + real(instructionsIn(op.getBody())) / 2);
-}
 
 /// The last dimension of more than one element, in `sizes`.
 static std::optional<size_t> lastLongDim(ArrayRef<int64_t> sizes) {
@@ -22,52 +16,6 @@ static std::optional<size_t> lastLongDim(ArrayRef<int64_t> sizes) {
     if (sizes[dim - 1] > 1)
       return dim - 1;
   return std::nullopt;
-}
-
-/// Each lane is a result, along `dim`; a strip of several vectors is combined at once.
-static void reduceAcrossResults(KernelBuilder &k, graph::ReduceOp op, size_t dim, int64_t width) {
-  constexpr int64_t stripVectors = 4;
-  ArrayRef<int64_t> shape = op.getType().getShape();
-  int64_t stripWidth = stripVectors * width;
-  Box box = graph::boxOf(op);
-  Box extents = graph::limitsOf(op);
-  SizeExpr strips = ceilDiv(box.size(static_cast<int64_t>(dim)), stripWidth);
-  Val identity = identityOf(k, op.getCombiner(), VectorType::get(width, k.f32()));
-  BlockedSum sum = BlockedSum::ofReduction(op.getCombiner(), identity.type());
-
-  auto emitStrip = [&](const Indices &row, const Index &first, int64_t columns) {
-    auto lanesOf = [&](int64_t vector) { return Lanes::upTo(width, columns - vector * width); };
-    auto indicesOf = [&](int64_t vector) {
-      Indices at = joined(row, first + vector * width + lanesOf(vector).index());
-      at.resize(shape.size());
-      return at;
-    };
-    Vals start(ceilDiv(columns, width), identity);
-    auto addTerm = [&](const Indices &inner, Vals partial) {
-      for (int64_t vector = 0; vector * width < columns; ++vector)
-        partial[vector] = combine(
-            op.getCombiner(), partial[vector],
-            emitRegion(k, op.getBody(), joined(indicesOf(vector), inner), {}, lanesOf(vector)));
-      return partial;
-    };
-    Vals totals = sum.loopNest(k, "r", k.sizesOf(extents), 1, start, addTerm);
-    for (int64_t vector = 0; vector * width < columns; ++vector)
-      storeElements(k, op, indicesOf(vector), totals[vector], lanesOf(vector));
-  };
-
-  Box outer = box.slice(0, static_cast<int64_t>(dim));
-  forEachItem(
-      k, "strip", outer.count() * strips, cyclesPerResult(op) * stripVectors,
-      [&](const Index &item) {
-        auto [number, strip] = k.split(item, strips);
-        Indices row = k.delinearize(number, outer);
-        int64_t rest = shape[dim] % stripWidth;
-        k.when(
-            k.less(strip, shape[dim] / stripWidth),
-            [&] { emitStrip(row, strip * stripWidth, stripWidth); },
-            [&] { emitStrip(row, shape[dim] - rest, rest); });
-      },
-      extents.count());
 }
 
 /// Each result is combined from vectors that run along the last `merged` of its extents.
@@ -104,10 +52,10 @@ void generateReduce(graph::ReduceOp op, const InstructionSet &isa, PlanBuilder &
     resultDim = lastLongDim(shape);
   }
 
-  KernelBuilder k(plan, op, "reduce");
   if (resultDim && isContiguousAlong(body, *resultDim))
-    reduceAcrossResults(k, op, *resultDim, isa.lanes);
-  else if (product(extents.take_back(merged)) >= isa.lanes)
+    return reduceColumns(op, *resultDim, isa, plan);
+  KernelBuilder k(plan, op, "reduce");
+  if (product(extents.take_back(merged)) >= isa.lanes)
     reduceAlongExtents(k, op, merged, isa.lanes);
   else
     forEachItem(

@@ -2,14 +2,30 @@
 #include "compiler/generate/RowDivisor.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Workload.h"
+#include "compiler/rewrite/Regions.h"
 #include "targets/cpu/generate/Kernels.h"
 #include "targets/cpu/generate/Loops.h"
 #include "targets/cpu/generate/VectorMath.h"
+
+#include <numeric>
 
 using namespace mlir;
 
 namespace castnn::cpu {
 namespace {
+
+/// The length of the runs of a row within which the epilogue divides no index, as those of one
+/// channel in a GroupNorm. The whole row if they would be short.
+int64_t runLengthOf(graph::ProducerOp op, int64_t width) {
+  ArrayRef<int64_t> shape = op.getTensorType().getShape();
+  int64_t length = shape.back();
+  op.getElementRegion().walk([&](graph::ReadOp read) {
+    Digits split = digitsOf(rootOffset(read.getTensor(), indicesOf(read)), shape);
+    if (splitsIntoLongRuns(split))
+      length = std::gcd(length, split.digits.back().size);
+  });
+  return length < width ? shape.back() : length;
+}
 
 /// One row of the operand of a softmax or a norm.
 class Row {
@@ -34,9 +50,17 @@ public:
   }
 
   void store(Element element) {
-    forEachVector(k, "column", length, width, [&](const Index &column, Lanes lanes) {
-      storeElements(k, op, joined(outer, column + lanes.index()), element(column, lanes), lanes);
-    });
+    auto storeRun = [&](const Index &first, const Length &run) {
+      auto storeAt = [&](const Index &offset, Lanes lanes) {
+        Index column = first + offset;
+        storeElements(k, op, joined(outer, column + lanes.index()), element(column, lanes), lanes);
+      };
+      forEachVector(k, "column", run, width, storeAt, 0, 1, isHeavy(op.getElementRegion()));
+    };
+    if (!isa<graph::NormOp>(*op))
+      return storeRun(0, length);
+    int64_t run = runLengthOf(op, width);
+    k.loop({"run", 0, size() / run}, [&](const Index &number) { storeRun(number * run, run); });
   }
 
 private:

@@ -1,0 +1,15 @@
+// Kernels for a reduction in which each lane of a vector is a result.
+#pragma once
+
+#include "compiler/generate/PlanBuilder.h"
+#include "targets/cpu/isa/InstructionSet.h"
+
+namespace castnn::cpu {
+
+/// The lanes run along `dim`, which is the result's last dimension of more than one element.
+void reduceColumns(graph::ReduceOp op, size_t dim, const InstructionSet &isa, PlanBuilder &plan);
+
+/// What one result costs in scalar code, or a vector of them in vector code.
+double cyclesPerResult(graph::ReduceOp op);
+
+} // namespace castnn::cpu
