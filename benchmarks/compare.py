@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compares castnn with ONNX Runtime and OpenVINO on this CPU, in up to three steps.
+"""Compares castnn with its peers on this CPU, in up to three steps.
 
   compile   builds each model's bundle and inputs, and notes what that cost
   measure   has the engines take turns, and saves the figures after each model
@@ -30,6 +30,7 @@ import onnx
 import tables
 from engines import Engine, EngineError, cpu_name, take_turns
 from figures import TITLES, ByEngine, Figures, ModelFigures
+from mobile_peers import CONVERTERS
 from synthetic import random_array
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -113,7 +114,9 @@ def measure_model(options: argparse.Namespace, folder: Path) -> ModelFigures:
     files = {"castnn": [folder / "net/libnet.so"]}
     if json.loads((folder / "net/net.json").read_text())["weights"] == "external":
         files["castnn"].append(folder / "net/net_weights.bin")
-    files |= {peer: [Path(compiled["model"])] for peer in options.peers}
+    for peer in options.peers:
+        model = Path(compiled["model"])
+        files[peer] = CONVERTERS[peer](model, folder) if peer in CONVERTERS else [model]
     # Reading each file gives its size, and leaves it in the page cache for every engine alike.
     sizes = {file: len(file.read_bytes()) for file in set().union(*files.values())}
 
@@ -176,7 +179,7 @@ def measure(options: argparse.Namespace, models: list[Path]) -> bool:
             print(
                 f"{folder.name}: measured in {time.perf_counter() - began:.0f} s", file=sys.stderr
             )
-        except (EngineError, FileNotFoundError) as failure:
+        except (EngineError, FileNotFoundError, subprocess.CalledProcessError) as failure:
             print(f"{folder.name} is left out: {failure}", file=sys.stderr)
         figures.save(options.json)
     return all(folder.name in figures.models for folder in folders)
@@ -193,7 +196,7 @@ def parse_options() -> argparse.Namespace:
     add("--skip", nargs="+", default=[], help="leave out names that contain one of these")
     add("--avx2", action="store_true", help="x86-avx2 against OpenVINO alone, held to AVX2")
     add("--threads", nargs="+", type=int, default=[1, 2])
-    add("--peers", nargs="+", choices=list(TITLES)[1:])
+    add("--peers", nargs="+", choices=list(TITLES)[1:], help="default: the first two")
     add("--rounds", type=int, default=7, help="a latency is the median of this many turns")
     add("--seconds", type=float, default=0.12, help="how long one engine's turn lasts")
     add("--starts", type=int, default=2, help="the first result is the fastest of this many")
@@ -207,7 +210,7 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"there is no step {', '.join(unknown)}")
     options.steps = options.steps or STEPS
     options.work = options.work.resolve()
-    options.peers = options.peers or (["openvino"] if options.avx2 else list(TITLES)[1:])
+    options.peers = options.peers or (["openvino"] if options.avx2 else list(TITLES)[1:3])
     options.json = options.json or options.work / ("avx2.json" if options.avx2 else "figures.json")
     return options
 

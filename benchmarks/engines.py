@@ -1,6 +1,6 @@
 """One engine with one model, in a process of its own.
 
-All three engines are called from Python on the same arrays, so all pay a few microseconds a call.
+All engines are called from Python on the same arrays, so all pay a few microseconds a call.
 """
 
 import importlib
@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from mobile_peers import Run, start_mnn, start_ncnn
 
-Run = Callable[[dict[str, Any]], Any]
 ENVIRONMENT = {
     "PYTHONPATH": str(Path(__file__).resolve().parents[1] / "python"),
     "OPENBLAS_NUM_THREADS": "1",  # or NumPy's idle threads compete for the cores
@@ -48,10 +48,13 @@ def start_openvino(openvino: Any, model: str, threads: int, precision: str = "f3
 
 ENGINES: dict[str, Callable[[Any, str, int], Run]]
 ENGINES = {"castnn": start_castnn, "onnxruntime": start_onnxruntime, "openvino": start_openvino}
+ENGINES |= {"ncnn": start_ncnn, "MNN": start_mnn}
 ENGINES["openvino:bf16"] = partial(start_openvino, precision="bf16")
 # The libraries that a C or C++ program must ship, under each peer's Python package.
 RUNTIME_FILES = {
     "onnxruntime": ["capi/libonnxruntime.so*"],
+    "ncnn": ["ncnn*.so"],
+    "MNN": ["../_mnncengine*.so"],
     "openvino": [
         "libs/libopenvino.so*",
         "libs/libopenvino_intel_cpu_plugin.so",

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 TITLES = {"castnn": "castnn", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+TITLES |= {"ncnn": "ncnn", "MNN": "MNN"}
 ByEngine = dict[str, float]
 """A peer that cannot run the model is left out."""
 
