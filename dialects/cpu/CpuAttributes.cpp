@@ -23,7 +23,7 @@ void CpuDialect::initialize() {
 LogicalResult GemmAttr::verify(ErrorEmitter emitError, StringRef, int64_t tileRows,
                                int64_t stripWidth, int64_t panelWidth, int64_t blockStrips,
                                int64_t blockDepth, int64_t lineTasks, int64_t tileTasks,
-                               int64_t columnTasks, bool, bool, bool) {
+                               int64_t columnTasks, bool, bool, bool, bool) {
   if (failed(verifyCounts(emitError, {tileRows, stripWidth, panelWidth, blockStrips, blockDepth,
                                       lineTasks, tileTasks, columnTasks})))
     return failure();

@@ -23,13 +23,15 @@ def Cpu_GemmAttr : ScheduleAttr<Cpu_Dialect, "Gemm", "gemm"> {
     Lines, the tiles of a line, and blocks are shared among so many tasks each. With `keeps_columns`
     neighbouring tasks have the same blocks, and else the same rows. `prefetches` fetches the next
     block ahead of time, and `streams` the weights of a tile that reads each once.
+
+    With `uses_extension`, the CPUs that have an optional instruction for these operands use that.
   }];
   let parameters = (ins StringRefParameter<>:$instruction, "int64_t":$tile_rows,
                         "int64_t":$strip_width, "int64_t":$panel_width, "int64_t":$block_strips,
                         "int64_t":$block_depth, CountParameter:$line_tasks,
                         CountParameter:$tile_tasks, CountParameter:$column_tasks,
                         FlagParameter:$keeps_columns, FlagParameter:$prefetches,
-                        FlagParameter:$streams);
+                        FlagParameter:$streams, FlagParameter:$uses_extension);
 }
 
 def Cpu_BlockGemmAttr : ScheduleAttr<Cpu_Dialect, "BlockGemm", "block_gemm"> {

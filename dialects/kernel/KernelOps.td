@@ -239,6 +239,23 @@ def Kernel_DotOp : Kernel_Op<"dot", [Pure, AllTypesMatch<["lhs", "rhs"]>,
   }];
 }
 
+def Kernel_HasFeatureOp : Kernel_Op<"has_feature", [Pure]> {
+  let summary = "Whether the CPU that runs the kernel has an optional feature";
+  let arguments = (ins StrAttr:$feature);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$feature attr-dict";
+}
+
+def Kernel_IntrinsicOp : Kernel_Op<"intrinsic", [NoMemoryEffect]> {
+  let summary = "A function that only one target's header has, such as an optional instruction";
+  let description = [{ It stays within the branch that has checked for its feature. }];
+  let arguments = (ins StrAttr:$callee, Variadic<AnyType>:$arguments, OptionalAttr<I64Attr>:$lane);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $callee `(` $arguments `)` attr-dict `:` functional-type($arguments, $result)
+  }];
+}
+
 def Kernel_FaultOp : Kernel_Op<"fault"> {
   let summary = "Makes the run end with a status; `code` is a `graph::Fault`";
   let arguments = (ins I32Attr:$code);

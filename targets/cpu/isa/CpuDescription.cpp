@@ -40,6 +40,16 @@ llvm::ArrayRef<CpuDescription> cpuTargets() {
                                  .depth = 4,
                                  .has16BitProducts = true,
                                  .cycles = 1}},
+               .extensions = {{.name = "vpdpwssd",
+                               .lhs = I16,
+                               .depth = 2,
+                               .feature = "avxvnni",
+                               .replaces = "vpmaddwd"},
+                              {.name = "vpdpbusd",
+                               .lhs = U8,
+                               .depth = 4,
+                               .feature = "avxvnni",
+                               .replaces = "vpmaddubsw"}},
                .prefetchesStreams = false}},
       {.name = "arm-neon",
        .architecture = &aarch64Architecture,
@@ -54,6 +64,23 @@ llvm::ArrayRef<CpuDescription> cpuTargets() {
                                  .byLane = true,
                                  .feature = "dotprod",
                                  .hasFallback = true}},
+               .extensions = {{.name = "smmla",
+                               .lhs = I8,
+                               .rows = 2,
+                               .depth = 8,
+                               .feature = "i8mm",
+                               .replaces = "sdot"},
+                              {.name = "bfmmla",
+                               .lhs = BF16,
+                               .rows = 2,
+                               .depth = 4,
+                               .feature = "bf16",
+                               .replaces = "fmla"},
+                              {.name = "fmlal",
+                               .lhs = F16,
+                               .byLane = true,
+                               .feature = "fp16fml",
+                               .replaces = "fmla"}},
                .sharedCacheBytes = 4 << 20,
                .sharedCacheBytesPerCycle = 8,
                .memoryBytesPerCycle = 4}},
@@ -90,6 +117,8 @@ CpuDescription describeHostCpu() {
     return (!has(instruction.feature) && !instruction.hasFallback) ||
            (instruction.lhs == BF16 && has("amx-bf16"));
   });
+  llvm::erase_if(host.isa.extensions,
+                 [&](const GemmInstruction &extension) { return !has(extension.feature); });
   return host;
 }
 

@@ -27,4 +27,11 @@ const GemmInstruction *InstructionSet::saturatingInt8() const {
   return firstThat(*this, [](const GemmInstruction &row) { return row.saturates(); });
 }
 
+const GemmInstruction *InstructionSet::extensionOf(const GemmInstruction &base, Element lhs) const {
+  const auto *found = llvm::find_if(extensions, [&](const GemmInstruction &row) {
+    return row.replaces == base.name && row.lhs == lhs;
+  });
+  return found == extensions.end() ? nullptr : found;
+}
+
 } // namespace castnn

@@ -8,7 +8,7 @@
 
 namespace castnn {
 
-enum class Element : uint8_t { F32, BF16, I16, U8, I8 };
+enum class Element : uint8_t { F32, BF16, F16, I16, U8, I8 };
 
 /// An instruction that multiplies a block of `rows` x `depth` by one of `depth` x a vector's lanes,
 /// and adds the result to 32-bit accumulators.
@@ -28,8 +28,10 @@ struct GemmInstruction {
   /// with and without it; otherwise `create` checks for it.
   llvm::StringLiteral feature = "";
   bool hasFallback = false;
+  /// Of an extension: the instruction whose place it takes.
+  llvm::StringLiteral replaces = "";
 
-  bool takesIntegers() const { return lhs != Element::F32 && lhs != Element::BF16; }
+  bool takesIntegers() const { return lhs >= Element::I16; }
   /// A product of two int8 values fits 16 bits, but a sum of two such products may not, which makes
   /// `vpmaddubsw` saturate.
   bool saturates() const { return has16BitProducts && lhs == Element::U8; }
@@ -46,6 +48,9 @@ struct InstructionSet {
   int64_t tileVectors = 2;
   /// Among them are one for fp32, and one that is exact for all int8 inputs.
   llvm::SmallVector<GemmInstruction, 4> instructions;
+  /// Instructions that only some of the CPUs have. Each works on the packed weights of another, so
+  /// a kernel has the loops of both, and asks the CPU which to run.
+  llvm::SmallVector<GemmInstruction, 3> extensions;
   /// Whether it has AMX's tile registers, for int8 and bf16. Their GEMM has loops of its own.
   bool hasAmx = false;
 
@@ -65,6 +70,9 @@ struct InstructionSet {
   /// These two are null where there is none. The second takes uint8, and saturates on large pairs.
   const GemmInstruction *bf16() const;
   const GemmInstruction *saturatingInt8() const;
+
+  /// Null if nothing takes the place of `base`, with a left operand of `lhs`.
+  const GemmInstruction *extensionOf(const GemmInstruction &base, Element lhs) const;
 
   double fmasPerCycle() const { return 1 / fp32().cycles; }
 };

@@ -70,6 +70,8 @@ struct GemmSchedule {
   GemmShape shape;
   /// Selection adds it; the cost model sees only steps.
   GemmInstruction instruction;
+  /// Takes its place on the CPUs that have it.
+  std::optional<GemmInstruction> extension;
   int64_t panelWidth = 0;
   int64_t stripWidth = 0;
   RowTiling tiling;

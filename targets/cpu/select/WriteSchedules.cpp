@@ -53,7 +53,7 @@ static GemmAttr toAttr(Operation *op, const GemmSchedule &gemm,
   return GemmAttr::get(op->getContext(), instruction.name, gemm.tiling.height, gemm.stripWidth,
                        gemm.panelWidth, gemm.stripsPerBlock, gemm.maxBlockDepth, gemm.lineTasks,
                        gemm.tileTasks, gemm.columnTasks, gemm.keepsColumns, gemm.prefetches,
-                       gemm.streams);
+                       gemm.streams, /*uses_extension=*/false);
 }
 
 static ImplicitGemmAttr toAttr(Operation *op, const DirectSchedule &direct,

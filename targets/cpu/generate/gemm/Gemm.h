@@ -54,6 +54,8 @@ struct GemmOperands {
   /// Takes the place of `panels`. A lone tile widens these in registers; otherwise each pass first
   /// widens its block into scratch.
   std::optional<CompressedPanels> compressed;
+  /// For a schedule's extension that multiplies 16-bit floats: the panels as they are stored.
+  Pointer halfPanels;
   TileHook beforeTile;
   /// Only `multiplyBlocks` calls it.
   llvm::function_ref<void(const Index &block)> beforeBlock;
