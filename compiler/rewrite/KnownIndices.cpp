@@ -63,7 +63,10 @@ static std::optional<Index> decide(arith::CmpIPredicate predicate, const Index &
 }
 
 KnownIndices::KnownIndices(Region &region)
-    : sizes(domainOf(region)), coordinates(domainIndices(sizes)) {
+    : KnownIndices(region, domainIndices(domainOf(region)), domainOf(region)) {}
+
+KnownIndices::KnownIndices(Region &region, ArrayRef<Index> coordinates, ArrayRef<int64_t> extents)
+    : sizes(extents), coordinates(coordinates) {
   region.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (auto loop = dyn_cast<scf::ForOp>(op)) {
       std::optional<Index> end = of(loop.getUpperBound());
@@ -136,6 +139,8 @@ std::optional<Index> KnownIndices::compute(Operation *op) const {
     return isa<arith::AddIOp>(op) ? lhs + rhs : lhs - rhs;
   if (auto compare = dyn_cast<arith::CmpIOp>(op))
     return decide(compare.getPredicate(), lhs, rhs);
+  if (isa<arith::MinSIOp, arith::MaxSIOp>(op) && ((rhs - lhs).min() >= 0 || (rhs - lhs).max() <= 0))
+    return ((rhs - lhs).min() >= 0) == isa<arith::MinSIOp>(op) ? lhs : rhs;
   if (isa<arith::MulIOp>(op) && rhs.asConstant())
     return lhs * rhs.constant();
   if (isa<arith::DivUIOp, arith::RemUIOp>(op) && lhs.min() >= 0 && rhs.asConstant() > 0)

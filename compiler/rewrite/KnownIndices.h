@@ -12,6 +12,9 @@ namespace castnn {
 class KnownIndices {
 public:
   explicit KnownIndices(mlir::Region &region);
+  /// For a part of the domain: `coordinates` are in terms of variables with `extents`.
+  KnownIndices(mlir::Region &region, llvm::ArrayRef<Index> coordinates,
+               llvm::ArrayRef<int64_t> extents);
 
   std::optional<Index> of(mlir::Value value) const;
   /// Nothing unless all are known.

@@ -1,0 +1,89 @@
+// The kernel for a map, in vectors along the last dimensions.
+#include "compiler/emit/GraphBuilder.h"
+#include "targets/cpu/generate/Kernels.h"
+#include "targets/cpu/generate/map/BlockedMap.h"
+#include "targets/cpu/generate/map/MapEdges.h"
+#include "targets/cpu/schedule/Tasks.h"
+
+using namespace mlir;
+
+namespace castnn::cpu {
+
+/// Shares out `rows`, and parts of them where they are few. `emitRow` gets a part and their number.
+static void forEachRow(KernelBuilder &k, const Box &rows, const Box &columns, double rowCycles,
+                       int64_t lanes,
+                       function_ref<void(const Indices &, const Index &, int64_t)> emitRow) {
+  int64_t tasks = taskCountFor(real(product(rows.shape())) * rowCycles);
+  int64_t parts = rows.count().typical() >= 2 * tasks
+                      ? 1
+                      : std::min(tasks, ceilDiv(product(columns.shape()), lanes));
+  if (columns.reach().varies()) {
+    // Parts of a short row would cost more than its work does.
+    constexpr int64_t leastVectors = 64;
+    parts = std::clamp<int64_t>(columns.reach().typical() / (leastVectors * lanes), 1, parts);
+  }
+  forEachItem(
+      k, "row", rows.count() * parts, rowCycles / real(parts),
+      [&](const Index &item) { emitRow(k.delinearize(item / parts, rows), item % parts, parts); },
+      columns.reach());
+}
+
+static void emitPieces(KernelBuilder &k, const MapNest &whole, const MapPieces &split,
+                       const InstructionSet &isa) {
+  auto ownRows = [&](const MapColumns &piece) {
+    return piece.rows().slice(split.loop, piece.rows().rank()).shape();
+  };
+  std::vector<MapColumns> pieces;
+  double cycles = 0;
+  for (const MapNest &nest : split.pieces) {
+    const MapColumns &piece = pieces.emplace_back(nest, isa, split.loop);
+    cycles += piece.cyclesPerRow() * real(product(ownRows(piece)));
+  }
+  auto emitRow = [&](const Indices &row, const Index &part, int64_t parts) {
+    for (const MapColumns &piece : pieces) {
+      Shape rows = ownRows(piece);
+      if (product(rows) == 1) {
+        piece.emit(k, joined(row, Indices(rows.size())), part, parts);
+        continue;
+      }
+      Span share = shareOf(part, parts, product(rows));
+      k.loop({"run", share.begin, share.end},
+             [&](const Index &run) { piece.emit(k, joined(row, delinearize(run, rows)), 0, 1); });
+    }
+  };
+  forEachRow(k, whole.loops.slice(0, split.loop), whole.loops.slice(split.loop, whole.loops.rank()),
+             cycles, isa.lanes, emitRow);
+}
+
+/// Loops over digits are better unless they leave only short rows.
+static MapColumns chooseColumns(graph::MapOp op, const InstructionSet &isa) {
+  MapNest nest(op);
+  if (std::optional<MapNest> digits = nest.byDigits()) {
+    MapColumns columns(*digits, isa);
+    if (product(columns.columns().shape()) >= isa.lanes || transposedLoop(columns))
+      return columns;
+  }
+  return {nest, isa};
+}
+
+void generateMap(graph::MapOp op, const InstructionSet &isa, PlanBuilder &plan) {
+  MapColumns columns = chooseColumns(op, isa);
+  KernelBuilder k(plan, op, "map");
+  std::optional<MapPieces> split;
+  if (!columns.isPeriodic())
+    split = splitAtEdges(columns.nest(), isa.lanes);
+  if (split)
+    emitPieces(k, columns.nest(), *split, isa);
+  else if (std::optional<int64_t> loop = transposedLoop(columns))
+    emitInBlocks(k, columns, *loop, isa);
+  else
+    forEachRow(k, columns.rows(), columns.columns(), columns.cyclesPerRow(), isa.lanes,
+               [&](const Indices &row, const Index &part, int64_t parts) {
+                 columns.emit(k, row, part, parts);
+               });
+  // A partial tile leaves some of its shuffles unused.
+  eraseDeadOps(k.function().front());
+  k.launch();
+}
+
+} // namespace castnn::cpu
