@@ -19,6 +19,7 @@ void poolEarly(mlir::func::FuncOp model);
 void simplifyMatMuls(mlir::func::FuncOp model);
 void fuseMaps(mlir::func::FuncOp model);
 void foldAffineEpilogues(mlir::func::FuncOp model);
+void foldEpilogueScales(mlir::func::FuncOp model);
 void foldRequantization(mlir::func::FuncOp model);
 void reorderWeights(mlir::func::FuncOp model);
 void transposeTables(mlir::func::FuncOp model);

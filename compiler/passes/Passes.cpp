@@ -56,6 +56,8 @@ constexpr PassEntry passTable[] = {
     {"graph-fuse", "Merge maps into their producers and consumers", fuseMaps},
     {"graph-fold-affine", "Fold per-channel scales and shifts into the weights and one bias",
      foldAffineEpilogues},
+    {"graph-fold-scales", "Make one multiplication of an epilogue's constant factors and divisors",
+     foldEpilogueScales},
     {"graph-fold-requantization", "Fold the scales of a quantised op into one multiply-add",
      foldRequantization},
     {"graph-reorder-weights", "Permute constants, so that no activation has to be", reorderWeights},
@@ -155,7 +157,8 @@ void addOptimizationPasses(OpPassManager &passes) {
   // Simplifying a matmul may leave a map that can be fused.
   addPasses(passes, {fuseMaps, simplifyMatMuls, fuseMaps, shrinkResults});
   // The rest work on whole epilogues. GEMMs are siblings only once equal views are merged.
-  addPasses(passes, {foldAffineEpilogues, foldRequantization, reorderWeights, transposeTables});
+  addPasses(passes, {foldAffineEpilogues, foldRequantization, foldEpilogueScales});
+  addPasses(passes, {reorderWeights, transposeTables});
   addPasses(passes, {removeRedundancy, mergeSiblings, recognizeAttention, findVisibleKeys});
   addPasses(passes, {foldConstants, removeRedundancy, halveDecoderWeights, markExact, inferBoxes});
 }

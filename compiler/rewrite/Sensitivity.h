@@ -34,6 +34,7 @@ public:
 
   /// Whether no rewrite or algorithm may change how `op` rounds the value that it computes.
   bool needsExactResult(graph::ProducerOp op);
+  RoundingNeed roundingNeedOf(mlir::Value value) const { return needs.lookup(value).rounding; }
   DenormalNeed denormalNeedOf(mlir::Value value) const { return needs.lookup(value).denormals; }
   /// The strongest need of the scalars that `op` computes with.
   DenormalNeed denormalNeedWithin(mlir::Operation *op) const;
