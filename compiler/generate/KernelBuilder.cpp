@@ -73,20 +73,32 @@ static graph::PortAttr varyingPortAt(graph::PlaceAttr place, Operation *op) {
   return port && port.getSizes() && !port.getShape() ? port : nullptr;
 }
 
+/// The element of `root` that a kernel's argument points to, if its first access is at `offset`.
+/// Kernels that differ only in the slice that they take, as in an unrolled loop, are then twins.
+static int64_t originOf(Value root, graph::PortAttr varyingPort, const Index &offset) {
+  // Keeps OpenCL's vectors aligned.
+  constexpr int64_t granule = 4;
+  int64_t end = varyingPort
+                    ? productOf(varyingPort.getSizes().getValues()).min()
+                    : dot(domainIndices(graph::shapeOf(root)), storedStrides(root)).max() + 1;
+  return offset.min() > 0 && offset.min() < end ? offset.min() / granule * granule : 0;
+}
+
 Pointer KernelBuilder::at(Value tensor, ArrayRef<Index> indices) {
   if (auto found = relocated.find(graph::rootOf(tensor)); found != relocated.end())
     return found->second(throughViews(tensor, indices).indices);
   ElementAddress address = addressOf(tensor, indices);
+  graph::PortAttr port = varyingPortAt(address.place, op);
+  Index offset = port ? offsetInPort(port, throughViews(tensor, indices).indices) : address.offset;
   Pointer &root = rootPointers[address.root];
   if (!root) {
     Operation *writer = address.root.getDefiningOp();
     bool isResult = writer && kernelOpOf(writer) == op;
     StringRef name = isResult ? "output" : address.constant ? "constants" : "input";
-    root = argument(name, planPointer(plan.steps(), address.root), !isResult);
+    int64_t origin = originOf(address.root, port, offset);
+    root = argument(name, planPointer(plan.steps(), address.root, origin), !isResult) + -origin;
   }
-  if (graph::PortAttr port = varyingPortAt(address.place, op))
-    return root + offsetInPort(port, throughViews(tensor, indices).indices);
-  return root + address.offset;
+  return root + offset;
 }
 
 Index KernelBuilder::offsetInPort(graph::PortAttr port, ArrayRef<Index> indices) {
