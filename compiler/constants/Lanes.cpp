@@ -115,10 +115,17 @@ void LaneFormat::roundToType(Lane *lanes, int64_t count) const {
 }
 
 Lane LaneFormat::load(const char *elements, int64_t position) const {
-  Lane offset{.integer = position};
   Lane lane;
-  gather(&lane, elements, position + 1, &offset, 1);
+  load(&lane, elements, position, 1);
   return lane;
+}
+
+void LaneFormat::load(Lane *lanes, const char *elements, int64_t position, int64_t count) const {
+  withCodec([=]<typename Codec>(Codec) {
+    const auto *stored = reinterpret_cast<const Codec::Stored *>(elements) + position;
+    for (int64_t lane = 0; lane < count; ++lane)
+      lanes[lane] = Codec::decode(stored[lane]);
+  });
 }
 
 void LaneFormat::gather(Lane *lanes, const char *elements, int64_t size, const Lane *offsets,

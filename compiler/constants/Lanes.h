@@ -23,6 +23,7 @@ public:
   /// Rounds or wraps each lane to a value of the type.
   void roundToType(Lane *lanes, int64_t count) const;
   Lane load(const char *elements, int64_t position) const;
+  void load(Lane *lanes, const char *elements, int64_t position, int64_t count) const;
   /// Gives zero for an offset that is not below `size`.
   void gather(Lane *lanes, const char *elements, int64_t size, const Lane *offsets,
               int64_t count) const;

@@ -50,6 +50,35 @@ void Batches::addTerm(Lane *sum, const Index::Term &term, const Lane *operand, S
   });
 }
 
+int64_t Batches::baseOf(const Shape &strides) const {
+  int64_t base = 0;
+  for (size_t dim = 0; dim <= runDim; ++dim)
+    base += origin[dim] * strides[dim];
+  return base;
+}
+
+bool Batches::loadInRuns(const Index &offset, const char *elements, LaneFormat format, Lane *lanes,
+                         Steps &steps) {
+  std::optional<Shape> strides = offset.strides(domain.size());
+  Shape dense = denseStrides(domain);
+  auto stepsBy = [&](int64_t step) {
+    for (size_t dim = runDim; dim < domain.size(); ++dim)
+      if ((dim == runDim ? runLength : domain[dim]) > 1 && (*strides)[dim] != step * dense[dim])
+        return false;
+    return true;
+  };
+  if (!strides || !(stepsBy(0) || stepsBy(1)))
+    return false;
+  steps.emplace_back([this, elements, format, lanes, start = offset.constant(), strides = *strides,
+                      isSplat = stepsBy(0)] {
+    if (isSplat)
+      std::fill_n(lanes, laneCount, format.load(elements, start + baseOf(strides)));
+    else
+      format.load(lanes, elements, start + baseOf(strides), laneCount);
+  });
+  return true;
+}
+
 const Lane *Batches::compile(const Index &index, Steps &steps) {
   Shape strides(domain.size(), 0);
   for (const auto &[coefficient, atom] : index.terms())
@@ -67,9 +96,7 @@ const Lane *Batches::compile(const Index &index, Steps &steps) {
 
   Lane *sum = newColumn();
   steps.emplace_back([this, sum, pattern, strides] {
-    int64_t base = 0;
-    for (size_t dim = 0; dim <= runDim; ++dim)
-      base += origin[dim] * strides[dim];
+    int64_t base = baseOf(strides);
     for (int64_t lane = 0, count = laneCount; lane < count; ++lane)
       sum[lane].integer = base + pattern[lane].integer;
   });

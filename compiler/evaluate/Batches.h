@@ -39,7 +39,14 @@ public:
   /// The same, for an index whose variables are the given columns.
   const Lane *compile(const Index &index, llvm::ArrayRef<const Lane *> variables, Steps &steps);
 
+  /// Adds a step that loads the elements at `offset`, and gives true, if a batch's lanes always
+  /// take neighbours, or all take one element. No lane may leave the tensor.
+  bool loadInRuns(const Index &offset, const char *elements, LaneFormat format, Lane *lanes,
+                  Steps &steps);
+
 private:
+  /// The part of a linear index that is the same in all lanes of the present batch.
+  int64_t baseOf(const Shape &strides) const;
   /// Adds a multiple of a variable, or of the quotient or remainder of a dividend, to `sum`.
   void addTerm(Lane *sum, const Index::Term &term, const Lane *operand, Steps &steps);
 

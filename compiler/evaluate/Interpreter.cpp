@@ -8,8 +8,10 @@
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
+#include "llvm/Support/Threading.h"
 
-#include <cmath>
+#include <mutex>
+#include <thread>
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -23,6 +25,8 @@ using Tensors = Interpreter::Tensors;
 /// Charged for each byte of a result, and for each trip of a loop.
 constexpr int64_t workPerByte = 4;
 constexpr int64_t workPerTrip = 10'000;
+/// Fewer are not worth starting a thread for.
+constexpr int64_t leastPositionsOfThread = 1 << 16;
 
 /// The elements that `view` shows of `root`, which holds those of the tensor under it.
 static HostTensor readThroughView(Value view, const HostTensor &root) {
@@ -220,11 +224,47 @@ Expected<Tensors> Interpreter::compute(Operation *op) {
       .Default([&](Operation *) { return expand(cast<ProducerOp>(op)); });
 }
 
-Error Interpreter::interpret(Region &region, ArrayRef<int64_t> domain, ArrayRef<Lane> argument,
-                             RegionProgram::Consumer consume) {
-  auto lookup = [&](Value root) { return elementsOfRoot(root); };
+Error Interpreter::interpret(Region &region, ArrayRef<int64_t> domain, int64_t rowLength,
+                             function_ref<Error(RegionProgram &)> use) {
+  // Finding a constant's elements may widen them, which the threads do once for all.
+  std::mutex mutex;
+  llvm::DenseMap<Value, HostTensor> found;
+  auto lookup = [&](Value root) {
+    std::scoped_lock lock(mutex);
+    HostTensor &elements = found[root];
+    return elements ? elements : elements = elementsOfRoot(root);
+  };
   auto sizes = [&](const SizeExpr &size) { return sizeOf(size); };
-  return RegionProgram(region, domain, lookup, sizes, budget).run(argument, consume);
+  if (!runsModel || product(domain) < 2 * leastPositionsOfThread) {
+    RegionProgram program(region, domain, lookup, sizes, budget);
+    return use(program);
+  }
+
+  static const int64_t cores = llvm::hardware_concurrency().compute_thread_count();
+  int64_t rows = product(domain) / rowLength;
+  int64_t parts = std::min({cores, rows, product(domain) / leastPositionsOfThread});
+  std::vector<std::optional<Error>> outcomes(parts);
+  auto runPart = [&](int64_t part) {
+    Budget own = budget;
+    RegionProgram program(region, domain, lookup, sizes, own);
+    program.keepTo(rows * part / parts * rowLength, rows * (part + 1) / parts * rowLength);
+    outcomes[part] = use(program);
+  };
+  {
+    std::vector<std::jthread> workers;
+    for (int64_t part = 1; part < parts; ++part)
+      workers.emplace_back(runPart, part);
+    runPart(0);
+  }
+  // The first failure is the one that a single thread would meet.
+  Error first = Error::success();
+  for (std::optional<Error> &outcome : outcomes) {
+    if (first)
+      llvm::consumeError(std::move(*outcome));
+    else
+      first = std::move(*outcome);
+  }
+  return first;
 }
 
 Expected<Tensors> Interpreter::concatenate(ConcatOp op) {
@@ -249,88 +289,13 @@ Expected<Tensors> Interpreter::produce(ProducerOp op, ArrayRef<Lane> argument) {
   HostTensor result = HostTensor::zeros(op.getTensorType().clone(hullOf(neededOf(op))));
   LaneFormat format(result.elementType());
   char *elements = result.mutableValues().data();
-  if (Error error = interpret(op.getElementRegion(), result.shape(), argument,
-                              [&](const Lane *lanes, int64_t first, int64_t count) {
-                                format.store(elements, first, lanes, count);
-                              }))
+  auto store = [&](const Lane *lanes, int64_t first, int64_t count) {
+    format.store(elements, first, lanes, count);
+  };
+  if (Error error = interpret(op.getElementRegion(), result.shape(), 1,
+                              [&](RegionProgram &program) { return program.run(argument, store); }))
     return error;
   return Tensors{resized(result, op.getTensorType().getShape())};
-}
-
-static Lane identityLane(Combiner combiner, Type type) {
-  if (isa<FloatType>(type)) {
-    if (combiner == Combiner::Sum || combiner == Combiner::Product)
-      return {.floating = combiner == Combiner::Sum ? 0.0 : 1.0};
-    return {.floating = combiner == Combiner::Max ? -HUGE_VAL : HUGE_VAL};
-  }
-  unsigned width = type.isIndex() ? 32 : type.getIntOrFloatBitWidth();
-  switch (combiner) {
-  case Combiner::Sum:
-  case Combiner::UnsignedMax: return {.integer = 0};
-  case Combiner::Product: return {.integer = 1};
-  case Combiner::UnsignedMin: return {.integer = -1};
-  case Combiner::Max: return {.integer = width == 1 ? 0 : llvm::minIntN(width)};
-  case Combiner::Min: return {.integer = width == 1 ? -1 : llvm::maxIntN(width)};
-  }
-  llvm_unreachable("unknown combiner");
-}
-
-static double combineFloats(Combiner combiner, double total, ArrayRef<Lane> lanes) {
-  if (combiner == Combiner::Sum) {
-    for (Lane lane : lanes)
-      total += lane.floating;
-    return total;
-  }
-  for (Lane lane : lanes) {
-    double value = lane.floating;
-    if (combiner == Combiner::Product)
-      total *= value;
-    else if (std::isnan(value) || (combiner == Combiner::Max ? value > total : value < total))
-      total = value;
-  }
-  return total;
-}
-
-/// Extension by the sign keeps the unsigned order too. A bool's order is the unsigned one.
-static int64_t combineIntegers(Combiner combiner, bool isBool, uint64_t total,
-                               ArrayRef<Lane> lanes) {
-  bool isSigned = !isBool && (combiner == Combiner::Max || combiner == Combiner::Min);
-  bool isMax = combiner == Combiner::Max || combiner == Combiner::UnsignedMax;
-  for (Lane lane : lanes) {
-    uint64_t value = lane.integer;
-    if (combiner == Combiner::Sum)
-      total += value;
-    else if (combiner == Combiner::Product)
-      total *= value;
-    else if (isMax == (isSigned ? lane.integer > static_cast<int64_t>(total) : value > total))
-      total = value;
-  }
-  return static_cast<int64_t>(total);
-}
-
-/// Floats are combined in double precision and rounded once, as befits a reference.
-Expected<Tensors> Interpreter::reduce(ReduceOp op) {
-  Type type = op.getComputedType();
-  LaneFormat format(type);
-  Combiner combiner = op.getCombiner();
-  int64_t length = product(hullOf(limitsOf(op)));
-  std::vector<Lane> totals(product(hullOf(neededOf(op))), identityLane(combiner, type));
-  auto accumulate = [&](const Lane *lanes, int64_t first, int64_t count) {
-    Lane *total = &totals[first / length];
-    int64_t run = length - first % length;
-    for (ArrayRef<Lane> rest(lanes, count); !rest.empty(); ++total, run = length) {
-      ArrayRef<Lane> part = rest.take_front(run);
-      rest = rest.drop_front(part.size());
-      if (format.isFloat())
-        total->floating = combineFloats(combiner, total->floating, part);
-      else
-        total->integer = combineIntegers(combiner, type.isInteger(1), total->integer, part);
-    }
-  };
-  if (Error error = interpret(op.getBody(), hullOf(neededOf(op) + limitsOf(op)), {}, accumulate))
-    return error;
-  format.roundToType(totals.data(), std::ssize(totals));
-  return produce(op, totals);
 }
 
 /// The primitives stand in front of `op` only while they run.

@@ -6,6 +6,8 @@
 
 namespace castnn {
 
+class Contraction;
+
 /// `source` cut to `shape`, or padded to it with zeros. Along every dimension, one of them is
 /// the smaller.
 HostTensor resized(const HostTensor &source, llvm::ArrayRef<int64_t> shape);
@@ -43,6 +45,10 @@ private:
   llvm::Expected<Tensors> concatenate(graph::ConcatOp op);
   llvm::Expected<Tensors> produce(graph::ProducerOp op, llvm::ArrayRef<Lane> argument);
   llvm::Expected<Tensors> reduce(graph::ReduceOp op);
+  llvm::Error combineTerms(graph::ReduceOp op, llvm::ArrayRef<int64_t> domain, int64_t length,
+                           llvm::MutableArrayRef<Lane> totals);
+  llvm::Error contract(graph::ReduceOp op, Contraction &contraction,
+                       llvm::MutableArrayRef<Lane> totals);
   llvm::Expected<Tensors> expand(graph::ProducerOp op);
   llvm::Expected<Tensors> routine(graph::RoutineOp op);
   llvm::Expected<Tensors> branch(graph::IfOp op);
@@ -50,8 +56,10 @@ private:
 
   llvm::Expected<Tensors> elementsOf(mlir::ValueRange values);
   HostTensor elementsOfRoot(mlir::Value root);
-  llvm::Error interpret(mlir::Region &region, llvm::ArrayRef<int64_t> domain,
-                        llvm::ArrayRef<Lane> argument, RegionProgram::Consumer consume);
+  /// Has `use` run the program of `region`. In a model's run, threads share a large domain: each
+  /// calls `use` with a program for some whole rows.
+  llvm::Error interpret(mlir::Region &region, llvm::ArrayRef<int64_t> domain, int64_t rowLength,
+                        llvm::function_ref<llvm::Error(RegionProgram &)> use);
   bool canAllocate(mlir::Value tensor);
 
   llvm::DenseMap<mlir::Value, HostTensor> &tensors;

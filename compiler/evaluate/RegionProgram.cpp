@@ -38,15 +38,19 @@ RegionProgram::RegionProgram(Region &region, ArrayRef<int64_t> domain, Lookup lo
     : region(region), lookup(lookup), sizeOf(sizeOf), budget(budget), domain(domain),
       batches(domain) {}
 
-llvm::Error RegionProgram::run(ArrayRef<Lane> argument, Consumer consume) {
+llvm::Error RegionProgram::run(ArrayRef<Lane> argument, Consumer consume, Value wanted) {
   if (product(domain) == 0)
     return llvm::Error::success();
   Steps steps = compile(region.front(), batches.newColumn({.integer = -1}));
   if (!budget.spend(product(domain) + dispatchWork * dispatchWork, std::ssize(steps) + 1))
     fail(Budget::exceeded());
   Lane *argumentColumn = argument.empty() ? nullptr : column(region.getArgument(0));
-  const Lane *yielded = yieldedBy(region).empty() ? nullptr : column(yieldedBy(region)[0]);
-  while (!failure && batches.next()) {
+  if (!wanted && !yieldedBy(region).empty())
+    wanted = yieldedBy(region)[0];
+  const Lane *yielded = wanted ? column(wanted) : nullptr;
+  while (!failure && batches.next() && batches.first() < part.second) {
+    if (batches.first() < part.first)
+      continue;
     if (argumentColumn)
       llvm::copy(argument.slice(batches.first(), batches.count()), argumentColumn);
     runSteps(steps);
@@ -105,6 +109,8 @@ void RegionProgram::compile(Operation *op, const Lane *active, Steps &steps) {
         columns[index] = const_cast<Lane *>(values);
       })
       .Case([&](ReadOp read) {
+        if (loadInRuns(read, steps))
+          return;
         Access access = affineAccess(read, steps);
         load(access, read, steps);
         if (!read.getPadding())
@@ -251,6 +257,18 @@ void RegionProgram::compileWhile(scf::WhileOp op, const Lane *active, Steps &ste
 }
 
 //===- Memory --------------------------------------------------------------------------------===//
+
+bool RegionProgram::loadInRuns(ReadOp read, Steps &steps) {
+  Value tensor = read.getTensor();
+  Indices indices = applyMap(read.getMap(), domainIndices(domain));
+  if (!isInside(indices, shapeOf(tensor)))
+    return false;
+  Index offset = rootOffset(tensor, indices);
+  const HostTensor &root = tensors.emplace_back(lookup(rootOf(tensor)));
+  return offset.min() >= 0 && offset.max() < root.size() &&
+         batches.loadInRuns(offset, root.bytes().data(), LaneFormat(read.getType()), column(read),
+                            steps);
+}
 
 RegionProgram::Access RegionProgram::affineAccess(ReadOp read, Steps &steps) {
   Value tensor = read.getTensor();

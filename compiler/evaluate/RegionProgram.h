@@ -42,8 +42,11 @@ public:
 
   /// Gets what the region yields, if anything, for `count` positions from `first` on.
   using Consumer = llvm::function_ref<void(const Lane *yielded, int64_t first, int64_t count)>;
-  /// `argument` holds the region's scalar argument, if it has one, for the whole domain.
-  llvm::Error run(llvm::ArrayRef<Lane> argument, Consumer consume);
+  /// `argument` holds the region's scalar argument, if it has one, for the whole domain. `consume`
+  /// gets `wanted`, a value of the region's block, if that is given.
+  llvm::Error run(llvm::ArrayRef<Lane> argument, Consumer consume, mlir::Value wanted = {});
+  /// Leaves out the batches that start before position `begin`, or at `end` or later.
+  void keepTo(int64_t begin, int64_t end) { part = {begin, end}; }
 
 private:
   struct Access {
@@ -64,6 +67,7 @@ private:
   void assign(mlir::ValueRange to, mlir::ValueRange from, const Lane *active, Steps &steps);
   bool startsTrip(const Lane *active, const Steps &body);
 
+  bool loadInRuns(graph::ReadOp read, Steps &steps);
   Access affineAccess(graph::ReadOp read, Steps &steps);
   Access computedAccess(mlir::Value tensor, mlir::ValueRange indices, Steps &steps);
   void checkRange(Access &access, const Lane *index, int64_t size, Steps &steps);
@@ -79,7 +83,10 @@ private:
   Budget &budget;
   Shape domain;
   Batches batches;
+  std::pair<int64_t, int64_t> part{0, INT64_MAX};
   llvm::DenseMap<mlir::Value, Lane *> columns;
+  /// Keeps alive what steps read.
+  std::vector<HostTensor> tensors;
   std::optional<llvm::Error> failure;
 };
 

@@ -20,7 +20,9 @@ def unrolled_lstm(steps, inputs, hidden, batch="static"):
     h = c = graph.weight(graph.normal(1, hidden))
     outputs = []
     for step in map(np.int64, range(steps)):
-        given = graph.Add(graph.MatMul(graph.Gather(x, step, axis=1), w), graph.Gather(biases, step))
+        given = graph.Add(
+            graph.MatMul(graph.Gather(x, step, axis=1), w), graph.Gather(biases, step)
+        )
         gates = graph.Add(given, graph.MatMul(h, r))
         i, f, g, o = graph.Split(gates, axis=1, outputs=4)
         c = graph.Add(graph.Mul(graph.Sigmoid(f), c), graph.Mul(graph.Sigmoid(i), graph.Tanh(g)))

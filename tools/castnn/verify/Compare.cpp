@@ -2,6 +2,7 @@
 #include "tools/castnn/verify/Compare.h"
 
 #include "tools/castnn/execute/Elements.h"
+#include "tools/castnn/verify/Values.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -14,9 +15,10 @@ namespace castnn::cli {
 static double rootMeanSquare(const onnx::TensorData &tensor) {
   long double sum = 0;
   int64_t count = product(tensor.shape);
+  Values values(tensor);
   for (int64_t i = 0; i < count; ++i)
-    if (long double value = elementValue(tensor, i); std::isfinite(value))
-      sum += value * value;
+    if (double value = values[i]; std::isfinite(value))
+      sum += static_cast<long double>(value) * value;
   return static_cast<double>(std::sqrt(sum / std::max<int64_t>(count, 1)));
 }
 
@@ -51,8 +53,9 @@ Comparison compare(const onnx::TensorData &got, const onnx::TensorData &expected
   const int64_t count = product(got.shape);
   Comparison result;
   int64_t worst = 0, wrong = 0;
+  Values gotValues(got), expectedValues(expected);
   for (int64_t i = 0; i < count; ++i) {
-    const double error = errorOf(elementValue(got, i), elementValue(expected, i), typical);
+    const double error = errorOf(gotValues[i], expectedValues[i], typical);
     const bool differs =
         isFloat ? error > tolerance : elementBits(got, i) != elementBits(expected, i);
     // Two large integers that differ may be one double.

@@ -2,7 +2,7 @@
 #include "tools/castnn/verify/HardCheck.h"
 
 #include "compiler/support/Errors.h"
-#include "tools/castnn/execute/Elements.h"
+#include "tools/castnn/verify/Values.h"
 
 #include "llvm/ADT/BitVector.h"
 
@@ -20,15 +20,22 @@ unsigned bitsLostTo(Precision precision) {
 }
 
 llvm::BitVector finiteElements(const onnx::TensorData &tensor) {
-  llvm::BitVector finite(product(tensor.shape));
+  llvm::BitVector finite(product(tensor.shape), true);
+  Values values(tensor);
   for (unsigned position = 0; position < finite.size(); ++position)
-    finite[position] = std::isfinite(elementValue(tensor, position));
+    if (!std::isfinite(values[position]))
+      finite.reset(position);
   return finite;
 }
 
 void keepEqual(llvm::BitVector &settled, const onnx::TensorData &a, const onnx::TensorData &b) {
+  if (a.shape != b.shape) {
+    settled.reset();
+    return;
+  }
+  Values aValues(a), bValues(b);
   for (unsigned position = 0; position < settled.size(); ++position)
-    if (a.shape != b.shape || elementValue(a, position) != elementValue(b, position))
+    if (aValues[position] != bValues[position])
       settled.reset(position);
 }
 

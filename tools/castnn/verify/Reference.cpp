@@ -8,6 +8,8 @@
 #include "dialects/graph/GraphOps.h"
 #include "tools/castnn/common/Terminal.h"
 
+#include <malloc.h>
+
 using namespace mlir;
 
 namespace castnn::cli {
@@ -40,11 +42,21 @@ bool hasUnboundedLoop(StringRef path, const ImportOptions &options) {
   return module && module->walk(stopIfUnbounded).wasInterrupted();
 }
 
+/// Fresh pages for each large tensor would take a third of an evaluation's time.
+static void reuseFreedMemory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, INT_MAX);
+#endif
+}
+
 ReferenceImporter::ReferenceImporter(StringRef path)
     : context(path.str(), [this](Message kind, StringRef text) {
         if (kind == Message::Error)
           problems += (text + "\n").str();
-      }) {}
+      }) {
+  reuseFreedMemory();
+}
 
 llvm::Expected<func::FuncOp> ReferenceImporter::import(const ImportOptions &options,
                                                        Roughening roughening) {
