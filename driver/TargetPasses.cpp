@@ -113,6 +113,20 @@ struct GenerateKernels : TargetPass<GenerateKernels> {
   }
 };
 
+struct LegalizeKernels : TargetPass<LegalizeKernels> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LegalizeKernels)
+  using TargetPass::TargetPass;
+  StringRef getArgument() const override { return "castnn-legalize-kernels"; }
+  StringRef getDescription() const override {
+    return "Rewrite the operations of kernels that the target has no instructions for";
+  }
+  static LogicalResult run(ModuleOp module, const Target &target) {
+    for (func::FuncOp kernel : module.getOps<func::FuncOp>())
+      target.legalize(kernel);
+    return success();
+  }
+};
+
 } // namespace
 
 void addSelectionPass(OpPassManager &passes, const Target *target) {
@@ -125,17 +139,19 @@ void addSchedulingPass(OpPassManager &passes, const Target *target) {
 
 void addGenerationPasses(OpPassManager &passes, const Target *target) {
   passes.addPass(std::make_unique<GenerateKernels>(target));
-  OpPassManager &kernels = passes.nest<func::FuncOp>();
-  kernels.addPass(createCSEPass());
-  kernels.addPass(createCanonicalizerPass());
-  kernels.addPass(createLoopInvariantCodeMotionPass());
-  kernels.addPass(createCSEPass());
+  passes.addNestedPass<func::FuncOp>(createCSEPass());
+  passes.addNestedPass<func::FuncOp>(createCanonicalizerPass());
+  // The canonicalizer would undo some of this.
+  passes.addPass(std::make_unique<LegalizeKernels>(target));
+  passes.addNestedPass<func::FuncOp>(createLoopInvariantCodeMotionPass());
+  passes.addNestedPass<func::FuncOp>(createCSEPass());
 }
 
 void registerTargetPasses() {
   PassRegistration<SelectAlgorithms>();
   PassRegistration<Schedule>();
   PassRegistration<GenerateKernels>();
+  PassRegistration<LegalizeKernels>();
   PassPipelineRegistration<>("castnn-lower", "All passes from a selected model to its kernels",
                              [](OpPassManager &passes) {
                                addMemoryPasses(passes);

@@ -1,113 +1,57 @@
-// Decides whether a scalar region can run across the lanes of a vector.
+// Decides whether a scalar region can run across the lanes of a CPU's vector.
 #include "compiler/generate/ScalarRegion.h"
 
 #include "compiler/emit/AffineIndex.h"
+#include "compiler/generate/LaneAccess.h"
+#include "compiler/generate/VaryingValues.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/Matchers.h"
-#include "llvm/ADT/DenseSet.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
 namespace castnn {
 
-static bool isByte(Type type) { return type.isInteger(8); }
-
-static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
-
-static bool isLaneType(Type type) {
-  return type.isF32() || type.isInteger(32) || isByte(type) || isHalf(type);
-}
-
-/// The instructions for `maxnumf` and `minnumf` need a bound that is no NaN.
-static bool isNumber(Value bound) {
-  APFloat constant(0.0F);
-  return bound.getDefiningOp<arith::SIToFPOp>() ||
-         (matchPattern(bound, m_ConstantFloat(&constant)) && !constant.isNaN());
-}
-
-/// 8-bit integers can only be moved and converted.
-static bool hasIntegerForm(Operation *op) {
-  using namespace arith;
-  if (op->getNumOperands() == 0 || op->getNumResults() != 1)
-    return false;
-  Type from = op->getOperand(0).getType();
-  Type to = op->getResult(0).getType();
-  return llvm::TypeSwitch<Operation *, bool>(op)
-      .Case<AddIOp, SubIOp, MulIOp, MaxSIOp, MinSIOp>([&](auto) { return to.isInteger(32); })
-      .Case<ExtSIOp, ExtUIOp>([&](auto) { return isByte(from) && to.isInteger(32); })
-      .Case([&](TruncIOp) { return from.isInteger(32) && isByte(to); })
-      .Case([&](SIToFPOp) { return (isByte(from) || from.isInteger(32)) && to.isF32(); })
-      .Case([&](UIToFPOp) { return isByte(from) && to.isF32(); })
-      .Case([&](FPToSIOp) { return from.isF32() && to.isInteger(32); })
-      .Case<MaxNumFOp, MinNumFOp>(
-          [&](auto limit) { return to.isF32() && isNumber(limit.getRhs()); })
-      .Default(false);
-}
-
-static bool hasFloatForm(Operation *op) {
-  using namespace arith;
-  if (isa<AndIOp, OrIOp, XOrIOp>(op))
-    return op->getResult(0).getType().isInteger(1);
-  if (auto widening = dyn_cast<ExtFOp>(op))
-    return widening.getType().isF32();
-  if (auto rounding = dyn_cast<TruncFOp>(op))
-    return rounding.getIn().getType().isF32();
-  if (auto compare = dyn_cast<CmpFOp>(op))
-    return compare.getLhs().getType().isF32() &&
-           llvm::is_contained({CmpFPredicate::OEQ, CmpFPredicate::UNE, CmpFPredicate::OLT,
-                               CmpFPredicate::OLE, CmpFPredicate::OGT, CmpFPredicate::OGE},
-                              compare.getPredicate());
-  return isa<AddFOp, SubFOp, MulFOp, DivFOp, NegFOp, MaximumFOp, MinimumFOp, SelectOp, math::FmaOp,
-             math::AbsFOp, math::SqrtOp, math::FloorOp, math::CeilOp, math::RoundEvenOp,
-             math::ExpOp, math::LogOp, math::TanhOp, math::ErfOp>(op) &&
-         op->getResult(0).getType().isF32();
-}
-
-/// A padded read needs all its lanes on one side of each edge.
-static bool canLoadVector(graph::ReadOp read, ArrayRef<Index> at) {
-  if (read.getPadding())
-    for (auto [index, size] : llvm::zip_equal(at, graph::shapeOf(read.getTensor())))
-      if (variesByLane(index) && (index.min() < 0 || index.max() >= size))
-        return false;
-  return true;
+/// Where lanes part ways, all of them take every way, which suits only code that stores nothing.
+static bool stores(Operation *op) {
+  return op->walk([](memref::StoreOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }
 
 bool canVectorize(Region &region, ArrayRef<Index> indices) {
   // A routine's arguments are its results.
-  ValueRange arguments =
-      isa<graph::RoutineOp>(region.getParentOp()) ? ValueRange() : region.getArguments();
-  if (!llvm::all_of(arguments.getTypes(), isLaneType) ||
-      !llvm::all_of(graph::yieldedBy(region).getTypes(), isLaneType))
-    return false;
-  llvm::SmallDenseSet<Value> varying(arguments.begin(), arguments.end());
-  WalkResult result = region.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    auto isVarying = [&](Value value) { return varying.contains(value); };
-    bool dependsOnLane = llvm::any_of(op->getOperands(), isVarying);
-    bool supported = hasFloatForm(op) || hasIntegerForm(op) || isa<graph::YieldOp>(op);
-    if (auto coordinate = dyn_cast<graph::IndexOp>(op)) {
-      // No op but a gather or a store has a vector form for a coordinate that varies.
-      dependsOnLane = variesByLane(indices[coordinate.getDim()]);
-      supported = true;
-    } else if (auto read = dyn_cast<graph::ReadOp>(op)) {
-      Indices at = applyMap(read.getMap(), indices);
-      dependsOnLane |= variesByLane(at);
-      supported = isLaneType(read.getType()) && canLoadVector(read, at);
-    } else if (auto gather = dyn_cast<graph::GatherOp>(op)) {
-      supported = isLaneType(gather.getType());
-    } else if (auto store = dyn_cast<memref::StoreOp>(op)) {
-      supported = store.getValue().getType().isF32() || isHalf(store.getValue().getType());
-    }
-    if (!dependsOnLane)
-      return WalkResult::advance();
-    varying.insert(op->result_begin(), op->result_end());
-    // A value that varies cannot leave a nested region, as `scf.yield` has no vector form.
-    return supported ? WalkResult::advance() : WalkResult::interrupt();
-  });
-  return !result.wasInterrupted();
+  DenseSet<Value> varying = varyingValues(
+      region, indices,
+      isa<graph::RoutineOp>(region.getParentOp()) ? ValueRange() : region.getArguments());
+  auto varies = [&](Value value) { return varying.contains(value); };
+  auto hasVectorForm = [&](Operation *op) {
+    return llvm::TypeSwitch<Operation *, bool>(op)
+        .Case([&](graph::ReadOp read) {
+          return staysOnOneSide(read, applyMap(read.getMap(), indices));
+        })
+        .Case([&](scf::ForOp loop) {
+          return llvm::none_of(op->getOperands().take_front(loop.getNumControlOperands()), varies);
+        })
+        .Case([&](scf::IfOp branch) { return !varies(branch.getCondition()) || !stores(op); })
+        .Case([&](scf::WhileOp loop) {
+          scf::ConditionOp test = loop.getConditionOp();
+          return !varies(test.getCondition()) ||
+                 (!stores(op) && llvm::equal(test.getArgs(), loop.getBeforeArguments()));
+        })
+        .Case<graph::GatherOp, graph::GuardOp, graph::YieldOp, memref::LoadOp, memref::StoreOp,
+              scf::YieldOp, scf::ConditionOp>([](auto) { return true; })
+        .Default([&](Operation *) {
+          return llvm::none_of(op->getOperands(), varies) ||
+                 (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+                  op->getNumResults() == 1);
+        });
+  };
+  auto visit = [&](Operation *op) {
+    return hasVectorForm(op) ? WalkResult::advance() : WalkResult::interrupt();
+  };
+  return !region.walk(visit).wasInterrupted();
 }
 
 } // namespace castnn

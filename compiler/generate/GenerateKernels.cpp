@@ -149,8 +149,6 @@ LogicalResult generateKernels(ModuleOp module, const Backend &backend) {
   if (failed(walker.walk(model.front())))
     return failure();
   model.erase();
-  for (func::FuncOp kernel : module.getOps<func::FuncOp>())
-    backend.legalize(kernel);
   return success();
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/support/EmbeddedFile.h"
 #include "targets/cpu/GenerateOp.h"
 #include "targets/cpu/generate/VectorMath.h"
+#include "targets/cpu/generate/legalize/LegalizeVectors.h"
 #include "targets/cpu/print/CpuPrinter.h"
 #include "targets/cpu/print/KernelNeeds.h"
 #include "targets/cpu/select/CpuSelection.h"
@@ -66,6 +67,7 @@ public:
   void legalize(Operation *kernel) const override {
     fuseRounding(kernel);
     expandVectorMath(kernel);
+    legalizeVectors(kernel);
   }
 
   LogicalResult print(ModuleOp module, StringRef prefix, Plan &plan) const override {

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cfloat>
@@ -203,10 +204,14 @@ static Value tanhPlusOneArgument(arith::AddFOp sum) {
                                                                                : nullptr;
 }
 
+static bool holdsFloats(Value value) {
+  return isa<VectorType>(value.getType()) && getElementTypeOrSelf(value).isF32();
+}
+
 void fuseRounding(Operation *kernel) {
   kernel->walk([](arith::FPToSIOp conversion) {
     auto rounding = conversion.getIn().getDefiningOp<math::RoundEvenOp>();
-    if (!rounding || !isa<VectorType>(conversion.getType()))
+    if (!rounding || !holdsFloats(rounding) || !getElementTypeOrSelf(conversion).isInteger(32))
       return;
     OpBuilder ir(conversion);
     Value rounded = kernel::RoundOp::create(ir, conversion.getLoc(), conversion.getType(),
@@ -219,7 +224,7 @@ void fuseRounding(Operation *kernel) {
 void expandVectorMath(Operation *kernel) {
   DenseSet<Operation *> expanded;
   auto replace = [&](Operation *op, Val (*expand)(Val), Value argument) {
-    if (!argument || !isa<VectorType>(argument.getType()))
+    if (!argument || !holdsFloats(argument))
       return;
     Builder b(OpBuilder(op), op->getLoc());
     Value result = expand(b.wrap(argument)).get();

@@ -18,3 +18,5 @@ CASTNN_VECTOR vi vg_splat(const void *from) {
   memcpy(&group, from, sizeof group);
   return vi_splat(group);
 }
+
+#include "castnn_mask_lanes.h"

@@ -38,6 +38,12 @@
 #define CASTNN_KEEP_ORDER
 #endif
 
+#ifdef __GNUC__
+#define CASTNN_UNLIKELY(condition) __builtin_expect(condition, false)
+#else
+#define CASTNN_UNLIKELY(condition) (condition)
+#endif
+
 template <typename To, typename From>
 static inline To castnn_bits(From value) {
   To result;

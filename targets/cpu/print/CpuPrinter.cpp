@@ -1,5 +1,6 @@
 #include "targets/cpu/print/CpuPrinter.h"
 
+#include "compiler/generate/LaneOps.h"
 #include "dialects/kernel/KernelOps.h"
 #include "targets/cpu/print/KernelNeeds.h"
 
@@ -56,7 +57,7 @@ static int64_t vectorBytesIn(Operation *root) {
   root->walk([&](Operation *op) {
     for (Type type : op->getResultTypes())
       if (auto vector = dyn_cast<VectorType>(type))
-        bytes += vector.getDimSize(0) * int64_t{sizeof(float)};
+        bytes += vector.getDimSize(0) * (bitsOfLane(type) == 64 ? 8 : 4);
   });
   return bytes;
 }
@@ -98,8 +99,10 @@ std::string CpuPrinter::vectorType(VectorType type) {
   Type element = type.getElementType();
   if (type.getRank() == 1 && element.isInteger(8))
     return "vb";
-  if (type.getRank() == 1 && (element.isF16() || element.isBF16()))
+  if (type.getRank() == 1 && bitsOfLane(element) == 16)
     return "vh";
+  if (bitsOfLane(element) == 64)
+    return element.isF64() ? "vd" : "vl";
   return element.isF32() ? "vf" : element.isInteger(1) ? "vm" : "vi";
 }
 
@@ -190,7 +193,9 @@ Intrinsic CpuPrinter::vectorArithmetic(Operation *op) {
                          .Cases({"olt", "ogt"}, "lt")
                          .Cases({"ole", "oge"}, "le")
                          .Default("");
-    return name.empty() ? Intrinsic() : vectorCall(compare.getLhs().getType(), name, operands);
+    Type compared = compare.getLhs().getType();
+    return name.empty() ? Intrinsic()
+                        : maskOfComparison(vectorCall(compared, name, operands), compared);
   }
   if (auto reduction = dyn_cast<vector::ReductionOp>(op);
       reduction && reduction.getKind() == vector::CombiningKind::ADD)
@@ -230,6 +235,8 @@ Intrinsic CpuPrinter::targetExpression(Operation *op) {
   if (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<VectorType>) &&
       llvm::none_of(op->getResultTypes(), llvm::IsaPred<VectorType>))
     return std::nullopt;
+  if (Intrinsic lanes = laneVectors(op))
+    return lanes;
   if (Intrinsic half = halfVectors(op))
     return half;
   if (Intrinsic integers = integerVectors(op))

@@ -26,12 +26,17 @@ private:
   std::optional<Expression> vectorArithmetic(mlir::Operation *op);
   std::optional<Expression> integerVectors(mlir::Operation *op);
   std::optional<Expression> halfVectors(mlir::Operation *op);
+  std::optional<Expression> laneVectors(mlir::Operation *op);
+  std::optional<Expression> laneConversion(mlir::Operation *op);
   /// A call of the header's function `name` for vectors of `type`.
   Expression vectorCall(mlir::Type type, const llvm::Twine &name,
                         llvm::ArrayRef<Expression> arguments);
 
   bool hasBfloat16Instructions;
 };
+
+/// The `vm` for what a comparison of vectors of type `compared` gives.
+Expression maskOfComparison(const Expression &comparison, mlir::Type compared);
 
 /// A kernel that `usesInt8Dot` is printed as a template, and this is the function that chooses
 /// between its two instances; empty for any other kernel.

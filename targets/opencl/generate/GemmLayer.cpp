@@ -5,6 +5,7 @@
 #include "targets/opencl/generate/BlockGemm.h"
 #include "targets/opencl/generate/Layers.h"
 #include "targets/opencl/generate/PackedInt8.h"
+#include "targets/opencl/generate/VectorForms.h"
 #include "targets/opencl/generate/Winograd.h"
 
 using namespace mlir;
@@ -154,7 +155,7 @@ void GemmLayer::writeResults(KernelBuilder &k, const Part &part, ArrayRef<Accumu
   Region &epilogue = op.getElementRegion();
   // The answer depends on the columns: some may lie inside a padded tensor, and others beyond it.
   auto takesVectors = [&](const Accumulators &accumulators) {
-    return canVectorize(epilogue, indicesOf(accumulators, lanes.index()));
+    return hasVectorForms(epilogue, indicesOf(accumulators, lanes.index()));
   };
   if (op.getComputedType() != accumulatorType || !llvm::all_of(all, takesVectors)) {
     for (const Accumulators &accumulators : all)

@@ -2,6 +2,7 @@
 #include "compiler/generate/PlainLowering.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "targets/opencl/generate/Generators.h"
+#include "targets/opencl/generate/VectorForms.h"
 #include "targets/opencl/generate/WorkItems.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -27,7 +28,7 @@ static bool runsInVectors(graph::MapOp map) {
   if (map.getSizes() && !isSame(graph::limitsOf(map).size(-1) % vectorLanes, 0))
     return false;
   vectors.back() /= vectorLanes;
-  return canVectorize(map.getBody(), acrossLanes(domainIndices(vectors)));
+  return hasVectorForms(map.getBody(), acrossLanes(domainIndices(vectors)));
 }
 
 /// The length of the row, if all that a task does is store one in a loop, as an append to a cache

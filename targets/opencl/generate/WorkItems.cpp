@@ -3,6 +3,7 @@
 
 #include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/ScalarRegion.h"
+#include "targets/opencl/generate/VectorForms.h"
 
 using namespace mlir;
 
@@ -86,7 +87,7 @@ void storeAccumulators(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> i
                        Val accumulators, Lanes lanes) {
   const Type computed = op.getComputedType();
   if (lanes.width == 0 ||
-      (accumulators.elementType() == computed && canVectorize(op.getElementRegion(), indices)))
+      (accumulators.elementType() == computed && hasVectorForms(op.getElementRegion(), indices)))
     return storeElements(k, op, indices, convert(accumulators, computed), lanes);
   // Unrolled, since an array of lanes would live in memory on some GPUs.
   for (int64_t lane = 0; lane < lanes.count; ++lane) {

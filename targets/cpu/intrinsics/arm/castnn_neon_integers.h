@@ -31,6 +31,7 @@ CASTNN_INLINE vi vi_max(vi a, vi b) { return vmaxq_s32(a, b); }
 CASTNN_INLINE vi vi_min(vi a, vi b) { return vminq_s32(a, b); }
 CASTNN_INLINE vi vi_or(vi a, vi b) { return vorrq_s32(a, b); }
 CASTNN_INLINE vi vi_xor(vi a, vi b) { return veorq_s32(a, b); }
+CASTNN_INLINE int32_t vi_reduce_max(vi a) { return vmaxvq_s32(a); }
 
 CASTNN_INLINE vi vi_widen(vb a) { return vmovl_s16(vget_low_s16(vmovl_s8(a))); }
 CASTNN_INLINE vi vi_widen_unsigned(vb a) {

@@ -93,7 +93,25 @@ CASTNN_WRAPPING(vi_sub, vsubq_u32)
 CASTNN_INLINE vi vi_shl(vi a, vi b) { return vshlq_s32(a, b); }
 CASTNN_INLINE vi vi_shr(vi a, vi b) { return vshlq_s32(a, vnegq_s32(b)); }
 CASTNN_INLINE vf vf_convert(vi a) { return vcvtq_f32_s32(a); }
+CASTNN_INLINE vi vi_shr_unsigned(vi a, vi b) {
+  return vreinterpretq_s32_u32(vshlq_u32(vreinterpretq_u32_s32(a), vnegq_s32(b)));
+}
+CASTNN_INLINE vm vi_eq(vi a, vi b) { return vceqq_s32(a, b); }
+CASTNN_INLINE vm vi_lt(vi a, vi b) { return vcltq_s32(a, b); }
+CASTNN_INLINE vi vi_mask(vm m) { return vreinterpretq_s32_u32(m); }
+CASTNN_INLINE bool vm_any(vm m) { return CASTNN_UNLIKELY(vmaxvq_u32(m) != 0); }
+CASTNN_INLINE vf vf_gather(const float *from, vi at) {
+  return vf_make(from[vgetq_lane_s32(at, 0)], from[vgetq_lane_s32(at, 1)],
+                 from[vgetq_lane_s32(at, 2)], from[vgetq_lane_s32(at, 3)]);
+}
+CASTNN_INLINE vi vi_gather(const int32_t *from, vi at) {
+  const int32_t all[] = {from[vgetq_lane_s32(at, 0)], from[vgetq_lane_s32(at, 1)],
+                         from[vgetq_lane_s32(at, 2)], from[vgetq_lane_s32(at, 3)]};
+  return vld1q_s32(all);
+}
 
 #include "castnn_neon_integers.h"
 
 #include "castnn_neon_16bit.h"
+
+#include "castnn_neon_64bit.h"

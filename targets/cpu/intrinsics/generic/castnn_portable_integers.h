@@ -22,6 +22,11 @@ CASTNN_MOVES(vb, int8_t)
 CASTNN_BY_LANE(vi, vi_mul(vi a, vi b), static_cast<int32_t>(static_cast<uint32_t>(a[i]) * b[i]))
 CASTNN_AT_ONCE(vi, vi_max(vi a, vi b), a > b ? a : b, a[i] > b[i] ? a[i] : b[i])
 CASTNN_AT_ONCE(vi, vi_min(vi a, vi b), a < b ? a : b, a[i] < b[i] ? a[i] : b[i])
+CASTNN_INLINE int32_t vi_reduce_max(vi a) {
+  for (int i = 1; i < CASTNN_LANES; ++i)
+    a[0] = castnn_max<int32_t, int32_t>(a[0], a[i]);
+  return a[0];
+}
 
 /// Converts each lane as C does.
 template <typename To, typename From>

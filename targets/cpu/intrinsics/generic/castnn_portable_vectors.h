@@ -122,7 +122,23 @@ CASTNN_OPERATOR(vi, vi_shr, >>)
 CASTNN_BY_LANE(vf, vf_convert(vi a), static_cast<float>(a[i]))
 CASTNN_INLINE vf vf_bits(vi a) { return castnn_bits<vf>(a); }
 CASTNN_INLINE vi vi_bits(vf a) { return castnn_bits<vi>(a); }
+CASTNN_BY_LANE(vi, vi_shr_unsigned(vi a, vi b),
+               static_cast<int32_t>(static_cast<uint32_t>(a[i]) >> b[i]))
+CASTNN_AT_ONCE(vm, vi_eq(vi a, vi b), a == b, a[i] == b[i] ? -1 : 0)
+CASTNN_AT_ONCE(vm, vi_lt(vi a, vi b), a < b, a[i] < b[i] ? -1 : 0)
+/// -1 where `m` holds, and else 0.
+CASTNN_INLINE vi vi_mask(vm m) { return m; }
+/// Kernels mostly ask this about what is rare.
+CASTNN_INLINE bool vm_any(vm m) {
+  for (int i = 1; i < CASTNN_LANES; ++i)
+    m[0] |= m[i];
+  return CASTNN_UNLIKELY(m[0] != 0);
+}
+CASTNN_BY_LANE(vf, vf_gather(const float *from, vi at), from[at[i]])
+CASTNN_BY_LANE(vi, vi_gather(const int32_t *from, vi at), from[at[i]])
 
 #include "castnn_portable_integers.h"
 
 #include "castnn_portable_16bit.h"
+
+#include "castnn_64bit_lanes.h"

@@ -11,7 +11,8 @@ CASTNN_VECTOR void vh_store(int16_t *to, vh a) { _mm_storeu_si128(reinterpret_ca
 
 CASTNN_VECTOR vi vi_widen_uint16(vh a) { return _mm256_cvtepi16_epi32(a); }
 CASTNN_VECTOR vh vh_truncate(vi a) {
-  return _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
+  vi packed = _mm256_shuffle_epi8(a, _mm256_set1_epi64x(0x0d0c090805040100));
+  return _mm256_castsi256_si128(_mm256_permute4x64_epi64(packed, 0x08));
 }
 
 CASTNN_VECTOR vf vf_from_f16(vh a) { return _mm256_cvtph_ps(a); }

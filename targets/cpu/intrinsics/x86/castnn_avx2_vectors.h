@@ -106,7 +106,20 @@ CASTNN_VECTOR vi vi_sub(vi a, vi b) { return _mm256_sub_epi32(a, b); }
 CASTNN_VECTOR vi vi_shl(vi a, vi b) { return CASTNN_SHIFT(uint32_t, a, <<, b, _mm256_sllv_epi32); }
 CASTNN_VECTOR vi vi_shr(vi a, vi b) { return CASTNN_SHIFT(int32_t, a, >>, b, _mm256_srav_epi32); }
 CASTNN_VECTOR vf vf_convert(vi a) { return _mm256_cvtepi32_ps(a); }
+CASTNN_VECTOR vi vi_shr_unsigned(vi a, vi b) {
+  return CASTNN_SHIFT(uint32_t, a, >>, b, _mm256_srlv_epi32);
+}
+CASTNN_VECTOR vm vi_eq(vi a, vi b) { return vf_bits(_mm256_cmpeq_epi32(a, b)); }
+CASTNN_VECTOR vm vi_lt(vi a, vi b) { return vf_bits(_mm256_cmpgt_epi32(b, a)); }
+CASTNN_VECTOR vi vi_mask(vm m) { return vi_bits(m); }
+CASTNN_VECTOR bool vm_any(vm m) { return CASTNN_UNLIKELY(_mm256_movemask_ps(m) != 0); }
+CASTNN_VECTOR vf vf_gather(const float *from, vi at) { return _mm256_i32gather_ps(from, at, 4); }
+CASTNN_VECTOR vi vi_gather(const int32_t *from, vi at) {
+  return _mm256_i32gather_epi32(from, at, 4);
+}
 
 #include "castnn_avx2_integers.h"
 
 #include "castnn_avx2_16bit.h"
+
+#include "castnn_avx2_64bit.h"

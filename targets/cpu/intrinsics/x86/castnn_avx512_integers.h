@@ -36,6 +36,7 @@ CASTNN_VECTOR vi vi_max(vi a, vi b) { return _mm512_max_epi32(a, b); }
 CASTNN_VECTOR vi vi_min(vi a, vi b) { return _mm512_min_epi32(a, b); }
 CASTNN_VECTOR vi vi_or(vi a, vi b) { return _mm512_or_si512(a, b); }
 CASTNN_VECTOR vi vi_xor(vi a, vi b) { return _mm512_xor_si512(a, b); }
+CASTNN_VECTOR int32_t vi_reduce_max(vi a) { return _mm512_reduce_max_epi32(a); }
 
 CASTNN_VECTOR vi vi_widen(vb a) { return _mm512_cvtepi8_epi32(a); }
 CASTNN_VECTOR vi vi_widen_unsigned(vb a) { return _mm512_cvtepu8_epi32(a); }

@@ -85,9 +85,22 @@ CASTNN_VECTOR vi vi_sub(vi a, vi b) { return _mm512_sub_epi32(a, b); }
 CASTNN_VECTOR vi vi_shl(vi a, vi b) { return CASTNN_SHIFT(uint32_t, a, <<, b, _mm512_sllv_epi32); }
 CASTNN_VECTOR vi vi_shr(vi a, vi b) { return CASTNN_SHIFT(int32_t, a, >>, b, _mm512_srav_epi32); }
 CASTNN_VECTOR vf vf_convert(vi a) { return _mm512_cvtepi32_ps(a); }
+CASTNN_VECTOR vi vi_shr_unsigned(vi a, vi b) {
+  return CASTNN_SHIFT(uint32_t, a, >>, b, _mm512_srlv_epi32);
+}
+CASTNN_VECTOR vm vi_eq(vi a, vi b) { return _mm512_cmpeq_epi32_mask(a, b); }
+CASTNN_VECTOR vm vi_lt(vi a, vi b) { return _mm512_cmpgt_epi32_mask(b, a); }
+CASTNN_VECTOR vi vi_mask(vm m) { return _mm512_movm_epi32(m); }
+CASTNN_VECTOR bool vm_any(vm m) { return CASTNN_UNLIKELY(m != 0); }
+CASTNN_VECTOR vf vf_gather(const float *from, vi at) { return _mm512_i32gather_ps(at, from, 4); }
+CASTNN_VECTOR vi vi_gather(const int32_t *from, vi at) {
+  return _mm512_i32gather_epi32(at, from, 4);
+}
 
 #include "castnn_avx512_integers.h"
 
 #include "castnn_avx512_16bit.h"
+
+#include "castnn_avx512_64bit.h"
 
 #endif
