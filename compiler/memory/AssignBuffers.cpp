@@ -6,6 +6,7 @@
 #include "compiler/memory/OperandStrides.h"
 #include "compiler/memory/Overwrite.h"
 #include "compiler/memory/Placement.h"
+#include "compiler/memory/Planes.h"
 #include "compiler/rewrite/Digits.h"
 #include "compiler/rewrite/Fusion.h"
 #include "compiler/rewrite/Graph.h"
@@ -118,7 +119,7 @@ private:
 
   Shape plannedStrides(Value root) {
     auto chosen = chosenStrides.find(root);
-    return chosen == chosenStrides.end() ? denseStrides(shapeOf(root)) : chosen->second;
+    return chosen == chosenStrides.end() ? naturalStrides(root) : chosen->second;
   }
 
   void makeStridesAcceptable(OpOperand &operand) {

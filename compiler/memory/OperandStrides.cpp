@@ -2,18 +2,19 @@
 #include "compiler/memory/OperandStrides.h"
 
 #include "compiler/expand/Expand.h"
+#include "compiler/memory/Planes.h"
 #include "compiler/rewrite/Digits.h"
 #include "compiler/rewrite/Graph.h"
+#include "dialects/graph/Planar.h"
 
 using namespace mlir;
 using namespace castnn::graph;
 
 namespace castnn {
 
-/// Up to this many channels a convolution reads its input one element at a time.
-constexpr int64_t fewChannels = 4;
-
 static bool needsContiguousRows(OpOperand &use) {
+  if (isPlanar(use.getOwner()))
+    return false;
   if (auto conv = dyn_cast<ConvOp>(use.getOwner()))
     return &use == &conv.getInputMutable() &&
            (conv.getGroups() > 1 || shapeOf(use.get()).back() > fewChannels);
@@ -46,7 +47,7 @@ bool canHaveStrides(Value root, ArrayRef<int64_t> strides) {
   if (auto loop = root.getDefiningOp<LoopOp>())
     if (!allUses(loop.getBody().getArgument(cast<OpResult>(root).getResultNumber()), accepts))
       return false;
-  return hasContiguousRows(shapeOf(root), strides) && allUses(root, accepts);
+  return canBeWrittenWith(root, strides) && allUses(root, accepts);
 }
 
 std::optional<Shape> rootStridesFor(Value tensor, ArrayRef<int64_t> wanted) {

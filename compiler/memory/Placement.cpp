@@ -3,6 +3,7 @@
 
 #include "compiler/emit/Views.h"
 #include "compiler/memory/FusedGroups.h"
+#include "compiler/memory/Planes.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
@@ -45,7 +46,7 @@ PlaceAttr placeOfResult(OpOperand &returned) {
 
 Shape storedStrides(Value root) {
   PlaceAttr place = placeOf(root);
-  return place ? Shape(place.getStrides().asArrayRef()) : denseStrides(shapeOf(root));
+  return place ? Shape(place.getStrides().asArrayRef()) : naturalStrides(root);
 }
 
 Buffer bufferOf(Value root, Operation *model) {

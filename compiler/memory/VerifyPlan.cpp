@@ -6,6 +6,7 @@
 #include "compiler/memory/OperandStrides.h"
 #include "compiler/memory/Overwrite.h"
 #include "compiler/memory/Placement.h"
+#include "compiler/memory/Planes.h"
 #include "compiler/rewrite/Graph.h"
 
 using namespace mlir;
@@ -86,7 +87,7 @@ private:
         auto [size, stride] = axis;
         return size == 1 || (stride >= 0 && stride <= farthest / size);
       };
-      if (!hasContiguousRows(shapeOf(result), strides) ||
+      if (!canBeWrittenWith(result, strides) ||
           !llvm::all_of(llvm::zip_equal(shapeOf(result), strides), isInRange) ||
           Footprint(0, shapeOf(result), strides, 1).repeatsBytes())
         return op->emitOpError("needs strides that nest, of which the last is 1");

@@ -1,6 +1,8 @@
 // Registers the cpu dialect, and verifies what its attributes can show by themselves.
 #include "dialects/cpu/CpuAttributes.h"
 
+#include "dialects/graph/Planar.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -58,7 +60,7 @@ LogicalResult ImplicitGemmAttr::verify(ErrorEmitter emitError, int64_t rowDims, 
 }
 
 bool ImplicitGemmAttr::suits(Operation *op) const {
-  return isa<ConvOp>(op) && !isInt8Pointwise(op) &&
+  return isa<ConvOp>(op) && !isInt8Pointwise(op) && !isPlanar(op) &&
          llvm::is_contained({Algorithm::Direct, Algorithm::Pointwise}, algorithmOf(op));
 }
 
@@ -86,7 +88,28 @@ LogicalResult WindowAttr::verify(ErrorEmitter emitError, int64_t stripWidth, int
   return verifyCounts(emitError, {stripWidth, tasks});
 }
 
-bool WindowAttr::suits(Operation *op) const { return isSlidingWindow(algorithmOf(op)); }
+bool WindowAttr::suits(Operation *op) const {
+  return isSlidingWindow(algorithmOf(op)) && !isPlanar(op);
+}
+
+LogicalResult PlanarAttr::verify(ErrorEmitter emitError, int64_t tileChannels, int64_t tileVectors,
+                                 int64_t blockLines, int64_t blockVectors, int64_t blockInputs,
+                                 int64_t blockOutputs, int64_t tasks) {
+  return verifyCounts(emitError, {tileChannels, tileVectors, blockLines, blockVectors, blockInputs,
+                                  blockOutputs, tasks});
+}
+
+bool PlanarAttr::suits(Operation *op) const { return isPlanar(op); }
+
+LogicalResult TapGemmsAttr::verify(ErrorEmitter emitError, GemmAttr gemm) {
+  if (gemm.getTileTasks() > 1)
+    return emitError() << "a task takes whole lines, so tile_tasks must be 1";
+  return success();
+}
+
+bool TapGemmsAttr::suits(Operation *op) const {
+  return algorithmOf(op) == Algorithm::Direct && !zeroPointOf(op) && !isPlanar(op);
+}
 
 LogicalResult AttentionAttr::verify(ErrorEmitter emitError, bool, int64_t blockKeys,
                                     int64_t tileRows, int64_t panelWidth, int64_t runs,

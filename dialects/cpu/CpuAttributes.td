@@ -72,6 +72,24 @@ def Cpu_WindowAttr : ScheduleAttr<Cpu_Dialect, "Window", "window"> {
   let parameters = (ins "int64_t":$strip_width, CountParameter:$tasks);
 }
 
+def Cpu_PlanarAttr : ScheduleAttr<Cpu_Dialect, "Planar", "planar"> {
+  let summary = "A convolution or a pool with `graph.planar`, whose vectors run along the lines";
+  let description = [{
+    A block is `block_lines` lines of `block_vectors` vectors, for `block_outputs` channels of one
+    group. It copies `block_inputs` input channels at a time into scratch, and passes over them in
+    tiles of `tile_channels` x `tile_vectors` accumulators.
+  }];
+  let parameters = (ins CountParameter:$tile_channels, "int64_t":$tile_vectors,
+                        CountParameter:$block_lines, "int64_t":$block_vectors,
+                        CountParameter:$block_inputs, CountParameter:$block_outputs,
+                        CountParameter:$tasks);
+}
+
+def Cpu_TapGemmsAttr : ScheduleAttr<Cpu_Dialect, "TapGemms", "tap_gemms"> {
+  let summary = "A direct convolution as a GEMM for each tap, where that tap meets the input";
+  let parameters = (ins "GemmAttr":$gemm);
+}
+
 def Cpu_AttentionAttr : ScheduleAttr<Cpu_Dialect, "Attention", "attention", ["acceptsStrides"]> {
   let summary = "Fused attention, over blocks of `block_keys` keys";
   let description = [{

@@ -1,5 +1,6 @@
 // Verifies the attributes that Decisions.h declares.
 #include "dialects/graph/GraphOps.h"
+#include "dialects/graph/Planar.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -127,6 +128,7 @@ constexpr Declaration declarations[] = {
      isOn<AlgorithmAttr, ProducerOp>, verifyAlgorithm},
     {scheduleAttrName, "a target's schedule, on an op that computes a tensor",
      isOn<Schedule, ProducerOp, DepthFirstOp>, verifySchedule},
+    {planarAttrName, "a unit, on a convolution or a pool", isOn<UnitAttr, ConvOp, PoolOp>},
     {rejectedAttrName, "a dictionary of strings, on an op that computes a tensor", hasReasons},
     {scheduleNameAttrName, "a string, on an op that computes a tensor",
      isOn<StringAttr, ProducerOp>},

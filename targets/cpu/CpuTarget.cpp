@@ -9,6 +9,7 @@
 #include "targets/cpu/print/KernelNeeds.h"
 #include "targets/cpu/select/CpuSelection.h"
 #include "targets/cpu/select/DepthFirstFusion.h"
+#include "targets/cpu/select/PlanarLayout.h"
 #include "targets/cpu/select/Tuning.h"
 #include "targets/cpu/select/WriteSchedules.h"
 #include "targets/print/KernelComments.h"
@@ -51,6 +52,8 @@ public:
       if (isHeavyOp(op))
         cpu::selectAlgorithm(op, cpu.isa, preference);
     });
+    if (preference.request.isAuto())
+      cpu::choosePlanarLayers(model, cpu.isa);
     cpu::fuseGroups(model, cpu.isa);
     cpu::applyTuning(model, tuning, cpu.isa, preference);
   }

@@ -3,10 +3,13 @@
 #include "compiler/select/Selection.h"
 #include "compiler/support/Errors.h"
 #include "targets/cpu/generate/Kernels.h"
+#include "targets/cpu/generate/conv/PlanarKernel.h"
+#include "targets/cpu/generate/conv/TapKernel.h"
 #include "targets/cpu/generate/int8/BlockGemmKernel.h"
 #include "targets/cpu/generate/int8/Int8Kernels.h"
 #include "targets/cpu/select/CpuSelection.h"
 #include "targets/cpu/select/DepthFirstFusion.h"
+#include "targets/cpu/select/PlanarLayout.h"
 #include "targets/cpu/select/ReadSchedules.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -51,6 +54,10 @@ static Error generateScheduled(Operation *op, const InstructionSet &isa, PlanBui
     generateInt8Winograd(conv, TRY(reader.read(int8Winograd)), isa, plan);
   } else if (auto window = dyn_cast_if_present<WindowAttr>(schedule)) {
     generateWindow(cast<ProducerOp>(op), TRY(reader.read(window)), isa, plan);
+  } else if (auto planar = dyn_cast_if_present<PlanarAttr>(schedule)) {
+    generatePlanar(cast<ProducerOp>(op), TRY(readPlanarSchedule(op, planar, isa)), isa, plan);
+  } else if (auto taps = dyn_cast_if_present<TapGemmsAttr>(schedule)) {
+    generateTapGemms(conv, TRY(reader.read(taps)), isa, plan);
   } else if (auto attention = dyn_cast_if_present<AttentionAttr>(schedule)) {
     generateAttention(cast<AttentionOp>(op), TRY(reader.read(attention)), isa, plan);
   } else if (auto group = dyn_cast_if_present<DepthFirstAttr>(schedule)) {

@@ -2,6 +2,7 @@
 
 #include "compiler/support/Counts.h"
 #include "targets/cpu/schedule/DirectSchedule.h"
+#include "targets/cpu/schedule/TapSchedule.h"
 #include "targets/cpu/schedule/WinogradSchedule.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -47,7 +48,9 @@ double estimateCycles(Algorithm algorithm, const ConvShape &shape, const Instruc
     return multiplications(shape) * isa.fmaLatency;
   if (isWinograd(algorithm))
     return winogradCycles(shape, winogradVariantOf(algorithm), isa);
-  return isSlidingWindow(algorithm) ? windowCycles(shape, isa) : directCycles(shape, isa);
+  if (isSlidingWindow(algorithm))
+    return windowCycles(shape, isa);
+  return std::min(directCycles(shape, isa), tapCycles(shape, isa));
 }
 
 /// Why an algorithm that applies is not a candidate unless it is requested.

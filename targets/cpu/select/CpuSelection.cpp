@@ -4,7 +4,9 @@
 #include "compiler/select/AttentionSelection.h"
 #include "compiler/select/Selection.h"
 #include "compiler/select/Shapes.h"
+#include "dialects/graph/Planar.h"
 #include "targets/cpu/schedule/AttentionSchedule.h"
+#include "targets/cpu/select/PlanarLayout.h"
 
 using namespace mlir;
 
@@ -55,6 +57,8 @@ std::optional<std::string> whyAlgorithmFails(Operation *op, const InstructionSet
   Algorithm algorithm = graph::algorithmOf(op);
   if (algorithm == Algorithm::Plain)
     return std::nullopt;
+  if (graph::isPlanar(op))
+    return isWinograd(algorithm) ? "it has no kernel for planes" : whyNotPlanar(op, isa);
   if (graph::zeroPointOf(op))
     return whyInt8AlgorithmFails(op, algorithm, isa);
   if (takesBf16(op) && !isa.bf16())

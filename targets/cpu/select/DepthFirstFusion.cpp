@@ -4,6 +4,7 @@
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
 #include "compiler/select/Shapes.h"
+#include "dialects/graph/Planar.h"
 #include "targets/cpu/select/WriteSchedules.h"
 
 using namespace mlir;
@@ -17,7 +18,7 @@ static bool isWindow(Operation *op) {
 }
 
 static bool canBeFused(Operation *op) {
-  return shapeOf(op->getResult(0)).size() == 4 && !zeroPointOf(op) &&
+  return shapeOf(op->getResult(0)).size() == 4 && !zeroPointOf(op) && !isPlanar(op) &&
          computesInFloat32(cast<ProducerOp>(op));
 }
 

@@ -6,6 +6,7 @@
 #include "compiler/support/Errors.h"
 #include "targets/cpu/generate/attention/KeyHead.h"
 #include "targets/cpu/schedule/ConvSelection.h"
+#include "targets/cpu/schedule/TapSchedule.h"
 #include "targets/cpu/select/WriteSchedules.h"
 
 using namespace mlir;
@@ -112,6 +113,13 @@ Expected<DirectSchedule> ScheduleReader::read(ImplicitGemmAttr attr) const {
   if (isStaged)
     direct.slab = slabOf(shape, direct);
   return direct;
+}
+
+Expected<GemmSchedule> ScheduleReader::read(TapGemmsAttr attr) const {
+  ConvShape shape = convShapeOf(cast<ConvOp>(op));
+  if (std::optional<std::string> reason = whyNotByTaps(shape))
+    return makeError("tap_gemms does not apply: {0}", *reason);
+  return readGemm(attr.getGemm(), tapGemmShape(shape));
 }
 
 Expected<WinogradSchedule> ScheduleReader::read(WinogradAttr attr) const {

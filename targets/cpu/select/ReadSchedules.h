@@ -19,6 +19,7 @@ public:
   llvm::Expected<GemmSchedule> read(GemmAttr attr) const;
   llvm::Expected<BlockGemmSchedule> read(BlockGemmAttr attr) const;
   llvm::Expected<DirectSchedule> read(ImplicitGemmAttr attr) const;
+  llvm::Expected<GemmSchedule> read(TapGemmsAttr attr) const;
   llvm::Expected<WinogradSchedule> read(WinogradAttr attr) const;
   llvm::Expected<Int8WinogradSchedule> read(Int8WinogradAttr attr) const;
   llvm::Expected<WindowSchedule> read(WindowAttr attr) const;

@@ -5,12 +5,15 @@
 #include "compiler/memory/Placement.h"
 #include "compiler/select/PackedColumns.h"
 #include "compiler/select/Shapes.h"
+#include "dialects/graph/Planar.h"
 #include "targets/cpu/generate/attention/KeyHead.h"
 #include "targets/cpu/generate/int8/Int8Microkernel.h"
 #include "targets/cpu/schedule/AttentionSchedule.h"
 #include "targets/cpu/schedule/ConvSelection.h"
 #include "targets/cpu/schedule/Int8Schedule.h"
+#include "targets/cpu/schedule/TapSchedule.h"
 #include "targets/cpu/schedule/WinogradSchedule.h"
+#include "targets/cpu/select/PlanarLayout.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -144,6 +147,8 @@ Attribute scheduleFor(Operation *op, const InstructionSet &isa) {
     return nullptr;
   if (auto attention = dyn_cast<AttentionOp>(op))
     return scheduleAttentionOf(attention, isa);
+  if (isPlanar(op))
+    return planarScheduleFor(op, isa);
   if (isSlidingWindow(algorithm)) {
     WindowSchedule schedule = scheduleWindow(windowShapeOf(cast<ProducerOp>(op)), isa);
     return WindowAttr::get(op->getContext(), schedule.stripWidth, schedule.tasks);
@@ -153,6 +158,9 @@ Attribute scheduleFor(Operation *op, const InstructionSet &isa) {
   auto conv = cast<ConvOp>(op);
   if (isWinograd(algorithm))
     return scheduleWinogradOf(conv, isa);
+  if (ConvShape shape = convShapeOf(conv);
+      !whyNotByTaps(shape) && tapCycles(shape, isa) < directCycles(shape, isa))
+    return TapGemmsAttr::get(op->getContext(), toAttr(op, scheduleTaps(shape, isa), isa.fp32()));
   if (!zeroPointOf(op))
     return toAttr(op, scheduleDirect(convShapeOf(conv), isa), isa);
   if (algorithm == Algorithm::Pointwise)

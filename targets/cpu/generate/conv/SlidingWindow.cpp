@@ -107,8 +107,8 @@ private:
                  const std::optional<Index> &live = std::nullopt) {
     Vals start(outputs, identityOf(k, window.combiner, VectorType::get(isa.lanes, k.f32())));
     auto emitChannels = [&](const Index &channel, Lanes lanes) {
-      Vals accumulators =
-          emitTaps({first, outputs, channel, lanes, live.has_value()}, {}, 0, start);
+      Strip strip{first, outputs, channel, lanes, live.has_value()};
+      Vals accumulators = isSeparable(strip) ? poolSeparably(strip) : emitTaps(strip, {}, 0, start);
       finishRows(
           k, accumulators, 1, window.finishIsHeavy,
           [&](const Index &output, int64_t, Val accumulator) {
@@ -124,6 +124,65 @@ private:
       k.loop({"channel", 0, channels}, [&](const Index &channel) { emitChannels(channel, {}); });
     else
       forEachVectorOf(k, window.block, channels, isa.lanes, emitChannels);
+  }
+
+  /// Whether the windows of a pool overlap enough to pay for combining each column first.
+  bool isSeparable(const Strip &strip) const {
+    return !window.weights && !strip.checksEdges && along.dilation == 1 &&
+           along.window >= 2 * along.stride && window.shape.taps() > along.window;
+  }
+
+  /// The inputs at the positions `xs`, each combined across the lines under the window.
+  Vals poolColumns(const Strip &strip, ArrayRef<Index> xs) {
+    Indices counts;
+    for (const Span &span : taps)
+      counts.push_back(k.max(span.end - span.begin, 0));
+    Vals start(xs.size(), identityOf(k, window.combiner, VectorType::get(isa.lanes, k.f32())));
+    return sum.loopNest(k, "tap", counts, 1, start, [&](Indices position, Vals totals) {
+      for (auto [index, span, output, dim] : llvm::zip(position, taps, line, window.shape.dims))
+        index = output * dim.stride + (span.begin + index) * dim.dilation - dim.pad;
+      for (auto [x, total] : llvm::zip_equal(xs, totals))
+        total = combine(window.combiner, total, loadInput(strip, joined(position, x), {0, 1}));
+      return totals;
+    });
+  }
+
+  Vals poolSeparably(const Strip &strip) {
+    Index start = strip.first * along.stride - along.pad;
+    int64_t begin = std::max<int64_t>(-start.max(), 0);
+    int64_t end = std::min(along.span(strip.outputs), along.input - start.min());
+    // Aligned runs of a power of two of columns, by their start and length. Windows share them.
+    std::map<std::pair<int64_t, int64_t>, Val> runs;
+    for (int64_t next = begin, group = isa.registers * 3 / 4; next < end; next += group) {
+      Indices xs;
+      for (int64_t column = next; column < std::min(next + group, end); ++column)
+        xs.push_back(start + column);
+      for (auto [number, total] : llvm::enumerate(poolColumns(strip, xs)))
+        runs[{next + static_cast<int64_t>(number), 1}] = total;
+    }
+    std::function<Val(int64_t, int64_t)> run = [&](int64_t first, int64_t length) {
+      Val &total = runs[{first, length}];
+      if (!total) {
+        Val front = run(first, length / 2);
+        total = combine(window.combiner, front, run(first + length / 2, length / 2));
+      }
+      return total;
+    };
+    Vals results;
+    for (int64_t output = 0; output < strip.outputs; ++output) {
+      int64_t stop = std::min(output * along.stride + along.window, end);
+      Val total;
+      for (int64_t next = std::max(output * along.stride, begin); next < stop;) {
+        int64_t length = powerOfTwoAtMost(stop - next);
+        while (next % length != 0)
+          length /= 2;
+        total = total ? combine(window.combiner, total, run(next, length)) : run(next, length);
+        next += length;
+      }
+      results.push_back(
+          total ? total : identityOf(k, window.combiner, VectorType::get(isa.lanes, k.f32())));
+    }
+    return results;
   }
 
   /// `position` is in the input, and `tap` in the window, as far as the loops so far fix them.

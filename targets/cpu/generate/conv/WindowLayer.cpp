@@ -32,9 +32,8 @@ WindowLayer::WindowLayer(graph::ProducerOp op, const WindowSchedule &schedule,
                    });
 }
 
-/// `storeElements` for totals that were taken in floats, where the epilogue may want integers.
-static void storeFloatTotals(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> indices,
-                             Val totals, Lanes lanes) {
+void storeFloatTotals(KernelBuilder &k, graph::ProducerOp op, ArrayRef<Index> indices, Val totals,
+                      Lanes lanes) {
   Val computed = convert(totals, op.getComputedType());
   storeElements(k, op, indices, computed, lanes);
   if (computed.isFloat())

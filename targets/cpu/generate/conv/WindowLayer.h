@@ -6,6 +6,10 @@
 
 namespace castnn::cpu {
 
+/// `storeElements` for totals that were taken in floats, where the epilogue may want integers.
+void storeFloatTotals(KernelBuilder &k, graph::ProducerOp op, llvm::ArrayRef<Index> indices,
+                      Val totals, Lanes lanes);
+
 /// Serves a kernel of its own, and a kernel that does other work too.
 class WindowLayer {
 public:
