@@ -42,6 +42,20 @@ bool GemmAttr::suits(Operation *op) const {
   return algorithmOf(op) == Algorithm::Tiled || isInt8Pointwise(op);
 }
 
+LogicalResult UnpackedGemmAttr::verify(ErrorEmitter emitError, bool, int64_t tileRows,
+                                       int64_t stripWidth, int64_t blockWidth, int64_t blockDepth,
+                                       int64_t depthParts, bool) {
+  if (failed(verifyCounts(emitError, {tileRows, stripWidth, blockWidth, blockDepth, depthParts})))
+    return failure();
+  if (blockWidth % stripWidth != 0)
+    return emitError() << "block_width must be a multiple of strip_width";
+  return success();
+}
+
+bool UnpackedGemmAttr::suits(Operation *op) const {
+  return algorithmOf(op) == Algorithm::Tiled && !zeroPointOf(op);
+}
+
 LogicalResult BlockGemmAttr::verify(ErrorEmitter emitError, int64_t tileRows, int64_t stripWidth,
                                     int64_t panelWidth, int64_t blockRows, int64_t columnTasks) {
   if (failed(verifyCounts(emitError, {tileRows, stripWidth, panelWidth, blockRows, columnTasks})))

@@ -34,6 +34,18 @@ def Cpu_GemmAttr : ScheduleAttr<Cpu_Dialect, "Gemm", "gemm"> {
                         FlagParameter:$streams, FlagParameter:$uses_extension);
 }
 
+def Cpu_UnpackedGemmAttr : ScheduleAttr<Cpu_Dialect, "UnpackedGemm", "unpacked_gemm"> {
+  let summary = "A matmul of few rows that reads its right operand in place";
+  let description = [{
+    With `dots` a vector's lanes run along the depth, and else along the columns. An item of work is
+    `block_width` columns, over one of `depth_parts` parts of the depth, in passes of `block_depth`.
+    With `keeps_rows` a tile's rows go through all strips of the block before the next rows do.
+  }];
+  let parameters = (ins FlagParameter:$dots, "int64_t":$tile_rows, "int64_t":$strip_width,
+                        "int64_t":$block_width, "int64_t":$block_depth,
+                        CountParameter:$depth_parts, FlagParameter:$keeps_rows);
+}
+
 def Cpu_BlockGemmAttr : ScheduleAttr<Cpu_Dialect, "BlockGemm", "block_gemm"> {
   let summary = "A matmul by weights that are quantised in blocks, whose rows are rounded to int8";
   let description = [{

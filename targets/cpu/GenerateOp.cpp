@@ -5,6 +5,7 @@
 #include "targets/cpu/generate/Kernels.h"
 #include "targets/cpu/generate/conv/PlanarKernel.h"
 #include "targets/cpu/generate/conv/TapKernel.h"
+#include "targets/cpu/generate/gemm/UnpackedGemmKernel.h"
 #include "targets/cpu/generate/int8/BlockGemmKernel.h"
 #include "targets/cpu/generate/int8/Int8Kernels.h"
 #include "targets/cpu/select/CpuSelection.h"
@@ -42,6 +43,8 @@ static Error generateScheduled(Operation *op, const InstructionSet &isa, PlanBui
     else
       (isInt8 ? generateInt8MatMul : generateMatMul)(cast<MatMulOp>(op), TRY(reader.read(gemm)),
                                                      isa, plan);
+  } else if (auto unpacked = dyn_cast_if_present<UnpackedGemmAttr>(schedule)) {
+    generateUnpackedGemm(cast<MatMulOp>(op), TRY(reader.read(unpacked)), isa, plan);
   } else if (auto blocks = dyn_cast_if_present<BlockGemmAttr>(schedule)) {
     BlockGemmSchedule checked = TRY(reader.read(blocks));
     generateBlockGemm(cast<MatMulOp>(op), checked, isa, plan);

@@ -77,6 +77,30 @@ Expected<GemmSchedule> ScheduleReader::read(GemmAttr attr) const {
   return readGemm(attr, shape);
 }
 
+Expected<UnpackedGemmSchedule> ScheduleReader::read(UnpackedGemmAttr attr) const {
+  GemmShape shape = rowGemmOf(op);
+  if (!canStayUnpacked(op))
+    return makeError("unpacked_gemm needs fp32 operands that the run gives, with fixed rows and "
+                     "depth");
+  UnpackedGemmSchedule gemm{.shape = shape,
+                            .dots = attr.getDots(),
+                            .tiling = {shape.rows, attr.getTileRows()},
+                            .stripWidth = attr.getStripWidth(),
+                            .blockWidth = attr.getBlockWidth(),
+                            .blockDepth = attr.getBlockDepth(),
+                            .depthParts = attr.getDepthParts(),
+                            .keepsRows = attr.getKeepsRows()};
+  if (gemm.blockWidth % isa.lanes != 0 ||
+      (gemm.dots ? gemm.blockDepth : gemm.stripWidth) % isa.lanes != 0)
+    return makeError("block_width and {0} must be multiples of {1}, the lanes of a vector",
+                     gemm.dots ? "block_depth" : "strip_width", isa.lanes);
+  TRY(checkTile(gemm.tiling.height, gemm.stripWidth * (gemm.dots ? isa.lanes : 1), isa.lanes));
+  TRY(checkAtMost("block_width", gemm.blockWidth,
+                  roundUp(shape.columns, gemm.stripWidth * isa.lanes)));
+  TRY(checkAtMost("depth_parts", gemm.depthParts, gemm.passes()));
+  return gemm;
+}
+
 Expected<BlockGemmSchedule> ScheduleReader::read(BlockGemmAttr attr) const {
   std::optional<BlockGemmShape> shape = blockGemmOf(op);
   if (!shape)

@@ -7,6 +7,7 @@
 #include "targets/cpu/schedule/AttentionSchedule.h"
 #include "targets/cpu/schedule/BlockGemmSchedule.h"
 #include "targets/cpu/schedule/Int8Schedule.h"
+#include "targets/cpu/schedule/UnpackedGemmSchedule.h"
 #include "targets/cpu/schedule/WinogradSchedule.h"
 
 namespace castnn::cpu {
@@ -17,6 +18,7 @@ public:
   ScheduleReader(mlir::Operation *op, const InstructionSet &isa) : op(op), isa(isa) {}
 
   llvm::Expected<GemmSchedule> read(GemmAttr attr) const;
+  llvm::Expected<UnpackedGemmSchedule> read(UnpackedGemmAttr attr) const;
   llvm::Expected<BlockGemmSchedule> read(BlockGemmAttr attr) const;
   llvm::Expected<DirectSchedule> read(ImplicitGemmAttr attr) const;
   llvm::Expected<GemmSchedule> read(TapGemmsAttr attr) const;

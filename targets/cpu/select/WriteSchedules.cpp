@@ -12,6 +12,7 @@
 #include "targets/cpu/schedule/ConvSelection.h"
 #include "targets/cpu/schedule/Int8Schedule.h"
 #include "targets/cpu/schedule/TapSchedule.h"
+#include "targets/cpu/schedule/UnpackedGemmSchedule.h"
 #include "targets/cpu/schedule/WinogradSchedule.h"
 #include "targets/cpu/select/PlanarLayout.h"
 
@@ -80,12 +81,46 @@ std::optional<BlockGemmShape> blockGemmOf(Operation *op) {
                         .blockDepth = weights->blocks[1]};
 }
 
+/// As the operand is stored now. If its strides are not plain, planning will make it a dense copy.
+static bool isContiguousAlong(Value tensor, size_t fromEnd) {
+  ArrayRef<int64_t> shape = shapeOf(tensor);
+  Shape strides =
+      stridesThroughViews(tensor, storedStrides(rootOf(tensor))).value_or(denseStrides(shape));
+  return shape.drop_back(fromEnd).back() > 1 && ArrayRef(strides).drop_back(fromEnd).back() == 1;
+}
+
+bool canStayUnpacked(Operation *op) {
+  GemmShape shape = rowGemmOf(op);
+  Value rhs = op->getOperand(1);
+  return !isConstantTensor(rhs) && !compressedAttrOf(rhs) && !compressedAttrOf(op->getOperand(0)) &&
+         typeOf(rhs).getElementType().isF32() &&
+         typeOf(op->getOperand(0)).getElementType().isF32() && shape.sizes().rows == shape.rows &&
+         shape.sizes().depth == shape.depth;
+}
+
+/// Null where packing pays.
+static Attribute scheduleUnpacked(MatMulOp op, const InstructionSet &isa) {
+  if (!canStayUnpacked(op))
+    return nullptr;
+  ContiguousDims contiguous{.lhsDepth = isContiguousAlong(op.getLhs(), 0),
+                            .rhsDepth = isContiguousAlong(op.getRhs(), 1),
+                            .rhsColumns = isContiguousAlong(op.getRhs(), 0)};
+  std::optional<UnpackedGemmSchedule> gemm = scheduleUnpackedGemm(rowGemmOf(op), contiguous, isa);
+  if (!gemm)
+    return nullptr;
+  return UnpackedGemmAttr::get(op.getContext(), gemm->dots, gemm->tiling.height, gemm->stripWidth,
+                               gemm->blockWidth, gemm->blockDepth, gemm->depthParts,
+                               gemm->keepsRows);
+}
+
 static Attribute scheduleMatMul(MatMulOp op, const InstructionSet &isa) {
   if (std::optional<BlockGemmShape> shape = blockGemmOf(op)) {
     BlockGemmSchedule gemm = scheduleBlockGemm(*shape, isa);
     return BlockGemmAttr::get(op.getContext(), gemm.tileRows, gemm.stripWidth, gemm.panelWidth,
                               gemm.blockRows, gemm.columnTasks);
   }
+  if (Attribute unpacked = scheduleUnpacked(op, isa))
+    return unpacked;
   GemmInstruction instruction = instructionsFor(op, isa).front();
   GemmShape shape = rowGemmOf(op);
   shape.groupDepth(instruction.depth);
@@ -121,14 +156,6 @@ static Attribute scheduleWinogradOf(ConvOp op, const InstructionSet &isa) {
       scheduleWinograd(convShapeOf(op), winogradVariantOf(algorithmOf(op)), isa);
   return WinogradAttr::get(op.getContext(), schedule.filter, schedule.sharesPoints,
                            toAttr(op, schedule.gemm, isa.fp32()));
-}
-
-/// As the operand is stored now. If its strides are not plain, planning will make it a dense copy.
-static bool isContiguousAlong(Value tensor, size_t fromEnd) {
-  ArrayRef<int64_t> shape = shapeOf(tensor);
-  Shape strides =
-      stridesThroughViews(tensor, storedStrides(rootOf(tensor))).value_or(denseStrides(shape));
-  return shape.drop_back(fromEnd).back() > 1 && ArrayRef(strides).drop_back(fromEnd).back() == 1;
 }
 
 static AttentionAttr scheduleAttentionOf(AttentionOp op, const InstructionSet &isa) {

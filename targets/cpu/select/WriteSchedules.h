@@ -24,4 +24,7 @@ std::optional<BlockGemmShape> blockGemmOf(mlir::Operation *op);
 llvm::SmallVector<GemmInstruction, 2> instructionsFor(mlir::Operation *op,
                                                       const InstructionSet &isa);
 
+/// Whether a matmul may have an `unpacked_gemm`.
+bool canStayUnpacked(mlir::Operation *op);
+
 } // namespace castnn::cpu

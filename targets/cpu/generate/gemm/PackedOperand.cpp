@@ -4,6 +4,7 @@
 #include "compiler/generate/PackOnce.h"
 #include "compiler/memory/Placement.h"
 #include "compiler/select/Shapes.h"
+#include "targets/cpu/generate/LaneShuffles.h"
 #include "targets/cpu/generate/Loops.h"
 
 using namespace mlir;
@@ -73,15 +74,34 @@ static void launchPacking(KernelBuilder &k, const InstructionSet &isa, Value ten
   auto packPanel = [&](const Index &matrix, const Index &panel, const Index &first,
                        int64_t columns) {
     Index item = matrix * layout.panels() + panel;
-    k.loop({"k", 0, k.size(live.size(-2))}, [&](const Index &depth) {
+    Lanes whole = Lanes::full(isa.lanes);
+    Val zeros = k.floating(0, VectorType::get(isa.lanes, k.f32()));
+    auto element = [&](const Index &depth, const Index &column) {
+      return k.at(tensor, source(matrix, depth, first + column));
+    };
+    auto store = [&](const Index &depth, int64_t column, Val values) {
+      (packed + ((item * layout.depth + depth) * layout.width + column)).storeVector(values, whole);
+    };
+    Index liveDepth = k.size(live.size(-2));
+    bool isTransposed = layout.depth >= isa.lanes && columns > 1 &&
+                        element(1, 0).displacement() - element(0, 0).displacement() == 1;
+    Index squares = isTransposed ? liveDepth / isa.lanes : 0;
+    k.loop({"square", 0, squares}, [&](const Index &square) {
+      for (int64_t column = 0; column < columns; column += isa.lanes) {
+        Vals runs(isa.lanes, zeros);
+        for (int64_t lane = 0; lane < std::min(isa.lanes, columns - column); ++lane)
+          runs[lane] = broadcast(
+              element(square * isa.lanes + whole.index(), column + lane).load(whole), isa.lanes);
+        runs = transposed(runs);
+        for (int64_t step = 0; step < isa.lanes; ++step)
+          store(square * isa.lanes + step, column, runs[step]);
+      }
+    });
+    k.loop({"k", squares * isa.lanes, liveDepth}, [&](const Index &depth) {
       for (int64_t column = 0; column < columns; column += isa.lanes) {
         Lanes lanes = Lanes::upTo(isa.lanes, columns - column);
-        Val values =
-            k.at(tensor, source(matrix, depth, first + column + lanes.index())).load(lanes);
-        Val zeros = k.floating(0, VectorType::get(isa.lanes, k.f32()));
-        (packed + ((item * layout.depth + depth) * layout.width + column))
-            .storeVector(fillUnused(broadcast(values, isa.lanes), lanes, zeros),
-                         Lanes::full(isa.lanes));
+        Val values = element(depth, lanes.index() + column).load(lanes);
+        store(depth, column, fillUnused(broadcast(values, isa.lanes), lanes, zeros));
       }
     });
   };
