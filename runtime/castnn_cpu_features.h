@@ -121,6 +121,7 @@ public:
     static constexpr Feature known[] = {
         {"dotprod", 20, "hw.optional.arm.FEAT_DotProd", 43},
         {"fp16", 10, "hw.optional.arm.FEAT_FP16", 67},
+        {"fp16fml", 23, "hw.optional.arm.FEAT_FHM", 0},
         {"i8mm", 32 + 13, "hw.optional.arm.FEAT_I8MM", 66},
         {"bf16", 32 + 14, "hw.optional.arm.FEAT_BF16", 68},
     };
@@ -137,6 +138,7 @@ private:
     /// In AT_HWCAP, and from 32 on in AT_HWCAP2.
     unsigned linuxBit;
     const char *appleName;
+    /// 0 if Windows does not tell.
     unsigned windowsNumber;
   };
 
@@ -148,7 +150,7 @@ private:
 #elif defined(__APPLE__)
     return appleFlag(feature.appleName);
 #elif defined(_WIN32)
-    return IsProcessorFeaturePresent(feature.windowsNumber) != 0;
+    return feature.windowsNumber != 0 && IsProcessorFeaturePresent(feature.windowsNumber) != 0;
 #else
     return false;
 #endif
@@ -165,12 +167,30 @@ struct CpuFeatures {
 
 /// For `castnn_call::extensions`. CASTNN_NO_EXTENSIONS keeps kernels to the target's baseline.
 inline uint32_t optionalExtensions([[maybe_unused]] const CpuFeatures &cpu) {
-#if defined(CASTNN_NO_EXTENSIONS) ||                                                               \
-    (defined(CASTNN_BARE_METAL) && defined(CASTNN_AARCH64) && !defined(__ARM_FEATURE_DOTPROD))
-  return 0;
-#else
-  return cpu.has("avx512vnni") || cpu.has("dotprod") ? CASTNN_EXTENSION_DOT : 0;
+  uint32_t extensions = 0;
+#if defined(CASTNN_NO_EXTENSIONS)
+#elif defined(CASTNN_BARE_METAL) && defined(CASTNN_AARCH64)
+  // Only the compiler's flags say what the board has.
+#ifdef __ARM_FEATURE_DOTPROD
+  extensions |= CASTNN_EXTENSION_DOT;
 #endif
+#ifdef __ARM_FEATURE_MATMUL_INT8
+  extensions |= CASTNN_EXTENSION_I8MM;
+#endif
+#ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
+  extensions |= CASTNN_EXTENSION_BF16;
+#endif
+#ifdef __ARM_FEATURE_FP16_FML
+  extensions |= CASTNN_EXTENSION_FP16FML;
+#endif
+#else
+  extensions |= cpu.has("avx512vnni") || cpu.has("dotprod") ? CASTNN_EXTENSION_DOT : 0;
+  extensions |= cpu.has("avxvnni") ? CASTNN_EXTENSION_AVXVNNI : 0;
+  extensions |= cpu.has("i8mm") ? CASTNN_EXTENSION_I8MM : 0;
+  extensions |= cpu.has("bf16") ? CASTNN_EXTENSION_BF16 : 0;
+  extensions |= cpu.has("fp16fml") ? CASTNN_EXTENSION_FP16FML : 0;
+#endif
+  return extensions;
 }
 
 } // namespace CASTNN_NAMESPACE

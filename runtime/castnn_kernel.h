@@ -29,6 +29,10 @@ struct castnn_call {
 
 enum : uint8_t {
   CASTNN_EXTENSION_DOT = 1, ///< int8 dot products: AVX-512's VNNI, or NEON's SDOT.
+  CASTNN_EXTENSION_AVXVNNI = 2,
+  CASTNN_EXTENSION_I8MM = 4,
+  CASTNN_EXTENSION_BF16 = 8,     ///< NEON's BFMMLA.
+  CASTNN_EXTENSION_FP16FML = 16, ///< NEON's FMLAL.
 };
 
 /// A kernel does one task, and the tasks of a launch may run in any order on any thread:

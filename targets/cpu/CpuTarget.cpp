@@ -78,12 +78,13 @@ public:
     std::vector<std::string> kernels;
 
     bool usesDot = usesBf16Dot(module);
+    bool mayHaveDot = cpu.isa.int8().hasFallback || !cpu.isa.extensions.empty();
     for (func::FuncOp kernel : module.getOps<func::FuncOp>()) {
       std::string symbol = (prefix + kernel.getName()).str();
       FailureOr<std::string> text = CpuPrinter(usesDot).print(kernel, symbol);
       if (failed(text))
         return failure();
-      kernels.push_back("\n" + comments.on(kernel) + *text + entryFor(kernel, symbol));
+      kernels.push_back("\n" + comments.on(kernel) + *text + entryFor(kernel, symbol, mayHaveDot));
     }
     StringRef header = usesVectors(module) ? cpu.header : scalarHeader;
     addKernelFiles(kernels, prefix, header, plan);
@@ -144,6 +145,11 @@ llvm::Expected<std::unique_ptr<Target>> createCpuTarget(CpuDescription descripti
   llvm::Expected<TuningRecord> tuning = loadTuningRecordFor(description.name, options.tuningRecord);
   if (!tuning)
     return tuning.takeError();
+  // Those for 16-bit floats round the activations.
+  llvm::erase_if(description.isa.extensions, [&](const GemmInstruction &extension) {
+    return (extension.lhs == Element::BF16 && options.precision != Precision::Bf16) ||
+           (extension.lhs == Element::F16 && options.precision != Precision::Fp16);
+  });
   return std::make_unique<CpuTarget>(std::move(description), options, std::move(*tuning));
 }
 

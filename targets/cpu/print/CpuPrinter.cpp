@@ -40,16 +40,18 @@ void CpuPrinter::printPrologue(func::FuncOp kernel, StringRef symbol) {
     line(pointer);
 }
 
-std::string entryFor(func::FuncOp kernel, StringRef symbol) {
+std::string entryFor(func::FuncOp kernel, StringRef symbol, bool mayHaveDot) {
   if (!usesInt8Dot(kernel))
     return "";
+  std::string choice =
+      mayHaveDot ? ("castnn_has_dot(call) ? " + symbol + "_with<true>(call, task) : ").str() : "";
   return llvm::formatv(R"(
 extern "C" CASTNN_HIDDEN void
 {0}(const castnn_call *call, ptrdiff_t task) {{
-  castnn_has_dot(call) ? {0}_with<true>(call, task) : {0}_with<false>(call, task);
+  {1}{0}_with<false>(call, task);
 }
 )",
-                       symbol);
+                       symbol, choice);
 }
 
 static int64_t vectorBytesIn(Operation *root) {
@@ -228,6 +230,16 @@ Intrinsic CpuPrinter::targetExpression(Operation *op) {
                                              {std::to_string(scratch.getOffset())}));
   if (isa<kernel::FollowsOp>(op))
     return call("castnn_follows", {{"call"}});
+  if (auto query = dyn_cast<kernel::HasFeatureOp>(op))
+    return call("castnn_has", {{"call"}, {"CASTNN_EXTENSION_" + query.getFeature().upper()}});
+  if (auto intrinsic = dyn_cast<kernel::IntrinsicOp>(op)) {
+    std::string name = intrinsic.getCallee().str();
+    if (std::optional<uint64_t> lane = intrinsic.getLane())
+      name += "<" + std::to_string(*lane) + ">";
+    SmallVector<Expression> arguments = expressionsOf(op->getOperands());
+    return isa<VectorType>(intrinsic.getType()) ? vectorCall(intrinsic.getType(), name, arguments)
+                                                : call("castnn_" + name, arguments);
+  }
   if (auto fault = dyn_cast<kernel::FaultOp>(op))
     return call("castnn_fault", {{"call"}, {std::to_string(fault.getCode())}});
   if (auto prefetch = dyn_cast<memref::PrefetchOp>(op))

@@ -40,6 +40,6 @@ Expression maskOfComparison(const Expression &comparison, mlir::Type compared);
 
 /// A kernel that `usesInt8Dot` is printed as a template, and this is the function that chooses
 /// between its two instances; empty for any other kernel.
-std::string entryFor(mlir::func::FuncOp kernel, llvm::StringRef symbol);
+std::string entryFor(mlir::func::FuncOp kernel, llvm::StringRef symbol, bool mayHaveDot);
 
 } // namespace castnn

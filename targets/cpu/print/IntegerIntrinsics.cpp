@@ -8,6 +8,7 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -69,6 +70,13 @@ Intrinsic CpuPrinter::integerVectors(Operation *op) {
         return matchPattern(dot.getAcc(), m_Zero())
                    ? products
                    : call("vi_accumulate", {expressionOf(dot.getAcc()), products});
+      })
+      .Case([&](vector::ShuffleOp shuffle) -> Intrinsic {
+        if (shuffle.getType().getRank() != 2)
+          return std::nullopt;
+        ArrayRef<int64_t> mask = shuffle.getMask();
+        return applied(
+            llvm::formatv("vg_shuffle<{0}>", llvm::make_range(mask.begin(), mask.end())));
       })
       .Case([&](kernel::LoadGroupsOp load) {
         return call(loadFunction(load), addressOf(load.getBase(), load.getIndex()));

@@ -28,17 +28,26 @@ GemmSchedule scheduleInt8Rows(GemmShape shape, int64_t group, const InstructionS
   return scheduleGemm(shape, withRoomForProducts(isa), leastColumns, mostRows);
 }
 
-bool canTakeOutLargePairs(int64_t depth, const InstructionSet &isa) {
+bool canTakeOutLargePairs(int64_t channels, const InstructionSet &isa) {
   const GemmInstruction *instruction = isa.saturatingInt8();
-  return instruction && depth % instruction->depth == 0 &&
-         depth >= 2 * instruction->depth * isa.lanes;
+  return instruction && channels % instruction->depth == 0 &&
+         channels >= instruction->depth * isa.lanes;
 }
 
-bool prefersSmallPairs(int64_t columns, int64_t zeroPoint) {
-  // Most inputs lie just above the zero point, and enough columns must pay for the search.
-  constexpr int64_t maxZeroPoint = 24;
-  constexpr int64_t leastColumns = 64;
-  return zeroPoint <= maxZeroPoint && columns >= leastColumns;
+bool prefersSmallPairs(const GemmShape &shape, double largeShare, const InstructionSet &isa) {
+  // Cycles for one row. A large step takes some branches that are not predicted.
+  constexpr double perRow = 6;
+  constexpr double perVectorOfSums = 0.5;
+  constexpr double perSearchedVector = 2;
+  constexpr double perLargeStep = 60;
+  constexpr double perLargeVector = 2.5;
+  const GemmInstruction &saturating = *isa.saturatingInt8();
+  double vectors = real(ceilDiv(shape.columns, isa.lanes));
+  double steps = real(shape.depth / saturating.depth);
+  double apart = perRow + vectors * perVectorOfSums + steps / real(isa.lanes) * perSearchedVector +
+                 2 * largeShare * steps * (perLargeStep + vectors * perLargeVector);
+  double exact = real(shape.depth / isa.int8().depth) * vectors * isa.int8().cycles;
+  return steps * vectors * saturating.cycles + apart < exact;
 }
 
 int64_t windowRun(const ConvShape &shape) {
@@ -46,15 +55,15 @@ int64_t windowRun(const ConvShape &shape) {
   return shape.inputChannels * (along.dilation == 1 ? along.window : 1);
 }
 
-GroupedDepth int8WindowDepth(const ConvShape &shape, const InstructionSet &isa) {
-  int64_t group = isa.int8().depth;
+GroupedDepth int8WindowDepth(const ConvShape &shape, int64_t group) {
   int64_t run = windowRun(shape);
   int64_t runs = shape.taps() * shape.inputChannels / run;
   return {runs * ceilDiv(run, group), group, /*weightBytes=*/group};
 }
 
-DirectSchedule scheduleInt8Windows(const ConvShape &shape, const InstructionSet &isa) {
-  return scheduleDirect(shape, withRoomForProducts(isa), int8WindowDepth(shape, isa));
+DirectSchedule scheduleInt8Windows(const ConvShape &shape, int64_t group,
+                                   const InstructionSet &isa) {
+  return scheduleDirect(shape, withRoomForProducts(isa), int8WindowDepth(shape, group));
 }
 
 Int8WinogradSchedule::Int8WinogradSchedule(const ConvShape &shape, int64_t tileRows,
@@ -111,8 +120,8 @@ Int8WinogradSchedule scheduleInt8Winograd(const ConvShape &shape, const Instruct
 }
 
 bool winogradSavesInt8Work(const ConvShape &shape, const InstructionSet &isa) {
-  double direct = multiplyCycles(scheduleInt8Windows(shape, isa).gemm, isa) * isa.fmasPerCycle() *
-                  isa.int8().cycles;
+  double direct = multiplyCycles(scheduleInt8Windows(shape, isa.int8().depth, isa).gemm, isa) *
+                  isa.fmasPerCycle() * isa.int8().cycles;
   constexpr double clearlyFaster = 0.8;
   return scheduleInt8Winograd(shape, isa).cycles < clearlyFaster * direct;
 }
@@ -136,7 +145,8 @@ std::optional<std::string> whyNotInt8Gemm(const ConvShape &shape, const Instruct
   if (shape.isPointwise())
     return whyNotInt8Rows(shape.groups, shape.batch * product(shape.outputSizes()),
                           shape.inputChannels, shape.outputChannels, isa);
-  return whyNotStaged(product(scheduleInt8Windows(shape, isa).slab) * shape.inputChannels);
+  return whyNotStaged(product(scheduleInt8Windows(shape, isa.int8().depth, isa).slab) *
+                      shape.inputChannels);
 }
 
 std::optional<std::string> whyNotInt8Winograd(const ConvShape &shape, const InstructionSet &isa) {

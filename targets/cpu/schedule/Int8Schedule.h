@@ -10,17 +10,19 @@ namespace castnn {
 /// The depth of `shape` is in elements, of which a step takes `group`.
 GemmSchedule scheduleInt8Rows(GemmShape shape, int64_t group, const InstructionSet &isa);
 
-/// Whether rows of this depth can go through a saturating instruction, with their large pairs
-/// apart.
-bool canTakeOutLargePairs(int64_t depth, const InstructionSet &isa);
-/// Whether that would beat the exact instruction. `zeroPoint` is as a uint8.
-bool prefersSmallPairs(int64_t columns, int64_t zeroPoint);
+/// Whether an input of so many channels can go through a saturating instruction, with its large
+/// pairs apart.
+bool canTakeOutLargePairs(int64_t channels, const InstructionSet &isa);
+/// Whether that would beat the exact instruction, if `largeShare` of the pairs are large. The depth
+/// of `shape` is in elements.
+bool prefersSmallPairs(const GemmShape &shape, double largeShare, const InstructionSet &isa);
 
 /// How many elements of a window are neighbours in the staged slab.
 int64_t windowRun(const ConvShape &shape);
-GroupedDepth int8WindowDepth(const ConvShape &shape, const InstructionSet &isa);
+GroupedDepth int8WindowDepth(const ConvShape &shape, int64_t group);
 /// The schedule always has a slab.
-DirectSchedule scheduleInt8Windows(const ConvShape &shape, const InstructionSet &isa);
+DirectSchedule scheduleInt8Windows(const ConvShape &shape, int64_t group,
+                                   const InstructionSet &isa);
 
 /// Each task takes `tileRows` whole rows of tiles, through a share of the panels.
 struct Int8WinogradSchedule {

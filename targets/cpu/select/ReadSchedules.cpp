@@ -7,6 +7,7 @@
 #include "targets/cpu/generate/attention/KeyHead.h"
 #include "targets/cpu/schedule/ConvSelection.h"
 #include "targets/cpu/schedule/TapSchedule.h"
+#include "targets/cpu/select/GemmInstructions.h"
 #include "targets/cpu/select/WriteSchedules.h"
 
 using namespace mlir;
@@ -62,6 +63,12 @@ Expected<GemmSchedule> ScheduleReader::readGemm(GemmAttr attr, const GemmShape &
   TRY(checkAtMost("line_tasks", gemm.lineTasks, shape.lines));
   TRY(checkAtMost("tile_tasks", gemm.tileTasks, gemm.tiling.tiles));
   TRY(checkAtMost("column_tasks", gemm.columnTasks, gemm.blocks()));
+  if (attr.getUsesExtension()) {
+    const GemmInstruction *extension = extensionFor(op, gemm, gemm.instruction, isa);
+    if (!extension)
+      return makeError("uses_extension needs an optional instruction for such operands");
+    gemm.extension = *extension;
+  }
   // A lone tile has nothing to share a block with, and may widen its weights as it goes.
   if (gemm.tiling.tiles * shape.lines == 1 && gemm.maxBlockDepth < shape.depth)
     return makeError("with one tile, block_depth must be the whole depth of {0}", shape.depth);
@@ -125,7 +132,7 @@ Expected<DirectSchedule> ScheduleReader::read(ImplicitGemmAttr attr) const {
   ConvShape shape = convShapeOf(cast<ConvOp>(op));
   std::optional<GroupedDepth> grouped;
   if (zeroPointOf(op))
-    grouped = int8WindowDepth(shape, isa);
+    grouped = int8WindowDepth(shape, TRY(instructionOf(attr.getGemm())).depth);
   bool isStaged = shape.readsPadding() || grouped;
   size_t innerDims = innerDimsOf(shape, isStaged);
   DirectSchedule direct{.outerDims = shape.dims.size() + 1 - innerDims,

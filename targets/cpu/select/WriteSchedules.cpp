@@ -7,13 +7,13 @@
 #include "compiler/select/Shapes.h"
 #include "dialects/graph/Planar.h"
 #include "targets/cpu/generate/attention/KeyHead.h"
-#include "targets/cpu/generate/int8/Int8Microkernel.h"
 #include "targets/cpu/schedule/AttentionSchedule.h"
 #include "targets/cpu/schedule/ConvSelection.h"
 #include "targets/cpu/schedule/Int8Schedule.h"
 #include "targets/cpu/schedule/TapSchedule.h"
 #include "targets/cpu/schedule/UnpackedGemmSchedule.h"
 #include "targets/cpu/schedule/WinogradSchedule.h"
+#include "targets/cpu/select/GemmInstructions.h"
 #include "targets/cpu/select/PlanarLayout.h"
 
 using namespace mlir;
@@ -45,9 +45,10 @@ GemmShape rowGemmOf(Operation *op) {
 SmallVector<GemmInstruction, 2> instructionsFor(Operation *op, const InstructionSet &isa) {
   if (!zeroPointOf(op))
     return {takesBf16(op) ? *isa.bf16() : isa.fp32()};
-  bool depthVaries = llvm::isa<MatMulOp>(op) && sizesOf(op);
-  bool hasPlainRows = llvm::is_contained({Algorithm::Tiled, Algorithm::Pointwise}, algorithmOf(op));
-  if (hasPlainRows && !depthVaries && canTakeOutLargePairs(rowGemmOf(op).depth, isa))
+  // Whatever is searched for large pairs must be staged in every run.
+  bool varies = algorithmOf(op) == Algorithm::Direct ? convShapeOf(cast<ConvOp>(op)).varies()
+                                                     : llvm::isa<MatMulOp>(op) && sizesOf(op);
+  if (!varies && canTakeOutLargePairs(rowGemmOf(op).depth, isa))
     return {isa.int8(), *isa.saturatingInt8()};
   return {isa.int8()};
 }
@@ -57,13 +58,30 @@ static GemmAttr toAttr(Operation *op, const GemmSchedule &gemm,
   return GemmAttr::get(op->getContext(), instruction.name, gemm.tiling.height, gemm.stripWidth,
                        gemm.panelWidth, gemm.stripsPerBlock, gemm.maxBlockDepth, gemm.lineTasks,
                        gemm.tileTasks, gemm.columnTasks, gemm.keepsColumns, gemm.prefetches,
-                       gemm.streams, /*uses_extension=*/false);
+                       gemm.streams, gemm.extension.has_value());
+}
+
+/// With an extension, where one pays.
+static GemmAttr toAttr(Operation *op, GemmSchedule gemm, const GemmInstruction &instruction,
+                       const InstructionSet &isa) {
+  const GemmInstruction *extension = extensionFor(op, gemm, instruction, isa);
+  if (extension && extensionPays(*extension, gemm.shape)) {
+    gemm.extension = *extension;
+    if (gemm.tiling.tiles > 1 && gemm.tiling.height > 2 * extension->rows)
+      gemm.tiling.height -= gemm.tiling.height % extension->rows;
+  }
+  return toAttr(op, gemm, instruction);
+}
+
+static ImplicitGemmAttr toAttr(Operation *op, const DirectSchedule &direct,
+                               const GemmInstruction &instruction, const InstructionSet &isa) {
+  return ImplicitGemmAttr::get(op->getContext(), static_cast<int64_t>(direct.rowDims),
+                               toAttr(op, direct.gemm, instruction, isa));
 }
 
 static ImplicitGemmAttr toAttr(Operation *op, const DirectSchedule &direct,
                                const InstructionSet &isa) {
-  return ImplicitGemmAttr::get(op->getContext(), static_cast<int64_t>(direct.rowDims),
-                               toAttr(op, direct.gemm, instructionsFor(op, isa).front()));
+  return toAttr(op, direct, instructionsFor(op, isa).front(), isa);
 }
 
 std::optional<BlockGemmShape> blockGemmOf(Operation *op) {
@@ -126,24 +144,16 @@ static Attribute scheduleMatMul(MatMulOp op, const InstructionSet &isa) {
   shape.groupDepth(instruction.depth);
   shape.widensWeights = compressedAttrOf(op.getRhs()) && instruction.depth == 1;
   shape.repeats = op->getParentOfType<LoopOp>() != nullptr;
-  return toAttr(op, scheduleGemm(shape, isa), instruction);
+  return toAttr(op, scheduleGemm(shape, isa), instruction, isa);
 }
 
-/// Whether `tensor` comes from one quantised GEMM and nothing else, and so mostly lies near its
-/// zero point. A residual sum, a maximum or the model's input need not.
-static bool comesFromOneLayer(Value tensor) {
-  Operation *source = rootOf(tensor).getDefiningOp();
-  return llvm::isa_and_nonnull<ConvOp, MatMulOp>(source) && zeroPointOf(source) &&
-         llvm::all_of(llvm::drop_begin(tensorsUsedBy(source)), isConstantTensor);
-}
-
-static GemmAttr scheduleRows(Operation *op, const InstructionSet &isa) {
-  GemmShape shape = rowGemmOf(op);
-  SmallVector<GemmInstruction, 2> instructions = instructionsFor(op, isa);
-  bool saturates = comesFromOneLayer(op->getOperand(0)) &&
-                   prefersSmallPairs(shape.columns, unsignedZeroPoint(zeroPointOf(op)));
-  const GemmInstruction &instruction = saturates ? instructions.back() : instructions.front();
-  return toAttr(op, scheduleInt8Rows(shape, instruction.depth, isa), instruction);
+static Attribute scheduleInt8Gemm(Operation *op, const InstructionSet &isa) {
+  GemmInstruction instruction = chooseInt8Instruction(op, isa);
+  if (algorithmOf(op) != Algorithm::Direct)
+    return toAttr(op, scheduleInt8Rows(rowGemmOf(op), instruction.depth, isa), instruction, isa);
+  DirectSchedule direct =
+      scheduleInt8Windows(convShapeOf(cast<ConvOp>(op)), instruction.depth, isa);
+  return toAttr(op, direct, instruction, isa);
 }
 
 static Attribute scheduleWinogradOf(ConvOp op, const InstructionSet &isa) {
@@ -181,7 +191,7 @@ Attribute scheduleFor(Operation *op, const InstructionSet &isa) {
     return WindowAttr::get(op->getContext(), schedule.stripWidth, schedule.tasks);
   }
   if (auto matmul = dyn_cast<MatMulOp>(op))
-    return zeroPointOf(op) ? Attribute(scheduleRows(op, isa)) : scheduleMatMul(matmul, isa);
+    return zeroPointOf(op) ? scheduleInt8Gemm(op, isa) : scheduleMatMul(matmul, isa);
   auto conv = cast<ConvOp>(op);
   if (isWinograd(algorithm))
     return scheduleWinogradOf(conv, isa);
@@ -190,9 +200,7 @@ Attribute scheduleFor(Operation *op, const InstructionSet &isa) {
     return TapGemmsAttr::get(op->getContext(), toAttr(op, scheduleTaps(shape, isa), isa.fp32()));
   if (!zeroPointOf(op))
     return toAttr(op, scheduleDirect(convShapeOf(conv), isa), isa);
-  if (algorithm == Algorithm::Pointwise)
-    return scheduleRows(op, isa);
-  return toAttr(op, scheduleInt8Windows(convShapeOf(conv), isa), isa);
+  return scheduleInt8Gemm(op, isa);
 }
 
 DepthFirstAttr writeLayerSchedules(FusedLayers layers, const DepthFirstSchedule &schedule,

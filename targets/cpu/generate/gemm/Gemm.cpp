@@ -2,6 +2,7 @@
 
 #include "compiler/generate/BlockedSum.h"
 #include "targets/cpu/generate/gemm/BroadcastMicrokernel.h"
+#include "targets/cpu/generate/gemm/Extensions.h"
 
 using namespace mlir;
 
@@ -390,6 +391,8 @@ void multiplyBlock(KernelBuilder &k, const InstructionSet &isa, const GemmSchedu
 
 void multiplyBlocks(KernelBuilder &k, const InstructionSet &isa, const GemmSchedule &schedule,
                     const GemmTask &task, GemmOperands operands) {
+  if (schedule.extension)
+    return multiplyBlocksWithExtension(k, isa, schedule, task, operands);
   operands.nextBlock = schedule.blockWidth() * schedule.shape.depth;
   k.loop({"block", task.blocks.begin, task.blocks.end}, [&](const Index &block) {
     if (operands.beforeBlock)

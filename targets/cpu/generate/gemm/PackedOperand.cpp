@@ -154,6 +154,8 @@ void PackedOperand::supply(KernelBuilder &k, const GemmSchedule &schedule, const
   // Tasks with few rows each could not pay for widening the same weights again and again.
   bool allTasksShareIt =
       staysInCache && schedule.columnTasks == 1 && schedule.lineTasks * schedule.tileTasks > 1;
+  if (schedule.extension)
+    operands.halfPanels = compressed->in(k).codeAt(matrix, 0, 0);
   if (compressed && schedule.instruction.depth > 1)
     operands.panels = compressed->in(k).codeAt(matrix, 0, 0);
   else if (compressed && !allTasksShareIt)

@@ -33,7 +33,8 @@ struct RowGemm {
                         depth % microkernel.group() == 0;
     std::optional<LargePairs> large;
     if (microkernel.hasSmallPairs())
-      large.emplace(k, isa, schedule, microkernel);
+      large.emplace(k, op, schedule, microkernel,
+                    LargePairs::Sizes{schedule.maxRowsPerTask(), schedule.maxRowsPerTask()});
     Pointer staged = readsInPlace
                          ? Pointer()
                          : microkernel.stagingArea(k, schedule.maxRowsPerTask() * stagedStride());
@@ -49,8 +50,12 @@ struct RowGemm {
 
     Pointer panels = weights.panels(k, matrix);
     auto multiplyLargePairs = [&](const Index &block) {
-      if (large)
-        large->multiply(panels, rows.end - rows.begin, block);
+      if (!large)
+        return;
+      large->beginBlock(panels, block);
+      k.loop({"y", 0, rows.end - rows.begin}, [&](const Index &number) {
+        large->multiplyRow(number, [&](const Index &) { return number; });
+      });
     };
     auto finish = [&](const Index &, const Index &number, const Index &column, Val accumulators,
                       Lanes lanes) {
@@ -175,7 +180,7 @@ void generateInt8DirectConv(graph::ConvOp op, const DirectSchedule &schedule,
   depth.push_back({ceilDiv(run, microkernel.group()), microkernel.group()});
 
   bool stepsFirst =
-      !microkernel.instruction.byLane &&
+      !microkernel.instruction.byLane && !microkernel.hasSmallPairs() &&
       shape.inputChannels * shape.dims.back().stride < leastUnrolledDistance * microkernel.group();
   if (stepsFirst)
     std::rotate(depth.begin(), depth.end() - 1, depth.end());
@@ -187,24 +192,63 @@ void generateInt8DirectConv(graph::ConvOp op, const DirectSchedule &schedule,
   DirectRows rows(k, shape, schedule, task);
   SlabPlacement placement = rows.placeSlab();
   Pointer slab = microkernel.stagingArea(k, product(sizes));
+  int64_t lineRows = schedule.gemm.maxRowsPerTask();
+  std::optional<LargePairs> large;
+  if (microkernel.hasSmallPairs())
+    large.emplace(k, op, schedule.gemm, microkernel,
+                  LargePairs::Sizes{product(schedule.slab),
+                                    schedule.gemm.maxLinesPerTask() * lineRows,
+                                    run / shape.inputChannels});
   stageOnce(k, schedule.gemm, task, [&] {
     microkernel.stageSlab(k, slab, op.getInput(), schedule.slab, shape.inputChannels, placement);
+    if (large)
+      large->takeOut(slab, product(schedule.slab), shape.inputChannels);
   });
+
+  Pointer panels = weights.panels(k, rows.group());
+  Span ownRows = rowsOf(k, schedule.gemm.tiling, task.tiles);
+  auto rowInTask = [&](const Index &line, const Index &number) {
+    return (line - task.lines.begin) * lineRows + number - ownRows.begin;
+  };
+  auto multiplyLargePairs = [&](const Index &block) {
+    if (!large)
+      return;
+    Shape runs;
+    Shape distances;
+    for (const DepthLoop &loop : ArrayRef(depth).drop_back()) {
+      runs.push_back(loop.extent);
+      distances.push_back(loop.stride / shape.inputChannels);
+    }
+    large->beginBlock(panels, block);
+    k.loop({"line", task.lines.begin, task.lines.end}, [&](const Index &line) {
+      k.loop({"x", ownRows.begin, ownRows.end}, [&](const Index &number) {
+        Shape pixelStrides = denseStrides(schedule.slab);
+        pixelStrides.push_back(0);
+        Index corner = rows.offsetInSlab(line, number, placement.origin, pixelStrides);
+        large->multiplyRow(rowInTask(line, number), [&](const Index &which) {
+          return corner + dot(delinearize(which, runs), distances);
+        });
+      });
+    });
+  };
   auto row = [&](const Index &line, const Index &number) {
     return slab + rows.offsetInSlab(line, number, placement.origin, strides);
   };
   auto finish = [&](const Index &line, const Index &number, const Index &column, Val accumulators,
                     Lanes lanes) {
+    if (large)
+      accumulators = accumulators + large->missing(rowInTask(line, number), column);
     storeElements(k, op, rows.inResult(line, number, column + lanes.index()), accumulators, lanes);
   };
   multiplyBlocks(k, isa, schedule.gemm, task,
                  {.row = row,
                   .depth = depth,
-                  .panels = weights.panels(k, rows.group()),
+                  .panels = panels,
                   .finish = finish,
                   .finishIsHeavy = isHeavy(op.getEpilogue()),
                   .microkernel = &microkernel,
-                  .starts = weights.starts(k, rows.group())});
+                  .starts = weights.starts(k, rows.group()),
+                  .beforeBlock = multiplyLargePairs});
   k.launch();
 }
 

@@ -4,7 +4,7 @@
 // keeps it as int8.
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/select/Shapes.h"
-#include "targets/cpu/generate/gemm/BroadcastMicrokernel.h"
+#include "targets/cpu/generate/gemm/Extensions.h"
 #include "targets/cpu/generate/int8/Int8Kernels.h"
 #include "targets/cpu/generate/int8/PackedInt8.h"
 #include "targets/cpu/schedule/Int8Schedule.h"
@@ -173,6 +173,10 @@ private:
   void multiply(const Index &position, const Pointer &panel) {
     DepthLoop depth{steps, microkernel.group()};
     int64_t vectors = schedule.panelWidth / isa.lanes;
+    const GemmInstruction *extension = isa.extensionOf(microkernel.instruction, Element::I16);
+    std::unique_ptr<Microkernel> either =
+        extension ? withExtension(microkernel, *extension) : nullptr;
+    const Microkernel &best = either ? *either : microkernel;
     auto multiplyRows = [&](const Index &, const Index &first, int64_t count) {
       MicroTile rows{
           .depth = depth, .panel = panel, .vectors = vectors, .panelWidth = schedule.panelWidth};
@@ -180,7 +184,7 @@ private:
         rows.rows.push_back(inputs + (position * inputsPitch + (first + row) * rowElements));
       Val zero = k.integer(0, VectorType::get(isa.lanes, microkernel.accumulatorType(k)));
       Pointer to = accumulators + (position * accumulatorsPitch + first * schedule.panelWidth);
-      for (Val accumulator : microkernel.accumulate(k, isa, rows, Vals(count * vectors, zero))) {
+      for (Val accumulator : best.accumulate(k, isa, rows, Vals(count * vectors, zero))) {
         to.storeVector(accumulator, whole);
         to = to + isa.lanes;
       }

@@ -1,125 +1,136 @@
 #include "targets/cpu/generate/int8/LargePairs.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "targets/cpu/generate/gemm/Extensions.h"
+#include "targets/cpu/generate/int8/WeightPairs.h"
 
 using namespace mlir;
 
 namespace castnn::cpu {
 
-/// Times any two weights, a pair with this sum stays within 16 bits.
-constexpr int64_t maxSmallSum = 256;
-
-LargePairs::LargePairs(KernelBuilder &k, const InstructionSet &isa, const GemmSchedule &schedule,
-                       const Int8Microkernel &microkernel)
-    : k(k), lanes(isa.lanes), schedule(schedule), microkernel(microkernel),
-      capacity(schedule.maxRowsPerTask() * roundUp(schedule.shape.depth, lanes)) {
-  int64_t rows = schedule.maxRowsPerTask();
+LargePairs::LargePairs(KernelBuilder &k, Operation *op, const GemmSchedule &schedule,
+                       const Int8Microkernel &microkernel, Sizes sizes)
+    : k(k), schedule(schedule), microkernel(microkernel), lanes(microkernel.lanes), sizes(sizes) {
+  HostTensor boundingPairs = boundingPairsOf(op);
+  channels = boundingPairs.size() / 2;
+  pixelSteps = channels / microkernel.group();
+  capacity = sizes.pixels * roundUp(pixelSteps, lanes);
+  bounds = k.weights(boundingPairs, "bounds");
   Type i32 = k.ir().getI32Type();
-  auto type = RankedTensorType::get({2, microkernel.group()}, k.ir().getI8Type());
-  selectors = k.weights(HostTensor::ofIntegers(type, {1, 1, 0, 0, 0, 0, 1, 1}), "selectors");
   steps = k.scratch("steps", i32, capacity + 1);
-  taken = k.scratch("taken", type.getElementType(), capacity * microkernel.group());
-  firstEntries = k.scratch("entries", i32, rows + 1);
-  productStarts = k.scratch("offsets", i32, rows);
-  products = k.scratch("missing", i32, (rows + 1) * schedule.blockWidth());
+  taken = k.scratch("taken", k.ir().getI8Type(), capacity * microkernel.group());
+  firstEntries = k.scratch("entries", i32, sizes.pixels + 1);
+  productStarts = k.scratch("offsets", i32, sizes.rows);
+  products = k.scratch("missing", i32, (sizes.rows + 1) * schedule.blockWidth());
 }
 
-Val LargePairs::listLargeSteps(const Pointer &row, const Index &firstStep, Val count) {
-  Val groups = microkernel.loadGroups(row + firstStep * microkernel.group());
-  auto sumsOfPair = [&](int64_t pair) {
-    Val zero = k.integer(0, VectorType::get(lanes, count.type()));
-    return microkernel.multiplyAdd(
-        groups, std::nullopt, microkernel.loadFactor(selectors + pair * microkernel.group()), zero);
-  };
-  Val first = sumsOfPair(0);
-  Val sums = max(first, sumsOfPair(1));
+void LargePairs::moveOddElements(const Pointer &step, const Index &entry) {
+  Val zero = k.integer(0, step.elementType());
+  for (int64_t even = 0; even < microkernel.group(); even += 2) {
+    Val odd = (step + (even + 1)).load();
+    (step + (even + 1)).store(zero);
+    (taken + (entry * microkernel.group() + even)).store(zero);
+    (taken + (entry * microkernel.group() + even + 1)).store(odd);
+  }
+}
+
+Val LargePairs::listLargeSteps(const Pointer &staged, const Index &pixel, const Index &firstStep,
+                               Val count) {
+  Index first = firstStep * microkernel.group();
+  Val mask =
+      callIntrinsic("saturated_pairs", count.type(),
+                    {microkernel.loadGroups(staged + first), microkernel.loadGroups(bounds + first),
+                     microkernel.loadGroups(bounds + (first + channels))});
   auto list = [&] {
-    Pointer spilled = k.scratch("pairs", count.type(), lanes);
-    spilled.storeVector(sums, Lanes::full(lanes));
     // Each step is written, and only a large one is kept: no branch could be predicted here.
+    constexpr int64_t bitsPerStep = 4;
     Val next = count;
     for (int64_t lane = 0; lane < lanes; ++lane) {
-      (steps + asIndex(next, capacity)).store(asInt32(firstStep + lane));
-      next = next + convert((spilled + lane).load() > maxSmallSum, count.type());
+      (steps + asIndex(next, capacity)).store(asInt32(pixel * pixelSteps + firstStep + lane));
+      Val bits = (mask >> lane * bitsPerStep) & ((1 << bitsPerStep) - 1);
+      next = next + convert(bits != 0, count.type());
     }
     return Vals{next};
   };
-  Val maxSum = k.create<vector::ReductionOp>(vector::CombiningKind::MAXSI, sums.get());
-  return k.branch(maxSum > maxSmallSum, list, [&] { return Vals{count}; })[0];
+  return k.branch(mask != 0, list, [&] { return Vals{count}; })[0];
 }
 
-void LargePairs::takeOut(const Pointer &staged, const Index &rows, int64_t rowStride) {
-  int64_t depth = schedule.shape.depth;
+void LargePairs::takeOut(const Pointer &staged, const Index &pixels, int64_t pixelStride) {
   Val none = asInt32(0);
   firstEntries.store(none);
-  k.loop({"y", 0, rows}, {none}, [&](const Index &number, const Vals &before) {
-    Pointer row = staged + number * rowStride;
-    Val count = k.loop({"vector", 0, depth / lanes}, before, [&](const Index &at, const Vals &so) {
-      return Vals{listLargeSteps(row, at * lanes, so[0])};
-    })[0];
+  auto takeOutOf = [&](const Index &pixel, const Vals &before) {
+    Pointer own = staged + pixel * pixelStride;
+    Val count =
+        k.loop({"vector", 0, pixelSteps / lanes}, before, [&](const Index &at, const Vals &so) {
+          return Vals{listLargeSteps(own, pixel, at * lanes, so[0])};
+        })[0];
     // A step that this lists again has nothing left to give.
-    if (depth % lanes != 0)
-      count = listLargeSteps(row, depth - lanes, count);
-
+    if (pixelSteps % lanes != 0)
+      count = listLargeSteps(own, pixel, pixelSteps - lanes, count);
     k.loop({"entry", asIndex(before[0], capacity), asIndex(count, capacity)},
            [&](const Index &entry) {
-             Pointer group = row + asIndex((steps + entry).load(), depth - 1) * microkernel.group();
-             Val zero = k.integer(0, group.elementType());
-             for (int64_t even = 0; even < microkernel.group(); even += 2) {
-               Val odd = (group + (even + 1)).load();
-               (group + (even + 1)).store(zero);
-               (taken + (entry * microkernel.group() + even)).store(zero);
-               (taken + (entry * microkernel.group() + even + 1)).store(odd);
-             }
+             Index step = asIndex((steps + entry).load(), capacity) - pixel * pixelSteps;
+             moveOddElements(own + step * microkernel.group(), entry);
            });
-    (firstEntries + (number + 1)).store(count);
-    (productStarts + number)
-        .store(select(count == before[0], none, asInt32((number + 1) * schedule.blockWidth())));
+    (firstEntries + (pixel + 1)).store(count);
     return Vals{count};
-  });
+  };
+  // AVX-VNNI does not saturate.
+  k.when(
+      schedule.extension ? cpuHas(k, *schedule.extension) : k.boolean(false),
+      [&] {
+        k.loop({"y", 0, pixels},
+               [&](const Index &pixel) { (firstEntries + (pixel + 1)).store(none); });
+      },
+      [&] { k.loop({"y", 0, pixels}, {none}, takeOutOf); });
 }
 
-void LargePairs::multiply(const Pointer &panels, const Index &rows, const Index &block) {
+void LargePairs::beginBlock(const Pointer &allPanels, const Index &block) {
+  int64_t perBlock = schedule.blockWidth() / schedule.panelWidth;
+  firstColumn = block * schedule.blockWidth();
+  panels = microkernel.advanced(allPanels, firstColumn * schedule.shape.depth);
+  panelCount =
+      k.min(ceilDiv(schedule.shape.columns, schedule.panelWidth) - block * perBlock, perBlock);
+  Val zeros = k.integer(0, VectorType::get(lanes, products.elementType()));
+  k.loop({"column", 0, schedule.blockWidth(), lanes},
+         [&](const Index &column) { (products + column).storeVector(zeros, Lanes::full(lanes)); });
+}
+
+void LargePairs::multiplyRow(const Index &row, function_ref<Index(const Index &)> pixelOf) {
   Lanes whole = Lanes::full(lanes);
   int64_t width = schedule.panelWidth;
   int64_t depth = schedule.shape.depth;
-  firstColumn = block * schedule.blockWidth();
-  Index firstPanel = block * (schedule.blockWidth() / width);
-  Index count =
-      k.min(ceilDiv(schedule.shape.columns, width) - firstPanel, schedule.blockWidth() / width);
-  Vals zeros(width / lanes, k.integer(0, VectorType::get(lanes, products.elementType())));
-  k.loop({"column", 0, schedule.blockWidth(), lanes},
-         [&](const Index &column) { (products + column).storeVector(zeros[0], whole); });
+  int64_t runSteps = sizes.runPixels * pixelSteps;
+  Index own = (row + 1) * schedule.blockWidth();
 
-  k.loop({"y", 0, rows}, [&](const Index &row) {
-    Index begin = asIndex((firstEntries + row).load(), capacity);
-    Index end = asIndex((firstEntries + (row + 1)).load(), capacity);
-    auto multiplyPanel = [&](const Index &panel) {
-      Vals accumulators =
-          k.loop({"entry", begin, end}, zeros, [&](const Index &entry, Vals partial) {
-            Index place = (firstPanel + panel) * depth + asIndex((steps + entry).load(), depth - 1);
-            Pointer weights = panels + place * (width * microkernel.group());
-            Val factor = microkernel.loadFactor(taken + entry * microkernel.group());
-            for (Val &sum : partial) {
-              sum = microkernel.multiplyAdd(factor, std::nullopt, microkernel.loadWeights(weights),
-                                            sum);
-              weights = weights + lanes * microkernel.group();
-            }
-            return partial;
-          });
-      Pointer to = products + ((row + 1) * schedule.blockWidth() + panel * width);
-      for (Val sum : accumulators) {
-        to.storeVector(sum, whole);
-        to = to + lanes;
+  // Adds to the products that start at `earlier`, and gives where the sums are.
+  auto addEntry = [&](const Index &entry, const Index &step, Val earlier) {
+    Val factor = microkernel.loadFactor(taken + entry * microkernel.group()).named("a");
+    Pointer from = products + asIndex(earlier, sizes.rows * schedule.blockWidth());
+    k.loop({"panel", 0, panelCount}, [&](const Index &panel) {
+      for (int64_t column = 0; column < width; column += lanes) {
+        Val weights = microkernel.loadWeights(
+            microkernel.advanced(panels, (panel * depth + step) * width + column));
+        Val sum = (from + (panel * width + column)).loadVector(whole);
+        (products + (own + panel * width + column))
+            .storeVector(microkernel.multiplyAdd(factor, std::nullopt, weights, sum), whole);
       }
-    };
-    k.when(k.less(begin, end), [&] { k.loop({"panel", 0, count}, multiplyPanel); });
-  });
+    });
+    return Vals{asInt32(own)};
+  };
+  auto addRun = [&](const Index &run, const Vals &before) {
+    Index pixel = pixelOf(run);
+    Index begin = asIndex((firstEntries + pixel).load(), capacity);
+    Index end = asIndex((firstEntries + (pixel + sizes.runPixels)).load(), capacity);
+    return k.loop({"entry", begin, end}, before, [&](const Index &entry, const Vals &earlier) {
+      Index step = asIndex((steps + entry).load(), capacity) - pixel * pixelSteps;
+      return addEntry(entry, run * runSteps + step, earlier[0]);
+    });
+  };
+  (productStarts + row).store(k.loop({"run", 0, depth / runSteps}, {asInt32(0)}, addRun)[0]);
 }
 
 Val LargePairs::missing(const Index &row, const Index &column) {
-  Index start =
-      asIndex((productStarts + row).load(), schedule.maxRowsPerTask() * schedule.blockWidth());
+  Index start = asIndex((productStarts + row).load(), sizes.rows * schedule.blockWidth());
   return (products + (start + (column - firstColumn))).loadVector(Lanes::full(lanes));
 }
 

@@ -5,8 +5,16 @@
 /// The low four bytes count.
 using vb = int8x8_t;
 
-CASTNN_INLINE vi vg_load(const int8_t *from) { return vreinterpretq_s32_s8(vld1q_s8(from)); }
-CASTNN_INLINE void vg_store(int8_t *to, vi a) { vst1q_s8(to, vreinterpretq_s8_s32(a)); }
+CASTNN_INLINE vi vg_load(const void *from) {
+  return vreinterpretq_s32_s8(vld1q_s8(static_cast<const int8_t *>(from)));
+}
+CASTNN_INLINE void vg_store(void *to, vi a) {
+  vst1q_s8(static_cast<int8_t *>(to), vreinterpretq_s8_s32(a));
+}
+template <int... Lanes>
+CASTNN_INLINE vi vg_shuffle(vi a, vi b) {
+  return vi_bits(vf_shuffle<Lanes...>(vf_bits(a), vf_bits(b)));
+}
 
 CASTNN_INLINE vi vi_load(const int32_t *from) { return vld1q_s32(from); }
 CASTNN_INLINE void vi_store(int32_t *to, vi a) { vst1q_s32(to, a); }

@@ -115,3 +115,5 @@ CASTNN_INLINE vi vi_gather(const int32_t *from, vi at) {
 #include "castnn_neon_16bit.h"
 
 #include "castnn_neon_64bit.h"
+
+#include "castnn_neon_extensions.h"

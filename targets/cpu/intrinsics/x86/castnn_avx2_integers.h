@@ -97,17 +97,30 @@ CASTNN_VECTOR vi vi_dot_uint8_saturating(vi a, vi b, vi sum) {
 #endif
 }
 
+/// Two bits for each pair of `a`, which are set if its products with `first` or with `second`, of
+/// which none is positive, reach the end of int16.
+CASTNN_VECTOR int32_t castnn_saturated_pairs(vi a, vi first, vi second) {
+  vi least = _mm256_min_epi16(_mm256_maddubs_epi16(a, first), _mm256_maddubs_epi16(a, second));
+  return _mm256_movemask_epi8(_mm256_cmpeq_epi16(least, _mm256_set1_epi16(INT16_MIN)));
+}
+
 CASTNN_VECTOR vi vg_and(vi a, vi b) { return _mm256_and_si256(a, b); }
 
-CASTNN_INLINE bool castnn_has_dot(const castnn_call *) { return false; }
+#include "castnn_avx_vnni.h"
+
+CASTNN_INLINE bool castnn_has_dot(const castnn_call *call) {
+  return castnn_has(call, CASTNN_EXTENSION_AVXVNNI);
+}
 template <bool HasDot>
 CASTNN_VECTOR vi vg_dot_codes(vi a, vi codes, vi halves) {
+  if constexpr (HasDot)
+    return vi_vpdpbusd(codes, a, halves);
   CASTNN_ADD_INT16_IN_ORDER(halves, _mm256_maddubs_epi16(codes, a), _mm256_add_epi16);
   return halves;
 }
 template <bool HasDot>
 CASTNN_VECTOR vi vi_join_halves(vi halves) {
-  return vi_madd_int16(halves, _mm256_set1_epi16(1));
+  return HasDot ? halves : vi_madd_int16(halves, _mm256_set1_epi16(1));
 }
 
 #include "castnn_integer_lanes.h"
