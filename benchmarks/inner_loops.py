@@ -6,13 +6,14 @@ import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+from onnx import TensorProto
 from synthetic import Network
 
 ROOT = Path(__file__).resolve().parents[1]
-FLOOR = 0.9
 ITERATIONS = 200
 
 
@@ -20,10 +21,11 @@ ITERATIONS = 200
 class Machine:
     triple: str
     cores: tuple[str, ...]
-    """As llvm-mca names them. Each starts two vector FMAs a cycle."""
+    """As llvm-mca names them. Each starts two of `fma` a cycle."""
     fma: str
     spill: str
     """Matches an instruction that moves a vector register to or from the stack."""
+    floor: float = 0.9
 
 
 X86_SPILL = r"%[yz]mm.*\(%r[sb]p\)|\(%r[sb]p\).*%[yz]mm"
@@ -43,9 +45,15 @@ class Layer:
     input: tuple[int, ...]
     weights: tuple[int, ...]
     algorithm: str = "auto"
+    precision: str = "fp32"
 
     def save(self, path: Path) -> None:
         net = Network()
+        if self.operator == "MatMulInteger":
+            weights = net.constant(net.random.integers(-127, 128, self.weights, np.int8))
+            product = net.add(self.operator, net.add("Cast", "x", to=TensorProto.INT8), weights)
+            net.add("Cast", product, to=TensorProto.FLOAT)
+            return net.save(list(self.input), path)
         pads = [self.weights[-1] // 2] * 4 if self.operator == "Conv" else None
         y = net.add("Relu", net.add(self.operator, "x", net.weight(*self.weights), pads=pads))
         # Pooling keeps a convolution in NHWC, as it is inside a network.
@@ -58,6 +66,27 @@ LAYERS = {
     "direct": Layer("Conv", (1, 64, 30, 30), (128, 64, 3, 3), "direct"),
     "winograd": Layer("Conv", (1, 128, 40, 48), (128, 128, 3, 3), "winograd-f4x3"),
 }
+
+# NEON's optional instructions, with a layer, the cores that have each, and the least share.
+MATMUL = LAYERS["matmul"]
+INT8_MATMUL = replace(MATMUL, operator="MatMulInteger")
+OPTIONAL = {
+    "sdot": (INT8_MATMUL, ("neoverse-n1", "neoverse-n2"), 0.85),
+    "smmla": (INT8_MATMUL, ("neoverse-n2",), 0.8),
+    "bfmmla": (replace(MATMUL, precision="bf16"), ("neoverse-n2",), 0.7),
+    "fmlal": (replace(MATMUL, precision="fp16"), ("neoverse-n2",), 0.85),
+}
+
+
+def loops_of(target: str) -> dict[str, tuple[Machine, Layer]]:
+    machine = MACHINES[target]
+    loops = {name: (machine, layer) for name, layer in LAYERS.items()}
+    for name, (layer, cores, floor) in OPTIONAL.items() if target == "arm-neon" else []:
+        loops[f"matmul, {name}"] = (
+            replace(machine, cores=cores, fma=rf"{name}\s", floor=floor),
+            layer,
+        )
+    return loops
 
 
 def output_of(*command: str | Path, text: str | None = None) -> str:
@@ -102,6 +131,7 @@ def share_of_peak(loop: list[str], machine: Machine, core: str) -> float:
         "llvm-mca-22",
         f"-mtriple={machine.triple}",
         f"-mcpu={core}",
+        *["-mattr=+fp16fml"] * (core == "neoverse-n2"),
         f"-iterations={ITERATIONS}",
         text="\n".join(loop),
     )
@@ -110,9 +140,10 @@ def share_of_peak(loop: list[str], machine: Machine, core: str) -> float:
 
 
 def measure(castnn: Path, target: str, name: str, folder: Path) -> bool:
-    machine, layer = MACHINES[target], LAYERS[name]
+    machine, layer = loops_of(target)[name]
     layer.save(folder / "layer.onnx")
     options = ["--target", target, "--conv-algorithm", layer.algorithm, "--emit", "source"]
+    options += ["--precision", layer.precision]
     output_of(castnn, "compile", folder / "layer.onnx", "-o", folder / "bundle", *options)
     compilers = {
         "GCC": [f"{machine.triple}-g++"],
@@ -129,7 +160,7 @@ def measure(castnn: Path, target: str, name: str, folder: Path) -> bool:
         shares = {core: share_of_peak(loop, machine, core) for core in machine.cores}
         figures = ", ".join(f"{core} {share:.0%}" for core, share in shares.items())
         print(f"| {target} | {name} | {compiler} | {spills} | {figures} |", flush=True)
-        holds &= spills == 0 and min(shares.values()) >= FLOOR
+        holds &= spills == 0 and min(shares.values()) >= machine.floor
     return holds
 
 
@@ -138,11 +169,11 @@ def main() -> int:
     parser.add_argument("--castnn", type=Path, default=ROOT / "build/bin/castnn")
     parser.add_argument("--targets", nargs="+", choices=MACHINES, default=["arm-neon"])
     options = parser.parse_args()
-    print("| Target | Loop | Compiler | Spills | Simulated share of FMA peak |")
+    print("| Target | Loop | Compiler | Spills | Simulated share of peak |")
     print("| --- | --- | --- | --- | --- |")
     holds = True
     for target in options.targets:
-        for name in LAYERS:
+        for name in loops_of(target):
             with tempfile.TemporaryDirectory() as folder:
                 holds &= measure(options.castnn, target, name, Path(folder))
     return 0 if holds else 1

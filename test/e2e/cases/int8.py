@@ -12,6 +12,18 @@ CHANNELS = [1, 2, 3, 4, 5, 8, 13, 16, 24, 37, 64, 70]
 SIGNS = list(itertools.product([np.uint8, np.int8], repeat=2))
 
 
+def convolved(x, weights, pads, strides=None, dilations=None, group=1):
+    rank = x.ndim - 2
+    strides, dilations = strides or [1] * rank, dilations or [1] * rank
+    spans = (np.array(weights.shape[2:]) - 1) * dilations + 1
+    padded = np.pad(x, [(0, 0), (0, 0), *zip(pads[:rank], pads[rank:], strict=True)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, spans, range(2, 2 + rank))
+    windows = windows[(..., *(slice(None, None, step) for step in strides + dilations))]
+    summed = [1, *range(2 + rank, 2 + 2 * rank)], range(1, 2 + rank)
+    parts = zip(np.split(windows, group, 1), np.split(weights, group), strict=True)
+    return np.moveaxis(np.concatenate([np.tensordot(*part, summed) for part in parts], -1), -1, 1)
+
+
 class Int8Gemms:
     """A graph of int8 GEMMs, each with the result and the algorithm that it must have."""
 
@@ -78,16 +90,38 @@ class Int8Gemms:
         left = [self.pick([1, 1, 2]), groups * inputs, *sides]
         right = [groups * outputs, inputs, *kernel]
         names, (x, w, x_zero, w_zero) = self.operands(left, right, right[:1], constant)
-
-        padded = np.pad(x - x_zero, [(0, 0), (0, 0), *zip(pads[:rank], pads[rank:], strict=True)])
-        windows = np.lib.stride_tricks.sliding_window_view(padded, spans, range(2, 2 + rank))
-        windows = windows[(..., *(slice(None, None, step) for step in strides + dilations))]
-        weights = (w.T - w_zero).T
-        summed = [1, *range(2 + rank, 2 + 2 * rank)], range(1, 2 + rank)
-        parts = zip(np.split(windows, groups, 1), np.split(weights, groups), strict=True)
-        want = np.concatenate([np.tensordot(*part, summed) for part in parts], -1)
         window = {"pads": pads, "strides": strides, "dilations": dilations, "group": groups}
-        self.expect("ConvInteger", names, np.moveaxis(want, -1, 1), algorithm, **window)
+        want = convolved(x - x_zero, (w.T - w_zero).T, **window)
+        self.expect("ConvInteger", names, want, algorithm, **window)
+
+    def small_weights(self, *shape):
+        """Few of their pairs could saturate `vpmaddubsw`, and some only just."""
+        weights = self.random.integers(-40, 41, shape, np.int8)
+        extreme = [(-128, -128), (127, 127)] * (shape[1] > 1000)
+        for pair in [(-128, -30), (25, 127), (-64, -65), (85, 85), *extreme]:
+            channel = 2 * self.random.integers(shape[1] // 2)
+            weights[self.random.integers(shape[0]), channel : channel + 2].T[...] = pair
+        return weights
+
+    def large_inputs(self, *shape):
+        """An input of which half is at the top of its type, its zero point, and its values."""
+        dtype = next(self.signs)[1]
+        top = self.random.random(shape) < 0.5
+        x = np.where(top, np.iinfo(dtype).max, self.codes(dtype, shape)).astype(dtype)
+        zero = dtype(np.iinfo(dtype).min + 130)
+        return self.graph.input(x), zero, x.astype(np.int64) - int(zero)
+
+    def matmul_of_small_weights(self, rows, depth, columns):
+        name, zero, x = self.large_inputs(rows, depth)
+        weights = self.small_weights(columns, depth).T
+        self.expect("MatMulInteger", [name, weights, zero], x @ weights, "int8-tiled")
+
+    def conv_of_small_weights(self, image, kernel, **window):
+        """`image` starts with the input's channels, and `kernel` with the output's."""
+        name, zero, x = self.large_inputs(2, *image)
+        weights = self.small_weights(kernel[0], image[0] // window.get("group", 1), *kernel[1:])
+        want = convolved(x, weights, **window)
+        self.expect("ConvInteger", [name, weights, zero], want, "int8-direct", **window)
 
     def check(self, bundle, **run):
         results = bundle.run(self.graph.feed, **run)

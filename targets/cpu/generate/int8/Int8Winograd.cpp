@@ -176,7 +176,7 @@ private:
     const GemmInstruction *extension = isa.extensionOf(microkernel.instruction, Element::I16);
     std::unique_ptr<Microkernel> either =
         extension ? withExtension(microkernel, *extension) : nullptr;
-    const Microkernel &best = either ? *either : microkernel;
+    const Microkernel &best = either ? *either : static_cast<const Microkernel &>(microkernel);
     auto multiplyRows = [&](const Index &, const Index &first, int64_t count) {
       MicroTile rows{
           .depth = depth, .panel = panel, .vectors = vectors, .panelWidth = schedule.panelWidth};

@@ -46,7 +46,12 @@ CASTNN_INLINE vi vi_bfcvtn(vf a, vf b) {
 /// Adds the exact products of the fp16 in `b` and in lane `Lane` of `a`.
 template <int Lane>
 CASTNN_INLINE vf vf_fmlal(vh a, vh b, vf sum) {
-  CASTNN_OPTIONAL("fp16fml", "fmlal %0.4s, %1.4h, %2.h[%3]" : "+w"(sum) : "w"(b), "x"(a),
+#ifdef __clang__ // It gives one of the first sixteen registers only to a whole vector.
+  [[maybe_unused]] int16x8_t lanes = __builtin_shufflevector(a, a, 0, 1, 2, 3, -1, -1, -1, -1);
+#else
+  [[maybe_unused]] vh lanes = a;
+#endif
+  CASTNN_OPTIONAL("fp16fml", "fmlal %0.4s, %1.4h, %2.h[%3]" : "+w"(sum) : "w"(b), "x"(lanes),
                   "n"(Lane));
   return sum;
 }

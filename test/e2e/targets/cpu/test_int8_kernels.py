@@ -42,21 +42,14 @@ def test_winograd_is_exact(build, full):
 @pytest.mark.skipif("x86-avx2" not in TARGETS, reason="only AVX2's vpmaddubsw saturates")
 def test_large_pairs_are_multiplied_apart(build):
     gemms = Int8Gemms(seed=2)
-    g = gemms.graph
-    sizes = [(50, 64, 64, 0.02), (13, 100, 70, 1), (200, 2048, 136, 0.01), (2, 72, 200, 0.5)]
-    for (rows, depth, columns, share), dtype in zip(sizes, [np.uint8, np.int8] * 2, strict=True):
-        large = g.random.random([1, depth, rows]) < share
-        values = np.where(large, 255, g.random.integers(0, 130, large.shape)) + np.iinfo(dtype).min
-        zero = dtype(np.iinfo(dtype).min + (3 if rows > 20 else 0))
-        # The layer before scales each channel, and scales it back.
-        factors, same = np.int8([1, 2] * (depth // 2)), [np.float32(1), zero]
-        layer = [factors.reshape(-1, 1, 1), 1 / factors.astype(np.float32), np.int8(0)]
-        x = g.QLinearConv(g.input(values.astype(dtype)), *same, *layer, *same, group=depth)
-        x = g.Transpose(x, perm=[0, 2, 1])
-        weights = gemms.codes(np.int8, [depth, columns], extreme=True)
-        want = (values.transpose(0, 2, 1) - int(zero)) @ weights
-        gemms.expect("MatMulInteger", [x, weights, zero], want, "int8-tiled")
-    bundle = build(g, quick(TARGETS["x86-avx2"]))
+    for sizes in [(50, 64, 64), (13, 100, 70), (200, 2048, 136), (2, 72, 200)]:
+        gemms.matmul_of_small_weights(*sizes)
+    gemms.conv_of_small_weights([64, 23, 21], [70, 3, 3], strides=[2, 2], pads=[1] * 4)
+    gemms.conv_of_small_weights([72, 7, 16], [96, 2, 3], dilations=[1, 2], pads=[0] * 4, group=2)
+    gemms.conv_of_small_weights([32, 700], [64, 5], pads=[2, 1])
+    gemms.conv_of_small_weights([32, 3, 4, 5], [48, 2, 3, 2], pads=[1] * 6)
+    target = with_flags(quick(TARGETS["x86-avx2"]), "-DCASTNN_NO_EXTENSIONS")
+    bundle = build(gemms.graph, target)
     sources = "".join(path.read_text() for path in bundle.folder.glob("*kernels*.cpp"))
     assert "vi_dot_uint8_saturating" in sources and "vi_madd_int16" not in sources
     for threads in [1, 3]:
