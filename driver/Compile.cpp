@@ -20,8 +20,12 @@ llvm::Expected<std::vector<std::unique_ptr<Target>>> createTargets(const Compile
   auto includes = [&](StringRef name) {
     return llvm::any_of(targets, [&](auto &target) { return target->name() == name; });
   };
+  TargetOptions shared = options.target;
+  for (const NamedModel &model : options.models())
+    shared.plansPerModel = std::max<int64_t>(shared.plansPerModel, std::ssize(model.imports) *
+                                                                       std::ssize(options.targets));
   for (const std::string &name : options.targets) {
-    llvm::Expected<std::unique_ptr<Target>> target = createTarget(name, options.target);
+    llvm::Expected<std::unique_ptr<Target>> target = createTarget(name, shared);
     if (!target)
       return target.takeError();
     if (!includes((*target)->name())) // "native" may be one of the others.

@@ -3,6 +3,7 @@
 #include "compiler/emit/Views.h"
 #include "compiler/generate/PanelLayout.h"
 #include "compiler/select/Shapes.h"
+#include "compiler/support/IndexLists.h"
 
 #include <cfloat>
 #include <map>
@@ -15,15 +16,12 @@ namespace castnn {
 /// up to 32 times what an even patch gives it.
 constexpr double mostContrast = 1024;
 
-WinogradGuard::WinogradGuard(graph::ConvOp conv, WinogradVariant variant)
-    : conv(conv), shape(convShapeOf(conv)), variant(variant) {}
-
-HostTensor WinogradGuard::channelWeights(int64_t lanes) const {
+HostTensor WinogradGuard::channelWeights(graph::ConvOp conv, int64_t lanes) {
+  ConvShape shape = convShapeOf(conv);
   Shape sizes = {shape.outputChannels, shape.taps(), shape.inputChannels};
   Indices at = domainIndices(sizes);
-  MatrixOffsets offsets(
-      rootOffset(conv.getFilter(), {at[0], at[1] / variant.window, at[1] % variant.window, at[2]}),
-      sizes);
+  Indices inFilter = joined(joined(at[0], delinearize(at[1], shape.windowSizes())), at[2]);
+  MatrixOffsets offsets(rootOffset(conv.getFilter(), inFilter), sizes);
   HostTensor filter =
       constantData(graph::rootOf(conv.getFilter()).getDefiningOp<graph::ConstantOp>());
   ArrayRef<float> elements = filter.values<float>();
@@ -41,16 +39,7 @@ HostTensor WinogradGuard::channelWeights(int64_t lanes) const {
   return HostTensor::ofFloats(filter.type().clone(std::ssize(energies)), energies);
 }
 
-SmallVector<int64_t> WinogradGuard::probedLines() const {
-  SmallVector<int64_t> lines;
-  for (int64_t firstWindow = 0; firstWindow < variant.tile; firstWindow += variant.window)
-    lines.push_back(
-        std::min(firstWindow + variant.window - 1, std::max(variant.tile, variant.window) - 1));
-  return lines;
-}
-
-Val WinogradGuard::isSwamped(Val window, Val patch) const {
-  double pixelsPerTap = std::pow(double(variant.points()) / double(variant.window), 2);
+Val WinogradGuard::isSwamped(Val window, Val patch, double pixelsPerTap) {
   // Neither comparison holds for NaN.
   return ~((patch <= window * (mostContrast * pixelsPerTap)) & (patch <= double{FLT_MAX}));
 }
@@ -88,7 +77,7 @@ Val WinogradGuard::isUneven(KernelBuilder &b, const Index &firstRow, const Index
                    b.less(firstColumn + column, b.size(shape.dims[1].outputSize()));
       least = select(exists & (window < least), window, least);
     }
-  return isSwamped(least, patch);
+  return isSwamped(least, patch, std::pow(double(side) / double(variant.window), 2));
 }
 
 Vals WinogradGuard::recoverTaps(function_ref<Val(int64_t)> transformedAt) const {

@@ -13,16 +13,15 @@ namespace castnn {
 
 class WinogradGuard {
 public:
-  WinogradGuard(graph::ConvOp conv, WinogradVariant variant);
-
   /// The weight of each input channel's squares, with zeros up to a multiple of `lanes`.
-  HostTensor channelWeights(int64_t lanes) const;
-
-  /// The rows of a patch, and as well its columns, of which every window holds one. A pixel
-  /// outside the input stands for the nearest one inside.
-  llvm::SmallVector<int64_t> probedLines() const;
+  static HostTensor channelWeights(graph::ConvOp conv, int64_t lanes);
   /// Whether a window with at least the energy `window` has too little of the `patch`'s.
-  Val isSwamped(Val window, Val patch) const;
+  static Val isSwamped(Val window, Val patch, double pixelsPerTap);
+
+  /// For a square window of one piece.
+  WinogradGuard(ConvShape shape, WinogradVariant variant)
+      : shape(std::move(shape)), variant(variant) {}
+
   /// The whole test. `energyAt` is asked for the pixels inside the input.
   Val isUneven(KernelBuilder &b, const Index &firstRow, const Index &firstColumn,
                llvm::function_ref<Val(const Index &y, const Index &x)> energyAt) const;
@@ -32,7 +31,6 @@ public:
   Vals recoverTaps(llvm::function_ref<Val(int64_t point)> transformedAt) const;
 
 private:
-  mutable graph::ConvOp conv;
   ConvShape shape;
   WinogradVariant variant;
 };

@@ -55,7 +55,8 @@ static Vals transformInputLine(const Matrix &matrix, const Vals &values) {
     result.push_back(addScaled(even, odd));
     result.push_back(addScaled(even, {-odd.factor, odd.value}));
   }
-  result.push_back(applied(partialProduct(matrix.back(), values, 0, 1)));
+  if (result.size() < matrix.size())
+    result.push_back(applied(partialProduct(matrix.back(), values, 0, 1)));
   return result;
 }
 
@@ -68,7 +69,9 @@ static Vals transformOutputLine(const Matrix &matrix, const Vals &values) {
   }
   Vals result;
   for (auto [power, row] : llvm::enumerate(matrix)) {
-    llvm::SmallVector<Scaled> terms = {{row.front(), values.front()}, {row.back(), values.back()}};
+    llvm::SmallVector<Scaled> terms = {{row.front(), values.front()}};
+    if (values.size() % 2 == 0)
+      terms.push_back({row.back(), values.back()});
     for (auto [pair, value] : llvm::enumerate(pairs[power % 2]))
       terms.push_back({row[2 * pair + 1], value});
     result.push_back(applied(sumOf(terms)));
@@ -76,34 +79,30 @@ static Vals transformOutputLine(const Matrix &matrix, const Vals &values) {
   return result;
 }
 
-static void transformGrid(const Matrix &matrix, Transform line, GridSource source, GridSink sink) {
-  auto points = static_cast<int64_t>(matrix.front().size());
-  llvm::SmallVector<Vals> rows(matrix.size());
-  for (int64_t column = 0; column < points; ++column) {
+static void transformGrid(const Matrix &down, const Matrix &across, Transform line,
+                          GridSource source, GridSink sink) {
+  llvm::SmallVector<Vals> rows(down.size());
+  for (int64_t column = 0; column < std::ssize(across.front()); ++column) {
     Vals values;
-    for (int64_t row = 0; row < points; ++row)
+    for (int64_t row = 0; row < std::ssize(down.front()); ++row)
       values.push_back(source(row, column));
-    for (auto [row, value] : llvm::zip_equal(rows, line(matrix, values)))
+    for (auto [row, value] : llvm::zip_equal(rows, line(down, values)))
       row.push_back(value);
   }
   for (auto [number, row] : llvm::enumerate(rows))
-    sink(static_cast<int64_t>(number), line(matrix, row));
+    sink(static_cast<int64_t>(number), line(across, row));
 }
 
-void transformPatch(const WinogradMatrices &matrices, GridSource source, GridSink sink) {
-  transformGrid(matrices.input, transformInputLine, source, sink);
+void transformPatch(const GridMatrices &matrices, GridSource source, GridSink sink) {
+  transformGrid(matrices.down.input, matrices.across.input, transformInputLine, source, sink);
 }
 
-void transformTaps(const WinogradMatrices &matrices, GridSource source, GridSink sink) {
-  transformGrid(matrices.filter, transformInputLine, source, sink);
+void transformTaps(const GridMatrices &matrices, GridSource source, GridSink sink) {
+  transformGrid(matrices.down.filter, matrices.across.filter, transformInputLine, source, sink);
 }
 
-Vals transformLineOfTaps(const WinogradMatrices &matrices, const Vals &taps) {
-  return transformInputLine(matrices.filter, taps);
-}
-
-void transformAccumulators(const WinogradMatrices &matrices, GridSource source, GridSink sink) {
-  transformGrid(matrices.output, transformOutputLine, source, sink);
+void transformAccumulators(const GridMatrices &matrices, GridSource source, GridSink sink) {
+  transformGrid(matrices.down.output, matrices.across.output, transformOutputLine, source, sink);
 }
 
 } // namespace castnn

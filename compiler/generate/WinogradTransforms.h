@@ -13,13 +13,18 @@ using GridSource = llvm::function_ref<Val(int64_t row, int64_t column)>;
 /// Takes one finished row.
 using GridSink = llvm::function_ref<void(int64_t row, const Vals &values)>;
 
+/// Those that apply along a grid's columns, and along its rows. Either may lack the point at
+/// infinity, or be 1 x 1.
+struct GridMatrices {
+  WinogradMatrices down;
+  WinogradMatrices across;
+};
+
 /// From points x points of the input to as many transformed values.
-void transformPatch(const WinogradMatrices &matrices, GridSource source, GridSink sink);
+void transformPatch(const GridMatrices &matrices, GridSource source, GridSink sink);
 /// From window x window weights to points x points.
-void transformTaps(const WinogradMatrices &matrices, GridSource source, GridSink sink);
-/// The same in one dimension.
-Vals transformLineOfTaps(const WinogradMatrices &matrices, const Vals &taps);
+void transformTaps(const GridMatrices &matrices, GridSource source, GridSink sink);
 /// From points x points accumulators to tile x tile outputs.
-void transformAccumulators(const WinogradMatrices &matrices, GridSource source, GridSink sink);
+void transformAccumulators(const GridMatrices &matrices, GridSource source, GridSink sink);
 
 } // namespace castnn

@@ -75,7 +75,7 @@ std::string_view whyWinogradIsInexact(const ConvShape &shape) {
   if (shape.mustBeExact)
     return "its rounding would reach a comparison, a rounding, a divisor, a root or a logarithm";
   for (const WindowDim &dim : shape.dims)
-    if (dim.pad >= dim.window || dim.output - dim.pad > dim.input)
+    if (dim.pad >= dim.span(1) || (dim.output - 1) * dim.stride - dim.pad >= dim.input)
       return "a window holds only padding";
   return "";
 }

@@ -93,30 +93,4 @@ Matrix filterInverse(WinogradVariant variant) {
   return inverse;
 }
 
-/// Multiplies each of the `batch` matrices in `values`, whose rows are `width` long, from the left.
-static std::vector<double> multiply(const Matrix &matrix, const std::vector<double> &values,
-                                    size_t batch, size_t width) {
-  std::vector<double> result(batch * matrix.size() * width);
-  double *sums = result.data();
-  for (size_t item = 0; item < batch; ++item) {
-    for (const std::vector<double> &row : matrix) {
-      const double *source = &values[item * row.size() * width];
-      for (double factor : row) {
-        for (size_t column = 0; column < width; ++column)
-          sums[column] += factor * source[column];
-        source += width;
-      }
-      sums += width;
-    }
-  }
-  return result;
-}
-
-std::vector<double> transformFilters(const WinogradMatrices &matrices,
-                                     const std::vector<double> &filters, size_t count) {
-  const Matrix &matrix = matrices.filter;
-  return multiply(matrix, multiply(matrix, filters, 1, matrix.front().size() * count),
-                  matrix.size(), count);
-}
-
 } // namespace castnn

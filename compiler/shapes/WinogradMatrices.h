@@ -41,8 +41,4 @@ WinogradMatrices winogradMatrices(WinogradVariant variant);
 /// window x points: gives the taps back from their transform, each from as few points as can be.
 Matrix filterInverse(WinogradVariant variant);
 
-/// Transforms `count` filters at once, from window x window x `count` to points x points x `count`.
-std::vector<double> transformFilters(const WinogradMatrices &matrices,
-                                     const std::vector<double> &filters, size_t count);
-
 } // namespace castnn

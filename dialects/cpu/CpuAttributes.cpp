@@ -79,9 +79,14 @@ bool ImplicitGemmAttr::suits(Operation *op) const {
 }
 
 LogicalResult WinogradAttr::verify(ErrorEmitter emitError, WinogradFilter filter, bool sharesPoints,
-                                   GemmAttr gemm) {
-  if (sharesPoints && (filter != WinogradFilter::Stored || gemm.getColumnTasks() > 1))
-    return emitError() << "shares_points needs a stored filter, and one column task";
+                                   bool byRows, GemmAttr gemm) {
+  if (byRows && filter != WinogradFilter::ByBlocks)
+    return emitError() << "by_rows needs a filter that is transformed by_blocks";
+  bool isShared = filter == WinogradFilter::Stored || filter == WinogradFilter::OncePerRun;
+  if (sharesPoints && (!isShared || gemm.getColumnTasks() > 1))
+    return emitError()
+           << "shares_points needs a filter that is stored or transformed once_per_run, "
+              "and one column task";
   return success();
 }
 

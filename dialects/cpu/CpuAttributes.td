@@ -64,9 +64,12 @@ def Cpu_ImplicitGemmAttr : ScheduleAttr<Cpu_Dialect, "ImplicitGemm", "implicit_g
 
 def Cpu_WinogradAttr : ScheduleAttr<Cpu_Dialect, "Winograd", "winograd"> {
   let summary = "A GEMM at each of Winograd's points, whose rows are the patches";
-  let description = [{ With `shares_points` each point is a task of its own. }];
+  let description = [{
+    With `shares_points` each point is a task of its own. With `by_rows`, a filter that is
+    transformed `by_blocks` is so for one row of the points at a time.
+  }];
   let parameters = (ins NamedEnumParameter<"::castnn::WinogradFilter">:$filter,
-                        FlagParameter:$shares_points, "GemmAttr":$gemm);
+                        FlagParameter:$shares_points, FlagParameter:$by_rows, "GemmAttr":$gemm);
 }
 
 def Cpu_Int8WinogradAttr : ScheduleAttr<Cpu_Dialect, "Int8Winograd", "int8_winograd"> {

@@ -10,6 +10,7 @@
 #include "targets/cpu/select/CpuSelection.h"
 #include "targets/cpu/select/DepthFirstFusion.h"
 #include "targets/cpu/select/PlanarLayout.h"
+#include "targets/cpu/select/StoredFilters.h"
 #include "targets/cpu/select/Tuning.h"
 #include "targets/cpu/select/WriteSchedules.h"
 #include "targets/print/KernelComments.h"
@@ -38,8 +39,8 @@ void addHeader(const EmbeddedFile &header, Plan &plan) {
 class CpuTarget : public Target {
 public:
   CpuTarget(CpuDescription cpu, const TargetOptions &options, TuningRecord tuning)
-      : cpu(std::move(cpu)), precision(options.precision),
-        preference{options.convAlgorithm, options.optimizeSize}, tuning(std::move(tuning)) {}
+      : cpu(std::move(cpu)), precision(options.precision), preference{options.convAlgorithm},
+        plansPerModel(options.plansPerModel), tuning(std::move(tuning)) {}
 
   StringRef name() const override { return cpu.name; }
   graph::TargetAttr describe(MLIRContext *context) const override {
@@ -56,6 +57,7 @@ public:
       cpu::choosePlanarLayers(model, cpu.isa);
     cpu::fuseGroups(model, cpu.isa);
     cpu::applyTuning(model, tuning, cpu.isa, preference);
+    cpu::storeFilters(model, plansPerModel, cpu.isa);
   }
   Attribute defaultSchedule(Operation *op) const override {
     return cpu::whyAlgorithmFails(op, cpu.isa) ? nullptr : cpu::scheduleFor(op, cpu.isa);
@@ -135,6 +137,7 @@ private:
   CpuDescription cpu;
   Precision precision;
   ConvPreference preference;
+  int64_t plansPerModel;
   TuningRecord tuning;
 };
 

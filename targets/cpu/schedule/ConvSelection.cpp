@@ -54,14 +54,11 @@ double estimateCycles(Algorithm algorithm, const ConvShape &shape, const Instruc
 }
 
 /// Why an algorithm that applies is not a candidate unless it is requested.
-static std::optional<std::string> whyUnwanted(Algorithm algorithm, const ConvShape &shape,
-                                              const ConvPreference &preference) {
+static std::optional<std::string> whyUnwanted(Algorithm algorithm, const ConvShape &shape) {
   if (algorithm == Algorithm::Plain)
     return "it is the last resort";
   if (!isWinograd(algorithm))
     return std::nullopt;
-  if (preference.smallWeights && !shape.hasCompressedFilter)
-    return "it makes the weights larger";
   constexpr double leastMultiplications = 500'000;
   if (multiplications(shape) < leastMultiplications)
     return "the layer is too small to trade accuracy for speed";
@@ -80,7 +77,7 @@ ConvChoice chooseConvAlgorithm(const ConvShape &shape, const InstructionSet &isa
     if (!reason && requestApplies && !preference.request.asksFor(algorithm))
       reason = (preference.request.name() + " was asked for").str();
     else if (!reason && !requestApplies && !(algorithm == Algorithm::Plain && candidates.empty()))
-      reason = whyUnwanted(algorithm, shape.typical(), preference);
+      reason = whyUnwanted(algorithm, shape.typical());
     if (reason)
       choice.rejected.emplace_back(nameOf(algorithm), *reason);
     else

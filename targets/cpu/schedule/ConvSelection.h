@@ -23,8 +23,6 @@ double estimateCycles(Algorithm algorithm, const ConvShape &shape, const Instruc
 
 struct ConvPreference {
   ConvRequest request;
-  /// Rules out algorithms that make the weights larger, unless they are requested.
-  bool smallWeights = false;
 };
 
 struct ConvChoice {

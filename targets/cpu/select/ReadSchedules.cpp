@@ -155,12 +155,24 @@ Expected<GemmSchedule> ScheduleReader::read(TapGemmsAttr attr) const {
 
 Expected<WinogradSchedule> ScheduleReader::read(WinogradAttr attr) const {
   ConvShape shape = convShapeOf(cast<ConvOp>(op));
-  if (shape.hasCompressedFilter == (attr.getFilter() == WinogradFilter::Stored))
-    return makeError("filter must be stored, except that a compressed one cannot be");
+  if (shape.hasCompressedFilter && attr.getFilter() == WinogradFilter::Stored)
+    return makeError("a compressed filter cannot be stored transformed");
   WinogradSchedule schedule(shape, winogradVariantOf(algorithmOf(op)));
   schedule.filter = attr.getFilter();
   schedule.sharesPoints = attr.getSharesPoints();
-  schedule.gemm = TRY(readGemm(attr.getGemm(), schedule.gemm.shape));
+  schedule.byRows = attr.getByRows();
+  if (schedule.filter != WinogradFilter::ByBlocks) {
+    schedule.gemm = TRY(readGemm(attr.getGemm(), schedule.gemm.shape));
+    return schedule;
+  }
+  // The GEMM takes the depth of one pass, in one block.
+  GemmShape whole = schedule.gemm.shape;
+  schedule.gemm.maxBlockDepth = attr.getGemm().getBlockDepth();
+  if (schedule.passesPerPiece() > 1 && schedule.passDepth() % isa.lanes != 0)
+    return makeError("block_depth must be all {0} channels, or a multiple of {1}",
+                     shape.inputChannels, isa.lanes);
+  schedule.gemm = TRY(readGemm(attr.getGemm(), schedule.passGemm().shape));
+  schedule.gemm.shape = whole;
   return schedule;
 }
 

@@ -12,7 +12,6 @@
 #include "targets/cpu/schedule/Int8Schedule.h"
 #include "targets/cpu/schedule/TapSchedule.h"
 #include "targets/cpu/schedule/UnpackedGemmSchedule.h"
-#include "targets/cpu/schedule/WinogradSchedule.h"
 #include "targets/cpu/select/GemmInstructions.h"
 #include "targets/cpu/select/PlanarLayout.h"
 
@@ -156,16 +155,19 @@ static Attribute scheduleInt8Gemm(Operation *op, const InstructionSet &isa) {
   return toAttr(op, direct, instruction, isa);
 }
 
+WinogradAttr toAttr(Operation *op, const WinogradSchedule &schedule, const InstructionSet &isa) {
+  return WinogradAttr::get(op->getContext(), schedule.filter, schedule.sharesPoints,
+                           schedule.byRows, toAttr(op, schedule.gemm, isa.fp32()));
+}
+
 static Attribute scheduleWinogradOf(ConvOp op, const InstructionSet &isa) {
   if (zeroPointOf(op)) {
     Int8WinogradSchedule schedule = scheduleInt8Winograd(convShapeOf(op), isa);
     return Int8WinogradAttr::get(op.getContext(), schedule.tileRows, schedule.tiling.height,
                                  schedule.panelWidth, schedule.columnTasks);
   }
-  WinogradSchedule schedule =
-      scheduleWinograd(convShapeOf(op), winogradVariantOf(algorithmOf(op)), isa);
-  return WinogradAttr::get(op.getContext(), schedule.filter, schedule.sharesPoints,
-                           toAttr(op, schedule.gemm, isa.fp32()));
+  return toAttr(op, scheduleWinograd(convShapeOf(op), winogradVariantOf(algorithmOf(op)), isa),
+                isa);
 }
 
 static AttentionAttr scheduleAttentionOf(AttentionOp op, const InstructionSet &isa) {

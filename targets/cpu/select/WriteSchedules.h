@@ -4,6 +4,7 @@
 #include "dialects/cpu/CpuAttributes.h"
 #include "targets/cpu/generate/conv/DepthFirstKernel.h"
 #include "targets/cpu/schedule/BlockGemmSchedule.h"
+#include "targets/cpu/schedule/WinogradSchedule.h"
 
 namespace castnn::cpu {
 
@@ -26,5 +27,8 @@ llvm::SmallVector<GemmInstruction, 2> instructionsFor(mlir::Operation *op,
 
 /// Whether a matmul may have an `unpacked_gemm`.
 bool canStayUnpacked(mlir::Operation *op);
+
+WinogradAttr toAttr(mlir::Operation *op, const WinogradSchedule &schedule,
+                    const InstructionSet &isa);
 
 } // namespace castnn::cpu

@@ -7,6 +7,7 @@
 #include "compiler/generate/CompressedMatrices.h"
 #include "compiler/generate/WinogradGuard.h"
 #include "compiler/generate/WinogradTransforms.h"
+#include "compiler/select/Shapes.h"
 #include "targets/opencl/generate/Gemm.h"
 #include "targets/opencl/generate/Layers.h"
 
@@ -57,7 +58,7 @@ public:
         transformedInput(plan.opWorkspace().reserve("patches", f32, product(inputLayout))),
         partialSums(plan, shape, f32, variant.schedule.splits),
         transformedFilter(plan.opWorkspace().reserve("filter", f32, product(filterLayout()))),
-        guard(conv, {tile, window}), energyLayout(graph::shapeOf(conv.getInput())) {
+        guard(convShapeOf(conv), {tile, window}), energyLayout(graph::shapeOf(conv.getInput())) {
     energyLayout.back() = ceilDiv(shape.depth, channelsPerEnergy);
     energies = plan.opWorkspace().reserve("energies", f32, product(energyLayout));
   }
@@ -94,7 +95,7 @@ public:
       const CompressedMatrices::Bound taps = filter.in(k);
       const Pointer points = k.opBuffer(transformedFilter);
       castnn::transformTaps(
-          matrices,
+          {matrices, matrices},
           [&](int64_t y, int64_t x) {
             return taps.load(y * window + x, at[0], at[1] * lanes.width);
           },
@@ -191,7 +192,8 @@ private:
   /// Of one run of one pixel's channels.
   void measureEnergy(KernelBuilder &k, const Index &item) {
     const Lanes lanes = shape.depth % vectorLanes == 0 ? wholeVector : Lanes();
-    const Pointer weights = k.weights(guard.channelWeights(vectorLanes), "energy_weights");
+    const Pointer weights =
+        k.weights(WinogradGuard::channelWeights(conv, vectorLanes), "energy_weights");
     Indices at = delinearize(item, energyLayout);
     const Index first = at.back() * (channelsPerEnergy / lanes.count);
     const Index end = k.min(first + channelsPerEnergy / lanes.count, shape.depth / lanes.count);

@@ -24,8 +24,10 @@ COUNTS = {
 ALTERNATIVES = [
     ["vpmaddwd", "vpmaddubsw"],
     ["order = lines", "order = channels"],
-    ["once_per_thread", "by_rows_of_points"],
+    ["once_per_thread", "by_blocks"],
+    ["once_per_run", "by_blocks"],
     ["shares_points = true", "shares_points = false"],
+    ["by_rows = true", "by_rows = false"],
     ["packs = true", "packs = false"],
 ]
 

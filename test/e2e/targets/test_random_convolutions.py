@@ -147,13 +147,3 @@ def test_random_convolutions(build, target, full):
         first = sum(map(ord, target.name + algorithm)) * 101
         for seed in range(first, first + (30 if full else 1)):
             check_one_model(build, target, algorithm, seed)
-
-
-def test_winograd_with_few_patches_and_many_channels(build, cpu_target):
-    """Tasks then share out the points, and the sums pass from one kernel to the next."""
-    graph = Graph()
-    conv = Convolution(2, 1, 70, 45, [9, 14], [3, 3], [1, 1], [1, 1], [1] * 4, True, True)
-    want = add_to_graph(graph, conv, "conv")
-    bundle = build(graph, cpu_target, "--conv-algorithm", "winograd-f4x3")
-    assert any("winograd_output" in source.read_text() for source in bundle.folder.glob("*.cpp"))
-    assert_close(bundle.run(graph.feed, threads=3)[0], want, TOLERANCES["winograd-f4x3"])

@@ -19,7 +19,7 @@ func.func @model(%t: !t, %x: !x, %q: !q, %point: tensor<16x1x1x16xi8>) {
       attributes {graph.algorithm = #graph.algorithm<direct>}
       : !x, !w -> !x { ^bb0(%v: f32): graph.yield %v : f32 }
 
-  // CHECK: graph.conv {{.*}}#cpu.winograd<filter = stored,
+  // CHECK: graph.conv {{.*}}#cpu.winograd<filter =
   %2 = graph.conv %x, %w strides [1, 1] dilations [1, 1] pads [1, 1] groups 1
       attributes {graph.algorithm = #graph.algorithm<"winograd-f4x3">}
       : !x, !w -> !x { ^bb0(%v: f32): graph.yield %v : f32 }

@@ -1,22 +1,36 @@
 #include "targets/cpu/generate/conv/UnevenPatches.h"
 
+#include "compiler/generate/BlockedSum.h"
 #include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/WinogradGuard.h"
 #include "compiler/select/Shapes.h"
 
 using namespace mlir;
 
 namespace castnn::cpu {
 
-UnevenPatches::UnevenPatches(graph::ConvOp op, WinogradVariant variant, int64_t lanes)
-    : op(op), shape(convShapeOf(op)), variant(variant), width(lanes), rule(op, variant),
-      channelWeights(rule.channelWeights(lanes)) {}
+static Indices asIndices(const Shape &sizes) { return {sizes.begin(), sizes.end()}; }
 
-Vals UnevenPatches::sumOverChannels(KernelBuilder &k, const Pointer &weights, const Vals &sums,
-                                    function_ref<Vals(const Index &, Lanes, Val, Vals)> add) const {
-  auto addVector = [&](const Index &channel, Lanes lanes, const Vals &partial) {
-    return add(channel, lanes, (weights + channel).loadVector(Lanes::full(width)), partial);
+static Indices added(Indices lhs, ArrayRef<Index> rhs) {
+  for (auto [sum, term] : llvm::zip_equal(lhs, rhs))
+    sum += term;
+  return lhs;
+}
+
+UnevenPatches::UnevenPatches(KernelBuilder &k, graph::ConvOp op, const WinogradAxes &axes,
+                             const WinogradPatches &patches, int64_t lanes)
+    : k(k), op(op), shape(convShapeOf(op)), axes(axes), patches(patches), width(lanes) {}
+
+Vals UnevenPatches::addEnergies(const Pointer &channelWeights, const Vals &energies,
+                                function_ref<Vals(const Index &, Lanes)> squares) const {
+  auto addVector = [&](const Index &channel, Lanes lanes, Vals sums) {
+    Vals terms = squares(channel, lanes);
+    Val weights = (channelWeights + channel).loadVector(Lanes::full(width));
+    for (auto [sum, term] : llvm::zip_equal(sums, terms))
+      sum = fma(term, weights, sum);
+    return sums;
   };
-  Vals whole = k.loop({"channel", 0, shape.inputChannels / width}, sums,
+  Vals whole = k.loop({"channel", 0, shape.inputChannels / width}, energies,
                       [&](const Index &vector, const Vals &partial) {
                         return addVector(vector * width, Lanes::full(width), partial);
                       });
@@ -24,118 +38,120 @@ Vals UnevenPatches::sumOverChannels(KernelBuilder &k, const Pointer &weights, co
   return rest ? addVector(shape.inputChannels - rest, {width, rest}, whole) : whole;
 }
 
-Val UnevenPatches::squaresAt(KernelBuilder &k, const Indices &pixel, const Index &channel,
-                             Lanes lanes) const {
-  Val values = k.at(op.getInput(), joined(pixel, channel + lanes.index())).load(lanes);
-  return broadcast(values * values, width);
+Val UnevenPatches::addEnergy(const Pointer &channelWeights, Val energy, Squares squares) const {
+  return addEnergies(channelWeights, {energy}, [&](const Index &channel, Lanes lanes) {
+    return Vals{squares(channel, lanes)};
+  })[0];
 }
 
-Val UnevenPatches::checkWhile(KernelBuilder &k, const Indices &corner,
-                              function_ref<void(const Index &, Lanes, PixelSink)> transform) const {
-  auto nearestInside = [&](size_t dim, int64_t line) {
-    const WindowDim &sizes = shape.dims[dim];
-    return k.max(0, k.min(corner[dim + 1] + (line - sizes.pad), k.size(sizes.inputSize()) - 1));
-  };
-  SmallVector<Indices> probes;
-  for (int64_t row : rule.probedLines())
-    for (int64_t column : rule.probedLines())
-      probes.push_back({corner[0], nearestInside(0, row), nearestInside(1, column)});
+Vals UnevenPatches::energiesOf(const Pointer &channelWeights, ArrayRef<Indices> positions) const {
+  auto pixels =
+      llvm::map_to_vector(positions, [&](const Indices &at) { return patches.pixelAt(at); });
+  Vals energies = addEnergies(
+      channelWeights, Vals(pixels.size(), k.floating(0, VectorType::get(width, k.f32()))),
+      [&](const Index &channel, Lanes lanes) {
+        return llvm::map_to_vector<4>(pixels, [&](const WinogradPatches::Pixel &pixel) {
+          Val values = patches.loadVector(pixel, channel, lanes);
+          return values * values;
+        });
+      });
+  for (Val &energy : energies)
+    energy = combineLanes(graph::Combiner::Sum, energy);
+  return energies;
+}
 
-  Pointer weights = k.weights(channelWeights, "energy_weights");
-  Val zero = k.floating(0, VectorType::get(width, k.f32()));
-  // Those of the probes, and then that of the patch.
-  Vals energies = sumOverChannels(k, weights, Vals(probes.size() + 1, zero),
-                                  [&](const Index &channel, Lanes lanes, Val weight, Vals sums) {
-                                    std::array<Val, 2> chains;
-                                    size_t count = 0;
-                                    transform(channel, lanes, [&](Val values) {
-                                      Val &squares = chains[count++ % chains.size()];
-                                      squares =
-                                          squares ? fma(values, values, squares) : values * values;
-                                    });
-                                    sums.back() = fma(chains[0] + chains[1], weight, sums.back());
-                                    for (auto [sum, pixel] : llvm::zip(sums, probes))
-                                      sum = fma(squaresAt(k, pixel, channel, lanes), weight, sum);
-                                    return sums;
-                                  });
-
-  Val patch = combineLanes(graph::Combiner::Sum, energies.pop_back_val());
-  Val least = patch;
-  for (Val lanes : energies) {
-    Val probe = combineLanes(graph::Combiner::Sum, lanes);
-    least = select(probe < least, probe, least);
+/// Pixels of which every window holds one. A window that holds one outside the input also holds the
+/// nearest inside that is whole dilations away, so that takes its place.
+SmallVector<Indices> UnevenPatches::probesOf(const Indices &corner) const {
+  Indices first = patches.inputAt(corner, Indices(shape.dims.size()));
+  SmallVector<Indices> probes = {{corner.front()}};
+  for (auto [start, axis] : llvm::zip_equal(llvm::drop_begin(first), axes.all())) {
+    const WindowDim &dim = axis.dim;
+    Index last = k.size(dim.inputSize()) - 1;
+    SmallVector<Indices> longer;
+    for (int64_t output = 0; output < axis.tile; output += dim.window) {
+      int64_t line = std::min(output + dim.window, std::max(axis.tile, dim.window)) - 1;
+      Index probe = start + line * dim.dilation;
+      probe = k.min(probe, last - (last - probe) % dim.dilation);
+      probe = k.max(probe, probe % dim.dilation);
+      for (const Indices &outer : probes)
+        longer.push_back(joined(outer, probe));
+    }
+    probes = std::move(longer);
   }
+  return probes;
+}
+
+Val UnevenPatches::isSwamped(Val window, Val patch) const {
+  double pixels = real(product(axes.sizes(&WinogradAxis::lines)));
+  return WinogradGuard::isSwamped(window, patch, pixels / real(shape.taps()));
+}
+
+Val UnevenPatches::isUneven(const Pointer &channelWeights, const Indices &corner,
+                            Val energy) const {
+  Val patch = combineLanes(graph::Combiner::Sum, energy);
+  Val least = patch;
+  for (Val probe : energiesOf(channelWeights, probesOf(corner)))
+    least = select(probe < least, probe, least);
   return k.branch(
-      rule.isSwamped(least, patch), [&] { return Vals{checkWindows(k, weights, corner)}; },
+      isSwamped(least, patch), [&] { return Vals{checkWindows(channelWeights, corner)}; },
       [&] { return Vals{k.boolean(false)}; })[0];
 }
 
-Val UnevenPatches::checkWindows(KernelBuilder &k, const Pointer &weights,
-                                const Indices &corner) const {
-  int64_t side = variant.points();
-  Index top = corner[1] - shape.dims[0].pad;
-  Index left = corner[2] - shape.dims[1].pad;
-  Pointer energies = k.array("energies", k.f32(), side * side);
-  auto energyOf = [&](const Index &y, const Index &x) {
-    return energies + ((y - top) * side + (x - left));
+Val UnevenPatches::checkWindows(const Pointer &channelWeights, const Indices &corner) const {
+  Shape lines = axes.sizes(&WinogradAxis::lines);
+  Pointer energies = k.scratch("energies", k.f32(), product(lines));
+  Vals zero = {k.floating(0, k.f32())};
+  Val patch = k.loopNest("line", asIndices(lines), zero, [&](const Indices &at, const Vals &sum) {
+    Val energy = energiesOf(channelWeights, patches.inputAt(corner, at))[0];
+    (energies + linearize(at, lines)).store(energy);
+    return Vals{sum[0] + energy};
+  })[0];
+  auto takeLeast = [&](const Indices &output, const Vals &least) {
+    Val window = k.loopNest(
+        "tap", asIndices(shape.windowSizes()), zero, [&](const Indices &tap, const Vals &sum) {
+          return Vals{sum[0] + (energies + linearize(added(output, tap), lines)).load()};
+        })[0];
+    Val exists = patches.hasOutput(patches.outputAt(corner, output));
+    return Vals{select(exists & (window < least[0]), window, least[0])};
   };
-  k.loop({"y", k.max(0, top), k.min(top + side, k.size(shape.dims[0].inputSize()))},
-         [&](const Index &y) {
-           k.loop({"x", k.max(0, left), k.min(left + side, k.size(shape.dims[1].inputSize()))},
-                  [&](const Index &x) {
-                    Vals energy = sumOverChannels(
-                        k, weights, {k.floating(0, VectorType::get(width, k.f32()))},
-                        [&](const Index &channel, Lanes lanes, Val weight, Vals sum) {
-                          return Vals{
-                              fma(squaresAt(k, {corner[0], y, x}, channel, lanes), weight, sum[0])};
-                        });
-                    energyOf(y, x).store(combineLanes(graph::Combiner::Sum, energy[0]));
-                  });
-         });
-  return rule.isUneven(k, corner[1], corner[2],
-                       [&](const Index &y, const Index &x) { return energyOf(y, x).load(); });
+  Indices tile = asIndices(axes.sizes(&WinogradAxis::tile));
+  return isSwamped(k.loopNest("output", tile, {patch}, takeLeast)[0], patch);
 }
 
-void UnevenPatches::emitOutputs(KernelBuilder &k, const Indices &corner, const Index &channel,
-                                Lanes lanes, TapSource tapsOf) const {
-  const WindowDim &down = shape.dims[0];
-  const WindowDim &across = shape.dims[1];
-  Lanes whole = Lanes::full(width);
-  Pointer accumulators = k.scratch("direct", k.f32(), variant.tile * variant.tile * width);
-  auto forEachOutput = [&](function_ref<void(const Index &, const Index &, const Pointer &)> body) {
-    k.loop({"y", 0, k.min(variant.tile, k.size(down.outputSize()) - corner[1])},
-           [&](const Index &row) {
-             k.loop({"x", 0, k.min(variant.tile, k.size(across.outputSize()) - corner[2])},
-                    [&](const Index &column) {
-                      body(corner[1] + row, corner[2] + column,
-                           accumulators + (row * variant.tile + column) * width);
-                    });
-           });
-  };
-
-  Val zero = k.floating(0, k.f32());
-  forEachOutput(
-      [&](const Index &, const Index &, const Pointer &sum) { sum.storeVector(zero, whole); });
-  k.loop({"input", 0, shape.inputChannels}, [&](const Index &input) {
-    Vals taps = tapsOf(input);
-    forEachOutput([&](const Index &y, const Index &x, const Pointer &sum) {
-      Val window;
-      for (auto [number, weights] : llvm::enumerate(taps)) {
-        auto tap = static_cast<int64_t>(number);
-        Index row = y + (tap / variant.window - down.pad);
-        Index column = x + (tap % variant.window - across.pad);
-        Val value = k.branch(
-            k.inRange(row, k.size(down.inputSize())) &
-                k.inRange(column, k.size(across.inputSize())),
-            [&] { return Vals{k.at(op.getInput(), {corner[0], row, column, input}).load()}; },
-            [&] { return Vals{zero}; })[0];
-        window = window ? fma(value, weights, window) : value * weights;
-      }
-      sum.storeVector(sum.loadVector(whole) + window, whole);
+void UnevenPatches::emitOutputs(const Indices &corner, const Index &channel, Lanes lanes,
+                                const WinogradTaps::Bound &taps) const {
+  Shape tile = axes.sizes(&WinogradAxis::tile);
+  int64_t perRow = axes.across().tile;
+  BlockedSum blocks = BlockedSum::ofProducts(k.f32());
+  k.loop({"row", 0, axes.down().tile}, [&](const Index &row) {
+    auto linesOf = [&](const Index &column) { return delinearize(row * perRow + column, tile); };
+    auto addTap = [&](const Indices &tap, const Vals &earlier) {
+      SmallVector<WinogradPatches::Pixel> pixels;
+      for (int64_t column = 0; column < perRow; ++column)
+        pixels.push_back(patches.pixelAt(patches.inputAt(corner, added(linesOf(column), tap))));
+      return blocks.loop(k, {"input", 0, shape.inputChannels}, 1, earlier,
+                         [&](const Index &input, Vals sums) {
+                           Val weights = broadcast(taps.load(tap, input, channel), width);
+                           for (auto [sum, pixel] : llvm::zip_equal(sums, pixels))
+                             sum = fma(patches.load(pixel, input), weights, sum);
+                           return sums;
+                         });
+    };
+    Vals sums = blocks.loopNest(
+        k, "tap", asIndices(shape.windowSizes()), blocks.termsOf(shape.inputChannels, 1),
+        Vals(perRow, k.floating(0, VectorType::get(width, k.f32()))), addTap);
+    // Through memory, so that the epilogue is emitted once.
+    Pointer waiting = k.scratch("direct", k.f32(), perRow * width);
+    for (int64_t column = 0; column < perRow; ++column)
+      (waiting + column * width).storeVector(sums[column], Lanes::full(width));
+    k.loop({"column", 0, perRow}, [&](const Index &column) {
+      Indices at = patches.outputAt(corner, linesOf(column));
+      k.when(patches.hasOutput(at), [&] {
+        storeElements(k, op, joined(at, channel + lanes.index()),
+                      (waiting + column * width).loadVector(Lanes::full(width)), lanes);
+      });
     });
-  });
-  forEachOutput([&](const Index &y, const Index &x, const Pointer &sum) {
-    storeElements(k, op, {corner[0], y, x, channel + lanes.index()}, sum.loadVector(whole), lanes);
   });
 }
 

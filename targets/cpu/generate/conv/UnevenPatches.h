@@ -2,45 +2,43 @@
 // outputs directly.
 #pragma once
 
-#include "compiler/generate/WinogradGuard.h"
-#include "targets/cpu/generate/Loops.h"
+#include "targets/cpu/generate/conv/WinogradPatches.h"
+#include "targets/cpu/generate/conv/WinogradTaps.h"
 
 namespace castnn::cpu {
 
-/// A patch's `corner` is its image, and the row and column of its first output.
+/// For one kernel.
 class UnevenPatches {
 public:
-  UnevenPatches(graph::ConvOp op, WinogradVariant variant, int64_t lanes);
+  UnevenPatches(KernelBuilder &k, graph::ConvOp op, const WinogradAxes &axes,
+                const WinogradPatches &patches, int64_t lanes);
 
-  /// Takes one vector of each pixel of the patch, in any order.
-  using PixelSink = llvm::function_ref<void(Val)>;
-  /// Calls `transform` for each vector of channels, and gives whether the patch is uneven. Mostly
-  /// the values that the transform loads anyway, and a few pixels more, show that it is not.
-  Val checkWhile(KernelBuilder &k, const Indices &corner,
-                 llvm::function_ref<void(const Index &channel, Lanes, PixelSink)> transform) const;
+  /// Gives the sum of the squares of some vectors of channels.
+  using Squares = llvm::function_ref<Val(const Index &channel, Lanes)>;
+  /// Adds those of all channels to the lanes of `energy`, with their `channelWeights`.
+  Val addEnergy(const Pointer &channelWeights, Val energy, Squares squares) const;
+  /// `energy` is that of all the pixels that the patch's transform took. Mostly that and a few
+  /// pixels more show that it is not uneven.
+  Val isUneven(const Pointer &channelWeights, const Indices &corner, Val energy) const;
 
-  /// Gives the taps, row by row, from one input channel to a vector of outputs.
-  using TapSource = llvm::function_ref<Vals(const Index &input)>;
   /// Stores the patch's outputs for one vector of channels.
-  void emitOutputs(KernelBuilder &k, const Indices &corner, const Index &channel, Lanes lanes,
-                   TapSource tapsOf) const;
-
-  const WinogradGuard &guard() const { return rule; }
+  void emitOutputs(const Indices &corner, const Index &channel, Lanes lanes,
+                   const WinogradTaps::Bound &taps) const;
 
 private:
-  /// Adds to `sums` for each vector of the input's channels, with its weights in the energy.
-  Vals sumOverChannels(
-      KernelBuilder &k, const Pointer &weights, const Vals &sums,
-      llvm::function_ref<Vals(const Index &channel, Lanes, Val weights, Vals)> add) const;
-  Val squaresAt(KernelBuilder &k, const Indices &pixel, const Index &channel, Lanes lanes) const;
-  Val checkWindows(KernelBuilder &k, const Pointer &weights, const Indices &corner) const;
+  Vals addEnergies(const Pointer &channelWeights, const Vals &energies,
+                   llvm::function_ref<Vals(const Index &channel, Lanes)> squares) const;
+  Vals energiesOf(const Pointer &channelWeights, llvm::ArrayRef<Indices> positions) const;
+  llvm::SmallVector<Indices> probesOf(const Indices &corner) const;
+  Val isSwamped(Val window, Val patch) const;
+  Val checkWindows(const Pointer &channelWeights, const Indices &corner) const;
 
+  KernelBuilder &k;
   mutable graph::ConvOp op;
   ConvShape shape;
-  WinogradVariant variant;
+  const WinogradAxes &axes;
+  const WinogradPatches &patches;
   int64_t width;
-  WinogradGuard rule;
-  HostTensor channelWeights;
 };
 
 } // namespace castnn::cpu

@@ -1,14 +1,6 @@
-// The kernels for Lavin and Gray's Winograd convolution F(m x m, r x r); `WinogradSchedule`
-// describes their plan.
-#include "compiler/generate/ScalarRegion.h"
-#include "compiler/generate/WinogradTransforms.h"
-#include "compiler/select/Shapes.h"
+// The kernels for Lavin and Gray's Winograd convolution; `WinogradSchedule` describes their plan.
 #include "targets/cpu/generate/Kernels.h"
-#include "targets/cpu/generate/conv/CompressedWinograd.h"
-#include "targets/cpu/generate/conv/UnevenPatches.h"
-#include "targets/cpu/generate/gemm/Gemm.h"
-#include "targets/cpu/generate/gemm/PackedOperand.h"
-#include "targets/cpu/schedule/WinogradSchedule.h"
+#include "targets/cpu/generate/conv/WinogradTransformer.h"
 
 using namespace mlir;
 
@@ -39,269 +31,270 @@ constexpr int64_t cyclesPerPoint = 3;
 
 class WinogradGenerator {
 public:
-  WinogradGenerator(graph::ConvOp op, const WinogradSchedule &schedule, const InstructionSet &isa)
-      : op(op), isa(isa), shape(convShapeOf(op)), schedule(schedule), gemm(schedule.gemm),
-        matrices(winogradMatrices(schedule.variant)), side(schedule.variant.points()),
-        points(side * side), whole(Lanes::full(isa.lanes)),
-        uneven(op, schedule.variant, isa.lanes) {}
+  WinogradGenerator(graph::ConvOp op, const WinogradSchedule &schedule, const InstructionSet &isa,
+                    PlanBuilder &plan)
+      : op(op), isa(isa), plan(plan), schedule(schedule), gemm(schedule.gemm),
+        points(gemm.shape.batch), whole(Lanes::full(isa.lanes)),
+        isByBlocks(schedule.filter == WinogradFilter::ByBlocks), filter(plan, op, schedule, isa),
+        inputs(inputMatrices()) {}
 
-  void generate(PlanBuilder &plan) {
-    int64_t patches = gemm.shape.rows;
-    PointMatrices inputs(points, schedule.transformsFirst() ? patches : gemm.maxRowsPerTask(),
-                         shape.inputChannels, isa.lanes);
-    if (schedule.transformsFirst()) {
-      KernelBuilder k(plan, op, "winograd_input");
-      sharedInputs = plan.opWorkspace().reserve("patches", k.f32(), inputs.size);
-      inputs.base = k.opBuffer(sharedInputs);
-      sharedFlags = plan.opWorkspace().reserve("uneven", k.ir().getI1Type(), patches);
-      flags = k.opBuffer(sharedFlags);
-      Pointer zeros = emitZeros(k);
-      double cycles = real(cyclesPerPoint * points * ceilDiv(shape.inputChannels, isa.lanes));
-      forEachItem(k, "patch", schedule.patches.count(), cycles,
-                  [&](const Index &patch) { emitInputTransform(k, patch, zeros, inputs); });
-      k.launch();
-    }
+  void generate() {
+    if (schedule.filter == WinogradFilter::OncePerRun)
+      launchFilterTransform();
+    if (schedule.transformsFirst())
+      launchInputTransform();
     if (schedule.sharesPoints)
-      return launchByPoints(plan, inputs);
+      launchByPoints();
+    else
+      launchByBlocks();
+  }
 
+private:
+  /// Each pass has matrices of its own, so that the passes read all in order.
+  PointMatrices inputMatrices() const {
+    int64_t rows = schedule.transformsFirst() ? gemm.shape.rows : gemm.maxRowsPerTask();
+    if (isByBlocks)
+      return {schedule.passes() * points, rows, schedule.passDepth(), isa.lanes};
+    // A piece ends with a whole vector, whose spare lanes the next one overwrites.
+    int64_t spare = roundUp(schedule.channels(), isa.lanes) - schedule.channels();
+    return {points, rows, gemm.shape.depth + spare, isa.lanes};
+  }
+
+  void transformInput(const WinogradTransformer &transformer, const Index &patch) const {
+    auto place = [&](const Index &piece, const Index &channel) {
+      if (!isByBlocks)
+        return inputs.at(0, patch, piece * schedule.channels() + channel);
+      Index pass = piece * schedule.passesPerPiece() + channel / schedule.passDepth();
+      return inputs.at(pass * points, patch, channel % schedule.passDepth());
+    };
+    (flags + patch).store(transformer.transformInput(patch, place, inputs.pointPitch));
+  }
+
+  void launchFilterTransform() {
+    KernelBuilder k(plan, op, "winograd_filter");
+    sharedFilter = plan.opWorkspace().reserve("filter", k.f32(), filter.transformedSize());
+    Pointer transformed = k.opBuffer(sharedFilter);
+    WinogradTaps::Bound taps(k, filter);
+    double cycles = real(cyclesPerPoint * filter.transformedSize()) / real(isa.lanes * panels());
+    forEachItem(k, "panel", panels(), cycles,
+                [&](const Index &panel) { taps.transformPanel(panel, transformed); });
+    k.launch();
+  }
+
+  void launchInputTransform() {
+    KernelBuilder k(plan, op, "winograd_input");
+    sharedInputs = plan.opWorkspace().reserve("patches", k.f32(), inputs.size);
+    inputs.base = k.opBuffer(sharedInputs);
+    sharedFlags = plan.opWorkspace().reserve("uneven", k.ir().getI1Type(), gemm.shape.rows);
+    flags = k.opBuffer(sharedFlags);
+    WinogradTransformer transformer(k, op, schedule, isa.lanes);
+    double cycles = real(cyclesPerPoint * points * ceilDiv(gemm.shape.depth, isa.lanes));
+    forEachItem(k, "patch", schedule.patches.count(), cycles,
+                [&](const Index &patch) { transformInput(transformer, patch); });
+    k.launch();
+  }
+
+  void launchByBlocks() {
     KernelBuilder k(plan, op, "winograd");
     GemmTask task = beginTask(k, gemm, 1, isa);
     Span rows = rowsOf(k, gemm.tiling, task.tiles);
+    WinogradTransformer transformer(k, op, schedule, isa.lanes);
+    WinogradTaps::Bound taps(k, filter);
+    Pointer weights = isByBlocks ? Pointer() : wholeFilter(k);
     if (schedule.transformsFirst()) {
       inputs.base = k.opBuffer(sharedInputs);
       flags = k.opBuffer(sharedFlags);
     } else {
       flags = k.scratch("uneven", k.ir().getI1Type(), gemm.maxRowsPerTask()) + rows.begin * -1;
-      Pointer zeros = emitZeros(k);
       inputs.base = k.scratch("patches", k.f32(), inputs.size) + rows.begin * -inputs.rowPitch;
       k.loop({"patch", rows.begin, rows.end},
-             [&](const Index &patch) { emitInputTransform(k, patch, zeros, inputs); });
+             [&](const Index &patch) { transformInput(transformer, patch); });
     }
-    Pointer weights;
-    if (schedule.filter == WinogradFilter::Stored)
-      weights = k.weights(transformedFilter());
-    else
-      compressed.emplace(k, op, schedule, isa.lanes);
+    PointMatrices accumulators(points, gemm.maxRowsPerTask(), gemm.blockWidth(), isa.lanes);
+    Pointer zeros;
+    if (isByBlocks && schedule.passes() > 1)
+      zeros = emitZeros(k, accumulators.pointPitch, isa.lanes);
     k.loop({"block", task.blocks.begin, task.blocks.end}, [&](const Index &block) {
-      PointMatrices accumulators(points, gemm.maxRowsPerTask(), gemm.blockWidth(), isa.lanes);
       accumulators.base = k.scratch("accumulators", k.f32(), accumulators.size) +
                           (rows.begin * -accumulators.rowPitch - block * gemm.blockWidth());
-      emitGemms(k, task, block, inputs, weights, accumulators);
+      if (isByBlocks)
+        emitPasses(k, task, block, taps, accumulators, rows.begin, zeros);
+      else
+        emitGemms(k, task, block, weights, accumulators);
       k.loop({"patch", rows.begin, rows.end}, [&](const Index &patch) {
-        emitOutputs(k, patch, {block, gemm.blockWidth()}, accumulators, weights);
+        transformer.emitOutputs(patch, (flags + patch).load(), {block, gemm.blockWidth()},
+                                accumulators.at(0, patch, 0), accumulators.pointPitch, taps);
       });
     });
     k.launch();
   }
 
-private:
-  void launchByPoints(PlanBuilder &plan, PointMatrices inputs) {
-    int64_t patches = gemm.shape.rows;
-    PointMatrices accumulators(points, patches, shape.outputChannels, isa.lanes);
+  void launchByPoints() {
+    PointMatrices accumulators(points, gemm.shape.rows, gemm.shape.columns, isa.lanes);
     OpBuffer sharedAccumulators =
         plan.opWorkspace().reserve("accumulators", sharedInputs.element, accumulators.size);
-    HostTensor filter = transformedFilter();
     {
       KernelBuilder k(plan, op, "winograd_gemm");
       inputs.base = k.opBuffer(sharedInputs);
       accumulators.base = k.opBuffer(sharedAccumulators);
-      Pointer weights = k.weights(filter);
+      Pointer weights = wholeFilter(k);
       GemmTask task = beginTask(k, gemm, points, isa);
       k.loop({"block", 0, gemm.blocks()}, [&](const Index &block) {
         Index isLastBlock = (block + 1) / gemm.blocks();
-        int64_t blockSize = gemm.blockWidth() * shape.inputChannels;
-        Index next = isLastBlock * (gemm.packedSize() - gemm.blocks() * blockSize) + blockSize;
-        multiplyAtPoint(k, task, block, task.batch, inputs, weights, next, accumulators);
+        int64_t blockSize = gemm.blockWidth() * gemm.shape.depth;
+        Index next = isLastBlock * (filter.pointPitch() - gemm.blocks() * blockSize) + blockSize;
+        multiplyAtPoint(k, task, block, task.batch, weights, next, accumulators);
       });
       k.launch();
     }
     KernelBuilder k(plan, op, "winograd_output");
     accumulators.base = k.opBuffer(sharedAccumulators);
     flags = k.opBuffer(sharedFlags);
-    Pointer weights = k.weights(filter);
-    int64_t width = roundUp(shape.outputChannels, isa.lanes);
+    WinogradTransformer transformer(k, op, schedule, isa.lanes);
+    WinogradTaps::Bound taps(k, filter);
+    int64_t width = roundUp(gemm.shape.columns, isa.lanes);
     forEachItem(k, "patch", schedule.patches.count(),
                 real(cyclesPerPoint * points * width) / real(isa.lanes), [&](const Index &patch) {
-                  emitOutputs(k, patch, {0, width}, accumulators, weights);
+                  transformer.emitOutputs(patch, (flags + patch).load(), {0, width},
+                                          accumulators.at(0, patch, 0), accumulators.pointPitch,
+                                          taps);
                 });
     k.launch();
   }
 
+  int64_t panels() const { return ceilDiv(gemm.shape.columns, gemm.panelWidth); }
+
   /// The filter at each point, packed as that point's right operand.
-  HostTensor transformedFilter() {
-    int64_t taps = shape.taps();
-    HostTensor packed = packPanels(
-        op.getFilter(), {taps, shape.inputChannels, shape.outputChannels, gemm.panelWidth},
-        [&](const Index &tap, const Index &channel, const Index &column) {
-          return joined(joined(column, delinearize(tap, shape.windowSizes())), channel);
-        });
-    constexpr int64_t run = 256;
-    int64_t size = gemm.packedSize();
-    HostTensor result = HostTensor::zeros(packed.type().clone({points * size}));
-    for (int64_t first = 0; first < size; first += run) {
-      int64_t count = std::min(run, size - first);
-      std::vector<double> filters(taps * count);
-      for (int64_t tap = 0; tap < taps; ++tap)
-        std::copy_n(&packed.values<float>()[tap * size + first], count, &filters[tap * count]);
-      std::vector<double> transformed = transformFilters(matrices, filters, count);
-      for (int64_t point = 0; point < points; ++point)
-        std::copy_n(&transformed[point * count], count,
-                    &result.mutableValues<float>()[point * size + first]);
-    }
-    return result;
-  }
-
-  /// The image, and the row and column of the patch's first output.
-  Indices cornerOf(KernelBuilder &k, const Index &patch) const {
-    Indices at = k.delinearize(patch, schedule.patches);
-    return {at[0], at[1] * schedule.variant.tile, at[2] * schedule.variant.tile};
-  }
-
-  /// What stands for a pixel outside the input.
-  Pointer emitZeros(KernelBuilder &k) {
-    int64_t size = roundUp(shape.inputChannels, isa.lanes);
-    Pointer zeros = k.scratch("zeros", k.f32(), size);
-    forEachVector(k, "channel", size, isa.lanes, [&](const Index &channel, Lanes) {
-      (zeros + channel).storeVector(k.floating(0, k.f32()), whole);
+  Pointer wholeFilter(KernelBuilder &k) const {
+    if (schedule.filter == WinogradFilter::Stored)
+      return k.weights(filter.transformed(), "filter");
+    if (schedule.filter == WinogradFilter::OncePerRun)
+      return k.opBuffer(sharedFilter);
+    Pointer transformed = k.scratch("filter", k.f32(), filter.transformedSize());
+    WinogradTaps::Bound taps(k, filter);
+    k.when(~k.follows(), [&] {
+      k.loop({"panel", 0, panels()},
+             [&](const Index &panel) { taps.transformPanel(panel, transformed); });
     });
-    return zeros;
+    return transformed;
   }
 
-  void emitInputTransform(KernelBuilder &k, const Index &patch, const Pointer &zeros,
-                          const PointMatrices &inputs) {
-    Indices corner = cornerOf(k, patch);
-    int64_t channelStride = stridesOf(op.getInput()).back();
-    bool isContiguous = channelStride == 1 || shape.inputChannels == 1;
-    SmallVector<Val> inside;
-    SmallVector<Pointer> pixels;
-    for (int64_t point = 0; point < points; ++point) {
-      Index y = corner[1] + (point / side - shape.dims[0].pad);
-      Index x = corner[2] + (point % side - shape.dims[1].pad);
-      inside.push_back(k.inRange(y, k.size(shape.dims[0].inputSize())) &
-                       k.inRange(x, k.size(shape.dims[1].inputSize())));
-      Pointer pixel = k.at(op.getInput(), {corner[0], y, x, 0});
-      pixels.push_back(isContiguous ? select(inside.back(), pixel, zeros) : pixel);
-    }
-    auto transform = [&](const Index &channel, Lanes lanes, UnevenPatches::PixelSink check) {
-      auto loadPixel = [&](int64_t point) {
-        const Pointer &pixel = pixels[point];
-        if (isContiguous)
-          return (pixel + channel).loadVector(lanes);
-        auto gather = [&] {
-          return Vals{broadcast((pixel + (channel + lanes.index()) * channelStride).load(lanes),
-                                isa.lanes)};
-        };
-        return k.branch(inside[point], gather, [&] { return Vals{zeros.loadVector(whole)}; })[0];
-      };
-      auto load = [&](int64_t y, int64_t x) {
-        Val values = loadPixel(y * side + x);
-        check(values);
-        return values;
-      };
-      transformPatch(matrices, load, [&](int64_t y, const Vals &values) {
-        for (int64_t x = 0; x < side; ++x)
-          inputs.at(y * side + x, patch, channel).storeVector(values[x], whole);
-      });
-    };
-    (flags + patch).store(uneven.checkWhile(k, corner, transform));
-  }
-
-  void emitGemms(KernelBuilder &k, const GemmTask &task, const Index &block,
-                 const PointMatrices &inputs, const Pointer &weights,
+  void emitGemms(KernelBuilder &k, const GemmTask &task, const Index &block, const Pointer &weights,
                  const PointMatrices &accumulators) {
-    int64_t pointSize = gemm.packedSize();
-    int64_t blockSize = gemm.blockWidth() * shape.inputChannels;
+    int64_t pitch = filter.pointPitch();
+    int64_t nextBlock = gemm.blocks() > 1 ? gemm.blockWidth() * gemm.shape.depth : 0;
     k.loop({"point", 0, points}, [&](const Index &point) {
       Index isLastPoint = (point + 1) / points;
-      int64_t nextBlock = gemm.blocks() > 1 ? blockSize : 0;
-      multiplyAtPoint(k, task, block, point, inputs, weights,
-                      isLastPoint * (nextBlock - points * pointSize) + pointSize, accumulators);
+      multiplyAtPoint(k, task, block, point, weights,
+                      isLastPoint * (nextBlock - points * pitch) + pitch, accumulators);
     });
   }
 
   void multiplyAtPoint(KernelBuilder &k, const GemmTask &task, const Index &block,
-                       const Index &point, const PointMatrices &inputs, const Pointer &weights,
-                       const Index &nextBlock, const PointMatrices &accumulators) {
+                       const Index &point, const Pointer &weights, const Index &nextBlock,
+                       const PointMatrices &accumulators) {
     auto row = [&](const Index &, const Index &patch) { return inputs.at(point, patch, 0); };
     auto finish = [&](const Index &, const Index &patch, const Index &column, Val values, Lanes) {
       accumulators.at(point, patch, column).storeVector(values, whole);
     };
     multiplyBlock(k, isa, gemm, task, block,
                   {.row = row,
-                   .depth = {{shape.inputChannels, 1}},
-                   .panels = compressed ? compressed->panelsAt(point, block)
-                                        : weights + point * gemm.packedSize(),
+                   .depth = {{gemm.shape.depth, 1}},
+                   .panels = weights + point * filter.pointPitch(),
                    .nextBlock = nextBlock,
                    .finish = finish});
   }
 
-  void emitOutputs(KernelBuilder &k, const Index &patch, const ChannelBlock &block,
-                   const PointMatrices &accumulators, const Pointer &weights) {
-    auto direct = [&](const Index &channel, Lanes lanes) {
-      uneven.emitOutputs(k, cornerOf(k, patch), channel, lanes,
-                         [&](const Index &input) { return tapsAt(weights, input, channel); });
+  /// Each pass transforms its block of the filter, and adds its products at every point.
+  void emitPasses(KernelBuilder &k, const GemmTask &task, const Index &block,
+                  const WinogradTaps::Bound &taps, const PointMatrices &accumulators,
+                  const Index &firstPatch, const Pointer &zeros) {
+    GemmSchedule passGemm = schedule.passGemm();
+    int64_t depth = schedule.passDepth();
+    int64_t perBlock = gemm.blockWidth() / gemm.panelWidth;
+    int64_t pitch = oddCacheLines(gemm.blockWidth() * depth);
+    Index firstColumn = block * gemm.blockWidth();
+    int64_t atOnce = schedule.byRows ? schedule.axes.across().points() : points;
+    Pointer weights = k.scratch("filter", k.f32(), atOnce * pitch) + firstColumn * -depth;
+    auto emitPart = [&](const Index &pass, const Index &part) {
+      Index first = pass % schedule.passesPerPiece() * depth;
+      Index count = k.min(schedule.channels() - first, depth);
+      taps.transform({pass / schedule.passesPerPiece(),
+                      {first, first + count},
+                      {block * perBlock, k.min((block + 1) * perBlock, panels())},
+                      atOnce < points ? std::optional(part) : std::nullopt},
+                     weights, depth, pitch);
+      k.loop({"point", 0, atOnce}, [&](const Index &inPart) {
+        Index point = part * atOnce + inPart;
+        Pointer sums = accumulators.at(point, firstPatch, firstColumn);
+        Pointer earlier = zeros ? select(k.less(0, pass), sums, zeros) : Pointer();
+        auto row = [&](const Index &, const Index &patch) {
+          return inputs.at(pass * points + point, patch, 0);
+        };
+        auto finish = [&](const Index &, const Index &patch, const Index &column, Val values,
+                          Lanes) {
+          Index offset = (patch - firstPatch) * accumulators.rowPitch + (column - firstColumn);
+          (sums + offset)
+              .storeVector(earlier ? values + (earlier + offset).loadVector(whole) : values, whole);
+        };
+        auto beforeTile = [&](const Index &, const Index &tile) {
+          if (gemm.prefetches)
+            prefetchNextPass(k, taps, block, pass, (tile - task.tiles.begin) * points + point);
+        };
+        multiplyBlock(k, isa, passGemm, task, block,
+                      {.row = row,
+                       .depth = {{depth, 1}},
+                       .panels = weights + inPart * pitch,
+                       .finish = finish,
+                       .beforeTile = beforeTile,
+                       .liveDepth = count == depth ? std::nullopt : std::optional(count)});
+      });
     };
-    auto transformed = [&](const Index &channel, Lanes lanes) {
-      emitOutputTransform(k, patch, channel, lanes, accumulators);
-    };
-    k.when((flags + patch).load(),
-           [&] { forEachVectorOf(k, block, shape.outputChannels, isa.lanes, direct); },
-           [&] { forEachVectorOf(k, block, shape.outputChannels, isa.lanes, transformed); });
+    k.loop({"pass", 0, schedule.passes()}, [&](const Index &pass) {
+      k.loop({"row", 0, points / atOnce}, [&](const Index &part) { emitPart(pass, part); });
+    });
   }
 
-  Vals tapsAt(const Pointer &weights, const Index &input, const Index &column) const {
-    if (compressed)
-      return compressed->tapsAt(input, column);
-    int64_t width = gemm.panelWidth;
-    Pointer first =
-        weights + ((column / width * shape.inputChannels + input) * width + column % width);
-    return uneven.guard().recoverTaps(
-        [&](int64_t point) { return (first + point * gemm.packedSize()).loadVector(whole); });
-  }
-
-  void emitOutputTransform(KernelBuilder &k, const Index &patch, const Index &channel, Lanes lanes,
-                           const PointMatrices &accumulators) {
-    Indices corner = cornerOf(k, patch);
-    auto load = [&](int64_t y, int64_t x) {
-      return accumulators.at(y * side + x, patch, channel).loadVector(whole);
-    };
-    transformAccumulators(matrices, load, [&](int64_t row, const Vals &values) {
-      Index y = corner[1] + row;
-      k.when(k.less(y, k.size(shape.dims[0].outputSize())), [&] {
-        finishRows(
-            k, values, 1, isHeavy(op.getEpilogue()), [&](const Index &column, int64_t, Val value) {
-              Index x = corner[2] + column;
-              k.when(k.less(x, k.size(shape.dims[1].outputSize())), [&] {
-                storeElements(k, op, {corner[0], y, x, channel + lanes.index()}, value, lanes);
-              });
-            });
+  /// The tiles of a pass each fetch a `slice` of the channels that are transformed next.
+  void prefetchNextPass(KernelBuilder &k, const WinogradTaps::Bound &taps, const Index &block,
+                        const Index &pass, const Index &slice) {
+    int64_t depth = schedule.passDepth();
+    int64_t leastTiles = gemm.shape.live ? 1 : gemm.tiling.tiles / gemm.tileTasks;
+    int64_t perSlice = ceilDiv(depth, leastTiles * points);
+    Index next = (pass + 1) % schedule.passes();
+    Index column = (block + (pass + 1) / schedule.passes()) * gemm.blockWidth();
+    k.when(k.less(slice * perSlice, depth), [&] {
+      k.loop({"channel", 0, perSlice}, [&](const Index &channel) {
+        taps.prefetch(next / schedule.passesPerPiece(),
+                      next % schedule.passesPerPiece() * depth + slice * perSlice + channel,
+                      column);
       });
     });
   }
 
   graph::ConvOp op;
   const InstructionSet &isa;
-  ConvShape shape;
+  PlanBuilder &plan;
   const WinogradSchedule &schedule;
   const GemmSchedule &gemm;
-  WinogradMatrices matrices;
-  int64_t side;
   int64_t points;
   Lanes whole;
-  UnevenPatches uneven;
-  /// The transformed patches, where a kernel of their own makes them.
+  bool isByBlocks;
+  WinogradTaps filter;
+  /// The transformed patches, and whether each is uneven, in the kernel that is being built.
+  PointMatrices inputs;
+  Pointer flags;
+  /// What kernels of their own make.
+  OpBuffer sharedFilter;
   OpBuffer sharedInputs;
   OpBuffer sharedFlags;
-  /// Whether each patch is uneven, in the kernel that is being built.
-  Pointer flags;
-  std::optional<CompressedWinogradFilter> compressed;
 };
 
 } // namespace
 
 void generateWinograd(graph::ConvOp op, const WinogradSchedule &schedule, const InstructionSet &isa,
                       PlanBuilder &plan) {
-  WinogradGenerator(op, schedule, isa).generate(plan);
+  WinogradGenerator(op, schedule, isa, plan).generate();
 }
 
 } // namespace castnn::cpu

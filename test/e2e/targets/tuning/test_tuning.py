@@ -120,7 +120,6 @@ def test_inspect_explains_a_record(model, tmp_path):
         ("winograd-f2x5", []),
         ("winograd-f2x3/no-such-schedule", []),
         ("winograd-f2x3", ["--conv-algorithm", "direct"]),
-        ("winograd-f2x3", ["--optimize", "size"]),
     ],
 )
 def test_entry_that_does_not_apply_or_that_the_options_forbid(model, tmp_path, variant, options):

@@ -21,15 +21,22 @@
 
 #gemm = #cpu.gemm<instruction = "fma", tile_rows = 1, strip_width = 8, panel_width = 8,
                   block_strips = 1, block_depth = 1>
-// expected-error @+1 {{shares_points needs a stored filter, and one column task}}
+// expected-error @+1 {{shares_points needs a filter that is stored or transformed once_per_run}}
 #wrong = #cpu.winograd<filter = once_per_thread, shares_points = true, gemm = #gemm>
 
 // -----
 
 #gemm = #cpu.gemm<instruction = "fma", tile_rows = 1, strip_width = 8, panel_width = 8,
                   block_strips = 1, block_depth = 1, column_tasks = 2>
-// expected-error @+1 {{shares_points needs a stored filter, and one column task}}
+// expected-error @+1 {{shares_points needs a filter that is stored or transformed once_per_run}}
 #wrong = #cpu.winograd<filter = stored, shares_points = true, gemm = #gemm>
+
+// -----
+
+#gemm = #cpu.gemm<instruction = "fma", tile_rows = 1, strip_width = 8, panel_width = 8,
+                  block_strips = 1, block_depth = 1>
+// expected-error @+1 {{by_rows needs a filter that is transformed by_blocks}}
+#wrong = #cpu.winograd<filter = stored, by_rows = true, gemm = #gemm>
 
 // -----
 

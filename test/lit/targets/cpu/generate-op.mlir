@@ -4,7 +4,7 @@
 !x = tensor<1x4x2xf32>
 !w = tensor<2x1x2xf32>
 func.func @model(%x: !x, %w: !w) -> !x {
-  // expected-error @+1 {{cannot use winograd-f2x3: the window is not 3x3}}
+  // expected-error @+1 {{cannot use winograd-f2x3: no side of the window has 3 taps}}
   %0 = graph.conv %x, %w strides [1] dilations [1] pads [0] groups 1
       attributes {graph.algorithm = #graph.algorithm<"winograd-f2x3">}
       : !x, !w -> !x { ^bb0(%v: f32): graph.yield %v : f32 }

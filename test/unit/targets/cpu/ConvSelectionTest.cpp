@@ -69,10 +69,10 @@ TEST(ConvSelection, AnyShapeGetsAChoiceAndAReasonForEachOther) {
   EXPECT_EQ(winners.size(), std::size(convAlgorithms));
 }
 
-TEST(ConvSelection, WinogradTilesShrinkAsWeightTrafficGrows) {
+TEST(ConvSelection, WinogradTilesShrinkWithTheMap) {
   EXPECT_EQ(chosen(square(96, 64, 3)), "winograd-f6x3");
   EXPECT_EQ(chosen(square(16, 256, 3)), "winograd-f4x3");
-  EXPECT_EQ(chosen(square(8, 512, 3)), "winograd-f2x3");
+  EXPECT_EQ(chosen(square(8, 512, 3)), "winograd-f4x3");
   EXPECT_EQ(chosen(square(1, 1024, 3)), "direct");
 }
 
@@ -94,7 +94,6 @@ TEST(ConvSelection, ARequestHoldsWhereverItApplies) {
   EXPECT_EQ(chosen(square(56, 64, 3), askingFor("direct")), "direct");
   EXPECT_TRUE(chosen(square(1, 2, 3), askingFor("winograd")).starts_with("winograd"));
   EXPECT_EQ(chosen(square(56, 64, 3, 2), askingFor("winograd")), "direct");
-  EXPECT_EQ(chosen(square(56, 64, 3), {.smallWeights = true}), "direct");
 }
 
 } // namespace

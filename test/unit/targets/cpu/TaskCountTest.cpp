@@ -25,7 +25,7 @@ TEST(TaskCount, WinogradSharesItsPointsOnlyOnSmallMaps) {
   auto sharesPoints = [](int64_t size) {
     WindowDim dim{size, size, 3, 1, 1, 1};
     ConvShape shape{.inputChannels = 128, .outputChannels = 128, .dims = {dim, dim}};
-    return scheduleWinograd(shape, {4, 3}, avx512()).sharesPoints;
+    return scheduleWinograd(shape, {4, 3}, WinogradFilter::Stored, avx512()).sharesPoints;
   };
   EXPECT_TRUE(sharesPoints(20));
   EXPECT_FALSE(sharesPoints(100));

@@ -10,7 +10,7 @@ func.func @model(%x: tensor<1x16x16x64xf32>, %given: tensor<64x3x3x64xf32>,
   // CHECK-SAME: depthwise = "a group has more than one channel"
   // CHECK-SAME: direct = "estimated at {{[0-9.]+}} times the cycles"
   // CHECK-SAME: pointwise = "the window is not an unpadded 1x1"
-  // CHECK-SAME: "winograd-f2x5" = "the window is not 5x5"
+  // CHECK-SAME: "winograd-f2x5" = "no side of the window has 5 taps"
   // FORCED: graph.conv {{.*}}#graph.algorithm<direct>
   // FORCED-SAME: "winograd-f4x3" = "direct was asked for"
   %0 = graph.conv %x, %filter strides [1, 1] dilations [1, 1] pads [1, 1] groups 1
