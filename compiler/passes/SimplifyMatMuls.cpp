@@ -1,4 +1,5 @@
-// Matmuls whose operand a map makes for them, and which can do without it.
+// Matmuls that can do without the map that makes an operand, or that are only dot products.
+#include "compiler/constants/CompressedData.h"
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
@@ -109,6 +110,15 @@ static void lookUpOneHotRows(MatMulOp matmul) {
   }));
 }
 
+/// A batch of single rows times single columns would fill one lane of one row of each tile.
+static bool isBatchOfDots(MatMulOp matmul) {
+  constexpr int64_t leastDots = 8;
+  ArrayRef<int64_t> shape = shapeOf(matmul);
+  return product(shape.take_back(2)) == 1 && product(shape) >= leastDots && !zeroPointOf(matmul) &&
+         !compressedAttrOf(matmul.getRhs()) &&
+         typeOf(matmul.getLhs()).getElementType() == matmul.getComputedType();
+}
+
 void simplifyMatMuls(func::FuncOp model) {
   DenseSet<Operation *> exact = exactOpsOf(model);
   forEachOp(model.getBody(), [&](Operation *op) {
@@ -117,7 +127,10 @@ void simplifyMatMuls(func::FuncOp model) {
       return;
     for (OpOperand &operand : op->getOpOperands())
       scaleResultInstead(matmul, operand, exact.contains(op));
-    lookUpOneHotRows(matmul);
+    if (isBatchOfDots(matmul))
+      expandInPlace(matmul);
+    else
+      lookUpOneHotRows(matmul);
   });
 }
 

@@ -104,10 +104,14 @@ Expected<Results> cumulative(Node &node) {
   int64_t axis = TRY(normalizeAxis(TRY(node.knownInteger(1)), x.rank()));
   if (x.elementCount() == 0)
     return x;
-  Size length = x.sizes()[axis];
+  // Vectors run across the axes after the summed one, so those are joined.
+  Sizes sizes = x.sizes();
+  if (Sizes after = sizes.slice(axis + 1); after.size() > 1 && !after.isBounded())
+    x = node.reshape(x, sizes.slice(0, axis + 1) + Sizes{node.count(after)});
+  Size length = sizes[axis];
   Sizes lanes = x.sizes();
   lanes[axis] = 1;
-  return node.routine(node.fill(x.dtype, x.sizes(), 0), lanes, [&](auto &b, ArrayRef<Buffer> out) {
+  auto scan = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     Index steps = length.index(b);
     auto at = [&](const Index &step) {
       if (!node.flag("reverse"))
@@ -121,7 +125,8 @@ Expected<Results> cumulative(Node &node) {
                [&](const Index &step, Val before, Val after) {
                  out[0].store(b, at(step), node.flag("exclusive") ? before : after);
                });
-  });
+  };
+  return node.reshape(node.routine(x.dtype, x.sizes(), lanes, scan)[0], sizes);
 }
 
 constexpr llvm::StringLiteral reduceAttributes = "axes keepdims noop_with_empty_axes";

@@ -1,6 +1,7 @@
 // Operators that pick elements by their values. The data decides how many most of them give.
 #include "compiler/import/operators/Heap.h"
 #include "compiler/import/operators/RangedOperands.h"
+#include "compiler/import/operators/TopK.h"
 
 namespace castnn::onnx {
 namespace {
@@ -106,27 +107,10 @@ Expected<Results> topK(Node &node) {
   node.requireMargin(length.expr() - k.expr(), "k is larger than the axis");
   Sizes sizes = x.sizes();
   sizes[axis] = k;
-  Sizes lanes = sizes;
-  lanes[axis] = std::min<int64_t>(k.bound, 1);
-
-  bool largest = node.flag("largest", true);
-  auto choose = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    auto keyOf = [&](Val item) {
-      return x.read(b, replaced(b.indices(), axis, toIndex(b, item, length)));
-    };
-    Heap heap(b, out[0], b.indices(), axis, k,
-              [&](Val lhs, Val rhs) { return precedesByKey(lhs, rhs, keyOf, largest); });
-    Val available = length.read(b);
-    Val count = k.read(b);
-    countUp(b, "item", count.like(0), count, k.bound, [&](Val item) { heap.set(item, item); });
-    heap.arrange(count);
-    b.when(count > 0, [&] {
-      countUp(b, "item", count, available, length.bound,
-              [&](Val item) { heap.offer(item, count); });
-    });
-    heap.sort(count);
-  };
-  Tensor indices = node.routine(node.fill(DType::Int64, sizes, 0), lanes, choose)[0];
+  int64_t last = x.rank() - 1;
+  Tensor positions =
+      topPositions(node, node.moveAxis(x, axis, last), k, node.flag("largest", true));
+  Tensor indices = node.moveAxis(positions, last, axis);
   Tensor values = node.map(x.dtype, sizes, [&](ElementBuilder &b) {
     Val item = indices.read(b);
     Index source = sizes.isBounded() ? clampedIndex(b, item, length) : toIndex(b, item, length);

@@ -104,10 +104,12 @@ Tensor TensorBuilder::argExtreme(const Tensor &x, int64_t axis, bool greatest, b
   auto candidate = [&](ElementBuilder &b, Val element, ArrayRef<Index> at) {
     Val matches = element == extreme.read(b, replaced(at, axis, 0));
     matches = matches | (element != element);
-    Val position = toInt64(b, at[axis]);
+    Val position = convert(b.value(at[axis]), ir().getI32Type());
     return select(matches, position, position.like(last ? 0 : x.dim(axis) - 1));
   };
-  Tensor positions = reduceAxes(x, axis, true, last ? Combiner::Max : Combiner::Min, candidate);
+  Tensor positions = reduceAxes(
+      x, axis, true, last ? Combiner::Max : Combiner::Min, candidate,
+      [&](ElementBuilder &, Val position) { return convert(position, ir().getI64Type()); });
   if (positions.elementCount() == 0)
     return empty(DType::Int64, positions.sizes());
   return {positions.value, DType::Int64, positions.extents};

@@ -4,7 +4,10 @@
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Workload.h"
 #include "targets/cpu/generate/Kernels.h"
+#include "targets/cpu/generate/LoopInterchange.h"
 #include "targets/cpu/generate/Loops.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 
@@ -17,6 +20,16 @@ static bool runsInVectors(graph::RoutineOp op, const InstructionSet &isa) {
                                            Index::variable(Lanes::variable, 0, tasks.back() - 1)));
 }
 
+/// Whether a loop stores at each step of what it carries, as a running total does. Its tasks then
+/// take each step together, and so pass through memory in order.
+static bool isScan(graph::RoutineOp op) {
+  WalkResult result = op.walk([](memref::StoreOp store) {
+    auto loop = dyn_cast<scf::ForOp>(store->getParentOp());
+    return loop && loop.getNumResults() > 0 ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return result.wasInterrupted();
+}
+
 void generateRoutine(graph::RoutineOp op, const InstructionSet &isa, PlanBuilder &plan) {
   ArrayRef<int64_t> tasks = op.getTasks();
   if (product(tasks) == 0)
@@ -27,18 +40,27 @@ void generateRoutine(graph::RoutineOp op, const InstructionSet &isa, PlanBuilder
   if (runsInVectors(op, isa)) {
     // A long row is shared out too.
     constexpr int64_t longRow = 1 << 14;
+    constexpr int64_t longScannedRow = 1 << 10;
+    constexpr int64_t leastScannedVectors = 3;
     int64_t columns = tasks.back();
-    int64_t parts = ceilDiv(columns, longRow);
+    bool scans = isScan(op) && box.size(-1).max() >= leastScannedVectors * isa.lanes;
+    int64_t parts = ceilDiv(columns, scans ? longScannedRow : longRow);
     cycles *= real(ceilDiv(columns, parts * isa.lanes));
     forEachItem(
         k, "row", box.dropBack(1).count() * parts, cycles,
         [&](const Index &item) {
           Indices row = k.delinearize(item / parts, box.dropBack(1));
+          Operation *rowLoop = k.ir().getInsertionBlock()->getParentOp();
+          scf::ForOp vectorLoop;
           auto emitAt = [&](const Index &column, Lanes lanes) {
+            if (lanes.count == isa.lanes)
+              vectorLoop = dyn_cast<scf::ForOp>(k.ir().getInsertionBlock()->getParentOp());
             emitRegion(k, op.getBody(), joined(row, column + lanes.index()), {}, lanes);
           };
           forEachVectorExactly(k, "column", box.takeBack(1), isa.lanes, emitAt, item % parts,
                                parts);
+          if (scans && vectorLoop && vectorLoop != rowLoop)
+            sinkLoop(k, vectorLoop, columns / isa.lanes / parts + parts);
         },
         box.size(-1));
   } else {
