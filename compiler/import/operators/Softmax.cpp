@@ -1,6 +1,8 @@
 // Softmax and its kin. The IR has it along the last axis, which views arrange.
 #include "compiler/import/operators/Softmax.h"
 
+#include "dialects/kernel/KernelOps.h"
+
 namespace castnn::onnx {
 
 using graph::Combiner;
@@ -16,7 +18,9 @@ Tensor logSoftmax(Node &node, const Tensor &x) {
   Tensor logSum = node.reduceAxes(
       x, axis, true, Combiner::Sum,
       [&](ElementBuilder &b, Val element, ArrayRef<Index> at) {
-        return exp(element - greatest.read(b, replaced(at, axis, 0)));
+        Val power = exp(element - greatest.read(b, replaced(at, axis, 0)));
+        power.get().getDefiningOp()->setAttr(kernel::nonPositiveAttrName, b.ir().getUnitAttr());
+        return power;
       },
       [](ElementBuilder &, Val sum) { return log(sum); });
   return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {

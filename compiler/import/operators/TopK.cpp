@@ -1,6 +1,6 @@
-// Elements are ordered by integer keys. A small part of a row is kept in a heap, whose last element
-// is a threshold that rules out whole blocks by their extremes. A large part takes an LSD radix
-// sort.
+// Elements are ordered by integer keys. A small part of a row is kept in a sorted list or a heap,
+// whose last element is a threshold that rules out whole blocks by their extremes. A large part
+// takes an LSD radix sort.
 #include "compiler/import/operators/TopK.h"
 
 #include "compiler/import/operators/Heap.h"
@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t blockLength = 64;
 constexpr int64_t digitBits = 8;
 constexpr int64_t digitValues = 1 << digitBits;
+/// So few results are cheaper to keep in order than in a heap.
+constexpr int64_t mostInserted = 32;
 /// A radix sort of the row beats a heap from so many results on, and from this share of the row.
 constexpr int64_t leastSorted = 100;
 constexpr int64_t leastSortedShare = 10;
@@ -42,50 +44,38 @@ public:
   RowSorter(ElementBuilder &b, const Tensor &x, bool largest, const Buffer &items)
       : b(b), x(x), length(x.size(-1)), largest(largest), items(items) {}
 
-  /// `extremes` has one for each whole block, or is null.
+  /// Keeps the items in order throughout. An insertion passes all of them, but takes no branch.
+  void selectByInsertion(int64_t k, const Tensor &extremes) {
+    constexpr int64_t leastUntested = 16;
+    auto insert = [&](Val position) {
+      Val item = itemAt(position);
+      b.loop({"place", 0, k}, {item.like(INT64_MIN)}, [&](const Index &place, const Vals &before) {
+        Val own = items.load(b, at(place));
+        items.store(b, at(place), max(before[0], min(own, item)));
+        return Vals{own};
+      });
+    };
+    b.loop({"place", 0, k},
+           [&](const Index &place) { items.store(b, at(place), toInt64(b, 0).like(INT64_MAX)); });
+    // Most of the first elements would pass the threshold.
+    Val untested = min(length.read(b), std::max(2 * k, leastUntested));
+    countUp(b, "item", untested.like(0), untested, length.bound, insert);
+    offerRest(untested, extremes, insert, [&] { return items.load(b, at(k - 1)); });
+  }
+
   void selectByHeap(const Size &k, const Tensor &extremes) {
     Heap heap(b, items, at(0), x.rank() - 1, k, [&](Val lhs, Val rhs) {
       auto key = [&](Val item) { return keyOf(item); };
       return holdsKeys(x) ? lhs < rhs : precedesByKey(lhs, rhs, key, /*falling=*/false);
     });
     Val count = k.read(b);
-    Val available = length.read(b);
     Val zero = count.like(0);
     countUp(b, "item", zero, count, k.bound, [&](Val place) { heap.set(place, itemAt(place)); });
     heap.arrange(count);
-
-    auto threshold = [&] { return Vals{elementAt(positionOf(x, heap.get(zero)))}; };
-    // With a NaN on either side, the heap decides.
-    auto mayPass = [&](Val element, Val last) {
-      return ~(largest ? element <= last : element >= last);
-    };
-    auto scan = [&](Val begin, Val end, const Vals &start) {
-      return countUp(
-          b, "item", begin, end, length.bound, start, [&](Val position, const Vals &last) {
-            auto offer = [&] {
-              heap.offer(itemAt(position), count);
-              return threshold();
-            };
-            return b.branch(mayPass(elementAt(position), last[0]), offer, [&] { return last; });
-          });
-    };
-    auto scanBlock = [&](Val block, const Vals &last) {
-      Val whole = extremes.size(-1).read(b);
-      Val nearest = max(min(block, whole - 1), 0);
-      Val extreme = extremes.read(b, at(toIndex(b, nearest, extremes.size(-1))));
-      Val isPartial = block >= whole;
-      auto scanElements = [&] {
-        Val begin = max(block * blockLength, count);
-        return scan(begin, min((block + 1) * blockLength, available), last);
-      };
-      return b.branch(isPartial | mayPass(extreme, last[0]), scanElements, [&] { return last; });
-    };
-    b.when((count > 0) & (count < available), [&] {
-      if (extremes)
-        countUp(b, "block", zero, (available + (blockLength - 1)) / blockLength,
-                ceilDiv(length.bound, blockLength), threshold(), scanBlock);
-      else
-        scan(count, available, threshold());
+    b.when(count > 0, [&] {
+      offerRest(
+          count, extremes, [&](Val position) { heap.offer(itemAt(position), count); },
+          [&] { return heap.get(zero); });
     });
     heap.sort(count);
   }
@@ -128,6 +118,46 @@ public:
   }
 
 private:
+  /// Offers each position from `first` on whose element may go before that of `lastKept`.
+  /// `extremes` has one for each whole block, or is null.
+  void offerRest(Val first, const Tensor &extremes, function_ref<void(Val)> offer,
+                 function_ref<Val()> lastKept) {
+    Val available = length.read(b);
+    auto threshold = [&] { return Vals{elementAt(positionOf(x, lastKept()))}; };
+    // With a NaN on either side, the keys decide.
+    auto mayPass = [&](Val element, Val last) {
+      return ~(largest ? element <= last : element >= last);
+    };
+    auto scan = [&](Val begin, Val end, const Vals &start) {
+      return countUp(
+          b, "item", begin, end, length.bound, start, [&](Val position, const Vals &last) {
+            auto take = [&] {
+              offer(position);
+              return threshold();
+            };
+            return b.branch(mayPass(elementAt(position), last[0]), take, [&] { return last; });
+          });
+    };
+    auto scanBlock = [&](Val block, const Vals &last) {
+      Val whole = extremes.size(-1).read(b);
+      Val nearest = max(min(block, whole - 1), 0);
+      Val extreme = extremes.read(b, at(toIndex(b, nearest, extremes.size(-1))));
+      Val isPartial = block >= whole;
+      auto scanElements = [&] {
+        Val begin = max(block * blockLength, first);
+        return scan(begin, min((block + 1) * blockLength, available), last);
+      };
+      return b.branch(isPartial | mayPass(extreme, last[0]), scanElements, [&] { return last; });
+    };
+    b.when(first < available, [&] {
+      if (extremes)
+        countUp(b, "block", first.like(0), (available + (blockLength - 1)) / blockLength,
+                ceilDiv(length.bound, blockLength), threshold(), scanBlock);
+      else
+        scan(first, available, threshold());
+    });
+  }
+
   Indices at(const Index &place) const { return joined(b.indices(), place); }
 
   Val elementAt(Val position) { return x.read(b, at(toIndex(b, position, length))); }
@@ -180,6 +210,8 @@ Tensor topPositions(TensorBuilder &builder, const Tensor &x, const Size &k, bool
     buffers.push_back(rows + Sizes{digitValues});
   auto sortRow = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     RowSorter sorter(b, x, largest, out[0]);
+    if (holdsKeys(x) && !k.extent && k.bound <= mostInserted)
+      return sorter.selectByInsertion(k.bound, extremes);
     Val count = k.read(b);
     Val sorts = b.boolean(maySort) & (count >= leastSorted);
     b.when(

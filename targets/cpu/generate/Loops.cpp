@@ -150,12 +150,12 @@ Val addProduct(Val lhs, Val rhs, Val sum) {
   return sum.builder().create<vector::FMAOp>(lhs.get(), rhs.get(), sum.get());
 }
 
-/// 0, 1, 2 and so on, in a vector of floats like `model`.
+/// 0, 1, 2 and so on, in a vector of floats with as many lanes as `model`.
 static Val laneNumbers(Val model) {
   SmallVector<float> numbers(model.lanes());
   std::iota(numbers.begin(), numbers.end(), 0.0F);
-  return model.builder().create<arith::ConstantOp>(
-      DenseElementsAttr::get(cast<ShapedType>(model.type()), ArrayRef(numbers)));
+  return model.builder().create<arith::ConstantOp>(DenseElementsAttr::get(
+      VectorType::get(model.lanes(), model.builder().f32()), ArrayRef(numbers)));
 }
 
 Val fillUnused(Val values, Lanes lanes, Val filler) {
@@ -167,8 +167,13 @@ Val combineLanes(graph::Combiner combiner, Val vector) {
   if (combiner == graph::Combiner::Sum)
     return vector.builder().create<vector::ReductionOp>(vector::CombiningKind::ADD, vector.get());
   if (combiner == graph::Combiner::Max)
-    return vector.builder().create<vector::ReductionOp>(vector::CombiningKind::MAXIMUMF,
-                                                        vector.get());
+    return vector.builder().create<vector::ReductionOp>(
+        vector.isFloat() ? vector::CombiningKind::MAXIMUMF : vector::CombiningKind::MAXSI,
+        vector.get());
+  if (combiner == graph::Combiner::Min) {
+    auto reversed = [](Val x) { return x.isFloat() ? -x : ~x; };
+    return reversed(combineLanes(graph::Combiner::Max, reversed(vector)));
+  }
   Vals values;
   for (int64_t lane = 0; lane < vector.lanes(); ++lane)
     values.push_back(extractLane(vector, lane));
@@ -179,12 +184,12 @@ Val combineLanes(graph::Combiner combiner, Val vector) {
 
 Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, ArrayRef<Index> outerSizes,
                   const Length &size, int64_t width,
-                  function_ref<Val(const Indices &, const Index &, Lanes)> element) {
+                  function_ref<Val(const Indices &, const Index &, Lanes)> element, Type type) {
   // Several partial results hide the latency of combining.
   int64_t most = size.live.max();
   int64_t chains = std::clamp<int64_t>(most / width, 1, 4);
   int64_t step = chains * width;
-  Val identity = identityOf(k, combiner, VectorType::get(width, k.f32()));
+  Val identity = identityOf(k, combiner, VectorType::get(width, type ? type : k.f32()));
   BlockedSum sum = BlockedSum::ofReduction(combiner, identity.type());
   int64_t termsPerRow = sum.termsOf(most / step, 1) + (!size.isFixed() ? chains
                                                        : most % step   ? 1

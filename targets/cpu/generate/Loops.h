@@ -85,14 +85,16 @@ void forEachVectorOf(KernelBuilder &k, const ChannelBlock &block, int64_t channe
 /// `lhs * rhs + sum` on vectors, for an accumulator that stays in its register throughout a loop.
 Val addProduct(Val lhs, Val rhs, Val sum);
 
-/// `values` in the lanes that are in use, and `filler`, a vector of floats, in the others.
+/// `values` in the lanes that are in use, and `filler`, a vector, in the others.
 Val fillUnused(Val values, Lanes lanes, Val filler);
 
 Val combineLanes(graph::Combiner combiner, Val vector);
-/// Combines `size` values, which `element` gives a vector at a time, into a scalar.
+/// Combines `size` values, which `element` gives a vector at a time, into a scalar. They are
+/// floats, unless there is a `type`.
 Val reduceVectors(KernelBuilder &k, graph::Combiner combiner, llvm::ArrayRef<Index> outerSizes,
                   const Length &size, int64_t width,
-                  llvm::function_ref<Val(const Indices &outer, const Index &, Lanes)> element);
+                  llvm::function_ref<Val(const Indices &outer, const Index &, Lanes)> element,
+                  mlir::Type type = {});
 
 /// Hands `values`, in rows of `perRow`, to `finish`. If that is `heavy`, they pass through memory
 /// and the code for a row is emitted once, in a loop, which spares both code and registers.

@@ -5,19 +5,14 @@
 
 #include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/BlockedSum.h"
-#include "compiler/generate/ScalarRegion.h"
-#include "compiler/generate/Workload.h"
 #include "targets/cpu/generate/Loops.h"
+#include "targets/cpu/generate/ReducedTerms.h"
 #include "targets/cpu/generate/Strides.h"
 #include "targets/cpu/schedule/Tasks.h"
 
 using namespace mlir;
 
 namespace castnn::cpu {
-
-double cyclesPerResult(graph::ReduceOp op) {
-  return real(product(op.getExtents())) * (1 + real(instructionsIn(op.getBody())) / 2);
-}
 
 /// Whether the first dimension holds two reductions of the same elements, such as their sum and the
 /// sum of their squares.
@@ -38,8 +33,7 @@ class ColumnReducer {
 public:
   ColumnReducer(graph::ReduceOp op, size_t dim, const InstructionSet &isa, PlanBuilder &plan)
       : op(op), isa(isa), plan(plan), width(isa.lanes), extents(graph::limitsOf(op)),
-        type(graph::yieldedBy(op.getBody())[0].getType()),
-        sum(BlockedSum::ofReduction(op.getCombiner(), type)) {
+        type(accumulatorType(op)), sum(BlockedSum::ofReduction(op.getCombiner(), type)) {
     Box box = graph::boxOf(op).slice(0, static_cast<int64_t>(dim) + 1);
     size_t merged = mergeableDims(op.getBody(), dim + 1, gaplessDims(box));
     matrices = box.dropBack(static_cast<int64_t>(merged));
@@ -75,7 +69,7 @@ private:
 
   Val termAt(KernelBuilder &k, const Indices &matrix, const Indices &row, const Index &column,
              Lanes lanes) {
-    return emitRegion(k, op.getBody(), joined(resultAt(matrix, column, lanes), row), {}, lanes);
+    return emitTerm(k, op, joined(resultAt(matrix, column, lanes), row), lanes);
   }
 
   Val identityIn(KernelBuilder &k) {
@@ -99,8 +93,8 @@ private:
       Vals start(ceilDiv(count, width), identity);
       Vals totals = sum.loopNest(k, "r", k.sizesOf(rows), 1, start, addRow);
       for (int64_t vector = 0; vector * width < count; ++vector)
-        storeElements(k, op, resultAt(matrix, first + vector * width, lanesOf(vector)),
-                      totals[vector], lanesOf(vector));
+        storeTotal(k, op, resultAt(matrix, first + vector * width, lanesOf(vector)), totals[vector],
+                   lanesOf(vector));
     };
     auto emitItem = [&](const Index &item) {
       auto [number, strip] = k.split(item, strips);
@@ -196,7 +190,7 @@ private:
       });
       if (parts == 1)
         update([&](const Indices &matrix, const Index &column, Lanes lanes, const Pointer &total) {
-          storeElements(k, op, resultAt(matrix, column, lanes), total.loadVector(whole), lanes);
+          storeTotal(k, op, resultAt(matrix, column, lanes), total.loadVector(whole), lanes);
           return Val();
         });
     };

@@ -9,7 +9,4 @@ namespace castnn::cpu {
 /// The lanes run along `dim`, which is the result's last dimension of more than one element.
 void reduceColumns(graph::ReduceOp op, size_t dim, const InstructionSet &isa, PlanBuilder &plan);
 
-/// What one result costs in scalar code, or a vector of them in vector code.
-double cyclesPerResult(graph::ReduceOp op);
-
 } // namespace castnn::cpu

@@ -4,6 +4,7 @@
 #include "targets/cpu/generate/Kernels.h"
 #include "targets/cpu/generate/Loops.h"
 #include "targets/cpu/generate/ReduceColumns.h"
+#include "targets/cpu/generate/ReducedTerms.h"
 #include "targets/cpu/generate/Strides.h"
 
 using namespace mlir;
@@ -26,17 +27,24 @@ static void reduceAlongExtents(KernelBuilder &k, graph::ReduceOp op, size_t merg
   auto emitResult = [&](const Index &result) {
     Indices at = k.delinearize(result, box);
     Indices outerSizes = k.sizesOf(extents.dropBack(inner.rank()));
-    Val total = reduceVectors(k, op.getCombiner(), outerSizes, {k, inner}, width,
-                              [&](const Indices &outer, const Index &first, Lanes lanes) {
-                                Indices all =
-                                    joined(joined(at, outer),
-                                           delinearize(first + lanes.index(), inner.shape()));
-                                return emitRegion(k, op.getBody(), all, {}, lanes);
-                              });
-    storeElements(k, op, at, total);
+    auto term = [&](const Indices &outer, const Index &first, Lanes lanes) {
+      Indices last = delinearize(first + lanes.index(), inner.shape());
+      return emitTerm(k, op, joined(joined(at, outer), last), lanes);
+    };
+    storeTotal(k, op, at,
+               reduceVectors(k, op.getCombiner(), outerSizes, {k, inner}, width, term,
+                             accumulatorType(op)));
   };
   forEachItem(k, "result", box.count(), cyclesPerResult(op) / real(width), emitResult,
               extents.count());
+}
+
+/// Whether the results along `dim` fill vectors, though their terms may not be neighbours.
+static bool fillsLanes(graph::ReduceOp op, size_t dim, int64_t width) {
+  SmallVector<int64_t> domain = graph::domainOf(op.getBody());
+  return domain[dim] >= width / 2 &&
+         canVectorize(op.getBody(), replaced(domainIndices(domain), static_cast<int64_t>(dim),
+                                             Lanes::full(domain[dim]).index()));
 }
 
 void generateReduce(graph::ReduceOp op, const InstructionSet &isa, PlanBuilder &plan) {
@@ -45,17 +53,22 @@ void generateReduce(graph::ReduceOp op, const InstructionSet &isa, PlanBuilder &
   ArrayRef<int64_t> extents = op.getExtents();
   size_t merged = 0;
   std::optional<size_t> resultDim;
-  if (product(extents) > 0) {
+  // A widened accumulator has another identity, which a result with no terms would show.
+  bool isWidened = accumulatorType(op) != op.getComputedType();
+  if (product(extents) > 0 && !(isWidened && graph::limitsOf(op).count().min() == 0)) {
     std::optional<size_t> extentDim = lastLongDim(extents);
     if (extentDim && isContiguousAlong(body, shape.size() + *extentDim))
       merged = mergeableDims(body, shape.size() + extents.size(), gaplessDims(graph::limitsOf(op)));
     resultDim = lastLongDim(shape);
   }
 
-  if (resultDim && isContiguousAlong(body, *resultDim))
+  int64_t run = product(extents.take_back(merged));
+  bool hasLongRuns = run >= isa.lanes;
+  if (resultDim && (isContiguousAlong(body, *resultDim) ||
+                    (run > 1 && !hasLongRuns && fillsLanes(op, *resultDim, isa.lanes))))
     return reduceColumns(op, *resultDim, isa, plan);
   KernelBuilder k(plan, op, "reduce");
-  if (product(extents.take_back(merged)) >= isa.lanes)
+  if (hasLongRuns)
     reduceAlongExtents(k, op, merged, isa.lanes);
   else
     forEachItem(

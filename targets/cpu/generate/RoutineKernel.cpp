@@ -60,7 +60,7 @@ void generateRoutine(graph::RoutineOp op, const InstructionSet &isa, PlanBuilder
           forEachVectorExactly(k, "column", box.takeBack(1), isa.lanes, emitAt, item % parts,
                                parts);
           if (scans && vectorLoop && vectorLoop != rowLoop)
-            sinkLoop(k, vectorLoop, columns / isa.lanes / parts + parts);
+            sinkLoop(k, vectorLoop, columns / isa.lanes / parts + 1);
         },
         box.size(-1));
   } else {

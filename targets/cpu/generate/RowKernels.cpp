@@ -32,8 +32,9 @@ class Row {
 public:
   using Element = function_ref<Val(const Index &, Lanes)>;
 
-  Row(KernelBuilder &k, graph::ProducerOp op, Indices outer, int64_t width)
-      : k(k), op(op), outer(std::move(outer)), width(width), length(k, graph::limitsOf(op)) {}
+  Row(KernelBuilder &k, graph::ProducerOp op, Indices outer, const InstructionSet &isa)
+      : k(k), op(op), outer(std::move(outer)), width(isa.lanes), cacheBytes(isa.privateCacheBytes),
+        length(k, graph::limitsOf(op)) {}
 
   int64_t size() { return op.getTensorType().getShape().back(); }
 
@@ -42,6 +43,20 @@ public:
   }
 
   Val first() { return k.at(op->getOperand(0), joined(outer, Index(0))).load(); }
+
+  /// Lets a pass that waits only for arithmetic fetch what the next two will wait for: this row's
+  /// result, and the next row.
+  void prefetch(const Index &column) {
+    int64_t bytes = graph::boxOf(op).count().typical() * floatBytes;
+    if (bytes <= cacheBytes || 4 * size() * floatBytes > cacheBytes || outer.empty() ||
+        (column % cacheLineFloats).asConstant() != 0)
+      return;
+    Shape strides = stridesOf(op->getOperand(0));
+    auto rowStride = std::find_if(strides.rbegin() + 1, strides.rend(), std::identity());
+    if (rowStride != strides.rend())
+      (k.at(op->getOperand(0), joined(outer, column)) + *rowStride).prefetch();
+    k.at(op->getResult(0), joined(outer, column)).prefetch();
+  }
 
   Val reduce(graph::Combiner combiner, Element element) {
     return reduceVectors(
@@ -68,6 +83,7 @@ private:
   graph::ProducerOp op;
   Indices outer;
   int64_t width;
+  int64_t cacheBytes;
   Length length;
 };
 
@@ -81,7 +97,7 @@ static void generateRows(graph::ProducerOp op, const InstructionSet &isa, PlanBu
   KernelBuilder k(plan, op, op->getName().stripDialect());
   Box liveRows = graph::boxOf(op).dropBack(1);
   auto emitRow = [&](const Index &number) {
-    Row row(k, op, k.delinearize(number, liveRows), isa.lanes);
+    Row row(k, op, k.delinearize(number, liveRows), isa);
     body(k, row);
   };
   forEachItem(k, "row", liveRows.count(), cycles, emitRow, graph::limitsOf(op).count());
@@ -102,6 +118,7 @@ void generateSoftmax(graph::SoftmaxOp op, const InstructionSet &isa, PlanBuilder
       return expOfNonPositive(row.load(column, lanes) - largest);
     };
     Val sum = row.reduce(graph::Combiner::Sum, [&](const Index &column, Lanes lanes) {
+      row.prefetch(column);
       Val power = powerAt(column, lanes);
       if (powers)
         (powers + column).storeVector(power, whole);
@@ -127,6 +144,7 @@ void generateNorm(graph::NormOp op, const InstructionSet &isa, PlanBuilder &plan
       mean = (mean + row.reduce(graph::Combiner::Sum, deviation) / row.size()).named("mean");
     }
     Val squares = row.reduce(graph::Combiner::Sum, [&](const Index &column, Lanes lanes) {
+      row.prefetch(column);
       Val difference = deviation(column, lanes);
       return difference * difference;
     });

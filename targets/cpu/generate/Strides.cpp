@@ -56,8 +56,7 @@ bool isContiguousAlong(Region &region, size_t dim) {
     std::optional<int64_t> stride = offset.strideOf(Lanes::variable);
     return stride == 0 || stride == 1 ? WalkResult::advance() : WalkResult::interrupt();
   });
-  return domain[dim] > 1 && !result.wasInterrupted() &&
-         graph::yieldedBy(region)[0].getType().isF32() && canVectorize(region, indices);
+  return domain[dim] > 1 && !result.wasInterrupted() && canVectorize(region, indices);
 }
 
 } // namespace castnn::cpu

@@ -12,7 +12,7 @@ namespace castnn::cpu {
 /// run as one loop with no index divided. `result`, if given, is stored at the same indices.
 size_t mergeableDims(mlir::Region &region, size_t end, size_t most, mlir::Value result = {});
 
-/// Whether `region` gives vectors of floats along `dim`, with every load one scalar or one whole
+/// Whether `region` gives vectors along `dim`, with every load one scalar or one whole
 /// vector.
 bool isContiguousAlong(mlir::Region &region, size_t dim);
 

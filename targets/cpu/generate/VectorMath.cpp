@@ -73,6 +73,10 @@ static Val vectorExpOfNonPositive(Val x) {
   return shiftedExp(max(x, -88), x.like(exponentShifter));
 }
 
+static Val vectorExpDownToDenormals(Val x) {
+  return shiftedExp(max(x, -132.3), x.like(exponentShifter + 64)) * 0x1p-64;
+}
+
 Val expOfNonPositive(Val x) {
   Val power = exp(x);
   if (auto op = power.get().getDefiningOp<math::ExpOp>())
@@ -240,8 +244,9 @@ void expandVectorMath(Operation *kernel) {
     auto *expand =
         llvm::TypeSwitch<Operation *, Val (*)(Val)>(op)
             .Case([&](math::ExpOp) {
-              return flushes && op->hasAttr(kernel::nonPositiveAttrName) ? vectorExpOfNonPositive
-                                                                         : vectorExp;
+              if (!op->hasAttr(kernel::nonPositiveAttrName))
+                return vectorExp;
+              return flushes ? vectorExpOfNonPositive : vectorExpDownToDenormals;
             })
             .Case([&](math::LogOp) { return flushes ? vectorLog : vectorLogOfDenormals; })
             .Case([](math::TanhOp) { return vectorTanh; })
