@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""Measures speed, error and the size of the weights in each precision, beside OpenVINO's fp32 and
-bf16, and prints Markdown tables.
+"""Measures speed, error and the size of the weights in each precision, beside OpenVINO's fp32,
+bf16 and int8, and prints Markdown tables.
 
 The engines take turns, and a latency is the median over the rounds. An error is the relative L2
 distance of the first output from castnn's in fp32. Needs `tools/setup.sh models`, and an otherwise
@@ -16,9 +16,8 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
 import networks
 import numpy as np
@@ -49,7 +48,6 @@ class Variant:
     precision: str = "fp32"
     target: str = "native"
     convert: Callable[[Path, Path], None] | None = None
-    environment: dict[str, str] = field(default_factory=dict)
     cpu_flag: str = ""
     """Without it, the variant is left out."""
 
@@ -58,22 +56,20 @@ VARIANTS = {
     "fp32": Variant("fp32"),
     "fp16": Variant("`--precision fp16`", precision="fp16"),
     "bf16": Variant("`--precision bf16`", precision="bf16"),
-    "bf16-dot": Variant(
-        "the same with `--target x86-avx512`",
-        precision="bf16",
-        target="x86-avx512",
-        cpu_flag="amx_bf16",  # Elsewhere `native` is the same.
-    ),
     "weights8": Variant("int8 weights", convert=quantize_weights),
     "weights4": Variant("int4 weights", convert=quantize_to_nibbles),
     "int8": Variant("int8 throughout", convert=quantize_fully),
+    "int8-vnni": Variant(
+        "the same with `--target x86-avx512`",
+        target="x86-avx512",
+        convert=quantize_fully,
+        cpu_flag="amx_int8",  # Elsewhere `native` is the same.
+    ),
     "openvino": Variant("OpenVINO, fp32", "openvino"),
     "openvino-bf16": Variant("OpenVINO, bf16", "openvino:bf16", cpu_flag="avx512_bf16"),
-    "openvino-no-amx": Variant(
-        "OpenVINO, bf16 without AMX",
-        "openvino:bf16",
-        environment={"ONEDNN_MAX_CPU_ISA": "AVX512_CORE_BF16"},
-        cpu_flag="amx_bf16",
+    "openvino-int8": Variant("OpenVINO, int8", "openvino", convert=quantize_fully),
+    "openvino-int8-bf16": Variant(
+        "OpenVINO, int8 and bf16", "openvino:bf16", convert=quantize_fully, cpu_flag="avx512_bf16"
     ),
 }
 
@@ -101,8 +97,7 @@ def measure(options: argparse.Namespace, folder: Path, sources: dict[str, Path])
     with ExitStack() as stack:
         engines = {}
         for key, source in sources.items():
-            with mock.patch.dict(os.environ, VARIANTS[key].environment):
-                engine = Engine(VARIANTS[key].engine, source, folder / key, options.threads)
+            engine = Engine(VARIANTS[key].engine, source, folder / key, options.threads)
             engines[key] = stack.enter_context(closing(engine))
         latencies = take_turns(engines, options.rounds, options.seconds)
 

@@ -33,5 +33,6 @@ castnn_tablegen(graph/GraphOps.td dialect=GraphDialect enum=GraphEnums attrdef=G
                 op=GraphOps)
 castnn_tablegen(kernel/KernelOps.td dialect=KernelDialect enum=KernelEnums op=KernelOps)
 castnn_tablegen(cpu/CpuAttributes.td dialect=CpuDialect attrdef=CpuAttributes)
+castnn_tablegen(cpu/AmxOps.td op=AmxOps)
 castnn_tablegen(opencl/OpenCLAttributes.td dialect=OpenCLDialect attrdef=OpenCLAttributes)
 castnn_library(castnn_dialects FOLDERS . graph kernel cpu opencl LINK castnn_support)

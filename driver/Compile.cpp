@@ -2,6 +2,7 @@
 #include "driver/Compile.h"
 
 #include "compiler/support/Errors.h"
+#include "driver/NativeTarget.h"
 #include "driver/Phases.h"
 #include "driver/Provenance.h"
 #include "targets/common/PlanSet.h"
@@ -25,7 +26,8 @@ llvm::Expected<std::vector<std::unique_ptr<Target>>> createTargets(const Compile
     shared.plansPerModel = std::max<int64_t>(shared.plansPerModel, std::ssize(model.imports) *
                                                                        std::ssize(options.targets));
   for (const std::string &name : options.targets) {
-    llvm::Expected<std::unique_ptr<Target>> target = createTarget(name, shared);
+    llvm::Expected<std::unique_ptr<Target>> target =
+        createTarget(name == "native" && nativeMeansAmx(options) ? "x86-amx" : name, shared);
     if (!target)
       return target.takeError();
     if (!includes((*target)->name())) // "native" may be one of the others.

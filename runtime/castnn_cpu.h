@@ -141,9 +141,14 @@ inline castnn_status checkCpu(const CpuFeatures &cpu, const char *const *feature
 #ifdef CASTNN_EMULATE_VECTORS // For tests: the kernels then use no special instructions.
   return CASTNN_OK;
 #endif
-  for (; *features; ++features)
+  bool needsTiles = false;
+  for (; *features; ++features) {
     if (!cpu.has(*features))
       error << (error.empty() ? "this CPU lacks " : ", ") << *features;
+    needsTiles |= strcmp(*features, "amx-tile") == 0;
+  }
+  if (error.empty() && needsTiles && !requestTiles())
+    error << "the operating system does not let this process use AMX (arch_prctl failed)";
   return error.empty() ? CASTNN_OK : CASTNN_UNSUPPORTED_CPU;
 }
 

@@ -14,6 +14,9 @@
 #elif defined(CASTNN_AARCH64) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
+#if defined(CASTNN_X86_64) && defined(__linux__) && !defined(CASTNN_BARE_METAL)
+#include <sys/syscall.h>
+#endif
 #ifdef __APPLE__
 #include <sys/sysctl.h>
 #endif
@@ -70,6 +73,8 @@ public:
         {"avx512vl", Leaf7Ebx, 31, Zmm},   {"avx512vbmi", Leaf7Ecx, 1, Zmm},
         {"avx512vnni", Leaf7Ecx, 11, Zmm}, {"avx512fp16", Leaf7Edx, 23, Zmm},
         {"avxvnni", Leaf7Sub1Eax, 4, Ymm}, {"avx512bf16", Leaf7Sub1Eax, 5, Zmm},
+        {"amx-bf16", Leaf7Edx, 22, Tiles}, {"amx-tile", Leaf7Edx, 24, Tiles},
+        {"amx-int8", Leaf7Edx, 25, Tiles},
     };
     for (const auto &feature : known)
       if (strcmp(feature.name, name) == 0)
@@ -81,7 +86,7 @@ public:
 private:
   enum Source : uint8_t { Leaf1Ecx, Leaf7Ebx, Leaf7Ecx, Leaf7Edx, Leaf7Sub1Eax, SourceCount };
   /// The registers that the operating system must save, as bits of XCR0.
-  enum State : uint8_t { Any = 0, Ymm = 0x06, Zmm = 0xE6 };
+  enum State : uint32_t { Any = 0, Ymm = 0x06, Zmm = 0xE6, Tiles = 0x60000 };
   struct Registers {
     uint32_t eax, ebx, ecx, edx;
   };
@@ -164,6 +169,17 @@ struct CpuFeatures {
 };
 
 #endif
+
+/// Linux lets a process use AMX's tiles once it has asked, and then on all its threads. It refuses
+/// if one of those has a stack for signals that is too small to save them on.
+inline bool requestTiles() {
+#if defined(CASTNN_X86_64) && defined(__linux__) && !defined(CASTNN_BARE_METAL)
+  constexpr long requestPermission = 0x1023, tileData = 18;
+  return syscall(SYS_arch_prctl, requestPermission, tileData) == 0;
+#else
+  return true;
+#endif
+}
 
 /// For `castnn_call::extensions`. CASTNN_NO_EXTENSIONS keeps kernels to the target's baseline.
 inline uint32_t optionalExtensions([[maybe_unused]] const CpuFeatures &cpu) {

@@ -1,6 +1,7 @@
 // Registers the cpu dialect, and verifies what its attributes can show by themselves.
 #include "dialects/cpu/CpuAttributes.h"
 
+#include "dialects/cpu/AmxOps.h"
 #include "dialects/graph/Planar.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -9,6 +10,8 @@
 #include "dialects/cpu/CpuDialect.cpp.inc"
 #define GET_ATTRDEF_CLASSES
 #include "dialects/cpu/CpuAttributes.cpp.inc"
+#define GET_OP_CLASSES
+#include "dialects/cpu/AmxOps.cpp.inc"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -19,6 +22,10 @@ void CpuDialect::initialize() {
   addAttributes<
 #define GET_ATTRDEF_LIST
 #include "dialects/cpu/CpuAttributes.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/cpu/AmxOps.cpp.inc"
       >();
 }
 
@@ -76,6 +83,24 @@ LogicalResult ImplicitGemmAttr::verify(ErrorEmitter emitError, int64_t rowDims, 
 bool ImplicitGemmAttr::suits(Operation *op) const {
   return isa<ConvOp>(op) && !isInt8Pointwise(op) && !isPlanar(op) &&
          llvm::is_contained({Algorithm::Direct, Algorithm::Pointwise}, algorithmOf(op));
+}
+
+LogicalResult AmxGemmAttr::verify(ErrorEmitter emitError, int64_t blockStrips, int64_t rowParts,
+                                  int64_t columnParts, int64_t tasks, bool, bool) {
+  return verifyCounts(emitError, {blockStrips, rowParts, columnParts, tasks});
+}
+
+bool AmxGemmAttr::suits(Operation *op) const {
+  return llvm::is_contained({Algorithm::Tiled, Algorithm::Direct, Algorithm::Pointwise},
+                            algorithmOf(op));
+}
+
+LogicalResult AmxAttentionAttr::verify(ErrorEmitter emitError, int64_t runs, int64_t tasks) {
+  return verifyCounts(emitError, {runs, tasks});
+}
+
+bool AmxAttentionAttr::suits(Operation *op) const {
+  return algorithmOf(op) == Algorithm::Attention;
 }
 
 LogicalResult WinogradAttr::verify(ErrorEmitter emitError, WinogradFilter filter, bool sharesPoints,

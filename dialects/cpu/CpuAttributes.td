@@ -62,6 +62,25 @@ def Cpu_ImplicitGemmAttr : ScheduleAttr<Cpu_Dialect, "ImplicitGemm", "implicit_g
   let parameters = (ins "int64_t":$row_dims, "GemmAttr":$gemm);
 }
 
+def Cpu_AmxGemmAttr : ScheduleAttr<Cpu_Dialect, "AmxGemm", "amx_gemm"> {
+  let summary = "A matmul or a convolution on AMX, in tiles of 32 rows by strips of 32 columns";
+  let description = [{
+    Each GEMM is cut into `row_parts` x `column_parts`, which `tasks` tasks share out. A block of
+    `block_strips` strips stays in cache while a part's tiles pass over it, and `prefetches` fetches
+    the next meanwhile. With `streams` the weights give way to the rows in the first cache. Operands
+    that are floats are rounded to bf16.
+  }];
+  let parameters = (ins "int64_t":$block_strips, CountParameter:$row_parts,
+                        CountParameter:$column_parts, CountParameter:$tasks,
+                        FlagParameter:$prefetches, FlagParameter:$streams);
+}
+
+def Cpu_AmxAttentionAttr : ScheduleAttr<Cpu_Dialect, "AmxAttention", "amx_attention"> {
+  let summary = "Fused attention on AMX, whose operands and weights are rounded to bf16";
+  let description = [{ Keys and values are packed for each of the `runs` that their rows make. }];
+  let parameters = (ins "int64_t":$runs, CountParameter:$tasks);
+}
+
 def Cpu_WinogradAttr : ScheduleAttr<Cpu_Dialect, "Winograd", "winograd"> {
   let summary = "A GEMM at each of Winograd's points, whose rows are the patches";
   let description = [{

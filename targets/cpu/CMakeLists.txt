@@ -2,7 +2,8 @@ castnn_library(castnn_cpu_schedule NO_MLIR HOT FOLDERS isa schedule LINK castnn_
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS intrinsics/*.h)
 castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/CpuHeaders.cpp cpuHeaders ${headers})
-castnn_library(castnn_target_cpu FOLDERS . select generate generate/attention generate/conv generate/gemm
+castnn_library(castnn_target_cpu FOLDERS . select generate generate/amx
+                                         generate/attention generate/conv generate/gemm
                                          generate/int8 generate/legalize generate/map print
                SOURCES ${CMAKE_CURRENT_BINARY_DIR}/CpuHeaders.cpp
                LINK castnn_cpu_schedule castnn_target_common castnn_print castnn_tuning)

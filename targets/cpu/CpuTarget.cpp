@@ -7,6 +7,7 @@
 #include "targets/cpu/generate/legalize/LegalizeVectors.h"
 #include "targets/cpu/print/CpuPrinter.h"
 #include "targets/cpu/print/KernelNeeds.h"
+#include "targets/cpu/select/AmxSelection.h"
 #include "targets/cpu/select/CpuSelection.h"
 #include "targets/cpu/select/DepthFirstFusion.h"
 #include "targets/cpu/select/PlanarLayout.h"
@@ -49,8 +50,9 @@ public:
 
   void select(func::FuncOp model) const override {
     cpu::lowerPrecision(model, precision, cpu.isa, preference);
+    cpu::selectAmx(model, precision, cpu.isa, preference);
     model.walk([&](graph::ProducerOp op) {
-      if (isHeavyOp(op))
+      if (isHeavyOp(op) && !cpu::runsOnAmx(op))
         cpu::selectAlgorithm(op, cpu.isa, preference);
     });
     if (preference.request.isAuto())
@@ -60,6 +62,8 @@ public:
     cpu::storeFilters(model, plansPerModel, cpu.isa);
   }
   Attribute defaultSchedule(Operation *op) const override {
+    if (Attribute onAmx = cpu::defaultAmxSchedule(op, cpu.isa))
+      return onAmx;
     return cpu::whyAlgorithmFails(op, cpu.isa) ? nullptr : cpu::scheduleFor(op, cpu.isa);
   }
   std::vector<std::string> variantsToTune(Operation *op) const override {
@@ -83,7 +87,7 @@ public:
     bool mayHaveDot = cpu.isa.int8().hasFallback || !cpu.isa.extensions.empty();
     for (func::FuncOp kernel : module.getOps<func::FuncOp>()) {
       std::string symbol = (prefix + kernel.getName()).str();
-      FailureOr<std::string> text = CpuPrinter(usesDot).print(kernel, symbol);
+      FailureOr<std::string> text = CpuPrinter(usesDot || cpu.isa.hasAmx).print(kernel, symbol);
       if (failed(text))
         return failure();
       kernels.push_back("\n" + comments.on(kernel) + *text + entryFor(kernel, symbol, mayHaveDot));

@@ -8,6 +8,7 @@
 #include "targets/cpu/generate/gemm/UnpackedGemmKernel.h"
 #include "targets/cpu/generate/int8/BlockGemmKernel.h"
 #include "targets/cpu/generate/int8/Int8Kernels.h"
+#include "targets/cpu/select/AmxSelection.h"
 #include "targets/cpu/select/CpuSelection.h"
 #include "targets/cpu/select/DepthFirstFusion.h"
 #include "targets/cpu/select/PlanarLayout.h"
@@ -48,6 +49,8 @@ static Error generateScheduled(Operation *op, const InstructionSet &isa, PlanBui
   } else if (auto blocks = dyn_cast_if_present<BlockGemmAttr>(schedule)) {
     BlockGemmSchedule checked = TRY(reader.read(blocks));
     generateBlockGemm(cast<MatMulOp>(op), checked, isa, plan);
+  } else if (runsOnAmx(op)) {
+    return generateOnAmx(op, isa, plan);
   } else if (auto direct = dyn_cast_if_present<ImplicitGemmAttr>(schedule)) {
     (isInt8 ? generateInt8DirectConv : generateDirectConv)(conv, TRY(reader.read(direct)), isa,
                                                            plan);
@@ -75,7 +78,8 @@ static Error generateScheduled(Operation *op, const InstructionSet &isa, PlanBui
 }
 
 LogicalResult generateOp(Operation *op, const InstructionSet &isa, PlanBuilder &plan) {
-  SmallVector<Operation *> layers = {op};
+  // Reading the schedule of an op on AMX checks the op too.
+  SmallVector<Operation *> layers(runsOnAmx(op) ? 0 : 1, op);
   if (auto group = dyn_cast<DepthFirstOp>(op))
     layers = llvm::to_vector_of<Operation *>(group.getLayers());
   for (Operation *layer : layers)

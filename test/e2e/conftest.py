@@ -9,11 +9,12 @@ import itertools
 import pytest
 
 from harness import NATIVE, TARGETS, Bundle, compile_model
+from harness.targets import USUAL_TARGETS
 
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run long suites whole, not their share")
-    parser.addoption("--targets", default=",".join(TARGETS), help="comma-separated targets to test")
+    parser.addoption("--targets", default=",".join(USUAL_TARGETS), help="comma-separated targets")
 
 
 def selected_targets(config):

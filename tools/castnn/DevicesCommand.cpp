@@ -30,8 +30,9 @@ struct Machine {
 std::vector<std::string> instructionSets() {
   const castnn_runtime::CpuFeatures features;
   std::vector<std::string> present;
-  for (const char *name : {"sse4.2", "avx", "avx2", "fma", "f16c", "avxvnni", "avx512f", "avx512bw",
-                           "avx512vnni", "avx512bf16", "simd", "dotprod", "fp16", "i8mm", "bf16"})
+  for (const char *name :
+       {"sse4.2", "avx", "avx2", "fma", "f16c", "avxvnni", "avx512f", "avx512bw", "avx512vnni",
+        "avx512bf16", "amx-int8", "amx-bf16", "simd", "dotprod", "fp16", "i8mm", "bf16"})
     if (features.has(name))
       present.emplace_back(name);
   return present;

@@ -10,6 +10,24 @@ using enum Element;
 
 llvm::ArrayRef<CpuDescription> cpuTargets() {
   static const CpuDescription targets[] = {
+      // A CPU with AMX runs `vdpbf16ps` more slowly than its two FMAs.
+      {.name = "x86-amx",
+       .architecture = &x86Architecture,
+       .features = {"avx512f", "avx512dq", "avx512bw", "avx512vl", "avx2", "fma", "avx512bf16",
+                    "amx-tile", "amx-int8", "amx-bf16"},
+       .header = "castnn_amx_tiles.h",
+       .isa = {.lanes = 16,
+               .registers = 32,
+               .tileVectors = 4,
+               .instructions = {{.name = "vfmadd231ps", .lhs = F32},
+                                {.name = "vpdpbusd",
+                                 .lhs = U8,
+                                 .depth = 4,
+                                 .feature = "avx512vnni",
+                                 .hasFallback = true}},
+               .hasAmx = true,
+               .privateCacheBytes = 1 << 20,
+               .memoryBytesPerCycle = 6}},
       {.name = "x86-avx512",
        .architecture = &x86Architecture,
        .features = {"avx512f", "avx512dq", "avx512bw", "avx512vl", "avx2", "fma"},
@@ -110,7 +128,8 @@ CpuDescription describeHostCpu() {
   llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
   auto has = [&](llvm::StringRef feature) { return feature.empty() || features.lookup(feature); };
   CpuDescription host = *llvm::find_if(cpuTargets(), [&](const CpuDescription &cpu) {
-    return (!cpu.architecture || cpu.architecture->isHost()) && llvm::all_of(cpu.features, has);
+    return (!cpu.architecture || cpu.architecture->isHost()) && !cpu.isa.hasAmx &&
+           llvm::all_of(cpu.features, has);
   });
   llvm::erase_if(host.isa.instructions, [&](const GemmInstruction &instruction) {
     // Intel's cores with AMX take twice as long over a bf16 dot product as over its two FMAs.

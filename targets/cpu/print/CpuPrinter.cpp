@@ -3,6 +3,7 @@
 #include "compiler/generate/LaneOps.h"
 #include "dialects/kernel/KernelOps.h"
 #include "targets/cpu/print/KernelNeeds.h"
+#include "targets/cpu/print/TileIntrinsics.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -244,6 +245,9 @@ Intrinsic CpuPrinter::targetExpression(Operation *op) {
     return call("castnn_fault", {{"call"}, {std::to_string(fault.getCode())}});
   if (auto prefetch = dyn_cast<memref::PrefetchOp>(op))
     return call("castnn_prefetch", expressionsOf(prefetch->getOperands()));
+  if (Intrinsic tiles =
+          tileIntrinsic(op, [&](Value base, Value index) { return addressOf(base, index); }))
+    return tiles;
   if (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<VectorType>) &&
       llvm::none_of(op->getResultTypes(), llvm::IsaPred<VectorType>))
     return std::nullopt;

@@ -5,6 +5,7 @@
 #include "compiler/rewrite/Regions.h"
 #include "compiler/select/Shapes.h"
 #include "dialects/graph/Planar.h"
+#include "targets/cpu/select/AmxSelection.h"
 #include "targets/cpu/select/WriteSchedules.h"
 
 using namespace mlir;
@@ -19,7 +20,7 @@ static bool isWindow(Operation *op) {
 
 static bool canBeFused(Operation *op) {
   return shapeOf(op->getResult(0)).size() == 4 && !zeroPointOf(op) && !isPlanar(op) &&
-         computesInFloat32(cast<ProducerOp>(op));
+         !runsOnAmx(op) && computesInFloat32(cast<ProducerOp>(op));
 }
 
 static bool isGemm(ConvOp conv, ProducerOp window) {

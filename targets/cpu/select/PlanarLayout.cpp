@@ -10,6 +10,7 @@
 #include "compiler/support/Errors.h"
 #include "dialects/graph/Planar.h"
 #include "targets/cpu/schedule/ConvSelection.h"
+#include "targets/cpu/select/AmxSelection.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -171,7 +172,7 @@ private:
 void choosePlanarLayers(func::FuncOp model, const InstructionSet &isa) {
   SmallVector<Operation *> layers;
   model.walk([&](ProducerOp op) {
-    if (llvm::isa<ConvOp, PoolOp>(*op) && !whyNotPlanar(op, isa))
+    if (llvm::isa<ConvOp, PoolOp>(*op) && !runsOnAmx(op) && !whyNotPlanar(op, isa))
       layers.push_back(op);
   });
   LayoutChooser chooser(isa);

@@ -4,6 +4,7 @@
 #include "compiler/select/Selection.h"
 #include "compiler/select/Shapes.h"
 #include "dialects/graph/Planar.h"
+#include "targets/cpu/select/AmxSelection.h"
 #include "targets/cpu/select/WriteSchedules.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -59,7 +60,7 @@ std::string convKey(const ConvShape &shape) {
 
 std::string tuningKeyOf(Operation *op) {
   if (!llvm::isa<graph::ConvOp, graph::MatMulOp>(op) || graph::groupOf(op) || graph::isPlanar(op) ||
-      !computesInFloat32(cast<graph::ProducerOp>(op)))
+      runsOnAmx(op) || !computesInFloat32(cast<graph::ProducerOp>(op)))
     return "";
   if (auto conv = dyn_cast<graph::ConvOp>(op))
     return convKey(convShapeOf(conv));

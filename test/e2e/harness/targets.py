@@ -1,7 +1,7 @@
 """The targets under test, and what it takes to build and run each one on this host."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 
@@ -23,8 +23,18 @@ class Target:
         return self.name
 
 
+EMULATED_AMX = Target("x86-amx", ("-DCASTNN_EMULATE_VECTORS", f"-I{Path(__file__).parent}"))
+CPU_FLAGS = Path("/proc/cpuinfo").read_text().split()
+
+
+def _amx():
+    if "amx_bf16" in CPU_FLAGS:
+        return Target("x86-amx")
+    return replace(EMULATED_AMX, note="this CPU has no AMX, so its instructions were emulated")
+
+
 def _avx512():
-    if "avx512f" in Path("/proc/cpuinfo").read_text().split():
+    if "avx512f" in CPU_FLAGS:
         return Target("x86-avx512")
     return Target(
         "x86-avx512",
@@ -42,8 +52,10 @@ def _targets():
         emulator=("qemu-aarch64",),
         note="ran under qemu-aarch64",
     )
-    return [Target("generic"), Target("x86-avx2"), _avx512(), neon, Target("opencl")]
+    return [Target("generic"), Target("x86-avx2"), _avx512(), neon, Target("opencl"), _amx()]
 
 
 TARGETS = {target.name: target for target in _targets()}
+USUAL_TARGETS = [name for name in TARGETS if name != "x86-amx"]
+"""In fp32, x86-amx has the kernels of x86-avx512. Tests of its own cover the rest."""
 NATIVE = Target("native")

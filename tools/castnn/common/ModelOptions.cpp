@@ -43,19 +43,20 @@ void ModelOptions::addTo(OptionTable &table) {
 
 void ModelOptions::addCodeOptions(OptionTable &table) {
   table.section(codeSection);
-  table.add("--target TARGET[,TARGET]...",
-            "native (the default), x86-avx2, x86-avx512, arm-neon, opencl or generic. With a "
-            "list, the bundle takes the first that works where it runs.",
-            [this](StringRef list) -> Error {
-              options.targets.clear();
-              for (StringRef name : llvm::split(list, ',')) {
-                TRY(parseChoice(name, targetNames()));
-                if (llvm::is_contained(options.targets, name))
-                  return usageError("'" + name + "' is given twice");
-                options.targets.push_back(name.str());
-              }
-              return Error::success();
-            });
+  table.add(
+      "--target TARGET[,TARGET]...",
+      "native (the default), x86-avx2, x86-avx512, x86-amx, arm-neon, opencl or generic. With a "
+      "list, the bundle takes the first that works where it runs.",
+      [this](StringRef list) -> Error {
+        options.targets.clear();
+        for (StringRef name : llvm::split(list, ',')) {
+          TRY(parseChoice(name, targetNames()));
+          if (llvm::is_contained(options.targets, name))
+            return usageError("'" + name + "' is given twice");
+          options.targets.push_back(name.str());
+        }
+        return Error::success();
+      });
   table.add("--conv-algorithm NAME",
             "auto (the default); or force a family, direct or winograd, wherever it applies; or "
             "one algorithm that `castnn inspect` lists, such as winograd-f4x3.",

@@ -58,7 +58,7 @@ void TrialBuild::observe(Stage stage, ModuleOp module, const Target &target) {
 
 llvm::Expected<TrialBuild> TrialBuild::create(CompileOptions options, const Inputs &inputs,
                                               const Choices &choices) {
-  const TuningRecord record{.target = TRY(createTarget(options.targets.front()))->name().str(),
+  const TuningRecord record{.target = TRY(createTargets(options)).front()->name().str(),
                             .variants = choices};
   const std::unique_ptr<ScratchFolder> scratch = TRY(ScratchFolder::create());
   options.target.tuningRecord = scratch->path("record.json");
