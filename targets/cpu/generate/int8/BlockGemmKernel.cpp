@@ -2,10 +2,9 @@
 // added to floats, in the same order for any number of rows.
 #include "targets/cpu/generate/int8/BlockGemmKernel.h"
 
-#include "compiler/emit/AffineIndex.h"
 #include "compiler/generate/ScalarRegion.h"
-#include "compiler/rewrite/Graph.h"
 #include "targets/cpu/generate/int8/BlockPanels.h"
+#include "targets/cpu/generate/int8/EpiloguePrefetch.h"
 #include "targets/cpu/generate/int8/QuantizedRows.h"
 
 using namespace mlir;
@@ -69,9 +68,8 @@ public:
       panels.prefetch(panel, chunk);
       k.loop({"strip", 0, strips}, [&](const Index &strip) {
         Index first = (chunk * strips + strip) * rowsPerStrip;
-        k.loop({"row", first, k.min(first + rowsPerStrip, count)}, [&](const Index &row) {
-          prefetchEpilogue(block * schedule.blockRows + row, panel);
-        });
+        k.loop({"row", first, k.min(first + rowsPerStrip, count)},
+               [&](const Index &row) { prefetchRow(block * schedule.blockRows + row, panel); });
         for (int64_t plane = 0; plane < shape.planes(); ++plane)
           addStrip({panel, chunk, strip * schedule.stripWidth}, plane, block, tiles, sums);
       });
@@ -184,15 +182,9 @@ private:
         });
   }
 
-  /// A panel has a short run of each row, which no prefetcher of the hardware foresees.
-  void prefetchEpilogue(const Index &row, const Index &panel) {
-    for (int64_t column = 0; column < schedule.panelWidth; column += cacheLineFloats) {
-      Indices at = {liveRow(k, op, row), panel * schedule.panelWidth + column};
-      k.at(op, at).prefetch();
-      for (graph::ReadOp read : op.getEpilogue().getOps<graph::ReadOp>())
-        if (!read.getPadding() && elementCount(graph::rootOf(read.getTensor())) >= elementCount(op))
-          k.at(read.getTensor(), applyMap(read.getMap(), at)).prefetch();
-    }
+  void prefetchRow(const Index &row, const Index &panel) {
+    for (int64_t column = 0; column < schedule.panelWidth; column += cacheLineFloats)
+      prefetchEpilogue(k, op, {liveRow(k, op, row), panel * schedule.panelWidth + column});
   }
 
   void finish(const Index &row, const Index &column, Val sums, Lanes lanes) {

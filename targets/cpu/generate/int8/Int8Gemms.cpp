@@ -3,6 +3,7 @@
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/select/Shapes.h"
 #include "targets/cpu/generate/conv/DirectConv.h"
+#include "targets/cpu/generate/int8/EpiloguePrefetch.h"
 #include "targets/cpu/generate/int8/Int8Kernels.h"
 #include "targets/cpu/generate/int8/LargePairs.h"
 #include "targets/cpu/generate/int8/PackedInt8.h"
@@ -49,7 +50,9 @@ struct RowGemm {
     };
 
     Pointer panels = weights.panels(k, matrix);
-    auto multiplyLargePairs = [&](const Index &block) {
+    Index firstColumn;
+    auto beginBlock = [&](const Index &block) {
+      firstColumn = block * schedule.blockWidth();
       if (!large)
         return;
       large->beginBlock(panels, block);
@@ -63,6 +66,10 @@ struct RowGemm {
         accumulators = accumulators + large->missing(number - rows.begin, column);
       storeElements(k, op, output(number, column + lanes.index()), accumulators, lanes);
     };
+    auto prefetchTile = [&](const Index &, const Index &tile) {
+      if (readsLargeTensor(op) && schedule.strips() > 1)
+        prefetchEpilogues(k, rowsOf(k, schedule.tiling, {tile, tile + 1}), firstColumn);
+    };
     multiplyBlocks(k, isa, schedule, task,
                    {.row = row,
                     .depth = {{schedule.shape.depth, microkernel.group()}},
@@ -71,7 +78,17 @@ struct RowGemm {
                     .finishIsHeavy = isHeavy(op->getRegion(0)),
                     .microkernel = &microkernel,
                     .starts = weights.starts(k, matrix),
-                    .beforeBlock = multiplyLargePairs});
+                    .beforeTile = prefetchTile,
+                    .beforeBlock = beginBlock});
+  }
+
+  void prefetchEpilogues(KernelBuilder &k, const Span &rows, const Index &firstColumn) const {
+    int64_t line = elementsPerCacheLine(graph::typeOf(op->getResult(0)).getElementType());
+    Index end = k.min(firstColumn + schedule.blockWidth(), schedule.shape.columns);
+    k.loop({"ahead", firstColumn, end, line}, [&](const Index &column) {
+      k.loop({"y", rows.begin, rows.end},
+             [&](const Index &number) { prefetchEpilogue(k, op, output(number, column)); });
+    });
   }
 
   /// Rows that are a multiple of this apart would all fall into the same sets of the cache.
