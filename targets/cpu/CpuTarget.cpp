@@ -4,6 +4,7 @@
 #include "compiler/support/EmbeddedFile.h"
 #include "targets/cpu/GenerateOp.h"
 #include "targets/cpu/generate/VectorMath.h"
+#include "targets/cpu/generate/int8/QuantizePairs.h"
 #include "targets/cpu/generate/legalize/LegalizeVectors.h"
 #include "targets/cpu/print/CpuPrinter.h"
 #include "targets/cpu/print/KernelNeeds.h"
@@ -77,6 +78,8 @@ public:
     fuseRounding(kernel);
     expandVectorMath(kernel);
     legalizeVectors(kernel);
+    if (cpu.quantizesPairs)
+      cpu::quantizeInPairs(kernel);
   }
 
   LogicalResult print(ModuleOp module, StringRef prefix, Plan &plan) const override {

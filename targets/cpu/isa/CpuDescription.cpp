@@ -50,6 +50,7 @@ llvm::ArrayRef<CpuDescription> cpuTargets() {
        .features = {"avx2", "fma"},
        .float16Feature = "f16c",
        .header = "castnn_avx2_vectors.h",
+       .quantizesPairs = true,
        .isa = {.lanes = 8,
                .instructions = {{.name = "vfmadd231ps", .lhs = F32},
                                 {.name = "vpmaddwd", .lhs = I16, .depth = 2, .cycles = 0.65},

@@ -18,6 +18,8 @@ struct CpuDescription {
   llvm::StringRef float16Feature;
   /// In `targets/cpu/intrinsics`, for kernels with vectors.
   llvm::StringRef header;
+  /// Whether that header has `vb_quantize_pair`.
+  bool quantizesPairs = false;
   InstructionSet isa;
 };
 

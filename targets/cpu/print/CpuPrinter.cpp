@@ -134,7 +134,10 @@ Intrinsic CpuPrinter::vectorMovement(Operation *op) {
                           addressOf(load.getBase(), load.getIndex()));
       })
       .Case([&](vector::StoreOp store) {
-        return vectorCall(store.getVectorType(), "store",
+        auto source = store.getValueToStore().getDefiningOp<kernel::IntrinsicOp>();
+        bool isPair = source && store.getVectorType().getDimSize(0) >
+                                    cast<VectorType>(source->getOperand(0).getType()).getDimSize(0);
+        return vectorCall(store.getVectorType(), isPair ? "store_pair" : "store",
                           {addressOf(store.getBase(), store.getIndices()[0]),
                            expressionOf(store.getValueToStore())});
       })

@@ -3,6 +3,7 @@
 #include "compiler/select/Shapes.h"
 #include "targets/cpu/generate/int8/Int8Kernels.h"
 #include "targets/cpu/select/CpuSelection.h"
+#include "targets/cpu/select/MergeGroups.h"
 
 using namespace mlir;
 
@@ -68,6 +69,8 @@ void selectInt8Algorithm(Operation *op, const InstructionSet &isa, ConvRequest r
   auto conv = dyn_cast<graph::ConvOp>(op);
   if (conv && request.is(Algorithm::Plain))
     return recordSelection(op, Algorithm::Plain);
+  if (conv && request.isAuto())
+    mergeNarrowGroups(conv, isa);
   SmallVector<Rejection> rejected;
   for (Algorithm algorithm : candidatesFor(op)) {
     Reason reason = isWinograd(algorithm) ? whyWinogradIsUnwanted(conv, isa, request) : Reason();

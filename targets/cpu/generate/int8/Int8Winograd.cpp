@@ -251,11 +251,7 @@ private:
 } // namespace
 
 bool accumulatorsFitWinograd(graph::ConvOp op) {
-  ArrayRef<int64_t> filter = graph::shapeOf(op.getFilter());
-  ConstantMatrices weights(op.getFilter(), {1, product(filter.drop_front()), filter.front(), 1},
-                           [&](const Index &, const Index &row, const Index &column) {
-                             return joined(column, delinearize(row, filter.drop_front()));
-                           });
+  ConstantMatrices weights = columnsOfFilter(op.getFilter());
   int64_t below = unsignedZeroPoint(op.getZeroPointAttr());
   int64_t above = UINT8_MAX - below;
   const int8_t *int8Weights =

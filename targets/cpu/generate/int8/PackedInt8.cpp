@@ -126,4 +126,13 @@ Pointer PackedInt8::starts(KernelBuilder &k, const Index &matrix) const {
   return all + matrix * layout.paddedColumns();
 }
 
+ConstantMatrices columnsOfFilter(Value filter) {
+  ArrayRef<int64_t> sizes = graph::shapeOf(filter);
+  return {filter,
+          {1, product(sizes.drop_front()), sizes.front(), 1},
+          [&](const Index &, const Index &row, const Index &column) {
+            return joined(column, delinearize(row, sizes.drop_front()));
+          }};
+}
+
 } // namespace castnn::cpu

@@ -57,4 +57,8 @@ private:
   OpBuffer startsByKernel;
 };
 
+/// A constant filter as one matrix, with a column for each output channel. Its rows are the taps,
+/// and in each the channels.
+ConstantMatrices columnsOfFilter(mlir::Value filter);
+
 } // namespace castnn::cpu

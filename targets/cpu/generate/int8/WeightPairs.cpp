@@ -1,8 +1,7 @@
 #include "targets/cpu/generate/int8/WeightPairs.h"
 
 #include "compiler/rewrite/Graph.h"
-#include "compiler/support/IndexLists.h"
-#include "targets/cpu/generate/gemm/PackedOperand.h"
+#include "targets/cpu/generate/int8/PackedInt8.h"
 
 #include <cmath>
 
@@ -21,19 +20,12 @@ struct PairLimits {
   int sum = 0;
 };
 
-/// Each column has the taps, if any, and in each the channels.
 ConstantMatrices matricesOf(Operation *op) {
   Value weights = op->getOperand(1);
-  if (isa<graph::MatMulOp>(op)) {
-    DistinctMatrices distinct(weights);
-    return {weights, distinct.layout(1), distinct};
-  }
-  ArrayRef<int64_t> filter = graph::shapeOf(weights);
-  return {weights,
-          {1, product(filter.drop_front()), filter.front(), 1},
-          [&](const Index &, const Index &row, const Index &column) {
-            return joined(column, delinearize(row, filter.drop_front()));
-          }};
+  if (isa<graph::ConvOp>(op))
+    return columnsOfFilter(weights);
+  DistinctMatrices distinct(weights);
+  return {weights, distinct.layout(1), distinct};
 }
 
 std::vector<PairLimits> limitsOf(Operation *op, int64_t pairs) {

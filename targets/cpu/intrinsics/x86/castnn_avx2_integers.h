@@ -38,9 +38,14 @@ CASTNN_VECTOR vb vb_load(const int8_t *from) {
 CASTNN_VECTOR void vb_store(int8_t *to, vb a) { _mm_storel_epi64(reinterpret_cast<vb *>(to), a); }
 template <int Count>
 CASTNN_VECTOR vb vb_load_first(const int8_t *from) {
-  long long bytes = 0;
-  memcpy(&bytes, from, Count);
-  return _mm_set_epi64x(0, bytes);
+  // Pieces that met in memory would hold up their load.
+  uint32_t four = 0;
+  uint16_t two = 0;
+  memcpy(&four, from, Count & 4);
+  memcpy(&two, from + (Count & 4), Count & 2);
+  uint64_t last = (Count & 1) != 0 ? static_cast<uint8_t>(from[Count - 1]) : 0;
+  uint64_t rest = two | last << 8 * (Count & 2);
+  return _mm_set_epi64x(0, static_cast<long long>(four | rest << 8 * (Count & 4)));
 }
 template <int Count>
 CASTNN_VECTOR void vb_store_first(int8_t *to, vb a) {
@@ -69,6 +74,24 @@ CASTNN_VECTOR vf vf_maxnum(vf a, vf bound) { return _mm256_max_ps(a, bound); }
 CASTNN_VECTOR vf vf_minnum(vf a, vf bound) { return _mm256_min_ps(a, bound); }
 CASTNN_VECTOR vi vi_truncate(vf a) { return _mm256_cvttps_epi32(a); }
 CASTNN_VECTOR vi vi_round(vf a) { return _mm256_cvtps_epi32(a); }
+
+/// Rounds `a` and then `b`, up to `most`, and adds `zero`. What is too small for the type, or NaN,
+/// becomes its minimum. `vb_second` gives the results for `b`.
+template <int IsUnsigned>
+CASTNN_VECTOR vb vb_quantize_pair(vf a, vf b, vf most, int32_t zero) {
+  vi both = _mm256_packs_epi32(vi_round(vf_min_const(a, most)), vi_round(vf_min_const(b, most)));
+  if (zero != 0)
+    both = _mm256_adds_epi16(both, _mm256_set1_epi16(static_cast<int16_t>(zero)));
+  vb low = _mm256_castsi256_si128(both);
+  vb high = _mm256_extracti128_si256(both, 1);
+  return _mm_shuffle_epi32(IsUnsigned ? _mm_packus_epi16(low, high) : _mm_packs_epi16(low, high),
+                           0xd8);
+}
+CASTNN_VECTOR vb vb_second(vb pair) { return _mm_unpackhi_epi64(pair, pair); }
+/// Both, where they are neighbours.
+CASTNN_VECTOR void vb_store_pair(int8_t *to, vb pair) {
+  _mm_storeu_si128(reinterpret_cast<vb *>(to), pair);
+}
 
 /// These work on int16, and wrap around.
 CASTNN_VECTOR vi vg_add(vi a, vi b) { return _mm256_add_epi16(a, b); }

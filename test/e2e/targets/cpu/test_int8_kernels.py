@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cases.int8 import Int8Gemms, draw_gemms
-from harness import NATIVE, TARGETS
+from harness import NATIVE, TARGETS, Graph
 from harness.builds import quick, with_flags
 
 
@@ -54,6 +54,34 @@ def test_large_pairs_are_multiplied_apart(build):
     assert "vi_dot_uint8_saturating" in sources and "vi_madd_int16" not in sources
     for threads in [1, 3]:
         gemms.check(bundle, threads=threads)
+
+
+def test_narrow_groups_are_joined(build, cpu_target):
+    gemms = Int8Gemms(seed=5)
+    for channels in [(32, 3, 2), (16, 1, 2), (2, 5, 3), (12, 2, 3)]:
+        gemms.conv("int8-direct", channels=channels)
+    gemms.conv("int8-grouped", channels=(23, 3, 2))
+    gemms.check(build(gemms.graph, quick(cpu_target)))
+
+
+@pytest.mark.skipif("x86-avx2" not in TARGETS, reason="only AVX2 quantises vectors in pairs")
+def test_pairs_of_vectors_are_quantised_as_single_ones(build):
+    g, expected = Graph(), []
+    special = [np.nan, np.inf, -np.inf, 3e9, -3e9, 4e4, -4e4, 0.5, 1.5, -2.5, 255.5, -128.5]
+    rows = g.input(np.float32([[x, 0, 0] for x in [*special, 7, -7, 90, 200]]))
+    weights = np.float32([[1, -1, 0.5, 2] * 10, [0] * 40, [0] * 40])
+    with np.errstate(invalid="ignore"):
+        values = g.feed[rows] @ weights
+    for zero in [np.uint8(0), np.uint8(200), np.int8(-128), np.int8(5)]:
+        weights, values = np.roll(weights, 1, 1), np.roll(values, 1, 1)
+        g.output(g.QuantizeLinear(g.MatMul(rows, weights), np.float32(1), zero))
+        limits = np.iinfo(zero.dtype)
+        clipped = np.clip(np.rint(values) + int(zero), limits.min, limits.max)
+        expected.append(np.nan_to_num(clipped, nan=limits.min).astype(zero.dtype))
+    bundle = build(g, quick(TARGETS["x86-avx2"]))
+    assert "vb_store_pair" in "".join(p.read_text() for p in bundle.folder.glob("*kernels*.cpp"))
+    for got, want in zip(bundle.run(g.feed), expected, strict=True):
+        np.testing.assert_array_equal(got, want)
 
 
 def test_gemms_that_are_cut_into_passes_blocks_and_tasks(build):
