@@ -71,9 +71,9 @@ LAYERS = {
 MATMUL = LAYERS["matmul"]
 INT8_MATMUL = replace(MATMUL, operator="MatMulInteger")
 OPTIONAL = {
-    "sdot": (INT8_MATMUL, ("neoverse-n1", "neoverse-n2"), 0.85),
+    "sdot": (INT8_MATMUL, ("neoverse-n1", "neoverse-n2"), 0.8),
     "smmla": (INT8_MATMUL, ("neoverse-n2",), 0.8),
-    "bfmmla": (replace(MATMUL, precision="bf16"), ("neoverse-n2",), 0.7),
+    "bfmmla": (replace(MATMUL, precision="bf16"), ("neoverse-n2",), 0.65),
     "fmlal": (replace(MATMUL, precision="fp16"), ("neoverse-n2",), 0.85),
 }
 

@@ -40,7 +40,9 @@ bool prefersSmallPairs(const GemmShape &shape, double largeShare, const Instruct
   constexpr double perVectorOfSums = 0.5;
   constexpr double perSearchedVector = 2;
   constexpr double perLargeStep = 60;
-  constexpr double perLargeVector = 2.5;
+  // The first row to need some weights may have to wait for them.
+  bool weightsStay = shape.depth * shape.columns <= isa.privateCacheBytes;
+  double perLargeVector = 2.5 + (weightsStay ? 0 : 30 / real(shape.typical().rows));
   const GemmInstruction &saturating = *isa.saturatingInt8();
   double vectors = real(ceilDiv(shape.columns, isa.lanes));
   double steps = real(shape.depth / saturating.depth);

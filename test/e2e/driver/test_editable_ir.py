@@ -12,7 +12,7 @@ from harness import CASTNN, TARGETS, Bundle, Graph, call, castnn, check_against_
 from harness.builds import quick
 
 OPT, TRANSLATE = CASTNN.with_name("castnn-opt"), CASTNN.with_name("castnn-translate")
-FLAGS = ["keeps_columns", "prefetches", "streams"]
+FLAGS = ["keeps_columns", "prefetches", "streams", "uses_extension"]
 COUNTS = {
     "#cpu.gemm<|gemm = <": ["line_tasks", "tile_tasks", "column_tasks"],
     "#cpu.int8_winograd<": ["column_tasks"],

@@ -4,7 +4,7 @@
 
 // CASTNN_EMULATE_AVX_VNNI lets a machine without the instructions test the kernels. The tools that
 // come with older compilers cannot assemble them.
-#if defined(CASTNN_EMULATE_AVX_VNNI) || (defined(__clang__) && __clang_major__ < 13) ||            \
+#if defined(CASTNN_EMULATE_AVX_VNNI) || (defined(__clang__) && __clang_major__ < 14) ||            \
     (defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 11)
 
 CASTNN_INLINE bool castnn_has(const castnn_call *, uint32_t) {
