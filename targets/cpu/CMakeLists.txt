@@ -4,6 +4,7 @@ file(GLOB_RECURSE headers CONFIGURE_DEPENDS intrinsics/*.h)
 castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/CpuHeaders.cpp cpuHeaders ${headers})
 castnn_library(castnn_target_cpu FOLDERS . select generate generate/amx
                                          generate/attention generate/conv generate/gemm
-                                         generate/int8 generate/legalize generate/map print
+                                         generate/int8 generate/legalize generate/map generate/math
+                                         print
                SOURCES ${CMAKE_CURRENT_BINARY_DIR}/CpuHeaders.cpp
                LINK castnn_cpu_schedule castnn_target_common castnn_print castnn_tuning)

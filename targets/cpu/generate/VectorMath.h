@@ -1,5 +1,4 @@
-// Rewrites functions of float32 vectors into the instructions that CPUs have: minimax polynomials
-// and rational functions, after a Cody-Waite reduction for exp.
+// Rewrites the elementary functions of vectors into the instructions that CPUs have.
 #pragma once
 
 #include "compiler/emit/Val.h"
@@ -14,7 +13,7 @@ void fuseRounding(mlir::Operation *kernel);
 /// `exp(x)` of a vector with no lane above zero, as in a softmax, which takes fewer instructions.
 Val expOfNonPositive(Val x);
 
-/// Replaces each exp, log, tanh and erf of a vector in `kernel`. The results are within a few units
+/// Replaces each elementary function of a vector in `kernel`. The results are within a few units
 /// in the last place, keep NaN, and reach the right limits. They take and give denormals if the
 /// kernel keeps those.
 void expandVectorMath(mlir::Operation *kernel);
