@@ -76,6 +76,18 @@ bool BlockGemmAttr::suits(Operation *op) const {
   return algorithmOf(op) == Algorithm::Tiled && !zeroPointOf(op);
 }
 
+LogicalResult TypedGemmAttr::verify(ErrorEmitter emitError, int64_t tileRows, int64_t stripWidth,
+                                    int64_t blockRows, int64_t blockStrips, int64_t blockDepth,
+                                    bool stored, bool inPlace) {
+  if (failed(verifyCounts(emitError, {tileRows, stripWidth, blockRows, blockStrips, blockDepth})))
+    return failure();
+  if (blockRows % tileRows != 0 || (stored && inPlace))
+    return emitError() << "block_rows must hold whole tiles, and stored rules out in_place";
+  return success();
+}
+
+bool TypedGemmAttr::suits(Operation *op) const { return algorithmOf(op) == Algorithm::Tiled; }
+
 LogicalResult ImplicitGemmAttr::verify(ErrorEmitter emitError, int64_t rowDims, GemmAttr) {
   return verifyCounts(emitError, rowDims);
 }

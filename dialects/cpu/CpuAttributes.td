@@ -56,6 +56,18 @@ def Cpu_BlockGemmAttr : ScheduleAttr<Cpu_Dialect, "BlockGemm", "block_gemm"> {
                         "int64_t":$block_rows, CountParameter:$column_tasks);
 }
 
+def Cpu_TypedGemmAttr : ScheduleAttr<Cpu_Dialect, "TypedGemm", "typed_gemm"> {
+  let summary = "A matmul of float64, int32 or int64";
+  let description = [{
+    A block of the result is `block_rows` x `block_strips` strips, in tiles of `tile_rows` x
+    `strip_width`, and takes `block_depth` steps at a time. A task packs each strip of the right
+    operand, unless that is `stored` in panels or read `in_place`.
+  }];
+  let parameters = (ins "int64_t":$tile_rows, "int64_t":$strip_width, "int64_t":$block_rows,
+                        "int64_t":$block_strips, "int64_t":$block_depth, FlagParameter:$stored,
+                        FlagParameter:$in_place);
+}
+
 def Cpu_ImplicitGemmAttr : ScheduleAttr<Cpu_Dialect, "ImplicitGemm", "implicit_gemm"> {
   let summary = "A convolution as a GEMM whose rows are read from the input's windows";
   let description = [{ A tile's rows run along the last `row_dims` dimensions of positions. }];

@@ -5,6 +5,7 @@
 #include "targets/cpu/generate/Kernels.h"
 #include "targets/cpu/generate/conv/PlanarKernel.h"
 #include "targets/cpu/generate/conv/TapKernel.h"
+#include "targets/cpu/generate/gemm/TypedGemmKernel.h"
 #include "targets/cpu/generate/gemm/UnpackedGemmKernel.h"
 #include "targets/cpu/generate/int8/BlockGemmKernel.h"
 #include "targets/cpu/generate/int8/Int8Kernels.h"
@@ -13,6 +14,7 @@
 #include "targets/cpu/select/DepthFirstFusion.h"
 #include "targets/cpu/select/PlanarLayout.h"
 #include "targets/cpu/select/ReadSchedules.h"
+#include "targets/cpu/select/TypedGemms.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -38,7 +40,12 @@ static Error generateScheduled(Operation *op, const InstructionSet &isa, PlanBui
   Attribute schedule = scheduleOf(op);
   auto conv = dyn_cast<ConvOp>(op);
   bool isInt8 = zeroPointOf(op) != nullptr;
-  if (auto gemm = dyn_cast_if_present<GemmAttr>(schedule)) {
+  if (auto typed = dyn_cast_if_present<TypedGemmAttr>(schedule)) {
+    TypedGemmSchedule checked = TRY(readTypedGemm(op, typed, isa));
+    generateTypedGemm(cast<MatMulOp>(op), checked, isa, plan);
+  } else if (typedGemmOf(op)) {
+    return makeError("these operands need a #cpu.typed_gemm");
+  } else if (auto gemm = dyn_cast_if_present<GemmAttr>(schedule)) {
     if (conv)
       generateInt8Pointwise(conv, TRY(reader.read(gemm)), isa, plan);
     else

@@ -7,6 +7,7 @@
 #include "dialects/graph/Planar.h"
 #include "targets/cpu/schedule/AttentionSchedule.h"
 #include "targets/cpu/select/PlanarLayout.h"
+#include "targets/cpu/select/TypedGemms.h"
 
 using namespace mlir;
 
@@ -22,6 +23,10 @@ static Algorithm fastAlgorithmOf(Operation *op) {
 }
 
 static std::optional<std::string> whyNoFastKernel(graph::ProducerOp op, const InstructionSet &isa) {
+  if (std::optional<TypedGemmShape> shape = typedGemmOf(op))
+    return prefersDotProducts(*shape)
+               ? std::optional("dot products suit a single row or column better")
+               : std::nullopt;
   if (!computesInFloat32(op))
     return "the operands are not float32";
   if (hasEmptyOperand(op))

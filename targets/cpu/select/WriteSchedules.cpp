@@ -14,6 +14,7 @@
 #include "targets/cpu/schedule/UnpackedGemmSchedule.h"
 #include "targets/cpu/select/GemmInstructions.h"
 #include "targets/cpu/select/PlanarLayout.h"
+#include "targets/cpu/select/TypedGemms.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -131,6 +132,8 @@ static Attribute scheduleUnpacked(MatMulOp op, const InstructionSet &isa) {
 }
 
 static Attribute scheduleMatMul(MatMulOp op, const InstructionSet &isa) {
+  if (std::optional<TypedGemmShape> shape = typedGemmOf(op))
+    return toAttr(op.getContext(), scheduleTypedGemm(*shape, isa));
   if (std::optional<BlockGemmShape> shape = blockGemmOf(op)) {
     BlockGemmSchedule gemm = scheduleBlockGemm(*shape, isa);
     return BlockGemmAttr::get(op.getContext(), gemm.tileRows, gemm.stripWidth, gemm.panelWidth,
