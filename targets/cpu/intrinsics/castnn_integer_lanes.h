@@ -19,4 +19,5 @@ CASTNN_VECTOR vi vg_splat(const void *from) {
   return vi_splat(group);
 }
 
+#include "castnn_fields.h"
 #include "castnn_mask_lanes.h"

@@ -1,6 +1,7 @@
 // The CPU printer's intrinsics for the vector operations of quantised models.
 #include "targets/cpu/print/CpuPrinter.h"
 
+#include "dialects/graph/GraphOps.h"
 #include "dialects/kernel/KernelOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -42,7 +43,8 @@ static bool addsInt16Madd(Operation *op) {
 static StringRef loadFunction(kernel::LoadGroupsOp load) {
   if (load.getSplat())
     return "vg_splat";
-  if (load.getBase().getType().getElementType() == load.getType().getElementType())
+  if (graph::elementBytes(load.getBase().getType().getElementType()) ==
+      graph::elementBytes(load.getType().getElementType()))
     return "vg_load";
   return load.getIsUnsigned() ? "vg_load_widened_unsigned" : "vg_load_widened";
 }

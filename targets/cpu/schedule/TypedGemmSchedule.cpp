@@ -35,28 +35,28 @@ TypedGemmSchedule scheduleTypedGemm(const TypedGemmShape &shape, const Instructi
   // In place, each step of a block is a stream of its own for the CPU to prefetch.
   constexpr int64_t mostStreams = 8;
   constexpr int64_t mostTerms = 4096;
-  constexpr int64_t bytesOfPanel = 16 << 10;
-  int64_t mostDepth = std::max<int64_t>(128, bytesOfPanel / (stripWidth * shape.elementBytes));
+  constexpr int64_t usualDepth = 256;
+  int64_t mostDepth = usualDepth;
   if (panels == InPlace && strips > 1)
     mostDepth = mostStreams;
   else if (panels == Stored && tiles == 1)
     mostDepth = mostTerms;
   int64_t blockDepth = evenPart(shape.depth, mostDepth);
 
-  // The left operand's block and the sums take half of the cache each.
-  int64_t elements = isa.privateCacheBytes / 2 / shape.elementBytes;
-  constexpr int64_t mostTiles = 32;
-  int64_t blockTiles = evenPart(tiles, std::min(mostTiles, elements / (blockDepth * tileRows)));
-  int64_t blockStrips = evenPart(strips, elements / (blockTiles * tileRows * stripWidth));
+  // The right operand's block takes half of the cache, and the sums of a tile far less.
+  int64_t stripsInCache = isa.privateCacheBytes / 2 / (shape.elementBytes * stripWidth);
+  int64_t blockStrips = evenPart(strips, stripsInCache / std::max(blockDepth, 8 * tileRows));
+  constexpr int64_t mostTiles = 96;
+  int64_t blockTiles = evenPart(tiles, mostTiles);
 
   double cycles = real(shape.batch) * real(shape.rows) * real(shape.depth) * real(shape.columns) *
                   real(shape.registersPerVector()) / real(2 * isa.lanes);
   int64_t wanted = ceilDiv(std::min(manyThreads, taskCountFor(cycles)), shape.batch);
   // Blocks of fewer rows would pack the same panels more often, so the columns are cut first.
-  int64_t leastStrips = std::min<int64_t>(blockStrips, panels == InPlace ? 16 : tiles > 1 ? 4 : 1);
+  int64_t leastStrips = std::min<int64_t>(blockStrips, panels == InPlace ? 16 : tiles > 1 ? 8 : 1);
   blockStrips = std::clamp(ceilDiv(strips, ceilDiv(wanted, ceilDiv(tiles, blockTiles))),
                            leastStrips, blockStrips);
-  int64_t leastTiles = std::min<int64_t>(blockTiles, panels == Stored ? 2 : 12);
+  int64_t leastTiles = std::min<int64_t>(blockTiles, panels == Stored ? 2 : 24);
   blockTiles = std::clamp(ceilDiv(tiles, ceilDiv(wanted, ceilDiv(strips, blockStrips))), leastTiles,
                           blockTiles);
   return {tileRows,    stripWidth, evenPart(tiles, blockTiles) * tileRows,

@@ -29,8 +29,8 @@ HostTensor packAsStored(Value tensor, const PanelLayout &layout, MatrixSource so
   return packed;
 }
 
-/// An item is a block of the result. Its sums wait in scratch, a strip after another, from one
-/// block of the depth to the next.
+/// An item is a block of the result. Each tile of rows passes over a block of the right operand,
+/// which stays in cache. The sums wait in scratch from one block of the depth to the next.
 class TypedGemm {
 public:
   TypedGemm(graph::MatMulOp op, const TypedGemmSchedule &schedule, int64_t lanes, PlanBuilder &plan)
@@ -45,36 +45,40 @@ public:
     SizeExpr strips = ceilDiv(box.takeBack(1).reach(), layout.width);
     SizeExpr rowBlocks = ceilDiv(rows.count(), schedule.blockRows);
     SizeExpr columnBlocks = ceilDiv(strips, schedule.blockStrips);
-    int64_t stripElements = schedule.blockRows * layout.width;
     bool isDeep = layout.depth > schedule.blockDepth;
-    Pointer sums = k.scratch("sums", element, stripElements * (isDeep ? schedule.blockStrips : 1));
+    Pointer sums = k.scratch("sums", element,
+                             (isDeep ? schedule.blockRows : schedule.tileRows) * blockWidth());
     if (schedule.panels == Stored)
       panels =
           k.weights(packOnce(op.getRhs(), "typed " + panelRecipe(op.getRhs(), layout, distinct),
                              [&] { return packAsStored(op.getRhs(), layout, distinct); }));
-    else
-      panels = k.scratch("panel", element, schedule.blockDepth * layout.width);
+    else if (schedule.panels == PackedByTask)
+      panels = k.scratch("panels", element, schedule.blockDepth * blockWidth());
 
     auto emitItem = [&](const Index &item) {
       auto [outer, columnBlock] = k.split(item, columnBlocks);
       auto [number, rowBlock] = k.split(outer, rowBlocks);
       batch = k.delinearize(number, batches);
-      firstRow = rowBlock * schedule.blockRows;
-      rowCount = k.min(k.size(rows.count()) - firstRow, schedule.blockRows);
-      Index firstStrip = columnBlock * schedule.blockStrips;
-      Index stripCount = k.min(k.size(strips) - firstStrip, schedule.blockStrips);
+      Index firstRow = rowBlock * schedule.blockRows;
+      Index rowCount = k.min(k.size(rows.count()) - firstRow, schedule.blockRows);
+      firstStrip = columnBlock * schedule.blockStrips;
+      stripCount = k.min(k.size(strips) - firstStrip, schedule.blockStrips);
       Index depth = k.size(graph::limitsOf(op).count());
       // A depth of 0 still has its epilogue.
       k.loop({"block", 0, k.max(depth, 1), schedule.blockDepth}, [&](const Index &begin) {
         firstStep = begin;
         steps = k.min(depth - begin, schedule.blockDepth);
-        k.loop({"strip", 0, stripCount}, [&](const Index &strip) {
-          Pointer own = isDeep ? sums + strip * stripElements : sums;
-          emitStrip(firstStrip + strip, own, k.less(depth - 1, begin + schedule.blockDepth));
+        if (schedule.panels == PackedByTask)
+          packBlock();
+        k.loop({"tile", 0, rowCount, schedule.tileRows}, [&](const Index &tile) {
+          Pointer own = isDeep ? sums + tile * blockWidth() : sums;
+          multiplyTile(firstRow + tile, own);
+          k.when(k.less(depth - 1, begin + schedule.blockDepth),
+                 [&] { finish(firstRow + tile, k.min(rowCount - tile, schedule.tileRows), own); });
         });
       });
     };
-    double cycles = real(stripElements * schedule.blockStrips) * real(layout.depth) *
+    double cycles = real(schedule.blockRows * blockWidth()) * real(layout.depth) *
                     real(graph::elementBytes(element)) / real(2 * floatBytes * whole.width);
     forEachItem(k, "item", batches.count() * rowBlocks * columnBlocks, cycles, emitItem);
     k.launch();
@@ -83,107 +87,120 @@ public:
 private:
   using LoadVector = function_ref<Val(const Index &step, int64_t column)>;
 
-  /// Gives `body` the first column of `strip`, and how many it has.
-  void withColumns(const Index &strip, function_ref<void(const Index &, int64_t)> body) {
-    int64_t rest = layout.columns % layout.width;
-    k.when(
-        k.less(strip, layout.columns / layout.width),
-        [&] { body(strip * layout.width, layout.width); },
-        [&] { body(layout.columns - rest, rest); });
+  int64_t blockWidth() const { return schedule.blockStrips * layout.width; }
+
+  /// Gives `body` each strip of the block, and its vectors where the operand has them. Those past
+  /// the last column are zeros.
+  void forEachStrip(function_ref<void(const Index &strip, LoadVector)> body) {
+    auto emitStrip = [&](const Index &strip, const Index &first, int64_t columns) {
+      body(strip, [&](const Index &step, int64_t column) {
+        if (column >= columns)
+          return k.integer(0, VectorType::get(whole.width, element));
+        Lanes lanes = Lanes::upTo(whole.width, columns - column);
+        Indices at = joined(batch, {firstStep + step, first + column + lanes.index()});
+        return broadcast(k.at(op.getRhs(), at).load(lanes), whole.width);
+      });
+    };
+    Index wholeStrips = k.min(stripCount, layout.columns / layout.width - firstStrip);
+    k.loop({"strip", 0, wholeStrips}, [&](const Index &strip) {
+      emitStrip(strip, (firstStrip + strip) * layout.width, layout.width);
+    });
+    if (int64_t rest = layout.columns % layout.width)
+      k.when(k.less(wholeStrips, stripCount),
+             [&] { emitStrip(wholeStrips, layout.columns - rest, rest); });
   }
 
-  /// Zeros past the last of `columns`.
-  Val loadInPlace(const Index &step, const Index &first, int64_t column, int64_t columns) {
-    if (column >= columns)
-      return k.integer(0, VectorType::get(whole.width, element));
-    Lanes lanes = Lanes::upTo(whole.width, columns - column);
-    Pointer at =
-        k.at(op.getRhs(), joined(batch, {firstStep + step, first + column + lanes.index()}));
-    return broadcast(at.load(lanes), whole.width);
+  Pointer panelOf(const Index &strip) const {
+    if (schedule.panels == PackedByTask)
+      return panels + strip * schedule.blockDepth * layout.width;
+    Index number = distinct.numberAt(batch) * layout.panels() + firstStrip + strip;
+    return panels + (number * layout.depth + firstStep) * layout.width;
   }
 
-  void emitStrip(const Index &strip, const Pointer &sums, Val isLast) {
-    if (schedule.panels == InPlace) {
-      withColumns(strip, [&](const Index &first, int64_t columns) {
-        multiply(sums, [&](const Index &step, int64_t column) {
-          return loadInPlace(step, first, column, columns);
+  /// A few rows at a time, so that both the reads and the writes are runs.
+  void packBlock() {
+    constexpr int64_t rowsAtOnce = 8;
+    k.loop({"rows", 0, steps, rowsAtOnce}, [&](const Index &first) {
+      forEachStrip([&](const Index &strip, LoadVector load) {
+        k.loop({"k", first, k.min(first + rowsAtOnce, steps)}, [&](const Index &step) {
+          for (int64_t column = 0; column < layout.width; column += whole.width)
+            (panelOf(strip) + step * layout.width + column).storeVector(load(step, column), whole);
         });
       });
-    } else {
-      Pointer panel = schedule.panels == Stored ? storedPanel(strip) : packedPanel(strip);
-      multiply(sums, [&](const Index &step, int64_t column) {
-        return (panel + step * layout.width + column).loadVector(whole);
-      });
-    }
-    k.when(isLast, [&] {
-      withColumns(strip,
-                  [&](const Index &first, int64_t columns) { finish(sums, first, columns); });
     });
-  }
-
-  Pointer storedPanel(const Index &strip) {
-    Index number = distinct.numberAt(batch) * layout.panels() + strip;
-    return (panels + (number * layout.depth + firstStep) * layout.width).pinned("panel");
-  }
-
-  Pointer packedPanel(const Index &strip) {
-    withColumns(strip, [&](const Index &first, int64_t columns) {
-      k.loop({"k", 0, steps}, [&](const Index &step) {
-        for (int64_t column = 0; column < layout.width; column += whole.width)
-          (panels + step * layout.width + column)
-              .storeVector(loadInPlace(step, first, column, columns), whole);
-      });
-    });
-    return panels;
   }
 
   Index rowAt(const Index &number) {
-    Index row = k.bind(k.value(firstRow + number), 0, rows.count().max() - 1);
-    return k.delinearize(row, rows)[0];
+    return k.delinearize(k.bind(k.value(number), 0, rows.count().max() - 1), rows)[0];
   }
 
-  void multiply(const Pointer &sums, LoadVector load) {
-    int64_t vectors = layout.width / whole.width;
-    int64_t stride = stridesOf(op.getLhs()).back();
-    k.loop({"tile", 0, rowCount, schedule.tileRows}, [&](const Index &tile) {
-      // A tile that reaches past the last row computes that again.
-      SmallVector<Pointer> lhs;
-      for (int64_t row = 0; row < schedule.tileRows; ++row)
-        lhs.push_back(
-            k.at(op.getLhs(), joined(batch, {rowAt(k.min(tile + row, rowCount - 1)), firstStep}))
-                .pinned("row"));
-      auto addStep = [&](const Index &step, Vals accumulators) {
-        Vals rhs;
-        for (int64_t vector = 0; vector < vectors; ++vector)
-          rhs.push_back(load(step, vector * whole.width));
-        for (int64_t row = 0; row < schedule.tileRows; ++row) {
-          Val factor = broadcast((lhs[row] + step * stride).load(), whole.width);
-          for (int64_t vector = 0; vector < vectors; ++vector) {
-            Val &sum = accumulators[row * vectors + vector];
-            sum = sum.isFloat() ? addProduct(factor, rhs[vector], sum) : sum + factor * rhs[vector];
-          }
-        }
-        return accumulators;
+  void multiplyTile(const Index &firstRow, const Pointer &sums) {
+    // A tile that reaches past the last row computes that again.
+    SmallVector<Pointer> lhs;
+    for (int64_t row = 0; row < schedule.tileRows; ++row) {
+      Index number = rowAt(k.min(firstRow + row, k.size(rows.count()) - 1));
+      lhs.push_back(k.at(op.getLhs(), joined(batch, {number, firstStep})).pinned("row"));
+    }
+    if (schedule.panels == InPlace)
+      return forEachStrip([&](const Index &strip, LoadVector load) {
+        multiply(lhs, load, sums + strip * layout.width);
+      });
+    k.loop({"strip", 0, stripCount}, [&](const Index &strip) {
+      Pointer panel = panelOf(strip).pinned("panel");
+      auto load = [&](const Index &step, int64_t column) {
+        return (panel + step * layout.width + column).loadVector(whole);
       };
-      Vals zeros(schedule.tileRows * vectors, k.integer(0, VectorType::get(whole.width, element)));
-      Vals totals = k.loop({"k", 0, steps}, zeros, addStep);
-      auto store = [&](bool adds) {
-        for (int64_t number = 0; number < std::ssize(totals); ++number) {
-          Pointer at = sums + tile * layout.width + number * whole.width;
-          at.storeVector(adds ? totals[number] + at.loadVector(whole) : totals[number], whole);
-        }
-      };
-      k.when(k.less(0, firstStep), [&] { store(true); }, [&] { store(false); });
+      multiply(lhs, load, sums + strip * layout.width);
     });
   }
 
-  void finish(const Pointer &sums, const Index &first, int64_t columns) {
+  /// The microkernel.
+  void multiply(ArrayRef<Pointer> lhs, LoadVector load, const Pointer &sums) {
+    int64_t vectors = layout.width / whole.width;
+    int64_t stride = stridesOf(op.getLhs()).back();
+    auto addStep = [&](const Index &step, Vals accumulators) {
+      Vals rhs;
+      for (int64_t vector = 0; vector < vectors; ++vector)
+        rhs.push_back(load(step, vector * whole.width));
+      for (int64_t row = 0; row < schedule.tileRows; ++row) {
+        Val factor = broadcast((lhs[row] + step * stride).load(), whole.width);
+        for (int64_t vector = 0; vector < vectors; ++vector) {
+          Val &sum = accumulators[row * vectors + vector];
+          sum = sum.isFloat() ? addProduct(factor, rhs[vector], sum) : sum + factor * rhs[vector];
+        }
+      }
+      return accumulators;
+    };
+    // Compilers would reorder the additions of integers, and run out of registers.
+    int64_t unrolled = isa<FloatType>(element) && schedule.tileRows > 2 ? 4 : 1;
+    Index runs = steps / unrolled;
+    Vals totals(schedule.tileRows * vectors, k.integer(0, VectorType::get(whole.width, element)));
+    totals = k.loop({"k", 0, runs}, totals, [&](const Index &run, Vals accumulators) {
+      for (int64_t step = 0; step < unrolled; ++step)
+        accumulators = addStep(run * unrolled + step, accumulators);
+      return accumulators;
+    });
+    totals = k.loop({"k", runs * unrolled, steps}, totals, addStep);
+    auto store = [&](bool adds) {
+      for (int64_t number = 0; number < std::ssize(totals); ++number) {
+        Pointer at = sums + number / vectors * blockWidth() + number % vectors * whole.width;
+        at.storeVector(adds ? totals[number] + at.loadVector(whole) : totals[number], whole);
+      }
+    };
+    k.when(k.less(0, firstStep), [&] { store(true); }, [&] { store(false); });
+  }
+
+  void finish(const Index &firstRow, const Index &rowCount, const Pointer &sums) {
+    Index first = firstStrip * layout.width;
+    Index room = layout.columns - first;
+    Length columns(k.min(stripCount * layout.width, room), room);
     k.loop({"row", 0, rowCount}, [&](const Index &number) {
-      Index row = rowAt(number);
-      forEachVector(k, "column", columns, whole.width, [&](const Index &column, Lanes lanes) {
+      Index row = rowAt(firstRow + number);
+      auto finishVector = [&](const Index &column, Lanes lanes) {
         storeElements(k, op, joined(batch, {row, first + column + lanes.index()}),
-                      (sums + number * layout.width + column).loadVector(whole), lanes);
-      });
+                      (sums + number * blockWidth() + column).loadVector(whole), lanes);
+      };
+      forEachVector(k, "column", columns, whole.width, finishVector);
     });
   }
 
@@ -199,8 +216,8 @@ private:
 
   // The block that is being emitted.
   Indices batch;
-  Index firstRow;
-  Index rowCount;
+  Index firstStrip;
+  Index stripCount;
   Index firstStep;
   Index steps;
 };

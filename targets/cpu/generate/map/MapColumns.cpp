@@ -6,6 +6,7 @@
 #include "compiler/generate/Workload.h"
 #include "targets/cpu/generate/Strides.h"
 #include "targets/cpu/generate/Transposes.h"
+#include "targets/cpu/generate/map/PackedLanes.h"
 #include "targets/cpu/generate/map/RowInvariants.h"
 
 #include <numeric>
@@ -31,6 +32,9 @@ MapColumns::MapColumns(MapNest loopNest, const InstructionSet &isa, int64_t oute
   passInStridedReads();
   if (!takesVectors)
     width = 1;
+  else if (int64_t vectors = resultsPerLane(original.body());
+           !periodic && stridedReads.empty() && product(columns().shape()) >= vectors * width)
+    vectorsPerStep = vectors;
 }
 
 Lanes MapColumns::anyLanes() const { return Lanes::upTo(width, product(columns().shape())); }
@@ -129,6 +133,12 @@ void MapColumns::emitStep(KernelBuilder &k, ArrayRef<Index> row, const Index &co
                           Staged staged) const {
   if (!usesVectors() || step.width == 0)
     return emitVector(k, row, column, {}, staged);
+  if (!periodic && vectorsPerStep > 1 && step.count == vectorsPerStep * width) {
+    Indices counters = joined(row, delinearize(column + step.index(), columns().shape()));
+    Pointer to = k.at(original.op->getResult(0), original.resultAt(counters));
+    if (to.displacement().strideOf(Lanes::variable) == 1)
+      return storePacked(k, original.body(), original.at(counters), to, width);
+  }
   for (int64_t done = 0; done < step.count; done += width)
     emitVector(k, row, column + done, Lanes::upTo(width, step.count - done), staged);
 }

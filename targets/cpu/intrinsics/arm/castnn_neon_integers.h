@@ -48,6 +48,13 @@ CASTNN_INLINE vi vi_widen_unsigned(vb a) {
 CASTNN_INLINE vb vb_truncate(vi a) {
   return vqtbl1_s8(vreinterpretq_s8_s32(a), vreinterpret_u8_u32(vdup_n_u32(0x0c080400)));
 }
+CASTNN_INLINE vi vi_pack(vi a, vi b) {
+  return vreinterpretq_s32_s16(vuzp1q_s16(vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b)));
+}
+CASTNN_INLINE vi vi_pack(vi a, vi b, vi c, vi d) {
+  return vreinterpretq_s32_s8(
+      vuzp1q_s8(vreinterpretq_s8_s32(vi_pack(a, b)), vreinterpretq_s8_s32(vi_pack(c, d))));
+}
 
 CASTNN_INLINE vf vf_maxnum(vf a, vf bound) { return vmaxnmq_f32(a, bound); }
 CASTNN_INLINE vf vf_minnum(vf a, vf bound) { return vminnmq_f32(a, bound); }

@@ -71,6 +71,19 @@ template <typename T>
 CASTNN_INLINE void vg_store(T *to, vi a) {
   memcpy(to, &a, sizeof a);
 }
+/// The lanes of two vectors as uint16, or of four as uint8, which they must fit.
+template <typename Field, typename... Vectors>
+CASTNN_INLINE vi castnn_pack(Vectors... vectors) {
+  const vi all[] = {vectors...};
+  int32_t lanes[sizeof all / sizeof(int32_t)];
+  memcpy(lanes, all, sizeof all);
+  Field fields[sizeof(vi) / sizeof(Field)];
+  for (size_t i = 0; i < sizeof(vi) / sizeof(Field); ++i)
+    fields[i] = static_cast<Field>(lanes[i]);
+  return vg_load(fields);
+}
+CASTNN_LONG vi vi_pack(vi a, vi b) { return castnn_pack<uint16_t>(a, b); }
+CASTNN_LONG vi vi_pack(vi a, vi b, vi c, vi d) { return castnn_pack<uint8_t>(a, b, c, d); }
 /// Loads two int8 or uint8 for each lane, as int16.
 template <typename Element>
 CASTNN_INLINE vi castnn_load_widened(const int8_t *from) {

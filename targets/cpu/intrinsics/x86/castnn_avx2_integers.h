@@ -69,6 +69,13 @@ CASTNN_VECTOR vb vb_truncate(vi a) {
   vi packed = _mm256_shuffle_epi8(a, vi_splat(0x0c080400));
   return _mm_blend_epi32(_mm256_castsi256_si128(packed), _mm256_extracti128_si256(packed, 1), 2);
 }
+CASTNN_VECTOR vi vi_pack(vi a, vi b) {
+  return _mm256_permute4x64_epi64(_mm256_packus_epi32(a, b), 0xd8);
+}
+CASTNN_VECTOR vi vi_pack(vi a, vi b, vi c, vi d) {
+  vi bytes = _mm256_packus_epi16(_mm256_packus_epi32(a, b), _mm256_packus_epi32(c, d));
+  return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
 
 CASTNN_VECTOR vf vf_maxnum(vf a, vf bound) { return _mm256_max_ps(a, bound); }
 CASTNN_VECTOR vf vf_minnum(vf a, vf bound) { return _mm256_min_ps(a, bound); }

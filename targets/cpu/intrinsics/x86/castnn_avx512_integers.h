@@ -41,6 +41,15 @@ CASTNN_VECTOR int32_t vi_reduce_max(vi a) { return _mm512_reduce_max_epi32(a); }
 CASTNN_VECTOR vi vi_widen(vb a) { return _mm512_cvtepi8_epi32(a); }
 CASTNN_VECTOR vi vi_widen_unsigned(vb a) { return _mm512_cvtepu8_epi32(a); }
 CASTNN_VECTOR vb vb_truncate(vi a) { return _mm512_cvtepi32_epi8(a); }
+CASTNN_VECTOR vi vi_pack(vi a, vi b) {
+  return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7),
+                                  _mm512_packus_epi32(a, b));
+}
+CASTNN_VECTOR vi vi_pack(vi a, vi b, vi c, vi d) {
+  vi bytes = _mm512_packus_epi16(_mm512_packus_epi32(a, b), _mm512_packus_epi32(c, d));
+  vi order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  return _mm512_permutexvar_epi32(order, bytes);
+}
 
 CASTNN_VECTOR vf vf_maxnum(vf a, vf bound) { return _mm512_max_ps(a, bound); }
 CASTNN_VECTOR vf vf_minnum(vf a, vf bound) { return _mm512_min_ps(a, bound); }

@@ -61,7 +61,7 @@ def test_integer_arithmetic(build, cpu_target):
             shifted = (g.BitShift(x, g.input(counts), direction=way) for way in ("LEFT", "RIGHT"))
             expected[g.BitwiseOr(*shifted)] = a << counts | a >> counts
     source = check(build, cpu_target, g, expected)
-    assert all(name in source for name in ("vb_store(", "vh_store(", "vl_store(", "vm_store("))
+    assert all(name in source for name in ("vg_store(", "_fields<", "vi_pack(", "vl_store("))
 
 
 @np.errstate(all="ignore")
