@@ -89,8 +89,9 @@ Intrinsic CpuPrinter::laneVectors(Operation *op) {
         operands[0] = maskOf64BitLanes(operands[0]);
         return vectorCall(type, "select", operands);
       })
+      .Case([&](AndIOp) { return applied("and"); })
       .Case([&](ShRUIOp) { return applied("shr_unsigned"); })
-      .Case<AddIOp, SubIOp, MulIOp, AndIOp, MaxSIOp, MinSIOp>(
+      .Case<AddIOp, SubIOp, MulIOp, MaxSIOp, MinSIOp>(
           [&](auto) { return ifWide(op->getName().stripDialect().take_front(3)); })
       .Case([&](CastOpInterface) { return laneConversion(op); })
       .Default(std::nullopt);

@@ -52,13 +52,13 @@ TypedGemmSchedule scheduleTypedGemm(const TypedGemmShape &shape, const Instructi
   double cycles = real(shape.batch) * real(shape.rows) * real(shape.depth) * real(shape.columns) *
                   real(shape.registersPerVector()) / real(2 * isa.lanes);
   int64_t wanted = ceilDiv(std::min(manyThreads, taskCountFor(cycles)), shape.batch);
-  // Blocks of fewer rows would pack the same panels more often, so the columns are cut first.
+  // Each block of rows packs the same panels again, and each block of columns reads the same rows.
+  int64_t leastTiles = std::min<int64_t>(blockTiles, panels == Stored ? 2 : 32);
+  blockTiles = std::clamp(ceilDiv(tiles, ceilDiv(wanted, ceilDiv(strips, blockStrips))), leastTiles,
+                          blockTiles);
   int64_t leastStrips = std::min<int64_t>(blockStrips, panels == InPlace ? 16 : tiles > 1 ? 8 : 1);
   blockStrips = std::clamp(ceilDiv(strips, ceilDiv(wanted, ceilDiv(tiles, blockTiles))),
                            leastStrips, blockStrips);
-  int64_t leastTiles = std::min<int64_t>(blockTiles, panels == Stored ? 2 : 24);
-  blockTiles = std::clamp(ceilDiv(tiles, ceilDiv(wanted, ceilDiv(strips, blockStrips))), leastTiles,
-                          blockTiles);
   return {tileRows,    stripWidth, evenPart(tiles, blockTiles) * tileRows,
           blockStrips, blockDepth, panels};
 }

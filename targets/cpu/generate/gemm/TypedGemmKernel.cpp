@@ -137,15 +137,23 @@ private:
   void multiplyTile(const Index &firstRow, const Pointer &sums) {
     // A tile that reaches past the last row computes that again.
     SmallVector<Pointer> lhs;
+    SmallVector<Pointer> results;
     for (int64_t row = 0; row < schedule.tileRows; ++row) {
       Index number = rowAt(k.min(firstRow + row, k.size(rows.count()) - 1));
       lhs.push_back(k.at(op.getLhs(), joined(batch, {number, firstStep})).pinned("row"));
+      results.push_back(k.at(op.getResult(), joined(batch, {number, 0})));
     }
     if (schedule.panels == InPlace)
       return forEachStrip([&](const Index &strip, LoadVector load) {
         multiply(lhs, load, sums + strip * layout.width);
       });
     k.loop({"strip", 0, stripCount}, [&](const Index &strip) {
+      // The epilogue comes all at once, with no arithmetic to hide its stores behind.
+      if (layout.depth == schedule.blockDepth)
+        for (const Pointer &row : results)
+          for (int64_t column = 0; column < layout.width;
+               column += elementsPerCacheLine(row.elementType()))
+            (row + (firstStrip + strip) * layout.width + column).prefetch();
       Pointer panel = panelOf(strip).pinned("panel");
       auto load = [&](const Index &step, int64_t column) {
         return (panel + step * layout.width + column).loadVector(whole);

@@ -68,8 +68,10 @@ private:
     if (auto truncation = value.get().getDefiningOp<TruncIOp>();
         truncation && value.elementType() == field)
       value = k.wrap(truncation.getIn());
-    Val wide = convert(value, int32);
-    return (value.elementType().isInteger(1) ? -wide : wide) & ((1 << (32 / parts)) - 1);
+    if (value.elementType().isInteger(1))
+      value = k.create<ExtSIOp>(value.lanes() ? VectorType::get(whole.width, int32) : int32,
+                                value.get());
+    return convert(value, int32) & ((1 << (32 / parts)) - 1);
   }
   Val repeated(Val scalar) {
     return broadcast(asField(scalar) * (parts == 4 ? 0x01010101 : 0x00010001), whole.width);

@@ -37,6 +37,7 @@ CASTNN_INLINE void vb_store(int8_t *to, vb a) { vb_store_first<4>(to, a); }
 CASTNN_WRAPPING(vi_mul, vmulq_u32)
 CASTNN_INLINE vi vi_max(vi a, vi b) { return vmaxq_s32(a, b); }
 CASTNN_INLINE vi vi_min(vi a, vi b) { return vminq_s32(a, b); }
+CASTNN_INLINE vi vi_and(vi a, vi b) { return vandq_s32(a, b); }
 CASTNN_INLINE vi vi_or(vi a, vi b) { return vorrq_s32(a, b); }
 CASTNN_INLINE vi vi_xor(vi a, vi b) { return veorq_s32(a, b); }
 CASTNN_INLINE int32_t vi_reduce_max(vi a) { return vmaxvq_s32(a); }

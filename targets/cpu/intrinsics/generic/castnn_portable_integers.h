@@ -104,6 +104,7 @@ CASTNN_INLINE vi vg_load_widened(const int8_t *from) { return castnn_load_widene
 CASTNN_INLINE vi vg_load_widened_unsigned(const int8_t *from) {
   return castnn_load_widened<uint8_t>(from);
 }
+CASTNN_INLINE vi vi_and(vi a, vi b) { return vm_and(a, b); }
 CASTNN_INLINE vi vi_or(vi a, vi b) { return vm_or(a, b); }
 CASTNN_INLINE vi vi_xor(vi a, vi b) { return vm_xor(a, b); }
 

@@ -55,8 +55,10 @@ CASTNN_VECTOR void vb_store_first(int8_t *to, vb a) {
 CASTNN_VECTOR vi vi_mul(vi a, vi b) { return _mm256_mullo_epi32(a, b); }
 CASTNN_VECTOR vi vi_max(vi a, vi b) { return _mm256_max_epi32(a, b); }
 CASTNN_VECTOR vi vi_min(vi a, vi b) { return _mm256_min_epi32(a, b); }
+// GCC loads a constant of floats, but builds one of integers with three instructions.
+CASTNN_VECTOR vi vi_and(vi a, vi b) { return vi_bits(_mm256_and_ps(vf_bits(a), vf_bits(b))); }
 CASTNN_VECTOR vi vi_or(vi a, vi b) { return _mm256_or_si256(a, b); }
-CASTNN_VECTOR vi vi_xor(vi a, vi b) { return _mm256_xor_si256(a, b); }
+CASTNN_VECTOR vi vi_xor(vi a, vi b) { return vi_bits(_mm256_xor_ps(vf_bits(a), vf_bits(b))); }
 CASTNN_VECTOR int32_t vi_reduce_max(vi a) {
   __m128i four = _mm_max_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
   __m128i two = _mm_max_epi32(four, _mm_unpackhi_epi64(four, four));

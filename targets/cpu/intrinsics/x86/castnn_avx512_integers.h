@@ -34,6 +34,7 @@ CASTNN_VECTOR void vb_store_first(int8_t *to, vb a) {
 CASTNN_VECTOR vi vi_mul(vi a, vi b) { return _mm512_mullo_epi32(a, b); }
 CASTNN_VECTOR vi vi_max(vi a, vi b) { return _mm512_max_epi32(a, b); }
 CASTNN_VECTOR vi vi_min(vi a, vi b) { return _mm512_min_epi32(a, b); }
+CASTNN_VECTOR vi vi_and(vi a, vi b) { return _mm512_and_si512(a, b); }
 CASTNN_VECTOR vi vi_or(vi a, vi b) { return _mm512_or_si512(a, b); }
 CASTNN_VECTOR vi vi_xor(vi a, vi b) { return _mm512_xor_si512(a, b); }
 CASTNN_VECTOR int32_t vi_reduce_max(vi a) { return _mm512_reduce_max_epi32(a); }
