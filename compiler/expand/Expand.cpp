@@ -2,7 +2,9 @@
 #include "compiler/expand/Expand.h"
 
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/expand/LogSoftmax.h"
 #include "compiler/expand/SplitAttention.h"
+#include "dialects/kernel/KernelOps.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -63,10 +65,24 @@ public:
   Value expand(SoftmaxOp op) {
     auto input = [&](ElementBuilder &b) { return readWide(b, op.getInput()); };
     Value largest = reduceRows(Combiner::Max, input);
-    auto weight = [&](ElementBuilder &b) {
+    auto shifted = [&](ElementBuilder &b) {
       Val element = input(b);
-      return exp(element - readRow(b, largest));
+      return element - readRow(b, largest);
     };
+    auto weight = [&](ElementBuilder &b) {
+      Val power = exp(shifted(b));
+      power.get().getDefiningOp()->setAttr(kernel::nonPositiveAttrName, b.ir().getUnitAttr());
+      return power;
+    };
+    if (logarithmOf(op)) {
+      // The max adds 1 to the sum. Saying so lets the kernel flush denormals.
+      Value logSum = reduceRows(Combiner::Sum, weight,
+                                [](ElementBuilder &, Val sum) { return log(max(sum, 1)); });
+      return graph.map(shape, [&](ElementBuilder &b) {
+        Val element = shifted(b);
+        return epilogue(b, element - readRow(b, logSum));
+      });
+    }
     Value total = reduceRows(Combiner::Sum, weight);
     return graph.map(shape, [&](ElementBuilder &b) {
       Val element = weight(b);
@@ -101,8 +117,12 @@ private:
   Val epilogue(ElementBuilder &b, Val value) {
     IRMapping mapping;
     mapping.map(region.getArgument(0), convert(value, computed).get());
-    for (Operation &op : region.front().without_terminator())
-      b.ir().clone(op, mapping);
+    for (Operation &op : region.front().without_terminator()) {
+      if (isLogOfSoftmax(&op))
+        mapping.map(op.getResult(0), mapping.lookup(op.getOperand(0)));
+      else
+        b.ir().clone(op, mapping);
+    }
     return b.wrap(mapping.lookupOrDefault(yieldedBy(region)[0]));
   }
 

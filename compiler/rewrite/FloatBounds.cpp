@@ -2,6 +2,7 @@
 #include "compiler/rewrite/FloatBounds.h"
 
 #include "compiler/constants/CompressedData.h"
+#include "compiler/expand/LogSoftmax.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
 
@@ -122,6 +123,8 @@ FloatBound FloatBounds::ofResult(Operation *op) {
     FloatBound element = ofElements(read.getTensor());
     return read.getPadding() ? either(element, of(read.getPadding())) : element;
   }
+  if (isLogOfSoftmax(op)) // No float64 but 1 itself has a logarithm nearer to 0.
+    return {-HUGE_VAL, 0x1p-54};
   if (op->getNumOperands() == 0)
     return {};
 

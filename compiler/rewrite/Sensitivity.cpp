@@ -1,5 +1,6 @@
 #include "compiler/rewrite/Sensitivity.h"
 
+#include "compiler/expand/LogSoftmax.h"
 #include "compiler/rewrite/Regions.h"
 #include "compiler/rewrite/Weights.h"
 
@@ -114,7 +115,8 @@ void Sensitivity::seed(Operation *op) {
     raise(op->getOperand(0), {RoundingNeed::AtTies});
   } else if (isa<math::AsinOp, math::AcosOp, math::AtanhOp, math::AcoshOp>(op)) {
     raise(op->getOperand(0), {RoundingNeed::Always});
-  } else if (isa<math::SqrtOp, math::RsqrtOp, math::LogOp, math::Log2Op, math::Log10Op>(op)) {
+  } else if (isa<math::SqrtOp, math::RsqrtOp, math::LogOp, math::Log2Op, math::Log10Op>(op) &&
+             !isLogOfSoftmax(op)) {
     seedPole(op->getOperand(0));
   } else if (auto power = dyn_cast<math::PowFOp>(op)) {
     std::optional<double> exponent = constantOf(power.getRhs());

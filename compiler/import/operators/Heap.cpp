@@ -53,9 +53,9 @@ void Heap::sink(Val position, Val count) {
     Val right = min(left + 1, count - 1);
     Val leftItem = get(left);
     Val rightItem = get(right);
-    Val takesRight = precedes(leftItem, rightItem);
-    Val child = select(takesRight, right, left);
-    Val childItem = select(takesRight, rightItem, leftItem);
+    // A sum, since C compilers make a choice a branch, which no predictor could follow.
+    Val child = left + convert(precedes(leftItem, rightItem), left.type());
+    Val childItem = get(child);
     Val sinks = precedes(item, childItem);
     b.when(sinks, [&] {
       set(place[0], childItem);

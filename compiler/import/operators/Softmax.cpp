@@ -1,33 +1,21 @@
 // Softmax and its kin. The IR has it along the last axis, which views arrange.
 #include "compiler/import/operators/Softmax.h"
 
-#include "dialects/kernel/KernelOps.h"
+#include "compiler/expand/LogSoftmax.h"
 
 namespace castnn::onnx {
 
-using graph::Combiner;
-
-Tensor softmax(Node &node, const Tensor &x) {
+static Tensor softmaxThen(Node &node, const Tensor &x, Epilogue epilogue) {
   graph::SizesAttr length = graph::varyingSizes(x.value.getContext(), x.size(-1).expr());
-  return {withSizes(node.graph().softmax(x.value), length), x.dtype, x.extents};
+  return {withSizes(node.graph().softmax(x.value, epilogue), length), x.dtype, x.extents};
 }
 
+Tensor softmax(Node &node, const Tensor &x) { return softmaxThen(node, x, nullptr); }
+
 Tensor logSoftmax(Node &node, const Tensor &x) {
-  int64_t axis = x.rank() - 1;
-  Tensor greatest = node.reduceAxes(x, axis, true, Combiner::Max);
-  Tensor logSum = node.reduceAxes(
-      x, axis, true, Combiner::Sum,
-      [&](ElementBuilder &b, Val element, ArrayRef<Index> at) {
-        Val power = exp(element - greatest.read(b, replaced(at, axis, 0)));
-        power.get().getDefiningOp()->setAttr(kernel::nonPositiveAttrName, b.ir().getUnitAttr());
-        return power;
-      },
-      [](ElementBuilder &, Val sum) { return log(sum); });
-  return node.map(x.dtype, x.sizes(), [&](ElementBuilder &b) {
-    Val element = x.read(b);
-    Val shifted = element - greatest.read(b);
-    return shifted - logSum.read(b);
-  });
+  if (x.elementCount() == 0)
+    return x;
+  return softmaxThen(node, x, [](ElementBuilder &, Val weight) { return logOfSoftmax(weight); });
 }
 
 namespace {

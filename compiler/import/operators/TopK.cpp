@@ -30,11 +30,11 @@ Val integerKey(Val element) {
   return select(isNumber, key, key.like(llvm::maxIntN(width)));
 }
 
-/// An *item* is an `i64` that stands for an element. It holds the position, and above that the key
-/// if there is room, so that items compare as their elements do.
+/// An *item* is an `i64` that stands for an element: its key, above its position. A key of 64 bits
+/// is coarsened to fit, so items that agree in it need their elements compared.
 bool holdsKeys(const Tensor &x) { return x.elementType().getIntOrFloatBitWidth() <= 32; }
 
-Val positionOf(const Tensor &x, Val item) { return holdsKeys(x) ? item & UINT32_MAX : item; }
+Val positionOf(Val item) { return item & UINT32_MAX; }
 
 int64_t digitCount(const Tensor &x) { return x.elementType().getIntOrFloatBitWidth() / digitBits; }
 
@@ -64,10 +64,8 @@ public:
   }
 
   void selectByHeap(const Size &k, const Tensor &extremes) {
-    Heap heap(b, items, at(0), x.rank() - 1, k, [&](Val lhs, Val rhs) {
-      auto key = [&](Val item) { return keyOf(item); };
-      return holdsKeys(x) ? lhs < rhs : precedesByKey(lhs, rhs, key, /*falling=*/false);
-    });
+    Heap heap(b, items, at(0), x.rank() - 1, k,
+              [&](Val lhs, Val rhs) { return precedes(lhs, rhs); });
     Val count = k.read(b);
     Val zero = count.like(0);
     countUp(b, "item", zero, count, k.bound, [&](Val place) { heap.set(place, itemAt(place)); });
@@ -123,7 +121,7 @@ private:
   void offerRest(Val first, const Tensor &extremes, function_ref<void(Val)> offer,
                  function_ref<Val()> lastKept) {
     Val available = length.read(b);
-    auto threshold = [&] { return Vals{elementAt(positionOf(x, lastKept()))}; };
+    auto threshold = [&] { return Vals{elementAt(positionOf(lastKept()))}; };
     // With a NaN on either side, the keys decide.
     auto mayPass = [&](Val element, Val last) {
       return ~(largest ? element <= last : element >= last);
@@ -168,8 +166,25 @@ private:
     return largest ? ~key : key;
   }
 
-  Val itemAt(Val position) { return holdsKeys(x) ? (keyAt(position) << 32) | position : position; }
-  Val keyOf(Val item) { return holdsKeys(x) ? item >> 32 : keyAt(item); }
+  Val itemAt(Val position) {
+    Val key = keyAt(position);
+    if (!holdsKeys(x))
+      key = isFloat(x.dtype) ? key >> 32 : min(max(key, INT32_MIN), INT32_MAX);
+    return (key << 32) | position;
+  }
+
+  Val keyOf(Val item) { return holdsKeys(x) ? item >> 32 : keyAt(positionOf(item)); }
+
+  Val precedes(Val lhs, Val rhs) {
+    Val isLower = lhs < rhs;
+    if (holdsKeys(x))
+      return isLower;
+    auto byKeys = [&] {
+      return Vals{
+          precedesByKey(lhs, rhs, [&](Val item) { return keyOf(item); }, /*falling=*/false)};
+    };
+    return b.branch(((lhs ^ rhs) >> 32) == 0, byKeys, [&] { return Vals{isLower}; })[0];
+  }
 
   ElementBuilder &b;
   const Tensor &x;
@@ -220,7 +235,7 @@ Tensor topPositions(TensorBuilder &builder, const Tensor &x, const Size &k, bool
   };
   Tensor items = builder.routine(DType::Int64, buffers, rows, sortRow)[0];
   return builder.map(DType::Int64, rows + Sizes{k},
-                     [&](ElementBuilder &b) { return positionOf(x, items.read(b, b.indices())); });
+                     [&](ElementBuilder &b) { return positionOf(items.read(b, b.indices())); });
 }
 
 } // namespace castnn::onnx

@@ -2,6 +2,7 @@
 // the loop, and a vector that a later stretch needs gets a slot for each trip.
 #include "targets/cpu/generate/LoopInterchange.h"
 
+#include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
@@ -183,6 +184,15 @@ private:
 } // namespace
 
 void sinkLoop(KernelBuilder &k, scf::ForOp loop, int64_t mostTrips) {
+  // Unroll-and-jam: steps share one visit to the slots.
+  constexpr int64_t jammedSteps = 2;
+  SmallVector<scf::ForOp> innermost;
+  loop.getBody()->walk([&](scf::ForOp inner) {
+    if (inner.getOps<scf::ForOp>().empty())
+      innermost.push_back(inner);
+  });
+  for (scf::ForOp inner : innermost)
+    (void)loopUnrollByFactor(inner, jammedSteps);
   LoopSinker(k, loop, mostTrips).run();
 }
 

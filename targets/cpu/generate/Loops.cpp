@@ -166,6 +166,17 @@ Val fillUnused(Val values, Lanes lanes, Val filler) {
 Val combineLanes(graph::Combiner combiner, Val vector) {
   if (combiner == graph::Combiner::Sum)
     return vector.builder().create<vector::ReductionOp>(vector::CombiningKind::ADD, vector.get());
+  if (combiner == graph::Combiner::Max && vector.elementType().isF64()) {
+    // Scalars would be compared by branches, which no predictor could follow.
+    for (int64_t half = vector.lanes() / 2; half > 0; half /= 2) {
+      SmallVector<Value> partners;
+      for (int64_t lane = 0; lane < vector.lanes(); ++lane)
+        partners.push_back(extractLane(vector, lane ^ half).get());
+      vector =
+          max(vector, vector.builder().create<vector::FromElementsOp>(vector.type(), partners));
+    }
+    return extractLane(vector, 0);
+  }
   if (combiner == graph::Combiner::Max)
     return vector.builder().create<vector::ReductionOp>(
         vector.isFloat() ? vector::CombiningKind::MAXIMUMF : vector::CombiningKind::MAXSI,

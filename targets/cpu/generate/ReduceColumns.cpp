@@ -33,7 +33,7 @@ class ColumnReducer {
 public:
   ColumnReducer(graph::ReduceOp op, size_t dim, const InstructionSet &isa, PlanBuilder &plan)
       : op(op), isa(isa), plan(plan), width(isa.lanes), extents(graph::limitsOf(op)),
-        type(accumulatorType(op)), sum(BlockedSum::ofReduction(op.getCombiner(), type)) {
+        type(accumulatorType(op)), sum(BlockedSum::ofReduction(accumulatorCombiner(op), type)) {
     Box box = graph::boxOf(op).slice(0, static_cast<int64_t>(dim) + 1);
     size_t merged = mergeableDims(op.getBody(), dim + 1, gaplessDims(box));
     matrices = box.dropBack(static_cast<int64_t>(merged));
@@ -73,7 +73,7 @@ private:
   }
 
   Val identityIn(KernelBuilder &k) {
-    return identityOf(k, op.getCombiner(), VectorType::get(width, type));
+    return identityOf(k, accumulatorCombiner(op), VectorType::get(width, type));
   }
 
   void walkStrips(KernelBuilder &k, const Box &rows, double cyclesPerVector, Term term) {
@@ -86,7 +86,7 @@ private:
       auto lanesOf = [&](int64_t vector) { return Lanes::upTo(width, count - vector * width); };
       auto addRow = [&](const Indices &row, Vals partial) {
         for (int64_t vector = 0; vector * width < count; ++vector)
-          partial[vector] = combine(op.getCombiner(), partial[vector],
+          partial[vector] = combine(accumulatorCombiner(op), partial[vector],
                                     term(matrix, row, first + vector * width, lanesOf(vector)));
         return partial;
       };
@@ -116,7 +116,7 @@ private:
     if (count == 1)
       return termAt(k, matrix, delinearize(first, op.getExtents()), column, lanes);
     Val front = combineRows(k, matrix, first, count / 2, column, lanes);
-    return combine(op.getCombiner(), front,
+    return combine(accumulatorCombiner(op), front,
                    combineRows(k, matrix, first + count / 2, count - count / 2, column, lanes));
   }
 
@@ -176,7 +176,7 @@ private:
       auto addRows = [&](const Index &first, int64_t count) {
         update([&](const Indices &matrix, const Index &column, Lanes lanes, const Pointer &total) {
           Val terms = combineRows(k, matrix, first, count, column, lanes);
-          return combine(op.getCombiner(), total.loadVector(whole), terms);
+          return combine(accumulatorCombiner(op), total.loadVector(whole), terms);
         });
       };
 

@@ -32,7 +32,7 @@ static void reduceAlongExtents(KernelBuilder &k, graph::ReduceOp op, size_t merg
       return emitTerm(k, op, joined(joined(at, outer), last), lanes);
     };
     storeTotal(k, op, at,
-               reduceVectors(k, op.getCombiner(), outerSizes, {k, inner}, width, term,
+               reduceVectors(k, accumulatorCombiner(op), outerSizes, {k, inner}, width, term,
                              accumulatorType(op)));
   };
   forEachItem(k, "result", box.count(), cyclesPerResult(op) / real(width), emitResult,

@@ -15,9 +15,16 @@ Type accumulatorType(graph::ReduceOp op) {
   return integer && integer.getWidth() < 32 ? IntegerType::get(op.getContext(), 32) : termType(op);
 }
 
+graph::Combiner accumulatorCombiner(graph::ReduceOp op) {
+  using enum graph::Combiner;
+  graph::Combiner own = op.getCombiner();
+  if (accumulatorType(op) == termType(op))
+    return own;
+  return own == UnsignedMax ? Max : own == UnsignedMin ? Min : own;
+}
+
 Val emitTerm(KernelBuilder &k, graph::ReduceOp op, ArrayRef<Index> at, Lanes lanes) {
-  bool isUnsigned = op.getCombiner() == graph::Combiner::UnsignedMax ||
-                    op.getCombiner() == graph::Combiner::UnsignedMin;
+  bool isUnsigned = accumulatorCombiner(op) != op.getCombiner();
   Val term = emitRegion(k, op.getBody(), at, {}, lanes);
   return convert(term.asUnsigned(isUnsigned), accumulatorType(op));
 }

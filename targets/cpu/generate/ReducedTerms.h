@@ -6,6 +6,8 @@
 namespace castnn::cpu {
 
 mlir::Type accumulatorType(graph::ReduceOp op);
+/// Widened unsigned terms have no sign bit, so the signed combiners serve, which are cheaper.
+graph::Combiner accumulatorCombiner(graph::ReduceOp op);
 /// `at` has the result's indices, and then those of the extents.
 Val emitTerm(KernelBuilder &k, graph::ReduceOp op, llvm::ArrayRef<Index> at, Lanes lanes);
 /// Runs the epilogue on the `total` of an accumulator, and stores that.

@@ -1,4 +1,5 @@
 // Kernels that make a few passes over each row while it is in cache: softmax and the norms.
+#include "compiler/expand/LogSoftmax.h"
 #include "compiler/generate/RowDivisor.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Workload.h"
@@ -47,15 +48,19 @@ public:
   /// Lets a pass that waits only for arithmetic fetch what the next two will wait for: this row's
   /// result, and the next row.
   void prefetch(const Index &column) {
+    // Prefetches among the vectors of one trip would keep those from being interleaved.
+    int64_t trip = 4 * width;
     int64_t bytes = graph::boxOf(op).count().typical() * floatBytes;
-    if (bytes <= cacheBytes || 4 * size() * floatBytes > cacheBytes || outer.empty() ||
-        (column % cacheLineFloats).asConstant() != 0)
+    if (bytes <= cacheBytes || 4 * size() * floatBytes > cacheBytes ||
+        (column % trip).asConstant() != 0)
       return;
     Shape strides = stridesOf(op->getOperand(0));
     auto rowStride = std::find_if(strides.rbegin() + 1, strides.rend(), std::identity());
-    if (rowStride != strides.rend())
-      (k.at(op->getOperand(0), joined(outer, column)) + *rowStride).prefetch();
-    k.at(op->getResult(0), joined(outer, column)).prefetch();
+    for (int64_t line = 0; line < std::min(trip, size()); line += cacheLineFloats) {
+      if (rowStride != strides.rend())
+        (k.at(op->getOperand(0), joined(outer, column)) + (*rowStride + line)).prefetch();
+      (k.at(op->getResult(0), joined(outer, column)) + line).prefetch();
+    }
   }
 
   Val reduce(graph::Combiner combiner, Element element) {
@@ -105,11 +110,18 @@ static void generateRows(graph::ProducerOp op, const InstructionSet &isa, PlanBu
 }
 
 void generateSoftmax(graph::SoftmaxOp op, const InstructionSet &isa, PlanBuilder &plan) {
+  // The kernel takes the logarithm, and leaves the rest to the epilogue.
+  Operation *logarithm = logarithmOf(op);
+  bool takesLogarithm = logarithm != nullptr;
+  if (takesLogarithm) {
+    logarithm->replaceAllUsesWith(logarithm->getOperands());
+    logarithm->erase();
+  }
   generateRows(op, isa, plan, [&](KernelBuilder &k, Row &row) {
     Lanes whole = Lanes::full(isa.lanes);
     // A row that no cache holds has its exponentials computed twice, so they take no memory.
     Pointer powers;
-    if (row.size() * floatBytes <= isa.sharedCacheBytes)
+    if (!takesLogarithm && row.size() * floatBytes <= isa.sharedCacheBytes)
       powers = k.scratch("powers", k.f32(), roundUp(row.size(), isa.lanes));
     Val largest = row.reduce(graph::Combiner::Max, [&](const Index &column, Lanes lanes) {
       return row.load(column, lanes);
@@ -124,6 +136,12 @@ void generateSoftmax(graph::SoftmaxOp op, const InstructionSet &isa, PlanBuilder
         (powers + column).storeVector(power, whole);
       return power;
     });
+    if (takesLogarithm) {
+      Val logSum = log(sum);
+      return row.store([&](const Index &column, Lanes lanes) {
+        return row.load(column, lanes) - largest - logSum;
+      });
+    }
     RowDivisor divisor(op, sum);
     row.store([&](const Index &column, Lanes lanes) {
       return divisor.divide(powers ? (powers + column).loadVector(whole) : powerAt(column, lanes));

@@ -2,6 +2,7 @@
 
 #include "compiler/constants/CompressedData.h"
 #include "compiler/expand/Expand.h"
+#include "compiler/expand/LogSoftmax.h"
 #include "compiler/rewrite/HalfPrecision.h"
 #include "compiler/select/AttentionSelection.h"
 #include "compiler/select/Shapes.h"
@@ -181,6 +182,9 @@ void Selector::selectAlgorithm(Operation *op) const {
   if (auto attention = dyn_cast<graph::AttentionOp>(op))
     return selectAttention(attention);
   auto producer = cast<graph::ProducerOp>(op);
+  if (auto softmax = dyn_cast<graph::SoftmaxOp>(op); softmax && logarithmOf(softmax))
+    return recordSelection(op, Algorithm::Plain,
+                           Rejection(nameOf(Algorithm::WorkGroup), "it is a log-softmax"));
   if (isa<graph::SoftmaxOp, graph::NormOp>(op))
     return recordSelection(op, Algorithm::WorkGroup);
   if (isa<graph::ConvOp>(op) && request.is(Algorithm::Plain))

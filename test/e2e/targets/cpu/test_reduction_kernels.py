@@ -94,3 +94,15 @@ def test_batches_of_dot_products(build, cpu_target):
         g.output(g.Einsum(g.input(a), g.input(b), equation="bd,bd->b"))
         wanted.append((a.astype(np.float64) * b).sum(1))
     check(build(g, quick(cpu_target)), g, wanted)
+
+
+def test_log_softmax_does_not_underflow(build, target):
+    g, wanted = Graph(), []
+    for shape, axis in [((140, 1003), 1), ((9, 3), 1), ((21, 13), 0)]:
+        x = g.normal(*shape, scale=300)
+        x[0, 0], x[1, 1], x[2, 2] = -np.inf, np.nan, np.inf
+        g.output(g.Neg(g.LogSoftmax(g.input(x), axis=axis)))
+        with np.errstate(invalid="ignore"):
+            shifted = x.astype(np.float64) - x.max(axis, keepdims=True)
+        wanted.append(np.log(np.exp(shifted).sum(axis, keepdims=True)) - shifted)
+    check(build(g, quick(target)), g, wanted)
