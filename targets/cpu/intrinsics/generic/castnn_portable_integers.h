@@ -75,7 +75,7 @@ CASTNN_INLINE void vg_store(T *to, vi a) {
 template <typename Field, typename... Vectors>
 CASTNN_INLINE vi castnn_pack(Vectors... vectors) {
   const vi all[] = {vectors...};
-  int32_t lanes[sizeof all / sizeof(int32_t)];
+  int32_t lanes[sizeof...(vectors) * CASTNN_LANES];
   memcpy(lanes, all, sizeof all);
   Field fields[sizeof(vi) / sizeof(Field)];
   for (size_t i = 0; i < sizeof(vi) / sizeof(Field); ++i)
