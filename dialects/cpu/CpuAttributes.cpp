@@ -150,7 +150,7 @@ bool WindowAttr::suits(Operation *op) const {
 
 LogicalResult PlanarAttr::verify(ErrorEmitter emitError, int64_t tileChannels, int64_t tileVectors,
                                  int64_t blockLines, int64_t blockVectors, int64_t blockInputs,
-                                 int64_t blockOutputs, int64_t tasks) {
+                                 int64_t blockOutputs, int64_t tasks, bool, bool) {
   return verifyCounts(emitError, {tileChannels, tileVectors, blockLines, blockVectors, blockInputs,
                                   blockOutputs, tasks});
 }

@@ -123,12 +123,14 @@ def Cpu_PlanarAttr : ScheduleAttr<Cpu_Dialect, "Planar", "planar"> {
   let description = [{
     A block is `block_lines` lines of `block_vectors` vectors, for `block_outputs` channels of one
     group. It copies `block_inputs` input channels at a time into scratch, and passes over them in
-    tiles of `tile_channels` x `tile_vectors` accumulators.
+    tiles of `tile_channels` x `tile_vectors` accumulators. `prefetches` has them fetch the input
+    and the results that come next. With `crosses_lines` they run on from one line into the next.
   }];
   let parameters = (ins CountParameter:$tile_channels, "int64_t":$tile_vectors,
                         CountParameter:$block_lines, "int64_t":$block_vectors,
                         CountParameter:$block_inputs, CountParameter:$block_outputs,
-                        CountParameter:$tasks);
+                        CountParameter:$tasks, FlagParameter:$crosses_lines,
+                        FlagParameter:$prefetches);
 }
 
 def Cpu_TapGemmsAttr : ScheduleAttr<Cpu_Dialect, "TapGemms", "tap_gemms"> {

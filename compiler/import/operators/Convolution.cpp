@@ -120,12 +120,17 @@ struct Phases {
   Expected<Tensor> build(ArrayRef<PhaseRun> runs = {}) const;
   Sizes sizesOf(ArrayRef<PhaseRun> runs) const;
   Tensor convolveRuns(ArrayRef<PhaseRun> runs) const;
+  bool prefersProducts() const;
+  Expected<Tensor> multiplyAllTaps() const;
+  Tensor addProducts(ArrayRef<PhaseRun> runs) const;
 
   Node &node;
   int64_t groups;
   /// May be null.
   Tensor bias;
   std::vector<PhasedAxis> axes;
+  /// If set, N x O x taps x input positions: what each input position gives through each tap.
+  Tensor products;
 };
 
 Sizes Phases::sizesOf(ArrayRef<PhaseRun> runs) const {
@@ -140,7 +145,7 @@ Expected<Tensor> Phases::build(ArrayRef<PhaseRun> runs) const {
     return node.broadcast(bias ? bias : node.fill(node.input(0).dtype, {}, 0), sizesOf(runs));
   }
   if (runs.size() == axes.size())
-    return convolveRuns(runs);
+    return products ? addProducts(runs) : convolveRuns(runs);
   ArrayRef<PhaseRun> choices = axes[runs.size()].runs;
   TRY(node.countAsNodes(choices.size() - 1));
   Tensors parts;
@@ -195,6 +200,52 @@ Tensor Phases::convolveRuns(ArrayRef<PhaseRun> runs) const {
   });
 }
 
+/// With few outputs, several convolutions would each read all the input for little work. One GEMM
+/// and a sum of its shifted planes (col2im) read it once.
+bool Phases::prefersProducts() const {
+  Tensor filter = node.input(1);
+  int64_t convolutions = 1;
+  int64_t mostTaps = 1;
+  for (const PhasedAxis &axis : axes) {
+    convolutions *= llvm::count_if(axis.runs, [](const PhaseRun &run) { return run.taps > 0; });
+    mostTaps *= axis.runs.front().taps;
+  }
+  constexpr int64_t fewOutputs = 4;
+  constexpr int64_t mostUnrolledTaps = 25;
+  return convolutions > 1 && mostTaps <= mostUnrolledTaps && groups == 1 &&
+         filter.dim(1) <= fewOutputs && product(filter.shape().drop_front()) <= 2 * filter.dim(0) &&
+         filter.dtype == DType::Float && !node.input(0).isBounded() &&
+         node.input(0).elementCount() > 0 &&
+         graph::rootOf(filter.value).getDefiningOp<graph::ConstantOp>();
+}
+
+Expected<Tensor> Phases::multiplyAllTaps() const {
+  Tensor x = node.input(0);
+  Tensor filter = node.input(1);
+  Tensor weights = node.reshape(filter, {filter.dim(0), product(filter.shape().drop_front())});
+  Tensor planes = node.reshape(x, {x.dim(0), x.dim(1), product(x.shape().drop_front(2))});
+  return node.reshape(TRY(node.matmul(node.transpose(weights, {1, 0}), planes)),
+                      Sizes{x.size(0)} + filter.sizes().slice(1) + x.sizes().slice(2));
+}
+
+Tensor Phases::addProducts(ArrayRef<PhaseRun> runs) const {
+  Shape taps(llvm::map_range(runs, std::mem_fn(&PhaseRun::taps)));
+  return node.map(products.dtype, sizesOf(runs), [&](ElementBuilder &b) {
+    Val zero = b.floating(0, products.elementType());
+    Val sum = zero;
+    for (int64_t number = 0; number < product(taps); ++number) {
+      Indices inFilter = {b.index(0), b.indices().back()};
+      Indices inInput;
+      for (auto [dim, axis, run, tap] : llvm::enumerate(axes, runs, delinearize(number, taps))) {
+        inFilter.push_back(tap * axis.period + b.index(2 * dim + 2) + run.first);
+        inInput.push_back(b.index(2 * dim + 1) + axis.start - tap * axis.phaseDilation());
+      }
+      sum = sum + products.read(b, joined(inFilter, inInput), zero);
+    }
+    return bias ? sum + bias.read(b, b.indices().back()) : sum;
+  });
+}
+
 Expected<Results> convTranspose(Node &node) {
   Tensor x = node.input(0);
   Tensor filter = node.input(1);
@@ -222,6 +273,8 @@ Expected<Results> convTranspose(Node &node) {
   for (int64_t dim = 0; dim < transposed.rank(); ++dim)
     phases.axes.emplace_back(transposed, dim);
   TRY(checkShape(phases.sizesOf({}).bounds()));
+  if (phases.prefersProducts())
+    phases.products = TRY(phases.multiplyAllTaps());
   return node.view(TRY(phases.build()), sizes, [&](ArrayRef<Index> at) {
     Indices source = {at[0]};
     for (auto [axis, output] : llvm::zip_equal(phases.axes, at.drop_front(2)))

@@ -6,9 +6,6 @@
 
 namespace castnn {
 
-/// Up to this stride, shuffles pick a vector's lanes from whole vectors.
-constexpr int64_t mostShuffledStride = 4;
-
 /// A layer with its lines made as long as they can be.
 struct PlanarShape : ConvShape {
   PlanarShape(const ConvShape &layer, bool isPool);
@@ -31,6 +28,7 @@ struct SlabAxis {
 
   int64_t segments = 1;
   int64_t length = 1;
+  /// From one segment to the next. Where lines share their padding, it is less than their length.
   int64_t pitch = 1;
   int64_t tapDistance = 0;
   int64_t outputDistance = 1;
@@ -48,9 +46,17 @@ struct PlanarSchedule {
   /// Whole tiles, or else all.
   int64_t blockOutputs = 1;
   int64_t tasks = 1;
+  /// Whether tiles run on from one line of the slab into the next, so that short lines fill their
+  /// vectors. The results then pass through scratch.
+  bool crossesLines = false;
+  /// Whether tiles prefetch the next slab's input, and the results of the next channels.
+  bool prefetches = false;
 
   /// One for each spatial dimension. A pool's taps across the lines are combined on the way in.
   llvm::SmallVector<SlabAxis, 3> slabAxes(const PlanarShape &shape, int64_t lanes) const;
+  bool canCrossLines(const PlanarShape &shape, int64_t lanes) const;
+  /// The vectors that tiles cover in each channel of a block.
+  int64_t vectorsPerBlock(const PlanarShape &shape, int64_t lanes) const;
   /// The floats of scratch that the slab and the partial sums take.
   double scratchFloats(const PlanarShape &shape, int64_t lanes) const;
   /// The blocks along the images, the groups, each spatial dimension and the output channels.

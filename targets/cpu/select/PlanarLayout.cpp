@@ -2,6 +2,7 @@
 // then decides, since it knows how each input is stored.
 #include "targets/cpu/select/PlanarLayout.h"
 
+#include "compiler/generate/Workload.h"
 #include "compiler/memory/OperandStrides.h"
 #include "compiler/memory/Planes.h"
 #include "compiler/rewrite/Regions.h"
@@ -30,14 +31,20 @@ std::optional<std::string> whyNotPlanar(Operation *op, const InstructionSet &isa
 
 namespace {
 
-/// Whether the elements of `tensor` at `at` are neighbours along the last of `domain` that moves,
-/// if the tensor under its views has `strides`.
+/// Whether the elements of `tensor` at `at` are neighbours along the last dimension of `domain`
+/// that moves, leaving out the `skipped` last ones. The tensor under its views has `strides`.
 bool isContiguous(Value tensor, ArrayRef<Index> at, ArrayRef<int64_t> domain,
-                  ArrayRef<int64_t> strides) {
-  while (!domain.empty() && domain.back() == 1)
-    domain = domain.drop_back();
-  return domain.empty() ||
-         dot(throughViews(tensor, at).indices, strides).strideOf(domain.size() - 1) == 1;
+                  ArrayRef<int64_t> strides, size_t skipped = 0) {
+  ArrayRef<int64_t> dims = domain.drop_back(skipped);
+  while (!dims.empty() && dims.back() == 1)
+    dims = dims.drop_back();
+  if (dims.empty() || product(domain) == 0)
+    return true;
+  // A transposed convolution's phases take turns along a line, and each is such a run.
+  Digits split = digitsOf(dot(throughViews(tensor, at).indices, strides), domain);
+  return llvm::any_of(split.digits, [&](const Digit &digit) {
+    return digit.dim + 1 == dims.size() && digit.stride == 1;
+  });
 }
 
 /// The same for any use that is no layer's input. A reduction has vectors along either its last
@@ -49,7 +56,8 @@ bool isContiguous(OpOperand &use, ArrayRef<int64_t> strides) {
     SmallVector<int64_t> domain = domainOf(*enclosingScalarRegion(read));
     auto reduce = dyn_cast<ReduceOp>(tensorOpOf(read));
     return isContiguous(tensor, indicesOf(read), domain, strides) ||
-           (reduce && isContiguous(tensor, indicesOf(read), shapeOf(reduce), strides));
+           (reduce && isContiguous(tensor, indicesOf(read), domain, strides,
+                                   domain.size() - shapeOf(reduce).size()));
   }
   Indices at = domainIndices(shapeOf(tensor));
   if (auto gather = dyn_cast<GatherOp>(user)) {
@@ -69,11 +77,12 @@ public:
 
   void weigh(Operation *layer) {
     // Planes must be clearly better: estimates are rough, and NHWC layers may still be fused.
-    constexpr double share = 0.9;
+    constexpr double share = 0.97;
     constexpr double leastSavedCycles = 10'000;
     double gain =
         share * nhwcCycles(layer) - leastSavedCycles - planarCycles(planarShapeOf(layer), isa);
     Value result = layer->getResult(0);
+    gain += epilogueGain(cast<ProducerOp>(layer));
     if (shapeOf(result).back() > 1)
       allUses(result, [&](OpOperand &use) {
         gain += gainOfUse(result, use);
@@ -92,10 +101,10 @@ public:
         return;
       Shape strides = naturalStrides(rootOf(read.getTensor()));
       ArrayRef<int64_t> domain = shapeOf(layer->getResult(0));
-      auto runsAlong = [&](ArrayRef<int64_t> dims) {
-        return isContiguous(read.getTensor(), indicesOf(read), dims, strides);
+      auto runsAlong = [&](size_t fromEnd) {
+        return isContiguous(read.getTensor(), indicesOf(read), domain, strides, fromEnd);
       };
-      gain += (runsAlong(domain.drop_back()) - runsAlong(domain)) * transposing(read.getTensor());
+      gain += (runsAlong(1) - runsAlong(0)) * transposing(read.getTensor());
     });
     if (gain <= 0)
       return;
@@ -114,6 +123,17 @@ private:
     return estimateCycles(algorithmOf(layer), windowShapeOf(cast<ProducerOp>(layer)), isa);
   }
 
+  /// An epilogue runs once for each vector, however few of its lanes are in use.
+  double epilogueGain(ProducerOp layer) const {
+    ArrayRef<int64_t> shape = layer.getTensorType().getShape();
+    auto vectorsIfRunsHave = [&](int64_t length) {
+      return real(product(shape)) / real(length) * real(ceilDiv(length, isa.lanes));
+    };
+    return (vectorsIfRunsHave(shape.back()) -
+            vectorsIfRunsHave(planarShapeOf(layer).along().output)) *
+           real(instructionsIn(layer.getElementRegion())) / 2;
+  }
+
   /// What the user saves, or loses, if `result` is stored in planes.
   double gainOfUse(Value result, OpOperand &use) const {
     Shape planes = planarStrides(shapeOf(result));
@@ -123,9 +143,12 @@ private:
       bool takesEither = user == use.getOwner() && acceptsStrides(use, planes);
       return std::clamp(gains.lookup_or(user, -copying), takesEither ? 0 : -copying, copying);
     }
-    // A region that reads each element often, as a Resize does, would gather it as often.
+    // A region that reads each element often, as a Resize does, would gather it as often. A copy
+    // that has no plain strides cannot transpose whole tiles, and moves single elements.
     if (Region *region = enclosingScalarRegion(use.getOwner()))
       copying = transposeCycles(product(domainOf(*region)), isa);
+    else if (!stridesThroughViews(use.get(), planes))
+      copying *= 4;
     return (isContiguous(use, planes) - isContiguous(use, denseStrides(shapeOf(result)))) * copying;
   }
 
@@ -186,15 +209,15 @@ PlanarAttr planarScheduleFor(Operation *op, const InstructionSet &isa) {
   PlanarSchedule planar = schedulePlanar(planarShapeOf(op), isa);
   return PlanarAttr::get(op->getContext(), planar.tileChannels, planar.tileVectors,
                          planar.blockLines, planar.blockVectors, planar.blockInputs,
-                         planar.blockOutputs, planar.tasks);
+                         planar.blockOutputs, planar.tasks, planar.crossesLines, planar.prefetches);
 }
 
 llvm::Expected<PlanarSchedule> readPlanarSchedule(Operation *op, PlanarAttr attr,
                                                   const InstructionSet &isa) {
   PlanarShape shape = planarShapeOf(op);
-  PlanarSchedule planar{attr.getTileChannels(), attr.getTileVectors(), attr.getBlockLines(),
-                        attr.getBlockVectors(), attr.getBlockInputs(), attr.getBlockOutputs(),
-                        attr.getTasks()};
+  PlanarSchedule planar{attr.getTileChannels(), attr.getTileVectors(),  attr.getBlockLines(),
+                        attr.getBlockVectors(), attr.getBlockInputs(),  attr.getBlockOutputs(),
+                        attr.getTasks(),        attr.getCrossesLines(), attr.getPrefetches()};
   if (planar.tileChannels > isa.registers / planar.tileVectors)
     return makeError("a tile may take at most the target's {0} vector registers", isa.registers);
   if (planar.blockLines > shape.down().output || planar.blockInputs > shape.inputChannels)
@@ -207,6 +230,10 @@ llvm::Expected<PlanarSchedule> readPlanarSchedule(Operation *op, PlanarAttr attr
                    shape.outputChannels)})
     if (block > all || (block < all && block % tile != 0))
       return makeError("{0} must be all {1}, or a smaller multiple of {2}", name, all, tile);
+  if (planar.crossesLines && !planar.canCrossLines(shape, isa.lanes))
+    return makeError("crosses_lines needs whole lines, strides of 1, and a dilation within a line");
+  if (planar.prefetches && shape.isPool)
+    return makeError("a pool does not prefetch");
   if (planar.scratchFloats(shape, isa.lanes) * floatBytes > mostExtraBytes)
     return makeError("a block would take more than 64 MiB of scratch");
   if (int64_t blocks = product(planar.blockCounts(shape, isa.lanes)); planar.tasks > blocks)

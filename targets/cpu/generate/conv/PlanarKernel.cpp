@@ -34,38 +34,61 @@ void forEachPiece(Builder &b, StringRef name, const Index &first, int64_t count,
     b.when(b.less(total - rest, first + count), [&] { body(whole * size, rest); });
 }
 
-class BlockEmitter {
+struct BlockOrigin {
+  BlockOrigin(const PlanarShape &shape, const PlanarSchedule &schedule, int64_t lanes,
+              const Index &number) {
+    Indices at = delinearize(number, schedule.blockCounts(shape, lanes));
+    image = at[0];
+    group = at[1];
+    firstOutput = at.pop_back_val() * schedule.blockOutputs;
+    corner.assign(at.begin() + 2, at.end());
+    corner.end()[-2] = corner.end()[-2] * schedule.blockLines;
+    corner.back() = corner.back() * (schedule.blockVectors * lanes);
+  }
+
+  Index image;
+  Index group;
+  Indices corner;
+  Index firstOutput;
+};
+
+class BlockEmitter : BlockOrigin {
 public:
-  /// `block` has the indices of `PlanarSchedule::blockCounts`.
   BlockEmitter(KernelBuilder &k, graph::ProducerOp op, const PlanarShape &shape,
                const PlanarSchedule &schedule, int64_t lanes, const Pointer &widened,
-               ArrayRef<Index> block)
-      : k(k), op(op), shape(shape), schedule(schedule), width(lanes), widened(widened),
-        slab(k, op, shape, schedule, lanes), image(block[0]), group(block[1]),
-        corner(block.drop_front(2).drop_back()), firstOutput(block.back() * schedule.blockOutputs),
+               const Index &number)
+      : BlockOrigin(shape, schedule, lanes, number), k(k), op(op), shape(shape), schedule(schedule),
+        width(lanes), widened(widened), slab(k, op, shape, schedule, lanes), blockNumber(number),
         passes(ceilDiv(shape.inputChannels, schedule.blockInputs)),
         combiner(shape.isPool ? cast<graph::PoolOp>(*op).getCombiner() : graph::Combiner::Sum),
         sum(shape.isPool ? BlockedSum::ofReduction(combiner, k.f32())
-                         : BlockedSum::ofProducts(k.f32())) {
-    corner.end()[-2] = corner.end()[-2] * schedule.blockLines;
-    corner.back() = corner.back() * blockColumns();
-    if (passes > 1)
-      partialSums = k.scratch("partial", k.f32(),
-                              schedule.blockOutputs * schedule.blockLines * blockColumns());
+                         : BlockedSum::ofProducts(k.f32())),
+        channelFloats(schedule.vectorsPerBlock(shape, lanes) * lanes) {
+    if (passes > 1 || schedule.crossesLines)
+      sums = k.scratch("sums", k.f32(), schedule.blockOutputs * channelFloats + width);
   }
 
   void emit() {
     Index lines = k.min(schedule.blockLines, shape.down().output - corner.end()[-2]);
+    int64_t tileColumns = schedule.tileVectors * width;
     k.loop({"pass", 0, passes}, [&](const Index &pass) {
       firstInput = pass * schedule.blockInputs;
       inputs = k.min(schedule.blockInputs, shape.inputChannels - firstInput);
       slab.copy(image, group * shape.inputChannels + firstInput, inputs, corner);
       auto emitChannels = [&](const Index &channel, int64_t channels) {
-        k.loop({"line", 0, lines}, [&](const Index &line) {
-          forEachPiece(k, "tile", corner.back(), blockColumns(), shape.along().output,
-                       schedule.tileVectors * width, [&](const Index &column, int64_t columns) {
+        auto emitRun = [&](const Index &line, const Index &first, int64_t count, int64_t total) {
+          forEachPiece(k, "tile", first, count, total, tileColumns,
+                       [&](const Index &column, int64_t columns) {
                          emitTile({channel, channels, line, column, columns}, pass);
                        });
+        };
+        if (schedule.crossesLines) {
+          emitRun(0, 0, channelFloats, channelFloats);
+          k.when(k.less(passes - 2, pass), [&] { storeSums(channel, channels, lines); });
+          return;
+        }
+        k.loop({"line", 0, lines}, [&](const Index &line) {
+          emitRun(line, corner.back(), blockColumns(), shape.along().output);
         });
       };
       forEachPiece(k, "channel", firstOutput, schedule.blockOutputs, shape.outputChannels,
@@ -78,6 +101,56 @@ private:
   int64_t vectorsOf(const Tile &tile) const { return ceilDiv(tile.columns, width); }
   Index resultChannel(const Tile &tile, const Index &row) const {
     return group * shape.outputChannels + firstOutput + tile.channel + row;
+  }
+
+  Indices inResult(const Tile &tile, const Index &row, const Index &column) const {
+    Indices position = corner;
+    position.end()[-2] += tile.line;
+    position.back() += tile.column + column;
+    position = unjoined(shape, position, graph::shapeOf(op->getResult(0)).drop_back());
+    return joined(joined(image, position), resultChannel(tile, row));
+  }
+
+  /// After a single pass, the next tile's channels take the same memory.
+  Pointer sumsOf(const Index &firstChannel, const Index &row) const {
+    return sums + (passes > 1 ? firstChannel + row : row) * channelFloats;
+  }
+
+  /// Picks the results out of the sums of tiles that crossed lines.
+  void storeSums(const Index &channel, int64_t channels, const Index &lines) {
+    int64_t pitch = schedule.slabAxes(shape, width).back().pitch;
+    k.loopNest("result", {channels, lines}, {}, [&](const Indices &at, const Vals &) {
+      auto store = [&](const Index &column, Lanes lanes) {
+        Val totals =
+            (sumsOf(channel, at[0]) + (at[1] * pitch + column)).loadVector(Lanes::full(width));
+        storeFloatTotals(k, op, inResult({channel, channels, at[1], column}, at[0], lanes.index()),
+                         totals, lanes);
+      };
+      forEachVector(k, "column", shape.along().output, width, store, 0, 1,
+                    isHeavy(op.getElementRegion()));
+      return Vals();
+    });
+  }
+
+  /// Nothing overlaps the copying of a slab, so each tile fetches a share of the next.
+  void prefetch(const Tile &tile, const Index &pass) {
+    Shape tiles = {ceilDiv(schedule.blockOutputs, schedule.tileChannels), schedule.blockLines,
+                   ceilDiv(schedule.blockVectors, schedule.tileVectors)};
+    if (schedule.crossesLines)
+      tiles = {tiles.front(), 1, ceilDiv(channelFloats / width, schedule.tileVectors)};
+    Index ordinal = linearize({tile.channel / schedule.tileChannels, tile.line,
+                               tile.column / (schedule.tileVectors * width)},
+                              tiles);
+    BlockOrigin next(shape, schedule, width, blockNumber + (pass + 1) / passes);
+    Index channel = next.group * shape.inputChannels + (pass + 1) % passes * schedule.blockInputs;
+    slab.prefetch(next.image, channel, next.corner, ordinal, product(tiles));
+    if (tiles.front() == 1 || schedule.crossesLines)
+      return;
+    k.when(k.less(passes - 2, pass), [&] {
+      for (int64_t row = 0; row < tile.channels; ++row)
+        for (int64_t column = 0; column < tile.columns; column += cacheLineFloats)
+          k.at(op->getResult(0), inResult(tile, row + tile.channels, column)).prefetch();
+    });
   }
 
   Val loadWeight(const Index &output, const Index &input, ArrayRef<Index> taps) {
@@ -143,9 +216,11 @@ private:
     int64_t vectors = vectorsOf(tile);
     Lanes whole = Lanes::full(width);
     auto partial = [&](int64_t number) {
-      Index row = (tile.channel * schedule.blockLines + tile.line * tile.channels) * blockColumns();
-      return partialSums + (row + tile.column * tile.channels + number * width);
+      return sumsOf(tile.channel, number / vectors) +
+             (tile.line * blockColumns() + tile.column + number % vectors * width);
     };
+    if (schedule.prefetches)
+      prefetch(tile, pass);
     Vals own = accumulate(tile);
     auto addEarlier = [&] {
       Vals totals = own;
@@ -160,14 +235,9 @@ private:
     };
     auto store = [&](const Index &row, int64_t vector, Val total) {
       Lanes lanes = Lanes::upTo(width, tile.columns - vector * width);
-      Indices position = corner;
-      position.end()[-2] += tile.line;
-      position.back() += tile.column + vector * width + lanes.index();
-      position = unjoined(shape, position, op.getTensorType().getShape().drop_back());
-      storeFloatTotals(k, op, joined(joined(image, position), resultChannel(tile, row)), total,
-                       lanes);
+      storeFloatTotals(k, op, inResult(tile, row, vector * width + lanes.index()), total, lanes);
     };
-    k.when(k.less(pass, passes - 1), keep,
+    k.when(schedule.crossesLines ? k.boolean(true) : k.less(pass, passes - 1), keep,
            [&] { finishRows(k, totals, vectors, isHeavy(op.getElementRegion()), store); });
   }
 
@@ -178,14 +248,12 @@ private:
   int64_t width;
   Pointer widened;
   PlanarSlab slab;
-  Index image;
-  Index group;
-  Indices corner;
-  Index firstOutput;
+  Index blockNumber;
   int64_t passes;
   graph::Combiner combiner;
   BlockedSum sum;
-  Pointer partialSums;
+  int64_t channelFloats;
+  Pointer sums;
   /// The input channels of the present pass.
   Index firstInput;
   Index inputs;
@@ -209,7 +277,7 @@ void generatePlanar(graph::ProducerOp op, const PlanarSchedule &schedule, const 
   Pointer widened = compressed ? compressed->in(k) : Pointer();
   Shape counts = schedule.blockCounts(shape, isa.lanes);
   shareItems(k, "block", product(counts), schedule.tasks, [&](const Index &number) {
-    BlockEmitter(k, op, shape, schedule, isa.lanes, widened, delinearize(number, counts)).emit();
+    BlockEmitter(k, op, shape, schedule, isa.lanes, widened, number).emit();
   });
   k.launch();
 }

@@ -3,8 +3,7 @@
 #include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/BlockedSum.h"
 #include "targets/cpu/generate/Loops.h"
-
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "targets/cpu/generate/Transposes.h"
 
 using namespace mlir;
 
@@ -17,14 +16,15 @@ Indices unjoined(const PlanarShape &shape, ArrayRef<Index> indices, ArrayRef<int
 
 PlanarSlab::PlanarSlab(KernelBuilder &k, graph::ProducerOp op, const PlanarShape &shape,
                        const PlanarSchedule &schedule, int64_t lanes)
-    : k(k), op(op), shape(shape), width(lanes),
+    : k(k), op(op), shape(shape), width(lanes), channels(schedule.blockInputs),
       combiner(shape.isPool ? cast<graph::PoolOp>(*op).getCombiner() : graph::Combiner::Sum),
       axes(schedule.slabAxes(shape, lanes)) {
   Shape sizes(llvm::map_range(axes, std::mem_fn(&SlabAxis::size)));
   strides = denseStrides(sizes);
-  // Filling a line, and loading with a stride, may pass its end by less than a vector.
-  planeStride = oddCacheLines(product(sizes) + lanes);
-  memory = k.scratch("slab", k.f32(), planeStride * schedule.blockInputs);
+  // Filling the last line, or a tile that crosses lines, may pass its end by less than a vector.
+  planeStride = oddCacheLines(product(sizes) +
+                              std::max<int64_t>(axes.back().length - axes.back().pitch, 0) + lanes);
+  memory = k.scratch("slab", k.f32(), planeStride * channels);
 }
 
 Val PlanarSlab::loadInput(const Index &image, const Index &channel, ArrayRef<Index> line,
@@ -32,7 +32,7 @@ Val PlanarSlab::loadInput(const Index &image, const Index &channel, ArrayRef<Ind
   Value input = op->getOperand(0);
   Indices position =
       unjoined(shape, joined(line, x + lanes.index()), graph::shapeOf(input).drop_back());
-  Val stored = k.at(input, joined(joined(image, position), channel)).load(lanes);
+  Val stored = loadShuffled(k.at(input, joined(joined(image, position), channel)), lanes);
   IntegerAttr zeroPoint = graph::zeroPointOf(op);
   return broadcast(zeroPoint ? centered(stored, zeroPoint, k.f32()) : stored, lanes.width);
 }
@@ -140,28 +140,36 @@ void PlanarSlab::copy(const Index &image, const Index &firstChannel, const Index
     else
       k.when(
           isInside, [&] { copyLine(line, corner.back(), load); },
-          [&] { fill(line, 0, axes.back().size()); });
+          [&] { fill(line, 0, std::max(axes.back().size(), axes.back().length)); });
     return Vals();
   });
 }
 
-/// Every `stride`-th float from `first` on.
-static Val loadStrided(const Pointer &first, int64_t stride, int64_t width) {
-  Lanes whole = Lanes::full(width);
-  if (stride > mostShuffledStride)
-    return (first + whole.index() * stride).load(whole);
-  Val picked = first.loadVector(whole);
-  for (int64_t vector = 1; vector < stride; ++vector) {
-    SmallVector<int64_t> mask;
-    for (int64_t lane = 0; lane < width; ++lane) {
-      int64_t inNext = lane * stride - vector * width;
-      int64_t kept = vector == 1 && inNext < 0 ? lane * stride : lane;
-      mask.push_back(inNext >= 0 && inNext < width ? width + inNext : kept);
-    }
-    Val next = (first + vector * width).loadVector(whole);
-    picked = first.builder().create<vector::ShuffleOp>(picked.get(), next.get(), mask);
+void PlanarSlab::prefetch(const Index &image, const Index &firstChannel, ArrayRef<Index> corner,
+                          const Index &part, int64_t parts) const {
+  // Where taps lie apart, earlier blocks have read all but the last.
+  Indices start;
+  for (auto [index, dim, axis] : llvm::zip_equal(corner, shape.dims, axes)) {
+    bool lastOnly = axis.segments > 1 || &dim < &shape.down();
+    start.push_back(index * dim.stride - dim.pad + (lastOnly ? dim.span(1) - 1 : 0));
   }
-  return picked;
+  int64_t lines = axes.end()[-2].length;
+  int64_t cacheLines = ceilDiv(axes.back().length, cacheLineFloats);
+  int64_t piecesPerLine = std::clamp<int64_t>(parts / (channels * lines), 1, cacheLines);
+  int64_t pieceLength = ceilDiv(cacheLines, piecesPerLine) * cacheLineFloats;
+  int64_t pieces = channels * lines * piecesPerLine;
+  int64_t share = ceilDiv(pieces, parts);
+
+  Value input = op->getOperand(0);
+  Indices first = unjoined(shape, start, graph::shapeOf(input).drop_back());
+  Pointer origin = k.at(input, joined(joined(image, first), firstChannel));
+  Shape inputStrides = stridesOf(input);
+  k.loop({"piece", part * share, k.min(part * share + share, pieces)}, [&](const Index &piece) {
+    Index offset = dot(delinearize(piece, {channels, lines, piecesPerLine}),
+                       {inputStrides.back(), inputStrides.end()[-3], pieceLength});
+    k.loop({"ahead", 0, pieceLength, cacheLineFloats},
+           [&](const Index &ahead) { (origin + (offset + ahead)).prefetch(); });
+  });
 }
 
 Val PlanarSlab::load(const Index &channel, const Index &line, const Index &column,
@@ -170,7 +178,8 @@ Val PlanarSlab::load(const Index &channel, const Index &line, const Index &colum
                  line * (axes.end()[-2].outputDistance * strides.end()[-2]);
   for (auto [tap, axis, stride] : llvm::zip_equal(taps, axes, strides))
     offset += tap * (axis.tapDistance * stride);
-  return loadStrided(memory + offset, axes.back().outputDistance, width);
+  Lanes whole = Lanes::full(width);
+  return loadShuffled(memory + (offset + whole.index() * axes.back().outputDistance), whole);
 }
 
 } // namespace castnn::cpu

@@ -21,6 +21,10 @@ public:
   void copy(const Index &image, const Index &firstChannel, const Index &count,
             llvm::ArrayRef<Index> corner);
 
+  /// Prefetches one of `parts` of what such a copy of a convolution's input would newly read.
+  void prefetch(const Index &image, const Index &firstChannel, llvm::ArrayRef<Index> corner,
+                const Index &part, int64_t parts) const;
+
   /// What one tap reads for a vector of outputs. The first three are counted within the slab.
   Val load(const Index &channel, const Index &line, const Index &column,
            llvm::ArrayRef<Index> taps) const;
@@ -40,6 +44,7 @@ private:
   graph::ProducerOp op;
   const PlanarShape &shape;
   int64_t width;
+  int64_t channels;
   graph::Combiner combiner;
   llvm::SmallVector<SlabAxis, 3> axes;
   Shape strides;

@@ -23,6 +23,7 @@ def test_convolutions(build, cpu_target):
         ([1, 2, 70, 183], [2, 1, 3, 3], {"group": 2, "dilations": [40, 2], "pads": [40, 2] * 2}),
         ([1, 5, 20011], [2, 5, 3], {"dilations": [7001], "pads": [7001, 7001]}),
         ([1, 2, 150, 131], [19, 2, 1, 1], {}),
+        ([1, 1, 300, 9], [1, 1, 7, 7], {"pads": [3] * 4}),
         ([1, 1, 7001], [1, 1, 131], {}),
         ([1, 13, 9, 40, 11], [2, 13, 2, 3, 1], {"pads": [1, 1, 0] * 2}),
     ]
@@ -41,6 +42,7 @@ def test_pools(build, cpu_target):
         ("MaxPool", [1, 3, 9, 31, 47], [2, 3, 2], {"dilations": [2, 1, 3], "pads": [1] * 6}),
         ("AveragePool", [1, 2, 131, 257], [33, 5], {"strides": [3, 5], "pads": [9, 2, 16, 0]}),
         ("AveragePool", [3, 2, 9001], [5], {"strides": [2], "pads": [2, 2]}),
+        ("MaxPool", [9, 1, 61, 9], [5, 7], {"strides": [2, 1], "pads": [2, 3] * 2}),
         ("LpPool", [1, 3, 90, 77], [2, 2], {}),
     ]
     for kind, x, taps, window in layers:
@@ -86,6 +88,24 @@ def test_planes_among_other_layers(build):
     g.output(*g.MaxPool(g.input([1, 5, 90, 96]), kernel_shape=[2, 2], strides=[2, 2], outputs=2))
     bundle = build(g, quick(NATIVE))
     assert planar_kernels(bundle) == 5
+    check_against_reference(bundle, g)
+
+
+def test_transposed_convolutions_to_few_channels(build, target):
+    """The last has too many outputs to be one GEMM and a sum of shifted planes."""
+    g = Graph()
+    for x, filter, window in [
+        ([2, 19, 7, 13], [3, 3, 3], {"strides": [2, 2], "pads": [1] * 4, "output_padding": [1, 1]}),
+        ([1, 30, 5, 11], [1, 9, 5], {"strides": [4, 3], "pads": [4, 0, 2, 3]}),
+        ([1, 9, 21], [2, 5], {"strides": [6], "dilations": [4], "pads": [7, 0]}),
+        ([1, 9, 21], [5, 3], {"strides": [2]}),
+    ]:
+        image = g.normal(*x)
+        image.flat[image.size // 2] = np.nan
+        weights, bias = g.normal(x[1], *filter), g.normal(filter[0])
+        g.output(g.ConvTranspose(g.input(image), weights, bias, **window))
+    bundle = build(g, quick(target))
+    assert sum(kernel["algorithm"] == "tiled" for kernel in bundle.manifest["kernels"]) == 3
     check_against_reference(bundle, g)
 
 
