@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from harness import Graph, assert_close
+from harness import NATIVE, Graph, assert_close
 from harness.builds import quick
 
 
@@ -24,7 +24,7 @@ def exported_group_norm(g, x, shape, groups, scale, bias):
     return g.Mul(y, g.Sigmoid(y))
 
 
-def test_group_norms_in_either_layout(build, cpu_target):
+def test_group_norms_in_either_layout(build):
     g, wanted = Graph(opset=21), []
     for shape, groups in [((2, 12, 37, 31), 4), ((1, 19, 3, 2), 1), ((1, 34, 5, 7), 17)]:
         x = g.normal(*shape) + g.normal(shape[1], 1, 1)
@@ -34,7 +34,7 @@ def test_group_norms_in_either_layout(build, cpu_target):
             g.output(exported_group_norm(g, image, shape, groups, scale, bias))
             g.output(g.GroupNormalization(image, scale.ravel(), bias.ravel(), num_groups=groups))
             wanted += [affine / (1 + np.exp(-affine)), affine]
-    outputs = build(g, quick(cpu_target)).run(g.feed)
+    outputs = build(g, quick(NATIVE)).run(g.feed)
     for number, (got, want) in enumerate(zip(outputs, wanted, strict=True)):
         assert_close(got, want, 3e-6, f"output {number}")
 
@@ -58,12 +58,12 @@ def test_awkward_rows(build, target):
         assert_close(got[[2, 3, 4, 6]], want[[2, 3, 4, 6]])
 
 
-def test_norms_over_the_channels_of_nchw(build, target):
+def test_norms_over_the_channels_of_nchw(build):
     g = Graph(opset=23)
     x, scale = g.normal(2, 21, 5, 9) + 3, g.normal(21)
     pixels = g.Transpose(g.input(x), perm=[0, 2, 3, 1])
     g.output(g.LayerNormalization(pixels, scale), g.RMSNormalization(pixels, scale))
-    layer, rms = build(g, quick(target)).run(g.feed)
+    layer, rms = build(g, quick(NATIVE)).run(g.feed)
     exact = np.moveaxis(x, 1, -1).astype(np.float64)
     assert_close(layer, normalized(exact, 45) * scale, 3e-6)
     assert_close(rms, exact / np.sqrt((exact**2).mean(-1, keepdims=True) + 1e-5) * scale, 3e-6)

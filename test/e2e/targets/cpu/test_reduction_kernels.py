@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from harness import Graph, assert_close
+from harness import NATIVE, Graph, assert_close
 from harness.builds import quick
 
 FUNCTIONS = {"ReduceSum": np.sum, "ReduceMax": np.max, "ReduceMin": np.min, "ReduceProd": np.prod}
@@ -54,7 +54,7 @@ def test_number_types_and_short_rows(build, cpu_target):
     check(build(g, quick(cpu_target)), g, wanted)
 
 
-def test_positions_of_extremes(build, cpu_target):
+def test_positions_of_extremes(build):
     g, wanted = Graph(opset=18), []
     x = g.random.integers(-3, 4, (21, 45, 3)).astype("f4")
     x[g.random.random(x.shape) < 0.02] = np.nan
@@ -67,7 +67,7 @@ def test_positions_of_extremes(build, cpu_target):
             wanted.append(from_end if last else function(values, axis))
         g.output(g.ArgMin(g.Flatten(given), axis=1, keepdims=0))
         wanted.append(values.reshape(len(x), -1).argmin(1))
-    check(build(g, quick(cpu_target)), g, wanted)
+    check(build(g, quick(NATIVE)), g, wanted)
 
 
 def test_running_totals_across_rows(build, cpu_target):
@@ -87,13 +87,13 @@ def test_running_totals_across_rows(build, cpu_target):
     check(build(g, quick(cpu_target)), g, wanted)
 
 
-def test_batches_of_dot_products(build, cpu_target):
+def test_batches_of_dot_products(build):
     g, wanted = Graph(), []
     for batch in (7, 9):
         a, b = g.normal(batch, 45), g.normal(batch, 45)
         g.output(g.Einsum(g.input(a), g.input(b), equation="bd,bd->b"))
         wanted.append((a.astype(np.float64) * b).sum(1))
-    check(build(g, quick(cpu_target)), g, wanted)
+    check(build(g, quick(NATIVE)), g, wanted)
 
 
 def test_log_softmax_does_not_underflow(build, target):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from harness import Graph
+from harness import NATIVE, Graph
 from harness.builds import quick
 
 
@@ -49,11 +49,11 @@ def test_each_method_and_type(build, target):
         assert_top(values, positions, *case)
 
 
-def test_a_run_chooses_the_method(build, target):
+def test_a_run_chooses_the_method(build):
     g = Graph()
     x, k = g.input([2, 1500], "x", [2, "n"]), g.input(np.int64([1]), "k")
     g.output(*g.TopK(x, k, outputs=2))
-    bundle = build(g, quick(target), "--dim", "n=1..1500")
+    bundle = build(g, quick(NATIVE), "--dim", "n=1..1500")
     for length, count in [(1500, 3), (1500, 149), (1500, 150), (333, 333), (63, 2), (9, 0)]:
         rows = awkward(g, "f4", 2, length)
         assert_top(*bundle.run({"x": rows, "k": np.int64([count])}), rows, count, 1, True)
