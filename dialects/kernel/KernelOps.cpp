@@ -1,6 +1,8 @@
 // The kernel dialect's registration, verifiers and folders.
 #include "dialects/kernel/KernelOps.h"
 
+#include "dialects/kernel/DerivedWeights.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -24,6 +26,12 @@ void KernelDialect::initialize() {
 }
 
 LogicalResult KernelDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
+  if (attribute.getName() == derivedBytesAttrName && isa<WeightsOp>(op)) {
+    auto bytes = dyn_cast<IntegerAttr>(attribute.getValue());
+    if (!bytes || !bytes.getType().isSignlessInteger(64) || bytes.getInt() <= 0)
+      return op->emitOpError("needs a positive i64 for ") << derivedBytesAttrName;
+    return success();
+  }
   if (attribute.getName() != nonPositiveAttrName || !isa<math::ExpOp>(op))
     return op->emitOpError("cannot have the attribute ") << attribute.getName().getValue();
   return success();

@@ -232,10 +232,19 @@ private:
     return sizes.write(plan);
   }
 
+  bool derivesWeights(const Step &step) const {
+    for (uint32_t i = 0; i < step.argumentCount; ++i)
+      if (!memory.isWeights(tables.arguments[step.firstArgument + i]))
+        return false;
+    return step.argumentCount > 0;
+  }
+
   castnn_status runLaunch(uint32_t index) {
     const Step &step = tables.steps[index];
     Launch &launch = launches[index];
     if (sizes.countOf(step) == 0) // An empty range aborts some drivers.
+      return CASTNN_OK;
+    if (launch.hasRun && derivesWeights(step))
       return CASTNN_OK;
     misfit = index;
     // A choice may have moved on to this kernel in a run that failed before building it.

@@ -44,7 +44,8 @@ public:
       // and keep their distances; those that land in different buffers merely stop sharing memory.
       const Segment *last = count ? &segments[count - 1] : nullptr;
       uint64_t offset = 0;
-      const bool standsAlone = region.space == Space::Tensor || region.space == Space::State;
+      const bool standsAlone = region.space == Space::Tensor || region.space == Space::State ||
+                               region.space == Space::Derived;
       if (last && last->space == region.space && !standsAlone)
         offset = region.space == Space::Weights ? alignUp(last->bytes, weightAlignment)
                                                 : region.start - last->start;
@@ -108,6 +109,11 @@ public:
 
   bool isTensor(Argument argument) const {
     return tables.regions[argument.region].space == Space::Tensor;
+  }
+
+  bool isWeights(Argument argument) const {
+    const Space space = tables.regions[argument.region].space;
+    return space == Space::Weights || space == Space::Derived;
   }
 
   castnn_status read(Argument argument, uint64_t bytes, void *data) const {

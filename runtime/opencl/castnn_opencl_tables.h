@@ -15,13 +15,14 @@ constexpr bool keepsStates = false;
 constexpr bool keepsStates = true;
 #endif
 
-enum class Space : uint8_t { Tensor, Weights, Arena, OpWorkspace, State, Sizes };
+/// `Derived` holds weights that a launch works out from the bundle's, in its first run.
+enum class Space : uint8_t { Tensor, Weights, Arena, OpWorkspace, State, Sizes, Derived };
 
 /// Memory that must lie within one buffer.
 struct Region {
   Space space;
   /// In bytes from the start of the space. For a tensor, its index among the inputs and then the
-  /// outputs.
+  /// outputs. For derived weights, their number.
   uint64_t start;
   uint64_t bytes;
 };

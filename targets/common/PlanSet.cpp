@@ -1,6 +1,7 @@
 // Reads a plan's steps and buffers off the kernel dialect.
 #include "targets/common/PlanSet.h"
 
+#include "dialects/kernel/DerivedWeights.h"
 #include "dialects/kernel/KernelOps.h"
 #include "runtime/castnn_layout.h"
 
@@ -139,7 +140,9 @@ private:
         elements = constantData(weights.getValue());
         start = set.pool.add(elements.bytes());
       }
-      return {MemorySpace::Weights, 0, start + static_cast<int64_t>(weights.getOffset()), start,
+      auto derived = weights->getAttrOfType<IntegerAttr>(kernel::derivedBytesAttrName);
+      return {MemorySpace::Weights, derived ? derived.getInt() : 0,
+              start + static_cast<int64_t>(weights.getOffset()), start,
               std::ssize(elements.bytes())};
     }
     auto buffer = pointer.getDefiningOp<kernel::BufferOp>();

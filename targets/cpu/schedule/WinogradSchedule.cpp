@@ -62,7 +62,8 @@ static int64_t columnTasksBeside(int64_t rowTasks, int64_t wanted) {
 /// Each task streams all the weights of its columns. The farther away those are, the more patches
 /// it takes to keep the multipliers busy meanwhile.
 static int64_t patchesPerTask(int64_t weightBytes, const InstructionSet &isa) {
-  if (weightBytes <= isa.privateCacheBytes / 2)
+  // Narrow vectors take weights slowly enough for the shared cache.
+  if (weightBytes <= (isa.lanes <= 8 ? isa.sharedCacheBytes : isa.privateCacheBytes) / 2)
     return 12;
   return weightBytes <= 2 * isa.privateCacheBytes ? 18
          : weightBytes <= isa.sharedCacheBytes    ? 3 * isa.lanes + 6
@@ -183,8 +184,8 @@ static double winogradGemmCycles(const WinogradSchedule &schedule, const Instruc
     return multiplyCycles(gemm, isa) + usualThreads * transforming + fetching;
   }
   double passing = bytes / isa.sharedCacheBytesPerCycle;
-  return overlapped(multiplyCycles(gemm, isa), passing * real(gemm.tileTasks)) +
-         std::max(transforming, passing) + fetching;
+  return overlapped(multiplyCycles(gemm, isa), passing * real(gemm.tileTasks)) + transforming +
+         passing + fetching;
 }
 
 double winogradCycles(const WinogradSchedule &schedule, const InstructionSet &isa) {

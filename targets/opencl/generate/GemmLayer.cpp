@@ -236,11 +236,10 @@ void GemmLayer::add(const Variant &variant, bool withFallbacks) {
   std::vector<Tile> tiles = {variant.schedule.tile};
   if (withFallbacks)
     llvm::append_range(tiles, fallbacksOf(variant.schedule.tile));
-  if (const int64_t side = variant.winogradTile) {
-    Weights &weights = winogradWeights[side];
-    if (!weights && !layer.hasCompressedFilter)
-      weights = packEarly([&] { return transformFilter(conv, side); });
-    return addWinograd(plan, conv, weights, variant, tiles);
+  if (variant.winogradTile) {
+    if (!winogradTaps && !layer.hasCompressedFilter)
+      winogradTaps = packEarly([&] { return packTaps(conv); });
+    return addWinograd(plan, conv, winogradTaps, variant, tiles);
   }
   for (const Part &part : directParts())
     if (liveColumnsOf(part).max() > 0)

@@ -55,7 +55,7 @@ private:
   /// Weights go at the start of this block, which comes before all launches.
   mlir::Block *const firstBlock;
   std::vector<Part> parts;
-  std::map<int64_t, Weights> winogradWeights;
+  Weights winogradTaps;
 };
 
 } // namespace castnn::opencl

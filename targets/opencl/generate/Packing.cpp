@@ -3,6 +3,8 @@
 
 #include "compiler/generate/PanelLayout.h"
 #include "compiler/memory/Placement.h"
+#include "compiler/support/Counts.h"
+#include "dialects/kernel/DerivedWeights.h"
 #include "targets/opencl/schedule/DeviceProfile.h"
 
 using namespace mlir;
@@ -49,6 +51,17 @@ Weights::Weights(PlanBuilder &plan, const HostTensor &packed) : layout(packed.sh
   graph::ConstantOp constant = createConstant(plan.steps(), plan.steps().getUnknownLoc(), packed);
   pointer = planPointer(plan.steps(), constant);
   constant.erase();
+}
+
+Weights Weights::derived(ArrayRef<int64_t> shape) const {
+  Operation *source = pointer.getDefiningOp();
+  OpBuilder ir(source);
+  Operation *copy = ir.clone(*source);
+  copy->setAttr(kernel::derivedBytesAttrName, ir.getI64IntegerAttr(product(shape) * floatBytes));
+  Weights result;
+  result.pointer = copy->getResult(0);
+  result.layout = Shape(shape);
+  return result;
 }
 
 } // namespace castnn::opencl

@@ -23,9 +23,11 @@ public:
   Weights(PlanBuilder &plan, const HostTensor &packed);
 
   explicit operator bool() const { return static_cast<bool>(pointer); }
+  /// Floats of `shape`, which a launch that takes nothing but these weights must fill.
+  Weights derived(llvm::ArrayRef<int64_t> shape) const;
   /// A function from a batch, a term and a column to their element.
-  auto bind(KernelBuilder &k) const {
-    return [first = k.argument("weights", pointer, /*readOnly=*/true),
+  auto bind(KernelBuilder &k, bool readOnly = true) const {
+    return [first = k.argument("weights", pointer, readOnly),
             layout = layout](llvm::ArrayRef<Index> at) { return first + linearize(at, layout); };
   }
 

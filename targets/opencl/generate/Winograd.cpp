@@ -49,8 +49,9 @@ Vals transform(const Matrix &matrix, const Vals &square) {
 
 class WinogradKernels {
 public:
-  WinogradKernels(PlanBuilder &plan, graph::ConvOp conv, const Variant &variant)
-      : plan(plan), conv(conv), tile(variant.winogradTile), side(tile + window - 1),
+  WinogradKernels(PlanBuilder &plan, graph::ConvOp conv, const Weights &taps,
+                  const Variant &variant)
+      : plan(plan), conv(conv), taps(taps), tile(variant.winogradTile), side(tile + window - 1),
         matrices(winogradMatrices({tile, window})), result(graph::boxOf(conv).dropBack(1)),
         input(graph::windowInputOf(conv)), patches(tiled(tiled(result, 1, tile), 2, tile)),
         shape(winogradGemms(layerOf(conv), tile)), f32(plan.steps().getF32Type()),
@@ -61,6 +62,8 @@ public:
         guard(convShapeOf(conv), {tile, window}), energyLayout(graph::shapeOf(conv.getInput())) {
     energyLayout.back() = ceilDiv(shape.depth, channelsPerEnergy);
     energies = plan.opWorkspace().reserve("energies", f32, product(energyLayout));
+    if (taps)
+      keptFilter = taps.derived(filterLayout());
   }
 
   void transformInput() {
@@ -81,23 +84,29 @@ public:
     });
   }
 
-  /// For a compressed filter. A work-item takes four outputs of one channel.
+  /// A work-item takes four outputs of one channel.
   void transformTaps() {
     const Lanes lanes = wholeVector;
     const Shape layout = filterLayout();
-    const CompressedMatrices filter(conv.getFilter(),
-                                    {window * window, shape.depth, shape.columns, layout[2]},
-                                    filterIndices, lanes);
+    std::optional<CompressedMatrices> compressed;
+    if (!taps)
+      compressed.emplace(conv.getFilter(),
+                         PanelLayout{window * window, shape.depth, shape.columns, layout[2]},
+                         filterIndices, lanes);
     KernelBuilder k(plan, conv, "winograd_filter");
     const Shape items = {shape.depth, layout[2] / lanes.width};
     launchItems(k, product(items), [&](const Index &item) {
       const Indices at = delinearize(item, items);
-      const CompressedMatrices::Bound taps = filter.in(k);
-      const Pointer points = k.opBuffer(transformedFilter);
+      const CompressedMatrices::Bound codes =
+          compressed ? compressed->in(k) : CompressedMatrices::Bound();
+      const Pointer floats = compressed ? Pointer() : taps.bind(k)({0, at[0], at[1] * lanes.width});
+      const Pointer points = transformedWeights(k, /*readOnly=*/false);
       castnn::transformTaps(
           {matrices, matrices},
           [&](int64_t y, int64_t x) {
-            return taps.load(y * window + x, at[0], at[1] * lanes.width);
+            const int64_t tap = y * window + x;
+            return compressed ? codes.load(tap, at[0], at[1] * lanes.width)
+                              : (floats + tap * layout[1] * layout[2]).loadVector(lanes);
           },
           [&](int64_t y, const Vals &values) {
             for (int64_t x = 0; x < side; ++x)
@@ -107,7 +116,7 @@ public:
     });
   }
 
-  void multiply(const Weights &weights, ArrayRef<Tile> tiles) {
+  void multiply(ArrayRef<Tile> tiles) {
     const LiveGemm live = {Box(shape.batch), flattened(patches), shape.columns, shape.depth};
     Gemm gemm{"winograd_gemm", shape, live, f32};
     gemm.left = [&](KernelBuilder &k) {
@@ -118,8 +127,8 @@ public:
       };
     };
     gemm.right = [&](KernelBuilder &k) {
-      return [&, first = transformedWeights(k, weights)](const Index &point, const Index &channel,
-                                                         const Index &column) {
+      return [&, first = transformedWeights(k)](const Index &point, const Index &channel,
+                                                const Index &column) {
         return (first + linearize({point, channel, column}, filterLayout()))
             .loadVector(wholeVector);
       };
@@ -127,7 +136,7 @@ public:
     addSplitKGemm(plan, conv, gemm, tiles, partialSums);
   }
 
-  void transformOutput(const Weights &weights) {
+  void transformOutput() {
     KernelBuilder k(plan, conv, "winograd_output");
     launchItems(k, countOf(patches) * shape.columns, [&](const Index &item) {
       const Patch patch = patchOf(k, item, shape.columns);
@@ -137,7 +146,7 @@ public:
         values.push_back(partialSums.load(bound, point, patch.number, patch.channel));
       const Vals transformed = transform(matrices.output, values);
       const Vals results = k.branch(
-          isUneven(k, patch), [&] { return convolveDirectly(k, patch, weights); },
+          isUneven(k, patch), [&] { return convolveDirectly(k, patch); },
           [&] { return transformed; });
       const Indices sizes = k.sizesOf(result);
       for (int64_t i = 0; i < tile * tile; ++i) {
@@ -165,8 +174,8 @@ private:
     return {shape.batch, shape.depth, roundUp(shape.columns, vectorLanes)};
   }
 
-  Pointer transformedWeights(KernelBuilder &k, const Weights &weights) const {
-    return weights ? weights.bind(k)({0, 0, 0}) : k.opBuffer(transformedFilter);
+  Pointer transformedWeights(KernelBuilder &k, bool readOnly = true) const {
+    return keptFilter ? keptFilter.bind(k, readOnly)({0, 0, 0}) : k.opBuffer(transformedFilter);
   }
 
   Val pixelAt(KernelBuilder &k, const Patch &patch, int64_t point, const Index &channel) {
@@ -220,18 +229,20 @@ private:
     });
   }
 
-  Vals convolveDirectly(KernelBuilder &k, const Patch &patch, const Weights &weights) {
-    const Pointer filter = transformedWeights(k, weights);
+  Vals convolveDirectly(KernelBuilder &k, const Patch &patch) {
+    const Pointer filter = taps ? taps.bind(k)({0, 0, 0}) : transformedWeights(k);
     auto addChannel = [&](const Index &channel, Vals totals) {
-      const Vals taps = guard.recoverTaps([&](int64_t point) {
-        return (filter + linearize({point, channel, patch.channel}, filterLayout())).load();
-      });
+      auto load = [&](int64_t matrix) {
+        return (filter + linearize({matrix, channel, patch.channel}, filterLayout())).load();
+      };
+      const Vals weights =
+          taps ? llvm::map_to_vector<4>(llvm::seq(window * window), load) : guard.recoverTaps(load);
       for (int64_t point = 0; point < shape.batch; ++point) {
         const Val pixel = pixelAt(k, patch, point, channel);
         for (int64_t tap = 0; tap < window * window; ++tap) {
           const int64_t y = point / side - tap / window, x = point % side - tap % window;
           if (y >= 0 && y < tile && x >= 0 && x < tile)
-            totals[y * tile + x] = fma(pixel, taps[tap], totals[y * tile + x]);
+            totals[y * tile + x] = fma(pixel, weights[tap], totals[y * tile + x]);
         }
       }
       return totals;
@@ -241,6 +252,9 @@ private:
 
   PlanBuilder &plan;
   graph::ConvOp conv;
+  /// Neither is set for a compressed filter.
+  const Weights taps;
+  Weights keptFilter;
   const int64_t tile, side;
   const WinogradMatrices matrices;
   /// The positions that a run computes, and the pixels that it may read. The rest count as padding,
@@ -262,41 +276,19 @@ private:
 
 } // namespace
 
-HostTensor transformFilter(graph::ConvOp conv, int64_t tile) {
+HostTensor packTaps(graph::ConvOp conv) {
   const ArrayRef<int64_t> filter = graph::shapeOf(conv.getFilter());
-  const HostTensor taps =
-      pack({conv.getFilter(), window * window, filter[3], filter[0], filterIndices});
-
-  const Matrix matrix = winogradMatrices({tile, window}).filter;
-  const size_t side = matrix.size(), size = taps.size() / (window * window);
-  Shape shape(taps.shape());
-  shape[0] = static_cast<int64_t>(side * side);
-  HostTensor points = HostTensor::zeros(taps.type().clone(shape));
-  const float *from = taps.values<float>().data();
-  for (size_t point = 0; point < side * side; ++point) {
-    std::array<double, window * window> factors{};
-    for (size_t tap = 0; tap < factors.size(); ++tap)
-      factors[tap] = matrix[point / side][tap / window] * matrix[point % side][tap % window];
-    float *to = points.mutableValues<float>().data() + point * size;
-    for (size_t i = 0; i < size; ++i) {
-      double sum = 0;
-      for (size_t tap = 0; tap < factors.size(); ++tap)
-        sum += factors[tap] * from[tap * size + i];
-      to[i] = static_cast<float>(sum);
-    }
-  }
-  return points;
+  return pack({conv.getFilter(), window * window, filter[3], filter[0], filterIndices});
 }
 
-void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &transformed,
-                 const Variant &variant, ArrayRef<Tile> tiles) {
+void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &taps, const Variant &variant,
+                 ArrayRef<Tile> tiles) {
   const OpWorkspace::Scope scope = plan.opWorkspace().scope();
-  WinogradKernels kernels(plan, conv, variant);
-  if (!transformed)
-    kernels.transformTaps();
+  WinogradKernels kernels(plan, conv, taps, variant);
+  kernels.transformTaps();
   kernels.transformInput();
-  kernels.multiply(transformed, tiles);
-  kernels.transformOutput(transformed);
+  kernels.multiply(tiles);
+  kernels.transformOutput();
 }
 
 } // namespace castnn::opencl

@@ -6,12 +6,12 @@
 
 namespace castnn::opencl {
 
-/// The filter of a conv that Winograd's algorithm applies to, transformed for tiles of this side.
-HostTensor transformFilter(graph::ConvOp conv, int64_t tile);
+/// The filter of a conv that Winograd's algorithm applies to, as a matrix for each tap.
+HostTensor packTaps(graph::ConvOp conv);
 
-/// Adds the input transform, the GEMMs and the output transform. Without `transformed`, the filter
-/// is compressed, and a further launch transforms it.
-void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &transformed,
-                 const Variant &variant, llvm::ArrayRef<Tile> tiles);
+/// Adds the transforms and the GEMMs. A session transforms `taps` once, and keeps the result.
+/// Without them the filter is compressed, and each run transforms it.
+void addWinograd(PlanBuilder &plan, graph::ConvOp conv, const Weights &taps, const Variant &variant,
+                 llvm::ArrayRef<Tile> tiles);
 
 } // namespace castnn::opencl

@@ -20,7 +20,14 @@ static cl::StepKind kindOf(const Step &step) {
   llvm_unreachable("unknown kind of step");
 }
 
+/// The `index` of derived weights is their size.
+static bool isDerived(const BufferRef &buffer) {
+  return buffer.space == MemorySpace::Weights && buffer.index > 0;
+}
+
 PlanTables::RegionKey PlanTables::keyOf(const BufferRef &buffer) const {
+  if (isDerived(buffer))
+    return {cl::Space::Derived, derivedNumbers.at({buffer.allocationOffset, buffer.index})};
   switch (buffer.space) {
   case MemorySpace::Input: return {cl::Space::Tensor, buffer.index};
   case MemorySpace::Output: return {cl::Space::Tensor, model->inputs.size() + buffer.index};
@@ -44,9 +51,13 @@ void PlanTables::collectRegions(llvm::ArrayRef<Plan> plans, llvm::ArrayRef<Bundl
   std::map<RegionKey, uint64_t> sizes;
   auto need = [&](RegionKey key, uint64_t bytes) { sizes[key] = std::max(sizes[key], bytes); };
   auto touch = [&](const std::optional<BufferRef> &buffer) {
-    if (buffer && !isWhole(keyOf(*buffer).first))
+    if (buffer && isDerived(*buffer)) {
+      derivedNumbers.try_emplace({buffer->allocationOffset, buffer->index}, derivedNumbers.size());
+      need(keyOf(*buffer), buffer->index);
+    } else if (buffer && !isWhole(keyOf(*buffer).first)) {
       need(keyOf(*buffer),
            buffer->allocationOffset + buffer->allocationBytes - keyOf(*buffer).second);
+    }
   };
   for (const BundleModel &each : models) {
     model = &each;
@@ -71,7 +82,9 @@ void PlanTables::collectRegions(llvm::ArrayRef<Plan> plans, llvm::ArrayRef<Bundl
 
 uint32_t PlanTables::addArgument(const BufferRef &buffer) {
   const RegionKey key = keyOf(buffer);
-  const uint64_t start = isWhole(key.first) ? 0 : key.second;
+  const uint64_t start = isDerived(buffer)    ? buffer.allocationOffset
+                         : isWhole(key.first) ? 0
+                                              : key.second;
   arguments.push_back({regionNumbers.at(key), static_cast<uint32_t>(buffer.offset - start)});
   return arguments.size() - 1;
 }

@@ -37,6 +37,8 @@ private:
   /// That of the plan at hand.
   const BundleModel *model = nullptr;
   std::map<RegionKey, uint32_t> regionNumbers;
+  /// Of derived weights, by where their source starts and by their size.
+  std::map<std::pair<int64_t, int64_t>, uint64_t> derivedNumbers;
 };
 
 } // namespace castnn::opencl

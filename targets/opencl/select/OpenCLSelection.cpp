@@ -87,7 +87,7 @@ StringRef Selector::objectionTo(int64_t winogradTile, const Layer &layer) const 
   if (winogradTile == 0)
     return "";
   if (smallWeights && !layer.hasCompressedFilter)
-    return "it would make the weights larger";
+    return "it would make the weights on the device larger";
   const std::string *tuned = tunedVariantOf(layer);
   if (layer.isSmall() && !(tuned && tuned->starts_with(nameOf(algorithmWith(winogradTile)))))
     return "the layer is too small to trade accuracy for speed";

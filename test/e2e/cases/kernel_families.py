@@ -35,7 +35,7 @@ def convolutions(g):
         (g.input([1, 3, 33, 29]), [9, 3, 3, 3], {"strides": [2, 2], **SAME}),
         (image(g, 31, 22, 19), [19, 1, 3, 3], {"group": 19, **SAME}),
         (image(g, 9, 14, 24), [24, 4, 3, 3], {"group": 6, "strides": [2, 2], **SAME}),
-        (image(g, 9, 14, 37), [1, 37, 3, 3], {"strides": [1, 2], **SAME}),
+        (image(g, 9, 14, 37), [1, 37, 3, 3], {"strides": [2, 2], **SAME}),
         (image(g, 21, 18, 11), [13, 11, 3, 3], SAME),
         (image(g, 13, 11, 5), [7, 5, 5, 5], {"pads": [2] * 4}),
     ]:
@@ -52,7 +52,7 @@ def fused_groups(g):
     output_image(g, conv(wide, 7, 43, 1, 1))
     deep = conv(conv(image(g, 7, 5, 6), 139, 6, 1, 1), 139, 1, 3, 3, group=139, **SAME)
     output_image(g, g.Mul(deep, g.GlobalAveragePool(deep)))
-    stem = conv(image(g, 41, 37, 3), 19, 3, 2, 3)
+    stem = conv(image(g, 41, 37, 3), 19, 3, 2, 2)
     output_image(g, g.MaxPool(stem, kernel_shape=[3, 3], strides=[2, 2], **SAME))
 
 
