@@ -2,10 +2,10 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-// CASTNN_EMULATE_AVX_VNNI lets a machine without the instructions test the kernels. The tools that
-// come with older compilers cannot assemble them.
-#if defined(CASTNN_EMULATE_AVX_VNNI) || (defined(__clang__) && __clang_major__ < 14) ||            \
-    (defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 11)
+// CASTNN_EMULATE_AVX_VNNI lets a machine without the instructions test the kernels. The tools of
+// other compilers than these cannot assemble them.
+#if defined(CASTNN_EMULATE_AVX_VNNI) || !defined(__GNUC__) ||                                      \
+    (defined(__clang__) ? __clang_major__ < 14 : __GNUC__ < 11)
 
 CASTNN_INLINE bool castnn_has(const castnn_call *, uint32_t) {
 #ifdef CASTNN_EMULATE_AVX_VNNI
@@ -30,20 +30,15 @@ CASTNN_INLINE bool castnn_has(const castnn_call *call, uint32_t extension) {
 
 // Unlike the intrinsics, these do not let the compiler use the instructions outside their branch.
 // Without the prefix, an assembler takes them for AVX-512's.
-#ifdef __GNUC__
-#define CASTNN_VNNI(name, intrinsic)                                                               \
+#define CASTNN_VNNI(name)                                                                          \
   CASTNN_VECTOR vi vi_##name(vi a, vi b, vi sum) {                                                 \
     __asm__ volatile("%{vex%} " #name " {%2, %1, %0|%0, %1, %2}" : "+x"(sum) : "x"(a), "x"(b));    \
     return sum;                                                                                    \
   }
-#else
-#define CASTNN_VNNI(name, intrinsic)                                                               \
-  CASTNN_VECTOR vi vi_##name(vi a, vi b, vi sum) { return intrinsic(sum, a, b); }
-#endif
 
 /// Each adds the products of a lane's group to `sum`: of two int16, or of four uint8 in `a` and
 /// int8 in `b`.
-CASTNN_VNNI(vpdpwssd, _mm256_dpwssd_avx_epi32)
-CASTNN_VNNI(vpdpbusd, _mm256_dpbusd_avx_epi32)
+CASTNN_VNNI(vpdpwssd)
+CASTNN_VNNI(vpdpbusd)
 
 #endif
