@@ -38,10 +38,10 @@ def test_pools(build, cpu_target):
     g = Graph(opset=19)
     layers = [
         ("MaxPool", [1, 1, 93, 131], [9, 7], {"pads": [4, 3] * 2}),
-        ("MaxPool", [2, 2, 121, 138], [3, 3], {"strides": [2, 2], "ceil_mode": 1}),
+        ("MaxPool", [4, 1, 121, 138], [3, 3], {"strides": [2, 2], "ceil_mode": 1}),
         ("MaxPool", [1, 3, 9, 31, 47], [2, 3, 2], {"dilations": [2, 1, 3], "pads": [1] * 6}),
-        ("AveragePool", [1, 2, 131, 257], [33, 5], {"strides": [3, 5], "pads": [9, 2, 16, 0]}),
-        ("AveragePool", [3, 2, 9001], [5], {"strides": [2], "pads": [2, 2]}),
+        ("AveragePool", [2, 1, 131, 257], [33, 5], {"strides": [3, 5], "pads": [9, 2, 16, 0]}),
+        ("AveragePool", [6, 1, 9001], [5], {"strides": [2], "pads": [2, 2]}),
         ("MaxPool", [9, 1, 61, 9], [5, 7], {"strides": [2, 1], "pads": [2, 3] * 2}),
         ("LpPool", [1, 3, 90, 77], [2, 2], {}),
     ]
@@ -105,7 +105,7 @@ def test_transposed_convolutions_to_few_channels(build, target):
         weights, bias = g.normal(x[1], *filter), g.normal(filter[0])
         g.output(g.ConvTranspose(g.input(image), weights, bias, **window))
     bundle = build(g, quick(target))
-    assert sum(kernel["algorithm"] == "tiled" for kernel in bundle.manifest["kernels"]) == 3
+    assert sum(kernel["name"].startswith("matmul") for kernel in bundle.manifest["kernels"]) == 3
     check_against_reference(bundle, g)
 
 
