@@ -16,9 +16,18 @@ static double rootMeanSquare(const onnx::TensorData &tensor) {
   long double sum = 0;
   int64_t count = product(tensor.shape);
   Values values(tensor);
-  for (int64_t i = 0; i < count; ++i)
-    if (double value = values[i]; std::isfinite(value))
-      sum += static_cast<long double>(value) * value;
+  auto addBlock = [&](llvm::ArrayRef<double> block, auto part) {
+    for (decltype(part) value : block)
+      part += std::isfinite(value) ? value * value : 0;
+    sum += part;
+  };
+  // Only the squares of doubles can overflow a double.
+  for (int64_t first = 0; first < count; first += Values::blockLength) {
+    if (tensor.dtype == onnx::DType::Double)
+      addBlock(values.blockAt(first), 0.0L);
+    else
+      addBlock(values.blockAt(first), 0.0);
+  }
   return static_cast<double>(std::sqrt(sum / std::max<int64_t>(count, 1)));
 }
 
@@ -29,6 +38,20 @@ static double errorOf(double got, double expected, double typical) {
     return INFINITY;
   double scale = std::abs(expected) + typical;
   return std::abs(got - expected) / (scale > 0 ? scale : 1);
+}
+
+/// Raises `largest` to the errors of a block, and gives true, if all are finite and allowed.
+static bool agreeClosely(llvm::ArrayRef<double> got, llvm::ArrayRef<double> expected,
+                         double typical, double tolerance, double &largest) {
+  double own = largest;
+  for (size_t i = 0; i < got.size(); ++i) {
+    const double error = std::abs(got[i] - expected[i]) / (std::abs(expected[i]) + typical);
+    if (!(error <= tolerance))
+      return false;
+    own = std::max(own, error);
+  }
+  largest = own;
+  return true;
 }
 
 static Shape indexOf(int64_t position, llvm::ArrayRef<int64_t> shape) {
@@ -54,14 +77,20 @@ Comparison compare(const onnx::TensorData &got, const onnx::TensorData &expected
   Comparison result;
   int64_t worst = 0, wrong = 0;
   Values gotValues(got), expectedValues(expected);
-  for (int64_t i = 0; i < count; ++i) {
-    const double error = errorOf(gotValues[i], expectedValues[i], typical);
-    const bool differs =
-        isFloat ? error > tolerance : elementBits(got, i) != elementBits(expected, i);
-    // Two large integers that differ may be one double.
-    if (differs && (wrong++ == 0 || error > result.error))
-      worst = i;
-    result.error = std::max(result.error, error);
+  for (int64_t first = 0; first < count; first += Values::blockLength) {
+    const llvm::ArrayRef<double> ours = gotValues.blockAt(first);
+    const llvm::ArrayRef<double> theirs = expectedValues.blockAt(first);
+    if (isFloat && agreeClosely(ours, theirs, typical, tolerance, result.error))
+      continue;
+    for (int64_t i = first; i < first + std::ssize(ours); ++i) {
+      const double error = errorOf(ours[i - first], theirs[i - first], typical);
+      const bool differs =
+          isFloat ? error > tolerance : elementBits(got, i) != elementBits(expected, i);
+      // Two large integers that differ may be one double.
+      if (differs && (wrong++ == 0 || error > result.error))
+        worst = i;
+      result.error = std::max(result.error, error);
+    }
   }
   if (wrong > 0)
     result.mismatch =

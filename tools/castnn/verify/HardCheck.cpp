@@ -22,9 +22,12 @@ unsigned bitsLostTo(Precision precision) {
 llvm::BitVector finiteElements(const onnx::TensorData &tensor) {
   llvm::BitVector finite(product(tensor.shape), true);
   Values values(tensor);
-  for (unsigned position = 0; position < finite.size(); ++position)
-    if (!std::isfinite(values[position]))
-      finite.reset(position);
+  for (unsigned position = 0; position < finite.size();)
+    for (double value : values.blockAt(position)) {
+      if (!std::isfinite(value))
+        finite.reset(position);
+      ++position;
+    }
   return finite;
 }
 
@@ -34,9 +37,12 @@ void keepEqual(llvm::BitVector &settled, const onnx::TensorData &a, const onnx::
     return;
   }
   Values aValues(a), bValues(b);
-  for (unsigned position = 0; position < settled.size(); ++position)
-    if (aValues[position] != bValues[position])
-      settled.reset(position);
+  for (unsigned position = 0; position < settled.size();)
+    for (auto [left, right] : llvm::zip(aValues.blockAt(position), bValues.blockAt(position))) {
+      if (left != right)
+        settled.reset(position);
+      ++position;
+    }
 }
 
 /// `got`, with the elements of `expected` in place of those that are not settled.

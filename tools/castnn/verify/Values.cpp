@@ -18,11 +18,10 @@ static std::vector<double> allValuesOf(onnx::DType dtype) {
   return values;
 }
 
-void Values::readBlock(int64_t position) {
+llvm::ArrayRef<double> Values::blockAt(int64_t first) {
   using namespace llvm::support::endian;
-  first = position;
-  end = std::min(first + std::ssize(block), product(tensor.shape));
-  if (table.empty() && onnx::bitsOf(tensor.dtype) == 16 && position > UINT16_MAX)
+  const int64_t end = std::min(first + blockLength, product(tensor.shape));
+  if (table.empty() && onnx::bitsOf(tensor.dtype) == 16 && first > UINT16_MAX)
     table = allValuesOf(tensor.dtype);
   const char *bytes = tensor.bytes.data.data();
   auto fill = [&](auto valueAt) {
@@ -35,6 +34,7 @@ void Values::readBlock(int64_t position) {
     fill([&](int64_t at) { return table[read16le(bytes + 2 * at)]; });
   else
     fill([&](int64_t at) { return elementValue(tensor, at); });
+  return llvm::ArrayRef(block).take_front(end - first);
 }
 
 } // namespace castnn::cli

@@ -8,24 +8,18 @@
 
 namespace castnn::cli {
 
-/// Gives what `elementValue` does, and is much faster for positions that rise.
 class Values {
 public:
+  static constexpr int64_t blockLength = 1024;
+
   explicit Values(const onnx::TensorData &tensor) : tensor(tensor) {}
 
-  double operator[](int64_t position) {
-    if (position < first || position >= end)
-      readBlock(position);
-    return block[position - first];
-  }
+  /// What `elementValue` gives for a block from `first` on. It lasts until the next call.
+  llvm::ArrayRef<double> blockAt(int64_t first);
 
 private:
-  void readBlock(int64_t position);
-
   const onnx::TensorData &tensor;
-  int64_t first = 0;
-  int64_t end = 0;
-  std::array<double, 1024> block;
+  std::array<double, blockLength> block;
   /// The value of each bit pattern of a short type, once that is worth it.
   std::vector<double> table;
 };
