@@ -11,8 +11,30 @@
 namespace castnn::onnx {
 namespace {
 
-/// Up to this length, one dense matmul is faster than the passes of a split.
+/// Up to so many multiplications for each sample, one matmul is faster than the passes of a split.
+constexpr int64_t mostDenseWork = 320;
+/// A split gains little from a smaller factor, unless the transform is longer than this.
+constexpr int64_t leastFactor = 4;
 constexpr int64_t maxDenseLength = 256;
+
+/// How a matmul's rows hold complex numbers. Between the steps of a split all real parts come
+/// first, so that each pass is a plain transposition, or runs along whole vectors.
+enum class Parts : uint8_t { Interleaved, Planar };
+
+/// Two factors as alike as can be take the least work. A long transform is better off with more
+/// steps, and so starts with a small factor.
+int64_t firstFactorOf(int64_t length) {
+  constexpr int64_t longestInTwoSteps = 2048;
+  constexpr int64_t smallFactor = 16;
+  auto largestUpTo = [&](int64_t factor) {
+    while (length % factor != 0)
+      --factor;
+    return factor;
+  };
+  if (length > longestInTwoSteps && largestUpTo(smallFactor) >= leastFactor)
+    return largestUpTo(smallFactor);
+  return largestUpTo(static_cast<int64_t>(std::sqrt(length)));
+}
 
 /// Works on rows x length x parts, where a real number has one part and a complex one has two.
 class Transform {
@@ -26,8 +48,8 @@ private:
   std::complex<double> root(int64_t power, int64_t length) const;
   Tensor direct(const Tensor &x, const Size &bins);
   /// The first `bins` frequencies, for a static length.
-  Expected<Tensor> apply(const Tensor &x, int64_t bins);
-  Expected<Tensor> dense(const Tensor &x, int64_t bins);
+  Expected<Tensor> apply(const Tensor &x, int64_t bins, Parts parts);
+  Expected<Tensor> dense(const Tensor &x, int64_t bins, Parts parts);
   Expected<Tensor> split(const Tensor &x, int64_t bins, int64_t first);
 
   Node &node;
@@ -42,21 +64,28 @@ std::complex<double> Transform::root(int64_t power, int64_t length) const {
   return 4 * power % length == 0 ? std::complex(std::round(z.real()), std::round(z.imag())) : z;
 }
 
-Expected<Tensor> Transform::dense(const Tensor &x, int64_t bins) {
+Expected<Tensor> Transform::dense(const Tensor &x, int64_t bins, Parts parts) {
   int64_t depth = x.dim(1) * x.dim(2);
   if (depth * bins > maxFoldedElements / 2)
     return makeError("the length has the prime factor {0}, which is too large", x.dim(1));
-  std::vector<double> basis;
+  bool isPlanar = parts == Parts::Planar;
+  std::vector<double> basis(depth * 2 * bins);
   for (int64_t row = 0; row < depth; ++row) {
-    std::complex<double> unit = row % x.dim(2) == 0 ? 1.0 : std::complex(0.0, 1.0);
+    int64_t part = isPlanar ? row / x.dim(1) : row % x.dim(2);
+    int64_t sample = isPlanar ? row % x.dim(1) : row / x.dim(2);
+    std::complex<double> unit = part == 0 ? 1.0 : std::complex(0.0, 1.0);
     for (int64_t bin = 0; bin < bins; ++bin) {
-      std::complex<double> z = unit * root(row / x.dim(2) * bin, x.dim(1));
-      basis.insert(basis.end(), {z.real(), z.imag()});
+      std::complex<double> z = unit * root(sample * bin, x.dim(1));
+      double *entry = &basis[row * 2 * bins + (isPlanar ? bin : 2 * bin)];
+      entry[0] = z.real();
+      entry[isPlanar ? bins : 1] = z.imag();
     }
   }
   Tensor matrix = node.floatConstant(x.dtype, {depth, 2 * bins}, basis);
-  Tensor y = TRY(node.matmul(node.reshape(x, {x.dim(0), depth}), matrix));
-  return node.reshape(y, {x.dim(0), bins, 2});
+  Tensor rows = node.reshape(isPlanar ? node.moveAxis(x, 2, 1) : x, {x.dim(0), depth});
+  Tensor y = TRY(node.matmul(rows, matrix));
+  return isPlanar ? node.moveAxis(node.reshape(y, {x.dim(0), 2, bins}), 1, 2)
+                  : node.reshape(y, {x.dim(0), bins, 2});
 }
 
 /// The Cooley-Tukey step: with a row as a matrix of `first` x `second`, transform its columns,
@@ -65,37 +94,42 @@ Expected<Tensor> Transform::split(const Tensor &x, int64_t bins, int64_t first) 
   int64_t rows = x.dim(0);
   int64_t second = x.dim(1) / first;
   Tensor columns = node.moveAxis(node.reshape(x, {rows, first, second, x.dim(2)}), 1, 2);
-  Tensor inner = TRY(apply(node.reshape(columns, {rows * second, first, x.dim(2)}), first));
+  columns = node.reshape(columns, {rows * second, first, x.dim(2)});
+  Tensor inner = TRY(apply(columns, first, Parts::Planar));
 
-  // Each twiddle factor is a 2 x 2 matrix, so that both parts of the result have one formula.
-  std::vector<double> entries;
-  for (int64_t place = 0; place < first * second; ++place) {
-    std::complex<double> z = root(place / second * (place % second), x.dim(1));
-    entries.insert(entries.end(), {z.real(), z.imag(), -z.imag(), z.real()});
+  // With the twiddle factors as planes of -sin, cos and sin, both parts have one formula.
+  std::vector<double> entries(3 * x.dim(1));
+  for (int64_t place = 0; place < x.dim(1); ++place) {
+    std::complex<double> z = root(place / first * (place % first), x.dim(1));
+    entries[place] = -z.imag();
+    entries[x.dim(1) + place] = z.real();
+    entries[2 * x.dim(1) + place] = z.imag();
   }
-  Tensor turns = node.floatConstant(x.dtype, {first, second, 2, 2}, entries);
-  Tensor turned = node.map(x.dtype, {rows, first, second, 2}, [&](ElementBuilder &b) {
+  Tensor turns = node.floatConstant(x.dtype, {3, second, first}, entries);
+  Tensor turned = node.map(x.dtype, {rows, second, 2, first}, [&](ElementBuilder &b) {
     auto term = [&](int64_t part) {
-      Val element = inner.read(b, {b.index(0) * second + b.index(2), b.index(1), part});
-      return element * turns.read(b, {b.index(1), b.index(2), part, b.index(3)});
+      Val element = inner.read(b, {b.index(0) * second + b.index(1), b.index(3), part});
+      return element * turns.read(b, {b.index(2) + 1 - part, b.index(1), b.index(3)});
     };
-    return term(0) + term(1);
+    Val fromReal = term(0);
+    return fromReal + term(1);
   });
-  Tensor outer = TRY(apply(node.reshape(turned, {rows * first, second, 2}), ceilDiv(bins, first)));
+  turned = node.reshape(node.moveAxis(turned, 3, 1), {rows * first, second, 2});
+  Tensor outer = TRY(apply(turned, ceilDiv(bins, first), Parts::Planar));
   return node.view(outer, {rows, bins, 2}, [&](ArrayRef<Index> at) {
     return Indices{at[0] * first + at[1] % first, at[1] / first, at[2]};
   });
 }
 
-Expected<Tensor> Transform::apply(const Tensor &x, int64_t bins) {
+Expected<Tensor> Transform::apply(const Tensor &x, int64_t bins, Parts parts) {
   int64_t length = x.dim(1);
   TRY(checkShape({x.dim(0), length, 2}));
   if (length > maxFoldedElements / 4)
     return makeError("a length of {0} is too large", length);
-  auto factor = static_cast<int64_t>(std::sqrt(length));
-  while (length % factor != 0)
-    --factor;
-  return length <= maxDenseLength || factor == 1 ? dense(x, bins) : split(x, bins, factor);
+  int64_t factor = firstFactorOf(length);
+  bool splits =
+      2 * x.dim(2) * bins > mostDenseWork && factor >= (length <= maxDenseLength ? leastFactor : 2);
+  return splits ? split(x, bins, factor) : dense(x, bins, parts);
 }
 
 Tensor Transform::direct(const Tensor &x, const Size &bins) {
@@ -123,7 +157,8 @@ Tensor Transform::direct(const Tensor &x, const Size &bins) {
 Expected<Tensor> Transform::spectrum(const Tensor &x, bool isOneSided) {
   Size length = x.size(1);
   Size bins = isOneSided ? node.sizeOf(length.expr() / 2 + 1) : length;
-  return markedAsSpectrum(length.extent ? direct(x, bins) : TRY(apply(x, bins.bound)));
+  return markedAsSpectrum(length.extent ? direct(x, bins)
+                                        : TRY(apply(x, bins.bound, Parts::Interleaved)));
 }
 
 Error checkSignal(const Tensor &x) {

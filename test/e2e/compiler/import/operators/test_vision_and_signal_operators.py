@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from harness import Graph, RunError, assert_outputs_close, check_against_reference, refusal
+from harness import NATIVE, Graph, RunError, assert_outputs_close, check_against_reference, refusal
+from harness.builds import quick
 
 
 def floats(*values):
@@ -119,6 +120,18 @@ def test_long_fourier_transforms(build):
         exact = np.fft.rfft(signal[..., 0].astype(float), length)
         expected += [np.stack([exact.real, exact.imag], -1), np.fft.irfft(exact, length)[..., None]]
     assert_outputs_close(build(g).run(g.feed), [x.astype(np.float32) for x in expected])
+
+
+def test_complex_fourier_transforms(build):
+    """80 is the longest that is one matmul, 94 has no useful factor, and 8,192 splits twice."""
+    g = Graph(opset=20)
+    expected = []
+    for length, inverse in [(80, 0), (94, 0), (90, 1), (8192, 0)]:
+        signal = g.normal(3, length, 2)
+        g.output(g.DFT(g.input(signal), inverse=inverse))
+        exact = (np.fft.ifft if inverse else np.fft.fft)(signal.astype(float) @ [1, 1j])
+        expected.append(np.float32(np.stack([exact.real, exact.imag], -1)))
+    assert_outputs_close(build(g, quick(NATIVE)).run(g.feed), expected)
 
 
 def test_mel_spectrogram(build):
