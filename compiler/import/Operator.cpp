@@ -42,6 +42,7 @@ namespace castnn::onnx {
   FAMILY(recurrent)                                                                                \
   FAMILY(reduction)                                                                                \
   FAMILY(resize)                                                                                   \
+  FAMILY(roi)                                                                                      \
   FAMILY(rotary)                                                                                   \
   FAMILY(sampling)                                                                                 \
   FAMILY(selection)                                                                                \

@@ -23,6 +23,7 @@ void foldEpilogueScales(mlir::func::FuncOp model);
 void foldRequantization(mlir::func::FuncOp model);
 void reorderWeights(mlir::func::FuncOp model);
 void transposeTables(mlir::func::FuncOp model);
+void transposeGathered(mlir::func::FuncOp model);
 void mergeSiblings(mlir::func::FuncOp model);
 void shrinkResults(mlir::func::FuncOp model);
 void recognizeAttention(mlir::func::FuncOp model);

@@ -70,6 +70,8 @@ constexpr PassEntry passTable[] = {
     {"graph-find-visible-keys", "Let attention skip the keys that its mask hides", findVisibleKeys},
     {"graph-halve-decoder-weights", "Store a decoder's weights in 16 bits, where that is exact",
      halveDecoderWeights},
+    {"graph-transpose-gathered", "Copy a tensor into the order in which a routine gathers from it",
+     transposeGathered},
     {"graph-mark-exact", "Mark the ops whose rounding can decide a comparison or its like",
      markExact},
     {"graph-infer-boxes", "Find the part of each result that a run needs, where sizes vary",
@@ -160,7 +162,9 @@ void addOptimizationPasses(OpPassManager &passes) {
   addPasses(passes, {foldAffineEpilogues, foldRequantization, foldEpilogueScales});
   addPasses(passes, {reorderWeights, transposeTables});
   addPasses(passes, {removeRedundancy, mergeSiblings, recognizeAttention, findVisibleKeys});
-  addPasses(passes, {foldConstants, removeRedundancy, halveDecoderWeights, markExact, inferBoxes});
+  // Folding would turn the copies that follow it back into views.
+  addPasses(passes, {foldConstants, transposeGathered, removeRedundancy, halveDecoderWeights});
+  addPasses(passes, {markExact, inferBoxes});
 }
 
 void addMemoryPasses(OpPassManager &passes) {

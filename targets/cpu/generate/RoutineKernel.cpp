@@ -6,6 +6,7 @@
 #include "targets/cpu/generate/Kernels.h"
 #include "targets/cpu/generate/LoopInterchange.h"
 #include "targets/cpu/generate/Loops.h"
+#include "targets/cpu/generate/map/RowInvariants.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -13,9 +14,16 @@ using namespace mlir;
 
 namespace castnn::cpu {
 
+/// Whether a row of tasks may share the scalars that do not vary along it, as the channels of a
+/// sampled pixel share its taps.
+static bool sharesScalars(graph::RoutineOp op) {
+  return op.getInits().empty() && op.getNumResults() == 1 && graph::boxOf(op).size(-1).min() > 0;
+}
+
 static bool runsInVectors(graph::RoutineOp op, const InstructionSet &isa) {
   ArrayRef<int64_t> tasks = op.getTasks();
-  return !tasks.empty() && tasks.back() >= isa.lanes &&
+  constexpr int64_t leastSharingTasks = 3;
+  return !tasks.empty() && tasks.back() >= (sharesScalars(op) ? leastSharingTasks : isa.lanes) &&
          canVectorize(op.getBody(), joined(domainIndices(tasks.drop_back()),
                                            Index::variable(Lanes::variable, 0, tasks.back() - 1)));
 }
@@ -57,8 +65,14 @@ void generateRoutine(graph::RoutineOp op, const InstructionSet &isa, PlanBuilder
               vectorLoop = dyn_cast<scf::ForOp>(k.ir().getInsertionBlock()->getParentOp());
             emitRegion(k, op.getBody(), joined(row, column + lanes.index()), {}, lanes);
           };
-          forEachVectorExactly(k, "column", box.takeBack(1), isa.lanes, emitAt, item % parts,
-                               parts);
+          auto emitRow = [&] {
+            forEachVectorExactly(k, "column", box.takeBack(1), isa.lanes, emitAt, item % parts,
+                                 parts);
+          };
+          if (sharesScalars(op) && !scans)
+            hoistRowInvariants(k, op.getResult(0), emitRow);
+          else
+            emitRow();
           if (scans && vectorLoop && vectorLoop != rowLoop)
             sinkLoop(k, vectorLoop, columns / isa.lanes / parts + 1);
         },

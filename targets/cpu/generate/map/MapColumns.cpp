@@ -155,7 +155,7 @@ void MapColumns::emit(KernelBuilder &k, ArrayRef<Index> row, const Index &part,
   // An empty row must not fail on an index that it never uses.
   if (columns().reach().min() == 0)
     return emitLoops();
-  hoistRowInvariants(k, original.op, emitLoops);
+  hoistRowInvariants(k, original.op->getResult(0), emitLoops);
 }
 
 void MapColumns::emit(KernelBuilder &k, ArrayRef<Index> row, const Span &span,

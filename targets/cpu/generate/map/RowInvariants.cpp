@@ -26,11 +26,11 @@ static bool isInvariant(Operation &root, scf::ForOp loop, Value output) {
   return !result.wasInterrupted();
 }
 
-void hoistRowInvariants(KernelBuilder &k, graph::MapOp op, function_ref<void()> emitLoops) {
+void hoistRowInvariants(KernelBuilder &k, Value result, function_ref<void()> emitLoops) {
   Block *block = k.ir().getInsertionBlock();
   Operation *before = block->empty() ? nullptr : &block->back();
   emitLoops();
-  Value output = k.at(op, Indices(op.getType().getRank())).origin().get();
+  Value output = k.at(result, Indices(graph::shapeOf(result).size())).origin().get();
   for (Operation &built :
        llvm::make_range(before ? std::next(before->getIterator()) : block->begin(), block->end()))
     if (auto loop = dyn_cast<scf::ForOp>(built))

@@ -6,8 +6,8 @@
 
 namespace castnn::cpu {
 
-/// Calls `emitLoops`, which computes a row of `op` that is not empty, and moves the scalar code
+/// Calls `emitLoops`, which computes a row of `result` that is not empty, and moves the scalar code
 /// that is the same on every trip ahead of each loop.
-void hoistRowInvariants(KernelBuilder &k, graph::MapOp op, llvm::function_ref<void()> emitLoops);
+void hoistRowInvariants(KernelBuilder &k, mlir::Value result, llvm::function_ref<void()> emitLoops);
 
 } // namespace castnn::cpu
