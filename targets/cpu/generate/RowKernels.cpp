@@ -162,7 +162,6 @@ void generateNorm(graph::NormOp op, const InstructionSet &isa, PlanBuilder &plan
       mean = (mean + row.reduce(graph::Combiner::Sum, deviation) / row.size()).named("mean");
     }
     Val squares = row.reduce(graph::Combiner::Sum, [&](const Index &column, Lanes lanes) {
-      row.prefetch(column);
       Val difference = deviation(column, lanes);
       return difference * difference;
     });
