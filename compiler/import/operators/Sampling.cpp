@@ -4,6 +4,8 @@
 #include "compiler/import/operators/Taps.h"
 #include "compiler/import/operators/Window.h"
 
+#include <numeric>
+
 namespace castnn::onnx {
 namespace {
 
@@ -65,8 +67,10 @@ Tensor samplePoints(Node &node, const Tensor &x, const Tensor &grid, const GridR
   };
   if (x.dim(1) >= leastLanes) {
     // A few planes at a time stay in cache.
-    bool inBlocks = isReadInPlace(x, points) && !x.size(1).extent && x.dim(1) % leastLanes == 0;
-    Size lanes = inBlocks ? leastLanes : x.size(1);
+    constexpr int64_t mostPlanes = 32;
+    int64_t planes = std::gcd(x.dim(1), mostPlanes);
+    bool inBlocks = isReadInPlace(x, points) && !x.size(1).extent && planes >= leastLanes;
+    Size lanes = inBlocks ? planes : x.size(1);
     Sizes tasks = Sizes{points[0], x.dim(1) / lanes.bound} + points.slice(1) + Sizes{lanes};
     auto sampleChannel = [&](ElementBuilder &b, const Buffer &out) {
       Indices point = removed(ArrayRef(b.indices()).drop_back(), 1);

@@ -17,7 +17,7 @@ def test_grids_with_few_channels_and_with_many(build, target):
     g.output(g.GridSample(x, grid, mode="cubic", padding_mode="reflection", align_corners=1))
     g.output(g.GridSample(g.input([1, 9, 3, 4, 5]), solid))
     # Too little of these is read for a transposed copy.
-    large = g.input([2, 16, 30, 30])
+    large = g.input([2, 48, 30, 30])
     g.output(g.GridSample(large, grid), g.GridSample(g.Softmax(large), grid))
     check_against_reference(build(g, quick(target)), g, tolerance=1e-4)
 
