@@ -105,14 +105,15 @@ static void scheduleWholeFilter(WinogradSchedule &schedule, const InstructionSet
 static void scheduleFilterBlocks(WinogradSchedule &schedule, bool isCompressed,
                                  InstructionSet isa) {
   constexpr int64_t widestStrip = 32, shallowest = 32, deepest = 128;
-  constexpr int64_t patchesPerTransform = 48;
   GemmSchedule &gemm = schedule.gemm;
   isa.tileVectors = std::min(isa.tileVectors, widestStrip / isa.lanes);
   gemm = tileGemm(gemm.shape, isa);
   gemm.prefetches = true;
   gemm.streams = false;
   int64_t wanted = taskCountFor(multiplyCycles(gemm, isa));
-  int64_t rowTasks = sharePatches(gemm, patchesPerTransform);
+  // Few columns leave only the patches to share among threads.
+  constexpr int64_t fewStrips = 4, patchesPerTransform = 48;
+  int64_t rowTasks = sharePatches(gemm, patchesPerTransform / (gemm.strips() < fewStrips ? 2 : 1));
 
   // With few patches the transform counts for more than the accumulators' trips through memory.
   constexpr int64_t fewPatches = 12, depthByRows = 16;
@@ -150,10 +151,11 @@ WinogradSchedule scheduleWinograd(const ConvShape &shape, WinogradVariant varian
   // A small run of a range could not pay for the whole of a larger filter.
   if (!isSmall && (shape.varies() || blocks.transformedBytes() > isa.sharedCacheBytes))
     return blocks;
-  WinogradFilter whole = isSmall ? WinogradFilter::OncePerThread : WinogradFilter::OncePerRun;
-  return cyclesOf(whole) < cyclesOf(WinogradFilter::ByBlocks)
-             ? scheduleWinograd(shape, variant, whole, isa)
-             : blocks;
+  WinogradFilter filter = isSmall ? WinogradFilter::OncePerThread : WinogradFilter::OncePerRun;
+  WinogradSchedule whole = scheduleWinograd(shape, variant, filter, isa);
+  bool servesMoreThreads = isSmall && whole.gemm.tasksPerGemm() > blocks.gemm.tasksPerGemm();
+  return servesMoreThreads || cyclesOf(filter) < cyclesOf(WinogradFilter::ByBlocks) ? whole
+                                                                                    : blocks;
 }
 
 /// Of the GEMMs, with whatever brings them the transformed filter.
