@@ -1,4 +1,4 @@
-/* Creates a session with a stack for signals that AMX's tiles do not fit, and says what happened. */
+/* Creates a session while the stack for signals is too small for AMX's tiles. */
 #include "net.h"
 
 #include <signal.h>
