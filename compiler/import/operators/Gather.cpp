@@ -5,7 +5,7 @@
 #include "compiler/import/operators/KeyBuffers.h"
 #include "compiler/import/operators/Positions.h"
 #include "compiler/import/operators/RangedOperands.h"
-#include "compiler/import/operators/Summation.h"
+#include "compiler/import/operators/Scatter.h"
 
 namespace castnn::onnx {
 namespace {
@@ -55,8 +55,6 @@ Expected<Tensor> lookUpRows(TensorBuilder &builder, const Tensor &table, StringR
 }
 
 namespace {
-
-using graph::Combiner;
 
 /// Checks constant indices now, or before a run. Along a static axis, counts them from the front.
 Expected<Shape> constantIndices(Node &node, size_t operand, const Size &size) {
@@ -132,77 +130,6 @@ Expected<Results> gatherND(Node &node) {
     return x.read(b, joined(tuples.target(b, at.take_front(tuples.count.size())),
                             at.drop_front(tuples.count.size())));
   });
-}
-
-/// How an update joins what is there; nothing if it replaces that.
-Expected<std::optional<Combiner>> scatterCombiner(Node &node) {
-  StringRef name = TRY(node.choice("reduction", {"none", "add", "mul", "max", "min"}));
-  DType dtype = node.input(0).dtype;
-  if (name == "none")
-    return std::nullopt;
-  if (name == "max" || name == "min" || dtype == DType::Bool)
-    return extremeOf(dtype, name == "max" || name == "add");
-  return name == "add" ? Combiner::Sum : Combiner::Product;
-}
-
-/// What a scatter's routine starts from: `x`, and for sums that may have many terms, what rounding
-/// has left out of each.
-Tensors scatterInits(Node &node, const Tensor &x, std::optional<Combiner> combiner, int64_t terms) {
-  constexpr int64_t maxPlainTerms = 256;
-  if (combiner != Combiner::Sum || !isFloat(x.dtype) || terms <= maxPlainTerms)
-    return {x};
-  return {x, node.fill(x.dtype, x.sizes(), 0)};
-}
-
-void update(ElementBuilder &b, ArrayRef<Buffer> out, ArrayRef<Index> at, Val element,
-            std::optional<Combiner> combiner) {
-  if (out.size() == 1)
-    return out[0].store(b, at,
-                        combiner ? combine(*combiner, out[0].load(b, at), element) : element);
-  Val before = out[0].load(b, at);
-  ExactSum after = addExactly(before, element + out[1].load(b, at));
-  out[0].store(b, at, after.rounded);
-  out[1].store(b, at, after.remainder);
-}
-
-Expected<Results> scatterElements(Node &node) {
-  Tensor x = node.input(0);
-  Tensor indices = node.input(1);
-  int64_t axis = TRY(elementsAxis(node, x, indices));
-  Tensor updates = TRY(node.broadcastTo(node.input(2), indices.sizes()));
-  std::optional<Combiner> combiner = TRY(scatterCombiner(node));
-  if (x.elementCount() == 0)
-    return x;
-  Sizes lanes = indices.sizes();
-  Size steps = std::exchange(lanes[axis], 1);
-  Tensors inits = scatterInits(node, x, combiner, indices.dim(axis));
-  return node.routine(inits, lanes, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    b.loop({"update", 0, steps.index(b)}, [&](const Index &step) {
-      Indices at = replaced(b.indices(), axis, step);
-      Indices target = elementTarget(b, x, indices, axis, at);
-      update(b, out, target, updates.read(b, at), combiner);
-    });
-  })[0];
-}
-
-Expected<Results> scatterND(Node &node) {
-  Tensor x = node.input(0);
-  Tuples tuples = TRY(Tuples::of(node, x, node.input(1), 0));
-  TRY(checkShape((tuples.count + tuples.item).bounds()));
-  Tensor updates = TRY(node.broadcastTo(node.input(2), tuples.count + tuples.item));
-  std::optional<Combiner> combiner = TRY(scatterCombiner(node));
-  if (x.elementCount() == 0)
-    return x;
-  Tensors inits = scatterInits(node, x, combiner, product(tuples.count.bounds()));
-  // Two tuples may be equal, so they go in order.
-  return node.routine(inits, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    forEach(b, "tuple", tuples.count, [&](ArrayRef<Index> tuple) {
-      Indices target = tuples.target(b, tuple);
-      forEach(b, "item", tuples.item, [&](ArrayRef<Index> item) {
-        update(b, out, joined(target, item), updates.read(b, joined(tuple, item)), combiner);
-      });
-    });
-  })[0];
 }
 
 Expected<Results> tensorScatter(Node &node) {

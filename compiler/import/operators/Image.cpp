@@ -52,6 +52,44 @@ Expected<Results> centerCropPad(Node &node) {
                  [&](ElementBuilder &b) { return b.integer(0, x.elementType()); });
 }
 
+/// Col2Im along spatial dimension `dim`, whose taps are at `tapAxis` of `x` and whose positions are
+/// at `axis`. With a stride, pixel `p` of the padded image takes only the taps `p % stride + i *
+/// stride`, so each such *phase* is an axis of its own until a view joins them. The stride or the
+/// dilation is 1.
+Tensor overlapAdd(Node &node, const Tensor &x, int64_t tapAxis, int64_t axis, const Window &window,
+                  int64_t dim, int64_t pixels) {
+  int64_t stride = window.strides[dim];
+  int64_t first = window.padsBefore[dim] / stride;
+  int64_t skipped = window.padsBefore[dim] % stride;
+  int64_t terms = ceilDiv(window.taps[dim], stride);
+  Sizes sizes = x.sizes();
+  sizes[tapAxis] = stride;
+  sizes[axis] = ceilDiv(skipped + pixels, stride);
+  auto term = [&](ElementBuilder &b, const Index &number) {
+    Indices at(ArrayRef(b.indices()).take_front(x.rank()));
+    at[tapAxis] += number * stride;
+    at[axis] += first - number * window.dilations[dim];
+    return x.read(b, at, b.integer(0, x.elementType()));
+  };
+  auto unrolled = [&](ElementBuilder &b) {
+    Val sum = b.integer(0, x.elementType());
+    for (int64_t number = 0; number < terms; ++number)
+      sum = sum + term(b, number);
+    return sum;
+  };
+  constexpr int64_t maxUnrolledTerms = 32;
+  Tensor phases = terms <= maxUnrolledTerms
+                      ? node.map(x.dtype, sizes, unrolled)
+                      : node.reduce(x.dtype, sizes, Combiner::Sum, {terms},
+                                    [&](ElementBuilder &b) { return term(b, b.indices().back()); });
+  sizes[tapAxis] = 1;
+  sizes[axis] = pixels;
+  return node.view(phases, sizes, [&](ArrayRef<Index> at) {
+    Index pixel = at[axis] + skipped;
+    return replaced(replaced(at, tapAxis, pixel % stride), axis, pixel / stride);
+  });
+}
+
 /// Each pixel sums over the taps that fall on it, so that no two outputs share a write.
 Expected<Results> col2Im(Node &node) {
   Tensor x = node.input(0);
@@ -70,6 +108,17 @@ Expected<Results> col2Im(Node &node) {
                        {x.size(0), node.count({sizes[1], taps}), node.count(window.output)}));
   Tensor blocks = node.reshape(x, sizes.slice(0, 2) + block + window.output);
 
+  auto hasPhases = [&](int64_t dim) {
+    return (window.strides[dim] == 1 || window.dilations[dim] == 1) &&
+           window.strides[dim] <= image[dim].bound;
+  };
+  if (!image.isBounded() && blocks.elementCount() > 0 && product(sizes.bounds()) > 0 &&
+      llvm::all_of(llvm::seq(window.rank()), hasPhases)) {
+    for (int64_t dim = 0; dim < window.rank(); ++dim)
+      blocks = overlapAdd(node, blocks, 2 + dim, 2 + window.rank() + dim, window, dim,
+                          image[dim].bound);
+    return node.reshape(blocks, sizes);
+  }
   return node.reduce(x.dtype, sizes, Combiner::Sum, block, [&](ElementBuilder &b) {
     ArrayRef<Index> tap = ArrayRef(b.indices()).take_back(block.size());
     Indices at = joined({b.index(0), b.index(1)}, tap);

@@ -9,6 +9,30 @@ namespace {
 
 using Axes = llvm::SmallVector<RangedAxis, 0>;
 
+/// Whether few elements follow each position of `axis`, so that a pass along it cannot read whole
+/// vectors.
+bool hasShortRuns(const Tensor &x, int64_t axis) {
+  constexpr int64_t longRun = 8;
+  return product(x.shape().drop_front(axis + 1)) < longRun;
+}
+
+/// The order of the passes that costs least. A pass costs in proportion to its result, so axes that
+/// shrink go first; comparing two neighbouring passes both ways round gives the rest.
+Shape orderOfPasses(const Tensor &x, const ResizeMethod &method, const Axes &axes) {
+  auto rank = [&](int64_t axis) {
+    constexpr double costOfShortRuns = 4;
+    double scale = axes[axis].scale;
+    double taps = method.mode == "nearest" ? 1 : method.mode == "cubic" ? 4 : 2;
+    if (method.antialiases && scale > 0 && scale < 1)
+      taps /= scale;
+    double cost = 1 + taps * (hasShortRuns(x, axis) ? costOfShortRuns : 1);
+    return std::tuple(scale >= 1, scale == 1 ? -HUGE_VAL : cost * scale / (1 - scale), axis);
+  };
+  Shape order = axesBetween(0, x.rank());
+  llvm::sort(order, [&](int64_t a, int64_t b) { return rank(a) < rank(b); });
+  return order;
+}
+
 Expected<Results> resample(Node &node, const ResizeMethod &method, const Axes &axes) {
   Tensor x = node.input(0);
   DType dtype = x.dtype;
@@ -18,20 +42,15 @@ Expected<Results> resample(Node &node, const ResizeMethod &method, const Axes &a
     return node.fill(dtype, sizes, 0);
   if (x.elementCount() == 0)
     return makeError("the input {0} has no elements to resize", x.str());
-  if (method.mode != "nearest" && !isFloat(dtype))
-    x = node.cast(x, bitsOf(dtype) > 16 ? DType::Double : DType::Float);
-
-  // Axes that shrink go first, which keeps the tensors between small.
-  Shape order = axesBetween(0, x.rank());
-  llvm::sort(order, [&](int64_t a, int64_t b) {
-    return std::pair(axes[a].scale, a) < std::pair(axes[b].scale, b);
-  });
-  for (int64_t axis : order) {
+  for (int64_t axis : orderOfPasses(x, method, axes)) {
     const RangedAxis &resized = axes[axis];
     if (resized.isUnchanged())
       continue;
     node.requireMargin(resized.input.expr() - min(resized.output.expr(), 1),
                        "the input has no elements to resize");
+    // Otherwise the pass converts integers as it reads them.
+    if (method.mode != "nearest" && resized.scale > 1 && hasShortRuns(x, axis))
+      x = node.cast(x, blendedType(x.dtype));
     x = TRY(resampleAxis(node, method, x, axis, resized));
   }
   if (x.dtype == dtype)

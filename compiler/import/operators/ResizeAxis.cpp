@@ -1,5 +1,7 @@
 #include "compiler/import/operators/ResizeAxis.h"
 
+#include "compiler/import/operators/Summation.h"
+
 namespace castnn::onnx {
 namespace {
 
@@ -33,20 +35,24 @@ Tensor pickSources(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes
 class Blend {
 public:
   Blend(Node &node, const Tensor &x, int64_t axis, const Sizes &sizes, const ResizeTables &tables)
-      : node(node), x(x), axis(axis), sizes(sizes), tables(tables),
+      : node(node), x(x), dtype(blendedType(x.dtype)), axis(axis), sizes(sizes), tables(tables),
         // Of two taps, one without weight repeats the other's element, and the two are equal.
         skipsZeros(tables.taps.bound > 2 && tables.mayHaveZeroWeight) {}
 
   Tensor build() const {
     constexpr int64_t maxUnrolledTaps = 4;
-    return tables.taps.extent || tables.taps.bound > maxUnrolledTaps ? reduced() : unrolled();
+    constexpr int64_t maxLoopedTaps = 64;
+    if (tables.taps.extent || tables.taps.bound > maxLoopedTaps)
+      return reduced();
+    return tables.taps.bound > maxUnrolledTaps ? looped() : unrolled();
   }
 
 private:
   Val element(ElementBuilder &b, const Index &tap) const {
     ArrayRef<Index> at = ArrayRef(b.indices()).take_front(x.rank());
     Index source = tables.indexOf(b, tables.sources.read(b, {at[axis], tap}), x.size(axis));
-    return x.read(b, replaced(at, axis, source));
+    Val stored = x.read(b, replaced(at, axis, source));
+    return dtype == x.dtype ? stored : castElement(stored, dtype);
   }
 
   Val weighted(ElementBuilder &b, const Index &tap, Val value) const {
@@ -56,7 +62,7 @@ private:
   }
 
   Tensor unrolled() const {
-    return node.map(x.dtype, sizes, [&](ElementBuilder &b) {
+    return node.map(dtype, sizes, [&](ElementBuilder &b) {
       Val first = element(b, 0);
       Val sum = weighted(b, 0, first);
       Val isFlat = b.boolean(true);
@@ -69,24 +75,35 @@ private:
     });
   }
 
-  /// Sums the differences from a tap in the middle, unless those could overflow.
+  /// Longer sums are of the differences from a tap in the middle, unless those could overflow.
+  Val base(ElementBuilder &b) const {
+    constexpr double largest = 1e30;
+    Val middle = element(b, b.size(tables.taps.expr() / 2));
+    Val zero = middle.like(0);
+    return select(abs(middle) < largest, middle, zero);
+  }
+
+  Tensor looped() const {
+    return node.map(dtype, sizes, [&](ElementBuilder &b) {
+      Val middle = base(b);
+      auto term = [&](const Index &tap) { return weighted(b, tap, element(b, tap) - middle); };
+      return accumulate(b, "tap", tables.taps.bound, graph::Combiner::Sum, middle.type(), term) +
+             middle;
+    });
+  }
+
   Tensor reduced() const {
-    auto base = [&](ElementBuilder &b) {
-      constexpr double largest = 1e30;
-      Val middle = element(b, b.size(tables.taps.expr() / 2));
-      Val zero = middle.like(0);
-      return select(abs(middle) < largest, middle, zero);
-    };
     auto term = [&](ElementBuilder &b) {
       Val own = element(b, b.indices().back());
       return weighted(b, b.indices().back(), own - base(b));
     };
-    return node.reduce(x.dtype, sizes, graph::Combiner::Sum, {tables.taps}, term,
+    return node.reduce(dtype, sizes, graph::Combiner::Sum, {tables.taps}, term,
                        [&](ElementBuilder &b, Val sum) { return sum + base(b); });
   }
 
   Node &node;
   Tensor x;
+  DType dtype;
   int64_t axis;
   Sizes sizes;
   const ResizeTables &tables;
@@ -103,6 +120,10 @@ Tensor extrapolate(Node &node, const Tensor &y, int64_t axis, const Tensor &outs
 
 } // namespace
 
+DType blendedType(DType dtype) {
+  return isFloat(dtype) ? dtype : bitsOf(dtype) > 16 ? DType::Double : DType::Float;
+}
+
 Expected<Tensor> resampleAxis(Node &node, const ResizeMethod &method, const Tensor &x, int64_t axis,
                               const RangedAxis &resized) {
   Sizes sizes = x.sizes();
@@ -111,8 +132,9 @@ Expected<Tensor> resampleAxis(Node &node, const ResizeMethod &method, const Tens
   Tensor y =
       plan && plan->taps == 1 ? viewOfSources(node, x, axis, sizes, plan->sources) : Tensor();
   if (!y) {
-    ResizeTables tables = plan ? constantTables(node, *plan, x.dtype)
-                               : TRY(runTimeTables(node, method, resized, x.dtype));
+    DType weights = blendedType(x.dtype);
+    ResizeTables tables = plan ? constantTables(node, *plan, weights)
+                               : TRY(runTimeTables(node, method, resized, weights));
     y = tables.taps == 1 ? pickSources(node, x, axis, sizes, tables)
                          : Blend(node, x, axis, sizes, tables).build();
   }

@@ -5,6 +5,9 @@
 
 namespace castnn::onnx {
 
+/// The type in which elements of `dtype` are weighed and added.
+DType blendedType(DType dtype);
+
 /// `x` has elements, which are floats unless the mode is "nearest".
 Expected<Tensor> resampleAxis(Node &node, const ResizeMethod &method, const Tensor &x, int64_t axis,
                               const RangedAxis &resized);

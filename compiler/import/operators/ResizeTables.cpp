@@ -177,12 +177,24 @@ Expected<std::optional<Resampling>> commonPlan(const ResizeMethod &method, const
 }
 
 ResizeTables constantTables(TensorBuilder &builder, const Resampling &plan, DType dtype) {
-  Shape shape = {std::ssize(plan.sources) / plan.taps};
-  if (plan.taps > 1)
-    shape.push_back(plan.taps);
-  ResizeTables tables{plan.taps, builder.integerConstant(DType::Int32, shape, plan.sources)};
-  if (plan.taps > 1)
-    tables.weights = builder.floatConstant(dtype, shape, plan.weights);
+  int64_t outputs = std::ssize(plan.sources) / plan.taps;
+  ResizeTables tables{plan.taps};
+  if (plan.taps == 1) {
+    tables.sources = builder.integerConstant(DType::Int32, outputs, plan.sources);
+  } else {
+    // They are stored tap by tap, so that a vector of outputs finds its entries side by side.
+    Shape sources;
+    std::vector<double> weights;
+    for (int64_t tap = 0; tap < plan.taps; ++tap) {
+      for (int64_t output = 0; output < outputs; ++output) {
+        sources.push_back(plan.sources[output * plan.taps + tap]);
+        weights.push_back(plan.weights[output * plan.taps + tap]);
+      }
+    }
+    Shape shape = {plan.taps, outputs};
+    tables.sources = builder.moveAxis(builder.integerConstant(DType::Int32, shape, sources), 0, 1);
+    tables.weights = builder.moveAxis(builder.floatConstant(dtype, shape, weights), 0, 1);
+  }
   tables.areConstant = true;
   tables.mayHaveZeroWeight = llvm::is_contained(plan.weights, 0.0);
   tables.blendsExactly = plan.taps == 2 && llvm::all_of(plan.weights, [](double weight) {

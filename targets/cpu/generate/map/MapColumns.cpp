@@ -4,6 +4,7 @@
 #include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/Workload.h"
+#include "compiler/rewrite/Regions.h"
 #include "targets/cpu/generate/Strides.h"
 #include "targets/cpu/generate/Transposes.h"
 #include "targets/cpu/generate/map/PackedLanes.h"
@@ -27,7 +28,10 @@ MapColumns::MapColumns(MapNest loopNest, const InstructionSet &isa, int64_t oute
   // Whether vectors are possible may depend on their place, as at the edges of a padded read.
   constexpr int64_t leastVectorColumns = 3;
   Indices firstVector = original.countersWith(first, original.loops.rank(), anyLanes().index());
-  bool takesVectors = product(columns().shape()) >= leastVectorColumns &&
+  // Taking a vector apart to store it costs more than a plain copy saves.
+  bool scatters =
+      soleRead(original.op) && !isContiguousOrUniform(original.resultOffset(firstVector));
+  bool takesVectors = product(columns().shape()) >= leastVectorColumns && !scatters &&
                       canVectorize(original.body(), original.at(firstVector));
   passInStridedReads();
   if (!takesVectors)

@@ -3,6 +3,7 @@
 #include "targets/cpu/generate/Kernels.h"
 #include "targets/cpu/generate/map/BlockedMap.h"
 #include "targets/cpu/generate/map/MapEdges.h"
+#include "targets/cpu/generate/map/RowInvariants.h"
 #include "targets/cpu/schedule/Tasks.h"
 
 using namespace mlir;
@@ -47,8 +48,10 @@ static void emitPieces(KernelBuilder &k, const MapNest &whole, const MapPieces &
         continue;
       }
       Span share = shareOf(part, parts, product(rows));
-      k.loop({"run", share.begin, share.end},
-             [&](const Index &run) { piece.emit(k, joined(row, delinearize(run, rows)), 0, 1); });
+      hoistRowInvariants(k, whole.op, [&] {
+        k.loop({"run", share.begin, share.end},
+               [&](const Index &run) { piece.emit(k, joined(row, delinearize(run, rows)), 0, 1); });
+      });
     }
   };
   forEachRow(k, whole.loops.slice(0, split.loop), whole.loops.slice(split.loop, whole.loops.rank()),
@@ -66,16 +69,30 @@ static MapColumns chooseColumns(graph::MapOp op, const InstructionSet &isa) {
   return {nest, isa};
 }
 
+/// Where rows are so short that finding each from its number would cost more than its work, the
+/// loop around them stays a loop: that of a single piece.
+static std::optional<MapPieces> runsOfShortRows(const MapColumns &columns, int64_t lanes) {
+  constexpr int64_t shortestRun = 4;
+  Box rows = columns.rows();
+  if (rows.rank() < 2 || graph::sizesOf(columns.nest().op) || !rows.takeBack(1).isFull() || !columns.columns().isFull() ||
+      rows.shape().back() < shortestRun || product(columns.columns().shape()) > 4 * lanes)
+    return std::nullopt;
+  return MapPieces{rows.rank() - 1, {columns.nest()}};
+}
+
 void generateMap(graph::MapOp op, const InstructionSet &isa, PlanBuilder &plan) {
   MapColumns columns = chooseColumns(op, isa);
   KernelBuilder k(plan, op, "map");
   std::optional<MapPieces> split;
   if (!columns.isPeriodic())
     split = splitAtEdges(columns.nest(), isa.lanes);
+  std::optional<int64_t> transposed = transposedLoop(columns);
+  if (!split && !transposed)
+    split = runsOfShortRows(columns, isa.lanes);
   if (split)
     emitPieces(k, columns.nest(), *split, isa);
-  else if (std::optional<int64_t> loop = transposedLoop(columns))
-    emitInBlocks(k, columns, *loop, isa);
+  else if (transposed)
+    emitInBlocks(k, columns, *transposed, isa);
   else
     forEachRow(k, columns.rows(), columns.columns(), columns.cyclesPerRow(), isa.lanes,
                [&](const Indices &row, const Index &part, int64_t parts) {
