@@ -115,8 +115,8 @@ Expected<Results> col2Im(Node &node) {
   if (!image.isBounded() && blocks.elementCount() > 0 && product(sizes.bounds()) > 0 &&
       llvm::all_of(llvm::seq(window.rank()), hasPhases)) {
     for (int64_t dim = 0; dim < window.rank(); ++dim)
-      blocks = overlapAdd(node, blocks, 2 + dim, 2 + window.rank() + dim, window, dim,
-                          image[dim].bound);
+      blocks =
+          overlapAdd(node, blocks, 2 + dim, 2 + window.rank() + dim, window, dim, image[dim].bound);
     return node.reshape(blocks, sizes);
   }
   return node.reduce(x.dtype, sizes, Combiner::Sum, block, [&](ElementBuilder &b) {

@@ -1,5 +1,6 @@
 #include "targets/cpu/generate/Transposes.h"
 
+#include "compiler/generate/LaneOps.h"
 #include "targets/cpu/generate/LaneShuffles.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -10,20 +11,24 @@ using namespace mlir;
 
 namespace castnn::cpu {
 
-bool canShuffle(Type element) {
-  return element.isF32() || element.isInteger(32) || element.isInteger(8);
-}
+bool canShuffle(Type element) { return bitsOfLane(element) <= 32; }
 
 /// Every target shuffles vectors of floats, so other elements travel in the bits of those.
 static Val toFloatLanes(Val vector) {
   Builder &b = vector.builder();
-  return vector.elementType().isF32() ? vector
-                                      : bitcast(convert(vector, b.ir().getI32Type()), b.f32());
+  if (vector.elementType().isF32())
+    return vector;
+  if (vector.isFloat())
+    vector = bitcast(vector, b.ir().getI16Type());
+  return bitcast(convert(vector, b.ir().getI32Type()), b.f32());
 }
 
 static Val fromFloatLanes(Val vector, Type element) {
-  return element.isF32() ? vector
-                         : convert(bitcast(vector, vector.builder().ir().getI32Type()), element);
+  if (element.isF32())
+    return vector;
+  OpBuilder &ir = vector.builder().ir();
+  Val bits = convert(bitcast(vector, ir.getI32Type()), ir.getIntegerType(bitsOfLane(element)));
+  return isa<FloatType>(element) ? bitcast(bits, element) : bits;
 }
 
 static Val shuffled(Val lhs, Val rhs, ArrayRef<int64_t> mask) {

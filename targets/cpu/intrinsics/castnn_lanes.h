@@ -5,6 +5,18 @@
 
 #include "castnn_scalar.h"
 
+/// Up to eight bytes, the first lowest. Compilers would copy an odd number through the stack, and
+/// the load from there waits for the stores.
+template <int Count>
+CASTNN_INLINE uint64_t castnn_load_bytes(const int8_t *from) {
+  constexpr int piece = Count == 8 ? 8 : Count >= 4 ? 4 : Count >= 2 ? 2 : 1;
+  uint64_t bytes = 0;
+  memcpy(&bytes, from, piece);
+  if constexpr (Count > piece)
+    bytes |= castnn_load_bytes<Count - piece>(from + piece) << 8 * piece;
+  return bytes;
+}
+
 // Defines `TYPE_load_first` and `TYPE_store_first`, which touch no memory beyond the first `Count`
 // lanes. The others are loaded as zero.
 #define CASTNN_PARTIAL_MOVES(type, element)                                                        \

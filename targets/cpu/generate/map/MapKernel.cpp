@@ -74,8 +74,9 @@ static MapColumns chooseColumns(graph::MapOp op, const InstructionSet &isa) {
 static std::optional<MapPieces> runsOfShortRows(const MapColumns &columns, int64_t lanes) {
   constexpr int64_t shortestRun = 4;
   Box rows = columns.rows();
-  if (rows.rank() < 2 || graph::sizesOf(columns.nest().op) || !rows.takeBack(1).isFull() || !columns.columns().isFull() ||
-      rows.shape().back() < shortestRun || product(columns.columns().shape()) > 4 * lanes)
+  if (rows.rank() < 2 || graph::sizesOf(columns.nest().op) || !rows.takeBack(1).isFull() ||
+      !columns.columns().isFull() || rows.shape().back() < shortestRun ||
+      product(columns.columns().shape()) > 4 * lanes)
     return std::nullopt;
   return MapPieces{rows.rank() - 1, {columns.nest()}};
 }

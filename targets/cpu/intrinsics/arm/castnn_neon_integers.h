@@ -22,9 +22,7 @@ CASTNN_PARTIAL_MOVES(vi, int32_t)
 
 template <int Count>
 CASTNN_INLINE vb vb_load_first(const int8_t *from) {
-  uint32_t bytes = 0;
-  memcpy(&bytes, from, Count);
-  return vreinterpret_s8_u32(vdup_n_u32(bytes));
+  return vreinterpret_s8_u32(vdup_n_u32(static_cast<uint32_t>(castnn_load_bytes<Count>(from))));
 }
 template <int Count>
 CASTNN_INLINE void vb_store_first(int8_t *to, vb a) {

@@ -38,14 +38,7 @@ CASTNN_VECTOR vb vb_load(const int8_t *from) {
 CASTNN_VECTOR void vb_store(int8_t *to, vb a) { _mm_storel_epi64(reinterpret_cast<vb *>(to), a); }
 template <int Count>
 CASTNN_VECTOR vb vb_load_first(const int8_t *from) {
-  // Pieces that met in memory would hold up their load.
-  uint32_t four = 0;
-  uint16_t two = 0;
-  memcpy(&four, from, Count & 4);
-  memcpy(&two, from + (Count & 4), Count & 2);
-  uint64_t last = (Count & 1) != 0 ? static_cast<uint8_t>(from[Count - 1]) : 0;
-  uint64_t rest = two | last << 8 * (Count & 2);
-  return _mm_set_epi64x(0, static_cast<long long>(four | rest << 8 * (Count & 4)));
+  return _mm_set_epi64x(0, static_cast<long long>(castnn_load_bytes<Count>(from)));
 }
 template <int Count>
 CASTNN_VECTOR void vb_store_first(int8_t *to, vb a) {

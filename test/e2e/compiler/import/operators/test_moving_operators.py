@@ -31,7 +31,9 @@ def test_integers_are_resized_as_their_floats(build, target):
         x = g.random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype)
         attributes = {"mode": "linear", "antialias": antialias, "exclude_outside": antialias}
         for graph, value in ((g, x), (floats, x.astype(np.float32))):
-            graph.output(graph.Resize(graph.input(value), None, None, np.int64(sizes), **attributes))
+            graph.output(
+                graph.Resize(graph.input(value), None, None, np.int64(sizes), **attributes)
+            )
     for got, want in zip(build(g, quick(target)).run(g.feed), reference(floats), strict=True):
         assert np.abs(got - want).max() < 0.501
 
