@@ -9,13 +9,6 @@ namespace {
 
 using Axes = llvm::SmallVector<RangedAxis, 0>;
 
-/// Whether few elements follow each position of `axis`, so that a pass along it cannot read whole
-/// vectors.
-bool hasShortRuns(const Tensor &x, int64_t axis) {
-  constexpr int64_t longRun = 8;
-  return product(x.shape().drop_front(axis + 1)) < longRun;
-}
-
 /// The order of the passes that costs least. A pass costs in proportion to its result, so axes that
 /// shrink go first; comparing two neighbouring passes both ways round gives the rest.
 Shape orderOfPasses(const Tensor &x, const ResizeMethod &method, const Axes &axes) {

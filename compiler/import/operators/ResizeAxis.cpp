@@ -44,7 +44,7 @@ public:
     constexpr int64_t maxLoopedTaps = 64;
     if (tables.taps.extent || tables.taps.bound > maxLoopedTaps)
       return reduced();
-    return tables.taps.bound > maxUnrolledTaps ? looped() : unrolled();
+    return tables.taps.bound > maxUnrolledTaps ? byDifferences() : unrolled();
   }
 
 private:
@@ -83,12 +83,19 @@ private:
     return select(abs(middle) < largest, middle, zero);
   }
 
-  Tensor looped() const {
+  Tensor byDifferences() const {
+    // Without a loop, a row's sources and weights are found once for all its vectors.
+    constexpr int64_t maxStraightTaps = 20;
+    int64_t taps = tables.taps.bound;
     return node.map(dtype, sizes, [&](ElementBuilder &b) {
       Val middle = base(b);
       auto term = [&](const Index &tap) { return weighted(b, tap, element(b, tap) - middle); };
-      return accumulate(b, "tap", tables.taps.bound, graph::Combiner::Sum, middle.type(), term) +
-             middle;
+      if (taps > maxStraightTaps || hasShortRuns(x, axis))
+        return accumulate(b, "tap", taps, graph::Combiner::Sum, middle.type(), term) + middle;
+      Val sum = term(0);
+      for (int64_t tap = 1; tap < taps; ++tap)
+        sum = sum + term(tap);
+      return sum + middle;
     });
   }
 
@@ -119,6 +126,11 @@ Tensor extrapolate(Node &node, const Tensor &y, int64_t axis, const Tensor &outs
 }
 
 } // namespace
+
+bool hasShortRuns(const Tensor &x, int64_t axis) {
+  constexpr int64_t longRun = 8;
+  return product(x.shape().drop_front(axis + 1)) < longRun;
+}
 
 DType blendedType(DType dtype) {
   return isFloat(dtype) ? dtype : bitsOf(dtype) > 16 ? DType::Double : DType::Float;

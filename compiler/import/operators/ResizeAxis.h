@@ -5,6 +5,10 @@
 
 namespace castnn::onnx {
 
+/// Whether few elements follow each position of `axis`, so that a pass along it cannot read whole
+/// vectors.
+bool hasShortRuns(const Tensor &x, int64_t axis);
+
 /// The type in which elements of `dtype` are weighed and added.
 DType blendedType(DType dtype);
 

@@ -36,6 +36,48 @@ static void addCompensated(ElementBuilder &b, ArrayRef<Buffer> out, ArrayRef<Ind
   out[1].store(b, at, after.remainder);
 }
 
+/// Most targets get few terms. So many are added plainly, and their remainders are never touched.
+constexpr int64_t plainTerms = 32;
+
+/// How many terms `counts` has for `target`, or one more than `plainTerms`. It then counts another.
+static Val countTerm(ElementBuilder &b, const Buffer &counts, ArrayRef<Index> target) {
+  Val earlier = counts.load(b, target);
+  counts.store(b, target, min(earlier + 1, plainTerms + 1));
+  return earlier;
+}
+
+/// Adds to a target that has had `earlier` terms. The remainders start as junk.
+static void addCounted(ElementBuilder &b, ArrayRef<Buffer> out, ArrayRef<Index> at, Val element,
+                       Val earlier) {
+  b.when(
+      earlier < plainTerms, [&] { update(b, out[0], at, element, Combiner::Sum); },
+      [&] {
+        Val remainder = out[1].load(b, at);
+        Val zero = remainder.like(0);
+        addCompensated(b, out, at, element + select(earlier == plainTerms, zero, remainder));
+      });
+}
+
+/// The first result of a routine. Its `body` gets that, then junk of the same type, and then the
+/// other `inits`.
+static Tensor withRemainders(Node &node, const Tensors &inits, const Sizes &tasks,
+                             function_ref<void(ElementBuilder &, ArrayRef<Buffer>)> body) {
+  Tensor result = inits[0];
+  auto values = llvm::map_to_vector(inits, [](const Tensor &init) { return init.value; });
+  auto types = llvm::to_vector(mlir::ValueRange(values).getTypes());
+  types.push_back(result.value.getType());
+  auto build = [&](ElementBuilder &b, mlir::ValueRange memrefs) {
+    llvm::SmallVector<Buffer> buffers = {{memrefs[0], result.dtype},
+                                         {memrefs.back(), result.dtype}};
+    for (size_t number = 1; number < inits.size(); ++number)
+      buffers.push_back({memrefs[number], inits[number].dtype});
+    body(b, buffers);
+  };
+  result.value = withSizes(node.graph().routine(types, values, tasks.bounds(), build)[0],
+                           graph::varyingSizes(node.location().getContext(), tasks.exprs()));
+  return result;
+}
+
 Expected<Results> scatterElements(Node &node) {
   Tensor x = node.input(0);
   Tensor indices = node.input(1);
@@ -46,31 +88,35 @@ Expected<Results> scatterElements(Node &node) {
     return x;
   Sizes lanes = indices.sizes();
   Size steps = std::exchange(lanes[axis], 1);
-  Tensors inits = {x};
-  if (needsCompensation(x, combiner, indices.dim(axis)))
-    inits.push_back(node.fill(x.dtype, x.sizes(), 0));
-  return node.routine(inits, lanes, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+  bool compensates = needsCompensation(x, combiner, indices.dim(axis));
+  // Counting suits a task that is alone in its row; neighbouring tasks are the lanes of vectors.
+  bool counts = compensates && axis == x.rank() - 1 && indices.elementCount() > 0;
+  auto body = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     b.loop({"update", 0, steps.index(b)}, [&](const Index &step) {
       Indices at = replaced(b.indices(), axis, step);
       Indices target = elementTarget(b, x, indices, axis, at);
       Val element = updates.read(b, at);
-      if (out.size() == 1)
-        return update(b, out[0], target, element, combiner);
-      addCompensated(b, out, target, element + out[1].load(b, target));
+      if (counts)
+        addCounted(b, out, target, element, countTerm(b, out[2], target));
+      else if (compensates)
+        addCompensated(b, out, target, element + out[1].load(b, target));
+      else
+        update(b, out[0], target, element, combiner);
     });
-  })[0];
+  };
+  Tensors inits = {x};
+  if (compensates)
+    inits.push_back(node.fill(counts ? DType::Int8 : x.dtype, x.sizes(), 0));
+  return counts ? withRemainders(node, inits, lanes, body) : node.routine(inits, lanes, body)[0];
 }
 
-/// For each tuple, how many before it have the same target, up to `most`.
-static Tensor earlierTuples(Node &node, const Tuples &tuples, int64_t most) {
+/// For each tuple, how many before it have the same target, as `countTerm` gives it.
+static Tensor earlierTuples(Node &node, const Tuples &tuples) {
   Tensors inits = {node.fill(DType::Int8, tuples.count, 0),
                    node.fill(DType::Int8, tuples.x.sizes().slice(0, tuples.indices.dim(-1)), 0)};
   return node.routine(inits, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     forEach(b, "tuple", tuples.count, [&](ArrayRef<Index> tuple) {
-      Indices target = tuples.target(b, tuple);
-      Val earlier = out[1].load(b, target);
-      out[0].store(b, tuple, earlier);
-      out[1].store(b, target, min(earlier + 1, most));
+      out[0].store(b, tuple, countTerm(b, out[1], tuples.target(b, tuple)));
     });
   })[0];
 }
@@ -84,46 +130,30 @@ Expected<Results> scatterND(Node &node) {
   if (x.elementCount() == 0)
     return x;
 
-  // Most targets get few terms, and never touch their remainders, which start as junk.
-  constexpr int64_t plainTerms = 32;
-  llvm::SmallVector<mlir::Type, 2> results = {x.value.getType()};
   Tensor earlier;
-  if (needsCompensation(x, combiner, product(tuples.count.bounds()))) {
-    earlier = earlierTuples(node, tuples, plainTerms + 1);
-    results.push_back(x.value.getType());
-  }
-  auto apply = [&](ElementBuilder &b, ArrayRef<Buffer> out, ArrayRef<Index> tuple,
-                   ArrayRef<Index> target, ArrayRef<Index> item) {
-    Indices at = joined(target, item);
-    Val element = updates.read(b, joined(tuple, item));
-    auto updatePlainly = [&] { update(b, out[0], at, element, combiner); };
-    if (!earlier)
-      return updatePlainly();
-    Val terms = earlier.read(b, tuple);
-    b.when(terms < plainTerms, updatePlainly, [&] {
-      Val remainder = out[1].load(b, at);
-      Val zero = remainder.like(0);
-      addCompensated(b, out, at, element + select(terms == plainTerms, zero, remainder));
-    });
-  };
-
+  if (needsCompensation(x, combiner, product(tuples.count.bounds())))
+    earlier = earlierTuples(node, tuples);
   // The elements of a long item are independent, so they are tasks, and the lanes of vectors.
   constexpr int64_t longRow = 16;
   bool hasTasks = !tuples.item.empty() && tuples.item.back().bound >= longRow;
   Sizes tasks = hasTasks ? tuples.item : Sizes();
-  auto body = [&](ElementBuilder &b, mlir::ValueRange memrefs) {
-    auto out = llvm::map_to_vector(memrefs, [&](mlir::Value own) { return Buffer{own, x.dtype}; });
+  auto body = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     forEach(b, "tuple", tuples.count, [&](ArrayRef<Index> tuple) {
       Indices target = tuples.target(b, tuple);
+      auto apply = [&](ArrayRef<Index> item) {
+        Val element = updates.read(b, joined(tuple, item));
+        if (earlier)
+          addCounted(b, out, joined(target, item), element, earlier.read(b, tuple));
+        else
+          update(b, out[0], joined(target, item), element, combiner);
+      };
       if (hasTasks)
-        return apply(b, out, tuple, target, b.indices());
-      forEach(b, "item", tuples.item,
-              [&](ArrayRef<Index> item) { apply(b, out, tuple, target, item); });
+        apply(b.indices());
+      else
+        forEach(b, "item", tuples.item, apply);
     });
   };
-  x.value = withSizes(node.graph().routine(results, x.value, tasks.bounds(), body)[0],
-                      graph::varyingSizes(node.location().getContext(), tasks.exprs()));
-  return x;
+  return earlier ? withRemainders(node, {x}, tasks, body) : node.routine(x, tasks, body)[0];
 }
 
 } // namespace castnn::onnx

@@ -28,12 +28,15 @@ static bool runsInVectors(graph::RoutineOp op, const InstructionSet &isa) {
                                            Index::variable(Lanes::variable, 0, tasks.back() - 1)));
 }
 
-/// Whether a loop stores at each step of what it carries, as a running total does. Its tasks then
-/// take each step together, and so pass through memory in order.
+/// Whether a loop stores at each step of what it carries, as a running total does, or updates a
+/// tensor, as a scatter does. Its tasks then take each step together, and so pass through memory in
+/// order.
 static bool isScan(graph::RoutineOp op) {
-  WalkResult result = op.walk([](memref::StoreOp store) {
+  WalkResult result = op.walk([&](memref::StoreOp store) {
     auto loop = dyn_cast<scf::ForOp>(store->getParentOp());
-    return loop && loop.getNumResults() > 0 ? WalkResult::interrupt() : WalkResult::advance();
+    bool updates = !op.getInits().empty() && store->getParentOfType<scf::ForOp>();
+    return updates || (loop && loop.getNumResults() > 0) ? WalkResult::interrupt()
+                                                         : WalkResult::advance();
   });
   return result.wasInterrupted();
 }

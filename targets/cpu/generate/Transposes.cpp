@@ -11,6 +11,15 @@ using namespace mlir;
 
 namespace castnn::cpu {
 
+Val asByteGroups(Val integers) {
+  Builder &b = integers.builder();
+  int64_t lanes = integers.lanes();
+  Val column = b.create<vector::ShapeCastOp>(VectorType::get({lanes, 1}, b.ir().getI32Type()),
+                                             integers.get());
+  return b.create<vector::BitCastOp>(VectorType::get({lanes, bytesPerLane}, b.ir().getI8Type()),
+                                     column.get());
+}
+
 bool canShuffle(Type element) { return bitsOfLane(element) <= 32; }
 
 /// Every target shuffles vectors of floats, so other elements travel in the bits of those.
@@ -154,11 +163,33 @@ Val loadShuffled(const Pointer &from, Lanes lanes) {
   return from.load(lanes);
 }
 
+/// Four columns share the lanes of a vector, so that one transposition serves them all.
+static void transposeBytes(const StridedRows &from, const StridedRows &to, int64_t rows,
+                           int64_t width) {
+  Builder &b = from.corner.builder();
+  Type int32 = b.ir().getI32Type();
+  Vals square;
+  for (int64_t lane = 0; lane < width; ++lane) {
+    Val groups;
+    for (int64_t byte = 0; byte < bytesPerLane; ++byte) {
+      Pointer column = from.corner + (lane * bytesPerLane + byte) * from.stride;
+      Val own = convert(column.loadVector({width, rows}).asUnsigned(), int32);
+      groups = groups ? groups | (own << (8 * byte)) : own;
+    }
+    square.push_back(toFloatLanes(groups));
+  }
+  square = transposed(square);
+  for (int64_t row = 0; row < rows; ++row)
+    (to.corner + row * to.stride).storeGroups(asByteGroups(fromFloatLanes(square[row], int32)));
+}
+
 void transposeTile(const StridedRows &from, const StridedRows &to, int64_t rows, int64_t columns,
                    int64_t width) {
   Type element = from.corner.elementType();
   Pointer source = from.corner.pinned("from");
   Pointer target = to.corner.pinned("to");
+  if (columns > width)
+    return transposeBytes({source, from.stride}, {target, to.stride}, rows, width);
   if (!canShuffle(element)) {
     source.builder().loop({"row", 0, rows}, [&](const Index &row) {
       for (int64_t column = 0; column < columns; ++column)

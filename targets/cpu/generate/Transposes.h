@@ -5,6 +5,11 @@
 
 namespace castnn::cpu {
 
+constexpr int64_t bytesPerLane = 4;
+
+/// The bytes of a vector of int32, as `Pointer::storeGroups` takes them.
+Val asByteGroups(Val integers);
+
 /// Whether vectors of `element` are rearranged in registers. Others move one at a time.
 bool canShuffle(mlir::Type element);
 
@@ -22,7 +27,8 @@ struct StridedRows {
 };
 
 /// Stores `rows` x `columns` elements at `to`, from the transposed matrix at `from`. Neither size
-/// exceeds `width`, the lanes of a vector.
+/// exceeds `width`, the lanes of a vector, except that 8-bit integers may have `bytesPerLane *
+/// width` columns, which is faster.
 void transposeTile(const StridedRows &from, const StridedRows &to, int64_t rows, int64_t columns,
                    int64_t width);
 

@@ -157,6 +157,9 @@ Intrinsic CpuPrinter::vectorMovement(Operation *op) {
                           templated("lane", lane.getStaticPosition()[0]),
                           expressionOf(lane.getSource()));
       })
+      // A vector of groups is printed as one of int32.
+      .Case<vector::ShapeCastOp, vector::BitCastOp>(
+          [&](auto cast) { return expressionOf(cast.getSource()); })
       .Case([&](vector::ShuffleOp shuffle) {
         return vectorCall(shuffle.getType(),
                           llvm::formatv("shuffle<{0}>", llvm::make_range(shuffle.getMask().begin(),

@@ -20,7 +20,7 @@ std::optional<int64_t> transposedLoop(const MapColumns &columns) {
   int64_t length = product(columns.columns().shape());
   std::optional<int64_t> best;
   int64_t leastStride = INT64_MAX;
-  for (auto [offset, read] : columns.nest().accesses(columns.anyVector())) {
+  for (auto [offset, read, isCoordinate] : columns.nest().accesses(columns.anyVector())) {
     std::optional<int64_t> across = offset.strideOf(columns.nest().loops.rank());
     if (std::optional<int64_t> byLane = offset.strideOf(Lanes::variable); byLane != 0)
       across = byLane;
@@ -80,6 +80,9 @@ public:
         end(loop + 1), rows(nest.loops.slice(begin, end), lanes), columns(map.columns(), lanes),
         outer(nest.loops.slice(0, begin) + nest.loops.slice(end, map.rows().rank())) {
     findStagedReads();
+    if (columns.bound >= bytesPerLane * lanes &&
+        llvm::all_of(staged, [](StagedRead &own) { return own.read.getType().isInteger(8); }))
+      columns.tile = bytesPerLane * lanes;
     chooseBlocks();
   }
 
@@ -116,7 +119,7 @@ private:
   unsigned rowId() const { return nest.loops.rank(); }
 
   void findStagedReads() {
-    for (auto [offset, read] : nest.accesses(anyElement())) {
+    for (auto [offset, read, isCoordinate] : nest.accesses(anyElement())) {
       int64_t stride = offset.strideOf(Lanes::variable).value_or(0);
       // Columns so near each other are cheaper to pick out of the block as they are needed.
       if (read && offset.strideOf(rowId()) == 1 && std::abs(stride) > lanes / 2)

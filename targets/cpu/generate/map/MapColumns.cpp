@@ -3,10 +3,11 @@
 #include "compiler/emit/AffineIndex.h"
 #include "compiler/emit/GraphBuilder.h"
 #include "compiler/generate/ScalarRegion.h"
+#include "compiler/generate/VaryingValues.h"
 #include "compiler/generate/Workload.h"
-#include "compiler/rewrite/Regions.h"
 #include "targets/cpu/generate/Strides.h"
 #include "targets/cpu/generate/Transposes.h"
+#include "targets/cpu/generate/map/ByteCopies.h"
 #include "targets/cpu/generate/map/PackedLanes.h"
 #include "targets/cpu/generate/map/RowInvariants.h"
 
@@ -21,24 +22,49 @@ static bool isContiguousOrUniform(const Index &offset) {
   return stride == 0 || stride == 1;
 }
 
+/// Whether every load and store at `counters` is of one scalar or of neighbouring elements.
+static bool takesWholeVectors(const MapNest &nest, ArrayRef<Index> counters) {
+  auto isPlain = [](const MapNest::Access &access) { return isContiguousOrUniform(access.offset); };
+  return nest.resultOffset(counters).strideOf(Lanes::variable) == 1 &&
+         llvm::all_of(nest.accesses(counters), isPlain) &&
+         canVectorize(nest.body(), nest.at(counters));
+}
+
 MapColumns::MapColumns(MapNest loopNest, const InstructionSet &isa, int64_t outermost)
     : original(std::move(loopNest)), fed(original),
       first(original.firstMergeable(outermost, original.loops.rank())), width(isa.lanes) {
   findPeriod(outermost);
-  // Whether vectors are possible may depend on their place, as at the edges of a padded read.
-  constexpr int64_t leastVectorColumns = 3;
-  Indices firstVector = original.countersWith(first, original.loops.rank(), anyLanes().index());
-  // Taking a vector apart to store it costs more than a plain copy saves.
-  bool scatters =
-      soleRead(original.op) && !isContiguousOrUniform(original.resultOffset(firstVector));
-  bool takesVectors = product(columns().shape()) >= leastVectorColumns && !scatters &&
-                      canVectorize(original.body(), original.at(firstVector));
   passInStridedReads();
-  if (!takesVectors)
+  if (!gainsFromVectors()) {
     width = 1;
+    return;
+  }
+  groupsBytes = !periodic && product(columns().shape()) >= bytesPerLane * width &&
+                onlyMovesBytes(original.body(), original.at(anyVector())) &&
+                takesWholeVectors(original, anyVector());
+  if (groupsBytes)
+    vectorsPerStep = bytesPerLane;
   else if (int64_t vectors = resultsPerLane(original.body());
            !periodic && stridedReads.empty() && product(columns().shape()) >= vectors * width)
     vectorsPerStep = vectors;
+}
+
+bool MapColumns::gainsFromVectors() const {
+  // Whether vectors are possible may depend on their place, as at the edges of a padded read.
+  constexpr int64_t leastVectorColumns = 3;
+  Region &body = original.body();
+  Indices firstVector = original.countersWith(first, original.loops.rank(), anyLanes().index());
+  if (product(columns().shape()) < leastVectorColumns ||
+      !canVectorize(body, original.at(firstVector)))
+    return false;
+  Operation *yielded = graph::yieldedBy(body)[0].getDefiningOp();
+  if (!isa_and_nonnull<graph::ReadOp, graph::GatherOp>(yielded))
+    return true;
+  // With no arithmetic to save, it does not pay to take vectors apart for their stores, or to put
+  // them together from checked indices.
+  return original.resultOffset(firstVector).strideOf(Lanes::variable) == 1 &&
+         llvm::none_of(varyingValues(body, original.at(firstVector), {}),
+                       [](Value value) { return value.getDefiningOp<graph::GuardOp>(); });
 }
 
 Lanes MapColumns::anyLanes() const { return Lanes::upTo(width, product(columns().shape())); }
@@ -68,6 +94,7 @@ void MapColumns::findPeriod(int64_t outermost) {
     Indices counters = countersOfVector(begin, period, vector);
     auto isCheap = [&](MapNest::Access access) {
       return isContiguousOrUniform(access.offset) ||
+             (access.isCoordinate && inLane(access.offset, 0).asConstant()) ||
              (access.plainRead && canShuffle(access.plainRead.getType()) &&
               isNearlyContiguous(access.offset, Lanes::full(width)));
     };
@@ -115,9 +142,13 @@ bool MapColumns::isHeavy() const {
   return usesVectors() && vectorsPerStep == 1 && cpu::isHeavy(original.body());
 }
 
+Indices MapColumns::countersAt(ArrayRef<Index> row, const Index &column) const {
+  return joined(row, delinearize(column, columns().shape()));
+}
+
 void MapColumns::emitVector(KernelBuilder &k, ArrayRef<Index> row, const Index &column, Lanes lanes,
                             Staged staged) const {
-  Indices counters = joined(row, delinearize(column + lanes.index(), columns().shape()));
+  Indices counters = countersAt(row, column + lanes.index());
   Indices at = original.at(counters);
   if (lanes.width != 0 && !canVectorize(original.body(), at))
     return k.loop({"lane", 0, lanes.count},
@@ -137,12 +168,9 @@ void MapColumns::emitStep(KernelBuilder &k, ArrayRef<Index> row, const Index &co
                           Staged staged) const {
   if (!usesVectors() || step.width == 0)
     return emitVector(k, row, column, {}, staged);
-  if (!periodic && vectorsPerStep > 1 && step.count == vectorsPerStep * width) {
-    Indices counters = joined(row, delinearize(column + step.index(), columns().shape()));
-    Pointer to = k.at(original.op->getResult(0), original.resultAt(counters));
-    if (to.displacement().strideOf(Lanes::variable) == 1)
-      return storePacked(k, original.body(), original.at(counters), to, width);
-  }
+  if (groupsBytes && step.count == bytesPerLane * width &&
+      takesWholeVectors(original, countersAt(row, column + step.index())))
+    return moveBytesInGroups(k, [&] { emitVector(k, row, column, step, staged); });
   for (int64_t done = 0; done < step.count; done += width)
     emitVector(k, row, column + done, Lanes::upTo(width, step.count - done), staged);
 }

@@ -34,8 +34,10 @@ public:
 
 private:
   Indices countersOfVector(int64_t begin, int64_t period, int64_t vector) const;
+  Indices countersAt(llvm::ArrayRef<Index> row, const Index &column) const;
   void findPeriod(int64_t outermost);
   void passInStridedReads();
+  bool gainsFromVectors() const;
   void emitStep(KernelBuilder &k, llvm::ArrayRef<Index> row, const Index &column, Lanes step,
                 Staged staged) const;
   void emitVector(KernelBuilder &k, llvm::ArrayRef<Index> row, const Index &column, Lanes lanes,
@@ -52,6 +54,7 @@ private:
   /// The vectors in one trip of the loop.
   int64_t vectorsPerStep = 1;
   bool periodic = false;
+  bool groupsBytes = false;
 };
 
 } // namespace castnn::cpu

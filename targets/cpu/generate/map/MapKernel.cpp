@@ -1,5 +1,6 @@
 // The kernel for a map, in vectors along the last dimensions.
 #include "compiler/emit/GraphBuilder.h"
+#include "compiler/rewrite/Regions.h"
 #include "targets/cpu/generate/Kernels.h"
 #include "targets/cpu/generate/map/BlockedMap.h"
 #include "targets/cpu/generate/map/MapEdges.h"
@@ -48,7 +49,7 @@ static void emitPieces(KernelBuilder &k, const MapNest &whole, const MapPieces &
         continue;
       }
       Span share = shareOf(part, parts, product(rows));
-      hoistRowInvariants(k, whole.op, [&] {
+      hoistRowInvariants(k, whole.op->getResult(0), [&] {
         k.loop({"run", share.begin, share.end},
                [&](const Index &run) { piece.emit(k, joined(row, delinearize(run, rows)), 0, 1); });
       });
@@ -69,6 +70,23 @@ static MapColumns chooseColumns(graph::MapOp op, const InstructionSet &isa) {
   return {nest, isa};
 }
 
+/// Where short rows are permuted, as an attention's heads are, either the source or the result is
+/// visited in several streams. A core follows a few of those, but not one for each of many rows.
+static MapColumns withFewStreams(const MapColumns &columns, const InstructionSet &isa) {
+  constexpr int64_t mostStreams = 32;
+  constexpr int64_t longRow = 512;
+  Shape rows = columns.rows().shape();
+  int64_t length = product(columns.columns().shape());
+  if (length >= longRow || !soleRead(columns.nest().op) || !columns.nest().loops.isFull())
+    return columns;
+  for (auto [offset, read, isCoordinate] : columns.nest().accesses(columns.anyVector()))
+    for (int64_t loop = 0; loop + 1 < std::ssize(rows); ++loop)
+      if (read && offset.strideOf(Lanes::variable) == 1 && offset.strideOf(loop) == length &&
+          rows[loop] <= mostStreams && rows[loop] < rows.back())
+        return {columns.nest().withLoopMoved(loop, std::ssize(rows)), isa};
+  return columns;
+}
+
 /// Where rows are so short that finding each from its number would cost more than its work, the
 /// loop around them stays a loop: that of a single piece.
 static std::optional<MapPieces> runsOfShortRows(const MapColumns &columns, int64_t lanes) {
@@ -82,7 +100,7 @@ static std::optional<MapPieces> runsOfShortRows(const MapColumns &columns, int64
 }
 
 void generateMap(graph::MapOp op, const InstructionSet &isa, PlanBuilder &plan) {
-  MapColumns columns = chooseColumns(op, isa);
+  MapColumns columns = withFewStreams(chooseColumns(op, isa), isa);
   KernelBuilder k(plan, op, "map");
   std::optional<MapPieces> split;
   if (!columns.isPeriodic())

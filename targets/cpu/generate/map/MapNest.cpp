@@ -32,6 +32,16 @@ std::optional<MapNest> MapNest::byDigits() const {
   return std::nullopt;
 }
 
+MapNest MapNest::withLoopMoved(int64_t from, int64_t end) const {
+  MapNest moved = *this;
+  moved.loops = loops.slice(0, from) + loops.slice(from + 1, end) + loops.slice(from, from + 1) +
+                loops.slice(end, loops.rank());
+  Indices counters = domainIndices(moved.loops.shape());
+  std::rotate(counters.begin() + from, counters.begin() + end - 1, counters.begin() + end);
+  moved.coordinates = at(counters);
+  return moved;
+}
+
 graph::MapOp MapNest::copyBody() {
   auto twin = cast<graph::MapOp>(body().getParentOp()->clone());
   copy = std::make_shared<OwningOpRef<graph::MapOp>>(twin);
@@ -66,7 +76,7 @@ SmallVector<MapNest::Access> MapNest::accesses(ArrayRef<Index> counters) const {
   body().walk([&](Operation *inner) {
     if (auto coordinate = dyn_cast<graph::IndexOp>(inner)) {
       if (!llvm::all_of(inner->getUsers(), llvm::IsaPred<graph::GatherOp>))
-        found.push_back({indices[coordinate.getDim()], nullptr});
+        found.push_back({indices[coordinate.getDim()], nullptr, /*isCoordinate=*/true});
     } else if (!isa<graph::GatherOp, graph::ReadOp>(inner) ||
                graph::typeOf(inner->getOperand(0)).getNumElements() == 0) {
       return;

@@ -16,12 +16,16 @@ struct MapNest {
     Index offset;
     /// Set for a read that every element makes and that has no padding.
     graph::ReadOp plainRead;
+    bool isCoordinate = false;
   };
 
   /// A loop for each dimension.
   explicit MapNest(graph::MapOp op);
   /// A loop for each digit, where a read divides the coordinates and digits spare that.
   std::optional<MapNest> byDigits() const;
+
+  /// The same with loop `from` moved inward, to just before loop `end`.
+  MapNest withLoopMoved(int64_t from, int64_t end) const;
 
   /// Gives the nest a copy of its body to change.
   graph::MapOp copyBody();

@@ -1,5 +1,7 @@
 #include "targets/cpu/generate/map/RowInvariants.h"
 
+#include "targets/cpu/generate/map/BuiltOps.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -27,12 +29,9 @@ static bool isInvariant(Operation &root, scf::ForOp loop, Value output) {
 }
 
 void hoistRowInvariants(KernelBuilder &k, Value result, function_ref<void()> emitLoops) {
-  Block *block = k.ir().getInsertionBlock();
-  Operation *before = block->empty() ? nullptr : &block->back();
-  emitLoops();
+  SmallVector<Operation *> ops = opsBuiltBy(k, emitLoops);
   Value output = k.at(result, Indices(graph::shapeOf(result).size())).origin().get();
-  for (Operation &built :
-       llvm::make_range(before ? std::next(before->getIterator()) : block->begin(), block->end()))
+  for (Operation *built : ops)
     if (auto loop = dyn_cast<scf::ForOp>(built))
       for (Operation &inner : llvm::make_early_inc_range(loop.getBody()->without_terminator()))
         if (isInvariant(inner, loop, output))

@@ -29,6 +29,9 @@ def transposes():
     for steps in ([-1, 1], [1, 2]):
         starts, ends = [-1 if steps[0] < 0 else 0, 0], [-99 if steps[0] < 0 else 99, 999]
         g.output(g.Transpose(g.Slice(x, *map(np.int64, (starts, ends, [0, 1], steps)))))
+    g.output(g.Transpose(g.input([2, 21, 3, 16]), perm=[0, 2, 1, 3]))
+    codes = g.random.integers(-128, 128, (150, 19), np.int8)
+    g.output(g.Transpose(g.input(codes)), g.Cast(g.Transpose(g.input(codes)), to=1))
     g.output(g.Flatten(g.Transpose(g.input([3, 7, 9, 20]), perm=[0, 3, 1, 2])))
     return g
 
@@ -50,6 +53,8 @@ def short_rows():
         g.output(g.Slice(x, *map(np.int64, ([start], [end], [1], [step]))))
     g.output(g.Tile(g.input([5, 3]), np.int64([2, 21])))
     g.output(g.Expand(g.input([75, 1]), np.int64([75, 2])))
+    for widths in ([1, 1], [1, 1, 1], [2, 2], [3, 1, 2], [8, 1]):
+        g.output(g.Concat(*(g.input([2051, width]) for width in widths), axis=1))
     g.output(*g.Split(g.input([75, 4]), np.int64([1, 3]), axis=1, outputs=2))
     return g
 
@@ -68,6 +73,9 @@ def edges():
     g.output(g.Pad(g.input([9, 50]), np.int64([-1, -7, 2, 70]), np.float32(0.5)))
     g.output(g.Exp(g.Pad(g.input([9, 70]), np.int64([1, 33, 1, 2]), mode="reflect")))
     g.output(g.Pad(numbered(g, (9, 50), np.uint8), np.int64([1, 2, 1, 2]), mode="edge"))
+    g.output(g.Pad(numbered(g, (5, 150), np.uint8), np.int64([1, 2, 1, 2]), np.uint8(200)))
+    g.output(g.Expand(g.input(np.int8([[-3], [77]])), np.int64([2, 150])))
+    g.output(g.Gather(numbered(g, (9, 150), np.int8), g.input(np.int64([3, -1, 0]))))
     g.output(g.Pad(numbered(g, (9, 50), np.int64), np.int64([1, 5, 1, 2])))
     return g
 

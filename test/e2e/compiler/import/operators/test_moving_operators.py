@@ -68,5 +68,12 @@ def test_scatters_of_short_and_long_rows(build, target):
             wanted.append(x.astype(np.float64))
             for row, update in zip(rows, updates, strict=True):
                 wanted[-1][row] = function(wanted[-1][row], update) if function else update
+    x, columns, updates = g.normal(2, 7), np.stack([rows, rows[::-1]]), g.normal(2, len(rows))
+    sums = x.astype(np.float64)
+    np.add.at(sums, ([[0], [1]], columns), updates)
+    for axis, turn in ((1, np.asarray), (0, np.transpose)):
+        operands = (g.input(turn(operand).copy()) for operand in (x, columns, updates))
+        g.output(g.ScatterElements(*operands, axis=axis, reduction="add"))
+        wanted.append(turn(sums))
     for got, want in zip(build(g, quick(target)).run(g.feed), wanted, strict=True):
         assert_close(got, want.astype(np.float32))
