@@ -36,7 +36,7 @@ static void addCompensated(ElementBuilder &b, ArrayRef<Buffer> out, ArrayRef<Ind
   out[1].store(b, at, after.remainder);
 }
 
-/// Most targets get few terms. So many are added plainly, and their remainders are never touched.
+/// Most targets get no more terms. Those are added plainly, and their remainders are never touched.
 constexpr int64_t plainTerms = 32;
 
 /// How many terms `counts` has for `target`, or one more than `plainTerms`. It then counts another.
@@ -46,16 +46,12 @@ static Val countTerm(ElementBuilder &b, const Buffer &counts, ArrayRef<Index> ta
   return earlier;
 }
 
-/// Adds to a target that has had `earlier` terms. The remainders start as junk.
+/// Adds to a target that gets `count` terms in all.
 static void addCounted(ElementBuilder &b, ArrayRef<Buffer> out, ArrayRef<Index> at, Val element,
-                       Val earlier) {
+                       Val count, function_ref<Val()> remainder) {
   b.when(
-      earlier < plainTerms, [&] { update(b, out[0], at, element, Combiner::Sum); },
-      [&] {
-        Val remainder = out[1].load(b, at);
-        Val zero = remainder.like(0);
-        addCompensated(b, out, at, element + select(earlier == plainTerms, zero, remainder));
-      });
+      count <= plainTerms, [&] { update(b, out[0], at, element, Combiner::Sum); },
+      [&] { addCompensated(b, out, at, element + remainder()); });
 }
 
 /// The first result of a routine. Its `body` gets that, then junk of the same type, and then the
@@ -92,14 +88,21 @@ Expected<Results> scatterElements(Node &node) {
   // Counting suits a task that is alone in its row; neighbouring tasks are the lanes of vectors.
   bool counts = compensates && axis == x.rank() - 1 && indices.elementCount() > 0;
   auto body = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    if (counts)
+      b.loop({"count", 0, steps.index(b)}, [&](const Index &step) {
+        Indices target = elementTarget(b, x, indices, axis, replaced(b.indices(), axis, step));
+        b.when(countTerm(b, out[2], target) == plainTerms,
+               [&] { out[1].store(b, target, b.integer(0, x.elementType())); });
+      });
     b.loop({"update", 0, steps.index(b)}, [&](const Index &step) {
       Indices at = replaced(b.indices(), axis, step);
       Indices target = elementTarget(b, x, indices, axis, at);
       Val element = updates.read(b, at);
+      auto remainder = [&] { return out[1].load(b, target); };
       if (counts)
-        addCounted(b, out, target, element, countTerm(b, out[2], target));
+        addCounted(b, out, target, element, out[2].load(b, target), remainder);
       else if (compensates)
-        addCompensated(b, out, target, element + out[1].load(b, target));
+        addCompensated(b, out, target, element + remainder());
       else
         update(b, out[0], target, element, combiner);
     });
@@ -110,15 +113,16 @@ Expected<Results> scatterElements(Node &node) {
   return counts ? withRemainders(node, inits, lanes, body) : node.routine(inits, lanes, body)[0];
 }
 
-/// For each tuple, how many before it have the same target, as `countTerm` gives it.
-static Tensor earlierTuples(Node &node, const Tuples &tuples) {
+/// For each tuple, how many before it have the same target, and for each target, how many tuples
+/// it has; both as far as `countTerm` counts.
+static Tensors countTuples(Node &node, const Tuples &tuples) {
   Tensors inits = {node.fill(DType::Int8, tuples.count, 0),
                    node.fill(DType::Int8, tuples.x.sizes().slice(0, tuples.indices.dim(-1)), 0)};
   return node.routine(inits, {}, [&](ElementBuilder &b, ArrayRef<Buffer> out) {
     forEach(b, "tuple", tuples.count, [&](ArrayRef<Index> tuple) {
       out[0].store(b, tuple, countTerm(b, out[1], tuples.target(b, tuple)));
     });
-  })[0];
+  });
 }
 
 Expected<Results> scatterND(Node &node) {
@@ -130,9 +134,9 @@ Expected<Results> scatterND(Node &node) {
   if (x.elementCount() == 0)
     return x;
 
-  Tensor earlier;
+  Tensors counts;
   if (needsCompensation(x, combiner, product(tuples.count.bounds())))
-    earlier = earlierTuples(node, tuples);
+    counts = countTuples(node, tuples);
   // The elements of a long item are independent, so they are tasks, and the lanes of vectors.
   constexpr int64_t longRow = 16;
   bool hasTasks = !tuples.item.empty() && tuples.item.back().bound >= longRow;
@@ -142,10 +146,14 @@ Expected<Results> scatterND(Node &node) {
       Indices target = tuples.target(b, tuple);
       auto apply = [&](ArrayRef<Index> item) {
         Val element = updates.read(b, joined(tuple, item));
-        if (earlier)
-          addCounted(b, out, joined(target, item), element, earlier.read(b, tuple));
-        else
-          update(b, out[0], joined(target, item), element, combiner);
+        Indices at = joined(target, item);
+        if (counts.empty())
+          return update(b, out[0], at, element, combiner);
+        addCounted(b, out, at, element, counts[1].read(b, target), [&] {
+          Val isFirst = counts[0].read(b, tuple) == 0;
+          Val stored = out[1].load(b, at);
+          return select(isFirst, stored.like(0), stored);
+        });
       };
       if (hasTasks)
         apply(b.indices());
@@ -153,7 +161,7 @@ Expected<Results> scatterND(Node &node) {
         forEach(b, "item", tuples.item, apply);
     });
   };
-  return earlier ? withRemainders(node, {x}, tasks, body) : node.routine(x, tasks, body)[0];
+  return counts.empty() ? node.routine(x, tasks, body)[0] : withRemainders(node, {x}, tasks, body);
 }
 
 } // namespace castnn::onnx
