@@ -167,7 +167,7 @@ def pools() -> Layers:
     for name in ("MaxPool", "AveragePool"):
         for shape in (PICTURE, FEATURES):
             for size, stride in ((2, 2), (3, 2), (5, 1)):
-                window = {"kernel_shape": [size] * 2, "strides": [stride] * 2}
+                window: dict[str, Any] = {"kernel_shape": [size] * 2, "strides": [stride] * 2}
                 yield Node(name, x(*shape), pads=[(size - 1) // 2] * 4, **window)
         yield Node(name, x(4, 60, 3000), kernel_shape=[4], strides=[4])
         yield Node(name, x(1, 20, 24, 40, 40), kernel_shape=[2] * 3, strides=[2] * 3)

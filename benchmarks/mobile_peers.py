@@ -19,8 +19,8 @@ def convert_for_ncnn(model: Path, folder: Path) -> list[Path]:
     link = folder / "converted.onnx"
     link.unlink(missing_ok=True)
     link.symlink_to(model)
-    command = [Path(package.origin).with_name("pnnx"), link, "fp16=0"]
-    subprocess.run(command, check=True, capture_output=True)
+    pnnx = Path(package.origin).with_name("pnnx")
+    subprocess.run([pnnx, link, "fp16=0"], check=True, capture_output=True)
     return [link.with_suffix(".ncnn.param"), link.with_suffix(".ncnn.bin")]
 
 

@@ -10,7 +10,7 @@ def _layer(inputs: int, outputs: int) -> list[nn.Module]:
     return [nn.GroupNorm(GROUPS, inputs), nn.SiLU(), nn.Conv2d(inputs, outputs, 3, padding=1)]
 
 
-class Residual(nn.Module):
+class Residual(nn.Module):  # type: ignore[misc]
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.body = nn.Sequential(*_layer(inputs, outputs), *_layer(outputs, outputs))
@@ -20,7 +20,7 @@ class Residual(nn.Module):
         return torch.add(self.body(x), self.skip(x))
 
 
-class Level(nn.Module):
+class Level(nn.Module):  # type: ignore[misc]
     """One resolution, with all the lower ones inside it."""
 
     def __init__(self, inputs: int, widths: list[int]) -> None:

@@ -9,6 +9,12 @@
 // CHECK: #graph.target<name = "x86-avx2"
 func.func @model(%t: !t, %x: !x, %q: !q, %point: tensor<16x1x1x16xi8>) {
   // CHECK: graph.matmul {{.*}}#cpu.gemm<instruction = "vfmadd231ps", tile_rows =
+  %weights = graph.constant dense<0.5> : !t
+  %packed = graph.matmul %t, %weights
+      attributes {graph.algorithm = #graph.algorithm<tiled>}
+      : !t, !t -> !t { ^bb0(%v: f32): graph.yield %v : f32 }
+
+  // CHECK: graph.matmul {{.*}}#cpu.unpacked_gemm<tile_rows =
   %0 = graph.matmul %t, %t
       attributes {graph.algorithm = #graph.algorithm<tiled>}
       : !t, !t -> !t { ^bb0(%v: f32): graph.yield %v : f32 }
