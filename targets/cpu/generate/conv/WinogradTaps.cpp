@@ -27,8 +27,11 @@ WinogradTaps::WinogradTaps(PlanBuilder &plan, graph::ConvOp op, const WinogradSc
     packed.emplace(plan, op, isa, op.getFilter(), layout, source);
 }
 
+/// A compressed filter's channels are neighbours, since blocks of them may share a scale.
 Indices WinogradTaps::indicesOf(const Index &row, const Index &column) const {
   int64_t taps = product(window);
+  if (int64_t channels = layout.depth / taps; compressedAttrOf(op->getOperand(1)))
+    return joined(joined(column, delinearize(row / channels, window)), row % channels);
   return joined(joined(column, delinearize(row % taps, window)), row / taps);
 }
 
@@ -86,7 +89,9 @@ WinogradTaps::Bound::Bound(KernelBuilder &k, const WinogradTaps &owner) : k(k), 
 }
 
 Index WinogradTaps::Bound::rowOf(ArrayRef<Index> tap, const Index &channel) const {
-  return channel * product(owner.window) + linearize(tap, owner.window);
+  int64_t taps = product(owner.window);
+  Index number = linearize(tap, owner.window);
+  return codes ? number * (owner.layout.depth / taps) + channel : channel * taps + number;
 }
 
 Pointer WinogradTaps::Bound::addressOf(const Index &row, const Index &column) const {
