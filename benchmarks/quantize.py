@@ -1,6 +1,7 @@
 """Writes the quantised forms of an fp32 model."""
 
 import argparse
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,8 @@ def quantize_fully(source: Path, path: Path) -> None:
     """Statically for a convolutional network, and else dynamically."""
     from onnxruntime import quantization
 
+    # The quantisers write a file beside their source, where parallel calls would collide.
+    source = Path(shutil.copyfile(source, path.with_name("fp32.onnx")))
     model, types = onnx.load(source), quantization.QuantType
     if all(node.op_type != "Conv" for node in model.graph.node):
         quantization.quantize_dynamic(source, path, weight_type=types.QInt8)
