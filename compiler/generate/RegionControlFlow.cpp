@@ -35,8 +35,8 @@ void RegionEmitter::copy(Operation *op) {
       llvm::any_of(operands, [](Val operand) { return operand.lanes() != 0; }))
     return define(op->getResult(0), emitElementwise(op, operands));
 
-  for (auto [operand, receiver] :
-       llvm::zip(llvm::reverse(operands), llvm::reverse(llvm::to_vector(receiversOf(op)))))
+  SmallVector<Value> receivers = llvm::to_vector_of<Value>(receiversOf(op));
+  for (auto [operand, receiver] : llvm::zip(llvm::reverse(operands), llvm::reverse(receivers)))
     if (auto type = dyn_cast<VectorType>(carriedType(receiver)))
       operand = broadcast(convert(operand, type.getElementType()), lanes.width);
   Operation *twin = k.ir().cloneWithoutRegions(*op, mapping);
