@@ -34,8 +34,10 @@ static void tileOuterProducts(UnpackedGemmSchedule &schedule, const InstructionS
   constexpr int64_t shortRow = 256;
   schedule.keepsRows = shape.columns <= shortRow;
   int64_t deepest = shape.rows > schedule.tiling.height ? 32 : shape.rows > 2 ? 16 : 8;
+  // A pass over short rows stays in the first cache.
+  constexpr int64_t cachedFloats = 6 << 10;
   if (schedule.keepsRows)
-    deepest = isa.privateCacheBytes / 8 / floatBytes / shortRow * (shortRow / shape.columns);
+    deepest = std::max(deepest, cachedFloats / shape.columns);
   constexpr int64_t deepestPass = 512;
   schedule.blockDepth = ceilDiv(shape.depth, ceilDiv(shape.depth, std::min(deepest, deepestPass)));
 }
