@@ -6,7 +6,7 @@
 #include "targets/cpu/generate/Kernels.h"
 #include "targets/cpu/generate/LoopInterchange.h"
 #include "targets/cpu/generate/Loops.h"
-#include "targets/cpu/generate/map/RowInvariants.h"
+#include "targets/cpu/generate/RowInvariants.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

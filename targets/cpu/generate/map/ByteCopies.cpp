@@ -1,8 +1,8 @@
 #include "targets/cpu/generate/map/ByteCopies.h"
 
 #include "compiler/generate/VaryingValues.h"
+#include "targets/cpu/generate/BuiltOps.h"
 #include "targets/cpu/generate/Transposes.h"
-#include "targets/cpu/generate/map/BuiltOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -5,11 +5,11 @@
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/generate/VaryingValues.h"
 #include "compiler/generate/Workload.h"
+#include "targets/cpu/generate/RowInvariants.h"
 #include "targets/cpu/generate/Strides.h"
 #include "targets/cpu/generate/Transposes.h"
 #include "targets/cpu/generate/map/ByteCopies.h"
 #include "targets/cpu/generate/map/PackedLanes.h"
-#include "targets/cpu/generate/map/RowInvariants.h"
 
 #include <numeric>
 

@@ -2,9 +2,9 @@
 #include "compiler/emit/GraphBuilder.h"
 #include "compiler/rewrite/Regions.h"
 #include "targets/cpu/generate/Kernels.h"
+#include "targets/cpu/generate/RowInvariants.h"
 #include "targets/cpu/generate/map/BlockedMap.h"
 #include "targets/cpu/generate/map/MapEdges.h"
-#include "targets/cpu/generate/map/RowInvariants.h"
 #include "targets/cpu/schedule/Tasks.h"
 
 using namespace mlir;

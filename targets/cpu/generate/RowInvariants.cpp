@@ -1,6 +1,6 @@
-#include "targets/cpu/generate/map/RowInvariants.h"
+#include "targets/cpu/generate/RowInvariants.h"
 
-#include "targets/cpu/generate/map/BuiltOps.h"
+#include "targets/cpu/generate/BuiltOps.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
