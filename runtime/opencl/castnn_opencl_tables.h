@@ -15,8 +15,9 @@ constexpr bool keepsStates = false;
 constexpr bool keepsStates = true;
 #endif
 
-/// `Derived` holds weights that a launch works out from the bundle's, in its first run.
-enum class Space : uint8_t { Tensor, Weights, Arena, OpWorkspace, State, Sizes, Derived };
+/// `Derived` holds weights that a launch works out from the bundle's, in its first run. Regions
+/// are in this order, and the table of sizes must be the last.
+enum class Space : uint8_t { Tensor, Weights, Derived, Arena, OpWorkspace, State, Sizes };
 
 /// Memory that must lie within one buffer.
 struct Region {

@@ -83,8 +83,8 @@ void addPieces(llvm::StringRef text, std::vector<std::string> &pieces) {
 }
 
 std::string printTables(const PlanTables &tables) {
-  static constexpr const char *spaces[] = {"Tensor", "Weights", "Arena",  "OpWorkspace",
-                                           "State",  "Sizes",   "Derived"};
+  static constexpr const char *spaces[] = {"Tensor",      "Weights", "Derived", "Arena",
+                                           "OpWorkspace", "State",   "Sizes"};
   static constexpr const char *kinds[] = {"Launch", "Block", "If",  "Loop",
                                           "Choice", "Bind",  "Draw"};
   std::vector<std::string> pieces = {cStringLiteral(tables.sources.front())};
