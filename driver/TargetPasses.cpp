@@ -54,7 +54,8 @@ private:
       return createTarget(targetName, {*request});
     if (targetName.hasValue() && targetName != recorded.getName())
       return makeError("the module was selected for {0}", recorded.getName());
-    return createTarget(recorded.getName(), {*request});
+    return createTarget(recorded.getName(),
+                        {.convAlgorithm = *request, .precision = recorded.getPrecision()});
   }
 
   const Target *target;

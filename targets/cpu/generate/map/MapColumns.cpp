@@ -171,6 +171,12 @@ void MapColumns::emitStep(KernelBuilder &k, ArrayRef<Index> row, const Index &co
   if (groupsBytes && step.count == bytesPerLane * width &&
       takesWholeVectors(original, countersAt(row, column + step.index())))
     return moveBytesInGroups(k, [&] { emitVector(k, row, column, step, staged); });
+  if (!groupsBytes && !periodic && vectorsPerStep > 1 && step.count == vectorsPerStep * width) {
+    Indices counters = countersAt(row, column + step.index());
+    Pointer to = k.at(original.op->getResult(0), original.resultAt(counters));
+    if (to.displacement().strideOf(Lanes::variable) == 1)
+      return storePacked(k, original.body(), original.at(counters), to, width);
+  }
   for (int64_t done = 0; done < step.count; done += width)
     emitVector(k, row, column + done, Lanes::upTo(width, step.count - done), staged);
 }
