@@ -68,13 +68,20 @@ Val overSamples(ElementBuilder &b, const Bin &bin, graph::Combiner combiner,
   return total;
 }
 
+Error checkOperands(Node &node, int64_t numbersPerRegion) {
+  Tensor regions = node.input(1);
+  TRY(expectRank(node.input(0), "the input", 4));
+  TRY(checkImage(node, node.input(0)));
+  if (regions.rank() != 2 || regions.sizes()[1] != numbersPerRegion)
+    return makeError("the regions {0} must be rows of {1} numbers", regions.str(),
+                     numbersPerRegion);
+  return Error::success();
+}
+
 Expected<Results> roiAlign(Node &node) {
   Tensor x = node.input(0);
   Tensor regions = node.input(1);
-  TRY(expectRank(x, "the input", 4));
-  TRY(checkImage(node, x));
-  if (regions.rank() != 2 || regions.sizes()[1] != 4)
-    return makeError("the regions {0} must be rows of 4 numbers", regions.str());
+  TRY(checkOperands(node, /*numbersPerRegion=*/4));
   TRY(node.size("sampling_ratio", 0, 0));
   Tensor images = TRY(node.broadcastTo(node.input(2), regions.sizes().slice(0, 1)));
   if (!regions.isBounded())
@@ -139,10 +146,7 @@ LoopRange pixelsOf(Node &node, ElementBuilder &b, int64_t axis, int64_t bins) {
 Expected<Results> maxRoiPool(Node &node) {
   Tensor x = node.input(0);
   Tensor regions = node.input(1);
-  TRY(expectRank(x, "the input", 4));
-  TRY(checkImage(node, x));
-  if (regions.rank() != 2 || regions.sizes()[1] != 5)
-    return makeError("the regions {0} must be rows of 5 numbers", regions.str());
+  TRY(checkOperands(node, /*numbersPerRegion=*/5));
   if (!node.has("pooled_shape"))
     return makeError("it needs 'pooled_shape'");
   Shape bins = TRY(node.sizes("pooled_shape", 2, 1));
