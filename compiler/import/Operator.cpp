@@ -28,6 +28,7 @@ namespace castnn::onnx {
   FAMILY(groupQueryAttention)                                                                      \
   FAMILY(image)                                                                                    \
   FAMILY(linearAttention)                                                                          \
+  FAMILY(linearModel)                                                                              \
   FAMILY(logic)                                                                                    \
   FAMILY(loss)                                                                                     \
   FAMILY(matrix)                                                                                   \
@@ -35,6 +36,7 @@ namespace castnn::onnx {
   FAMILY(normalization)                                                                            \
   FAMILY(padding)                                                                                  \
   FAMILY(pooling)                                                                                  \
+  FAMILY(preprocessing)                                                                            \
   FAMILY(quantized)                                                                                \
   FAMILY(quantizedLayer)                                                                           \
   FAMILY(quantizedGemm)                                                                            \
@@ -52,6 +54,7 @@ namespace castnn::onnx {
   FAMILY(softmax)                                                                                  \
   FAMILY(spectrum)                                                                                 \
   FAMILY(suppression)                                                                              \
+  FAMILY(svm)                                                                                      \
   FAMILY(transformer)
 
 #define CASTNN_DECLARE_FAMILY(family) ArrayRef<Operator> family##Operators();
