@@ -17,7 +17,9 @@ constexpr uint64_t alignUp(uint64_t bytes, uint64_t alignment = cacheLine) {
 
 /// The bits of an element of one of ONNX's types, if several share a byte; else 0.
 constexpr int32_t packedBits(int32_t dtype) {
-  enum : uint8_t { UInt4 = 21, Float4 = 23, UInt2 = 25, Int2 = 26 };
+  enum : uint8_t { UInt4 = 21, Float4 = 23, UInt2 = 25, Int2 = 26, Float6E2M3, Float6E3M2 };
+  if (dtype == Float6E2M3 || dtype == Float6E3M2)
+    return 6;
   return dtype >= UInt4 && dtype <= Float4 ? 4 : dtype == UInt2 || dtype == Int2 ? 2 : 0;
 }
 

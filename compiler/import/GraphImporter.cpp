@@ -29,9 +29,8 @@ Expected<int64_t> GraphImporter::opsetOf(const GraphNode &node, const Frame &fra
       found = opsets->find("ai.onnx");
     if (found == opsets->end())
       continue;
-    if (isDefault && (found->second < 1 || found->second > newestOpset))
-      return makeError("opset {0} is not supported; export the model with opset {1} or older",
-                       found->second, newestOpset);
+    if (isDefault && found->second < 1)
+      return makeError("there is no opset {0}; the first is 1", found->second);
     return found->second;
   }
   return makeError("the model names no opset for the domain '{0}'", node.domain);

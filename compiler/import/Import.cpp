@@ -9,6 +9,7 @@
 #include "compiler/import/onnx/Inputs.h"
 #include "compiler/import/onnx/Limits.h"
 #include "compiler/import/onnx/StatePairs.h"
+#include "compiler/import/onnx/Versions.h"
 #include "compiler/import/tensors/LargeScores.h"
 #include "dialects/graph/Bindings.h"
 
@@ -331,6 +332,8 @@ OwningOpRef<ModuleOp> castnn::importModel(StringRef path, const ImportOptions &g
   OwningOpRef<ModuleOp> module;
   auto import = [&]() -> llvm::Error {
     onnx::Model model = TRY(onnx::readModel(path));
+    if (std::optional<std::string> note = onnx::noteOnNewerVersions(model))
+      emitRemark(nowhere) << path << ": " << *note;
     ImportOptions options = given;
     std::optional<onnx::DecoderInterface> decoder;
     if (given.decoder)

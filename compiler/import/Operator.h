@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/import/Node.h"
+#include "compiler/import/onnx/Versions.h"
 
 namespace castnn::onnx {
 
@@ -24,9 +25,6 @@ struct Operator {
   /// For the manual: what the operator cannot do, or needs to know at compile time.
   llvm::StringLiteral limits = "";
 };
-
-/// The newest opset of the default domain whose operators the table knows.
-constexpr int64_t newestOpset = 27;
 
 /// Null if there is none of that name.
 const Operator *findOperator(StringRef name, int64_t opset);

@@ -14,10 +14,11 @@ _TYPE_NAMES = {
     9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 16: "bfloat16",
     17: "float8_e4m3fn", 18: "float8_e4m3fnuz", 19: "float8_e5m2", 20: "float8_e5m2fnuz",
     21: "uint4", 22: "int4", 23: "float4_e2m1fn", 24: "float8_e8m0fnu", 25: "uint2", 26: "int2",
+    27: "float6_e2m3fn", 28: "float6_e3m2fn",
 }  # fmt: skip
 _FIRST_EXTRA_TYPE = 16
 # The C API packs these into bytes, low bits first; NumPy gives each element a byte.
-PACKED_BITS = {21: 4, 22: 4, 23: 4, 25: 2, 26: 2}
+PACKED_BITS = {21: 4, 22: 4, 23: 4, 25: 2, 26: 2, 27: 6, 28: 6}
 
 
 def numpy_type(onnx_type: int) -> np.dtype[Any]:

@@ -27,7 +27,7 @@ constexpr ElementType elementTypes[] = {
     {16, "uint16_t"}, {64, "double"},   {32, "uint32_t"}, {64, "uint64_t"}, {64, "float"},
     {128, "double"},  {16, "uint16_t"}, {8, "uint8_t"},   {8, "uint8_t"},   {8, "uint8_t"},
     {8, "uint8_t"},   {4, "uint8_t"},   {4, "uint8_t"},   {4, "uint8_t"},   {8, "uint8_t"},
-    {2, "uint8_t"},   {2, "uint8_t"}};
+    {2, "uint8_t"},   {2, "uint8_t"},   {6, "uint8_t"},   {6, "uint8_t"}};
 
 ElementType elementType(int32_t dtype) {
   return elementTypes[static_cast<size_t>(dtype) < std::size(elementTypes) ? dtype : 0];

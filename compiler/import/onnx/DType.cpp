@@ -43,6 +43,8 @@ constexpr Facts facts[] = {
     {"float8e8m0", 8, Floating},
     {"uint2", 2, Unsigned},
     {"int2", 2, Signed},
+    {"float6e2m3", 6, Floating},
+    {"float6e3m2", 6, Floating},
 };
 
 const Facts &factsOf(DType dtype) { return facts[static_cast<size_t>(dtype)]; }

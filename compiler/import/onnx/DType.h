@@ -37,6 +37,8 @@ enum class DType : uint8_t {
   Float8E8M0 = 24,
   UInt2 = 25,
   Int2 = 26,
+  Float6E2M3 = 27,
+  Float6E3M2 = 28,
 };
 
 /// `Undefined` for a number or a name that is none of the above.

@@ -157,7 +157,7 @@ StoredTensor Decoder::tensor(StringRef bytes) {
     }
   });
   if (data.bytes.data.empty())
-    data.bytes = Bytes::own(std::move(typed));
+    data.bytes = Bytes::own(packTypedField(std::move(typed), data.dtype));
   if (!isExternal)
     tensor.external.clear();
   return tensor;
@@ -287,6 +287,7 @@ Model Decoder::model(StringRef bytes) {
   Model model;
   forEachField(bytes, [&](const Field &field) {
     switch (field.number) {
+    case 1: model.irVersion = field.value; break;
     case 7: model.graph = graph(field.bytes); break;
     case 8: addOpset(field.bytes, model.opsets); break;
     case 25: model.functions.push_back(function(field.bytes)); break;

@@ -83,6 +83,7 @@ struct Function {
 };
 
 struct Model {
+  int64_t irVersion = 0;
   Graph graph;
   Opsets opsets;
   std::vector<Function> functions;

@@ -19,6 +19,7 @@ public:
 
 private:
   struct Header {
+    int64_t irVersion = 0;
     Opsets opsets;
     std::string domain;
     std::string overload;
@@ -82,6 +83,8 @@ Expected<Parser::Header> Parser::header() {
       TRY(stringMap(entries));
     else
       value = peek() == '"' ? TRY(string()) : number().str();
+    if (key == "ir_version" && StringRef(value).getAsInteger(10, header.irVersion))
+      return error("the IR version must be an integer");
     if (key == "domain")
       header.domain = value;
     if (key == "overload")
@@ -97,11 +100,22 @@ Expected<Parser::Header> Parser::header() {
 bool Parser::atType() const {
   StringRef next = peekIdentifier();
   return dtypeNamed(next) != DType::Undefined ||
-         is_contained<StringRef>({"seq", "map", "optional", "sparse_tensor"}, next);
+         is_contained<StringRef>({"seq", "map", "optional", "sparse_tensor", "opaque"}, next);
 }
 
 Error Parser::type(ValueInfo &info) {
-  info.dtype = dtypeNamed(identifier());
+  StringRef keyword = identifier();
+  info.dtype = dtypeNamed(keyword);
+  if (keyword == "opaque") {
+    info.isTensor = false;
+    TRY(expect("("));
+    return list(")", [&]() -> Error {
+      do
+        TRY(name());
+      while (consume("."));
+      return Error::success();
+    });
+  }
   if (info.dtype == DType::Undefined) {
     // Nothing reads what a sequence, map or optional holds.
     info.isTensor = false;
@@ -157,7 +171,7 @@ Expected<StoredTensor> Parser::tensor(const ValueInfo &info) {
   std::string bytes;
   TRY(expect("{"));
   TRY(list("}", [&] { return element(bytes, info.dtype); }));
-  tensor.data.bytes = Bytes::own(std::move(bytes));
+  tensor.data.bytes = Bytes::own(packTypedField(std::move(bytes), info.dtype));
   return tensor;
 }
 
@@ -299,7 +313,9 @@ Expected<Function> Parser::function() {
 
 Expected<Model> Parser::model() {
   Model model;
-  model.opsets = TRY(header()).opsets;
+  Header start = TRY(header());
+  model.irVersion = start.irVersion;
+  model.opsets = start.opsets;
   model.graph = TRY(graph());
   while (!atEnd())
     model.functions.push_back(TRY(function()));

@@ -67,6 +67,18 @@ void appendBits(std::string &bytes, DType dtype, uint64_t bits) {
     bytes.push_back(static_cast<char>(bits >> shift));
 }
 
+std::string packTypedField(std::string bytes, DType dtype) {
+  constexpr int64_t bits = 6;
+  if (bitsOf(dtype) != bits)
+    return bytes;
+  std::string packed(ceilDiv(std::ssize(bytes) * bits, 8), '\0');
+  for (int64_t bit = 0; bit < std::ssize(bytes) * bits; ++bit) {
+    const int value = static_cast<uint8_t>(bytes[bit / bits]) >> bit % bits & 1;
+    packed[bit / 8] = static_cast<char>(packed[bit / 8] | value << bit % 8);
+  }
+  return packed;
+}
+
 static const fltSemantics *semanticsOf(DType dtype) {
   switch (dtype) {
   case DType::Float16: return &APFloat::IEEEhalf();

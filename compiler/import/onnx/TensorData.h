@@ -41,6 +41,8 @@ llvm::Expected<int64_t> byteCount(DType dtype, llvm::ArrayRef<int64_t> shape);
 
 /// Appends the low bytes of `bits`: as many as an element of `dtype` takes, and at least one.
 void appendBits(std::string &bytes, DType dtype, uint64_t bits);
+/// From what `appendBits` made of a typed field to `raw_data`. Only fp6 differs between the two.
+std::string packTypedField(std::string bytes, DType dtype);
 /// Appends the number written in `text` to `bytes`; false if `dtype` has no such value.
 bool appendNumber(std::string &bytes, DType dtype, llvm::StringRef text);
 

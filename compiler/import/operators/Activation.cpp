@@ -88,6 +88,13 @@ Expected<Results> geluOf(Node &node) {
   return exact ? unary<gelu>(node) : unary<geluTanh>(node);
 }
 
+Expected<Results> swiglu(Node &node) {
+  Tensor gate = node.input(0);
+  Tensor value = TRY(node.conform(node.input(1), "the second input", gate.sizes()));
+  return node.elementwise(gate.dtype, {gate, value},
+                          [&](ArrayRef<Val> in) { return swish(node, in[0]) * in[1]; });
+}
+
 Expected<Results> prelu(Node &node) {
   Tensor x = node.input(0);
   Tensor slope = node.input(1);
@@ -118,6 +125,7 @@ constexpr Operator operators[] = {
     {"Sigmoid", 1, "F", "", unary<sigmoid>},
     {"Softplus", 1, "F", "", unary<softplus>},
     {"Softsign", 1, "F", "", unary<softsign>},
+    {"SwiGLU", 28, "FF", "alpha", swiglu},
     {"Swish", 24, "F", "alpha", activation<swish>},
     {"ThresholdedRelu", 10, "F", "alpha", activation<thresholdedReluOf>},
 };

@@ -45,7 +45,7 @@ Val divide(Val lhs, Val rhs) {
 
 Val truncatedRemainder(Val lhs, Val rhs) { return lhs % (lhs.isFloat() ? rhs : safeDivisor(rhs)); }
 
-/// Has the sign of the divisor.
+/// Has the sign of the divisor, even if it is a float's zero.
 Val flooredRemainder(Val lhs, Val rhs) {
   Val remainder = truncatedRemainder(lhs, rhs);
   if (lhs.isUnsigned())
@@ -53,6 +53,10 @@ Val flooredRemainder(Val lhs, Val rhs) {
   Val isNegative = remainder < 0;
   Val signsDiffer = isNegative ^ (rhs < 0);
   Val adjusts = signsDiffer & (remainder != 0);
+  if (lhs.isFloat()) {
+    Val zero = select(rhs < 0, lhs.like(-0.0), lhs.like(0));
+    remainder = select(remainder == 0, zero, remainder);
+  }
   return select(adjusts, remainder + rhs, remainder);
 }
 

@@ -36,7 +36,15 @@ Expected<Tensor> alignMask(Node &node, const Tensor &mask, Sizes scores, double 
   return alignToScores(node, mask, scores);
 }
 
-/// Attention's cap, its mask, its causal rule and its lengths.
+/// How many keys a query sees to one side of its own; nothing if there is no limit.
+Expected<std::optional<int64_t>> windowSize(Node &node, StringRef name) {
+  int64_t size = node.integer(name, -1);
+  if (size < -1)
+    return makeError("'{0}' must be at least 0, or -1 for no limit", name);
+  return size < 0 || size >= maxElements ? std::nullopt : std::optional(size);
+}
+
+/// Attention's cap, its mask, its causal rule, its window and its lengths.
 Expected<AttentionRule> ruleOf(Node &node, const Heads &heads) {
   AttentionRule rule{.cap = node.real("softcap", 0)};
   Sizes scores = heads.scoreSizes();
@@ -48,16 +56,19 @@ Expected<AttentionRule> ruleOf(Node &node, const Heads &heads) {
   Tensor past = node.input(4);
   Tensor lengths = TRY(node.conform(node.input(6), "the lengths", {scores[0]}));
   lengths = TRY(checkedLengths(node, lengths, "a length in 'nonpad_kv_seqlen'", scores[3]));
-  bool causal = node.flag("is_causal");
-  if (causal || lengths)
+  std::optional<int64_t> left = TRY(windowSize(node, "left_window_size"));
+  std::optional<int64_t> right = TRY(windowSize(node, "right_window_size"));
+  if (node.flag("is_causal"))
+    right = 0;
+  if (left || right || lengths)
     rule.visible = visibleKeys(node, heads, [&](ElementBuilder &b) {
       Val end = lengths ? lengths.read(b, b.index(0)) : scores[3].read(b);
       // In a cache that is kept outside the operator, the queries are the last keys that count.
-      if (causal && lengths && !past)
-        end = end - toInt64(b, scores[2].index(b) - 1 - b.index(1));
-      else if (causal)
-        end = min(end, toInt64(b, b.index(1) + (past ? past.size(2).index(b) : 0) + 1));
-      return KeyRange{end.like(0), end};
+      Val position = lengths && !past ? end - toInt64(b, scores[2].index(b) - b.index(1))
+                                      : toInt64(b, b.index(1) + (past ? past.size(2).index(b) : 0));
+      if (right)
+        end = min(end, position + (*right + 1));
+      return KeyRange{left ? max(min(position - *left, end), 0) : end.like(0), end};
     });
   return rule;
 }
@@ -86,7 +97,8 @@ Expected<Results> attention(Node &node) {
   if (stage < 0 || stage > 3)
     return makeError("'qk_matmul_output_mode' must be between 0 and 3");
   AttentionRule rule = TRY(ruleOf(node, heads));
-  Tensor hasKey = node.input(3) || node.input(6) ? rule.queriesWithKeys(node, heads) : Tensor();
+  bool mayHideAll = node.input(3) || node.input(6) || TRY(windowSize(node, "left_window_size"));
+  Tensor hasKey = mayHideAll ? rule.queriesWithKeys(node, heads) : Tensor();
   Tensor y = zeroUnless(node, hasKey, TRY(rule.attend(node, heads, node.wants(3))));
   Results results = Tensors{isPacked ? mergeHeads(node, y) : y, heads.key, heads.value};
   if (!node.wants(3))
@@ -127,6 +139,10 @@ Expected<Results> flexAttention(Node &node) {
 constexpr Operator operators[] = {
     {"Attention", 23, "FFf|tFfi",
      "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+     attention},
+    {"Attention", 25, "FFf|tFfi",
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
+     "right_window_size scale softcap softmax_precision",
      attention, "Grouped heads must be fixed in number"},
     {"ai.onnx.preview.FlexAttention", 1, "FFF", "prob_mod scale score_mod softmax_precision",
      flexAttention},

@@ -30,6 +30,9 @@ Expected<Results> bitShift(Node &node) {
   bool left = TRY(node.choice("direction", {"LEFT", "RIGHT"})) == "LEFT";
   int64_t bits = bitsOf(node.input(0).dtype);
   return applyBinary(node, [&](Val x, Val count) {
+    // The longest shift that C defines already leaves nothing but the sign.
+    if (!left && !x.isUnsigned())
+      return x >> min(count.asUnsigned(), bits - 1).asUnsigned(false);
     Val safeCount = count & (bits - 1);
     Val shifted = left ? x << safeCount : x >> safeCount;
     return select(safeCount == count, shifted, x.like(0));

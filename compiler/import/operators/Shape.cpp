@@ -240,6 +240,8 @@ Expected<Results> spaceToDepth(Node &node) {
       node.view(x, {x.size(0), block, block, x.size(1), *height, *width}, [&](ArrayRef<Index> at) {
         return Indices{at[0], at[3], at[4] * block + at[1], at[5] * block + at[2]};
       });
+  if (TRY(node.choice("mode", {"DCR", "CRD"})) == "CRD")
+    blocks = node.moveAxis(blocks, 3, 1);
   return node.reshape(blocks, {x.size(0), node.count(blocks.sizes().slice(1, 4)), *height, *width});
 }
 
@@ -252,6 +254,7 @@ constexpr Operator operators[] = {
     {"Shape", 1, "T", "end start", shape},
     {"Size", 1, "T", "", size},
     {"SpaceToDepth", 1, "T", "blocksize", spaceToDepth},
+    {"SpaceToDepth", 28, "T", "blocksize mode", spaceToDepth},
     {"Squeeze", 1, "T|i", "axes", squeeze, "Constant `axes`"},
     {"Tile", 6, "Ti", "", tile},
     {"Transpose", 1, "T", "perm", transpose},

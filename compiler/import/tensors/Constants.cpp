@@ -134,6 +134,14 @@ Value TensorBuilder::toStored(const Tensor &x) {
   codes = graph().reshape(codes, x.elementCount());
   return graph().map(stored.getShape(), [&](ElementBuilder &b) {
     Val zero = b.integer(0, stored.getElementType());
+    if (8 % bits != 0) {
+      // A byte of fp6 has the high bits of one code, and the low bits of the next.
+      Index start = b.index(0) * 8;
+      Val skipped = convert(b.value(start % bits), zero.type());
+      Val low = b.read(codes, start / bits, zero).asUnsigned() >> skipped;
+      Val kept = skipped.like(bits) - skipped;
+      return low | (b.read(codes, start / bits + 1, zero) << kept);
+    }
     Val byte = zero;
     for (int64_t place = 0; place < 8 / bits; ++place)
       byte = byte | (b.read(codes, b.index(0) * (8 / bits) + place, zero) << place * bits);

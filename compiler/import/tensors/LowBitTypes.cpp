@@ -19,13 +19,15 @@ struct Format {
   int nan;
 };
 
-/// A format whose `nan` is its sign bit has no negative zero, except that float4e2m1 has no NaN.
+/// A format whose `nan` is its sign bit has no negative zero, and fp6 and fp4 have no NaN.
 Format formatOf(DType dtype) {
   switch (dtype) {
   case DType::Float8E4M3FN: return {3, 7, 0x7e, 0x7f, 0x7f};
   case DType::Float8E4M3FNUZ: return {3, 8, 0x7f, 0x80, 0x80};
   case DType::Float8E5M2: return {2, 15, 0x7b, 0x7c, 0x7e};
   case DType::Float8E5M2FNUZ: return {2, 16, 0x7f, 0x80, 0x80};
+  case DType::Float6E2M3: return {3, 1, 0x1f, 0x1f, 0x0};
+  case DType::Float6E3M2: return {2, 3, 0x1f, 0x1f, 0x0};
   default: return {1, 1, 0x7, 0x7, 0x0};
   }
 }
@@ -92,6 +94,18 @@ Val encodeExponent(Val x, MinifloatRounding rounding) {
   return select(x != x, code.like(nanExponent), code);
 }
 
+Val readAcrossBytes(ElementBuilder &b, const Tensor &bytes, ArrayRef<Index> at, int64_t bits) {
+  Index start = at.back() * bits;
+  Val zero = b.integer(0, bytes.elementType());
+  auto byteAt = [&](const Index &position) {
+    return toInt32(bytes.read(b, joined(at.drop_back(), position), zero).asUnsigned());
+  };
+  Val low = byteAt(start / 8);
+  Val both = low | (byteAt(start / 8 + 1) << 8);
+  Val code = (both >> toInt32(b.value(start % 8))) & ((1 << bits) - 1);
+  return convert(code, zero.type(), /*toUnsigned=*/true);
+}
+
 } // namespace
 
 Val decodeLowBit(Val code, DType dtype) {
@@ -115,6 +129,8 @@ Val encodeLowBit(Val element, DType dtype, MinifloatRounding rounding) {
 }
 
 Val readPacked(ElementBuilder &b, const Tensor &bytes, ArrayRef<Index> at, int64_t bits) {
+  if (8 % bits != 0)
+    return readAcrossBytes(b, bytes, at, bits);
   int64_t perByte = 8 / bits;
   Val byte = bytes.read(b, joined(at.drop_back(), at.back() / perByte)).asUnsigned();
   Val shift = convert(b.value(at.back() % perByte * bits), byte.type());

@@ -1,4 +1,4 @@
-// The low-bit types, which no target computes with: minifloats (fp8, fp4), int4 and int2.
+// The low-bit types, which no target computes with: minifloats (fp8, fp6, fp4), int4 and int2.
 // An element's *code* is its bits, as an unsigned `i8`.
 #pragma once
 

@@ -52,9 +52,9 @@ static void checkFiller(const char *name, const Buffer *buffer) {
 // Outputs whose size depends on the data leave the end of their buffer unused.
 static size_t filledBytes(const castnn_tensor *tensor) {
   static const unsigned char bitsOfType[] = {
-      [1] = 32,  [2] = 8,   [3] = 8,   [4] = 16,  [5] = 16,  [6] = 32, [7] = 64, [9] = 8,
-      [10] = 16, [11] = 64, [12] = 32, [13] = 64, [16] = 16, [17] = 8, [18] = 8, [19] = 8,
-      [20] = 8,  [21] = 4,  [22] = 4,  [23] = 4,  [24] = 8,  [25] = 2, [26] = 2};
+      [1] = 32,  [2] = 8,   [3] = 8,   [4] = 16,  [5] = 16, [6] = 32, [7] = 64, [9] = 8,  [10] = 16,
+      [11] = 64, [12] = 32, [13] = 64, [16] = 16, [17] = 8, [18] = 8, [19] = 8, [20] = 8, [21] = 4,
+      [22] = 4,  [23] = 4,  [24] = 8,  [25] = 2,  [26] = 2, [27] = 6, [28] = 6};
   size_t bits = bitsOfType[tensor->dtype];
   for (int axis = 0; axis < tensor->rank; ++axis)
     bits *= (size_t)tensor->dims[axis];

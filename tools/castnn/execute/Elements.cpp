@@ -20,6 +20,8 @@ static const llvm::fltSemantics &semanticsOf(DType dtype) {
   case DType::Float8E4M3FNUZ: return APFloat::Float8E4M3FNUZ();
   case DType::Float8E5M2: return APFloat::Float8E5M2();
   case DType::Float8E5M2FNUZ: return APFloat::Float8E5M2FNUZ();
+  case DType::Float6E2M3: return APFloat::Float6E2M3FN();
+  case DType::Float6E3M2: return APFloat::Float6E3M2FN();
   case DType::Float4E2M1: return APFloat::Float4E2M1FN();
   case DType::Float8E8M0: return APFloat::Float8E8M0FNU();
   case DType::Float: return APFloat::IEEEsingle();
@@ -34,8 +36,9 @@ std::string describeTensor(onnx::DType dtype, llvm::ArrayRef<int64_t> shape) {
 uint64_t elementBits(const onnx::TensorData &tensor, int64_t position) {
   int64_t width = std::min<int64_t>(onnx::bitsOf(tensor.dtype), 64);
   uint64_t bits = 0;
-  std::memcpy(&bits, tensor.bytes.data.data() + position * width / 8, ceilDiv(width, 8));
-  return (bits >> (position * width % 8)) & llvm::maskTrailingOnes<uint64_t>(width);
+  int64_t skipped = position * width % 8;
+  std::memcpy(&bits, tensor.bytes.data.data() + position * width / 8, ceilDiv(skipped + width, 8));
+  return (bits >> skipped) & llvm::maskTrailingOnes<uint64_t>(width);
 }
 
 double elementValue(const onnx::TensorData &tensor, int64_t position) {
