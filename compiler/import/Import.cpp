@@ -4,6 +4,8 @@
 #include "compiler/import/GraphImporter.h"
 #include "compiler/import/ValidRanges.h"
 #include "compiler/import/control/Branches.h"
+#include "compiler/import/control/CompositeInputs.h"
+#include "compiler/import/control/CompositeOutputs.h"
 #include "compiler/import/control/FlatOutput.h"
 #include "compiler/import/decoder/DecoderBuilder.h"
 #include "compiler/import/onnx/Inputs.h"
@@ -12,6 +14,7 @@
 #include "compiler/import/onnx/Versions.h"
 #include "compiler/import/tensors/LargeScores.h"
 #include "dialects/graph/Bindings.h"
+#include "dialects/graph/PortParts.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -88,11 +91,13 @@ private:
   TensorBuilder builderFor(StringRef name) {
     return {state, NameLoc::get(state.ir.getStringAttr(name))};
   }
+  ModuleOp module() { return function->getParentOfType<ModuleOp>(); }
   NamedAttrList describe(StringRef name, DType dtype, const SizeExprs &sizes, bool isFlat,
                          const SizeExpr &absentAxes = 0);
   Expected<Tensor> addArgument(StringRef name, DType dtype, const Sizes &sizes);
   Expected<Tensor> addCameraArgument(const Input &input, const CameraInput &camera);
   Expected<Tensor> addInput(const Input &input);
+  Expected<Results> splitComposites(const Results &outputs);
   Error addOutput(StringRef name, const Datum &output);
   Error markState(StringRef input, StringRef output, const Results &outputs);
   Error reportDeclaredZeros(ArrayRef<Input> inputs, bool leavesEmptyModel);
@@ -166,6 +171,8 @@ Expected<Tensor> ModelImporter::addCameraArgument(const Input &input, const Came
 }
 
 Expected<Tensor> ModelImporter::addInput(const Input &input) {
+  if (input.part && !input.value)
+    graph::setPart(module(), graph::inputPartsAttrName, input.name, *input.part);
   if (auto camera = options.cameras.find(input.name); camera != options.cameras.end())
     return addCameraArgument(input, camera->second);
   TensorBuilder builder = builderFor(input.name);
@@ -173,6 +180,28 @@ Expected<Tensor> ModelImporter::addInput(const Input &input) {
   if (!input.value)
     return addArgument(input.name, input.dtype, sizes);
   return builder.broadcast(TRY(builder.constant(*input.value)), sizes);
+}
+
+/// Gives a value for each port, and makes `outputNames` the ports' names.
+Expected<Results> ModelImporter::splitComposites(const Results &outputs) {
+  Results values;
+  const std::vector<std::string> names = std::exchange(outputNames, {});
+  for (auto [output, name] : llvm::zip_first(outputs, names)) {
+    TensorBuilder builder = builderFor(name);
+    auto declared = std::ranges::find(model.graph.outputs, name, &ValueInfo::name);
+    DType dtype = declared == model.graph.outputs.end() ? DType::Undefined : declared->dtype;
+    for (const OutputPort &port :
+         TRY(errorAt("output '" + name + "'", portsOfOutput(builder, name, output, dtype)))) {
+      if (port.part &&
+          llvm::count(names, name) + (port.name == name ? 0 : llvm::count(names, port.name)) > 1)
+        return makeError("two outputs are called '{0}'; --output can leave one out", port.name);
+      if (port.part)
+        graph::setPart(module(), graph::outputPartsAttrName, port.name, *port.part);
+      outputNames.push_back(port.name);
+      values.push_back(port.value);
+    }
+  }
+  return values;
 }
 
 Error ModelImporter::addOutput(StringRef name, const Datum &output) {
@@ -204,6 +233,9 @@ Error ModelImporter::markState(StringRef input, StringRef output, const Results 
   if (to == outputNames.size())
     return makeError("the model has no output '{0}'; it has '{1}'", output,
                      llvm::join(outputNames, "', '"));
+  if (graph::partOf(module(), graph::inputPartsAttrName, input) ||
+      graph::partOf(module(), graph::outputPartsAttrName, output))
+    return makeError("a state must be a tensor, and no part of a sequence or an optional");
   const auto &before = std::get<Tensor>(scope.values[input]);
   const auto *after = std::get_if<Tensor>(&outputs[to]);
   if (!after || function.getArgument(from).getType() != results[to].getType() ||
@@ -284,6 +316,7 @@ Error ModelImporter::build(const Schedule &order) {
     scope.values[input.name] = TRY(errorAt("input '" + input.name + "'", addInput(input)));
   }
   describeArguments();
+  TRY(assembleComposites(state, inputs, scope.values));
   if (decoder)
     TRY(decoder->addInputs(function, inputs, scope.values));
 
@@ -296,7 +329,8 @@ Error ModelImporter::build(const Schedule &order) {
     output = decidedSide(builderFor(name), output);
   if (decoder)
     TRY(decoder->takePresents(outputs, remark));
-  for (auto [output, name] : llvm::zip_first(outputs, outputNames))
+  outputs = TRY(splitComposites(outputs));
+  for (auto [output, name] : llvm::zip_equal(outputs, outputNames))
     TRY(errorAt("output '" + name + "'", addOutput(name, output)));
   for (const auto &[input, output] : options.states)
     TRY(errorAt("--state " + input + "=" + output, markState(input, output, outputs)));

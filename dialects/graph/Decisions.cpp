@@ -1,6 +1,7 @@
 // Verifies the attributes that Decisions.h declares.
 #include "dialects/graph/GraphOps.h"
 #include "dialects/graph/Planar.h"
+#include "dialects/graph/PortParts.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -121,6 +122,8 @@ constexpr Declaration declarations[] = {
     {targetAttrName, "a #graph.target, on a module", isOn<TargetAttr, ModuleOp>},
     {smallWeightsAttrName, "a unit, on a module", isOn<UnitAttr, ModuleOp>},
     {elidedWeightsAttrName, "a unit, on a module", isOn<UnitAttr, ModuleOp>},
+    {inputPartsAttrName, "a dictionary of [whole, role, axis], on a module", hasParts},
+    {outputPartsAttrName, "a dictionary of [whole, role, axis], on a module", hasParts},
     {exactAttrName, "a unit, on an op that computes a tensor", isOn<UnitAttr, ProducerOp>},
     {denormalsAttrName, "a unit",
      [](Operation *, Attribute value) { return isa<UnitAttr>(value); }},

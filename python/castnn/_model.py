@@ -9,6 +9,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import _cache
+from ._composite_signature import signature_of
 from ._library import Library
 from ._sessions import Sessions
 from ._signature import Buffers, Signature
@@ -67,32 +68,33 @@ class Model:
         library = Library(file, self.manifest["name"], threads, weights, check_weights, seed)
         self._sessions = Sessions(library)
         self._signatures = {
-            part["name"]: Signature(library, part, f"{part['name']}_")
+            part["name"]: signature_of(library, part, f"{part['name']}_")
             for part in self.manifest.get("models", [])
         }
         self.names = list(self._signatures)
-        self._chosen = None if self.names else Signature(library, self.manifest, "")
+        self._chosen = None if self.names else signature_of(library, self.manifest, "")
 
     @property
     def inputs(self) -> list[TensorInfo]:
-        return self._signature().ports.inputs
+        return self._signature().inputs
 
     @property
     def outputs(self) -> list[TensorInfo]:
-        return self._signature().ports.outputs
+        return self._signature().outputs
 
     @property
     def input_shapes(self) -> list[dict[str, tuple[Size, ...]]]:
         """For each set of shapes, each input with a number or a `range` for each axis."""
         return self._signature().input_shapes
 
-    def __call__(self, /, *inputs: ArrayLike, **named: Any) -> Outputs:
+    def __call__(self, /, *inputs: ArrayLike | None, **named: Any) -> Outputs:
         """Takes inputs in the model's order, by name, or both, and `out` as `run` does."""
         return (self._chosen or self._signature()).call(self._sessions, inputs, named)
 
-    def run(self, feed: Mapping[str, ArrayLike], out: Buffers | None = None) -> Outputs:
+    def run(self, feed: Mapping[str, ArrayLike | None], out: Buffers | None = None) -> Outputs:
         """The outputs, in the model's order and by name. Row-major inputs are read in place.
 
+        A sequence is a list of arrays, and an empty optional is None, in both directions.
         `out` has arrays to write into: one, a list, or a dictionary for some of the outputs.
         """
         return (self._chosen or self._signature()).run(self._sessions, feed, out)

@@ -70,6 +70,7 @@ class Signature:
         inputs = [tensor_info(entry) for entry in manifest["inputs"]]
         outputs = [tensor_info(entry) for entry in manifest["outputs"]]
         self.prefix = prefix
+        self.inputs, self.outputs = inputs, outputs
         self.ports = _Ports(inputs, outputs)
         self.input_shapes = _input_shapes(manifest)
         self.capacity: int | None = manifest.get("decoder", {}).get("capacity")
@@ -91,9 +92,7 @@ class Signature:
         if not is_static and library.has(f"{prefix}output_shapes"):  # not in 0.1.0
             self.output_shapes = library.tensor_function(f"{prefix}output_shapes")
 
-    def call(
-        self, sessions: Sessions, inputs: Sequence[ArrayLike], named: dict[str, Any]
-    ) -> Outputs:
+    def call(self, sessions: Sessions, inputs: Sequence[Any], named: dict[str, Any]) -> Outputs:
         ports = self.ports
         out = None if "out" in ports.input_names else named.pop("out", None)
         if not named and len(inputs) == len(ports.inputs):
@@ -108,9 +107,7 @@ class Signature:
             named[name] = value
         return self.run(sessions, named, out)
 
-    def run(
-        self, sessions: Sessions, feed: Mapping[str, ArrayLike], out: Buffers | None
-    ) -> Outputs:
+    def run(self, sessions: Sessions, feed: Mapping[str, Any], out: Buffers | None) -> Outputs:
         ports = self.ports if feed.keys() == self.ports.input_names else self._other_ports(feed)
         return self._run_on(sessions, ports, map(feed.__getitem__, ports.input_names), out)
 

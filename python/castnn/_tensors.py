@@ -16,13 +16,18 @@ _NO_DIMS = (0,) * MAX_RANK
 
 @dataclass(frozen=True)
 class TensorInfo:
-    """An input or an output. Where its size can vary, `shape` and `max_bytes` are the largest."""
+    """An input or an output. Where its size can vary, `shape` and `max_bytes` are the largest.
+
+    For a sequence they are those of its first item, or of the tensor that holds all its items.
+    """
 
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     max_bytes: int
     onnx_type: int
+    is_sequence: bool = False
+    is_optional: bool = False
 
 
 def tensor_info(entry: dict[str, Any]) -> TensorInfo:
@@ -45,9 +50,13 @@ def _convert(info: TensorInfo, numbers: ArrayLike) -> Array:
     return array
 
 
+def as_array(info: TensorInfo, value: ArrayLike) -> Array:
+    return np.asarray(value) if hasattr(value, "dtype") else _convert(info, value)
+
+
 def bind_input(info: TensorInfo, value: ArrayLike, owners: list[Array]) -> bytes:
     """A tensor that points at the value. The array that owns its memory joins `owners`."""
-    array = np.asarray(value) if hasattr(value, "dtype") else _convert(info, value)
+    array = as_array(info, value)
     if array.dtype != info.dtype and array.dtype.newbyteorder() != info.dtype:
         raise TypeError(f"input {info.name!r} is {array.dtype}, and must be {info.dtype}")
     shape, flags = array.shape, array.flags

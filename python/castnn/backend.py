@@ -13,9 +13,24 @@ from onnx import helper, numpy_helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
 from ._advice import asks_for_constant
-from ._arrays import Array
 from ._compiler import CompileError, compile
+from ._composites import sizes_to_compile
 from ._model import Model
+
+
+def _is_sequence(kind: onnx.TypeProto) -> bool:
+    held = kind.optional_type.elem_type if kind.HasField("optional_type") else kind
+    return held.HasField("sequence_type")
+
+
+def _declare(name: str, value: Any) -> onnx.ValueInfoProto:
+    """A list is a sequence if it holds arrays."""
+    if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
+        element = helper.np_dtype_to_tensor_dtype(value[0].dtype)
+        return helper.make_tensor_sequence_value_info(name, element, None)
+    array = np.asarray(value)
+    element = helper.np_dtype_to_tensor_dtype(array.dtype)
+    return helper.make_tensor_value_info(name, element, array.shape)
 
 
 class PreparedModel(BackendRep):
@@ -23,6 +38,7 @@ class PreparedModel(BackendRep):
         self._model, self._settings = model, settings
         weights = {tensor.name for tensor in model.graph.initializer}
         self._names = [value.name for value in model.graph.input if value.name not in weights]
+        self._sequences = {value.name for value in model.graph.input if _is_sequence(value.type)}
         self._fixed: list[str] = []
         self._latest: tuple[object, Model] | None = None
 
@@ -30,7 +46,7 @@ class PreparedModel(BackendRep):
         if not isinstance(inputs, Mapping):
             values = [inputs] if isinstance(inputs, np.ndarray) else inputs
             inputs = dict(zip(self._names, values, strict=True))
-        feed = {name: np.asarray(value) for name, value in inputs.items()}
+        feed = {name: self._as_arrays(name, value) for name, value in inputs.items()}
         if not self._latest or self._latest[0] != self._signature(feed):
             compiled = self._compile(feed)
             self._latest = self._signature(feed), compiled
@@ -38,18 +54,24 @@ class PreparedModel(BackendRep):
         outputs = model.run({info.name: feed[info.name] for info in model.inputs})
         return namedtupledict("Outputs", [info.name for info in model.outputs])(*outputs)
 
-    def _signature(self, feed: dict[str, Array]) -> object:
-        return {name: (a.shape, name in self._fixed and a.tobytes()) for name, a in feed.items()}
+    def _as_arrays(self, name: str, value: Any) -> Any:
+        if value is None:
+            return None
+        return list(map(np.asarray, value)) if name in self._sequences else np.asarray(value)
 
-    def _compile(self, feed: dict[str, Array]) -> Model:
+    def _signature(self, feed: dict[str, Any]) -> object:
+        return sizes_to_compile(feed), [feed[name].tobytes() for name in self._fixed]
+
+    def _compile(self, feed: dict[str, Any]) -> Model:
         while True:
-            shapes = {name: array.shape for name, array in feed.items() if name not in self._fixed}
-            constants = {name: numpy_helper.from_array(feed[name]) for name in self._fixed}
+            free = {name: value for name, value in feed.items() if name not in self._fixed}
+            shapes, constants = sizes_to_compile(free)
+            constants |= {name: numpy_helper.from_array(feed[name]) for name in self._fixed}
             try:
                 return compile(self._model, shapes=shapes, constants=constants, **self._settings)
             except CompileError as error:
                 # The refusal's remedy names the inputs whose values must be known.
-                asked = [name for name in shapes if asks_for_constant(str(error), name)]
+                asked = [name for name in free if asks_for_constant(str(error), name)]
                 if not asked:
                     raise
                 self._fixed += asked
@@ -73,11 +95,8 @@ class CastnnBackend(Backend):
         outputs_info: Any = None,
         **settings: Any,
     ) -> tuple[Any, ...]:
-        feed = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
-        arguments = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
-            for name, a in feed.items()
-        ]
+        feed = dict(zip(filter(None, node.input), inputs, strict=True))
+        arguments = [_declare(name, value) for name, value in feed.items()]
         results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
         version = settings.get("opset_version", onnx.defs.onnx_opset_version())
         model = helper.make_model(

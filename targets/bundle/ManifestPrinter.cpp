@@ -34,6 +34,13 @@ void printTensor(OStream &json, const TensorInfo &tensor) {
     json.attribute("data_dependent", true);
   if (tensor.stateOutput)
     json.attribute("state_output", *tensor.stateOutput);
+  if (tensor.part)
+    json.attributeObject("part", [&] {
+      json.attribute("of", jsonText(tensor.part->whole));
+      json.attribute("role", nameOf(tensor.part->role));
+      if (tensor.part->role == PartRole::Joined)
+        json.attribute("axis", tensor.part->axis);
+    });
 }
 
 void printInput(OStream &json, const TensorInfo &input) {

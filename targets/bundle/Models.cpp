@@ -21,7 +21,7 @@ llvm::Error widen(std::vector<TensorInfo> &largest, llvm::ArrayRef<TensorInfo> t
       return llvm::createStringError(
           llvm::formatv("'{0}' has rank {1}, and inputs and outputs may have at most {2}",
                         tensor.name, tensor.shape.size(), castnn_runtime::maxRank));
-    if (tensor.name != large.name || tensor.dtype != large.dtype ||
+    if (tensor.name != large.name || tensor.dtype != large.dtype || tensor.part != large.part ||
         tensor.shape.size() != large.shape.size())
       return llvm::createStringError(
           llvm::formatv("'{0}' has another type or rank in some variant; compile those shapes into "

@@ -3,6 +3,7 @@
 
 #include "compiler/support/SizeExpr.h"
 #include "dialects/enums/MemorySpace.h"
+#include "dialects/enums/PortPart.h"
 #include "targets/bundle/Architecture.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -100,6 +101,8 @@ struct TensorInfo {
   SizeExprs sizes;
   /// For an output whose rank varies: a bit for each axis of size 1 that it lacks in a run.
   SizeExpr absentAxes;
+  /// If it belongs to a sequence or an optional.
+  std::optional<PortPart> part;
 };
 
 /// The model is valid only where `margin` is not negative.

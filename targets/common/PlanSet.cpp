@@ -1,6 +1,7 @@
 // Reads a plan's steps and buffers off the kernel dialect.
 #include "targets/common/PlanSet.h"
 
+#include "dialects/graph/PortParts.h"
 #include "dialects/kernel/DerivedWeights.h"
 #include "dialects/kernel/KernelOps.h"
 #include "runtime/castnn_layout.h"
@@ -190,6 +191,10 @@ LogicalResult PlanSet::add(ModuleOp module, const Target &target, StringRef pref
   for (kernel::PlanOp op : module.getOps<kernel::PlanOp>()) {
     plan.inputs = tensorInfos(op.getInputs());
     plan.outputs = tensorInfos(op.getOutputs());
+    for (TensorInfo &input : plan.inputs)
+      input.part = graph::partOf(module, graph::inputPartsAttrName, input.name);
+    for (TensorInfo &output : plan.outputs)
+      output.part = graph::partOf(module, graph::outputPartsAttrName, output.name);
     plan.arenaBytes = op.getArenaBytesAttr().getInt();
     plan.decoder = decoderInfo(op);
     startSizeTable(plan, op);

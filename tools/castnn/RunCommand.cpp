@@ -92,7 +92,8 @@ class RunCommand : public Subcommand {
       return llvm::createFileError(folder, failure);
     llvm::StringSet<> fileNames;
     for (auto [output, path] : llvm::zip(outputs, paths)) {
-      path = folder + "/" + fileNameFor(output.name, fileNames);
+      const llvm::StringRef name = output.name;
+      path = folder + "/" + fileNameFor(output.part ? name.rtrim(']') : name, fileNames);
       TRY(checkOutputFile(path, job.options, inputs.files()));
     }
     return paths;

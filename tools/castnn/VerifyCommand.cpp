@@ -1,5 +1,4 @@
 // `castnn verify`: compares the compiled model with test data or with the reference evaluator.
-#include "compiler/import/onnx/TensorFile.h"
 #include "compiler/support/Errors.h"
 #include "compiler/support/JsonFile.h"
 #include "tools/castnn/Subcommand.h"
@@ -100,15 +99,15 @@ class VerifyCommand : public Subcommand {
     for (auto [input, file] : llvm::zip(declared, numberedPaths(folder + "/input_", ".pb")))
       if (!options.imports.front().consts.contains(input.name))
         files.add(input.name, file);
-    Tensors expected;
-    for (const std::string &file : numberedPaths(folder + "/output_", ".pb"))
-      expected.push_back(TRY(onnx::readTensorFile(file)));
-    if (expected.empty())
+    const std::vector<std::string> outputs = numberedPaths(folder + "/output_", ".pb");
+    if (outputs.empty())
       return makeError("{0} holds no output_0.pb", folder);
-    const Subject subject = TRY(runSubject(TRY(Job::prepare(options, files))));
-    if (expected.size() != subject.outputNames.size())
-      return makeError("{0} has {1} outputs, and the model has {2}", folder, expected.size(),
-                       subject.outputNames.size());
+    const Job job = TRY(Job::prepare(options, files));
+    const std::vector<TensorInfo> &ports = job.manifest().overall.outputs;
+    if (const size_t count = groupPorts(ports).size(); outputs.size() != count)
+      return makeError("{0} has {1} outputs, and the model has {2}", folder, outputs.size(), count);
+    const Subject subject = TRY(runSubject(job));
+    const Tensors expected = TRY(readExpectedOutputs(outputs, ports, subject.run.outputs));
     return check(subject, expected, folder);
   }
 
@@ -286,10 +285,10 @@ class VerifyCommand : public Subcommand {
     const bool evaluatorAgrees = !dataSets.empty() && TRY(assessor(run))[output].passes();
     onnx::Model source = TRY(onnx::readModel(run.options.modelPath));
     const onnx::GraphNode *node =
-        findFirstDifference(source.graph, subject.outputNames[output], [&](StringRef value) {
+        findFirstDifference(source.graph, subject.outputValues[output], [&](StringRef value) {
           if (evaluatorAgrees)
             return Verdict::Agrees;
-          // Some values, such as sequences, cannot be outputs.
+          // Some values, such as those of a high rank, cannot be outputs.
           return llvm::expectedToOptional(judge(run, value, assessor)).value_or(Verdict::Unknown);
         });
     clearProgress();

@@ -17,13 +17,11 @@ Error collectCases(const Datum &datum, const SizeExpr &holds, std::vector<Case> 
     TRY(collectCases(fork->side(true), holds * fork->condition, cases));
     return collectCases(fork->side(false), holds * (SizeExpr(1) - fork->condition), cases);
   }
-  const auto *tensor = std::get_if<Tensor>(&datum);
-  if (!tensor)
-    return makeError("sequences and empty optionals are not supported as outputs");
-  if (tensor->rank() > maxArgumentRank)
-    return makeError("it has rank {0}, but inputs and outputs may have at most {1}", tensor->rank(),
+  const auto &tensor = std::get<Tensor>(datum);
+  if (tensor.rank() > maxArgumentRank)
+    return makeError("it has rank {0}, but inputs and outputs may have at most {1}", tensor.rank(),
                      maxArgumentRank);
-  cases.push_back({holds, *tensor});
+  cases.push_back({holds, tensor});
   return Error::success();
 }
 

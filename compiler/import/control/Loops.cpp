@@ -253,6 +253,11 @@ Expected<Results> buildLoop(TensorBuilder &builder, const LoopPlan &plan) {
       return results;
   if (roller.fit == CarriedValues::Fit::Reshaped && plan.peeledTrips < mostPeeledTrips)
     return peelLoop(builder, plan);
+  // Only the start may be undecided, and then the other trips can be unrolled.
+  if (unrolled == undecidedEnd && plan.peeledTrips == 0 && !plan.trips.extent &&
+      plan.trips.bound < maxElements && !TRY(knownFlag(builder, plan.starts)) &&
+      attempt([&] { return peelLoop(builder, plan); }).empty())
+    return results;
   // The unrolled loop's cause is the more exact, if it got as far as having one.
   return llvm::createStringError(unrolled == undecidedEnd ? rolled : unrolled);
 }

@@ -58,6 +58,32 @@ Expected<PackedItems> pack(TensorBuilder &builder, const Sequence &sequence,
   return packed;
 }
 
+PackedItems splitByLengths(TensorBuilder &builder, const Tensor &x, int64_t axis,
+                           const Tensor &lengths) {
+  Size whole = x.size(axis);
+  auto addUp = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
+    auto add = [&](const Index &part, const Vals &sum) {
+      Val length = castElement(lengths.read(b, part), DType::Int64);
+      Val end = sum[0] + length;
+      Val fits = length.asUnsigned() <= whole.bound;
+      Val isRight = b.less(part + 1, lengths.size(0).index(b));
+      isRight = isRight | (end == whole.read(b));
+      out[0].store(b, part, b.guard(fits & isRight, end, graph::Fault::InvalidValue));
+      return Vals{end};
+    };
+    b.loop({"part", 0, lengths.size(0).index(b)}, {toInt64(b, 0)}, add);
+  };
+  Interval range = builder.commonRange(lengths);
+  if (range.min == range.max && range.min >= 0 && range.min <= whole.bound)
+    builder.requireEqual(lengths.size(0).expr() * range.min, whole.expr(),
+                         "the parts do not add up to the axis to split");
+  return {x,
+          axis,
+          builder.routine(DType::Int64, lengths.sizes(), {}, addUp)[0],
+          {std::clamp<int64_t>(range.min, 0, whole.bound),
+           std::clamp<int64_t>(range.max, 0, whole.bound)}};
+}
+
 Expected<Tensor> itemAt(TensorBuilder &builder, const PackedItems &items, const Tensor &position) {
   const Tensor &x = items.joined;
   auto number = [&](ElementBuilder &b) {

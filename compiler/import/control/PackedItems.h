@@ -17,6 +17,11 @@ Expected<std::optional<int64_t>> raggedAxisOf(ArrayRef<Tensor> items);
 Expected<PackedItems> pack(TensorBuilder &builder, const Sequence &sequence,
                            std::optional<int64_t> raggedAxis);
 
+/// `x` cut along `axis` by a vector of `lengths` whose number varies, or is too large for a symbol
+/// each. A run fails unless they add up.
+PackedItems splitByLengths(TensorBuilder &builder, const Tensor &x, int64_t axis,
+                           const Tensor &lengths);
+
 /// The item at an integer scalar, which counts from the end if it is negative.
 Expected<Tensor> itemAt(TensorBuilder &builder, const PackedItems &items, const Tensor &position);
 

@@ -65,6 +65,7 @@ public:
 
   Model model(StringRef bytes);
   StoredTensor tensor(StringRef bytes);
+  StoredComposite composite(StringRef bytes);
 
 private:
   void fail(std::string message) {
@@ -85,6 +86,7 @@ private:
 
   StoredTensor sparseTensor(StringRef bytes);
   std::vector<Dimension> shape(StringRef bytes);
+  void type(StringRef bytes, ValueInfo &info);
   ValueInfo valueInfo(StringRef bytes);
   Attribute attribute(StringRef bytes);
   GraphNode node(StringRef bytes);
@@ -184,18 +186,49 @@ std::vector<Dimension> Decoder::shape(StringRef bytes) {
   return dimensions;
 }
 
+void Decoder::type(StringRef bytes, ValueInfo &info) {
+  if (nesting++ > maxNesting)
+    fail("types are nested too deeply");
+  if (Field sequence = find(bytes, 4); sequence.number != 0) {
+    type(find(sequence.bytes, 1).bytes, info);
+    info.wrapInSequence();
+  } else if (Field optional = find(bytes, 9); optional.number != 0) {
+    type(find(optional.bytes, 1).bytes, info);
+    info.wrapInOptional();
+  } else {
+    Field tensorType = find(bytes, 1);
+    info.isTensor = bytes.empty() || tensorType.number != 0;
+    info.dtype = dtypeNumbered(find(tensorType.bytes, 1).value);
+    if (Field sizes = find(tensorType.bytes, 2); sizes.number != 0)
+      info.shape = shape(sizes.bytes);
+  }
+  --nesting;
+}
+
 ValueInfo Decoder::valueInfo(StringRef bytes) {
   ValueInfo info{find(bytes, 1).bytes.str()};
-  StringRef type = find(bytes, 2).bytes;
-  Field tensorType = find(type, 1);
-  info.isTensor = type.empty() || tensorType.number != 0;
-  forEachField(tensorType.bytes, [&](const Field &field) {
-    if (field.number == 1)
-      info.dtype = dtypeNumbered(field.value);
-    if (field.number == 2)
-      info.shape = shape(field.bytes);
-  });
+  type(find(bytes, 2).bytes, info);
   return info;
+}
+
+/// The two messages have the same numbers for their fields. A `TensorProto` has others too, and in
+/// field 1 its sizes, one of which is 0 if it has no elements.
+StoredComposite Decoder::composite(StringRef bytes) {
+  enum : uint8_t { Name = 1, Kind = 2, Tensor = 3, Sequence = 5 };
+  StoredComposite value;
+  if (nesting++ > 1 || find(bytes, Kind).number == 0)
+    failAsDamaged();
+  forEachField(bytes, [&](const Field &field) {
+    bool isName = field.number == Name && !field.bytes.contains('\0');
+    if (field.number == Tensor)
+      value.tensors.push_back(tensor(field.bytes));
+    else if (field.number == Sequence)
+      value = composite(field.bytes);
+    else if (field.number != Kind && (!isName || field.wire != Wire::Delimited))
+      failAsDamaged();
+    value.holdsValue |= field.number > Kind;
+  });
+  return value;
 }
 
 Attribute Decoder::attribute(StringRef bytes) {
@@ -302,6 +335,10 @@ Expected<Model> decodeModel(const Bytes &file) { return Decoder(file).run(&Decod
 
 Expected<StoredTensor> decodeTensor(const Bytes &file) {
   return Decoder(file).run(&Decoder::tensor);
+}
+
+std::optional<StoredComposite> decodeComposite(const Bytes &file) {
+  return expectedToOptional(Decoder(file).run(&Decoder::composite));
 }
 
 } // namespace castnn::onnx

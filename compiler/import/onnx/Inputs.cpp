@@ -111,7 +111,7 @@ static Expected<SizeExprs> applyShape(const ValueInfo &info, ArrayRef<SizeRange>
 static Expected<bool> applyOptions(const ValueInfo &info, const ImportOptions &options,
                                    Input &input, Symbols &symbols) {
   if (!info.isTensor)
-    return makeError("sequences, maps and optionals are not supported as inputs");
+    return makeError("an input must be a tensor, a sequence of tensors, or an optional of either");
   if (auto text = options.consts.find(info.name); text != options.consts.end())
     input.value = TRY(errorAt("--const", readConstant(info.dtype, text->second)));
   auto given = options.shapes.find(info.name);
@@ -218,19 +218,25 @@ std::vector<const ValueInfo *> declaredInputs(const Graph &graph) {
 Expected<std::vector<Input>> resolveInputs(const Graph &graph, const ImportOptions &options,
                                            function_ref<bool(StringRef)> isNeeded,
                                            function_ref<void(std::string)> remark) {
-  std::vector<const ValueInfo *> declared = declaredInputs(graph);
-  TRY(checkOptions(declared, options));
-  erase_if(declared, [&](const ValueInfo *info) { return !isNeeded(info->name); });
+  std::vector<InputPort> ports;
+  for (const ValueInfo *input : declaredInputs(graph))
+    append_range(ports, portsOf(*input, options));
+  TRY(checkOptions(to_vector_of<const ValueInfo *>(make_pointer_range(ports)), options));
+  erase_if(ports, [&](const InputPort &port) { return !isNeeded(port.wholeName()); });
+  auto declared = to_vector_of<const ValueInfo *>(make_pointer_range(ports));
 
   auto placeOf = [](const ValueInfo *info) { return "input '" + info->name + "'"; };
   Symbols symbols(options);
   std::vector<Input> inputs;
   std::vector<size_t> unsettled;
   for (auto [number, info] : enumerate(declared)) {
-    inputs.push_back({info->name, info->dtype});
+    inputs.push_back({.name = info->name, .dtype = info->dtype, .part = ports[number].part});
     if (!TRY(errorAt(placeOf(info), applyOptions(*info, options, inputs.back(), symbols))))
       unsettled.push_back(number);
   }
+  for (size_t number : unsettled)
+    if (ports[number].part && ports[number].part->role == PartRole::Stack)
+      remark(noteOnStack(ports[number]));
   TRY(settleSymbols(map_to_vector(unsettled, [&](size_t number) { return declared[number]; }),
                     options, symbols, remark));
   for (size_t number : unsettled) {

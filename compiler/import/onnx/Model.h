@@ -26,11 +26,23 @@ struct Dimension {
 };
 
 struct ValueInfo {
+  bool isComposite() const { return isSequence || isOptional; }
+  /// Makes this the type of a sequence or of an optional that holds what it was.
+  void wrapInSequence() {
+    isSequence = std::exchange(isTensor, false);
+    isOptional = false;
+  }
+  void wrapInOptional() { isOptional = std::exchange(isTensor, false) || isSequence; }
+
   std::string name;
   /// False for a sequence, a map or an optional.
   bool isTensor = true;
   DType dtype = DType::Undefined;
   std::optional<std::vector<Dimension>> shape;
+  /// A *composite* is a sequence of tensors, or an optional of a tensor or of such a sequence. The
+  /// type and the shape are then those of its tensors.
+  bool isSequence = false;
+  bool isOptional = false;
 };
 
 struct Graph;
@@ -95,6 +107,14 @@ llvm::Expected<Model> readModel(llvm::StringRef path);
 /// The protobuf encoding. Weights stay where they are in `file`.
 llvm::Expected<Model> decodeModel(const Bytes &file);
 llvm::Expected<StoredTensor> decodeTensor(const Bytes &file);
+/// A `SequenceProto` of tensors, or an `OptionalProto` of a tensor or of such a sequence.
+struct StoredComposite {
+  std::vector<StoredTensor> tensors;
+  /// False for an empty optional, and for an empty sequence that is in no optional.
+  bool holdsValue = false;
+};
+/// Nothing if the file is no such message, as a `TensorProto` is not.
+std::optional<StoredComposite> decodeComposite(const Bytes &file);
 /// ONNX's text syntax.
 llvm::Expected<Model> parseModel(llvm::StringRef text);
 

@@ -117,12 +117,17 @@ Error Parser::type(ValueInfo &info) {
     });
   }
   if (info.dtype == DType::Undefined) {
-    // Nothing reads what a sequence, map or optional holds.
-    info.isTensor = false;
     SaveAndRestore deeper(nesting, nesting + 1);
     if (nesting > maxNesting)
       return error("types are nested too deeply");
     TRY(expect("("));
+    if (keyword == "seq" || keyword == "optional") {
+      TRY(type(info));
+      keyword == "seq" ? info.wrapInSequence() : info.wrapInOptional();
+      return expect(")");
+    }
+    // Nothing reads what a map or a sparse tensor holds.
+    info.isTensor = false;
     return list(")", [&] {
       ValueInfo part;
       return type(part);
@@ -158,7 +163,7 @@ Error Parser::element(std::string &bytes, DType dtype) {
 
 Expected<StoredTensor> Parser::tensor(const ValueInfo &info) {
   StoredTensor tensor{info.name, {info.dtype}};
-  if (!info.shape)
+  if (!info.shape || !info.isTensor)
     return error("a tensor's value needs a type with a shape");
   for (const Dimension &dimension : *info.shape)
     tensor.data.shape.push_back(dimension.size);

@@ -1,4 +1,5 @@
-// Sequences and optionals. They exist only while importing.
+// The operators on sequences and optionals, which exist only while importing.
+#include "compiler/import/control/Loops.h"
 #include "compiler/import/control/PackedItems.h"
 #include "compiler/import/onnx/Limits.h"
 #include "compiler/import/operators/RangedOperands.h"
@@ -57,32 +58,6 @@ Expected<Results> sequenceErase(Node &node) {
   std::vector<Tensor> &items = sequence.items;
   items.erase(items.begin() + TRY(positionIn(node, 1, std::ssize(items) - 1)));
   return sequence;
-}
-
-/// For a vector of `lengths` whose number varies, or is too large for a symbol each.
-PackedItems splitByLengths(Node &node, const Tensor &x, int64_t axis, const Tensor &lengths) {
-  Size whole = x.size(axis);
-  auto addUp = [&](ElementBuilder &b, ArrayRef<Buffer> out) {
-    auto add = [&](const Index &part, const Vals &sum) {
-      Val length = castElement(lengths.read(b, part), DType::Int64);
-      Val end = sum[0] + length;
-      Val fits = length.asUnsigned() <= whole.bound;
-      Val isRight = b.less(part + 1, lengths.size(0).index(b));
-      isRight = isRight | (end == whole.read(b));
-      out[0].store(b, part, b.guard(fits & isRight, end, graph::Fault::InvalidValue));
-      return Vals{end};
-    };
-    b.loop({"part", 0, lengths.size(0).index(b)}, {toInt64(b, 0)}, add);
-  };
-  Interval range = node.commonRange(lengths);
-  if (range.min == range.max && range.min >= 0 && range.min <= whole.bound)
-    node.requireEqual(lengths.size(0).expr() * range.min, whole.expr(),
-                      "the parts do not add up to the axis to split");
-  return {x,
-          axis,
-          node.routine(DType::Int64, lengths.sizes(), {}, addUp)[0],
-          {std::clamp<int64_t>(range.min, 0, whole.bound),
-           std::clamp<int64_t>(range.max, 0, whole.bound)}};
 }
 
 /// Parts of `each` positions, whose number varies. The last may be shorter.
@@ -150,29 +125,56 @@ Expected<Results> concatFromSequence(Node &node) {
   return node.concat(items, TRY(node.axis("axis", 0, items[0].rank())));
 }
 
-Expected<Results> sequenceMap(Node &node) {
-  const Graph *body = TRY(node.subgraph("body"));
-  size_t length = node.sequence(0).items.size();
-  for (const Datum &operand : node.operands())
-    if (const auto *sequence = std::get_if<Sequence>(&operand); sequence && sequence->packed)
-      return makeError("the length of each sequence must be known at compile time");
-  Results results(body->outputs.size(), Sequence());
-  for (size_t position = 0; position < length; ++position) {
-    Results arguments(node.operands());
-    for (Datum &argument : arguments) {
-      if (auto *sequence = std::get_if<Sequence>(&argument)) {
-        if (sequence->items.size() != length)
-          return makeError("the sequences differ in length");
-        argument = Tensor(sequence->items[position]);
-      }
-    }
-    for (auto [list, item] : llvm::zip_equal(results, TRY(node.inlineGraph(*body, arguments)))) {
-      if (!std::holds_alternative<Tensor>(item))
-        return makeError("the body must give tensors");
-      std::get<Sequence>(list).items.push_back(std::get<Tensor>(item));
-    }
+/// Runs SequenceMap's body on one item of each sequence, and appends what it gives to `lists`.
+Expected<Results> mapItems(Node &node, Results lists, function_ref<Expected<Tensor>(size_t)> item) {
+  Results arguments(node.operands());
+  for (auto [number, argument] : llvm::enumerate(arguments))
+    if (std::holds_alternative<Sequence>(argument))
+      argument = TRY(item(number));
+  Results outputs = TRY(node.inlineGraph(*TRY(node.subgraph("body")), arguments));
+  for (auto [list, output] : llvm::zip_equal(lists, outputs)) {
+    if (!std::holds_alternative<Tensor>(output))
+      return makeError("the body must give tensors");
+    std::get<Sequence>(list).items.push_back(std::get<Tensor>(output));
   }
-  return results;
+  return lists;
+}
+
+/// As a loop, for sequences whose length varies.
+Expected<Results> mapPacked(Node &node, const Results &empty) {
+  std::map<size_t, PackedItems> packed;
+  std::optional<Size> length;
+  for (auto [number, operand] : llvm::enumerate(node.operands())) {
+    if (!std::holds_alternative<Sequence>(operand))
+      continue;
+    Size count = (packed[number] = TRY(packAll(node, node.sequence(number)))).count();
+    length = node.unify(length.value_or(count), count);
+    if (!length)
+      return makeError("the sequences differ in length");
+  }
+  auto trip = [&](const Trip &now, const Results &lists) -> Expected<TripResults> {
+    auto item = [&](size_t number) { return itemAt(node, packed[number], tripNumber(node, now)); };
+    return TripResults{TRY(mapItems(node, lists, item))};
+  };
+  return buildLoop(node, {length.value_or(0), empty, trip});
+}
+
+Expected<Results> sequenceMap(Node &node) {
+  Results lists(TRY(node.subgraph("body"))->outputs.size(), Sequence());
+  auto anySequence = [&](function_ref<bool(const Sequence &)> holds) {
+    return llvm::any_of(node.operands(), [&](const Datum &operand) {
+      return std::holds_alternative<Sequence>(operand) && holds(std::get<Sequence>(operand));
+    });
+  };
+  if (anySequence([](const Sequence &x) { return x.packed.has_value(); }))
+    return mapPacked(node, lists);
+  size_t length = node.sequence(0).items.size();
+  if (anySequence([&](const Sequence &x) { return x.items.size() != length; }))
+    return makeError("the sequences differ in length");
+  for (size_t position = 0; position < length; ++position)
+    lists = TRY(mapItems(node, std::move(lists),
+                         [&](size_t number) { return node.sequence(number).items[position]; }));
+  return lists;
 }
 
 bool holdsElement(const Node &node) {
@@ -207,7 +209,8 @@ constexpr Operator operators[] = {
     {"SequenceErase", 11, "S|i", "", sequenceErase, knownPosition},
     {"SequenceInsert", 11, "ST|i", "", sequenceInsert, knownPosition},
     {"SequenceLength", 11, "S", "", sequenceLength},
-    {"SequenceMap", 17, "S|?*", "body", sequenceMap, "Sequences of known length"},
+    {"SequenceMap", 17, "S|?*", "body", sequenceMap,
+     "If the length varies, the items may differ along one axis at most"},
     {"SplitToSequence", 11, "T|i", "axis keepdims", splitToSequence},
 };
 

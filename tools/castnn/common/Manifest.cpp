@@ -32,10 +32,26 @@ static bool fromJSON(const json::Value &value, SizeExpr &size, json::Path path) 
   return true;
 }
 
+static bool fromJSON(const json::Value &value, PortPart &part, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  std::string name;
+  if (!fields || !fields.map("of", part.whole) || !fields.map("role", name) ||
+      !fields.mapOptional("axis", part.axis))
+    return false;
+  const std::optional<PartRole> role = enumNamed<PartRole>(name);
+  if (!role || part.axis < 0) {
+    path.report("expected a part of a sequence or an optional");
+    return false;
+  }
+  part.role = *role;
+  return true;
+}
+
 static bool fromJSON(const json::Value &value, TensorInfo &tensor, json::Path path) {
   json::ObjectMapper fields(value, path);
   if (!fields || !fields.map("name", tensor.name) || !fields.map("dtype", tensor.dtype) ||
-      !fields.map("shape", tensor.shape) || !fields.mapOptional("ranges", tensor.sizes))
+      !fields.map("shape", tensor.shape) || !fields.mapOptional("ranges", tensor.sizes) ||
+      !fields.map("part", tensor.part))
     return false;
   if (tensor.sizes.empty() || tensor.sizes.size() == tensor.shape.size())
     return true;

@@ -74,7 +74,10 @@ std::string describeDimension(const onnx::Dimension &dimension) {
 std::string describeValue(const onnx::ValueInfo &value) {
   std::string sizes =
       value.shape ? llvm::join(llvm::map_range(*value.shape, describeDimension), ", ") : "...";
-  return (onnx::nameOf(value.dtype) + "[" + sizes + "]").str();
+  std::string text = (onnx::nameOf(value.dtype) + "[" + sizes + "]").str();
+  if (value.isSequence)
+    text = "seq(" + text + ")";
+  return value.isOptional ? "optional(" + text + ")" : text;
 }
 
 } // namespace castnn::cli

@@ -100,7 +100,7 @@ keepCallersInputs(const CompileOptions &options, std::vector<onnx::ValueInfo> &i
 void Inputs::addOptions(OptionTable &table, bool random) {
   randomByDefault = random;
   table.add("--input [INPUT=]FILE",
-            "A .npy or TensorProto .pb file for an input; without a name, for the next one. Its "
+            "A .npy or ONNX .pb file for an input; without a name, for the next one. Its "
             "shape gives the input's unknown sizes.",
             [this](StringRef value) -> Error {
               auto [name, path] = splitNameAndFile(value);
@@ -134,18 +134,28 @@ const Inputs::Given *Inputs::find(StringRef name) const {
   return found == given.end() ? nullptr : &*found;
 }
 
-Error Inputs::assignNames(llvm::ArrayRef<StringRef> names) {
+Error Inputs::assignNames(llvm::ArrayRef<onnx::InputPort> ports) {
+  const auto names = llvm::map_to_vector(ports, [](auto &port) { return StringRef(port.name); });
   std::string listing = "the inputs are: " + llvm::join(names, ", ");
+  auto isOpen = [&](const onnx::InputPort &port) {
+    const Given *whole = find(port.wholeName());
+    const bool isFlag = port.part && port.part->role == PartRole::Present;
+    return !isFlag && !find(port.name) && (!whole || !whole->composite);
+  };
   for (Given &input : given) {
-    if (!input.name.empty() && !llvm::is_contained(names, input.name))
+    auto nameIn = [&](const auto &port) { return input.composite ? port.wholeName() : port.name; };
+    const onnx::InputPort *port = llvm::find_if(ports, [&](const onnx::InputPort &each) {
+      return input.name.empty() ? isOpen(each) : input.name == nameIn(each);
+    });
+    if (port == ports.end() && input.name.empty())
+      return makeError("no input is left for {0}; {1}", input.path, listing);
+    if (port == ports.end())
       return makeError("there is no input '{0}'{1}\n{2}", input.name, suggestion(input.name, names),
                        listing);
-    if (!input.name.empty())
-      continue;
-    const StringRef *open = llvm::find_if(names, [&](StringRef name) { return !find(name); });
-    if (open == names.end())
-      return makeError("no input is left for {0}; {1}", input.path, listing);
-    input.name = *open;
+    if (input.composite && !port->part)
+      return makeError("{0} holds a sequence or an optional, but input '{1}' takes a tensor",
+                       input.path, port->name);
+    input.name = nameIn(*port);
   }
   for (const std::string &name : llvm::make_first_range(chosenShapes)) {
     if (!llvm::is_contained(names, name))
@@ -158,8 +168,11 @@ Error Inputs::assignNames(llvm::ArrayRef<StringRef> names) {
 }
 
 Error Inputs::load(CompileOptions &options) {
-  for (Given &input : given)
-    input.tensor = TRY(onnx::readTensorFile(input.path));
+  for (Given &input : given) {
+    input.composite = TRY(readComposite(input.path));
+    if (!input.composite)
+      input.tensor = TRY(onnx::readTensorFile(input.path));
+  }
   if (!fixesAShape() || isBundlePath(options.modelPath))
     return Error::success();
 
@@ -167,8 +180,11 @@ Error Inputs::load(CompileOptions &options) {
   std::vector<onnx::ValueInfo> declared = TRY(summarizeModel(options.modelPath)).inputs;
   std::erase_if(declared, [&](const auto &input) { return first.consts.contains(input.name); });
   const std::optional<std::string> tokens = TRY(keepCallersInputs(options, declared));
-  TRY(assignNames(
-      llvm::map_to_vector(declared, [](auto &input) { return StringRef(input.name); })));
+  ImportOptions adopted = first;
+  const std::vector<onnx::InputPort> ports = TRY(choosePorts(declared, adopted));
+  if (options.imports.size() == 1)
+    options.imports.front() = adopted;
+  declared.assign(ports.begin(), ports.end());
   for (const auto &[name, shape] : givenShapes()) {
     const onnx::ValueInfo &input = *std::ranges::find(declared, name, &onnx::ValueInfo::name);
     const Given *file = find(name);
@@ -189,7 +205,8 @@ Error Inputs::load(CompileOptions &options) {
 InputShapes Inputs::givenShapes() const {
   InputShapes shapes = chosenShapes;
   for (const Given &input : given)
-    shapes.emplace(input.name, input.tensor.shape);
+    if (!input.composite)
+      shapes.emplace(input.name, input.tensor.shape);
   return shapes;
 }
 
@@ -214,8 +231,12 @@ Error Inputs::checkChosenShapes(const Manifest &manifest) const {
 }
 
 llvm::Expected<std::vector<onnx::TensorData>> Inputs::bind(const Manifest &manifest) {
-  TRY(assignNames(llvm::map_to_vector(
-      manifest.overall.inputs, [](const TensorInfo &info) { return StringRef(info.name); })));
+  TRY(assignNames(llvm::map_to_vector<0>(manifest.overall.inputs, [](const TensorInfo &info) {
+    return onnx::InputPort{{info.name}, info.part};
+  })));
+  for (const llvm::ArrayRef<TensorInfo> group : groupPorts(manifest.overall.inputs))
+    if (group.front().part)
+      TRY(spreadComposite(group));
   TRY(checkChosenShapes(manifest));
   const InputShapes shapes = givenShapes();
   // One with ranges comes first, as it does for `inspect`.
@@ -227,7 +248,7 @@ llvm::Expected<std::vector<onnx::TensorData>> Inputs::bind(const Manifest &manif
 
   for (const TensorInfo &info : variant.inputs) {
     const Given *file = find(info.name);
-    if (!file && !randomByDefault)
+    if (!file && !randomByDefault && !unusedParts.contains(info.name))
       return makeError("input '{0}' takes {1}; add --input '{0}=FILE.npy'", info.name,
                        describeRanges(info));
     if (!file)
@@ -255,6 +276,13 @@ llvm::Expected<std::vector<onnx::TensorData>> Inputs::tensorsAt(const Manifest &
           "{0}: the manifest's variants have other inputs than the bundle; compile again",
           manifest.folder);
     const Given *file = find(info.name);
+    if (!file && info.part && info.part->role == PartRole::Sizes && !tensors.empty()) {
+      const int64_t axis = (&info - 1)->part.value_or(PortPart()).axis;
+      const Shape &joined = tensors.back().shape;
+      tensors.push_back(
+          evenSizes(axis < std::ssize(joined) ? joined[axis] : 0, product(shape->second)));
+      continue;
+    }
     tensors.push_back(
         file ? file->tensor
              : TRY(randomTensor(onnx::dtypeNumbered(info.dtype), shape->second, random)));

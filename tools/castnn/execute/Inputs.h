@@ -1,9 +1,12 @@
 // The tensors that a model is run on: from files, or made up.
 #pragma once
 
-#include "compiler/import/onnx/Model.h"
+#include "compiler/import/onnx/InputPorts.h"
 #include "tools/castnn/common/ModelOptions.h"
+#include "tools/castnn/execute/Composites.h"
 #include "tools/castnn/execute/InputShapes.h"
+
+#include <set>
 
 namespace castnn::cli {
 
@@ -46,14 +49,24 @@ private:
   struct Given {
     std::string name, path;
     onnx::TensorData tensor;
+    /// In place of `tensor`, until `bind` has spread it over the bundle's ports.
+    std::optional<Composite> composite;
   };
 
   /// Checks the names that were given, and fills in the others.
-  llvm::Error assignNames(llvm::ArrayRef<llvm::StringRef> names);
+  llvm::Error assignNames(llvm::ArrayRef<onnx::InputPort> ports);
+  /// The same for a model, whose sequences get the ports that suit the files.
+  llvm::Expected<std::vector<onnx::InputPort>> choosePorts(llvm::ArrayRef<onnx::ValueInfo> declared,
+                                                           ImportOptions &import);
+  /// Gives one composite's parts their tensors. An optional with no file is absent, unless inputs
+  /// are random.
+  llvm::Error spreadComposite(llvm::ArrayRef<TensorInfo> parts);
   const Given *find(llvm::StringRef name) const;
   llvm::Error checkChosenShapes(const Manifest &manifest) const;
 
   std::vector<Given> given;
+  /// Those of an absent optional, which a run takes and ignores.
+  std::set<std::string> unusedParts;
   InputShapes chosenShapes;
   bool randomByDefault = false;
   int64_t seed = 0;
