@@ -3,7 +3,7 @@
 from .bounded import BoundedCase
 from .cases import Case, all_cases
 from .expectations import EXPECTATIONS, expectation_for
-from .runner import Outcome, run_alone, run_drawing, run_together
+from .runner import Outcome, in_programs, run_cases, run_together, surprises_among
 
 __all__ = [
     "EXPECTATIONS",
@@ -12,7 +12,8 @@ __all__ = [
     "Outcome",
     "all_cases",
     "expectation_for",
-    "run_alone",
-    "run_drawing",
+    "in_programs",
+    "run_cases",
     "run_together",
+    "surprises_among",
 ]

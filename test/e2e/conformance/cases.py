@@ -8,18 +8,23 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from .node_tests import node_tests
+
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+SUITES = "pytorch-converted", "pytorch-operator", "simple"
 
 # ONNX's tests pass even shapes and axes as inputs, which a static compiler must know. These are
 # the operators that have such an operand at each position; the reductions join the second.
 _SHAPING = {
     0: "BlackmanWindow ConstantOfShape HammingWindow HannWindow Loop MelWeightMatrix Range",
     1: "AffineGrid CenterCropPad Col2Im CumProd CumSum DFT Expand MelWeightMatrix OneHot Pad Range "
-    "Reshape Resize Slice Split Squeeze STFT Tile TopK Unsqueeze Upsample",
-    2: "Col2Im DFT MaxUnpool Range Resize Slice",
+    "Reshape Resize Slice Split SplitToSequence Squeeze STFT Tile TopK Unsqueeze Upsample",
+    2: "Col2Im DFT MaxUnpool Range Resize SequenceInsert Slice",
     3: "Pad Resize Slice STFT",
     4: "Slice",
 }
+# How many operands have values that matter, where the others only give a size or a type.
+_OPERANDS_READ = {"CastLike": 1, "SequenceLength": 0, "Shape": 0, "Size": 0}
 
 
 def _decides_a_shape(op_type, position):
@@ -35,7 +40,7 @@ def _add_shaping_values(graph, names):
         for attribute in node.attribute:
             names.update(output.name for output in attribute.g.output if matters)
             _add_shaping_values(attribute.g, names)
-        read = {"Shape": 0, "Size": 0, "CastLike": 1}.get(node.op_type, len(node.input))
+        read = _OPERANDS_READ.get(node.op_type, len(node.input))
         if matters:
             names.update(filter(None, node.input[:read]))
         names.update(x for k, x in enumerate(node.input) if x and _decides_a_shape(node.op_type, k))
@@ -61,10 +66,10 @@ class Case:
 
     @cached_property
     def inputs(self):
-        """TensorProtos by name."""
+        """TensorProtos by name; a list of arrays for a sequence, and None for an empty optional."""
         weights = {weight.name for weight in self.model.graph.initializer}
-        names = [x.name for x in self.model.graph.input if x.name not in weights]
-        return {name: self._tensor(f"input_{k}") for k, name in enumerate(names)}
+        declared = [x for x in self.model.graph.input if x.name not in weights]
+        return {x.name: self._value(f"input_{k}", x.type) for k, x in enumerate(declared)}
 
     @cached_property
     def fixed(self):
@@ -79,17 +84,39 @@ class Case:
             tolerance |= {
                 k: v for k, v in json.loads(settings.read_text()).items() if k in tolerance
             }
-        for k, got in enumerate(outputs):
-            want = numpy_helper.to_array(self._tensor(f"output_{k}"))
+        for k, (got, declared) in enumerate(zip(outputs, self.model.graph.output, strict=True)):
+            want = to_arrays(self._value(f"output_{k}", declared.type))
             if problem := _difference(got, want, **tolerance):
                 return f"output {k} {problem}"
         return ""
 
-    def _tensor(self, stem):
-        return onnx.load_tensor(str(self.data / f"{stem}.pb"))
+    def _value(self, stem, kind):
+        content = (self.data / f"{stem}.pb").read_bytes()
+        if kind.HasField("sequence_type"):
+            return numpy_helper.to_list(onnx.SequenceProto.FromString(content))
+        if kind.HasField("optional_type"):
+            return numpy_helper.to_optional(onnx.OptionalProto.FromString(content))
+        return onnx.TensorProto.FromString(content)
+
+
+def to_arrays(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def _structure(value):
+    if isinstance(value, list):
+        return f"a sequence of {len(value)}"
+    return "absent" if value is None else "a tensor"
 
 
 def _difference(got, want, rtol, atol):
+    if _structure(got) != _structure(want):
+        return f"is {_structure(got)}, not {_structure(want)}"
+    if not isinstance(want, np.ndarray):
+        problems = (
+            _difference(*pair, rtol, atol) for pair in zip(got or [], want or [], strict=True)
+        )
+        return next(filter(None, problems), "")
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"is {got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
     if "float" in want.dtype.name:
@@ -105,4 +132,5 @@ def _difference(got, want, rtol, atol):
 
 @cache
 def all_cases():
-    return [Case(data) for data in sorted(DATA.glob("*/*/test_data_set_*"))]
+    suites = [node_tests(), *(DATA / name for name in SUITES)]
+    return [Case(data) for suite in suites for data in sorted(suite.glob("*/test_data_set_*"))]

@@ -3,7 +3,6 @@
 --full runs all on every target. expected_failures.toml lists what does not pass.
 """
 
-import re
 from fnmatch import fnmatchcase
 
 import pytest
@@ -13,29 +12,26 @@ from conformance import (
     BoundedCase,
     all_cases,
     expectation_for,
-    run_alone,
-    run_drawing,
+    in_programs,
+    run_cases,
     run_together,
+    surprises_among,
 )
 from harness import ROOT, TARGETS
 from harness.builds import quick
 
 MAIN = TARGETS.get("x86-avx2") or TARGETS["arm-neon"]
-PROGRAM_SIZE = 120
 SHARE = 16
 
 
 def pytest_generate_tests(metafunc):
     if "part" not in metafunc.fixturenames:
         return
-    # Neighbours have many kernels in common, which one program compiles once.
-    starts = range(0, len(all_cases()), PROGRAM_SIZE)
     parts = []
     for name in metafunc.config.getoption("--targets").split(","):
         target = TARGETS[name]
         marks = [] if target == MAIN else [pytest.mark.full]
-        for start in starts:
-            cases = all_cases()[start : start + PROGRAM_SIZE]
+        for start, cases in in_programs(all_cases()).items():
             parts.append(pytest.param((target, cases), id=f"{name}-{start}", marks=marks))
         if target != MAIN and not metafunc.config.getoption("--full"):
             parts.append(pytest.param((target, all_cases()[::SHARE]), id=f"{name}-share"))
@@ -44,19 +40,7 @@ def pytest_generate_tests(metafunc):
 
 def test_backend_tests(part, tmp_path):
     target, cases = part
-    runners = {"refused": run_alone, "draws": run_drawing}
-    runner_of = {case.name: runners.get(expectation_for(case, target).outcome) for case in cases}
-    apart = [case for case in cases if runner_of[case.name]]
-    others = [case for case in cases if case not in apart]
-    outcomes = [runner_of[case.name](case, target, tmp_path / case.name) for case in apart]
-    outcomes += run_together(others, target, tmp_path) if others else []
-
-    surprises = []
-    for case, outcome in zip(apart + others, outcomes, strict=True):
-        expected = expectation_for(case, target)
-        if outcome.kind != expected.outcome or not re.search(expected.says, outcome.detail):
-            surprises.append(f"{case.name} {outcome.kind} ({expected.outcome}?) {outcome.detail}")
-    if surprises:
+    if surprises := surprises_among(run_cases(cases, target, tmp_path), target):
         pytest.fail("\n".join(surprises), pytrace=False)
 
 
