@@ -79,6 +79,13 @@ function(_castnn_named_models operands_result files_result models)
   set(${files_result} "${files}" PARENT_SCOPE)
 endfunction()
 
+# CMake splits x=[1, 3] and x=(1, 3) into several arguments unless they are quoted.
+function(_castnn_join_lists variable)
+  string(REGEX REPLACE ",;([-0-9.])" ",\\1" joined "${${variable}}")
+  string(REGEX REPLACE "=;[(];([^;]*);[)]" "=(\\1)" joined "${joined}")
+  set(${variable} "${joined}" PARENT_SCOPE)
+endfunction()
+
 # castnn_add_model(<target> MODEL <file> | MODELS <name>=<file>...
 #                  [NAME <name>] [TARGET <targets>] [CXXFLAGS <flags>] [KV_CACHE <n> [LAST_TOKEN]]
 #                  [SHAPES <input>=<shape>...] [DIMS <symbol>=<sizes>...]
@@ -88,8 +95,8 @@ endfunction()
 # a range, as in DIMS length=1..512 or SHAPES image=1x3x32..960/32x32..960/32.
 function(castnn_add_model target)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "LAST_TOKEN"
-                        "MODEL;NAME;TARGET;CXXFLAGS;PRECISION;KV_CACHE"
-                        "MODELS;SHAPES;DIMS;BOUNDS;CONSTANTS;OUTPUTS;STATES;OPTIONS")
+                        "MODEL;NAME;CXXFLAGS;PRECISION;KV_CACHE"
+                        "MODELS;TARGET;SHAPES;DIMS;BOUNDS;CONSTANTS;OUTPUTS;STATES;OPTIONS")
   if(NOT (ARG_MODEL OR ARG_MODELS) OR (ARG_MODEL AND ARG_MODELS) OR ARG_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "usage: castnn_add_model(<target> MODEL <file> ...), or with "
                         "MODELS <name>=<file>...; not understood: '${ARG_UNPARSED_ARGUMENTS}'")
@@ -106,6 +113,10 @@ function(castnn_add_model target)
   if(NOT ARG_TARGET)
     _castnn_default_target(ARG_TARGET)
   endif()
+  string(REGEX REPLACE ",?;" "," ARG_TARGET "${ARG_TARGET}")
+  foreach(list IN ITEMS ARG_SHAPES ARG_DIMS ARG_CONSTANTS)
+    _castnn_join_lists(${list})
+  endforeach()
   _castnn_toolchain_options(toolchain "${ARG_CXXFLAGS}")
   list(TRANSFORM ARG_SHAPES PREPEND --shape=)
   list(TRANSFORM ARG_DIMS PREPEND --dim=)

@@ -1,13 +1,17 @@
 #include "compiler/generate/Workload.h"
 
+#include "compiler/memory/Placement.h"
 #include "compiler/select/Shapes.h"
 #include "compiler/support/Arithmetic.h"
 #include "dialects/graph/GraphOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
 
 using namespace mlir;
 
@@ -69,12 +73,66 @@ static int64_t flopsOf(Operation *op) {
   return saturatingProduct(product(graph::domainOf(op->getRegions().back())), flopsPerElement(op));
 }
 
+/// How many elements one run of the op around `user` touches through it, if that shows.
+static std::optional<int64_t> accessesOf(Operation *user) {
+  if (!isa<graph::ReadOp, graph::GatherOp, memref::LoadOp, memref::StoreOp>(user))
+    return std::nullopt;
+  Region *region = graph::enclosingScalarRegion(user);
+  int64_t reads = product(graph::domainOf(*region));
+  for (Operation *around = user->getParentOp(); around != region->getParentOp();
+       around = around->getParentOp()) {
+    if (isa<scf::IfOp>(around))
+      continue;
+    auto loop = dyn_cast<scf::ForOp>(around);
+    const std::optional<APInt> trips = loop ? loop.getStaticTripCount() : std::nullopt;
+    if (!trips)
+      return std::nullopt;
+    reads = saturatingProduct(reads, trips->getSExtValue());
+  }
+  return reads;
+}
+
+/// A gather, a slice or a scatter may touch a small part of its tensor.
+static double accessesTo(Value tensor, Operation *op) {
+  double accesses = 0;
+  for (Operation *user : tensor.getUsers())
+    if (op->isAncestor(user)) {
+      const std::optional<int64_t> count = accessesOf(user);
+      accesses += count ? static_cast<double>(*count) : HUGE_VAL;
+    }
+  return accesses;
+}
+
+static int64_t bytesTouched(Value tensor, double accesses) {
+  const int64_t elements = std::min(graph::typeOf(tensor).getNumElements(),
+                                    graph::typeOf(graph::rootOf(tensor)).getNumElements());
+  const double share = accesses / static_cast<double>(std::max<int64_t>(elements, 1));
+  return std::llround(static_cast<double>(distinctBytes(tensor)) * std::min(share, 1.0));
+}
+
+/// The tensor that a routine changes where it lies, to give `result`; else null.
+static Value updatedInPlace(OpResult result) {
+  auto routine = dyn_cast<graph::RoutineOp>(result.getOwner());
+  if (!routine || result.getResultNumber() >= routine.getInits().size())
+    return nullptr;
+  const Value init = routine.getInits()[result.getResultNumber()];
+  const bool hasPlace = !isa_and_present<graph::ViewOp, graph::ConstantOp>(init.getDefiningOp());
+  return hasPlace && placeOf(init) == placeOf(result) ? init : nullptr;
+}
+
 Workload workloadOf(Operation *op) {
   Workload work{.flops = flopsOf(op)};
-  for (Value tensor : graph::tensorsUsedBy(op))
-    work.bytesMoved += distinctBytes(tensor);
-  for (Value result : op->getResults())
-    work.bytesMoved += graph::tensorBytes(graph::typeOf(result));
+  SmallVector<Value> read = graph::tensorsUsedBy(op);
+  for (const OpResult result : op->getResults()) {
+    double accesses = HUGE_VAL;
+    if (const Value init = updatedInPlace(result)) {
+      llvm::erase(read, init);
+      accesses = accessesTo(op->getRegion(0).getArgument(result.getResultNumber()), op);
+    }
+    work.bytesMoved += bytesTouched(result, accesses);
+  }
+  for (const Value tensor : read)
+    work.bytesMoved += bytesTouched(tensor, accessesTo(tensor, op));
   return work;
 }
 

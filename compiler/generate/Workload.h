@@ -8,7 +8,7 @@ namespace castnn {
 struct Workload {
   /// Counted as for a direct convolution; an elementary function counts as several.
   int64_t flops = 0;
-  /// Each tensor that is read or written, once.
+  /// Each element that is read or written, once.
   int64_t bytesMoved = 0;
 };
 

@@ -3,9 +3,10 @@
 
 #include "compiler/import/Operator.h"
 #include "compiler/import/control/Branches.h"
+#include "compiler/import/onnx/EarlyEnd.h"
 #include "compiler/import/onnx/Limits.h"
 
-#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace castnn::onnx {
@@ -174,33 +175,48 @@ Expected<Results> GraphImporter::call(const Graph &graph, Scope &scope, ArrayRef
 std::vector<std::string> GraphImporter::unsupportedOperators(const Schedule &order) const {
   struct Uses {
     std::string firstNode;
+    /// The node of the model's own graph that is that one, or holds it.
+    const GraphNode *outermost = nullptr;
     int64_t count = 0;
   };
   std::map<std::string, Uses> missing;
-  llvm::SetVector<const Graph *> inner;
-  auto visit = [&](const Graph &graph, size_t number) {
+  // Each inner graph, with the first node of the model's own graph that leads to it.
+  llvm::MapVector<const Graph *, const GraphNode *> inner;
+  bool innerGraphsLack = false;
+  auto visit = [&](const Graph &graph, size_t number, const GraphNode *outermost) {
     const GraphNode &node = graph.nodes[number];
     std::string opName = qualifiedName(node.domain, node.opType);
     for (const Attribute &attribute : node.attributes)
       if (attribute.graph)
-        inner.insert(attribute.graph.get());
-    if (const Function *function = functionOf(node))
-      inner.insert(&function->body);
-    else if (!findOperator(opName, newestOpset) && missing[opName].count++ == 0)
-      missing[opName].firstNode = describeNode(node, nodeName(graph, number));
+        inner.try_emplace(attribute.graph.get(), outermost);
+    if (const Function *function = functionOf(node)) {
+      inner.try_emplace(&function->body, outermost);
+    } else if (!findOperator(opName, newestOpset)) {
+      innerGraphsLack |= &node != outermost;
+      if (missing[opName].count++ == 0)
+        missing[opName] = {describeNode(node, nodeName(graph, number)), outermost, 1};
+    }
   };
   for (size_t number : order.nodes)
-    visit(model.graph, number);
-  for (size_t next = 0; next < inner.size(); ++next)
-    for (size_t number = 0; number < inner[next]->nodes.size(); ++number)
-      visit(*inner[next], number);
+    visit(model.graph, number, &model.graph.nodes[number]);
+  for (size_t next = 0; next < inner.size(); ++next) {
+    const auto [graph, outermost] = inner.begin()[next];
+    for (size_t number = 0; number < graph->nodes.size(); ++number)
+      visit(*graph, number, outermost);
+  }
 
+  auto isSupported = [&](const GraphNode &node) {
+    const bool hasGraph =
+        llvm::any_of(node.attributes, [](const auto &each) { return each.graph; });
+    return !missing.contains(qualifiedName(node.domain, node.opType)) &&
+           !(innerGraphsLack && (hasGraph || functionOf(node)));
+  };
   std::vector<std::string> messages;
   for (const auto &[opName, uses] : missing)
     messages.push_back(llvm::formatv(
-        "{0}: the operator is not supported{1}; --output can end the model before it",
-        uses.firstNode,
-        uses.count > 1 ? ", here or in " + std::to_string(uses.count - 1) + " more" : ""));
+        "{0}: the operator is not supported{1}{2}", uses.firstNode,
+        uses.count > 1 ? ", here or in " + std::to_string(uses.count - 1) + " more" : "",
+        adviceToEndBefore(model.graph, *uses.outermost, isSupported)));
   return messages;
 }
 

@@ -3,6 +3,7 @@
 
 #include "compiler/import/GraphImporter.h"
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/support/ShellWord.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -73,7 +74,7 @@ std::string Node::remedyFor(size_t index) {
     if (!name || !llvm::isa<mlir::func::FuncOp>(value.getParentRegion()->getParentOp()) ||
         graph::typeOf(value).getNumElements() > maxShapingElements)
       return "";
-    remedy += " --const " + name.getName().str() + "=VALUE";
+    remedy += " --const " + shellWord(name.getName().str() + "=VALUE");
   }
   return remedy.empty() || sources.hasSymbols ? "" : "; fix it with" + remedy;
 }

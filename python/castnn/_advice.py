@@ -24,6 +24,7 @@ _USAGE_HINT = "\n'castnn compile --help' explains the usage."
 _SIZE = r"(?:\d+|[A-Z]+)(?:\.\.(?:\d+|[A-Z]+)(?:/\d+)?)?"
 _SIZES = rf"{_SIZE}(?:[x,]{_SIZE})*"
 _QUOTED = r"'[^']*'(?:\\''[^']*')*"
+_WORD = rf"(?:{_QUOTED}|\S+)"
 _SIZED = "(--shape|--dim|--bound|--const)"
 # NAME=SIZES, which some messages quote for a shell, as a whole or up to the sizes.
 _PAIR = rf"{_SIZED} ({_QUOTED}(?:=?{_SIZES})?|(?:(?! --|; ).)+?={_SIZES})(?![\w=])"
@@ -31,6 +32,7 @@ _PAIR = rf"{_SIZED} ({_QUOTED}(?:=?{_SIZES})?|(?:(?! --|; ).)+?={_SIZES})(?![\w=
 _VALUE = r"[^\s=]+=[^\s,;:]+|(?:\d+|[A-Z]+|generic|minimal|none|source)\b"
 _MENTION = re.compile(
     rf"(?<![^\s(])(?:(?P<pairs>{_PAIR}(?: {_PAIR})*)"
+    rf"|(?<=use )(?P<outputs>--output {_WORD}(?: --output {_WORD})*)"
     rf"|(?P<option>--[a-z][a-z-]*)(?![\w=-])(?: (?P<value>{_VALUE}))?)"
 )
 
@@ -59,8 +61,8 @@ def _rewrite_pairs(pairs: str, given: SizeTexts) -> str:
 
 
 def _rewrite_option(option: str, value: str | None) -> str:
-    if option == "--emit":  # Python has no use for a bundle without a library.
-        return f"`castnn compile {option} {value}`" if value else option
+    if option == "--emit":  # It is always part of a command.
+        return f"{option} {value}" if value else option
     if not (argument := _ARGUMENTS.get(option)):
         return f"options={_literal([option, value])}" if value else f"{option} in `options`"
     if not value:
@@ -80,6 +82,8 @@ def in_python(message: str, given: SizeTexts | None = None, options: Sequence[st
     def rewrite(mention: re.Match[str]) -> str:
         if mention["pairs"]:
             return _rewrite_pairs(mention["pairs"], given or {})
+        if mention["outputs"]:
+            return f"outputs={_literal(shlex.split(mention['outputs'])[1::2])}"
         if mention["option"] in spelt_out:
             return mention[0]
         return _rewrite_option(mention["option"], mention["value"])

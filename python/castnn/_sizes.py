@@ -38,6 +38,8 @@ def _size_text(size: object, place: str) -> str:
 
 def _shape_texts(name: str, given: Any) -> list[str]:
     place = f"shapes[{name!r}]"
+    if isinstance(given, str):
+        return [given]
     if not _is_list(given):
         raise TypeError(f"{place} is {given!r}, and must be a tuple with a size for each axis")
     given = list(given)
@@ -83,5 +85,7 @@ def size_source(text: str) -> str:
 
 
 def shape_source(text: str) -> str:
+    if re.search(r"[^\w./]|\dX", text):  # The call had it as a string, in another spelling.
+        return repr(text)
     sizes = [size_source(size) for size in text.split("x") if size]
     return f"({', '.join(sizes)}{',' * (len(sizes) == 1)})"

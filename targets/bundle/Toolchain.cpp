@@ -61,7 +61,7 @@ llvm::Expected<Command> findCompilerFor(const Architecture *foreign, llvm::Strin
       return Command{candidate};
   return llvm::createStringError("found no C++ compiler (" + llvm::join(candidates, ", ") +
                                  "); install " + package +
-                                 ", name one with --cxx, or use --emit source");
+                                 ", name one with --cxx, or use `castnn compile --emit source`");
 }
 
 bool isPlain(llvm::StringRef path) { return path.find_first_of("\"\\\n") == llvm::StringRef::npos; }
@@ -115,9 +115,10 @@ private:
     const llvm::StringRef said = llvm::StringRef((*answers)[1]).trim();
     archiver = said.contains('\n') ? said.rsplit('\n').second : said;
     if (!defines("__GNUC__"))
-      return llvm::createStringError("'" + compiler[0] +
-                                     "' does not answer as GCC or Clang would; for another "
-                                     "compiler, use --emit source and the bundle's CMakeLists.txt");
+      return llvm::createStringError(
+          "'" + compiler[0] +
+          "' does not answer as GCC or Clang would; for another "
+          "compiler, use `castnn compile --emit source` and the bundle's CMakeLists.txt");
     for (const Architecture *known : architectures)
       if (defines(known->compilerMacro))
         architecture = known;
@@ -302,8 +303,9 @@ llvm::Error buildLibraries(const Bundle &bundle, const BundleOptions &options,
   if (!compiler)
     return compiler.takeError();
   if (llvm::Error error = LibraryBuilder(bundle, options, staging, *compiler).build(files))
-    return llvm::createStringError("cannot build the library (--emit source skips this step): " +
-                                   llvm::toString(std::move(error)));
+    return llvm::createStringError(
+        "cannot build the library (`castnn compile --emit source` skips this step): " +
+        llvm::toString(std::move(error)));
   return llvm::Error::success();
 }
 

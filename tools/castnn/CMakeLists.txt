@@ -2,7 +2,8 @@ set(here ${CMAKE_CURRENT_SOURCE_DIR})
 castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/RunnerFiles.cpp runnerFiles
                    ${here}/execute/program/RunnerProgram.c)
 castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/PageFiles.cpp pageFiles
-                   ${here}/inspect/Page.html ${here}/inspect/Page.js)
+                   ${here}/inspect/Page.html ${here}/inspect/KernelList.js
+                   ${here}/inspect/Page.js)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(castnn ${sources} ${CMAKE_CURRENT_BINARY_DIR}/RunnerFiles.cpp

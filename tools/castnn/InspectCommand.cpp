@@ -43,7 +43,8 @@ class InspectCommand : public Subcommand {
   }
 
   void addOptions() override {
-    table.add("--html FILE", "Write one self-contained page, in place of the text.", page);
+    table.add("--html FILE", "Write one self-contained page, and print only the model's problems.",
+              page);
     table.add("--profile FILE",
               "Add times and a roofline to the page, from `castnn bench --profile --json`.",
               profile);
@@ -76,6 +77,8 @@ class InspectCommand : public Subcommand {
       printJson(toJson(report));
     else if (page.empty())
       printText(llvm::outs(), report);
+    else
+      printProblems(llvm::outs(), report);
     return llvm::Error::success();
   }
 

@@ -1,7 +1,7 @@
 // Applies --shape, --dim and --const.
 #include "compiler/import/onnx/Inputs.h"
 
-#include "compiler/import/onnx/TensorFile.h"
+#include "compiler/import/onnx/GivenValues.h"
 #include "compiler/import/onnx/UnknownSizes.h"
 #include "compiler/support/Errors.h"
 #include "compiler/support/ShellWord.h"
@@ -70,18 +70,6 @@ static Error checkOptions(ArrayRef<const ValueInfo *> inputs, const ImportOption
   return checkNames("--dim", options.dims, "symbolic size", symbols);
 }
 
-static Expected<TensorData> readConstant(DType dtype, const std::string &text) {
-  if (std::string bytes; appendNumber(bytes, dtype, text))
-    return TensorData{dtype, {}, Bytes::own(bytes)};
-  if (std::string bytes; appendNumber(bytes, DType::Double, text))
-    return makeError("{0} is no value of the type {1}", text, nameOf(dtype));
-  TensorData value = TRY(readTensorFile(text));
-  if (value.dtype != dtype)
-    return makeError("{0} holds {1}, but the input is {2}", text, nameOf(value.dtype),
-                     nameOf(dtype));
-  return value;
-}
-
 /// Checks a shape that the user gave, and lets it decide the symbols in it for other inputs. Axes
 /// of different inputs that have one name and one range have one size.
 static Expected<SizeExprs> applyShape(const ValueInfo &info, ArrayRef<SizeRange> shape,
@@ -113,7 +101,7 @@ static Expected<bool> applyOptions(const ValueInfo &info, const ImportOptions &o
   if (!info.isTensor)
     return makeError("an input must be a tensor, a sequence of tensors, or an optional of either");
   if (auto text = options.consts.find(info.name); text != options.consts.end())
-    input.value = TRY(errorAt("--const", readConstant(info.dtype, text->second)));
+    input.value = TRY(errorAt("--const", readConstant(info, text->second)));
   auto given = options.shapes.find(info.name);
   bool isGiven = given != options.shapes.end();
   ShapeRange shape;

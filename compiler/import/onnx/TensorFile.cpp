@@ -1,6 +1,7 @@
 // Reads tensor files, and writes NumPy's.
 #include "compiler/import/onnx/TensorFile.h"
 
+#include "compiler/import/onnx/ForeignFiles.h"
 #include "compiler/import/onnx/TensorLoader.h"
 #include "compiler/support/Errors.h"
 
@@ -82,17 +83,21 @@ Expected<TensorData> parseNpy(const Bytes &file) {
   return tensor;
 }
 
+static Expected<TensorData> readContents(const Bytes &file, StringRef path) {
+  if (file.data.empty())
+    return makeError("the file is empty");
+  if (file.data.starts_with(npyMagic) || path.ends_with(".npy"))
+    return parseNpy(file);
+  return TensorLoader(path).load(
+      TRY(errorAt("it is no .npy file, and no TensorProto", decodeTensor(file))));
+}
+
 Expected<TensorData> readTensorFile(StringRef path) {
-  auto read = [&]() -> Expected<TensorData> {
-    Bytes file = TRY(Bytes::ofFile(path));
-    if (file.data.empty())
-      return makeError("the file is empty");
-    if (file.data.starts_with(npyMagic) || path.ends_with(".npy"))
-      return parseNpy(file);
-    return TensorLoader(path).load(
-        TRY(errorAt("it is no .npy file, and no TensorProto", decodeTensor(file))));
-  };
-  return errorAt(path, read());
+  const Bytes file = TRY(errorAt(path, Bytes::ofFile(path)));
+  Expected<TensorData> tensor = readContents(file, path);
+  if (tensor || file.data.starts_with(npyMagic))
+    return errorAt(path, std::move(tensor));
+  return errorAt(path, explainUnreadTensor(file.data, tensor.takeError()));
 }
 
 Expected<std::string> encodeNpy(const TensorData &tensor) {

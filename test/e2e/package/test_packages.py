@@ -133,7 +133,7 @@ def test_a_model_with_ranges_gets_outputs_of_their_real_sizes(tmp_path):
     x = g.input([2, 4], "x", declared=["rows", None])
     g.output(g.Concat(x, g.Neg(x), axis=0), g.Abs(g.input([3], "other", declared=["n"])))
     onnx.save(g.model(), tmp_path / "my model.onnx")
-    ranges = "SHAPES x=1..9x2..64/2 DIMS n=0..5 TARGET generic CXXFLAGS -O0"
+    ranges = "SHAPES x=[1..9, 2..64/2] other=(0..5,) DIMS n=0..5 TARGET Generic CXXFLAGS -O0"
     (tmp_path / "CMakeLists.txt").write_text(re.sub("DIMS.*npy", ranges, PROJECT))
     (tmp_path / "app.cpp").write_text(RANGED_PROGRAM)
     call("cmake", "-S", tmp_path, "-B", tmp_path / "out", "-GNinja", f"-DCMAKE_PREFIX_PATH={BUILD}")

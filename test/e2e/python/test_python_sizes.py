@@ -128,7 +128,7 @@ def test_a_library_that_cannot_tell_its_output_shapes():
         ({"shapes": {"x": (range(1, 9, 2), 8)}}, ValueError, "start at a multiple of its step"),
         ({"shapes": {"x": range(1, 9)}}, TypeError, "a size for each axis"),
         ({"shapes": {"x": ([1, 2], 8)}}, TypeError, "list whole shapes"),
-        ({"shapes": {"x": (None, 8)}}, castnn.CompileError, "`shapes`: 'None' is not"),
+        ({"shapes": {"x": (None, 8)}}, castnn.CompileError, "`shapes`: 'None' is no size"),
         ({"dims": {"rows": range(-1, 4)}}, castnn.CompileError, "`dims`: '-1' is not"),
         ({"dims": {"row": 2}}, castnn.CompileError, "`dims`: the model has no"),
         ({"constants": {"y": 2}}, castnn.CompileError, "`constants`: the model has no"),
@@ -160,8 +160,14 @@ def test_the_advice_on_constants_and_outputs():
     g.output(g.Unsqueeze(g.input([6], "x"), g.input(np.array([1]), "new axes")))
     assert refusal(g).endswith('constants={"new axes": VALUE}')
     g = Graph()
-    g.output(g.Unheard(g.input([1])))
-    assert "`outputs` can end the model" in refusal(g)
+    x = g.input([1])
+    g.output(g.Unheard(*g.Neg(x, outputs=["it's a"]), *g.Abs(x, outputs=["b"])))
+    assert refusal(g).endswith("""use outputs=["it's a", "b"]""")
+
+
+def test_shapes_targets_and_precisions_as_people_type_them():
+    arguments = {"shapes": {"x": "[1..3, 8]"}, "precision": "Float32", "target": "Generic"}
+    check_dense(castnn.compile(dense().model(), options=["--cxxflags=-O0"], **arguments), 2)
 
 
 def test_a_note_names_the_argument():
@@ -184,7 +190,10 @@ def test_a_note_names_the_argument():
             "change --cxx, or use --target generic",
             'change --cxx in `options`, or use target="generic"',
         ),
-        ("(--emit source skips this)", "(`castnn compile --emit source` skips this)"),
+        (
+            "(`castnn compile --emit source` skips this)",
+            "(`castnn compile --emit source` skips this)",
+        ),
         ("c++ --target=arm -Wl,--as-needed", "c++ --target=arm -Wl,--as-needed"),
     ],
 )

@@ -11,6 +11,23 @@ import pytest
 from harness import NATIVE, Graph, call, castnn, compile_model
 
 MARKUP = '</script><img src=x onerror="document.title=1">@SCRIPT@'
+USER = """{
+  const seen = [];
+  const look = () => seen.push(
+    [...document.querySelectorAll(".row:not([hidden])")].map((row) => row.lastChild.textContent));
+  look();
+  for (const title of ["Result", "Result", "ONNX nodes"]) {
+    [...document.querySelectorAll("th button")].find((b) => b.textContent === title).click();
+    look();
+  }
+  for (const words of ["ENCODER layers.10", "decoder"]) {
+    const search = document.getElementById("search");
+    search.value = words;
+    search.dispatchEvent(new Event("input"));
+    look();
+  }
+  document.title = JSON.stringify(seen);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +90,31 @@ def test_model_that_does_not_compile_shows_all_it_lacks(tmp_path):
         assert text in interface
     assert "First" in problems
     assert "Second" in problems
+    with_page = castnn("inspect", tmp_path / "m.onnx", "--html", tmp_path / "page.html")
+    assert with_page.stdout == "Why it" + problems
+
+
+def page_in_browser(page):
+    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu"]
+    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    user = f"--user-data-dir={page.with_name('user')}"
+    return call(*browser, *offline, user, "--dump-dom", page).stdout
+
+
+def test_page_tells_long_names_apart_and_is_searched_and_sorted(tmp_path):
+    g = Graph()
+    x = g.input([1, 4])
+    start = "/a_long_name_of_a_model/encoder/"
+    for layer, width in [(9, 3), (10, 7), (2, 5)]:
+        g.output(g.MatMul(x, g.normal(4, width), name=f"{start}layers.{layer}/attention/MatMul"))
+    onnx.save(g.model(), tmp_path / "m.onnx")
+    castnn(
+        "inspect", tmp_path / "m.onnx", "--html", page := tmp_path / "page.html", "--optimize=none"
+    )
+    page.write_text(page.read_text().replace("</body>", f"<script>{USER}</script></body>"))
+    seen = json.loads(re.search("<title>(.*)</title>", page_in_browser(page))[1])
+    orders = [[9, 10, 2], [10, 2, 9], [9, 2, 10], [2, 9, 10], [10], []]
+    assert seen == [[f"{layer}/attention/MatMul" for layer in order] for order in orders]
 
 
 def test_page_draws_everything_and_keeps_names_as_text(network, tmp_path):
@@ -83,11 +125,7 @@ def test_page_draws_everything_and_keeps_names_as_text(network, tmp_path):
     castnn("inspect", model, "--html", page, "--profile", profile)
     assert not re.search(r"<link|<script src", page.read_text())
 
-    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu"]
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    dom = call(
-        *browser, *offline, f"--user-data-dir={tmp_path / 'user'}", "--dump-dom", page
-    ).stdout
+    dom = page_in_browser(page)
     assert "<title>network.onnx - castnn</title>" in dom
     assert "<img" not in dom
     assert "&lt;/script&gt;&lt;img" in dom

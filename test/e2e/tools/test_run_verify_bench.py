@@ -8,7 +8,8 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from harness import NATIVE, ROOT, Graph, assert_close, castnn, compile_model, reference
+from harness import NATIVE, ROOT, TARGETS, Graph, assert_close, castnn, compile_model, reference
+from harness.builds import quick
 
 DIGITS = ROOT / "samples/digits/digits.onnx"
 QUICK = ["--target=generic", "--cxxflags=-O0"]
@@ -32,13 +33,14 @@ def doubler(tmp_path_factory):
     return compile_model(g, tmp_path_factory.mktemp("doubler") / "bundle").folder
 
 
-@pytest.mark.parametrize("form", ["fortran", "big-endian", "version 2", "TensorProto"])
+@pytest.mark.parametrize("form", ["fortran", "big-endian", "version 2", "float64", "TensorProto"])
 def test_run_reads_each_form_of_file(doubler, tmp_path, form):
     x, path = Graph().normal(2, 3, 4), tmp_path / "x"
     if form == "TensorProto":
         save_tensor(x, path)
     else:
-        stored = {"fortran": np.asfortranarray(x), "big-endian": x.astype(">f4")}.get(form, x)
+        stored = x.astype({"big-endian": ">f4", "float64": ">f8"}.get(form, x.dtype))
+        stored = np.asfortranarray(stored) if form == "fortran" else stored
         with path.open("wb") as file:
             np.lib.format.write_array(file, stored, (2, 0) if form == "version 2" else None)
     done = castnn("run", doubler, "--input", path, "-o", tmp_path / "out", "--json")
@@ -51,10 +53,11 @@ def test_run_reads_each_form_of_file(doubler, tmp_path, form):
 @pytest.mark.parametrize(
     ("given", "array", "phrases"),
     [
-        ("samples", np.zeros((2, 3, 4)), ["double[2, 3, 4]", "float[2, 3, 4]"]),
+        ("samples", np.zeros((2, 3, 4), np.uint8), ["uint8[2, 3, 4]", "float[2, 3, 4]"]),
+        ("samples", np.full((2, 3, 4), 1e39), ["x.npy: 1.0", "no value of the type float"]),
         ("samples", np.zeros((2, 3), np.float32), ["float[2, 3],", "float[2, 3, 4]"]),
         ("sampels", np.zeros(1), ["did you mean 'samples'"]),
-        (None, np.zeros(1), ["--input 'samples="]),
+        (None, np.zeros(1), ["--input samples=FILE.npy"]),
     ],
 )
 def test_run_explains_a_wrong_input(doubler, tmp_path, given, array, phrases):
@@ -225,6 +228,34 @@ def test_bench_profiles_every_kernel(build, tmp_path):
     assert [event["ts"] for event in events] == sorted(event["ts"] for event in events)
     table = castnn("bench", bundle.folder, *options).stdout
     assert all(kernel["name"] in table for kernel in kernels)
+
+
+def test_gathers_slices_and_scatters_move_only_their_rows(build):
+    g = Graph()
+    rows = g.Gather(g.normal(5000, 16), g.input(np.array([1, 2, 3])))
+    g.output(rows, g.Neg(g.Slice(g.input([1000, 16]), np.array([0]), np.array([2]))))
+    kernels = build(g, NATIVE, "--emit=source").manifest["kernels"]
+    assert sorted(k["bytes_moved"] for k in kernels) == [2 * 2 * 64, 2 * 3 * 64 + 3 * 8]
+    g = Graph()
+    table = g.Neg(g.input([1000, 16]))
+    g.output(g.ScatterND(table, g.input(np.array([[5]])), g.input([1, 16])))
+    assert build(g, NATIVE, "--emit=source").manifest["kernels"][-1]["bytes_moved"] == 2 * 64 + 8
+
+
+def test_a_long_profile_is_grouped_and_sorted(build):
+    g = Graph()
+    x = g.input([64, 32])
+    for width in [32] * 10 + list(range(1, 30)):
+        x = g.Softmax(x) if width == 32 else x
+        g.output(x if width == 32 else g.Softmax(g.input([1, width])))
+    bundle = build(g, quick(TARGETS["generic"]), "--optimize=none")
+    table = castnn("bench", bundle.folder, "--threads=1", "--seconds=0.01", "--profile").stdout
+    rows = [line.split() for line in table.partition("\n\n")[0].splitlines()[1:]]
+    assert len(rows) == 25 and rows[-1][0] == "others"
+    assert sum(int(row[1]) for row in rows) == len(bundle.manifest["kernels"])
+    assert int(rows[0][1]) >= 10
+    shares = [float(row[5].rstrip("%")) for row in rows[:-1]]
+    assert shares == sorted(shares, reverse=True)
 
 
 def test_verify_allows_for_int8_activations(tmp_path):

@@ -13,6 +13,9 @@ using llvm::formatv;
 
 namespace castnn::cli {
 
+/// So that the table fits a screen.
+constexpr size_t mostRows = 25;
+
 /// The value with that share of `values`, which is not empty, below it.
 static double quantile(std::vector<double> values, double share) {
   auto chosen = values.begin() + std::llround(share * static_cast<double>(values.size() - 1));
@@ -85,31 +88,84 @@ std::vector<std::string> Profile::figures(const Cost &cost, const Cost &total) c
           roofline ? formatv("{0:P0}", cost.leastSeconds / cost.seconds).str() : "-"};
 }
 
-void Profile::print(llvm::raw_ostream &out) const {
-  Cost total;
-  std::map<std::string, Cost> byAlgorithm;
-  for (auto [kernel, cost] : llvm::zip_equal(kernels, costs)) {
-    total += cost;
-    byAlgorithm[kernel.algorithm] += cost;
-  }
+void Profile::Row::add(const Row &other) {
+  cost += other.cost;
+  count += other.count;
+  for (const std::string &node : other.nodes)
+    if (!llvm::is_contained(nodes, node))
+      nodes.push_back(node);
+}
 
-  std::vector<std::vector<std::string>> rows = {
-      {"Kernel", "Algorithm", "Time", "Share", "GFLOP/s", "Moved", "Roofline", "ONNX nodes"}};
-  auto addRow = [&](llvm::StringRef name, llvm::StringRef algorithm, const Cost &cost,
-                    llvm::ArrayRef<std::string> nodes) {
-    if (cost.seconds == 0)
-      return;
-    rows.push_back({name.str(), algorithm.str()});
-    llvm::append_range(rows.back(), figures(cost, total));
-    rows.back().push_back(formatList(nodes));
-  };
+void Profile::sortByTime(std::vector<Row> &rows) {
+  std::ranges::sort(rows, std::greater(), [](const Row &row) { return row.cost.seconds; });
+}
+
+std::vector<Profile::Row> Profile::kernelRows() const {
+  std::vector<Row> rows;
   for (auto [kernel, cost] : llvm::zip_equal(kernels, costs))
-    addRow(kernel.name, kernel.algorithm, cost, kernel.nodes);
-  rows.emplace_back();
-  for (const auto &[algorithm, cost] : byAlgorithm)
-    addRow("all", algorithm, cost, {});
-  addRow("all", "", total, {});
-  printTable(out, "llrrrrrl", rows);
+    if (cost.seconds > 0)
+      rows.push_back({kernel.name, kernel.algorithm, cost, kernel.nodes});
+  return rows;
+}
+
+/// A group is the kernels of one kind and algorithm that do the same work, as repeated layers do.
+std::vector<Profile::Row> Profile::slowestGroups(llvm::ArrayRef<Row> rows) {
+  std::vector<Row> groups;
+  std::map<std::tuple<llvm::StringRef, llvm::StringRef, double, double>, size_t> places;
+  for (const Row &row : rows) {
+    const llvm::StringRef kind = llvm::StringRef(row.name).rsplit('_').first;
+    const auto [place, isNew] =
+        places.try_emplace({kind, row.algorithm, row.cost.flops, row.cost.bytes}, groups.size());
+    if (isNew)
+      groups.push_back(row);
+    else
+      groups[place->second].add(row);
+  }
+  sortByTime(groups);
+  if (groups.size() > mostRows) {
+    Row others{.name = "others", .count = 0};
+    for (const Row &group : llvm::drop_begin(groups, mostRows - 1))
+      others.add({.cost = group.cost, .count = group.count});
+    groups.resize(mostRows - 1);
+    groups.push_back(others);
+  }
+  return groups;
+}
+
+void Profile::print(llvm::raw_ostream &out) const {
+  const std::vector<Row> each = kernelRows();
+  Row total{.name = "all", .count = 0};
+  std::vector<Row> algorithms;
+  for (const Row &kernel : each) {
+    const Row share{"all", kernel.algorithm, kernel.cost};
+    total.add(share);
+    if (const auto known = std::ranges::find(algorithms, share.algorithm, &Row::algorithm);
+        known != algorithms.end())
+      known->add(share);
+    else
+      algorithms.push_back(share);
+  }
+  sortByTime(algorithms);
+  if (total.count > 0)
+    algorithms.push_back(total);
+
+  std::vector<std::vector<std::string>> table = {{"Kernel", "Count", "Algorithm", "Time", "Share",
+                                                  "GFLOP/s", "Moved", "Roofline", "ONNX nodes"}};
+  auto addRows = [&](llvm::ArrayRef<Row> rows) {
+    for (const Row &row : rows) {
+      table.push_back({row.name, std::to_string(row.count), row.algorithm});
+      llvm::append_range(table.back(), figures(row.cost, total.cost));
+      table.back().push_back(formatList(row.nodes));
+    }
+  };
+  const bool isLong = each.size() > mostRows;
+  addRows(isLong ? slowestGroups(each) : each);
+  table.emplace_back();
+  addRows(algorithms);
+  printTable(out, "lrlrrrrrl", table);
+  if (isLong)
+    out << "\nKernels that do the same work are added up under the first one's name. --json lists "
+           "each.\n";
   if (roofline)
     out << formatv("\nRoofline, as measured now: {0:F1} GFLOP/s and {1:F1} GB/s.\n",
                    roofline->flopsPerSecond * 1e-9, roofline->bytesPerSecond * 1e-9);

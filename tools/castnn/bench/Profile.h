@@ -26,7 +26,8 @@ public:
   Profile(const Manifest &manifest, llvm::ArrayRef<TimedRun> runs, std::optional<Roofline> roofline,
           bool knowsWork);
 
-  /// A row for each kernel, then one for each algorithm.
+  /// A row for each kernel, or for each of the slowest groups of a long list; then one for each
+  /// algorithm.
   void print(llvm::raw_ostream &out) const;
   /// Adds `kernels` and `roofline`.
   void addTo(llvm::json::Object &report) const;
@@ -43,6 +44,19 @@ private:
     Cost &operator+=(const Cost &other);
   };
 
+  /// One kernel, or several that are added up.
+  struct Row {
+    std::string name, algorithm;
+    Cost cost;
+    std::vector<std::string> nodes;
+    size_t count = 1;
+
+    void add(const Row &other);
+  };
+
+  static void sortByTime(std::vector<Row> &rows);
+  std::vector<Row> kernelRows() const;
+  static std::vector<Row> slowestGroups(llvm::ArrayRef<Row> rows);
   size_t numberOf(const KernelLaunch &launch) const {
     return firstKernels[launch.variant] + launch.kernel;
   }

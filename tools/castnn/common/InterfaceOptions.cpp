@@ -2,7 +2,9 @@
 #include "tools/castnn/common/InterfaceOptions.h"
 
 #include "compiler/support/Errors.h"
+#include "compiler/support/ListText.h"
 #include "tools/castnn/common/Files.h"
+#include "tools/castnn/common/Spellings.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -19,6 +21,8 @@ constexpr int64_t mostCacheTokens = 1 << 24;
 
 /// N, LOW..HIGH or LOW..HIGH/STEP.
 llvm::Expected<SizeRange> parseRange(StringRef text) {
+  if (llvm::is_contained({"-1", "?", "None"}, text.trim()))
+    return usageError("'" + text + "' is no size; one that varies takes a range, such as 1..512");
   if (!text.contains("..") && text.ltrim(" -").find_first_of("-:") != StringRef::npos)
     return usageError("'" + text + "' is no size; a range is written as in 1..512");
   if (!text.contains(".."))
@@ -32,16 +36,17 @@ llvm::Expected<SizeRange> parseRange(StringRef text) {
   return SizeRange(low, high, low == high ? 1 : step);
 }
 
-llvm::Expected<ShapeRange> parseRanges(StringRef text, char separator) {
+template <typename Texts>
+llvm::Expected<ShapeRange> parseRanges(const Texts &texts) {
   ShapeRange ranges;
-  for (StringRef range : llvm::split(text, separator))
+  for (const StringRef range : texts)
     ranges.push_back(TRY(parseRange(range)));
   return ranges;
 }
 
 llvm::Expected<std::vector<double>> parseReals(StringRef text) {
   std::vector<double> numbers;
-  for (StringRef token : llvm::split(text, ','))
+  for (StringRef token : listItems(text))
     if (!llvm::to_float(token, numbers.emplace_back()) || token.empty() ||
         !std::isfinite(numbers.back()))
       return usageError("'" + token + "' is not a number");
@@ -56,7 +61,8 @@ void InterfaceOptions::addTo(OptionTable &table) {
       "An input's sizes or their ranges, such as image=1x3x32..960/32x224. Repeat it "
       "to list shapes; the lists of several inputs go together in order.",
       [this](StringRef name, StringRef text) -> Error {
-        shapes[name.str()].push_back(text.empty() ? ShapeRange() : TRY(parseRanges(text, 'x')));
+        const std::vector<std::string> sizes = TRY(sizesOfShape(text));
+        shapes[name.str()].push_back(TRY(parseRanges(sizes)));
         return Error::success();
       },
       /*repeats=*/true);
@@ -64,7 +70,7 @@ void InterfaceOptions::addTo(OptionTable &table) {
                  "A named size: N, LOW..HIGH, or LOW..HIGH/STEP for only the multiples of STEP. "
                  "With lists, the bundle serves every combination.",
                  [this](StringRef symbol, StringRef text) -> Error {
-                   ShapeRange sizes = TRY(parseRanges(text, ','));
+                   ShapeRange sizes = TRY(parseRanges(listItems(text)));
                    llvm::sort(sizes, [](const SizeRange &lhs, const SizeRange &rhs) {
                      return std::tie(lhs.high, rhs.low, rhs.step) <
                             std::tie(rhs.high, lhs.low, lhs.step);
@@ -86,14 +92,15 @@ void InterfaceOptions::addTo(OptionTable &table) {
           import.bounds[text.take_front(sign).str()] = most;
         return Error::success();
       });
-  table.addPairs("--const INPUT=VALUE",
-                 "Fix an input to a number, a .npy file or a TensorProto .pb file.",
-                 [this](StringRef name, StringRef value) {
-                   const std::string pair = (name + "=" + value).str();
-                   std::tie(name, value) = splitNameAndFile(pair);
-                   import.consts[name.str()] = value;
-                   return Error::success();
-                 });
+  table.addPairs(
+      "--const INPUT=VALUE",
+      "Fix an input to a number, a list of numbers, a .npy file or a TensorProto .pb file.",
+      [this](StringRef name, StringRef value) {
+        const std::string pair = (name + "=" + value).str();
+        std::tie(name, value) = splitNameAndFile(pair);
+        import.consts[name.str()] = value;
+        return Error::success();
+      });
   table.add("--output VALUE", "Make these values the outputs, and drop what they do not need.",
             [this](StringRef name) {
               import.outputs.push_back(name.str());

@@ -2,11 +2,14 @@
 #include "tools/castnn/common/ModelOptions.h"
 
 #include "compiler/support/Errors.h"
+#include "compiler/support/ListText.h"
 #include "tools/castnn/common/Manifest.h"
 #include "tools/castnn/common/NamedModels.h"
+#include "tools/castnn/common/Spellings.h"
 #include "tools/castnn/common/Terminal.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
 
 using llvm::Error;
 using llvm::StringRef;
@@ -23,6 +26,20 @@ void reportOnTerminal(Message kind, StringRef text) {
   case Message::Note: return printNote(text);
   case Message::Error: return printError(text);
   }
+}
+
+llvm::Expected<std::vector<std::string>> parseTargets(StringRef list) {
+  std::vector<std::string> targets;
+  for (const StringRef word : listItems(list)) {
+    const std::string spelt = usualSpelling(word);
+    for (const StringRef name : listItems(spelt)) {
+      TRY(parseChoice(name == spelt ? word : name, targetNames()));
+      if (llvm::is_contained(targets, name))
+        return usageError("'" + name + "' is given twice");
+      targets.push_back(name.str());
+    }
+  }
+  return targets;
 }
 
 } // namespace
@@ -47,29 +64,21 @@ void ModelOptions::addCodeOptions(OptionTable &table) {
       "--target TARGET[,TARGET]...",
       "native (the default), x86-avx2, x86-avx512, x86-amx, arm-neon, opencl or generic. With a "
       "list, the bundle takes the first that works where it runs.",
-      [this](StringRef list) -> Error {
-        options.targets.clear();
-        for (StringRef name : llvm::split(list, ',')) {
-          TRY(parseChoice(name, targetNames()));
-          if (llvm::is_contained(options.targets, name))
-            return usageError("'" + name + "' is given twice");
-          options.targets.push_back(name.str());
-        }
-        return Error::success();
-      });
+      [this](StringRef list) { return parseTargets(list).moveInto(options.targets); });
   table.add("--conv-algorithm NAME",
             "auto (the default); or force a family, direct or winograd, wherever it applies; or "
             "one algorithm that `castnn inspect` lists, such as winograd-f4x3.",
             [this](StringRef name) {
-              options.target.convAlgorithm = ConvRequest::parse(name).value_or(ConvRequest());
+              options.target.convAlgorithm =
+                  ConvRequest::parse(usualSpelling(name)).value_or(ConvRequest());
               return parseChoice(name, ConvRequest::names()).takeError();
             });
   table.add("--optimize GOAL",
             "speed (the default); size, which keeps weights about as small as in the model; or "
             "none, which fuses nothing and uses plain kernels.",
             [this](StringRef goal) {
-              options.pipeline.optimize = goal != "none";
-              options.target.optimizeSize = goal == "size";
+              options.pipeline.optimize = usualSpelling(goal) != "none";
+              options.target.optimizeSize = usualSpelling(goal) == "size";
               return parseChoice(goal, {"speed", "size", "none"}).takeError();
             });
   table.addChoice("--precision fp32|fp16|bf16",
@@ -79,7 +88,12 @@ void ModelOptions::addCodeOptions(OptionTable &table) {
   table.add("--device-profile PROFILE",
             "For opencl: desktop (the default), mobile, minimal, or a file that `castnn devices "
             "--json` wrote.",
-            options.target.deviceProfile);
+            [this](StringRef profile) {
+              const bool isWord =
+                  llvm::all_of(profile, llvm::isAlpha) && !llvm::sys::fs::exists(profile);
+              options.target.deviceProfile = isWord ? profile.lower() : profile.str();
+              return Error::success();
+            });
   table.add("--tuning RECORD", "A file that `castnn tune` wrote for one of the targets.",
             options.target.tuningRecord);
   table.addChoice("--weights embedded|external",

@@ -1,6 +1,8 @@
 // A table of command-line options: parsing, help, and errors for wrong usage.
 #include "tools/castnn/common/Options.h"
 
+#include "tools/castnn/common/Spellings.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -23,7 +25,7 @@ llvm::Expected<int64_t> parseInteger(StringRef text, int64_t least, int64_t most
 }
 
 llvm::Expected<size_t> parseChoice(StringRef argument, llvm::ArrayRef<StringRef> choices) {
-  if (const StringRef *found = llvm::find(choices, argument); found != choices.end())
+  if (const StringRef *found = llvm::find(choices, usualSpelling(argument)); found != choices.end())
     return found - choices.begin();
   return usageError("'" + argument + "' is not one of " + llvm::join(choices, ", ") +
                     suggestion(argument, choices));
@@ -97,6 +99,12 @@ llvm::Expected<OptionTable::Option &> OptionTable::find(StringRef name) {
   return usageError("unknown option '" + name + "'" + suggestion(name, names));
 }
 
+/// A shell splits `x=[1, 3, 8]` at its spaces unless it is quoted.
+static bool continuesList(StringRef value, StringRef next) {
+  return value.ends_with(",") && !next.empty() &&
+         next.find_first_not_of("0123456789./,])") == StringRef::npos && llvm::isDigit(next[0]);
+}
+
 llvm::Expected<std::vector<StringRef>> OptionTable::parse(llvm::ArrayRef<StringRef> arguments) {
   std::vector<StringRef> operands;
   while (!arguments.empty()) {
@@ -120,6 +128,8 @@ llvm::Expected<std::vector<StringRef>> OptionTable::parse(llvm::ArrayRef<StringR
         return usageError(name + " needs a value: " + name + " " + option->value);
       value = arguments.consume_front();
     }
+    while (!arguments.empty() && continuesList(value, arguments.front()))
+      value = joinedValues.emplace_front((value + arguments.consume_front()).str());
     option->given = true;
     if (Error error = option->handler(value))
       return usageError(name + ": " + toString(std::move(error)));

@@ -7,6 +7,7 @@
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 
+#include <forward_list>
 #include <functional>
 #include <string>
 #include <vector>
@@ -77,10 +78,12 @@ private:
   llvm::Expected<Option &> find(llvm::StringRef name);
 
   std::vector<Option> options;
+  /// Those that took several arguments, which handlers may still refer to.
+  std::forward_list<std::string> joinedValues;
   llvm::StringRef currentSection = "Options";
 };
 
-/// The position of `argument` among `choices`, or an error that lists them.
+/// The position of `argument`, however it is spelt, among `choices`, or an error that lists them.
 llvm::Expected<size_t> parseChoice(llvm::StringRef argument,
                                    llvm::ArrayRef<llvm::StringRef> choices);
 

@@ -2,12 +2,15 @@
 #include "tools/castnn/execute/Inputs.h"
 
 #include "compiler/import/onnx/DecoderInterface.h"
+#include "compiler/import/onnx/GivenValues.h"
 #include "compiler/import/onnx/Schedule.h"
 #include "compiler/import/onnx/TensorFile.h"
 #include "compiler/import/onnx/UnknownSizes.h"
 #include "compiler/support/Errors.h"
+#include "compiler/support/ShellWord.h"
 #include "tools/castnn/common/Files.h"
 #include "tools/castnn/common/ModelSummary.h"
+#include "tools/castnn/common/Spellings.h"
 #include "tools/castnn/execute/Elements.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -120,9 +123,9 @@ void Inputs::addOptions(OptionTable &table, bool random) {
                  "share a size with it follow.",
                  [this](StringRef name, StringRef text) -> Error {
                    Shape &shape = chosenShapes[name.str()];
-                   if (!text.empty())
-                     for (StringRef size : llvm::split(text, 'x'))
-                       shape.push_back(TRY(parseInteger(size, 0, INT32_MAX)));
+                   const std::vector<std::string> sizes = TRY(sizesOfShape(text));
+                   for (const StringRef size : sizes)
+                     shape.push_back(TRY(parseInteger(size, 0, INT32_MAX)));
                    return Error::success();
                  });
 }
@@ -132,6 +135,13 @@ void Inputs::add(StringRef name, StringRef path) { given.push_back({name.str(), 
 const Inputs::Given *Inputs::find(StringRef name) const {
   auto found = llvm::find_if(given, [&](const Given &input) { return input.name == name; });
   return found == given.end() ? nullptr : &*found;
+}
+
+Error Inputs::convertFile(StringRef name, onnx::DType dtype) {
+  for (Given &input : given)
+    if (input.name == name)
+      input.tensor = TRY(errorAt(input.path, onnx::fromNumPyDefault(input.tensor, dtype)));
+  return Error::success();
 }
 
 Error Inputs::assignNames(llvm::ArrayRef<onnx::InputPort> ports) {
@@ -189,6 +199,7 @@ Error Inputs::load(CompileOptions &options) {
     const onnx::ValueInfo &input = *std::ranges::find(declared, name, &onnx::ValueInfo::name);
     const Given *file = find(name);
     if (!first.cameras.contains(name)) {
+      TRY(convertFile(name, input.dtype));
       if (file && (file->tensor.dtype != input.dtype || !allows(input, shape)))
         return makeError("{0} holds {1}, but input '{2}' takes {3}", file->path,
                          describeTensor(file->tensor.dtype, shape), name, describeValue(input));
@@ -249,10 +260,11 @@ llvm::Expected<std::vector<onnx::TensorData>> Inputs::bind(const Manifest &manif
   for (const TensorInfo &info : variant.inputs) {
     const Given *file = find(info.name);
     if (!file && !randomByDefault && !unusedParts.contains(info.name))
-      return makeError("input '{0}' takes {1}; add --input '{0}=FILE.npy'", info.name,
-                       describeRanges(info));
+      return makeError("input '{0}' takes {1}; add --input {2}", info.name, describeRanges(info),
+                       shellWord(info.name + "=FILE.npy"));
     if (!file)
       continue;
+    TRY(convertFile(info.name, onnx::dtypeNumbered(info.dtype)));
     // Among ranges or several sets of shapes, the bundle's own message says more.
     const onnx::TensorData &tensor = file->tensor;
     const bool shapeFits = manifest.variants.size() > 1 || variant.hasRanges()

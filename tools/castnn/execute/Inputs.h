@@ -62,6 +62,7 @@ private:
   /// are random.
   llvm::Error spreadComposite(llvm::ArrayRef<TensorInfo> parts);
   const Given *find(llvm::StringRef name) const;
+  llvm::Error convertFile(llvm::StringRef name, onnx::DType dtype);
   llvm::Error checkChosenShapes(const Manifest &manifest) const;
 
   std::vector<Given> given;

@@ -97,7 +97,8 @@ llvm::Expected<std::unique_ptr<Runner>> Runner::create(const CompileOptions &opt
 Error Runner::link(StringRef cxx, StringRef cxxflags) {
   std::string library = bundle.folder + "/lib" + bundle.name;
   if (!fs::exists(library + ".a") || !fs::exists(library + ".so"))
-    return makeError("the bundle has no libraries for Linux; compile it with --emit library");
+    return makeError("the bundle has no libraries for Linux; compile it again, without --emit "
+                     "source and with a compiler for Linux");
   const Architecture *foreign = TRY(foreignMachine(library + ".so"));
   if (foreign && !llvm::sys::findProgramByName(foreign->emulator))
     return makeError("running this bundle here needs {0}; install qemu-user", foreign->emulator);

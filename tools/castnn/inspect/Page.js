@@ -25,7 +25,6 @@ function scaled(amount, units) {
 }
 const bytes = (amount) => scaled(amount, ["B", "kB", "MB", "GB"]);
 const seconds = (amount) => scaled(amount * 1e9, ["ns", "µs", "ms", "s"]);
-const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 function section(title, explanation) {
   html(document.body, "h2", title);
@@ -75,7 +74,7 @@ function linkToKernel(node, index, tooltip) {
   svg(node, "title", {}, tooltip);
   node.addEventListener("click", () => {
     choose(index);
-    document.querySelector(".row.chosen").scrollIntoView({ block: "nearest" });
+    document.querySelector(".row.chosen")?.scrollIntoView({ block: "nearest" });
   });
 }
 
@@ -193,42 +192,10 @@ function drawArena({ arena_bytes, peak_live_bytes, buffers }) {
   legend();
 }
 
-function drawGraph() {
-  section("Fused graph", "Kernels in the order they run; a line joins each to those it reads. " +
-    "Choose one to see why it got its algorithm.");
-  const [pitch, spine, width] = [24, 70, 720];
-  const holder = html(document.body, "div", undefined, { id: "graph" });
-  const frame = svg(holder, "svg", { viewBox: `0 0 ${width} ${kernels.length * pitch}` });
-  html(holder, "div", undefined, { id: "details" });
-  const middle = (index) => (index + 0.5) * pitch;
-  kernels.forEach((kernel, index) => {
-    const row = svg(frame, "rect", { y: index * pitch, width, height: pitch, class: "row" });
-    linkToKernel(row, index, kernel.nodes.join("\n"));
-    row.style.pointerEvents = "all";
-    for (const source of kernel.reads) {
-      const bulge = spine - Math.min(18 * Math.log2(Math.abs(index - source)), 90);
-      const [from, to] = [middle(source), middle(index)];
-      const d = `M${spine},${from} C${bulge},${from} ${bulge},${to} ${spine},${to}`;
-      svg(frame, "path", { d, class: "edge" });
-    }
-  });
-  kernels.forEach((kernel, index) => {
-    const y = middle(index) + 4;
-    const timing = timings.get(kernel.name);
-    svg(frame, "circle", { cx: spine, cy: middle(index), r: 5, fill: colorOf(kernel.algorithm) });
-    svg(frame, "text", { x: spine + 14, y }, clipped(kernel.name, 16));
-    svg(frame, "text", { x: 190, y }, kernel.algorithm);
-    svg(frame, "text", { x: 295, y, class: "dim" }, clipped(kernel.result, 24));
-    svg(frame, "text", { x: 450, y, class: "dim" }, clipped(kernel.nodes.join(", "), 30));
-    if (timing) svg(frame, "text", { x: width - 4, y, "text-anchor": "end" }, seconds(timing.seconds));
-  });
-  choose(0);
-}
-
 drawSummary();
 if (report.ranges?.length) drawRanges(report);
 if (kernels.length) {
   if (report.profile) drawRoofline(report.profile);
   drawArena(report.memory);
-  drawGraph();
+  drawKernelList();
 }

@@ -14,7 +14,7 @@
 namespace json = llvm::json;
 
 namespace castnn {
-/// Page.html and Page.js.
+/// Page.html, and then its scripts.
 llvm::ArrayRef<EmbeddedFile> pageFiles();
 } // namespace castnn
 
@@ -159,8 +159,13 @@ json::Value bufferToJson(const BufferReport &buffer) {
 void printText(llvm::raw_ostream &out, const Report &report) {
   printInterface(out, report);
   if (report.problems.empty())
-    return printPlan(out, report);
-  out << "Why it does not compile\n";
+    printPlan(out, report);
+  printProblems(out, report);
+}
+
+void printProblems(llvm::raw_ostream &out, const Report &report) {
+  if (!report.problems.empty())
+    out << "Why it does not compile\n";
   for (const std::string &problem : report.problems)
     for (llvm::StringRef line : llvm::split(problem, '\n'))
       out << "  " << printable(line) << '\n';
@@ -204,8 +209,10 @@ void printPage(llvm::raw_ostream &out, const json::Value &report) {
   auto [middle, tail] = rest.split("@SCRIPT@");
   // With no "<" in it, nothing in the data can end its script element.
   std::string data = llvm::formatv("{0}", report);
-  out << head << llvm::join(llvm::split(data, '<'), "\\u003c") << middle << pageFiles()[1].text
-      << tail;
+  out << head << llvm::join(llvm::split(data, '<'), "\\u003c") << middle;
+  for (const EmbeddedFile &script : pageFiles().drop_front())
+    out << script.text;
+  out << tail;
 }
 
 } // namespace castnn::cli

@@ -71,6 +71,8 @@ struct Report {
 llvm::Expected<Report> inspectModel(const CompileOptions &options, ShownPhase phase);
 
 void printText(llvm::raw_ostream &out, const Report &report);
+/// The part of that text which says why the model does not compile, if any.
+void printProblems(llvm::raw_ostream &out, const Report &report);
 llvm::json::Object toJson(const Report &report);
 /// `report` is the JSON form, to which a `profile` from `castnn bench` may have been added.
 void printPage(llvm::raw_ostream &out, const llvm::json::Value &report);
