@@ -5,6 +5,7 @@
 """
 
 from ._compiler import CompileError, CompileNote, compile
+from ._inference_session import InferenceSession
 from ._library import RunError
 from ._model import Model, load
 from ._tensors import Outputs, TensorInfo
@@ -12,6 +13,7 @@ from ._tensors import Outputs, TensorInfo
 __all__ = [
     "CompileError",
     "CompileNote",
+    "InferenceSession",
     "Model",
     "Outputs",
     "RunError",

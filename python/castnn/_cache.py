@@ -40,7 +40,9 @@ def _is_cached(path: Path) -> bool:
     """The user may name a folder that holds other things too."""
     if re.fullmatch(r"[0-9a-f]{32,40}", path.name):  # as release 0.1.0 named its entries
         return os.path.isfile(path / "index") and any(path.glob("lib*.so"))
-    return bool(re.fullmatch(rf"[0-9a-f]{{40}}\.(bundle|files|build)|{_UNFINISHED}\w+", path.name))
+    return bool(
+        re.fullmatch(rf"[0-9a-f]{{40}}\.(bundle|files|build|variants)|{_UNFINISHED}\w+", path.name)
+    )
 
 
 def _is_trusted(status: os.stat_result) -> bool:
