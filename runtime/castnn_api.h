@@ -155,4 +155,27 @@ typedef struct castnn_range {
   int64_t symbol; /* axes with one symbol have one size in a run; -1 if the size is fixed */
 } castnn_range;
 
+/* NOLINTBEGIN: this is C. */
+enum { CASTNN_STRING = 8 };
+
+/* Any bytes, usually UTF-8, and an element of a tensor of CASTNN_STRING. Those that the bundle
+ * gives of its own are followed by a 0; yours need not be. */
+typedef struct castnn_string {
+  const char *data;
+  size_t size;
+} castnn_string;
+
+typedef struct castnn_key_value {
+  castnn_string key, value;
+} castnn_key_value;
+
+/* What the ONNX file says about the model. A text that it lacks is empty. */
+typedef struct castnn_model_metadata {
+  castnn_string producer_name, graph_name, graph_description, description, domain;
+  int64_t version;
+  size_t property_count;
+  const castnn_key_value *properties; /* its metadata_props, sorted by key */
+} castnn_model_metadata;
+/* NOLINTEND */
+
 #endif

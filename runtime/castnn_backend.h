@@ -110,6 +110,14 @@ struct StateList {
   const State *end() const { return first + count; }
 };
 
+/// For a model with strings among its inputs or outputs; see castnn_strings.h.
+struct Strings {
+  /// Stands between a run and `Backend::run`, which then sees each string as an `int32_t`.
+  castnn_status (*run)(Session &session, size_t plan);
+  /// For each variant, where its dictionary is in the pool of weights.
+  const uint64_t *dictionaries;
+};
+
 struct Model {
   /// Its variants come target by target.
   const castnn_model_info *info;
@@ -124,6 +132,8 @@ struct Model {
   size_t firstProgress;
   /// By which it knows the states that it saved.
   uint64_t identity;
+  /// Null if it has none.
+  const Strings *strings;
 };
 
 struct Bundle {
@@ -237,6 +247,13 @@ struct Session {
       if (const int64_t size = dim(plan, index, axis); size != bound.dims[axis])
         count = count / static_cast<size_t>(bound.dims[axis]) * static_cast<size_t>(size);
     return count;
+  }
+
+  /// The same as a backend sees the tensor.
+  size_t storedBytes(size_t plan, size_t index) const {
+    return tensor(plan, index).dtype == CASTNN_STRING
+               ? bytes(plan, index) / sizeof(castnn_string) * sizeof(int32_t)
+               : bytes(plan, index);
   }
 
   /// The model's `--state` pairs.

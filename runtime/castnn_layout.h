@@ -30,11 +30,13 @@ constexpr uint64_t threadRoom = 128;
 constexpr uint64_t pointerRoom = 8;
 constexpr uint64_t progressRoom = 16;
 constexpr uint64_t tensorRoom = 88;
+/// For each string among a run's inputs; see `StringIds`.
+constexpr uint64_t stringRoom = 20;
 
 /// A session's record: the `Session`, and the arrays and the two messages that it points to. The
 /// tensors and the sizes are enough for any of the bundle's models.
 struct RecordLayout {
-  uint64_t tensorCount, sizeCount, progressCount, messageBytes;
+  uint64_t tensorCount, sizeCount, progressCount, messageBytes, stringCount = 0;
 
   constexpr uint64_t tensorsOffset() const { return sessionRoom + (progressCount * progressRoom); }
   constexpr uint64_t buffersOffset() const {
@@ -44,7 +46,10 @@ struct RecordLayout {
   constexpr uint64_t messagesOffset() const {
     return sizesOffset() + (sizeCount * sizeof(int32_t));
   }
-  constexpr uint64_t bytes() const { return alignUp(messagesOffset() + (2 * messageBytes)); }
+  constexpr uint64_t stringsOffset() const {
+    return alignUp(messagesOffset() + (2 * messageBytes));
+  }
+  constexpr uint64_t bytes() const { return stringsOffset() + alignUp(stringCount * stringRoom); }
 };
 
 /// A caller's workspace: slack for alignment, the session's record, and the target's part.

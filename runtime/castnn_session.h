@@ -253,6 +253,14 @@ inline castnn_range inputRange(const Model &model, size_t variant, size_t input,
   return rangeOf(model, variant, input, axis);
 }
 
+inline castnn_string metadataValue(const castnn_model_metadata &metadata, const char *key) {
+  for (size_t i = 0; key && i < metadata.property_count; ++i)
+    if (const castnn_key_value &entry = metadata.properties[i];
+        entry.key.size == strlen(key) && strcmp(entry.key.data, key) == 0)
+      return entry.value;
+  return {nullptr, 0};
+}
+
 inline const char *errorText(const Session *session) {
   return session ? session->error.text() : "there is no session, or there was no memory for one";
 }

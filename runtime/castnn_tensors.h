@@ -182,7 +182,8 @@ inline castnn_status checkPlanBuffers(Session &session, size_t plan) {
 inline castnn_status runPlan(Session &session, size_t plan) {
   ++session.runs;
   session.draws = 0;
-  return session.target->backend->run(session, plan);
+  const Strings *strings = session.model->strings;
+  return (strings ? strings->run : session.target->backend->run)(session, plan);
 }
 
 } // namespace CASTNN_NAMESPACE

@@ -1,6 +1,8 @@
 // Builds the model's function: its arguments, its body and its results.
 #include "compiler/import/Import.h"
 
+#include "compiler/import/Annotate.h"
+#include "compiler/import/CallerAdvice.h"
 #include "compiler/import/GraphImporter.h"
 #include "compiler/import/ValidRanges.h"
 #include "compiler/import/control/Branches.h"
@@ -8,6 +10,7 @@
 #include "compiler/import/control/CompositeOutputs.h"
 #include "compiler/import/control/FlatOutput.h"
 #include "compiler/import/decoder/DecoderBuilder.h"
+#include "compiler/import/onnx/CallerValues.h"
 #include "compiler/import/onnx/Inputs.h"
 #include "compiler/import/onnx/Limits.h"
 #include "compiler/import/onnx/StatePairs.h"
@@ -136,7 +139,8 @@ NamedAttrList ModelImporter::describe(StringRef name, DType dtype, const SizeExp
 }
 
 Expected<Tensor> ModelImporter::addArgument(StringRef name, DType dtype, const Sizes &sizes) {
-  TRY(checkSupported(dtype));
+  if (dtype != DType::String)
+    TRY(checkSupported(dtype));
   TRY(checkPort(dtype, sizes));
   Shape shape = sizes.bounds();
   TensorBuilder builder = builderFor(name);
@@ -321,6 +325,10 @@ Error ModelImporter::build(const Schedule &order) {
     TRY(decoder->addInputs(function, inputs, scope.values));
 
   Expected<Results> computed = importer.run(model.graph, order, scope, outputNames);
+  if (Error error = refuseCallerValues(model.graph, outputNames, state.callerValues)) {
+    llvm::consumeError(computed.takeError());
+    return error;
+  }
   if (Error error = reportDeclaredZeros(inputs, computed && isEmptyModel(inputs, *computed)))
     return llvm::joinErrors(computed.takeError(), std::move(error));
   Results outputs = TRY(std::move(computed));
@@ -335,6 +343,7 @@ Error ModelImporter::build(const Schedule &order) {
   for (const auto &[input, output] : options.states)
     TRY(errorAt("--state " + input + "=" + output, markState(input, output, outputs)));
   finishFunction();
+  TRY(annotateModule(function, model, state.strings, outputNames, outputs));
   return checkAllSizes(function);
 }
 
@@ -374,6 +383,7 @@ OwningOpRef<ModuleOp> castnn::importModel(StringRef path, const ImportOptions &g
       decoder = TRY(onnx::DecoderInterface::of(model.graph, given));
     if (decoder)
       options = TRY(decoder->optionsOf(given));
+    TRY(onnx::takeCallerValues(model.graph, options));
     options.states = TRY(onnx::expandPatterns(model.graph, options.states));
     onnx::ValidRanges ranges;
     for (int round = 1;;) {

@@ -2,6 +2,7 @@
 #include "compiler/import/Node.h"
 
 #include "compiler/import/GraphImporter.h"
+#include "compiler/import/onnx/ImportOptions.h"
 #include "compiler/import/onnx/Limits.h"
 #include "compiler/support/ShellWord.h"
 
@@ -291,6 +292,13 @@ Expected<Shape> Node::integersFrom(StringRef name, size_t index) {
 Expected<Results> Node::inlineGraph(const Graph &graph, ArrayRef<Datum> arguments) {
   Scope inner{scope.frame, &scope};
   return importer.call(graph, inner, arguments);
+}
+
+Tensor Node::leaveToCaller(size_t output, StringRef reason, DType dtype, const Sizes &sizes) {
+  ShapeRange shape(llvm::map_range(sizes.exprs(), std::mem_fn(&SizeExpr::range)));
+  if (wants(output))
+    importer.state().callerValues.push_back({&source, output, reason.str(), shapeOption(shape)});
+  return fill(dtype, sizes, 0);
 }
 
 Error Node::countAsNodes(size_t count) { return importer.countNodes(count); }

@@ -84,6 +84,9 @@ public:
   Node withOperands(llvm::SmallVector<Datum> others, int64_t otherOpset) const {
     return {importer, scope, source, location(), otherOpset, std::move(others)};
   }
+  /// Stands in for an output that castnn cannot compute, because the node does `reason`. The import
+  /// goes on, so that its refusal can name the last such values, which the caller may pass in.
+  Tensor leaveToCaller(size_t output, StringRef reason, DType dtype, const Sizes &sizes);
   /// Counts work that the node does for each of `count` tensors toward the limit on nodes.
   Error countAsNodes(size_t count);
 

@@ -2,6 +2,7 @@
 #include "compiler/import/Operator.h"
 
 #include "compiler/import/Import.h"
+#include "compiler/import/StringOperands.h"
 #include "compiler/import/tensors/LargeScores.h"
 #include "compiler/support/Suggestion.h"
 
@@ -23,6 +24,7 @@ namespace castnn::onnx {
   FAMILY(creation)                                                                                 \
   FAMILY(determinant)                                                                              \
   FAMILY(einsum)                                                                                   \
+  FAMILY(encoder)                                                                                  \
   FAMILY(fourier)                                                                                  \
   FAMILY(gather)                                                                                   \
   FAMILY(groupQueryAttention)                                                                      \
@@ -31,6 +33,7 @@ namespace castnn::onnx {
   FAMILY(linearModel)                                                                              \
   FAMILY(logic)                                                                                    \
   FAMILY(loss)                                                                                     \
+  FAMILY(map)                                                                                      \
   FAMILY(matrix)                                                                                   \
   FAMILY(multiHeadAttention)                                                                       \
   FAMILY(normalization)                                                                            \
@@ -55,6 +58,8 @@ namespace castnn::onnx {
   FAMILY(spectrum)                                                                                 \
   FAMILY(suppression)                                                                              \
   FAMILY(svm)                                                                                      \
+  FAMILY(text)                                                                                     \
+  FAMILY(tfIdf)                                                                                    \
   FAMILY(transformer)
 
 #define CASTNN_DECLARE_FAMILY(family) ArrayRef<Operator> family##Operators();
@@ -95,9 +100,9 @@ static StringRef unmetKind(char letter, const Datum &operand) {
   switch (llvm::toUpper(letter)) {
   case 'F': return isFloat(dtype) ? "" : "of floats";
   case 'I': return isInteger(dtype) ? "" : "of integers";
-  case 'N': return dtype != DType::Bool ? "" : "of numbers";
+  case 'N': return isFloat(dtype) || isInteger(dtype) ? "" : "of numbers";
   case 'B': return dtype == DType::Bool ? "" : "of bools";
-  case 'K': return !isFloat(dtype) ? "" : "of integers or bools";
+  case 'K': return isInteger(dtype) || dtype == DType::Bool ? "" : "of integers or bools";
   default: return "";
   }
 }
@@ -154,6 +159,7 @@ Error checkAttributeNames(const Operator &row, const GraphNode &node) {
 
 static Expected<Results> buildNode(const Operator &row, Node &node) {
   TRY(checkSignature(row.signature, node));
+  TRY(checkStringOperands(row.name, node));
   auto checkSize = passesScoresOn(row.name) ? checkScoresShape : checkShape;
   for (const Datum &operand : node.operands())
     if (const auto *x = std::get_if<Tensor>(&operand); x && *x)

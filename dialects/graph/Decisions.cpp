@@ -1,4 +1,5 @@
 // Verifies the attributes that Decisions.h declares.
+#include "dialects/graph/Annotations.h"
 #include "dialects/graph/GraphOps.h"
 #include "dialects/graph/Planar.h"
 #include "dialects/graph/PortParts.h"
@@ -124,6 +125,10 @@ constexpr Declaration declarations[] = {
     {elidedWeightsAttrName, "a unit, on a module", isOn<UnitAttr, ModuleOp>},
     {inputPartsAttrName, "a dictionary of [whole, role, axis], on a module", hasParts},
     {outputPartsAttrName, "a dictionary of [whole, role, axis], on a module", hasParts},
+    {metadataAttrName, "a dictionary of texts, a version and properties, on a module", isMetadata},
+    {stringsAttrName, "an array of strings, on a module", areKnownStrings},
+    {labelsAttrName, "a dictionary of arrays of strings or integers, on a module", areLabels},
+    {mapsAttrName, "a dictionary of strings, on a module", areMaps},
     {exactAttrName, "a unit, on an op that computes a tensor", isOn<UnitAttr, ProducerOp>},
     {denormalsAttrName, "a unit",
      [](Operation *, Attribute value) { return isa<UnitAttr>(value); }},

@@ -64,7 +64,8 @@ def _constant(value: ArrayLike | Proto, scratch: Path, number: int) -> str:
         name, content = f"constant{number}.pb", value.SerializeToString()
     else:
         buffer = io.BytesIO()
-        np.save(buffer, np.asarray(value), allow_pickle=False)
+        array = np.asarray(value)
+        np.save(buffer, np.array(array.tolist()) if array.dtype == object else array, False)
         name, content = f"constant{number}.npy", buffer.getvalue()
     (scratch / name).write_bytes(content)
     return str(scratch / name)

@@ -87,6 +87,11 @@ class Model:
         """For each set of shapes, each input with a number or a `range` for each axis."""
         return self._signature().input_shapes
 
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The ONNX file's `metadata_props`. The manifest's "model" has the rest."""
+        return self._signature().metadata
+
     def __call__(self, /, *inputs: ArrayLike | None, **named: Any) -> Outputs:
         """Takes inputs in the model's order, by name, or both, and `out` as `run` does."""
         return (self._chosen or self._signature()).call(self._sessions, inputs, named)

@@ -1,7 +1,7 @@
 """One model of a bundle: what it takes and gives, and how a call reaches the library."""
 
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -39,6 +39,28 @@ def _input_shapes(manifest: dict[str, Any]) -> list[dict[str, tuple[Size, ...]]]
     return found
 
 
+def _by_name(
+    names: Collection[str], inputs: Sequence[Any], named: dict[str, Any]
+) -> dict[str, Any]:
+    if len(inputs) > len(names):
+        raise TypeError(f"got {len(inputs)} inputs; the model has {len(names)}")
+    for name, value in zip(names, inputs, strict=False):
+        if name in named:
+            raise TypeError(f"input {name!r} is given twice")
+        named[name] = value
+    return named
+
+
+def _split_maps(feed: Mapping[str, Any], maps: set[str]) -> dict[str, Any]:
+    """The library takes each map as two vectors."""
+    split = dict(feed)
+    for name in maps & feed.keys():
+        if not isinstance(entries := split.pop(name), Mapping):
+            raise TypeError(f"input {name!r} is {type(entries).__name__}, and must be a dict")
+        split |= {f"{name}.keys": list(entries), f"{name}.values": list(entries.values())}
+    return split
+
+
 class _Ports:
     """The inputs and outputs that a call passes."""
 
@@ -71,6 +93,11 @@ class Signature:
         outputs = [tensor_info(entry) for entry in manifest["outputs"]]
         self.prefix = prefix
         self.inputs, self.outputs = inputs, outputs
+        self.metadata: dict[str, str] = manifest.get("metadata", {})
+        self.maps = {entry["map"] for entry in manifest["inputs"] if "map" in entry}
+        self._names_with_maps = list(
+            dict.fromkeys(entry.get("map", entry["name"]) for entry in manifest["inputs"])
+        )
         self.ports = _Ports(inputs, outputs)
         self.input_shapes = _input_shapes(manifest)
         self.capacity: int | None = manifest.get("decoder", {}).get("capacity")
@@ -95,19 +122,17 @@ class Signature:
     def call(self, sessions: Sessions, inputs: Sequence[Any], named: dict[str, Any]) -> Outputs:
         ports = self.ports
         out = None if "out" in ports.input_names else named.pop("out", None)
+        if self.maps and any(isinstance(value, Mapping) for value in inputs):
+            return self.run(sessions, _by_name(self._names_with_maps, inputs, named), out)
         if not named and len(inputs) == len(ports.inputs):
             return self._run_on(sessions, ports, inputs, out)
-        if len(inputs) > len(ports.inputs):
-            raise TypeError(f"got {len(inputs)} inputs; the model has {len(ports.inputs)}")
         if self.streaming and len(inputs) + len(named) == len(self.streaming.inputs):
             ports = self.streaming
-        for name, value in zip(ports.input_names, inputs, strict=False):
-            if name in named:
-                raise TypeError(f"input {name!r} is given twice")
-            named[name] = value
-        return self.run(sessions, named, out)
+        return self.run(sessions, _by_name(ports.input_names, inputs, named), out)
 
     def run(self, sessions: Sessions, feed: Mapping[str, Any], out: Buffers | None) -> Outputs:
+        if self.maps:
+            feed = _split_maps(feed, self.maps)
         ports = self.ports if feed.keys() == self.ports.input_names else self._other_ports(feed)
         return self._run_on(sessions, ports, map(feed.__getitem__, ports.input_names), out)
 

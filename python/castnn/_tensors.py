@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ._arrays import PACKED_BITS, Array, numpy_type, pack, unpack
 from ._library import MAX_RANK, TENSOR
+from ._strings import STRING, decode_strings, encode_strings
 
 _NO_DIMS = (0,) * MAX_RANK
 
@@ -28,11 +29,22 @@ class TensorInfo:
     onnx_type: int
     is_sequence: bool = False
     is_optional: bool = False
+    labels: tuple[int | str, ...] = ()
+    """For an output that stands for a ZipMap, the class of each column."""
+
+    def as_dicts(self, matrix: Array) -> list[dict[int | str, float]]:
+        """This output as the ZipMap gives it: for each row, the score of each label."""
+        if not self.labels:
+            raise TypeError(f"{self.name!r} is no output of a ZipMap, and so has no labels")
+        return [dict(zip(self.labels, row, strict=True)) for row in matrix.tolist()]
 
 
 def tensor_info(entry: dict[str, Any]) -> TensorInfo:
     dtype, shape = entry["dtype"], tuple(entry["shape"])
-    return TensorInfo(entry["name"], numpy_type(dtype), shape, entry["max_bytes"], dtype)
+    labels = tuple(entry.get("labels", ()))
+    return TensorInfo(
+        entry["name"], numpy_type(dtype), shape, entry["max_bytes"], dtype, labels=labels
+    )
 
 
 def _address(array: Array) -> int:
@@ -56,14 +68,18 @@ def as_array(info: TensorInfo, value: ArrayLike) -> Array:
 
 def bind_input(info: TensorInfo, value: ArrayLike, owners: list[Array]) -> bytes:
     """A tensor that points at the value. The array that owns its memory joins `owners`."""
-    array = as_array(info, value)
-    if array.dtype != info.dtype and array.dtype.newbyteorder() != info.dtype:
-        raise TypeError(f"input {info.name!r} is {array.dtype}, and must be {info.dtype}")
-    shape, flags = array.shape, array.flags
+    if info.onnx_type == STRING:
+        array = encode_strings(info.name, value, owners)
+        shape = array.shape[:-1]
+    else:
+        array = as_array(info, value)
+        if array.dtype != info.dtype and array.dtype.newbyteorder() != info.dtype:
+            raise TypeError(f"input {info.name!r} is {array.dtype}, and must be {info.dtype}")
+        shape, flags = array.shape, array.flags
+        if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
+            array = np.array(array, info.dtype, order="C")
     if len(shape) > MAX_RANK:
         raise ValueError(f"input {info.name!r} has shape {shape}, not {info.shape}")
-    if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
-        array = np.array(array, info.dtype, order="C")
     if bits := PACKED_BITS.get(info.onnx_type):
         array = pack(array, bits)
     owners.append(array)
@@ -80,6 +96,8 @@ def check_buffer(info: TensorInfo, buffer: object) -> None:
     place = f"the buffer for output {info.name!r}"
     if info.onnx_type in PACKED_BITS:
         raise TypeError(f"{place} cannot be used, as the library packs {info.dtype} into bytes")
+    if info.onnx_type == STRING:
+        raise TypeError(f"{place} cannot be used, as the library gives no Python strings")
     if not isinstance(buffer, np.ndarray) or buffer.dtype != info.dtype:
         found = buffer.dtype if isinstance(buffer, np.ndarray) else type(buffer).__name__
         raise TypeError(f"{place} is {found}, and must be a NumPy array of {info.dtype}")
@@ -90,6 +108,8 @@ def check_buffer(info: TensorInfo, buffer: object) -> None:
 def view_output(info: TensorInfo, data: Array, tensor: tuple[int, ...]) -> Array:
     rank = tensor[3]
     shape = tensor[4 : 4 + rank]
+    if info.onnx_type == STRING:
+        return decode_strings(data, shape)
     if bits := PACKED_BITS.get(info.onnx_type):
         data = unpack(data, bits, math.prod(shape))
     elif data.shape == shape and data.dtype == info.dtype:

@@ -92,6 +92,11 @@ inline castnn_status runOnBuffers(Session *session, const castnn_opencl_tensor *
                       "which also leaves the caches on the device";
     return CASTNN_INVALID_ARGUMENT;
   }
+  if (session->model->strings) {
+    session->error << "a model with strings takes its inputs and outputs in host memory: call "
+                      "run_tensors";
+    return CASTNN_INVALID_ARGUMENT;
+  }
   CallerBuffers buffers(*session, executor->connection);
   size_t plan = 0;
   CASTNN_TRY(buffers.bind(inputs, inputCount, outputs, outputCount, plan));

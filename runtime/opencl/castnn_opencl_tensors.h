@@ -55,14 +55,14 @@ public:
     const bool *isUsed = &used[(session.model->firstPlan + plan) * handles.size()];
     for (uint32_t i = 0; i < session.info().input_count; ++i)
       if (session.buffers[i] && (isUsed[i] || session.tensor(plan, i).state_output >= 0))
-        CASTNN_TRY(memory.write({i, 0}, session.bytes(plan, i), session.buffers[i]));
+        CASTNN_TRY(memory.write({i, 0}, session.storedBytes(plan, i), session.buffers[i]));
     return CASTNN_OK;
   }
 
   castnn_status download(size_t plan) const {
     for (auto i = static_cast<uint32_t>(session.info().input_count); i < session.tensorCount(); ++i)
       if (session.buffers[i])
-        CASTNN_TRY(memory.read({i, 0}, session.bytes(plan, i), session.buffers[i]));
+        CASTNN_TRY(memory.read({i, 0}, session.storedBytes(plan, i), session.buffers[i]));
     return CASTNN_OK;
   }
 

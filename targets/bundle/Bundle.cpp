@@ -4,6 +4,7 @@
 #include "compiler/support/Errors.h"
 #include "runtime/castnn_tensors.h"
 #include "targets/bundle/SourceText.h"
+#include "targets/bundle/StringTables.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -22,11 +23,11 @@ struct ElementType {
 
 /// Indexed by ONNX's `TensorProto.DataType`.
 constexpr ElementType elementTypes[] = {
-    {0, "void"},      {32, "float"},    {8, "uint8_t"},   {8, "int8_t"},    {16, "uint16_t"},
-    {16, "int16_t"},  {32, "int32_t"},  {64, "int64_t"},  {0, "void"},      {8, "uint8_t"},
-    {16, "uint16_t"}, {64, "double"},   {32, "uint32_t"}, {64, "uint64_t"}, {64, "float"},
-    {128, "double"},  {16, "uint16_t"}, {8, "uint8_t"},   {8, "uint8_t"},   {8, "uint8_t"},
-    {8, "uint8_t"},   {4, "uint8_t"},   {4, "uint8_t"},   {4, "uint8_t"},   {8, "uint8_t"},
+    {0, "void"},      {32, "float"},    {8, "uint8_t"},   {8, "int8_t"},          {16, "uint16_t"},
+    {16, "int16_t"},  {32, "int32_t"},  {64, "int64_t"},  {128, "castnn_string"}, {8, "uint8_t"},
+    {16, "uint16_t"}, {64, "double"},   {32, "uint32_t"}, {64, "uint64_t"},       {64, "float"},
+    {128, "double"},  {16, "uint16_t"}, {8, "uint8_t"},   {8, "uint8_t"},         {8, "uint8_t"},
+    {8, "uint8_t"},   {4, "uint8_t"},   {4, "uint8_t"},   {4, "uint8_t"},         {8, "uint8_t"},
     {2, "uint8_t"},   {2, "uint8_t"},   {6, "uint8_t"},   {6, "uint8_t"}};
 
 ElementType elementType(int32_t dtype) {
@@ -168,6 +169,10 @@ castnn_runtime::RecordLayout Bundle::recordLayout() const {
     layout.tensorCount =
         std::max<uint64_t>(layout.tensorCount, model.inputs.size() + model.outputs.size());
     layout.progressCount += model.progressCount();
+    uint64_t strings = 0;
+    for (const TensorInfo &input : model.inputs)
+      strings += holdsStrings(input) ? llvm::product_of(input.shape) : 0;
+    layout.stringCount = std::max(layout.stringCount, strings);
   }
   // A device's message may hold a build log, and several plans are listed with all their inputs.
   layout.messageBytes = usesDevices() ? 8192 : plans.size() > 1 || sizeCount() > 0 ? 4096 : 512;

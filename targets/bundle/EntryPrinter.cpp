@@ -118,11 +118,11 @@ std::string tables(const Bundle &bundle) {
   os << llvm::formatv("constexpr Bundle thisBundle = {{\n"
                       "    models, {0}, targets, {1},\n"
                       "    {{embeddedWeights, \"{2}\", {3:x}ULL, {4:x}ULL, {5}},\n"
-                      "    {{{6}, {7}, {8}, {9}}, {10}};\n",
+                      "    {{{6}, {7}, {8}, {9}, {10}}, {11}};\n",
                       bundle.models.size(), bundle.targets.size(), bundle.weightsFile(),
                       bundle.fingerprint, bundle.checksum, bundle.weightBytes, record.tensorCount,
                       record.sizeCount, record.progressCount, record.messageBytes,
-                      bundle.stateBytes);
+                      record.stringCount, bundle.stateBytes);
   return text;
 }
 
@@ -149,6 +149,8 @@ std::string includes(const Bundle &bundle) {
   if (llvm::any_of(bundle.models,
                    [](const BundleModel &model) { return model.hasState() && !model.decoder; }))
     text += "#include \"castnn_streaming.h\"\n";
+  if (llvm::any_of(bundle.plans, [](const Plan &plan) { return plan.dictionary.has_value(); }))
+    text += "#include \"castnn_strings.h\"\n";
   return text;
 }
 

@@ -1,6 +1,7 @@
 // Prints NAME.h, which is the bundle's interface and its manual.
 #include "targets/bundle/BundleFiles.h"
 #include "targets/bundle/SourceText.h"
+#include "targets/bundle/StringTables.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -152,6 +153,8 @@ void printTensors(llvm::raw_ostream &os, const BundleModel &model, llvm::StringR
       os << "; the size depends on the data";
     if (tensor.absentAxes != 0)
       os << "; a run may give it fewer axes";
+    if (!tensor.map.empty())
+      os << "; part of the map \"" << cCommentText(tensor.map) << "\"";
     if (tensor.stateOutput)
       os << ", a state: may be one buffer with the output \""
          << cCommentText(model.outputs[*tensor.stateOutput].name) << "\"";
@@ -163,6 +166,8 @@ void printModel(llvm::raw_ostream &os, const BundleModel &model) {
   const std::string owner = model.name.empty() ? "" : " of " + model.name;
   printTensors(os, model, "Inputs" + owner, model.inputs);
   printTensors(os, model, "Outputs" + owner, model.outputs);
+  if (llvm::any_of(model.outputs, holdsStrings))
+    os << " * A string of an output points into the session, or is one of that run's inputs.\n";
   if (model.decoder) {
     os << " * A session holds up to " << model.decoder->capacity
        << " tokens, and each run appends those of its inputs.\n";
@@ -201,9 +206,14 @@ std::string summary(const Bundle &bundle) {
 std::string sizeMacros(llvm::ArrayRef<Parameter> parameters) {
   std::string text;
   for (const Parameter &parameter : parameters) {
-    const int64_t bytes = maxBytes(*parameter.tensor);
+    const TensorInfo &tensor = *parameter.tensor;
     text += llvm::formatv("#define {0}_ELEMENTS {1}\n#define {0}_BYTES {2}\n", parameter.macro,
-                          bytes ? llvm::product_of(parameter.tensor->shape) : 0, bytes);
+                          maxBytes(tensor) ? llvm::product_of(tensor.shape) : 0,
+                          maxBytesSource(tensor));
+    if (!tensor.labels.empty())
+      text += llvm::formatv("/* The class of each column, to initialise an array. */\n"
+                            "#define {0}_LABEL_COUNT {1}\n#define {0}_LABELS {2}\n",
+                            parameter.macro, tensor.labels.size(), labelsSource(tensor.labels));
   }
   return text;
 }

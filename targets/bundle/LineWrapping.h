@@ -8,7 +8,7 @@
 namespace castnn {
 
 /// Lines break at spaces, and within a string literal or a comment anywhere. `source` has no
-/// character literals and no raw strings.
+/// raw strings, and no character literals but hexadecimal ones.
 std::string wrapLongLines(llvm::StringRef source);
 
 } // namespace castnn

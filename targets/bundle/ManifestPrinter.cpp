@@ -45,6 +45,8 @@ void printTensor(OStream &json, const TensorInfo &tensor) {
 
 void printInput(OStream &json, const TensorInfo &input) {
   printTensor(json, input);
+  if (!input.map.empty())
+    json.attribute("map", jsonText(input.map));
   if (input.sizes.empty())
     return;
   json.attributeArray("ranges", [&] {
@@ -65,6 +67,14 @@ void printOutput(OStream &json, const TensorInfo &output) {
     json.attribute("follows_inputs", true);
   if (output.absentAxes != 0)
     json.attribute("rank_varies", true);
+  if (output.labels.empty())
+    return;
+  json.attributeArray("labels", [&] {
+    for (const Label &label : output.labels) {
+      const auto *text = std::get_if<std::string>(&label);
+      json.value(text ? jsonText(*text) : std::get<int64_t>(label));
+    }
+  });
 }
 
 void printKernel(OStream &json, const OperationInfo &operation) {
@@ -110,9 +120,25 @@ void printPhase(OStream &json, const DecoderInfo &decoder) {
   print("tokens", decoder.tokens);
 }
 
+void printMetadata(OStream &json, const Metadata &metadata) {
+  json.attributeObject("model", [&] {
+    for (const auto &[key, member] : metadataTexts)
+      json.attribute(key, jsonText(metadata.*member));
+    json.attribute("version", metadata.version);
+  });
+  json.attributeObject("metadata", [&] {
+    for (const auto &[key, value] : metadata.properties)
+      json.attribute(*jsonText(key).getAsString(), jsonText(value));
+  });
+}
+
 /// A model has the keys of a variant, with the first target and the largest sizes.
 void printModel(OStream &json, const BundleModel &model) {
-  printVariant(json, *model.variants[0].plan, model.arenaBytes, model.inputs, model.outputs);
+  const Plan &first = *model.variants[0].plan;
+  printMetadata(json, first.metadata);
+  printVariant(json, first, model.arenaBytes, model.inputs, model.outputs);
+  if (first.dictionary)
+    json.attribute("example_strings", jsonTexts(first.dictionary->examples));
   if (model.decoder)
     json.attributeObject("decoder", [&] {
       json.attribute("capacity", model.decoder->capacity);

@@ -1,6 +1,7 @@
 // The functions of the C API that each model has, for both the header and the source.
 #include "targets/bundle/BundleFiles.h"
 #include "targets/bundle/SourceText.h"
+#include "targets/bundle/StringTables.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -16,6 +17,13 @@ struct Pattern {
 constexpr Pattern infoPattern = {"Names, types, shapes and sizes, as in @name@.json.",
                                  "const castnn_model_info *@prefix@_info(void)",
                                  "return @runtime@models[@model@].info;"};
+
+constexpr Pattern metadataPatterns[] = {
+    {"What the ONNX file says about the model.",
+     "const castnn_model_metadata *@prefix@_metadata(void)", "return &@runtime@@metadata@;"},
+    {"One of its metadata_props. With no such key, data is NULL.",
+     "castnn_string @prefix@_metadata_value(const char *key)",
+     "return @runtime@metadataValue(@runtime@@metadata@, key);"}};
 
 constexpr Pattern runPattern = {
     "Runs the model on dense, row-major buffers of the sizes above, aligned as their elements "
@@ -96,6 +104,7 @@ std::vector<ModelFunction> functionsOf(const Bundle &bundle, size_t number,
       {"name", bundle.name},
       {"model", std::to_string(number)},
       {"runtime", runtime},
+      {"metadata", metadataSymbol(model)},
       {"runner", model.decoder      ? runtime + "decoding::"
                  : model.hasState() ? runtime + "streaming::"
                                     : ""},
@@ -111,6 +120,7 @@ std::vector<ModelFunction> functionsOf(const Bundle &bundle, size_t number,
                            fillIn(pattern.body, values)});
   };
   add(infoPattern);
+  add(metadataPatterns);
   if (model.hasFixedShapes())
     add(runPattern);
   add(tensorPatterns);

@@ -1,6 +1,7 @@
 // Prints each model as the tables of runtime/castnn_backend.h.
 #include "targets/bundle/BundleFiles.h"
 #include "targets/bundle/SourceText.h"
+#include "targets/bundle/StringTables.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -14,7 +15,7 @@ std::string printTensors(llvm::raw_ostream &os, const llvm::Twine &name,
   std::vector<std::string> rows;
   for (const TensorInfo &tensor : tensors)
     rows.push_back(llvm::formatv("{{{0}, {1}, {2}, {3}, {{{4}}, {5}, {6}}",
-                                 cStringLiteral(tensor.name), maxBytes(tensor), tensor.dtype,
+                                 cStringLiteral(tensor.name), maxBytesSource(tensor), tensor.dtype,
                                  tensor.shape.size(), llvm::iterator_range(tensor.shape),
                                  tensor.dependsOnData() ? 1 : 0, tensor.stateOutput.value_or(-1)));
   return printArray(os, "castnn_tensor_info", name, rows);
@@ -109,9 +110,11 @@ void printModelTables(llvm::raw_ostream &os, const Bundle &bundle) {
     llvm::append_range(stateRows, llvm::map_range(model.states, stateRow));
     const std::string states =
         printArray(os, "State", "modelStates" + llvm::Twine(model.firstPlan), stateRows);
-    rows.push_back(llvm::formatv("{{&{0}, {1}, {2}, {3}, {4}, {{{5}, {6}}, {7}, {8:x}ULL}", info,
-                                 model.firstPlan, model.planCount, ranges, decoder, states,
-                                 stateRows.size(), progressCount, identityOf(bundle, model)));
+    rows.push_back(llvm::formatv("{{&{0}, {1}, {2}, {3}, {4}, {{{5}, {6}}, {7}, {8:x}ULL, {9}}",
+                                 info, model.firstPlan, model.planCount, ranges, decoder, states,
+                                 stateRows.size(), progressCount, identityOf(bundle, model),
+                                 printStrings(os, model)));
+    printMetadata(os, model);
     progressCount += model.progressCount();
   }
   printArray(os, "Model", "models", rows);

@@ -3,6 +3,7 @@
 
 #include "compiler/support/Errors.h"
 #include "targets/bundle/Bundle.h"
+#include "targets/bundle/StringTables.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -109,6 +110,9 @@ llvm::Error describeTensors(BundleModel &model) {
   model.inputs = model.variants.front().inputs;
   model.outputs = model.variants.front().outputs;
   for (const BundleVariant &variant : model.variants) {
+    if (!variant.plan->dictionary &&
+        llvm::any_of(llvm::concat<const TensorInfo>(variant.inputs, variant.outputs), holdsStrings))
+      return makeError("a model with strings needs the attribute graph.strings");
     TRY(widen(model.inputs, variant.inputs));
     TRY(widen(model.outputs, variant.outputs));
     model.arenaBytes = std::max(model.arenaBytes, variant.plan->arenaBytes);

@@ -1,6 +1,7 @@
 // What the compiler hands to the bundle writer: plans over one pool of weights. Free of MLIR.
 #pragma once
 
+#include "compiler/support/Metadata.h"
 #include "compiler/support/SizeExpr.h"
 #include "dialects/enums/MemorySpace.h"
 #include "dialects/enums/PortPart.h"
@@ -11,6 +12,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace castnn {
@@ -83,6 +85,9 @@ struct OperationInfo {
   bool isAtBound = false;
 };
 
+/// The class that a column stands for.
+using Label = std::variant<int64_t, std::string>;
+
 struct TensorInfo {
   /// Whether its shape is known only after a run.
   bool dependsOnData() const {
@@ -103,6 +108,10 @@ struct TensorInfo {
   SizeExpr absentAxes;
   /// If it belongs to a sequence or an optional.
   std::optional<PortPart> part;
+  /// For an output that stands for a ZipMap. Text from the model, as the next is.
+  std::vector<Label> labels;
+  /// For an input that is the keys or the values of a map, the name of that.
+  std::string map;
 };
 
 /// The model is valid only where `margin` is not negative.
@@ -140,6 +149,14 @@ struct DecoderInfo {
   std::vector<bool> perToken;
   SizeExprs fixed;
   std::vector<StateInfo> states;
+};
+
+/// The strings that a plan knows.
+struct DictionaryInfo {
+  /// In the pool of weights.
+  int64_t offset = 0;
+  /// Some of them, for made-up inputs. Text from the model: escape it wherever it is printed.
+  std::vector<std::string> examples;
 };
 
 struct SourceFile {
@@ -192,6 +209,9 @@ struct Plan {
   std::vector<SizeRequirement> requirements;
   /// In the order of their steps.
   std::vector<Binding> bindings;
+  /// If an input or an output holds strings.
+  std::optional<DictionaryInfo> dictionary;
+  Metadata metadata;
 };
 
 } // namespace castnn

@@ -1,10 +1,12 @@
 // Reads a plan's steps and buffers off the kernel dialect.
 #include "targets/common/PlanSet.h"
 
+#include "dialects/graph/Annotations.h"
 #include "dialects/graph/PortParts.h"
 #include "dialects/kernel/DerivedWeights.h"
 #include "dialects/kernel/KernelOps.h"
 #include "runtime/castnn_layout.h"
+#include "targets/bundle/StringTables.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -185,6 +187,31 @@ static void startSizeTable(Plan &plan, kernel::PlanOp op) {
           {requirement.getMargin().getValues().front(), requirement.getReason().str()});
 }
 
+void PlanSet::annotate(Plan &plan, ModuleOp module) {
+  plan.metadata = graph::metadataOf(module);
+  auto entryOf = [&](StringRef attribute, const TensorInfo &port) {
+    auto entries = module->getAttrOfType<DictionaryAttr>(attribute);
+    return entries ? entries.get(port.name) : nullptr;
+  };
+  for (TensorInfo &input : plan.inputs)
+    if (Attribute map = entryOf(graph::mapsAttrName, input))
+      input.map = cast<StringAttr>(map).str();
+  for (TensorInfo &output : plan.outputs)
+    if (Attribute labels = entryOf(graph::labelsAttrName, output))
+      for (Attribute label : cast<ArrayAttr>(labels))
+        output.labels.push_back(isa<StringAttr>(label) ? Label(cast<StringAttr>(label).str())
+                                                       : Label(cast<IntegerAttr>(label).getInt()));
+
+  const SmallVector<StringRef> strings = graph::knownStrings(module);
+  if (strings.empty())
+    return;
+  const std::string &packed = *dictionaries.insert(packDictionary(strings)).first;
+  plan.dictionary = {.offset = pool.add({packed.data(), packed.size()})};
+  constexpr int64_t mostExamples = 64;
+  for (int64_t id = 1; id < std::ssize(strings); id += ceilDiv(std::ssize(strings), mostExamples))
+    plan.dictionary->examples.push_back(strings[id].str());
+}
+
 LogicalResult PlanSet::add(ModuleOp module, const Target &target, StringRef prefix,
                            StringRef model) {
   Plan plan{.target = target.name().str(), .model = model.str()};
@@ -200,6 +227,7 @@ LogicalResult PlanSet::add(ModuleOp module, const Target &target, StringRef pref
     startSizeTable(plan, op);
     plan.steps = Reader(*this, plan, prefix).stepsOf(op.getBody());
   }
+  annotate(plan, module);
   module.walk([&](kernel::ScratchOp scratch) {
     plan.scratchBytes =
         std::max(plan.scratchBytes, static_cast<int64_t>(scratch.getOffset() + scratch.getBytes()));

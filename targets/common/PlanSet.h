@@ -5,6 +5,8 @@
 #include "targets/bundle/WeightPool.h"
 #include "targets/common/Target.h"
 
+#include <set>
+
 namespace castnn {
 
 class PlanSet {
@@ -20,10 +22,15 @@ public:
 private:
   class Reader;
 
+  /// Gives `plan` what dialects/graph/Annotations.h describes.
+  void annotate(Plan &plan, mlir::ModuleOp module);
+
   std::vector<Plan> planList;
   WeightPool pool;
   /// Each blob's place in the pool, and the elements that the pool borrows.
   llvm::DenseMap<mlir::Attribute, std::pair<int64_t, HostTensor>> blobs;
+  /// The pool borrows these too.
+  std::set<std::string> dictionaries;
 };
 
 } // namespace castnn

@@ -1,24 +1,24 @@
 #include "compiler/import/ml/ClassLabels.h"
 
+#include "compiler/import/operators/Lookup.h"
+
 namespace castnn::onnx {
 
-static ArrayRef<int64_t> integerLabels(Node &node) {
-  return node.integers(node.has("classlabels_ints") ? "classlabels_ints" : "classlabels_int64s");
+static Expected<Tensor> listedLabels(Node &node) {
+  if (!node.has("classlabels_strings") && !node.has("classlabels_ints") &&
+      !node.has("classlabels_int64s"))
+    return makeError("it lists no class labels");
+  const bool isTree = node.opType() == "TreeEnsembleClassifier";
+  return stringsOrIntegers(node, "classlabels_strings",
+                           isTree ? "classlabels_int64s" : "classlabels_ints");
 }
 
-Expected<int64_t> countClasses(Node &node) {
-  if (!node.texts("classlabels_strings").empty())
-    return makeError("labels that are strings are not supported");
-  if (integerLabels(node).empty())
-    return makeError("it lists no class labels");
-  return std::ssize(integerLabels(node));
-}
+Expected<int64_t> countClasses(Node &node) { return TRY(listedLabels(node)).dim(0); }
 
 Expected<Tensor> labelsOf(Node &node, const Tensor &classes) {
-  int64_t count = TRY(countClasses(node));
-  Tensor labels = node.integerConstant(DType::Int64, count, integerLabels(node));
-  return node.map(DType::Int64, classes.sizes(), [&](ElementBuilder &b) {
-    return labels.read(b, toIndex(b, classes.read(b), count));
+  Tensor labels = TRY(listedLabels(node));
+  return node.map(labels.dtype, classes.sizes(), [&](ElementBuilder &b) {
+    return labels.read(b, toIndex(b, classes.read(b), labels.dim(0)));
   });
 }
 

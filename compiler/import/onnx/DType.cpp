@@ -24,7 +24,7 @@ constexpr Facts facts[] = {
     {"int16", 16, Signed},
     {"int32", 32, Signed},
     {"int64", 64, Signed},
-    {"string", 0, Other},
+    {"string", 32, Other},
     {"bool", 8, Other},
     {"float16", 16, Floating},
     {"double", 64, Floating},

@@ -47,7 +47,7 @@ DType dtypeNamed(llvm::StringRef name);
 /// The name in ONNX's text syntax.
 llvm::StringRef nameOf(DType dtype);
 
-/// The bits that an element takes in `raw_data`; 0 for a string.
+/// The bits that an element takes in `raw_data`. For a string, those of its id.
 int64_t bitsOf(DType dtype);
 bool isFloat(DType dtype);
 bool isSigned(DType dtype);

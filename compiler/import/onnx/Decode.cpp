@@ -3,6 +3,7 @@
 // Generated classes would copy every weight, and know only the fields of the installed release.
 #include "compiler/import/onnx/Limits.h"
 #include "compiler/import/onnx/Model.h"
+#include "compiler/import/onnx/StringData.h"
 #include "compiler/support/Errors.h"
 
 #include <google/protobuf/io/coded_stream.h>
@@ -90,7 +91,8 @@ private:
   ValueInfo valueInfo(StringRef bytes);
   Attribute attribute(StringRef bytes);
   GraphNode node(StringRef bytes);
-  Graph graph(StringRef bytes);
+  /// `metadata` is for the model's own graph.
+  Graph graph(StringRef bytes, Metadata *metadata = nullptr);
   Function function(StringRef bytes);
   void addOpset(StringRef bytes, Opsets &opsets) {
     opsets[find(bytes, 1).bytes.str()] = find(bytes, 2).value;
@@ -152,13 +154,14 @@ StoredTensor Decoder::tensor(StringRef bytes) {
     case 11:                              // uint64_data
       forEachVarint(field, [&](int64_t bits) { appendBits(typed, data.dtype, bits); });
       break;
+    case 6: appendString(typed, field.bytes); break;
     case 8: tensor.name = field.bytes; break;
     case 9: data.bytes = file.part(field.bytes); break;
     case 13: tensor.external[find(field.bytes, 1).bytes.str()] = find(field.bytes, 2).bytes; break;
     case 14: isExternal = field.value == 1; break;
     }
   });
-  if (data.bytes.data.empty())
+  if (data.bytes.data.empty() || data.dtype == DType::String)
     data.bytes = Bytes::own(packTypedField(std::move(typed), data.dtype));
   if (!isExternal)
     tensor.external.clear();
@@ -195,6 +198,11 @@ void Decoder::type(StringRef bytes, ValueInfo &info) {
   } else if (Field optional = find(bytes, 9); optional.number != 0) {
     type(find(optional.bytes, 1).bytes, info);
     info.wrapInOptional();
+  } else if (Field map = find(bytes, 5); map.number != 0) {
+    type(find(map.bytes, 2).bytes, info);
+    if (std::exchange(info.isTensor, false))
+      info.keyType = dtypeNumbered(find(map.bytes, 1).value);
+    info.isSequence = info.isOptional = false;
   } else {
     Field tensorType = find(bytes, 1);
     info.isTensor = bytes.empty() || tensorType.number != 0;
@@ -280,7 +288,7 @@ GraphNode Decoder::node(StringRef bytes) {
   return node;
 }
 
-Graph Decoder::graph(StringRef bytes) {
+Graph Decoder::graph(StringRef bytes, Metadata *metadata) {
   Graph graph;
   if (nesting++ > maxNesting)
     fail(formatv("graphs are nested more than {0} deep, which is the limit", maxNesting));
@@ -292,6 +300,10 @@ Graph Decoder::graph(StringRef bytes) {
     case 12: graph.outputs.push_back(valueInfo(field.bytes)); break;
     case 15: graph.initializers.push_back(sparseTensor(field.bytes)); break;
     }
+    if (metadata && field.number == 2)
+      metadata->graphName = field.bytes;
+    if (metadata && field.number == 10)
+      metadata->graphDescription = field.bytes;
     if (std::ssize(graph.nodes) > maxNodes)
       fail(formatv("the model has more than {0} nodes, which is the limit", maxNodes));
   });
@@ -318,11 +330,19 @@ Function Decoder::function(StringRef bytes) {
 
 Model Decoder::model(StringRef bytes) {
   Model model;
+  Metadata &metadata = model.metadata;
   forEachField(bytes, [&](const Field &field) {
     switch (field.number) {
     case 1: model.irVersion = field.value; break;
-    case 7: model.graph = graph(field.bytes); break;
+    case 2: metadata.producerName = field.bytes; break;
+    case 4: metadata.domain = field.bytes; break;
+    case 5: metadata.version = field.value; break;
+    case 6: metadata.description = field.bytes; break;
+    case 7: model.graph = graph(field.bytes, &metadata); break;
     case 8: addOpset(field.bytes, model.opsets); break;
+    case 14:
+      metadata.properties[find(field.bytes, 1).bytes.str()] = find(field.bytes, 2).bytes;
+      break;
     case 25: model.functions.push_back(function(field.bytes)); break;
     }
   });

@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/GivenValues.h"
 
+#include "compiler/import/onnx/StringData.h"
 #include "compiler/import/onnx/TensorFile.h"
 #include "compiler/support/Errors.h"
 #include "compiler/support/ListText.h"
@@ -54,6 +55,8 @@ static Shape shapeOfList(const ValueInfo &input, int64_t count) {
 }
 
 Expected<TensorData> readConstant(const ValueInfo &input, StringRef text) {
+  if (input.dtype == DType::String && !text.ends_with(".npy") && !text.ends_with(".pb"))
+    return stringTensor({}, text);
   const SmallVector<StringRef> items = listItems(text);
   auto isNumber = [&](StringRef item) {
     std::string unused;

@@ -165,6 +165,10 @@ static std::optional<std::string> defaultBatch(const ValueInfo &info, Symbols &s
 /// Gives `inputs` the default batch, unless that still leaves a size unknown.
 static Error settleSymbols(ArrayRef<const ValueInfo *> inputs, const ImportOptions &options,
                            Symbols &symbols, function_ref<void(std::string)> remark) {
+  for (const ValueInfo *info : inputs)
+    if (info->mapPart && !symbols.named.contains(info->shape->front().symbol))
+      symbols.named.emplace(info->shape->front().symbol,
+                            symbols.fresh({0, info->mapPart->mostEntries}));
   const NamedSizes given = symbols.named;
   std::vector<std::string> notes;
   for (const ValueInfo *info : inputs)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/import/onnx/TensorData.h"
+#include "compiler/support/Metadata.h"
 
 #include <map>
 #include <vector>
@@ -25,6 +26,13 @@ struct Dimension {
   std::string symbol;
 };
 
+/// Marks an input as the keys or the values of a map; see MapInputs.h.
+struct MapPart {
+  std::string map;
+  /// Unless an option gives the input's size.
+  int64_t mostEntries = 0;
+};
+
 struct ValueInfo {
   bool isComposite() const { return isSequence || isOptional; }
   /// Makes this the type of a sequence or of an optional that holds what it was.
@@ -43,6 +51,9 @@ struct ValueInfo {
   /// type and the shape are then those of its tensors.
   bool isSequence = false;
   bool isOptional = false;
+  /// Of a map, whose values are of `dtype`.
+  DType keyType = DType::Undefined;
+  std::optional<MapPart> mapPart;
 };
 
 struct Graph;
@@ -99,6 +110,7 @@ struct Model {
   Graph graph;
   Opsets opsets;
   std::vector<Function> functions;
+  Metadata metadata;
 };
 
 /// Reads either format, and says what a file that is neither seems to be.

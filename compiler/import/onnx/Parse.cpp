@@ -2,6 +2,7 @@
 #include "compiler/import/onnx/Lexer.h"
 #include "compiler/import/onnx/Limits.h"
 #include "compiler/import/onnx/Model.h"
+#include "compiler/import/onnx/StringData.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -21,8 +22,9 @@ private:
   struct Header {
     int64_t irVersion = 0;
     Opsets opsets;
-    std::string domain;
     std::string overload;
+    /// A function has only its `domain`.
+    Metadata metadata;
   };
 
   Expected<Header> header();
@@ -86,7 +88,15 @@ Expected<Parser::Header> Parser::header() {
     if (key == "ir_version" && StringRef(value).getAsInteger(10, header.irVersion))
       return error("the IR version must be an integer");
     if (key == "domain")
-      header.domain = value;
+      header.metadata.domain = value;
+    if (key == "producer_name")
+      header.metadata.producerName = value;
+    if (key == "doc_string")
+      header.metadata.description = value;
+    if (key == "metadata_props")
+      header.metadata.properties = entries;
+    if (key == "model_version" && StringRef(value).getAsInteger(10, header.metadata.version))
+      return error("the model's version must be an integer");
     if (key == "overload")
       header.overload = value;
     for (const auto &[domain, version] : entries)
@@ -126,11 +136,14 @@ Error Parser::type(ValueInfo &info) {
       keyword == "seq" ? info.wrapInSequence() : info.wrapInOptional();
       return expect(")");
     }
-    // Nothing reads what a map or a sparse tensor holds.
+    // Nothing reads what a sparse tensor holds.
     info.isTensor = false;
-    return list(")", [&] {
+    return list(")", [&]() -> Error {
       ValueInfo part;
-      return type(part);
+      TRY(type(part));
+      if (keyword == "map" && part.isTensor)
+        (info.keyType == DType::Undefined ? info.keyType : info.dtype) = part.dtype;
+      return Error::success();
     });
   }
   // `float` is a scalar, and `float[]` has an unknown rank.
@@ -151,8 +164,10 @@ Error Parser::type(ValueInfo &info) {
 }
 
 Error Parser::element(std::string &bytes, DType dtype) {
-  if (dtype == DType::String)
-    return string().takeError();
+  if (dtype == DType::String) {
+    appendString(bytes, TRY(string()));
+    return Error::success();
+  }
   // As in `int32_data`, a number gives the bits of a small float, or a byte of packed integers.
   if (bitsOf(dtype) < 8 || (isFloat(dtype) && bitsOf(dtype) < 32)) {
     appendBits(bytes, dtype, TRY(integer()));
@@ -307,7 +322,7 @@ Expected<Graph> Parser::graph() {
 
 Expected<Function> Parser::function() {
   Header start = TRY(header());
-  Function function{start.domain, TRY(name()), start.overload};
+  Function function{start.metadata.domain, TRY(name()), start.overload};
   function.opsets = start.opsets;
   TRY(attributes(function.defaults));
   TRY(signature(function.body));
@@ -321,6 +336,8 @@ Expected<Model> Parser::model() {
   Header start = TRY(header());
   model.irVersion = start.irVersion;
   model.opsets = start.opsets;
+  model.metadata = start.metadata;
+  model.metadata.graphName = TRY(Lexer(*this).name());
   model.graph = TRY(graph());
   while (!atEnd())
     model.functions.push_back(TRY(function()));

@@ -1,5 +1,6 @@
 // Opens a model file and picks its reader.
 #include "compiler/import/onnx/ForeignFiles.h"
+#include "compiler/import/onnx/MapInputs.h"
 #include "compiler/import/onnx/Model.h"
 #include "compiler/support/Errors.h"
 
@@ -15,6 +16,7 @@ static Expected<Model> readContents(const Bytes &file, bool isText) {
     return makeError("the file holds no graph with outputs; it is cut short, or no ONNX model");
   if (model.opsets.empty())
     return makeError("the model names no opset; the file may be cut short");
+  splitMapInputs(model.graph);
   return model;
 }
 

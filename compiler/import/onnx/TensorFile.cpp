@@ -2,6 +2,8 @@
 #include "compiler/import/onnx/TensorFile.h"
 
 #include "compiler/import/onnx/ForeignFiles.h"
+#include "compiler/import/onnx/NpyStrings.h"
+#include "compiler/import/onnx/StringData.h"
 #include "compiler/import/onnx/TensorLoader.h"
 #include "compiler/support/Errors.h"
 
@@ -50,6 +52,20 @@ static std::string reorder(const TensorData &tensor, bool isColumnMajor, bool is
   return bytes;
 }
 
+static Expected<TensorData> parseStrings(StringRef type, const Shape &shape, StringRef data,
+                                         bool isColumnMajor) {
+  TRY(checkShape(shape));
+  const std::vector<std::string> stored = TRY(decodeNpyStrings(type, data, product(shape)));
+  std::string numbers;
+  for (size_t number = 0; number < stored.size(); ++number)
+    appendBits(numbers, DType::UInt32, number);
+  numbers = reorder({DType::UInt32, shape, {numbers}}, isColumnMajor, /*isBigEndian=*/false);
+  std::vector<StringRef> strings;
+  for (size_t at = 0; at < numbers.size(); at += sizeof(uint32_t))
+    strings.emplace_back(stored[support::endian::read32le(&numbers[at])]);
+  return stringTensor(shape, strings);
+}
+
 Expected<TensorData> parseNpy(const Bytes &file) {
   StringRef rest = file.data;
   if (!rest.consume_front(npyMagic) || rest.size() < 6 || rest[0] < 1 || rest[0] > 3)
@@ -65,6 +81,12 @@ Expected<TensorData> parseNpy(const Bytes &file) {
   TensorData tensor;
   StringRef type =
       valueOf(header, "descr").substr(1).take_until([](char c) { return c == '\'' || c == '"'; });
+  bool isColumnMajor = valueOf(header, "fortran_order").starts_with("True");
+  if (type == "|O")
+    return makeError("it holds Python objects, as a pickle; save array.astype(str) for strings");
+  if (type.contains('U') || type.contains('S'))
+    return parseStrings(type, TRY(parseShape(valueOf(header, "shape"))), rest.drop_front(length),
+                        isColumnMajor);
   for (auto [code, dtype] : npyTypes)
     if (type.ltrim("<>|=") == code)
       tensor.dtype = dtype;
@@ -77,7 +99,6 @@ Expected<TensorData> parseNpy(const Bytes &file) {
     return makeError("the file holds {0} bytes of data, but {1}{2} takes {3}",
                      tensor.bytes.data.size(), nameOf(tensor.dtype), toString(tensor.shape), size);
 
-  bool isColumnMajor = valueOf(header, "fortran_order").starts_with("True");
   if (isColumnMajor || type.starts_with(">"))
     tensor.bytes = Bytes::own(reorder(tensor, isColumnMajor, type.starts_with(">")));
   return tensor;
@@ -100,11 +121,18 @@ Expected<TensorData> readTensorFile(StringRef path) {
   return errorAt(path, explainUnreadTensor(file.data, tensor.takeError()));
 }
 
-Expected<std::string> encodeNpy(const TensorData &tensor) {
+static Expected<NpyElements> encodeElements(const TensorData &tensor) {
+  if (tensor.dtype == DType::String)
+    return encodeNpyStrings(stringsOf(tensor));
   const auto *type = find_if(npyTypes, [&](auto entry) { return entry.second == tensor.dtype; });
   if (type == std::end(npyTypes))
     return makeError("NumPy has no type {0}", nameOf(tensor.dtype));
-  std::string header = "{'descr': '<" + type->first.str() + "', 'fortran_order': False, 'shape': (";
+  return NpyElements{"<" + type->first.str(), tensor.bytes.data.str()};
+}
+
+Expected<std::string> encodeNpy(const TensorData &tensor) {
+  const NpyElements elements = TRY(encodeElements(tensor));
+  std::string header = "{'descr': '" + elements.type + "', 'fortran_order': False, 'shape': (";
   for (int64_t size : tensor.shape)
     header += std::to_string(size) + ",";
   header += ")}";
@@ -114,7 +142,7 @@ Expected<std::string> encodeNpy(const TensorData &tensor) {
   int64_t start = std::ssize(file) + 2;
   header.resize(roundUp(start + std::ssize(header) + 1, 64) - start - 1, ' ');
   appendBits(file, DType::UInt16, header.size() + 1);
-  return file + header + '\n' + tensor.bytes.data.str();
+  return file + header + '\n' + elements.data;
 }
 
 } // namespace castnn::onnx

@@ -2,6 +2,7 @@
 #include "compiler/import/onnx/TensorLoader.h"
 
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/import/onnx/StringData.h"
 #include "compiler/support/Errors.h"
 
 #include "llvm/ADT/SmallString.h"
@@ -97,6 +98,13 @@ Expected<TensorData> TensorLoader::load(const StoredTensor &tensor) {
   if (bitsOf(data.dtype) == 0)
     return makeError("the type {0} is not supported", nameOf(data.dtype));
   int64_t size = TRY(byteCount(data.dtype, data.shape));
+  if (data.dtype == DType::String) {
+    if (tensor.sparseIndices || !tensor.external.empty())
+      return makeError("strings can be neither sparse nor in a side file");
+    if (int64_t count = std::ssize(stringsOf(data)); count != product(data.shape))
+      return makeError("it holds {0} strings, but its shape is {1}", count, toString(data.shape));
+    return data;
+  }
   if (!tensor.external.empty())
     data.bytes = TRY(externalBytes(tensor, size));
   if (std::ssize(data.bytes.data) != size)

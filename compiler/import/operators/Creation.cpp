@@ -17,8 +17,10 @@ Expected<Results> constant(Node &node) {
     return node.integerConstant(DType::Int64, std::ssize(values), values);
   if (ArrayRef<float> values = node.reals("value_floats"); node.has("value_floats"))
     return node.floatConstant(DType::Float, std::ssize(values), llvm::to_vector_of<double>(values));
-  if (node.has("value_string") || node.has("value_strings"))
-    return checkSupported(DType::String);
+  if (node.has("value_string"))
+    return node.stringConstant({}, node.text("value_string").str());
+  if (ArrayRef<std::string> values = node.texts("value_strings"); node.has("value_strings"))
+    return node.stringConstant(std::ssize(values), values);
   return node.tensor(node.has("sparse_value") ? "sparse_value" : "value");
 }
 

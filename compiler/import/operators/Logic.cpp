@@ -46,6 +46,8 @@ Expected<Results> where(Node &node) {
 
 Expected<Results> castTo(Node &node, DType to) {
   Tensor x = node.input(0);
+  if (x.dtype != to && (x.dtype == DType::String || to == DType::String))
+    return node.leaveToCaller(0, "converts between strings and numbers", to, x.sizes());
   if (!isLowBit(to) || x.dtype == to)
     return node.cast(x, to);
   MinifloatRounding rounding{node.flag("saturate", true),
@@ -53,7 +55,10 @@ Expected<Results> castTo(Node &node, DType to) {
   return node.map(to, x, [&](Val element) { return castElement(element, to, rounding); });
 }
 
-Expected<Results> cast(Node &node) { return castTo(node, TRY(node.dtype("to"))); }
+Expected<Results> cast(Node &node) {
+  const bool givesStrings = dtypeNumbered(node.integer("to", 0)) == DType::String;
+  return castTo(node, givesStrings ? DType::String : TRY(node.dtype("to")));
+}
 
 Expected<Results> castLike(Node &node) { return castTo(node, node.input(1).dtype); }
 

@@ -1,5 +1,6 @@
 // The part of `TensorBuilder` that makes constants and reads them back.
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/import/onnx/StringData.h"
 #include "compiler/import/tensors/Caches.h"
 #include "compiler/import/tensors/LowBitTypes.h"
 #include "compiler/import/tensors/TensorBuilder.h"
@@ -52,6 +53,8 @@ static HostTensor hostTensorOf(const TensorData &data, RankedTensorType type) {
 }
 
 Expected<Tensor> TensorBuilder::constant(const TensorData &data) {
+  if (data.dtype == DType::String)
+    return stringConstant(data.shape, llvm::to_vector_of<std::string>(stringsOf(data)));
   TRY(checkSupported(data.dtype));
   if (data.bytes.data.empty())
     return empty(data.dtype, data.shape);
@@ -70,6 +73,13 @@ Tensor TensorBuilder::integerConstant(DType dtype, ArrayRef<int64_t> shape,
 Tensor TensorBuilder::floatConstant(DType dtype, ArrayRef<int64_t> shape, ArrayRef<double> values) {
   auto type = RankedTensorType::get(shape, typeOf(dtype));
   return {hostConstant(HostTensor::ofFloats(type, values)), dtype};
+}
+
+Tensor TensorBuilder::stringConstant(ArrayRef<int64_t> shape, ArrayRef<std::string> values) {
+  SmallVector<int64_t> ids;
+  for (const std::string &text : values)
+    ids.push_back(state.strings.idOf(text));
+  return integerConstant(DType::String, shape, ids);
 }
 
 Tensor TensorBuilder::empty(DType dtype, const Sizes &sizes) {

@@ -88,6 +88,8 @@ struct Tensor {
   DType dtype = DType::Undefined;
   /// One for each dimension, or none if all are static.
   llvm::SmallVector<const SizeExpr *, 0> extents;
+  /// If it stands for the result of a ZipMap: a string or an integer for each column.
+  mlir::ArrayAttr labels;
 };
 
 using Tensors = llvm::SmallVector<Tensor, 2>;

@@ -5,6 +5,7 @@
 #include "compiler/evaluate/Evaluator.h"
 #include "compiler/import/onnx/Limits.h"
 #include "compiler/import/tensors/DataSymbols.h"
+#include "compiler/import/tensors/StringDictionary.h"
 #include "compiler/import/tensors/Types.h"
 
 #include <deque>
@@ -16,6 +17,18 @@ struct Requirement {
   SizeExpr margin;
   std::string reason;
   mlir::Location node;
+};
+
+struct GraphNode;
+
+/// An output of a node that castnn cannot compute, and its caller can; see CallerValues.h.
+struct CallerValue {
+  const GraphNode *node;
+  size_t output;
+  /// Such as "makes new strings".
+  std::string reason;
+  /// As `--shape` takes it.
+  std::string shape;
 };
 
 /// What all builders of one model share.
@@ -39,6 +52,8 @@ struct BuildState {
   DataSymbols symbols;
   /// Conditions, each 0 or 1, that are 1 wherever the code that is being built runs.
   SizeExprs assumptions;
+  StringDictionary strings;
+  std::vector<CallerValue> callerValues;
 };
 
 /// A result of a routine, from inside the routine.
@@ -68,6 +83,8 @@ public:
   Expected<Tensor> constant(const TensorData &data);
   Tensor integerConstant(DType dtype, ArrayRef<int64_t> shape, ArrayRef<int64_t> values);
   Tensor floatConstant(DType dtype, ArrayRef<int64_t> shape, ArrayRef<double> values);
+  Tensor stringConstant(ArrayRef<int64_t> shape, ArrayRef<std::string> values);
+  StringDictionary &strings() { return state.strings; }
   /// One number, broadcast.
   Tensor fill(DType dtype, const Sizes &sizes, double value);
 

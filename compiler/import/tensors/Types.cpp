@@ -12,7 +12,8 @@ namespace castnn::onnx {
 Error checkSupported(DType dtype) {
   if (dtype == DType::Bool || isInteger(dtype) || isFloat(dtype))
     return Error::success();
-  return makeError("the type {0} is not supported", nameOf(dtype));
+  return makeError("the type {0} is not supported{1}", nameOf(dtype),
+                   dtype == DType::String ? " here" : "");
 }
 
 Type storedType(MLIRContext *context, DType dtype) {

@@ -1,6 +1,7 @@
 """Compiles a model with the command line, and runs the bundle through its C API."""
 
 import json
+import struct
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from .targets import NATIVE
 DRIVER = Path(__file__).with_name("driver.c")
 STATUS_RETURNED = 3
 """The driver's exit status when the C API reports a failure."""
+STRING_BYTES = 16
+"""Of a `castnn_string`."""
 
 
 class RunError(Exception):
@@ -65,10 +68,11 @@ class Bundle:
         for k, entry in enumerate(self.manifest["inputs"]):
             tensor = numpy_helper.from_array(np.asarray(feed[entry["name"]]))
             file = f"state{entry['state_output']}" if "state_output" in entry else f"input{k}"
-            (scratch / file).write_bytes(tensor.raw_data)
+            (scratch / file).write_bytes(tensor.raw_data or _pack_strings(tensor))
             if "state_output" in entry:
                 capacities[entry["state_output"]] = len(tensor.raw_data)
-            numbers = [len(tensor.raw_data), tensor.data_type, *tensor.dims]
+            size = len(tensor.raw_data) + STRING_BYTES * len(tensor.string_data)
+            numbers = [size, tensor.data_type, *tensor.dims]
             arguments.append(f"{file}:" + ",".join(map(str, numbers)))
         outputs = self.manifest["outputs"]
         arguments += [f"output{k}:{capacity}" for k, capacity in enumerate(capacities)]
@@ -86,8 +90,22 @@ class Bundle:
         return [_read_output(scratch / f"output{k}", line) for k, line in enumerate(lines)]
 
 
+def _pack_strings(tensor):
+    return b"".join(struct.pack("<I", len(text)) + text for text in tensor.string_data)
+
+
+def _unpack_strings(packed):
+    start = 0
+    while start < len(packed):
+        end = start + 4 + struct.unpack_from("<I", packed, start)[0]
+        yield packed[start + 4 : end].decode()
+        start = end
+
+
 def _read_output(file, description):
     dtype, *dims = map(int, description.split())
+    if dtype == onnx.TensorProto.STRING:
+        return np.array(list(_unpack_strings(file.read_bytes())), object).reshape(dims)
     return numpy_helper.to_array(
         onnx.TensorProto(data_type=dtype, dims=dims, raw_data=file.read_bytes())
     )

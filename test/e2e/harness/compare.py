@@ -31,14 +31,14 @@ def reference_session(model):
 
 
 def assert_close(got, want, tolerance=1e-5, what="the output"):
-    """Integers and non-finite values must be equal.
+    """Integers, strings and non-finite values must be equal.
 
     A float may be off by `tolerance` times the sum of its own magnitude and the tensor's root mean
     square, since the rounding error of a sum follows its terms and not its result.
     """
     want = np.asarray(want)
     assert got.shape == want.shape, f"{what} has shape {got.shape}, not {want.shape}"
-    if want.dtype.kind in "iub":
+    if want.dtype.kind in "iubO":
         same = got == want
     else:
         got, want = got.astype(np.float64), want.astype(np.float64)

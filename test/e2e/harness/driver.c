@@ -8,7 +8,7 @@
 // There are two runs, which must give the same bits. In the first, each tensor starts where an
 // unreadable page ends, and the workspace is full of NaN. In the second, each tensor ends where
 // such a page starts, and the workspace holds what the first run left.
-#include "buffers.h"
+#include "string_files.h"
 
 /// Gives the file's name.
 static const char *parseArgument(char *argument, castnn_tensor *tensor) {
@@ -21,9 +21,11 @@ static const char *parseArgument(char *argument, castnn_tensor *tensor) {
   return file;
 }
 
-static void load(const char *name, const Buffer *buffer) {
+static void load(const char *name, int32_t dtype, const Buffer *buffer) {
   FILE *file = fopen(name, "rb");
-  if (!file || fread(buffer->data, 1, buffer->bytes, file) != buffer->bytes)
+  if (file && dtype == CASTNN_STRING)
+    loadStrings(name, file, buffer);
+  else if (!file || fread(buffer->data, 1, buffer->bytes, file) != buffer->bytes)
     fail(name, "cannot be read");
   fclose(file);
   if (name[0] == 'i')
@@ -31,10 +33,12 @@ static void load(const char *name, const Buffer *buffer) {
 }
 
 static void store(const char *name, const castnn_tensor *tensor, const Buffer *ofFirstRun) {
-  size_t bytes = filledBytes(tensor);
+  size_t bytes = tensor->dtype == CASTNN_STRING ? 0 : filledBytes(tensor);
   if (memcmp(tensor->data, ofFirstRun->data, bytes))
     fail(name, "two runs gave different bits");
   FILE *file = fopen(name, "wb");
+  if (file && tensor->dtype == CASTNN_STRING)
+    storeStrings(name, file, tensor, ofFirstRun);
   if (!file || fwrite(tensor->data, 1, bytes, file) != bytes || fclose(file))
     fail(name, "cannot be written");
   printf("%d", (int)tensor->dtype);
@@ -66,7 +70,7 @@ int main(int argc, char **argv) {
                                   : allocate(tensors[k].bytes, placement);
       tensors[k].data = buffers[k][placement].data;
       if (k < inputs)
-        load(files[k], &buffers[k][placement]);
+        load(files[k], tensors[k].dtype, &buffers[k][placement]);
     }
     status = net_run_tensors(session, tensors, inputs, tensors + inputs, count - inputs);
     for (size_t k = inputs; k < count; ++k)

@@ -88,6 +88,7 @@ static bool readModel(const json::Value &value, Manifest &manifest, json::Path p
   json::ObjectMapper fields(value, path);
   if (!fields || !fromJSON(value, manifest.overall, path) ||
       !fields.mapOptional("variants", manifest.variants) ||
+      !fields.mapOptional("example_strings", manifest.exampleStrings) ||
       !fields.map("decoder", manifest.decoder))
     return false;
   if (manifest.variants.empty())

@@ -40,6 +40,8 @@ struct Manifest {
   /// The one that the rest describes.
   std::string modelName;
   std::optional<DecoderManifest> decoder;
+  /// Some of those that the model knows.
+  std::vector<std::string> exampleStrings;
   /// The first target, with the largest sizes.
   Variant overall;
   /// At least one.

@@ -4,6 +4,7 @@
 #include "compiler/import/onnx/TensorLoader.h"
 #include "compiler/support/Errors.h"
 #include "tools/castnn/execute/Elements.h"
+#include "tools/castnn/execute/StringIds.h"
 
 using castnn::onnx::DType;
 using castnn::onnx::TensorData;
@@ -44,6 +45,9 @@ static Expected<TensorData> join(std::vector<TensorData> items, const TensorInfo
   if (!items.empty() && onnx::bitsOf(joined.dtype) < 8)
     return makeError("items of {0} cannot be joined; give '{1}' as one tensor",
                      onnx::nameOf(joined.dtype), port.name);
+  StringIds ids;
+  for (TensorData &item : items)
+    item = ids.encode(item);
   std::string bytes;
   const size_t rows = product(ArrayRef(joined.shape).take_front(axis));
   for (size_t row = 0; row < rows; ++row)
@@ -52,7 +56,7 @@ static Expected<TensorData> join(std::vector<TensorData> items, const TensorInfo
       bytes += item.bytes.data.substr(row * rowBytes, rowBytes);
     }
   joined.bytes = onnx::Bytes::own(std::move(bytes));
-  return joined;
+  return ids.decode(joined);
 }
 
 Expected<std::optional<Composite>> readComposite(llvm::StringRef path) {

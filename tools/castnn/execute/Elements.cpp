@@ -1,6 +1,9 @@
 // The elements of a tensor of any type, as numbers and as text.
 #include "tools/castnn/execute/Elements.h"
 
+#include "compiler/import/onnx/StringData.h"
+#include "compiler/support/JsonFile.h"
+
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -62,6 +65,8 @@ uint64_t bitsOfValue(DType dtype, double value) {
 }
 
 std::string describeElement(const onnx::TensorData &tensor, int64_t position) {
+  if (tensor.dtype == DType::String)
+    return llvm::formatv("{0}", jsonText(onnx::stringsOf(tensor)[position]));
   if (onnx::isFloat(tensor.dtype))
     return llvm::formatv("{0}", llvm::format("%.7g", elementValue(tensor, position)));
   uint64_t bits = elementBits(tensor, position);

@@ -1,9 +1,12 @@
 // The tensors that a model is run on: from files, or made up.
 #include "tools/castnn/execute/Inputs.h"
 
+#include "compiler/import/onnx/CallerValues.h"
 #include "compiler/import/onnx/DecoderInterface.h"
 #include "compiler/import/onnx/GivenValues.h"
+#include "compiler/import/onnx/Inputs.h"
 #include "compiler/import/onnx/Schedule.h"
+#include "compiler/import/onnx/StringData.h"
 #include "compiler/import/onnx/TensorFile.h"
 #include "compiler/import/onnx/UnknownSizes.h"
 #include "compiler/support/Errors.h"
@@ -40,6 +43,28 @@ static llvm::Expected<onnx::TensorData> randomTensor(onnx::DType dtype, const Sh
       onnx::appendBits(bytes, dtype, random() % (dtype == onnx::DType::UInt8 ? 256 : 2));
   }
   return onnx::TensorData{dtype, shape, onnx::Bytes::own(std::move(bytes))};
+}
+
+/// Mostly `known` ones. The others are few, so that some are equal.
+static onnx::TensorData randomStrings(const Shape &shape, llvm::ArrayRef<std::string> known,
+                                      std::mt19937_64 &random) {
+  static constexpr StringRef others[] = {"", "unknown", "another unknown"};
+  constexpr uint64_t oneOtherIn = 8;
+  std::vector<StringRef> strings(product(shape));
+  for (StringRef &text : strings)
+    text = known.empty() || random() % oneOtherIn == 0 ? others[random() % std::size(others)]
+                                                       : StringRef(known[random() % known.size()]);
+  return onnx::stringTensor(shape, strings);
+}
+
+/// The model's inputs, with the values that `--shape` makes inputs.
+static llvm::Expected<std::vector<onnx::ValueInfo>> inputsOf(const CompileOptions &options) {
+  onnx::Model model = TRY(errorAt(options.modelPath, onnx::readModel(options.modelPath)));
+  ImportOptions import = options.imports.front();
+  TRY(errorAt(options.modelPath, onnx::takeCallerValues(model.graph, import)));
+  std::vector<onnx::ValueInfo> inputs;
+  llvm::append_range(inputs, llvm::make_pointee_range(onnx::declaredInputs(model.graph)));
+  return inputs;
 }
 
 static bool allows(const onnx::ValueInfo &input, llvm::ArrayRef<int64_t> shape) {
@@ -187,7 +212,7 @@ Error Inputs::load(CompileOptions &options) {
     return Error::success();
 
   const ImportOptions &first = options.imports.front();
-  std::vector<onnx::ValueInfo> declared = TRY(summarizeModel(options.modelPath)).inputs;
+  std::vector<onnx::ValueInfo> declared = TRY(inputsOf(options));
   std::erase_if(declared, [&](const auto &input) { return first.consts.contains(input.name); });
   const std::optional<std::string> tokens = TRY(keepCallersInputs(options, declared));
   ImportOptions adopted = first;
@@ -295,9 +320,13 @@ llvm::Expected<std::vector<onnx::TensorData>> Inputs::tensorsAt(const Manifest &
           evenSizes(axis < std::ssize(joined) ? joined[axis] : 0, product(shape->second)));
       continue;
     }
-    tensors.push_back(
-        file ? file->tensor
-             : TRY(randomTensor(onnx::dtypeNumbered(info.dtype), shape->second, random)));
+    const onnx::DType dtype = onnx::dtypeNumbered(info.dtype);
+    if (file)
+      tensors.push_back(file->tensor);
+    else if (dtype == onnx::DType::String)
+      tensors.push_back(randomStrings(shape->second, manifest.exampleStrings, random));
+    else
+      tensors.push_back(TRY(randomTensor(dtype, shape->second, random)));
   }
   return tensors;
 }

@@ -1,6 +1,7 @@
 // Runs a bundle in a process of its own, under QEMU if it is for another architecture.
 #include "tools/castnn/execute/Runner.h"
 
+#include "compiler/import/onnx/StringData.h"
 #include "compiler/support/EmbeddedFile.h"
 #include "compiler/support/Errors.h"
 #include "runtime/castnn_cores.h"
@@ -48,8 +49,10 @@ llvm::Expected<const Architecture *> foreignMachine(StringRef library) {
 /// False if the manifest was edited, or is that of another compile.
 bool describes(const Manifest &manifest, const RunResult &result) {
   for (const onnx::TensorData &output : result.outputs)
-    if (llvm::expectedToOptional(onnx::byteCount(output.dtype, output.shape)) !=
-        std::ssize(output.bytes.data))
+    if (output.dtype == onnx::DType::String
+            ? std::ssize(onnx::stringsOf(output)) != product(output.shape)
+            : llvm::expectedToOptional(onnx::byteCount(output.dtype, output.shape)) !=
+                  std::ssize(output.bytes.data))
       return false;
   for (const TimedRun &run : result.profiledRuns)
     for (const KernelLaunch &launch : run.launches)

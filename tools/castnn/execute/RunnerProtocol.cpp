@@ -30,7 +30,8 @@ public:
     for (int64_t &size : shape)
       size = number();
     onnx::Bytes data = bytes();
-    data.data = data.data.take_front(ceilDiv(product(shape) * onnx::bitsOf(dtype), 8));
+    if (dtype != onnx::DType::String)
+      data.data = data.data.take_front(ceilDiv(product(shape) * onnx::bitsOf(dtype), 8));
     return {dtype, shape, data};
   }
 

@@ -2,6 +2,7 @@
 #include "tools/castnn/verify/Compare.h"
 
 #include "tools/castnn/execute/Elements.h"
+#include "tools/castnn/execute/StringIds.h"
 #include "tools/castnn/verify/Values.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -76,7 +77,9 @@ Comparison compare(const onnx::TensorData &got, const onnx::TensorData &expected
   const int64_t count = product(got.shape);
   Comparison result;
   int64_t worst = 0, wrong = 0;
-  Values gotValues(got), expectedValues(expected);
+  StringIds ids;
+  const onnx::TensorData gotNumbers = ids.encode(got), expectedNumbers = ids.encode(expected);
+  Values gotValues(gotNumbers), expectedValues(expectedNumbers);
   for (int64_t first = 0; first < count; first += Values::blockLength) {
     const llvm::ArrayRef<double> ours = gotValues.blockAt(first);
     const llvm::ArrayRef<double> theirs = expectedValues.blockAt(first);
@@ -84,14 +87,16 @@ Comparison compare(const onnx::TensorData &got, const onnx::TensorData &expected
       continue;
     for (int64_t i = first; i < first + std::ssize(ours); ++i) {
       const double error = errorOf(ours[i - first], theirs[i - first], typical);
-      const bool differs =
-          isFloat ? error > tolerance : elementBits(got, i) != elementBits(expected, i);
+      const bool differs = isFloat ? error > tolerance
+                                   : elementBits(gotNumbers, i) != elementBits(expectedNumbers, i);
       // Two large integers that differ may be one double.
       if (differs && (wrong++ == 0 || error > result.error))
         worst = i;
       result.error = std::max(result.error, error);
     }
   }
+  if (got.dtype == onnx::DType::String) // How far apart two ids are means nothing.
+    result.error = wrong > 0 ? 1 : 0;
   if (wrong > 0)
     result.mismatch =
         llvm::formatv("{0} of {1} elements differ; at {2} it is {3}, and should be {4}", wrong,

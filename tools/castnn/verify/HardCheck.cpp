@@ -2,6 +2,7 @@
 #include "tools/castnn/verify/HardCheck.h"
 
 #include "compiler/support/Errors.h"
+#include "tools/castnn/execute/StringIds.h"
 #include "tools/castnn/verify/Values.h"
 
 #include "llvm/ADT/BitVector.h"
@@ -36,7 +37,9 @@ void keepEqual(llvm::BitVector &settled, const onnx::TensorData &a, const onnx::
     settled.reset();
     return;
   }
-  Values aValues(a), bValues(b);
+  StringIds ids;
+  const onnx::TensorData aNumbers = ids.encode(a), bNumbers = ids.encode(b);
+  Values aValues(aNumbers), bValues(bNumbers);
   for (unsigned position = 0; position < settled.size();)
     for (auto [left, right] : llvm::zip(aValues.blockAt(position), bValues.blockAt(position))) {
       if (left != right)
@@ -50,16 +53,18 @@ onnx::TensorData settledPart(const onnx::TensorData &got, const onnx::TensorData
                              const llvm::BitVector &settled) {
   if (settled.all() || got.dtype != expected.dtype || got.shape != expected.shape)
     return got;
-  std::string bytes = got.bytes.data.str();
+  StringIds ids;
+  const onnx::Bytes wanted = ids.encode(expected).bytes;
+  std::string bytes = ids.encode(got).bytes.data.str();
   const int64_t width = onnx::bitsOf(got.dtype);
   for (int64_t position = 0; position < settled.size(); ++position) {
     if (settled[position])
       continue;
     // Elements of less than a byte take their neighbours along.
     const int64_t first = position * width / 8;
-    std::copy_n(expected.bytes.data.begin() + first, ceilDiv(width, 8), bytes.begin() + first);
+    std::copy_n(wanted.data.begin() + first, ceilDiv(width, 8), bytes.begin() + first);
   }
-  return {got.dtype, got.shape, onnx::Bytes::own(std::move(bytes))};
+  return ids.decode({got.dtype, got.shape, onnx::Bytes::own(std::move(bytes))});
 }
 
 /// Weighs how far a trial moved the reference against the error of a wrong output.

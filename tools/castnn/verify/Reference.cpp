@@ -5,8 +5,10 @@
 #include "compiler/memory/MemoryPasses.h"
 #include "compiler/support/Errors.h"
 #include "compiler/support/JsonFile.h"
+#include "dialects/graph/Annotations.h"
 #include "dialects/graph/GraphOps.h"
 #include "tools/castnn/common/Terminal.h"
+#include "tools/castnn/execute/StringIds.h"
 
 #include <malloc.h>
 
@@ -80,16 +82,21 @@ llvm::Expected<std::vector<onnx::TensorData>> evaluateModel(StringRef path,
                                                             Roughening roughening) {
   ReferenceImporter importer(path);
   func::FuncOp model = TRY(importer.import(options, roughening));
+  StringIds ids(graph::knownStrings(model->getParentOfType<ModuleOp>()));
   std::vector<HostTensor> arguments;
   for (BlockArgument argument : model.getArguments()) {
     auto name = graph::inputPort(model, argument.getArgNumber()).getName();
-    const onnx::TensorData input = TRY(inputNamed(inputs, *jsonText(name).getAsString()));
+    const onnx::TensorData input =
+        ids.encode(TRY(inputNamed(inputs, *jsonText(name).getAsString())));
     RankedTensorType type = graph::typeOf(argument);
     if (graph::tensorBytes(type) != std::ssize(input.bytes.data))
       return makeError("an input of shape {0} does not fit", onnx::toString(input.shape));
     arguments.push_back(HostTensor::copyOf(type, input.bytes.data.data()));
   }
-  return collectOutputs(model, TRY(runModel(model, arguments)));
+  std::vector<onnx::TensorData> outputs = collectOutputs(model, TRY(runModel(model, arguments)));
+  for (onnx::TensorData &output : outputs)
+    output = ids.decode(output);
+  return outputs;
 }
 
 } // namespace castnn::cli

@@ -1,6 +1,7 @@
 // Samples the ranges of a bundle, and turns one sample into options for the evaluator.
 #include "tools/castnn/verify/Sizes.h"
 
+#include "compiler/import/onnx/CallerValues.h"
 #include "compiler/import/onnx/Inputs.h"
 #include "compiler/import/onnx/Schedule.h"
 #include "compiler/support/Errors.h"
@@ -51,8 +52,9 @@ std::vector<InputShapes> shapesToTry(const Job &job) {
 
 llvm::Expected<std::map<std::string, ShapeRange>> fixSizes(const CompileOptions &options,
                                                            const InputShapes &shapes) {
-  const ImportOptions &import = options.imports.front();
-  const onnx::Model model = TRY(onnx::readModel(options.modelPath));
+  ImportOptions import = options.imports.front();
+  onnx::Model model = TRY(onnx::readModel(options.modelPath));
+  TRY(onnx::takeCallerValues(model.graph, import));
   const onnx::Schedule order = TRY(onnx::schedule(model.graph, import.outputs));
   auto isNeeded = [&](llvm::StringRef name) {
     return import.outputs.empty() || order.sources.contains(name);

@@ -59,6 +59,53 @@ static void allocate(castnn_tensor *tensor) {
     fail("there is no memory for the inputs and outputs");
 }
 
+#ifdef CASTNN_API_2
+static size_t elementCount(const castnn_tensor *tensor) {
+  size_t count = 1;
+  for (int axis = 0; axis < tensor->rank; ++axis)
+    count *= (size_t)tensor->dims[axis];
+  return count;
+}
+
+// In both files, a string is its length in four bytes and then its own bytes.
+static void unpackStrings(castnn_tensor *tensor) {
+  const char *next = tensor->data;
+  tensor->bytes = elementCount(tensor) * sizeof(castnn_string);
+  allocate(tensor);
+  for (size_t k = 0; k < elementCount(tensor); ++k) {
+    uint32_t length;
+    memcpy(&length, next, sizeof length);
+    ((castnn_string *)tensor->data)[k] = (castnn_string){next + sizeof length, length};
+    next += sizeof length + length;
+  }
+}
+
+static void writeStrings(const castnn_tensor *tensor) {
+  const castnn_string *first = tensor->data, *end = first + elementCount(tensor);
+  size_t total = 0;
+  for (const castnn_string *text = first; text != end; ++text)
+    total += sizeof(uint32_t) + text->size;
+  writeNumber((int64_t)total);
+  for (const castnn_string *text = first; text != end; ++text) {
+    fwrite(&(uint32_t){(uint32_t)text->size}, sizeof(uint32_t), 1, reply);
+    fwrite(text->data, 1, text->size, reply);
+  }
+}
+#endif
+
+static void writeOutput(const castnn_tensor *output) {
+  writeNumber(output->rank);
+  for (int axis = 0; axis < output->rank; ++axis)
+    writeNumber(output->dims[axis]);
+#ifdef CASTNN_API_2
+  if (output->dtype == CASTNN_STRING) {
+    writeStrings(output);
+    return;
+  }
+#endif
+  writeBytes(output->data, output->bytes);
+}
+
 static void readInput(castnn_tensor *tensor) {
   tensor->bytes = (size_t)readNumber();
   allocate(tensor);
@@ -70,6 +117,10 @@ static void readInput(castnn_tensor *tensor) {
     tensor->dims[axis] = readNumber();
   if (fread(tensor->data, 1, tensor->bytes, request) != tensor->bytes)
     fail("the request is cut short");
+#ifdef CASTNN_API_2
+  if (tensor->dtype == CASTNN_STRING)
+    unpackStrings(tensor);
+#endif
 }
 
 // The request has the bounds, which may be far more than a run needs. Only they serve a bundle of
@@ -188,13 +239,8 @@ int main(int argc, char **argv) {
   prepareOutputs(tensors);
   writeNumber(timedRun());
   writeBytes(API(target)(session), strlen(API(target)(session)));
-  for (const castnn_tensor *output = tensors + inputCount;
-       output != tensors + inputCount + outputCount; ++output) {
-    writeNumber(output->rank);
-    for (int axis = 0; axis < output->rank; ++axis)
-      writeNumber(output->dims[axis]);
-    writeBytes(output->data, output->bytes);
-  }
+  for (size_t k = inputCount; k < tensorCount; ++k)
+    writeOutput(&tensors[k]);
   repeatRuns(timingNanoseconds);
 
   // The profile comes from a second session, so that it costs the timed runs nothing.
