@@ -33,6 +33,7 @@ enum : uint8_t {
   CASTNN_EXTENSION_I8MM = 4,
   CASTNN_EXTENSION_BF16 = 8,     ///< NEON's BFMMLA.
   CASTNN_EXTENSION_FP16FML = 16, ///< NEON's FMLAL.
+  CASTNN_EXTENSION_AVX512VNNI = CASTNN_EXTENSION_DOT,
 };
 
 /// A kernel does one task, and the tasks of a launch may run in any order on any thread:

@@ -74,12 +74,22 @@ Int8WinogradSchedule::Int8WinogradSchedule(const ConvShape &shape, int64_t tileR
       rowTasks(ceilDiv(shape.dims[0].output, tile * tileRows)), panelWidth(panelWidth),
       tiling(tilesPerTask(), maxHeight) {}
 
+const GemmInstruction *int16Instruction(const InstructionSet &isa) {
+  const auto *found = llvm::find_if(isa.instructions, [](const GemmInstruction &row) {
+    return row.lhs == Element::I16 && !row.has16BitProducts;
+  });
+  return found == isa.instructions.end() ? nullptr : found;
+}
+
 constexpr int64_t positions = Int8WinogradSchedule::patch * Int8WinogradSchedule::patch;
 
 static Int8WinogradSchedule winogradInRows(const ConvShape &shape, int64_t tileRows,
                                            const InstructionSet &isa) {
-  int64_t tallest = (withRoomForProducts(isa).registers - isa.tileVectors - 1) / isa.tileVectors;
-  Int8WinogradSchedule schedule(shape, tileRows, tallest, isa.tileVectors * isa.lanes);
+  // Beside the accumulators: a row of the panel, a broadcast and a product.
+  int64_t panelVectors =
+      std::min(isa.tileVectors, std::max<int64_t>(ceilDiv(shape.outputChannels, isa.lanes), 2));
+  int64_t tallest = std::min<int64_t>((isa.registers - panelVectors - 2) / panelVectors, 12);
+  Int8WinogradSchedule schedule(shape, tileRows, tallest, panelVectors * isa.lanes);
 
   // Cycles to transform one vector of each kind, and the steps that starting a tile is worth.
   constexpr double perFilter = 50;
@@ -89,10 +99,10 @@ static Int8WinogradSchedule winogradInRows(const ConvShape &shape, int64_t tileR
   int64_t panels = ceilDiv(shape.outputChannels, schedule.panelWidth);
   double tiles = real(schedule.tilesPerTask());
   double steps = real(ceilDiv(shape.inputChannels, 2));
-  double vectors = real(panels * isa.tileVectors);
+  double vectors = real(panels * panelVectors);
   // Transformed input that leaves the private cache comes back for every panel.
   double missing = tiles * steps * positions * floatBytes / real(isa.privateCacheBytes);
-  double gemmCycles = tiles * positions * (steps + overheadSteps) * isa.int8().cycles *
+  double gemmCycles = tiles * positions * (steps + overheadSteps) * int16Instruction(isa)->cycles *
                       (1 + 0.15 * std::clamp(missing - 0.4, 0.0, 2.0));
   int64_t rowTasks = shape.batch * schedule.rowTasks;
   schedule.cycles =
@@ -152,7 +162,7 @@ std::optional<std::string> whyNotInt8Gemm(const ConvShape &shape, const Instruct
 }
 
 std::optional<std::string> whyNotInt8Winograd(const ConvShape &shape, const InstructionSet &isa) {
-  if (isa.int8().lhs != Element::I16 || isa.int8().has16BitProducts)
+  if (!int16Instruction(isa))
     return "this target multiplies int8, and the transforms give int16";
   if (std::optional<std::string> reason = whyNotInt8Gemm(shape, isa))
     return reason;

@@ -46,6 +46,8 @@ struct Int8WinogradSchedule {
   int64_t tilesPerTask() const { return tileRows * tileColumns; }
 };
 
+/// What multiplies the transformed operands; null if the target has nothing for any int16.
+const GemmInstruction *int16Instruction(const InstructionSet &isa);
 Int8WinogradSchedule scheduleInt8Winograd(const ConvShape &shape, const InstructionSet &isa);
 std::optional<std::string> whyNotInt8Winograd(const ConvShape &shape, const InstructionSet &isa);
 bool winogradSavesInt8Work(const ConvShape &shape, const InstructionSet &isa);

@@ -73,7 +73,7 @@ def test_integer_convolutions(build, cpu_target):
     window = {"kernel_shape": [1, 1], "strides": [2, 2]}
     g.output(g.QLinearAveragePool(x, *real, *real, **window, **MICROSOFT))
     algorithms = {
-        "winograd": "int8-winograd" if cpu_target.name == "x86-avx2" else "int8-direct",
+        "winograd": "int8-winograd" if cpu_target.name.startswith("x86-avx") else "int8-direct",
         "given": "int8-direct",
         "grouped": "int8-grouped",
         "linear": "int8-pointwise",

@@ -269,7 +269,7 @@ bool accumulatorsFitWinograd(graph::ConvOp op) {
 void generateInt8Winograd(graph::ConvOp op, const Int8WinogradSchedule &schedule,
                           const InstructionSet &isa, PlanBuilder &plan) {
   ConvShape shape = convShapeOf(op);
-  Int8Microkernel microkernel(isa.int8(), isa.lanes, op.getZeroPointAttr());
+  Int8Microkernel microkernel(*int16Instruction(isa), isa.lanes, op.getZeroPointAttr());
   PackedInt8 weights = PackedInt8::ofFilter(plan, op, microkernel, schedule.panelWidth,
                                             {shape.inputChannels, /*stepsFirst=*/true});
   KernelBuilder k(plan, op, "winograd");

@@ -6,6 +6,12 @@ using vb = __m128i;
 
 CASTNN_VECTOR vi vg_load(const void *from) { return _mm512_loadu_si512(from); }
 CASTNN_VECTOR void vg_store(void *to, vi a) { _mm512_storeu_si512(to, a); }
+CASTNN_VECTOR vi vg_load_widened(const int8_t *from) {
+  return _mm512_cvtepi8_epi16(_mm256_loadu_si256(reinterpret_cast<const __m256i *>(from)));
+}
+CASTNN_VECTOR vi vg_load_widened_unsigned(const int8_t *from) {
+  return _mm512_cvtepu8_epi16(_mm256_loadu_si256(reinterpret_cast<const __m256i *>(from)));
+}
 
 CASTNN_VECTOR vi vi_load(const int32_t *from) { return vg_load(from); }
 CASTNN_VECTOR void vi_store(int32_t *to, vi a) { vg_store(to, a); }
@@ -57,8 +63,31 @@ CASTNN_VECTOR vf vf_minnum(vf a, vf bound) { return _mm512_min_ps(a, bound); }
 CASTNN_VECTOR vi vi_truncate(vf a) { return _mm512_cvttps_epi32(a); }
 CASTNN_VECTOR vi vi_round(vf a) { return _mm512_cvtps_epi32(a); }
 
+CASTNN_INLINE bool castnn_has(const castnn_call *call, uint32_t extension) {
+  return (call->extensions & extension) != 0;
+}
 CASTNN_INLINE bool castnn_has_dot(const castnn_call *call) {
-  return (call->extensions & CASTNN_EXTENSION_DOT) != 0;
+  return castnn_has(call, CASTNN_EXTENSION_DOT);
+}
+
+/// These work on int16, and wrap around.
+CASTNN_VECTOR vi vg_add(vi a, vi b) { return _mm512_add_epi16(a, b); }
+CASTNN_VECTOR vi vg_sub(vi a, vi b) { return _mm512_sub_epi16(a, b); }
+CASTNN_VECTOR vi vg_mul(vi a, vi b) { return _mm512_mullo_epi16(a, b); }
+
+CASTNN_VECTOR vi vi_madd_int16(vi a, vi b) { return _mm512_madd_epi16(a, b); }
+CASTNN_VECTOR vi vi_accumulate(vi sum, vi products) {
+  CASTNN_ADD_IN_ORDER(sum, products);
+  return sum;
+}
+/// Both in one instruction, of VNNI.
+CASTNN_VECTOR vi vi_vpdpwssd(vi a, vi b, vi sum) {
+#ifdef __GNUC__ // Unlike the intrinsic, this stays in the branch that has asked for VNNI.
+  __asm__ volatile("vpdpwssd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+#else
+  return _mm512_dpwssd_epi32(sum, a, b);
+#endif
 }
 
 template <bool HasDot>

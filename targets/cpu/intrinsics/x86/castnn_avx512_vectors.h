@@ -6,6 +6,8 @@
 #ifdef CASTNN_EMULATE_VECTORS
 #define CASTNN_LANES 16
 #include "castnn_portable_vectors.h"
+
+#include "castnn_emulated_int16.h"
 #else
 
 #define CASTNN_FEATURES "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma"

@@ -21,8 +21,9 @@ def test_random_gemms(build, cpu_target, full):
             gemms.check(bundle, launcher=without_sdot)
 
 
-@pytest.mark.skipif("x86-avx2" not in TARGETS, reason="int8 Winograd needs AVX2's vpmaddwd")
-def test_winograd_is_exact(build, full):
+@pytest.mark.skipif("x86-avx2" not in TARGETS, reason="int8 Winograd needs x86's vpmaddwd")
+@pytest.mark.parametrize("name", ["x86-avx2", "x86-avx512"])
+def test_winograd_is_exact(build, full, name):
     for seed in range(10 if full else 1):
         gemms = Int8Gemms(seed)
         for _ in range(3):
@@ -35,7 +36,7 @@ def test_winograd_is_exact(build, full):
             weights[1] = 127
             want = 255 * weights.sum((1, 2, 3)).reshape(1, 2, 1, 1) * np.ones([4, 4], int)
             gemms.expect("ConvInteger", [x, weights], want, algorithm)
-        target = quick(TARGETS["x86-avx2"])
+        target = quick(TARGETS[name])
         gemms.check(build(gemms.graph, target, "--conv-algorithm", "winograd"), threads=2)
 
 

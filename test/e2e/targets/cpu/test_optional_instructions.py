@@ -41,6 +41,15 @@ def test_avx_vnni_is_exact(build):
 
 
 @needs_avx2
+@pytest.mark.parametrize("flag", ["-DCASTNN_NO_EXTENSIONS", "-DCASTNN_EMULATE_VECTORS"])
+def test_int8_winograd_on_avx512_needs_no_vnni(build, flag):
+    gemms = Int8Gemms(seed=5)
+    gemms.conv("int8-winograd", channels=(1, 37, 50))
+    target = with_flags(quick(TARGETS["x86-avx512"]), flag)
+    gemms.check(build(gemms.graph, target, "--conv-algorithm", "winograd"))
+
+
+@needs_avx2
 def test_avx_vnni_gives_block_quantised_gemms_the_same_bits(build):
     g = Graph(opset=21)
     weights = [g.random.integers(0, 256, [19, 3, 16], np.uint8), g.normal(19, 3)]
