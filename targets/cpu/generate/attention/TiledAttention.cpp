@@ -12,6 +12,14 @@ using namespace mlir;
 namespace castnn::cpu {
 namespace {
 
+/// Whether scratch holds all of a head's packed keys and values, for each of its runs to use.
+bool packsWholeHeads(graph::AttentionOp op, const AttentionSchedule &schedule,
+                     const InstructionSet &isa) {
+  AttentionShape shape = groupedShapeOf(op);
+  return schedule.runs > 1 && !op.getVisible() &&
+         shape.keys * (shape.depth + shape.width) * floatBytes <= isa.sharedCacheBytes / 4;
+}
+
 /// The code for one run of a head's rows.
 class RunEmitter {
 public:
@@ -22,20 +30,24 @@ public:
         whole(Lanes::full(isa.lanes)), tiles(tiles),
         scoring(schedule.gemm(shape.depth, schedule.keysPerBlock, isa)),
         mixing(schedule.gemm(schedule.keysPerBlock, shape.width, isa)),
-        keys(k.scratch("keys", k.f32(), scoring.packedSize())),
-        values(k.scratch("values", k.f32(), mixing.packedSize())) {}
+        heldBlocks(packsWholeHeads(op, schedule, isa) ? ceilDiv(shape.keys, schedule.keysPerBlock)
+                                                      : 1),
+        heldKeys(k.scratch("keys", k.f32(), heldBlocks * scoring.packedSize())),
+        heldValues(k.scratch("values", k.f32(), heldBlocks * mixing.packedSize())) {}
 
-  void emit() {
+  /// If `isPacked`, the run before has left the head in scratch.
+  void emit(Val isPacked) {
     Span run = rowsOf(k, schedule.tiling, tiles);
     Span seen = head.seenBy(run, head.allKeys());
     if (!hasBlocks())
-      return emitBlock(stretchOf(seen));
+      return emitBlock(stretchOf(seen), 0, isPacked);
     int64_t mostRows = ceilDiv(schedule.tiling.tiles, schedule.runs) * schedule.tiling.height;
     softmax.beginBlocks(
         run, k.scratch("states", k.f32(), mostRows * RowState(shape.width, isa.lanes).size));
     int64_t size = schedule.keysPerBlock;
     k.loop({"block", seen.begin / size, (seen.end + (size - 1)) / size}, [&](const Index &block) {
-      emitBlock(stretchOf({k.max(block * size, seen.begin), k.min((block + 1) * size, seen.end)}));
+      emitBlock(stretchOf({k.max(block * size, seen.begin), k.min((block + 1) * size, seen.end)}),
+                heldBlocks > 1 ? block : 0, isPacked);
     });
     softmax.endBlocks();
   }
@@ -47,9 +59,13 @@ private:
     return head.stretchOf(span, scoring.panelWidth, schedule.keysPerBlock);
   }
 
-  void emitBlock(const KeyStretch &block) {
-    packKeys(block);
-    packValues(block);
+  void emitBlock(const KeyStretch &block, const Index &slot, Val isPacked) {
+    Pointer keys = heldKeys + slot * scoring.packedSize();
+    Pointer values = heldValues + slot * mixing.packedSize();
+    k.when(~isPacked, [&] {
+      packKeys(block, keys);
+      packValues(block, values);
+    });
     k.loop({"tile", tiles.begin, tiles.end}, [&](const Index &number) {
       GemmTask task{0, {0, 1}, {number, number + 1}, {0, 1}};
       Span tile = rowsOf(k, schedule.tiling, task.tiles);
@@ -58,6 +74,7 @@ private:
       bool maySkip = hasBlocks() && op.getVisible();
       k.when(maySkip ? k.less(own.begin, own.end()) : k.boolean(true), [&] {
         softmax.beginTile(tile);
+        prefetchQueries(tile.end);
         scoreTile(task, tile, own, keys + (own.origin - block.origin) * shape.depth);
         softmax.weigh(own);
         mixTile(task, own, values + (own.begin - block.origin) * mixing.panelWidth);
@@ -65,7 +82,19 @@ private:
     });
   }
 
-  void packKeys(const KeyStretch &block) {
+  /// The rows of a head lie far apart, so the CPU would not foresee those of the next tile.
+  void prefetchQueries(const Index &first) {
+    if (stridesOf(op.getQuery()).back() != 1)
+      return;
+    int64_t line = elementsPerCacheLine(graph::typeOf(op.getQuery()).getElementType());
+    k.loop({"ahead", first, k.min(first + schedule.tiling.height, shape.queries)},
+           [&](const Index &row) {
+             for (int64_t depth = 0; depth < shape.depth; depth += line)
+               head.query(row, depth).prefetch();
+           });
+  }
+
+  void packKeys(const KeyStretch &block, const Pointer &keys) {
     int64_t width = scoring.panelWidth;
     bool areRows = ArrayRef(stridesOf(op.getKey())).drop_back().back() == 1;
     forEachVector(k, "key", block.length, isa.lanes, [&](const Index &key, Lanes lanes) {
@@ -88,7 +117,7 @@ private:
     });
   }
 
-  void packValues(const KeyStretch &block) {
+  void packValues(const KeyStretch &block, const Pointer &values) {
     int64_t width = mixing.panelWidth;
     k.loop({"key", 0, block.length.live}, [&](const Index &key) {
       for (int64_t column = 0; column < shape.width; column += isa.lanes) {
@@ -151,8 +180,9 @@ private:
   Span tiles;
   GemmSchedule scoring;
   GemmSchedule mixing;
-  /// One block, packed.
-  Pointer keys, values;
+  /// How many packed blocks scratch has room for.
+  int64_t heldBlocks;
+  Pointer heldKeys, heldValues;
 };
 
 } // namespace
@@ -179,12 +209,21 @@ void generateAttention(graph::AttentionOp op, const AttentionSchedule &schedule,
   SizeExpr tasks =
       liveTaskCount(schedule.tasks, heads * runs, heads * tiles * graph::limitsOf(op).count(),
                     attentionCycles(groupedShapeOf(op), /*packs=*/true, isa));
-  shareItems(k, "item", heads * runs, tasks, [&](const Index &item) {
+  Index task = k.task(tasks);
+  Index taskCount = k.size(tasks);
+  Span items = shareOf(k, task, taskCount, k.size(heads * runs));
+  k.loop({"item", items.begin, items.end}, [&](const Index &item) {
     auto [head, run] = k.split(item, runs);
+    Val isPacked = k.boolean(false);
+    if (packsWholeHeads(op, schedule, isa)) {
+      Val follows = k.follows();
+      follows = follows | k.less(items.begin, item);
+      isPacked = follows & k.less(0, run);
+    }
     Index parts = k.size(runs);
     if (op.getVisible())
       run = fromBothEnds(k, run, parts);
-    RunEmitter(k, op, isa, schedule, head, shareOf(k, run, parts, k.size(tiles))).emit();
+    RunEmitter(k, op, isa, schedule, head, shareOf(k, run, parts, k.size(tiles))).emit(isPacked);
   });
   k.launch();
 }

@@ -86,6 +86,24 @@ def test_no_access_leaves_a_tensor(build, cpu_target):
     assert_outputs_close(build(g, sanitized(cpu_target)).run(g.feed), wanted, 2e-5)
 
 
+def test_the_runs_of_a_head_share_its_packed_keys(build, cpu_target):
+    """With one block and with several. A thread that starts within a head must pack it too."""
+    g, wanted = Graph(), []
+    for heads, queries, keys, depth in [(3, 197, 45, 20), (2, 100, 701, 200)]:
+        query = g.normal(heads, 1, queries, depth, scale=depth**-0.5)
+        key, value = g.normal(heads, 1, keys, depth), g.normal(heads, 1, keys, 19)
+        attend(g, *map(g.input, (query, key, value)), np.float32(1))
+        wanted.append(exact(query, key, value, 1))
+    bundle = build(g, quick(cpu_target))
+    assert fused_kernels(bundle) == 2
+    source = "".join(file.read_text() for file in bundle.folder.glob("*kernels*.cpp"))
+    assert source.count("castnn_follows") == 2
+    alone = bundle.run(g.feed, threads=1)
+    assert_outputs_close(alone, wanted, 2e-5)
+    for one, other in zip(alone, bundle.run(g.feed, threads=3), strict=True):
+        np.testing.assert_array_equal(one, other)
+
+
 def growing_keys(capacity):
     g = RangedGraph(queries=range(1, 41), keys=range(1, capacity + 1))
     key, value = g.input([2, 1, "keys", 16], "key"), g.input([2, 1, "keys", 24], "value")
