@@ -92,16 +92,40 @@ Val RegionEmitter::emitRead(graph::ReadOp read) {
       [&] { return Vals{broadcast(padding, width)}; })[0];
 }
 
+/// If `guard` checks an index that counts from the end where it is negative: that index as it was
+/// given, and the length that it must be below.
+static std::pair<Value, Value> wrappedIndexOf(graph::GuardOp guard) {
+  auto inside = guard.getHolds().getDefiningOp<arith::CmpIOp>();
+  auto wrapped = guard.getValue().getDefiningOp<arith::SelectOp>();
+  auto isNegative = wrapped ? wrapped.getCondition().getDefiningOp<arith::CmpIOp>() : nullptr;
+  APInt length;
+  if (!inside || !isNegative || inside.getPredicate() != arith::CmpIPredicate::ult ||
+      inside.getLhs() != wrapped || !matchPattern(inside.getRhs(), m_ConstantInt(&length)) ||
+      length.isNegative() || isNegative.getPredicate() != arith::CmpIPredicate::slt ||
+      isNegative.getLhs() != wrapped.getFalseValue() ||
+      !matchPattern(isNegative.getRhs(), m_Zero()))
+    return {};
+  return {wrapped.getFalseValue(), inside.getRhs()};
+}
+
 Val RegionEmitter::emitGuard(graph::GuardOp guard) {
-  Val holds = lookup(guard.getHolds());
-  Val fails = ~holds;
-  if (Val active = holds.lanes() ? ActiveLanes{lanes, mask}.orNull(k) : Val())
-    fails = fails & active;
-  k.when(anyLane(fails), [&] {
-    kernel::FaultOp::create(k.ir(), k.location(), static_cast<uint32_t>(guard.getFault()));
-  });
-  Val value = lookup(guard.getValue());
-  return select(holds, value, value.like(0));
+  auto checked = [&] {
+    Val holds = lookup(guard.getHolds());
+    Val fails = ~holds;
+    if (Val active = holds.lanes() ? ActiveLanes{lanes, mask}.orNull(k) : Val())
+      fails = fails & active;
+    k.when(anyLane(fails), [&] {
+      kernel::FaultOp::create(k.ir(), k.location(), static_cast<uint32_t>(guard.getFault()));
+    });
+    Val value = lookup(guard.getValue());
+    return Vals{select(holds, value, value.like(0))};
+  };
+  auto [given, length] = wrappedIndexOf(guard);
+  if (lanes.width != 0 || !given)
+    return checked()[0];
+  // The usual index takes one comparison, and its load waits for no select.
+  Val index = lookup(given);
+  return k.branch(index.asUnsigned() < lookup(length), [&] { return Vals{index}; }, checked)[0];
 }
 
 Val RegionEmitter::emitElementwise(Operation *op, Vals operands) {

@@ -134,12 +134,35 @@ static bool isInScalarLoop(Operation *op) {
   return false;
 }
 
+/// How many loads of `map` run along its rows.
+static int64_t countRowLoads(MapOp map) {
+  int64_t last = map.getType().getRank() - 1;
+  int64_t count = 0;
+  map.walk([&](ReadOp read) {
+    count += rootOffset(read.getTensor(), indicesOf(read)).strideOf(last) == 1;
+  });
+  map.walk([&](GatherOp gather) {
+    auto column =
+        gather.getIndices().empty() ? nullptr : gather.getIndices().back().getDefiningOp<IndexOp>();
+    count += column && std::cmp_equal(column.getDim(), last);
+  });
+  return count;
+}
+
+/// Whether `op` picks elements from within the rows of its tensor.
+static bool gathersColumns(Operation *op) {
+  auto gather = dyn_cast<GatherOp>(op);
+  return gather && !gather.getIndices().empty() && shapeOf(gather.getTensor()).back() > 1 &&
+         !gather.getIndices().back().getDefiningOp<IndexOp>();
+}
+
 /// `room` is how many more scalar ops the consumer may take.
 static bool isWorthInlining(MapOp map, Operation *consumer, int64_t &room) {
   if (room <= 0 || sizesOf(map) || map->getBlock() != consumer->getBlock() ||
       !isUsedOnlyBy(map, consumer))
     return false;
   int64_t evaluations = 0;
+  int64_t gathered = 0;
   int64_t copies = 0;
   llvm::SmallDenseSet<std::tuple<Region *, Value, AffineMap>> seen;
   bool possible = allUses(map, [&](OpOperand &use) {
@@ -155,11 +178,15 @@ static bool isWorthInlining(MapOp map, Operation *consumer, int64_t &room) {
         return true;
     }
     evaluations += product(domain);
+    gathered += gathersColumns(user) ? product(domain) : 0;
     ++copies;
     return true;
   });
   int64_t size = copies * countScalarOps(map.getBody());
   if (!possible || evaluations > elementCount(map) || size > room)
+    return false;
+  // Each load of a vector would become a gather, as where a Resize blends lines and then columns.
+  if (2 * gathered > elementCount(map) && countRowLoads(map) > 1)
     return false;
   // A guard reports a bad index whether or not its element is used.
   if (evaluations < elementCount(map) && containsOp<GuardOp>(map))

@@ -185,7 +185,7 @@ private:
 
 void sinkLoop(KernelBuilder &k, scf::ForOp loop, int64_t mostTrips) {
   // Unroll-and-jam: steps share one visit to the slots.
-  constexpr int64_t jammedSteps = 2;
+  constexpr int64_t jammedSteps = 4;
   SmallVector<scf::ForOp> innermost;
   loop.getBody()->walk([&](scf::ForOp inner) {
     if (inner.getOps<scf::ForOp>().empty())

@@ -132,10 +132,13 @@ private:
     constexpr int64_t mostRows = 512;
     constexpr int64_t shortestSide = 64;
     constexpr int64_t leastElements = 8192;
-    rows.block = std::max(shortestSide,
-                          mostRows / powerOfTwoAtLeast(std::max<int64_t>(std::ssize(staged), 1)));
-    columns.block =
-        std::max(shortestSide, powerOfTwoAtMost(leastElements / std::min(rows.block, rows.bound)));
+    // Where nothing hides the stores, runs in the result matter as much.
+    int64_t widening = copiesThroughScratch() ? 2 : 1;
+    rows.block =
+        std::max(shortestSide,
+                 mostRows / widening / powerOfTwoAtLeast(std::max<int64_t>(std::ssize(staged), 1)));
+    columns.block = std::max(shortestSide * widening,
+                             powerOfTwoAtMost(leastElements / std::min(rows.block, rows.bound)));
     int64_t tasks = taskCountFor(map.cyclesPerRow() * real(map.rows().count().max()));
     for (Side *side : {&rows, &columns})
       while (side->block > shortestSide &&
@@ -154,6 +157,23 @@ private:
       return std::nullopt;
     int64_t bytes = *stride * graph::elementBytes(graph::ReadOp(staged[0].read).getType());
     return bytes % conflictingBytes == 0 ? std::nullopt : stride;
+  }
+
+  bool copiesThroughScratch() const {
+    return !staged.empty() && soleRead(nest.op) && !directStride();
+  }
+
+  /// Each row of a block is a short run of the result, which the CPU would not foresee.
+  void prefetchResult(ArrayRef<Index> corner, const Index &row, const Span &columnSpan) {
+    constexpr int64_t rowsAhead = 8;
+    Index offset = nest.resultOffset(anyElement());
+    std::optional<int64_t> stride = offset.strideOf(rowId());
+    if (!stride || offset.strideOf(Lanes::variable) != 1)
+      return;
+    Pointer ahead =
+        k.at(nest.op->getResult(0), nest.resultAt(corner)) + (row + rowsAhead) * *stride;
+    k.loop({"ahead", columnSpan.begin, columnSpan.end, elementsPerCacheLine(ahead.elementType())},
+           [&](const Index &column) { (ahead + column).prefetch(); });
   }
 
   Indices countersOfRow(ArrayRef<Index> outside, const Index &row) const {
@@ -183,6 +203,8 @@ private:
     k.loop({"row", rowSpan.begin, rowSpan.end}, [&](Index row) {
       if (row.max() >= rows.bound)
         row = k.bind(k.value(row), 0, rows.bound - 1);
+      if (copiesThroughScratch())
+        prefetchResult(corner, row, columnSpan);
       auto inScratch = [&](graph::ReadOp read, const Index &column) {
         for (const StagedRead &own : staged)
           if (own.read == read)

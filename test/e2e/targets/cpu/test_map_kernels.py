@@ -18,6 +18,7 @@ def transposes():
     # One tile and less; overlapping tiles; several blocks with a rest; rows in one cache set.
     for shape in [(16, 16), (5, 21), (37, 6), (9, 17), (131, 587), (512, 24), (70, 1030)]:
         g.output(g.Transpose(g.input(shape)))
+    g.output(g.Transpose(g.input([512, 275])))  # its rows would share a set of the cache
     for perm in [(0, 2, 3, 1), (0, 3, 1, 2), (3, 1, 0, 2), (2, 1, 0, 3)]:
         g.output(g.Transpose(g.input([2, 19, 5, 18]), perm=perm))
     for dtype in (np.uint8, np.int32, np.int64, np.float16, bool):
@@ -112,3 +113,24 @@ def test_a_row_of_a_gather_still_checks_its_index(build):
     check_against_reference(bundle, g)
     with pytest.raises(RunError, match="out of range"):
         bundle.run(g.feed | {"rows": np.int64([3, 9, 8])})
+
+
+def test_scalar_gathers_count_from_the_end_and_check_both_ends(build):
+    g = Graph()
+    columns = np.arange(-9, 9).reshape(2, 9)
+    g.output(g.GatherElements(g.input([2, 9]), g.input(columns, "columns"), axis=1))
+    bundle = build(g, quick(TARGETS["generic"]))
+    check_against_reference(bundle, g)
+    for wrong in (9, -10, 2**32, -(2**63)):
+        with pytest.raises(RunError, match="out of range"):
+            bundle.run(g.feed | {"columns": np.where(columns == 3, wrong, columns)})
+
+
+def test_a_downscale_blends_whole_lines_unless_it_needs_few_of_their_columns(build):
+    for width, kernels in [(33, 2), (9, 1)]:
+        g = Graph()
+        sizes = np.int64([1, 3, 25, width])
+        g.output(g.Resize(g.input([1, 3, 60, 80]), None, None, sizes, mode="linear"))
+        bundle = build(g, quick(TARGETS["generic"]))
+        assert len(bundle.manifest["kernels"]) == kernels
+        check_against_reference(bundle, g)
