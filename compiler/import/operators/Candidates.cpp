@@ -1,5 +1,7 @@
 #include "compiler/import/operators/Candidates.h"
 
+#include "compiler/import/operators/TopK.h"
+
 namespace castnn::onnx {
 
 constexpr int64_t blockLength = 32;
@@ -10,15 +12,7 @@ Candidates::Source Candidates::prepare(TensorBuilder &builder, const Tensor &sco
                                        const Tensor &threshold) {
   if (!threshold || scores.dim(-1) < 2 * blockLength)
     return {scores, threshold};
-  Sizes sizes = scores.sizes();
-  sizes.back() = builder.sizeOf(sizes.back().expr() / blockLength);
-  auto score = [&](ElementBuilder &b) {
-    Indices at(ArrayRef(b.indices()).drop_back());
-    at.back() = at.back() * blockLength + b.indices().back();
-    return scores.read(b, at);
-  };
-  return {scores, threshold,
-          builder.reduce(scores.dtype, sizes, graph::Combiner::Max, Sizes{blockLength}, score)};
+  return {scores, threshold, extremesOfBlocks(builder, scores, blockLength, /*largest=*/true)};
 }
 
 Candidates::Candidates(ElementBuilder &b, const Source &source, const Buffer &queue)

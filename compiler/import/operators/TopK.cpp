@@ -193,18 +193,18 @@ private:
   Buffer items;
 };
 
-Tensor extremesOfBlocks(TensorBuilder &builder, const Tensor &x, bool largest) {
+} // namespace
+
+Tensor extremesOfBlocks(TensorBuilder &builder, const Tensor &x, int64_t length, bool largest) {
   Sizes sizes = x.sizes();
-  sizes.back() = builder.sizeOf(sizes.back().expr() / blockLength);
-  return builder.reduce(x.dtype, sizes, extremeOf(x.dtype, largest), Sizes{blockLength},
+  sizes.back() = builder.sizeOf(sizes.back().expr() / length);
+  return builder.reduce(x.dtype, sizes, extremeOf(x.dtype, largest), Sizes{length},
                         [&](ElementBuilder &b) {
                           Indices at(ArrayRef(b.indices()).drop_back());
-                          at.back() = at.back() * blockLength + b.indices().back();
+                          at.back() = at.back() * length + b.indices().back();
                           return x.read(b, at);
                         });
 }
-
-} // namespace
 
 Tensor topPositions(TensorBuilder &builder, const Tensor &x, const Size &k, bool largest) {
   Sizes rows = x.sizes().slice(0, x.rank() - 1);
@@ -217,7 +217,7 @@ Tensor topPositions(TensorBuilder &builder, const Tensor &x, const Size &k, bool
 
   Tensor extremes;
   if (x.dim(-1) >= 2 * blockLength * std::max<int64_t>(k.expr().min(), 2))
-    extremes = extremesOfBlocks(builder, x, largest);
+    extremes = extremesOfBlocks(builder, x, blockLength, largest);
   bool maySort = k.bound >= leastSorted && k.bound * leastSortedShare >= length.min() &&
                  2 * x.elementCount() <= maxElements;
   llvm::SmallVector<Sizes> buffers = {rows + Sizes{maySort ? 2 * x.dim(-1) : k.bound}};

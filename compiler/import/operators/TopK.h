@@ -9,4 +9,7 @@ namespace castnn::onnx {
 /// `largest`. NaN counts as the largest, and equal elements keep their order.
 Tensor topPositions(TensorBuilder &builder, const Tensor &x, const Size &k, bool largest);
 
+/// The largest or smallest element of each whole block of `length` along the last axis.
+Tensor extremesOfBlocks(TensorBuilder &builder, const Tensor &x, int64_t length, bool largest);
+
 } // namespace castnn::onnx
