@@ -3,6 +3,7 @@
 #include "compiler/passes/Optimizations.h"
 #include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/StoredOrder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -32,15 +33,6 @@ static bool storesRows(RoutineOp routine) {
          follows(store.getIndices().back(), routine.getTasks().size() - 1);
 }
 
-/// A view of a copy of `tensor` in which `dim` comes last.
-static Value withLastInMemory(GraphBuilder graph, Value tensor, int64_t dim) {
-  Shape order = llvm::to_vector<6>(llvm::seq(std::ssize(shapeOf(tensor))));
-  Shape inverse = order;
-  std::rotate(order.begin() + dim, order.begin() + dim + 1, order.end());
-  std::rotate(inverse.begin() + dim, inverse.end() - 1, inverse.end());
-  return graph.transpose(graph.copy(graph.transpose(tensor, order)), inverse);
-}
-
 static void transposeSources(RoutineOp routine) {
   constexpr int64_t leastLanes = 4;
   constexpr int64_t assumedTrips = 2;
@@ -63,7 +55,8 @@ static void transposeSources(RoutineOp routine) {
     if (loads < elementCount(source.first) || elementCount(source.first) == 0)
       continue;
     OpBuilder ir(routine);
-    Value copy = withLastInMemory(GraphBuilder(ir, routine.getLoc()), source.first, source.second);
+    Value copy = storedWithAxisMoved(GraphBuilder(ir, routine.getLoc()), source.first,
+                                     source.second, std::ssize(shapeOf(source.first)) - 1);
     for (GatherOp gather : gathers)
       gather.getTensorMutable().set(copy);
   }

@@ -9,6 +9,7 @@
 #include "targets/cpu/generate/amx/AmxKernels.h"
 #include "targets/cpu/generate/attention/KeyHead.h"
 #include "targets/cpu/schedule/Tasks.h"
+#include "targets/cpu/select/GemmInstructions.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -64,6 +65,16 @@ static Reason whyNotAmx(ProducerOp op, const InstructionSet &isa) {
   return std::nullopt;
 }
 
+/// Whether `op` makes the input of a depthwise convolution, or takes the result of one.
+static bool isBesideDepthwise(ProducerOp op) {
+  auto isDepthwise = [](Operation *other) {
+    auto conv = dyn_cast_if_present<ConvOp>(other);
+    return conv && conv.getGroups() > 1 && convShapeOf(conv).inputChannels == 1;
+  };
+  return isDepthwise(rootOf(op->getOperand(0)).getDefiningOp()) ||
+         !allUses(op->getResult(0), [&](OpOperand &use) { return !isDepthwise(use.getOwner()); });
+}
+
 static bool gainsByAmx(ProducerOp op, const InstructionSet &isa) {
   AmxGemm gemm = amxGemmOf(op);
   auto conv = dyn_cast<ConvOp>(*op);
@@ -78,8 +89,12 @@ static bool gainsByAmx(ProducerOp op, const InstructionSet &isa) {
                     real(gemm.runs * gemm.tapsPerRun * gemm.channels);
   double perCycle = isa.fmasPerCycle() * real(isa.lanes * (zeroPointOf(op) ? isa.int8().depth : 1));
   constexpr double cyclesToConfigure = 300;
+  // Where int8 GEMMs on AMX take turns with depthwise layers, a Xeon loses about this much on each.
+  constexpr double cyclesToTakeTurns = 50'000;
   constexpr double usualEfficiency = 0.8;
-  return amxCycles(gemm) + cyclesToConfigure < products / (perCycle * usualEfficiency);
+  bool takesTurns = zeroPointOf(op) && isBesideDepthwise(op);
+  return amxCycles(gemm) + (takesTurns ? cyclesToTakeTurns : cyclesToConfigure) <
+         products / (perCycle * usualEfficiency);
 }
 
 static AmxGemmAttr scheduleOnAmx(ProducerOp op, const InstructionSet &isa) {
@@ -87,13 +102,6 @@ static AmxGemmAttr scheduleOnAmx(ProducerOp op, const InstructionSet &isa) {
   return AmxGemmAttr::get(
       op.getContext(), schedule.blockStrips, schedule.rowParts, schedule.columnParts,
       schedule.tasks, schedule.prefetches && isConstantTensor(op->getOperand(1)), schedule.streams);
-}
-
-static Algorithm gemmAlgorithmOf(Operation *op) {
-  auto conv = dyn_cast<ConvOp>(op);
-  if (!conv)
-    return Algorithm::Tiled;
-  return convShapeOf(conv).isPointwise() ? Algorithm::Pointwise : Algorithm::Direct;
 }
 
 static Reason whyNotAmxAttention(AttentionOp op, const InstructionSet &isa) {

@@ -118,8 +118,9 @@ std::optional<FusedLayers> layersOf(DepthFirstOp group) {
   return std::nullopt;
 }
 
-/// Fuses the candidate that saves most, if any saves.
-static void fuseAround(ProducerOp window, const InstructionSet &isa) {
+/// The candidate that saves most; one without a window if none saves.
+static std::pair<FusedLayers, DepthFirstSchedule> bestGroupAround(ProducerOp window,
+                                                                  const InstructionSet &isa) {
   FusedLayers best;
   DepthFirstSchedule bestSchedule;
   for (const FusedLayers &layers : candidatesAround(window)) {
@@ -127,6 +128,23 @@ static void fuseAround(ProducerOp window, const InstructionSet &isa) {
     if (schedule && schedule->savedCycles > bestSchedule.savedCycles)
       std::tie(best, bestSchedule) = std::tie(layers, *schedule);
   }
+  return {best, bestSchedule};
+}
+
+DenseMap<Operation *, double> savingsByFusion(Operation *model, const InstructionSet &isa) {
+  DenseMap<Operation *, double> savings;
+  model->walk([&](ProducerOp op) {
+    auto [layers, schedule] = bestGroupAround(op, isa);
+    if (layers.window)
+      for (Operation *layer : layers.ops())
+        savings[layer] =
+            std::max(savings[layer], schedule.savedCycles / real(std::ssize(layers.ops())));
+  });
+  return savings;
+}
+
+static void fuseAround(ProducerOp window, const InstructionSet &isa) {
+  auto [best, schedule] = bestGroupAround(window, isa);
   if (!best.window)
     return;
   // Nothing else uses the head, nor a window that has a tail or a pool, so both can wait for their
@@ -135,7 +153,7 @@ static void fuseAround(ProducerOp window, const InstructionSet &isa) {
     window->moveBefore(best.ops().back());
   if (best.head)
     best.head->moveBefore(window);
-  fuseDepthFirst(best.ops(), writeLayerSchedules(best, bestSchedule, isa));
+  fuseDepthFirst(best.ops(), writeLayerSchedules(best, schedule, isa));
 }
 
 void fuseGroups(Operation *model, const InstructionSet &isa) {

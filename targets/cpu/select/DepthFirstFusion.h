@@ -11,4 +11,8 @@ void fuseGroups(mlir::Operation *model, const InstructionSet &isa);
 /// The role of each layer in `group`, if they make a pattern that has a kernel.
 std::optional<FusedLayers> layersOf(graph::DepthFirstOp group);
 
+/// Each layer's share of the cycles that `fuseGroups` would save now.
+llvm::DenseMap<mlir::Operation *, double> savingsByFusion(mlir::Operation *model,
+                                                          const InstructionSet &isa);
+
 } // namespace castnn::cpu

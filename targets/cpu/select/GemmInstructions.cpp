@@ -13,6 +13,13 @@ using namespace castnn::graph;
 
 namespace castnn::cpu {
 
+Algorithm gemmAlgorithmOf(Operation *op) {
+  auto conv = dyn_cast<ConvOp>(op);
+  if (!conv)
+    return Algorithm::Tiled;
+  return convShapeOf(conv).isPointwise() ? Algorithm::Pointwise : Algorithm::Direct;
+}
+
 /// As a uint8. After a ReLU, most inputs lie near the zero point, and a residual sum or a maximum
 /// is larger. A zero point that is known only in a run counts as 0 here, but follows no such layer.
 static double usualInputOf(Operation *op) {

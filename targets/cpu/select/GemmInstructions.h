@@ -1,11 +1,15 @@
 // Chooses the multiply-add of a GEMM, and the optional instruction that may take its place.
 #pragma once
 
+#include "dialects/enums/Algorithm.h"
 #include "targets/cpu/schedule/GemmSchedule.h"
 
 #include "mlir/IR/Operation.h"
 
 namespace castnn::cpu {
+
+/// The algorithm by which a matmul or a convolution is one GEMM.
+Algorithm gemmAlgorithmOf(mlir::Operation *op);
 
 /// The one of `instructionsFor` that is likely the fastest for an int8 GEMM.
 GemmInstruction chooseInt8Instruction(mlir::Operation *op, const InstructionSet &isa);

@@ -3,6 +3,7 @@
 #include "compiler/select/Shapes.h"
 #include "targets/cpu/generate/int8/Int8Kernels.h"
 #include "targets/cpu/select/CpuSelection.h"
+#include "targets/cpu/select/GemmInstructions.h"
 #include "targets/cpu/select/MergeGroups.h"
 
 using namespace mlir;
@@ -24,11 +25,9 @@ static Reason whyNotTiled(graph::MatMulOp op, const InstructionSet &isa) {
 
 /// The best first.
 static SmallVector<Algorithm> candidatesFor(Operation *op) {
-  auto conv = dyn_cast<graph::ConvOp>(op);
-  if (!conv)
+  if (!llvm::isa<graph::ConvOp>(op))
     return {llvm::isa<graph::PoolOp>(op) ? Algorithm::Window : Algorithm::Tiled};
-  return {Algorithm::Depthwise, Algorithm::Grouped, Algorithm::WinogradF4x3,
-          convShapeOf(conv).isPointwise() ? Algorithm::Pointwise : Algorithm::Direct};
+  return {Algorithm::Depthwise, Algorithm::Grouped, Algorithm::WinogradF4x3, gemmAlgorithmOf(op)};
 }
 
 Reason whyInt8AlgorithmFails(Operation *op, Algorithm algorithm, const InstructionSet &isa) {

@@ -6,12 +6,15 @@
 #include "compiler/memory/OperandStrides.h"
 #include "compiler/memory/Planes.h"
 #include "compiler/rewrite/Regions.h"
+#include "compiler/rewrite/StoredOrder.h"
 #include "compiler/select/Selection.h"
 #include "compiler/select/Shapes.h"
 #include "compiler/support/Errors.h"
 #include "dialects/graph/Planar.h"
 #include "targets/cpu/schedule/ConvSelection.h"
 #include "targets/cpu/select/AmxSelection.h"
+#include "targets/cpu/select/DepthFirstFusion.h"
+#include "targets/cpu/select/GemmInstructions.h"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -73,14 +76,16 @@ bool isContiguous(OpOperand &use, ArrayRef<int64_t> strides) {
 
 class LayoutChooser {
 public:
-  explicit LayoutChooser(const InstructionSet &isa) : isa(isa) {}
+  LayoutChooser(Operation *model, const InstructionSet &isa)
+      : isa(isa), savedInGroups(savingsByFusion(model, isa)) {}
 
   void weigh(Operation *layer) {
-    // Planes must be clearly better: estimates are rough, and NHWC layers may still be fused.
+    // Planes must be clearly better: estimates are rough.
     constexpr double share = 0.97;
     constexpr double leastSavedCycles = 10'000;
     double gain =
         share * nhwcCycles(layer) - leastSavedCycles - planarCycles(planarShapeOf(layer), isa);
+    gain -= savedInGroups.lookup(layer);
     Value result = layer->getResult(0);
     gain += epilogueGain(cast<ProducerOp>(layer));
     if (shapeOf(result).back() > 1)
@@ -166,27 +171,22 @@ private:
   }
 
   static void copyToPlanes(OpOperand &input) {
-    auto rank = std::ssize(shapeOf(input.get()));
-    Shape toPlanes = llvm::to_vector<6>(llvm::seq(rank));
-    Shape back = toPlanes;
-    std::rotate(toPlanes.begin() + 1, toPlanes.end() - 1, toPlanes.end());
-    std::rotate(back.begin() + 1, back.begin() + 2, back.end());
     OpBuilder ir(input.getOwner());
     GraphBuilder graph(ir, rootOf(input.get()).getLoc());
-    Value copy = graph.copy(graph.transpose(input.get(), toPlanes));
-    replaceOperand(input, graph.transpose(copy, back));
+    replaceOperand(
+        input, storedWithAxisMoved(graph, input.get(), std::ssize(shapeOf(input.get())) - 1, 1));
   }
 
   static Algorithm planarAlgorithmOf(Operation *layer) {
     if (llvm::isa<PoolOp>(layer))
       return Algorithm::Window;
-    ConvShape shape = convShapeOf(cast<ConvOp>(layer));
-    if (windowKindOf(shape) == WindowKind::Depthwise)
-      return Algorithm::Depthwise;
-    return shape.isPointwise() ? Algorithm::Pointwise : Algorithm::Direct;
+    bool isDepthwise = windowKindOf(convShapeOf(cast<ConvOp>(layer))) == WindowKind::Depthwise;
+    return isDepthwise ? Algorithm::Depthwise : gemmAlgorithmOf(layer);
   }
 
   const InstructionSet &isa;
+  /// Only NHWC layers are fused.
+  llvm::DenseMap<Operation *, double> savedInGroups;
   llvm::DenseMap<Operation *, double> gains;
 };
 
@@ -198,7 +198,7 @@ void choosePlanarLayers(func::FuncOp model, const InstructionSet &isa) {
     if (llvm::isa<ConvOp, PoolOp>(*op) && !runsOnAmx(op) && !whyNotPlanar(op, isa))
       layers.push_back(op);
   });
-  LayoutChooser chooser(isa);
+  LayoutChooser chooser(model, isa);
   for (Operation *layer : llvm::reverse(layers))
     chooser.weigh(layer);
   for (Operation *layer : layers)

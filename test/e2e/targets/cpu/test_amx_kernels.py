@@ -1,6 +1,7 @@
 """The kernels of x86-amx, on the CPU's own tiles or else on emulated ones."""
 
 import numpy as np
+import onnx
 import pytest
 
 from harness import (
@@ -156,6 +157,27 @@ def test_random_convolutions(build, seed):
     target = AMX if "amx_bf16" in CPU_FLAGS else quick(AMX)
     bundle = gemms.check(build, target, [{"side": side} for side in (16, 21, 29)])
     assert layers_on_amx(bundle, *gemms.options) > 0
+
+
+@pytest.mark.parametrize(
+    ("inputs", "filters", "on_amx"),
+    [
+        (64, [(384, 64, 1, 1), (64, 384, 1, 1)], 2),
+        (64, [(384, 64, 1, 1), (384, 1, 3, 3), (64, 384, 1, 1)], 0),
+        (512, [(512, 512, 1, 1), (512, 1, 3, 3), (512, 512, 1, 1)], 2),
+    ],
+)
+def test_thin_int8_layers_beside_a_depthwise_one_keep_to_vnni(tmp_path, inputs, filters, on_amx):
+    g = Graph()
+    x, scale, zero = g.input(np.ones([1, inputs, 14, 14], np.uint8)), np.float32(0.5), np.uint8(3)
+    for shape in filters:
+        weights = g.random.integers(-9, 9, shape, np.int8), scale, np.int8(0)
+        group = shape[0] if shape[1] == 1 else 1
+        x = g.QLinearConv(x, scale, zero, *weights, scale, zero, group=group)
+    g.output(x)
+    onnx.save(g.model(), model := tmp_path / "model.onnx")
+    selected = castnn("compile", model, "--target=x86-amx", "--emit-ir=selected")
+    assert selected.stdout.count("#cpu.amx_") == on_amx
 
 
 def test_epilogues_and_bf16_activations_between_layers(build):

@@ -91,6 +91,16 @@ def test_planes_among_other_layers(build):
     check_against_reference(bundle, g)
 
 
+def test_layers_that_gain_by_fusion_do_not_take_planes(build):
+    g = Graph()
+    wide = g.Conv(g.input([1, 16, 96, 96]), g.normal(80, 16, 1, 1))
+    g.output(g.Conv(g.MaxPool(wide, kernel_shape=[3, 3], pads=[1] * 4), g.normal(16, 80, 1, 1)))
+    bundle = build(g, quick(NATIVE))
+    algorithms = [kernel["algorithm"] for kernel in bundle.manifest["kernels"]]
+    assert "pointwise+window+pointwise" in algorithms
+    check_against_reference(bundle, g)
+
+
 def test_transposed_convolutions_to_few_channels(build, target):
     """The last has too many outputs to be one GEMM and a sum of shifted planes."""
     g = Graph()
