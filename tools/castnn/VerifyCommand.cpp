@@ -1,4 +1,5 @@
 // `castnn verify`: compares the compiled model with test data or with the reference evaluator.
+#include "compiler/import/onnx/TensorFile.h"
 #include "compiler/support/Errors.h"
 #include "compiler/support/JsonFile.h"
 #include "tools/castnn/Subcommand.h"
@@ -99,7 +100,11 @@ class VerifyCommand : public Subcommand {
     for (auto [input, file] : llvm::zip(declared, numberedPaths(folder + "/input_", ".pb")))
       if (!options.imports.front().consts.contains(input.name))
         files.add(input.name, file);
-    const std::vector<std::string> outputs = numberedPaths(folder + "/output_", ".pb");
+    std::vector<Composite> outputs;
+    for (const std::string &file : numberedPaths(folder + "/output_", ".pb")) {
+      const std::optional<Composite> value = TRY(readComposite(file));
+      outputs.push_back(value ? *value : Composite{{TRY(onnx::readTensorFile(file))}, true});
+    }
     if (outputs.empty())
       return makeError("{0} holds no output_0.pb", folder);
     const Job job = TRY(Job::prepare(options, files));
@@ -107,7 +112,8 @@ class VerifyCommand : public Subcommand {
     if (const size_t count = groupPorts(ports).size(); outputs.size() != count)
       return makeError("{0} has {1} outputs, and the model has {2}", folder, outputs.size(), count);
     const Subject subject = TRY(runSubject(job));
-    const Tensors expected = TRY(readExpectedOutputs(outputs, ports, subject.run.outputs));
+    const Tensors expected =
+        TRY(errorAt(folder, spreadOutputs(outputs, ports, subject.run.outputs)));
     return check(subject, expected, folder);
   }
 
@@ -138,12 +144,13 @@ class VerifyCommand : public Subcommand {
       llvm::Expected<RunResult> result = job.runner->run(job.inputs, {});
       if (!result && !result.errorIsA<InvalidShapesError>() && !result.errorIsA<InvalidDataError>())
         return errorAt(job.options.modelPath + subject.atShapes(), result.takeError());
+      if (result)
+        subject.take(*result);
       llvm::Expected<Tensors> expected = subject.run.evaluate();
       if (!result || !expected) {
         compareRefusals(subject, result.takeError(), expected.takeError());
         continue;
       }
-      subject.take(std::move(*result));
       TRY(check(subject, *expected, evaluatorName));
       if (!std::exchange(hasCompared, true))
         TRY(checkAllHardInputs(job, subject));
@@ -284,8 +291,9 @@ class VerifyCommand : public Subcommand {
     const CompiledRun &run = subject.run;
     const bool evaluatorAgrees = !dataSets.empty() && TRY(assessor(run))[output].passes();
     onnx::Model source = TRY(onnx::readModel(run.options.modelPath));
-    const onnx::GraphNode *node =
-        findFirstDifference(source.graph, subject.outputValues[output], [&](StringRef value) {
+    const TensorInfo &port = run.outputPorts[output];
+    const onnx::GraphNode *node = findFirstDifference(
+        source.graph, port.part ? port.part->whole : port.name, [&](StringRef value) {
           if (evaluatorAgrees)
             return Verdict::Agrees;
           // Some values, such as those of a high rank, cannot be outputs.

@@ -1,6 +1,5 @@
 #include "tools/castnn/execute/Composites.h"
 
-#include "compiler/import/onnx/TensorFile.h"
 #include "compiler/import/onnx/TensorLoader.h"
 #include "compiler/support/Errors.h"
 #include "tools/castnn/execute/Elements.h"
@@ -13,11 +12,35 @@ using llvm::Expected;
 
 namespace castnn::cli {
 
-static TensorData integers(DType dtype, const Shape &shape, ArrayRef<int64_t> values) {
+static onnx::Bytes packElements(DType dtype, ArrayRef<uint64_t> elements) {
+  const int64_t width = onnx::bitsOf(dtype);
   std::string bytes;
-  for (const int64_t value : values)
-    onnx::appendBits(bytes, dtype, value);
-  return {dtype, shape, onnx::Bytes::own(std::move(bytes))};
+  for (auto [number, bits] : llvm::enumerate(elements)) {
+    // Elements of fewer than 8 bits may start in the byte before.
+    const int64_t used = static_cast<int64_t>(number) * width % 8;
+    if (used > 0)
+      bytes.back() = static_cast<char>(static_cast<uint8_t>(bytes.back()) | bits << used);
+    if (used == 0 || used + width > 8)
+      onnx::appendBits(bytes, dtype, bits >> (8 - used) % 8);
+  }
+  return onnx::Bytes::own(std::move(bytes));
+}
+
+static TensorData integers(DType dtype, const Shape &shape, ArrayRef<int64_t> values) {
+  return {dtype, shape, packElements(dtype, std::vector<uint64_t>(values.begin(), values.end()))};
+}
+
+/// `size` positions of `axis`, from `start` on.
+static TensorData slice(const TensorData &tensor, int64_t axis, int64_t start, int64_t size) {
+  TensorData part{tensor.dtype, tensor.shape};
+  part.shape[axis] = size;
+  const int64_t inner = product(ArrayRef(tensor.shape).drop_front(axis + 1));
+  std::vector<uint64_t> elements;
+  for (int64_t row = 0, rows = product(ArrayRef(tensor.shape).take_front(axis)); row < rows; ++row)
+    for (int64_t at = 0; at < size * inner; ++at)
+      elements.push_back(elementBits(tensor, (row * tensor.shape[axis] + start) * inner + at));
+  part.bytes = packElements(tensor.dtype, elements);
+  return part;
 }
 
 /// The items as the tensor of a `Stack` or a `Joined` port.
@@ -42,20 +65,15 @@ static Expected<TensorData> join(std::vector<TensorData> items, const TensorInfo
                        number, found, port.name);
     joined.shape = grown;
   }
-  if (!items.empty() && onnx::bitsOf(joined.dtype) < 8)
-    return makeError("items of {0} cannot be joined; give '{1}' as one tensor",
-                     onnx::nameOf(joined.dtype), port.name);
   StringIds ids;
   for (TensorData &item : items)
     item = ids.encode(item);
-  std::string bytes;
-  const size_t rows = product(ArrayRef(joined.shape).take_front(axis));
-  for (size_t row = 0; row < rows; ++row)
-    for (const TensorData &item : items) {
-      const size_t rowBytes = item.bytes.data.size() / rows;
-      bytes += item.bytes.data.substr(row * rowBytes, rowBytes);
-    }
-  joined.bytes = onnx::Bytes::own(std::move(bytes));
+  std::vector<uint64_t> elements;
+  for (int64_t row = 0, rows = product(ArrayRef(joined.shape).take_front(axis)); row < rows; ++row)
+    for (const TensorData &item : items)
+      for (int64_t at = 0, length = product(item.shape) / rows; at < length; ++at)
+        elements.push_back(elementBits(item, row * length + at));
+  joined.bytes = packElements(joined.dtype, elements);
   return ids.decode(joined);
 }
 
@@ -91,7 +109,7 @@ Expected<std::vector<std::optional<TensorData>>> spreadOverParts(const Composite
   size_t room = 0;
   int64_t axis = 0;
   for (auto [port, tensor] : llvm::zip_equal(parts, tensors)) {
-    switch (port.part->role) {
+    switch (port.part.value_or(PortPart()).role) {
     case PartRole::Present:
       tensor = integers(DType::Bool, {}, value.holdsValue ? 1 : 0);
       if (!value.holdsValue)
@@ -122,35 +140,60 @@ Expected<std::vector<std::optional<TensorData>>> spreadOverParts(const Composite
     }
     }
   }
-  if (room != value.tensors.size())
+  if (const TensorInfo &first = parts.front(); room != value.tensors.size())
     return makeError("it holds {0} tensors, but '{1}' has {2}", value.tensors.size(),
-                     parts.front().part->whole, room);
+                     first.part ? first.part->whole : first.name, room);
   return tensors;
 }
 
-Expected<std::vector<TensorData>> readExpectedOutputs(ArrayRef<std::string> files,
-                                                      ArrayRef<TensorInfo> ports,
-                                                      ArrayRef<TensorData> results) {
-  std::vector<TensorData> expected;
-  for (auto [file, group] : llvm::zip_equal(files, groupPorts(ports))) {
-    std::optional<Composite> value = TRY(readComposite(file));
-    if (!value && !group.front().part) {
-      expected.push_back(TRY(onnx::readTensorFile(file)));
-      continue;
+static Composite gather(ArrayRef<TensorInfo> parts, ArrayRef<TensorData> tensors) {
+  Composite value{.holdsValue = true};
+  for (auto [number, port, tensor] : llvm::enumerate(parts, tensors)) {
+    switch (port.part.value_or(PortPart()).role) {
+    case PartRole::Present:
+      if (elementBits(tensor, 0) == 0)
+        return {};
+      break;
+    case PartRole::Value:
+    case PartRole::Item: value.tensors.push_back(tensor); break;
+    case PartRole::Length: value.tensors.resize(elementBits(tensor, 0)); break;
+    case PartRole::Stack:
+      for (int64_t item = 0; item < tensor.shape[0]; ++item) {
+        Shape &shape = value.tensors.emplace_back(slice(tensor, 0, item, 1)).shape;
+        shape.erase(shape.begin());
+      }
+      break;
+    case PartRole::Joined: break;
+    case PartRole::Sizes:
+      for (int64_t item = 0, start = 0; item < tensor.shape[0]; ++item) {
+        const auto size = static_cast<int64_t>(elementBits(tensor, item));
+        value.tensors.push_back(
+            slice(tensors[number - 1], parts[number - 1].part->axis, start, size));
+        start += size;
+      }
     }
-    if (!value)
-      value = {{TRY(onnx::readTensorFile(file))}, true};
-    const ArrayRef<TensorData> own = results.slice(expected.size(), group.size());
-    std::vector<TensorInfo> parts = group;
-    for (auto [port, result] : llvm::zip_equal(parts, own)) {
-      port.shape.assign(result.shape.begin(), result.shape.end());
-      // An optional that always holds a tensor is that tensor.
-      port.part = port.part.value_or(PortPart{port.name});
-    }
-    const auto tensors = TRY(errorAt(file, spreadOverParts(*value, parts)));
-    for (auto [tensor, result] : llvm::zip_equal(tensors, own))
-      expected.push_back(tensor.value_or(result));
   }
+  return value;
+}
+
+std::vector<Composite> gatherOutputs(ArrayRef<TensorInfo> ports, ArrayRef<TensorData> tensors) {
+  std::vector<Composite> values;
+  for (const ArrayRef<TensorInfo> group : groupPorts(ports))
+    values.push_back(gather(group, tensors.slice(group.begin() - ports.begin(), group.size())));
+  return values;
+}
+
+Expected<std::vector<TensorData>> spreadOutputs(ArrayRef<Composite> values,
+                                                ArrayRef<TensorInfo> ports,
+                                                ArrayRef<TensorData> results) {
+  std::vector<TensorInfo> sized = ports;
+  for (auto [port, result] : llvm::zip(sized, results))
+    port.shape.assign(result.shape.begin(), result.shape.end());
+  std::vector<TensorData> expected;
+  for (auto [value, parts] : llvm::zip_equal(values, groupPorts(sized)))
+    for (const std::optional<TensorData> &tensor : TRY(spreadOverParts(value, parts)))
+      expected.push_back(
+          tensor.value_or(results.empty() ? TensorData() : results[expected.size()]));
   return expected;
 }
 

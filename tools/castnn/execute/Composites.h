@@ -22,11 +22,16 @@ std::vector<llvm::ArrayRef<TensorInfo>> groupPorts(llvm::ArrayRef<TensorInfo> po
 llvm::Expected<std::vector<std::optional<onnx::TensorData>>>
 spreadOverParts(const Composite &value, llvm::ArrayRef<TensorInfo> parts);
 
-/// What the output `ports` should hold, from a file for each of the model's own outputs. A part
-/// that does not matter is taken from `results`.
+/// The reverse, for all of a model's output `ports`. A tensor counts as an optional that holds it.
+/// Strings must be ids.
+std::vector<Composite> gatherOutputs(llvm::ArrayRef<TensorInfo> ports,
+                                     llvm::ArrayRef<onnx::TensorData> tensors);
+
+/// What the output `ports` should hold, given the `values` of the model's own outputs. A part that
+/// does not matter is taken from the `results` of a run, if there are any.
 llvm::Expected<std::vector<onnx::TensorData>>
-readExpectedOutputs(llvm::ArrayRef<std::string> files, llvm::ArrayRef<TensorInfo> ports,
-                    llvm::ArrayRef<onnx::TensorData> results);
+spreadOutputs(llvm::ArrayRef<Composite> values, llvm::ArrayRef<TensorInfo> ports,
+              llvm::ArrayRef<onnx::TensorData> results);
 
 /// The sizes of `count` items that share `total` as evenly as they can.
 onnx::TensorData evenSizes(int64_t total, int64_t count);

@@ -65,7 +65,9 @@ llvm::Expected<Tensors> CompiledRun::evaluate(Roughening roughening) const {
   ImportOptions import = options.imports.front();
   if (!fixedShapes.empty())
     import.shapes = fixedShapes;
-  return evaluateModel(options.modelPath, import, inputs, roughening);
+  // At fixed sizes, a sequence may have other ports than the bundle gives it.
+  return spreadOutputs(TRY(evaluateModel(options.modelPath, import, inputs, roughening)),
+                       outputPorts, outputs);
 }
 
 std::vector<Finding> assess(const CompiledRun &run, llvm::ArrayRef<onnx::TensorData> expected,

@@ -20,6 +20,7 @@ struct CompiledRun {
   /// With one set of shapes, or of their ranges.
   CompileOptions options;
   NamedTensors inputs;
+  std::vector<TensorInfo> outputPorts;
   Tensors outputs;
   /// Where sizes vary, the model's inputs as they are in this run; the evaluator takes no ranges.
   std::map<std::string, ShapeRange> fixedShapes;

@@ -62,7 +62,8 @@ onnx::TensorData settledPart(const onnx::TensorData &got, const onnx::TensorData
       continue;
     // Elements of less than a byte take their neighbours along.
     const int64_t first = position * width / 8;
-    std::copy_n(wanted.data.begin() + first, ceilDiv(width, 8), bytes.begin() + first);
+    std::copy_n(wanted.data.begin() + first, ceilDiv((position + 1) * width, 8) - first,
+                bytes.begin() + first);
   }
   return ids.decode({got.dtype, got.shape, onnx::Bytes::own(std::move(bytes))});
 }

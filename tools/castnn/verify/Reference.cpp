@@ -7,6 +7,7 @@
 #include "compiler/support/JsonFile.h"
 #include "dialects/graph/Annotations.h"
 #include "dialects/graph/GraphOps.h"
+#include "dialects/graph/PortParts.h"
 #include "tools/castnn/common/Terminal.h"
 #include "tools/castnn/execute/StringIds.h"
 
@@ -76,10 +77,9 @@ llvm::Expected<func::FuncOp> ReferenceImporter::import(const ImportOptions &opti
   return model;
 }
 
-llvm::Expected<std::vector<onnx::TensorData>> evaluateModel(StringRef path,
-                                                            const ImportOptions &options,
-                                                            const NamedTensors &inputs,
-                                                            Roughening roughening) {
+llvm::Expected<std::vector<Composite>> evaluateModel(StringRef path, const ImportOptions &options,
+                                                     const NamedTensors &inputs,
+                                                     Roughening roughening) {
   ReferenceImporter importer(path);
   func::FuncOp model = TRY(importer.import(options, roughening));
   StringIds ids(graph::knownStrings(model->getParentOfType<ModuleOp>()));
@@ -93,9 +93,15 @@ llvm::Expected<std::vector<onnx::TensorData>> evaluateModel(StringRef path,
       return makeError("an input of shape {0} does not fit", onnx::toString(input.shape));
     arguments.push_back(HostTensor::copyOf(type, input.bytes.data.data()));
   }
-  std::vector<onnx::TensorData> outputs = collectOutputs(model, TRY(runModel(model, arguments)));
-  for (onnx::TensorData &output : outputs)
-    output = ids.decode(output);
+  std::vector<TensorInfo> ports(model.getNumResults());
+  for (auto [number, port] : llvm::enumerate(ports))
+    port.part = graph::partOf(model->getParentOfType<ModuleOp>(), graph::outputPartsAttrName,
+                              graph::outputPort(model, number).getName());
+  std::vector<Composite> outputs =
+      gatherOutputs(ports, collectOutputs(model, TRY(runModel(model, arguments))));
+  for (Composite &output : outputs)
+    for (onnx::TensorData &tensor : output.tensors)
+      tensor = ids.decode(tensor);
   return outputs;
 }
 

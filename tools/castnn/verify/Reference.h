@@ -5,6 +5,7 @@
 #include "compiler/import/Import.h"
 #include "compiler/import/onnx/TensorData.h"
 #include "driver/Pipeline.h"
+#include "tools/castnn/execute/Composites.h"
 #include "tools/castnn/verify/Roughen.h"
 
 namespace castnn::cli {
@@ -33,9 +34,9 @@ std::vector<onnx::TensorData> collectOutputs(mlir::func::FuncOp model,
                                              llvm::ArrayRef<ModelOutput> results);
 
 /// `inputs` may hold more than the model needs.
-llvm::Expected<std::vector<onnx::TensorData>> evaluateModel(llvm::StringRef path,
-                                                            const ImportOptions &options,
-                                                            const NamedTensors &inputs,
-                                                            Roughening roughening = {});
+llvm::Expected<std::vector<Composite>> evaluateModel(llvm::StringRef path,
+                                                     const ImportOptions &options,
+                                                     const NamedTensors &inputs,
+                                                     Roughening roughening = {});
 
 } // namespace castnn::cli

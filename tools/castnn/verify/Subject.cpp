@@ -10,10 +10,9 @@ llvm::Expected<Subject> Subject::of(const Job &job) {
   Subject subject{.run = TRY(CompiledRun::of(job.options))};
   for (auto [input, tensor] : llvm::zip_equal(job.manifest().overall.inputs, job.inputs))
     subject.run.inputs[input.name] = tensor;
-  for (const TensorInfo &output : job.manifest().overall.outputs) {
+  for (const TensorInfo &output : job.manifest().overall.outputs)
     subject.outputNames.push_back(output.name);
-    subject.outputValues.push_back(output.part ? output.part->whole : output.name);
-  }
+  subject.run.outputPorts = job.manifest().overall.outputs;
   if (llvm::any_of(job.manifest().variants, std::mem_fn(&Variant::hasRanges))) {
     subject.shapes = job.shapes();
     subject.run.fixedShapes = TRY(fixSizes(job.options, subject.shapes));
@@ -53,7 +52,9 @@ llvm::Expected<Verdict> judge(CompiledRun run, llvm::StringRef value, Assessor a
   import.outputs = {value.str()};
   import.states.clear();
   run.options.report = withoutMessages(Message::Note, run.options.report);
-  run.outputs = TRY(runOn(*TRY(Runner::create(run.options)), run.inputs));
+  const std::unique_ptr<Runner> runner = TRY(Runner::create(run.options));
+  run.outputPorts = runner->manifest().overall.outputs;
+  run.outputs = TRY(runOn(*runner, run.inputs));
   const std::vector<Finding> findings = TRY(assessor(run));
   return llvm::any_of(findings, std::mem_fn(&Finding::isWrong)) ? Verdict::Differs
                                                                 : Verdict::Agrees;

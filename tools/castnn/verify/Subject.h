@@ -12,8 +12,6 @@ struct Subject {
   CompiledRun run;
   std::string target;
   std::vector<std::string> outputNames;
-  /// The model's name for each, which the parts of a sequence share.
-  std::vector<std::string> outputValues;
   /// Empty unless the bundle has ranges.
   InputShapes shapes;
 
