@@ -50,7 +50,9 @@ def _blank_shapes(variants: list[Entry], feed: Mapping[str, Any]) -> Shapes:
     variant = next(filter(admits, variants), variants[0])
     symbols = {axis["symbol"]: size for axis, size in given(variant) if "symbol" in axis}
     return {
-        entry["name"]: tuple(symbols.get(r.get("symbol"), r["low"]) for r in _ranges(entry))
+        entry["name"]: tuple(
+            symbols.get(r.get("symbol", -1), int(r["low"])) for r in _ranges(entry)
+        )
         for entry in variant["inputs"]
     }
 

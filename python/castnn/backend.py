@@ -20,7 +20,7 @@ from ._model import Model
 
 def _is_sequence(kind: onnx.TypeProto) -> bool:
     held = kind.optional_type.elem_type if kind.HasField("optional_type") else kind
-    return held.HasField("sequence_type")
+    return bool(held.HasField("sequence_type"))
 
 
 def _declare(name: str, value: Any) -> onnx.ValueInfoProto:

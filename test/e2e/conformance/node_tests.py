@@ -23,6 +23,13 @@ def _message(value, declared):
     return numpy_helper.from_array(np.asarray(value), declared.name)
 
 
+def write_data_set(folder, graph, inputs, outputs):
+    folder.mkdir()
+    for stem, values, infos in ("input", inputs, graph.input), ("output", outputs, graph.output):
+        for k, (value, declared) in enumerate(zip(values, infos, strict=False)):
+            (folder / f"{stem}_{k}.pb").write_bytes(_message(value, declared).SerializeToString())
+
+
 def _write_all(folder):
     from onnx.backend.test.case.node import collect_testcases
 
@@ -34,16 +41,7 @@ def _write_all(folder):
         onnx.save(test.model, own / "model.onnx")
         (own / "data.json").write_text(json.dumps({"rtol": test.rtol, "atol": test.atol}))
         for number, (inputs, outputs) in enumerate(test.data_sets):
-            data = own / f"test_data_set_{number}"
-            data.mkdir()
-            for stem, values, infos in (
-                ("input", inputs, graph.input),
-                ("output", outputs, graph.output),
-            ):
-                for k, (value, declared) in enumerate(zip(values, infos, strict=False)):
-                    (data / f"{stem}_{k}.pb").write_bytes(
-                        _message(value, declared).SerializeToString()
-                    )
+            write_data_set(own / f"test_data_set_{number}", graph, inputs, outputs)
 
 
 def node_tests():
