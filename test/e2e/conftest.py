@@ -1,7 +1,8 @@
 """Options and fixtures of the end-to-end tests.
 
 A test that takes `target` runs once for each selected target, and one that takes `cpu_target` for
-each but OpenCL. `build(model, target, *options)` compiles a model and gives a `Bundle`.
+each but OpenCL. With `one_target` it runs on the first, and with --full on each.
+`build(model, target, *options)` compiles a model and gives a `Bundle`.
 """
 
 import itertools
@@ -28,6 +29,9 @@ def pytest_generate_tests(metafunc):
     targets = selected_targets(metafunc.config)
     if "target" in metafunc.fixturenames:
         metafunc.parametrize("target", targets, ids=str)
+    if "one_target" in metafunc.fixturenames:
+        share = targets if metafunc.config.getoption("--full") else targets[:1]
+        metafunc.parametrize("one_target", share, ids=str)
     if "cpu_target" in metafunc.fixturenames:
         metafunc.parametrize("cpu_target", [t for t in targets if t.name != "opencl"], ids=str)
 

@@ -20,7 +20,7 @@ def main():
     parser.add_argument("target", choices=TARGETS)
     parser.add_argument("names", nargs="*", default=["*"], help="of tests, with shell wildcards")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     target = TARGETS[options.target]
     cases = [x for x in all_cases() if any(fnmatchcase(x.name, name) for name in options.names)]
 

@@ -32,12 +32,12 @@ def test_every_form(build, target):
         assert_same(run_with_composites(bundle, feed), expected(session, feed))
 
 
-def test_wrong_parts_give_a_status(build, target):
+def test_wrong_parts_give_a_status(build, one_target):
     model = text_model("""(seq(float[n]) x, optional(float[2]) y) => (a, b) {
       a = SequenceAt(x, zero)
       b = OptionalGetElement(y)
     }""")
-    bundle = build(model, quick(target), "--shape=x=3", "--shape=x.sizes=1..2")
+    bundle = build(model, quick(one_target), "--shape=x=3", "--shape=x.sizes=1..2")
     feed = {"x": np.float32([1, 2, 3]), "x.sizes": np.int64([2, 1])}
     feed |= {"y.present": np.array(True), "y": np.float32([4, 5])}
     assert [x.tolist() for x in bundle.run(feed)] == [[1, 2], [4, 5]]

@@ -23,7 +23,7 @@ def assert_same_bits(got, want):
 
 
 @pytest.mark.parametrize("name", FP6)
-def test_fp6(build, target, name):
+def test_fp6(build, one_target, name):
     """Every code and every tie, with lengths that end at each place in a byte."""
     dtype, number = FP6[name], TensorProto.DataType.Value(name.upper())
     codes = np.arange(65, dtype=np.uint8).clip(0, 63).view(dtype)
@@ -48,7 +48,7 @@ def test_fp6(build, target, name):
     model.graph.initializer.append(typed)
     wide = codes.astype(np.float32)
     want = [wide, x.astype(dtype), (x / 2).astype(dtype), wide[:62].reshape(2, 31) * 2, wide[:63]]
-    got = build(model, quick(target)).run({"codes": codes, "x": x})
+    got = build(model, quick(one_target)).run({"codes": codes, "x": x})
     assert_same_bits(got, [*want, codes[1:4]])
 
 
@@ -88,7 +88,7 @@ def test_shifts_and_remainders_in_vectors(build, target):
     assert_same_bits(build(model, quick(target)).run(feed), want)
 
 
-def test_attention_windows_and_layers_at_ranged_sizes(build, target):
+def test_attention_windows_and_layers_at_ranged_sizes(build, one_target):
     """With more queries than keys, the last queries' windows hold none."""
     model = text_model(
         """(float[2, 4, q, 8] x, float[2, 2, k, 8] y, float[2, 2, 5, 8] past, int64[2] lengths)
@@ -104,7 +104,7 @@ def test_attention_windows_and_layers_at_ranged_sizes(build, target):
         }""",
         opset=28,
     )
-    bundle = build(model, quick(target), "--dim=q=1..70", "--dim=k=1..70")
+    bundle = build(model, quick(one_target), "--dim=q=1..70", "--dim=k=1..70")
     for q, k in (1, 70), (70, 9), (37, 66):
         feed = {"x": normal(2, 4, q, 8), "y": normal(2, 2, k, 8), "past": normal(2, 2, 5, 8)}
         feed["lengths"] = np.int64([k, k // 2])
