@@ -57,6 +57,10 @@ def _blank_shapes(variants: list[Entry], feed: Mapping[str, Any]) -> Shapes:
     }
 
 
+def _blank(shape: tuple[int, ...], port: TensorInfo) -> Array:
+    return np.full(shape, "", object) if port.dtype == object else np.zeros(shape, port.dtype)
+
+
 class Composite:
     """One sequence or optional."""
 
@@ -172,7 +176,7 @@ class Composites:
             feed |= whole.spread(values.get(name))
         unused = [p for p in self._input_ports if p.name in self._inputs and p.name not in feed]
         shapes = _blank_shapes(self._variants, feed) if unused else {}
-        return feed | {port.name: np.zeros(shapes[port.name], port.dtype) for port in unused}
+        return feed | {port.name: _blank(shapes[port.name], port) for port in unused}
 
     def gather(self, names: Sequence[str], arrays: Sequence[Array]) -> list[tuple[str, Any]]:
         """The outputs with their names, from the ports with theirs."""

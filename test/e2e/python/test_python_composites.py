@@ -3,12 +3,14 @@
 import castnn
 import castnn.backend
 import numpy as np
+import onnx
 import pytest
 from onnx import helper
 
 from cases.composites import FEEDS, MODEL, OPTIONS, assert_same, expected
-from harness import CASTNN
+from harness import CASTNN, call
 from harness.compare import reference_session
+from harness.data_sizes import text_model
 
 QUICKLY = {"target": "generic", "options": ["--cxxflags=-O0"]}
 
@@ -65,3 +67,18 @@ def test_inference_session_takes_onnx_runtimes_place():
     )
     for feed in [*FEEDS, FEEDS[2] | {"stack": FEEDS[0]["stack"]}]:
         assert_same(ours.run(None, feed), expected(theirs, feed))
+
+
+def test_sequences_of_strings(tmp_path):
+    model = text_model("""(seq(string[n]) x, optional(string[1]) y) => (z, same) {
+      z = Identity(x)
+      same = Identity(y)
+    }""")
+    shapes = {"x": (range(7),), "x.sizes": (range(4),)}
+    compiled = castnn.compile(model, shapes=shapes, **QUICKLY)
+    for x, y in ([["a", "bc"], [], ["\u00e9"]], None), ([], ["d"]):
+        z, same = compiled(x, y)
+        assert [item.tolist() for item in z] == x and (same if y is None else same.tolist()) == y
+    onnx.save(model, tmp_path / "m.onnx")
+    options = ["--shape=x=0..6", "--shape=x.sizes=1..3", "--target=generic", "--cxxflags=-O0"]
+    call(CASTNN, "verify", tmp_path / "m.onnx", *options)
