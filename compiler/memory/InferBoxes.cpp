@@ -106,7 +106,9 @@ private:
     for (Region &region : op->getRegions()) {
       reader = op;
       for (auto [own, yielded] : llvm::zip_equal(op->getResults(), yieldedBy(region)))
-        passOn(own, yielded, neededOf(own));
+        // A group yields its last layer even if only its own reduction reads that.
+        if (!isa<DepthFirstOp>(op) || !own.use_empty())
+          passOn(own, yielded, neededOf(own));
       visit(region.front());
     }
   }

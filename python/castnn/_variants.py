@@ -18,6 +18,7 @@ _LEAST_LENGTH = 256
 _LEAST_BATCH = 16
 _LEAST_ROWS = 1024
 _WIDEST_ROW = 4096
+_MOST_CHANNELS = 4
 
 
 class Headroom(Enum):
@@ -98,16 +99,24 @@ def bound_for(reached: int, headroom: Headroom) -> int:
     return max(_power_of_two(reached) if headroom is Headroom.TIGHT else reached, 64)
 
 
-def _ample_top(axis: int, shape: Sequence[int], size: int, varies: bool, ranged_axes: int) -> int:
-    """The headroom of an input's axes multiplies, so each of several gets less."""
-    if not varies:
-        return _power_of_two(size + size // 2)
-    least = _LEAST_LENGTH if ranged_axes <= 2 else _LEAST_BATCH
-    if axis == 0:
-        is_table = ranged_axes == 1 and math.prod(shape[1:]) <= _WIDEST_ROW
-        least = _LEAST_ROWS if is_table else _LEAST_BATCH
-    growth = 4 if ranged_axes == 1 else 2 if ranged_axes == 2 else 1.25
+def _ample_top(axis: int, shape: Sequence[int], size: int, ranged: Sequence[int]) -> int:
+    """The headroom along an input's `ranged` axes multiplies, so each of several gets less."""
+    inner_axes = sum(number > 0 for number in ranged)
+    growth = 4 if len(ranged) == 1 else 2 if inner_axes == 1 else 1.25
+    if axis > 0:
+        least = _LEAST_LENGTH if inner_axes <= 2 else _LEAST_BATCH
+    elif len(ranged) == 1 and math.prod(shape[1:]) <= _WIDEST_ROW:
+        least = _LEAST_ROWS
+    else:
+        least = _LEAST_BATCH
     return _power_of_two(max(int(size * growth), least))
+
+
+def _likely_to_vary(axis: Axis, sizes: Mapping[Axis, Sequence[int]], varying: set[Axis]) -> bool:
+    """A picture's height follows its width. A batch says nothing of the other axes."""
+    name, number = axis
+    beside = [(name, other) for other in (number - 1, number + 1) if min(number, other) > 0]
+    return sizes[axis][0] > _MOST_CHANNELS and not varying.isdisjoint(beside)
 
 
 def ranges_for(
@@ -117,8 +126,7 @@ def ranges_for(
     fixed: Sequence[str],
     headroom: Headroom,
 ) -> dict[str, list[list[int]]]:
-    """The first shapes are taken as they are. Once one size has varied, the model's other open
-    sizes are likely to, except those that have always been 1. The inputs in `fixed` cannot."""
+    """Ranges cost speed, so a size stays as it is until it has varied. Those in `fixed` cannot."""
     ranges = {name: [[size, size] for size in shape] for name, shape in shapes.items()}
     ranks = _ranks(shapes)
     earlier = [each for each in earlier if _ranks(each.met) == ranks]
@@ -134,7 +142,7 @@ def ranges_for(
         return ranges
 
     is_ample = headroom is Headroom.AMPLE
-    ranged = [axis for axis in sizes if axis in varying or (is_ample and sizes[axis][0] > 1)]
+    ranged = [a for a in sizes if a in varying or (is_ample and _likely_to_vary(a, sizes, varying))]
     # Axes with one name vary together unless a run has shown otherwise.
     groups: dict[tuple[str | Axis, tuple[int, ...]], list[Axis]] = defaultdict(list)
     for axis in ranged:
@@ -145,13 +153,7 @@ def ranges_for(
         if is_ample:
             low = min(low, 1)
             high = min(
-                _ample_top(
-                    number,
-                    shapes[name],
-                    max(met),
-                    varies=axes[0] in varying,
-                    ranged_axes=sum(other == name for other, _ in ranged),
-                )
+                _ample_top(number, shapes[name], max(met), [k for n, k in ranged if n == name])
                 for name, number in axes
             )
             high = max([high, *(each.ranges[n][k][1] for each in earlier for n, k in axes)])

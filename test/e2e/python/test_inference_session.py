@@ -13,6 +13,7 @@ import pytest
 from castnn import _model_file
 from castnn._variants import Headroom, Variant, ranges_for
 
+from cases import tiny_decoder
 from harness import CASTNN, ROOT, Graph, assert_close, call
 
 QUICK = {"target": "generic", "options": ["--cxxflags=-O0"]}
@@ -170,6 +171,30 @@ def test_usual_series_of_shapes_need_few_ranges(declared, runs, most):
             variants.append(Variant(shapes, ranges, {}, None))
             assert variants[-1].admits(inputs, shapes)
     assert len(variants) <= most
+
+
+def test_a_batch_that_varies_leaves_a_pictures_sides_fixed():
+    inputs, first = {"x": ["n", "c", "h", "w"]}, {"x": [1, 3, 48, 192]}
+    earlier = [Variant(first, ranges_for(inputs, first, [], [], Headroom.AMPLE), {}, None)]
+
+    def tops(shape):
+        ranges = ranges_for(inputs, {"x": shape}, earlier, [], Headroom.AMPLE)
+        return [high for _, high in ranges["x"]]
+
+    assert tops([6, 3, 48, 192]) == [32, 3, 48, 192]
+    assert tops([1, 3, 300, 192]) == [1, 3, 512, 256]
+
+
+def test_a_decoder_whose_caller_keeps_the_cache(compiled):
+    g = tiny_decoder.decoder()
+    both = Both(g.model().SerializeToString())
+    feed, past = dict(g.feed), 0
+    for tokens in [5] + [1] * 40:
+        feed["input_ids"] = g.random.integers(0, tiny_decoder.WORDS, (1, tokens))
+        feed["position_ids"] = np.arange(past, past := past + tokens)[None]
+        feed["attention_mask"] = np.ones((1, past), np.int64)
+        _, feed["past_key_values.0.key"], feed["past_key_values.0.value"] = both.check(feed)
+    assert len(compiled) == 2
 
 
 def test_an_input_that_must_be_known_is_compiled_in(compiled):
