@@ -70,6 +70,15 @@ def test_a_cnn(build, target):
     assert ops_at_bound(bundle) == []
 
 
+def test_a_classifier_whose_last_layers_are_fused_with_its_mean(build, cpu_target):
+    g = RangedGraph(batch=range(1, 6))
+    wide = g.Relu(conv(g, g.input(["batch", 8, 30, 24]), 8, 48, 1, name="expand"))
+    g.output(g.GlobalAveragePool(g.Relu(conv(g, wide, 48, 48, group=48))))
+    bundle = check_ranges(build, g, cpu_target, sizes=[{"batch": 5}, {"batch": 2}], tolerance=1e-4)
+    assert bundle.algorithms["expand"] == "pointwise+depthwise+reduce"
+    assert ops_at_bound(bundle) == []
+
+
 @pytest.mark.parametrize(("cell", "gates"), [("LSTM", 4), ("GRU", 3)])
 def test_a_recurrent_layer(build, target, cell, gates):
     g = RangedGraph(batch=range(1, 10), length=range(1, 21))
