@@ -7,18 +7,17 @@ import numpy as np
 
 from ._arrays import Array, numpy_type
 from ._declarations import Declarations, Dimension, Value
+from ._strings import STRING
 
 Feed = dict[str, Any]
 """Each input as an array, a list of arrays for a sequence, a dict for a map, or None."""
-
-_STRING = 8
 
 
 def _as_array(declared: Value, given: Any) -> Array:
     dtype = numpy_type(declared.element)
     if hasattr(given, "is_tensor"):  # an OrtValue
         given = given.numpy()
-    if declared.element == _STRING or not hasattr(given, "dtype"):
+    if declared.element == STRING or not hasattr(given, "dtype"):
         return np.asarray(given, dtype)
     array = np.asarray(given)
     if array.dtype != dtype and array.dtype.newbyteorder() != dtype:

@@ -21,6 +21,8 @@ _ONNX_RUNTIME_KEYWORDS = {"disabled_optimizers", "enable_fallback", "read_config
 
 
 def _as_onnx_runtime_gives(info: TensorInfo, value: Any) -> Any:
+    if info.labels:
+        return info.as_dicts(value)
     if isinstance(value, np.ndarray) and getattr(value.base, "nbytes", 0) > value.nbytes:
         return value.copy()  # The view would keep the memory of the output's bound.
     return value

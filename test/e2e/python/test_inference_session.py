@@ -251,12 +251,34 @@ def test_sequences_and_optionals(compiled):
         }""")
     )
     g = Graph()
-    for rows in [3], [3, 3], [2, 2, 2, 2], [1, 4]:
+    for rows in [3], [2, 2], [5, 5, 5, 5], [1, 4]:
         both.check({"items": [g.normal(count, 2) for count in rows], "extra": g.normal(2)})
     assert len(compiled) == 3
     both.check({"items": [g.normal(3, 2)], "extra": None})
     both.check({"items": [g.normal(3, 2)]})
     assert len(compiled) == 4
+
+
+def test_a_classifier_of_strings_and_maps_gives_labels_and_dictionaries(compiled):
+    both = Both(
+        parse("""<ir_version: 8, opset_import: ["" : 18, "ai.onnx.ml" : 2]>
+        net (string[n, 1] colour, map(string, float) counts)
+            => (string[n] label, seq(map(string, float)) scores, float[1, 2] vector) {
+          x = ai.onnx.ml.LabelEncoder<keys_strings = ["red", "grün"], values_floats = [1.0, -1.0],
+                                      default_float = 0.5>(colour)
+          label, matrix = ai.onnx.ml.LinearClassifier<classlabels_strings = ["no", "yes"],
+              coefficients = [1.0, -1.0], intercepts = [0.0, 0.1], post_transform = "SOFTMAX">(x)
+          scores = ai.onnx.ml.ZipMap<classlabels_strings = ["no", "yes"]>(matrix)
+          vector = ai.onnx.ml.DictVectorizer<string_vocabulary = ["a", "b"]>(counts)
+        }""")
+    )
+    for colours, counts in [
+        (np.array([["red"]], object), {"b": 2.0}),
+        (np.array([["grün"], ["blue"], ["red"]]), {"a": 1.0, "b": 3.0}),
+        ([["red"], [""]], {"a": 1.0}),
+    ]:
+        both.check({"colour": colours, "counts": counts})
+    assert len(compiled) == 2
 
 
 def test_the_arguments_and_other_calls_of_real_programs(compiled, tmp_path):

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from harness import RangedGraph, check_ranges, ops_at_bound
+from harness import NATIVE, RangedGraph, check_ranges, ops_at_bound
+from harness.builds import quick
 
 
 def integers(*values):
@@ -70,11 +71,13 @@ def test_a_cnn(build, target):
     assert ops_at_bound(bundle) == []
 
 
-def test_a_classifier_whose_last_layers_are_fused_with_its_mean(build, cpu_target):
+def test_a_classifier_whose_last_layers_are_fused_with_its_mean(build):
     g = RangedGraph(batch=range(1, 6))
     wide = g.Relu(conv(g, g.input(["batch", 8, 30, 24]), 8, 48, 1, name="expand"))
     g.output(g.GlobalAveragePool(g.Relu(conv(g, wide, 48, 48, group=48))))
-    bundle = check_ranges(build, g, cpu_target, sizes=[{"batch": 5}, {"batch": 2}], tolerance=1e-4)
+    bundle = check_ranges(
+        build, g, quick(NATIVE), sizes=[{"batch": 5}, {"batch": 2}], tolerance=1e-4
+    )
     assert bundle.algorithms["expand"] == "pointwise+depthwise+reduce"
     assert ops_at_bound(bundle) == []
 
