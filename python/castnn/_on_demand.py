@@ -130,7 +130,7 @@ class OnDemandModel:
                 needs_bound = True
             elif len(headrooms) > 1:
                 del headrooms[0]
-            elif needs_bound and (shaping := [name for name in free if _may_shape(feed[name])]):
+            elif needs_bound and (shaping := [name for name in free if may_shape(feed[name])]):
                 fixed += shaping
                 headrooms, needs_bound, earlier_bound = list(Headroom), False, 0
             else:
@@ -187,5 +187,5 @@ def _without_constants(feed: Feed, variant: Variant) -> Feed:
     return {k: v for k, v in feed.items() if v is not None and k not in variant.constants}
 
 
-def _may_shape(value: Array) -> bool:
+def may_shape(value: Array) -> bool:
     return value.ndim <= 1 and value.size <= _MOST_SHAPING_ELEMENTS

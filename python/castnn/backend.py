@@ -16,6 +16,7 @@ from ._advice import asks_for_constant
 from ._compiler import CompileError, compile
 from ._composites import sizes_to_compile
 from ._model import Model
+from ._on_demand import may_shape
 
 
 def _is_sequence(kind: onnx.TypeProto) -> bool:
@@ -72,6 +73,9 @@ class PreparedModel(BackendRep):
             except CompileError as error:
                 # The refusal's remedy names the inputs whose values must be known.
                 asked = [name for name in free if asks_for_constant(str(error), name)]
+                # A size that has no bound may well follow from the small ones.
+                arrays = [name for name in free if isinstance(free[name], np.ndarray)]
+                asked = asked or [name for name in arrays if may_shape(free[name])]
                 if not asked:
                     raise
                 self._fixed += asked

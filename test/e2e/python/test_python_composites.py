@@ -82,3 +82,10 @@ def test_sequences_of_strings(tmp_path):
     onnx.save(model, tmp_path / "m.onnx")
     options = ["--shape=x=0..6", "--shape=x.sizes=1..3", "--target=generic", "--cxxflags=-O0"]
     call(CASTNN, "verify", tmp_path / "m.onnx", *options)
+
+
+def test_backend_fixes_an_input_that_leaves_a_length_without_a_bound():
+    node = helper.make_node("SplitToSequence", ["x", "each"], ["parts"], axis=1)
+    x = np.float32([[1, 2, 3]])
+    parts = castnn.backend.run_node(node, [x, np.int64(2)], **QUICKLY)[0]
+    assert_same(parts, [x[:, :2], x[:, 2:]])
