@@ -34,7 +34,10 @@ Expected<int64_t> GraphImporter::opsetOf(const GraphNode &node, const Frame &fra
       return makeError("there is no opset {0}; the first is 1", found->second);
     return found->second;
   }
-  return makeError("the model names no opset for the domain '{0}'", node.domain);
+  if (model.opsets.empty())
+    return makeError("the model names no opset");
+  // Tools add nodes without naming their domain, and ONNX Runtime then takes its newest version.
+  return StringRef(node.domain).starts_with("com.microsoft") ? 1 : newestOpset;
 }
 
 Expected<Datum> GraphImporter::lookUp(Scope &scope, StringRef name) {

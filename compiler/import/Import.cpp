@@ -10,6 +10,7 @@
 #include "compiler/import/control/CompositeOutputs.h"
 #include "compiler/import/control/FlatOutput.h"
 #include "compiler/import/decoder/DecoderBuilder.h"
+#include "compiler/import/onnx/BlockedLayout.h"
 #include "compiler/import/onnx/CallerValues.h"
 #include "compiler/import/onnx/Inputs.h"
 #include "compiler/import/onnx/Limits.h"
@@ -375,8 +376,12 @@ OwningOpRef<ModuleOp> castnn::importModel(StringRef path, const ImportOptions &g
   OwningOpRef<ModuleOp> module;
   auto import = [&]() -> llvm::Error {
     onnx::Model model = TRY(onnx::readModel(path));
+    auto remark = [&](const std::string &message) {
+      emitRemark(nowhere) << path << ": " << message;
+    };
     if (std::optional<std::string> note = onnx::noteOnNewerVersions(model))
-      emitRemark(nowhere) << path << ": " << *note;
+      remark(*note);
+    TRY(onnx::resolveBlockedLayout(model, path, remark));
     ImportOptions options = given;
     std::optional<onnx::DecoderInterface> decoder;
     if (given.decoder)
@@ -397,7 +402,7 @@ OwningOpRef<ModuleOp> castnn::importModel(StringRef path, const ImportOptions &g
         continue;
       }
       for (const std::string &message : importer.remarks())
-        emitRemark(nowhere) << path << ": " << message;
+        remark(message);
       return error;
     }
   };

@@ -19,13 +19,19 @@ namespace castnn::onnx {
   FAMILY(arithmetic)                                                                               \
   FAMILY(attention)                                                                                \
   FAMILY(blockQuantized)                                                                           \
+  FAMILY(blockedLayer)                                                                             \
+  FAMILY(channelsLast)                                                                             \
   FAMILY(control)                                                                                  \
   FAMILY(convolution)                                                                              \
   FAMILY(creation)                                                                                 \
   FAMILY(determinant)                                                                              \
+  FAMILY(diffusion)                                                                                \
   FAMILY(einsum)                                                                                   \
   FAMILY(encoder)                                                                                  \
+  FAMILY(experimental)                                                                             \
+  FAMILY(forerunner)                                                                               \
   FAMILY(fourier)                                                                                  \
+  FAMILY(fusedLayer)                                                                               \
   FAMILY(gather)                                                                                   \
   FAMILY(groupQueryAttention)                                                                      \
   FAMILY(image)                                                                                    \

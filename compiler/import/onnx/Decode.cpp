@@ -95,7 +95,9 @@ private:
   Graph graph(StringRef bytes, Metadata *metadata = nullptr);
   Function function(StringRef bytes);
   void addOpset(StringRef bytes, Opsets &opsets) {
-    opsets[find(bytes, 1).bytes.str()] = find(bytes, 2).value;
+    // Of several versions of a domain the last counts, under either name of the default one.
+    StringRef domain = find(bytes, 1).bytes;
+    opsets[domain == "ai.onnx" ? "" : domain.str()] = find(bytes, 2).value;
   }
 
   const Bytes &file;

@@ -38,11 +38,18 @@ Expected<Schedule> schedule(const Graph &graph, ArrayRef<std::string> outputs) {
     return describeNode(graph.nodes[node], nodeName(graph, node));
   };
   StringMap<size_t> producers;
-  for (auto [number, node] : enumerate(graph.nodes))
-    for (const std::string &name : node.outputs)
-      if (!name.empty() && !producers.try_emplace(name, number).second)
+  for (auto [number, node] : enumerate(graph.nodes)) {
+    for (const std::string &name : node.outputs) {
+      if (name.empty())
+        continue;
+      // Joined graphs may repeat a constant, as they may a weight, and the last one counts.
+      auto [known, isNew] = producers.try_emplace(name, number);
+      if (!isNew && (node.opType != "Constant" || graph.nodes[known->second].opType != "Constant"))
         return makeError("{0}: '{1}' is already an output of {2}", describe(number), name,
-                         describe(producers[name]));
+                         describe(known->second));
+      known->second = number;
+    }
+  }
 
   Schedule result;
   enum class Mark : uint8_t { Unseen, Open, Done };

@@ -43,7 +43,7 @@ Val celu(Node &node, Val x) {
 }
 
 Val selu(Node &node, Val x) {
-  return elu(x, node.real("alpha", 1.6732632423543772)) * node.real("gamma", 1.0507009873554805);
+  return elu(x, node.real("alpha", seluAlpha)) * node.real("gamma", seluGamma);
 }
 
 Val shrink(Node &node, Val x) {
@@ -127,7 +127,7 @@ constexpr Operator operators[] = {
     {"Softsign", 1, "F", "", unary<softsign>},
     {"SwiGLU", 28, "FF", "alpha", swiglu},
     {"Swish", 24, "F", "alpha", activation<swish>},
-    {"ThresholdedRelu", 10, "F", "alpha", activation<thresholdedReluOf>},
+    {"ThresholdedRelu", 1, "F", "alpha", activation<thresholdedReluOf>},
 };
 
 } // namespace

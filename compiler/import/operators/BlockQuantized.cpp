@@ -1,6 +1,6 @@
-// ONNX Runtime's operators for weights that are quantised in blocks: MatMulNBits and
-// GatherBlockQuantized. The first takes stored weights as a compressed constant. Anything else is
-// dequantised as DequantizeLinear does it, which later passes know.
+// ONNX Runtime's operators for weights that are quantised in blocks. MatMulNBits takes stored
+// weights as a compressed constant, and MatMulBnb4 as floats. Anything else is dequantised as
+// DequantizeLinear does it, which later passes know.
 #include "compiler/constants/CompressedData.h"
 #include "compiler/emit/AffineIndex.h"
 #include "compiler/emit/Views.h"
@@ -157,6 +157,43 @@ Expected<Results> matMulNBits(Node &node) {
   return plus(node, y, node.input(5));
 }
 
+/// What the 16 codes of bitsandbytes' FP4 and NF4 stand for, in a block whose largest weight is 1.
+constexpr float bnb4Levels[2][16] = {{0, 1 / 192.F, 2 / 3.F, 1, 1 / 3.F, 0.5F, 1 / 6.F, 0.25F, -0.F,
+                                      -1 / 192.F, -2 / 3.F, -1, -1 / 3.F, -0.5F, -1 / 6.F, -0.25F},
+                                     {-1, -0.696192801F, -0.525073051F, -0.394917488F,
+                                      -0.284441382F, -0.18477343F, -0.0910500363F, 0, 0.0795802996F,
+                                      0.160930201F, 0.246112302F, 0.337915242F, 0.440709829F,
+                                      0.562617004F, 0.722956836F, 1}};
+
+/// The levels are not evenly spaced, as those of a compressed constant are.
+Expected<Results> matMulBnb4(Node &node) {
+  int64_t depth = TRY(node.requiredSize("K"));
+  int64_t columns = TRY(node.requiredSize("N"));
+  int64_t block = TRY(node.requiredSize("block_size"));
+  TRY(node.require("quant_type"));
+  const auto &levels = bnb4Levels[node.flag("quant_type") ? 1 : 0];
+  TRY(checkShape({columns, depth}));
+  int64_t count = columns * depth;
+  HostTensor codes = storedElements(TRY(perColumn(node, 1, 1, ceilDiv(count, 2))));
+  HostTensor scales = storedElements(TRY(perColumn(node, 2, 1, ceilDiv(count, block))));
+  if (!codes || !scales || node.input(1).dtype != DType::UInt8)
+    return makeError("it needs uint8 weights and their scales, both stored in the model");
+
+  std::string bytes(count * sizeof(float), 0);
+  const uint8_t *pairs = codes.values<uint8_t>().data();
+  const float *largest = scales.values<float>().data();
+  for (int64_t at = 0; at < count; ++at) {
+    // The first code of a byte is in its high bits.
+    float weight = levels[codeAt(pairs, at ^ 1, 4)] * largest[at / block];
+    std::memcpy(&bytes[at * sizeof(float)], &weight, sizeof(float));
+  }
+  Tensor weights =
+      TRY(node.constant({DType::Float, {columns, depth}, Bytes::own(std::move(bytes))}));
+  weights.dtype = node.input(0).dtype;
+  return node.matmul(node.input(0),
+                     node.flag("transB", true) ? node.transpose(weights, {1, 0}) : weights);
+}
+
 Expected<Results> gatherBlockQuantized(Node &node) {
   Tensor codes = node.input(0);
   TRY(expectRankAtLeast(codes, "the data", 1));
@@ -190,6 +227,8 @@ Expected<Results> gatherBlockQuantized(Node &node) {
 constexpr Operator operators[] = {
     {"com.microsoft.GatherBlockQuantized", 1, "Iif|I", "bits block_size gather_axis quantize_axis",
      gatherBlockQuantized, "Only the indices may vary in size"},
+    {"com.microsoft.MatMulBnb4", 1, "FiF", "K N block_size quant_type training_mode transB",
+     matMulBnb4, "Stored weights, which the bundle holds as floats"},
     {"com.microsoft.MatMulNBits", 1, "FiF|niF",
      "K N accuracy_level bits block_size weight_prepacked", matMulNBits,
      "No `g_idx` or `weight_prepacked`"},

@@ -3,6 +3,7 @@
 #include "compiler/import/control/Conditions.h"
 #include "compiler/import/control/Loops.h"
 #include "compiler/import/onnx/Limits.h"
+#include "compiler/import/operators/Padding.h"
 #include "compiler/import/operators/RangedOperands.h"
 #include "compiler/import/operators/Slicing.h"
 
@@ -167,15 +168,36 @@ Expected<Results> scan(Node &node) {
   return results;
 }
 
+/// Scans only the first `length` rows, and fills up the stacks with zeros.
+Expected<Results> scanFirstRows(Node &node, const Tensors &states, Tensors inputs,
+                                ArrayRef<int64_t> directions, const Tensor &length) {
+  std::optional<Size> whole = commonLength(node, inputs);
+  if (!whole)
+    return makeError("the scan inputs differ in length");
+  SizeExpr used = TRY(node.computeInteger(
+      [&](ElementBuilder &b) { return castElement(length.read(b), DType::Int64); },
+      {0, whole->bound}));
+  node.requireMargin(min(used, whole->expr() - used),
+                     "a length in 'sequence_lens' is out of range");
+  for (Tensor &x : inputs)
+    x = node.slice(x, 0, 0, node.sizeOf(clamp(used, 0, whole->bound)));
+  Results results = TRY(scanRows(node, states, inputs, directions));
+  for (Datum &stack : llvm::drop_begin(results, states.size())) {
+    Tensor rows = std::get<Tensor>(stack);
+    stack = padWith(node, rows, SizeExprs(rows.rank()), Sizes{*whole} + rows.sizes().slice(1),
+                    [&](ElementBuilder &b) { return b.integer(0, rows.elementType()); });
+  }
+  return results;
+}
+
 /// In opset 8 every operand has a batch axis first.
 Expected<Results> scanBatches(Node &node) {
-  if (node.input(0))
-    return makeError("'sequence_lens' is not supported");
   Tensors states = node.inputs(1);
   Tensors inputs = TRY(takeScanInputs(node, states));
   std::optional<Size> batch = commonLength(node, node.inputs(1));
   if (!batch || batch->bound == 0)
     return makeError("the inputs must have one batch size, above 0");
+  Tensor lengths = TRY(node.conform(node.input(0), "'sequence_lens'", {*batch}));
   Shape directions = TRY(listOf(node, "directions", inputs.size()));
   auto trip = [&](const Trip &now, const Results &) -> Expected<TripResults> {
     auto sample = [&](const Tensors &all) {
@@ -183,7 +205,12 @@ Expected<Results> scanBatches(Node &node) {
         return now.known ? node.pick(x, 0, *now.known) : rowOf(node, x, now, false);
       });
     };
-    return splitOutputs(TRY(scanRows(node, sample(states), sample(inputs), directions)), 0);
+    Tensors first = sample(states);
+    Tensors rows = sample(inputs);
+    return splitOutputs(TRY(lengths
+                                ? scanFirstRows(node, first, rows, directions, sample({lengths})[0])
+                                : scanRows(node, first, rows, directions)),
+                        0);
   };
   return (batch->extent ? buildLoop : unrollLoop)(node, {*batch, {}, trip});
 }
@@ -196,7 +223,7 @@ constexpr Operator operators[] = {
     {"Scan", 9, "t*",
      "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
      "scan_output_directions",
-     scan, "No `sequence_lens` in opset 8"},
+     scan},
 };
 
 } // namespace

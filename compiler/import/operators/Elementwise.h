@@ -25,6 +25,9 @@ Expected<Results> binary(Node &node) {
 /// `x` plus a tensor that broadcasts to it; `x` itself if that is null.
 Expected<Tensor> plus(TensorBuilder &builder, const Tensor &x, const Tensor &addend);
 
+constexpr double seluAlpha = 1.6732632423543772;
+constexpr double seluGamma = 1.0507009873554805;
+
 Val relu(Val x);
 Val thresholdedRelu(Val x, double alpha);
 Val sigmoid(Val x);

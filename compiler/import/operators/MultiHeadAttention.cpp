@@ -1,5 +1,6 @@
-// ONNX Runtime's Attention and MultiHeadAttention.
+// ONNX Runtime's Attention, QAttention and MultiHeadAttention.
 #include "compiler/import/operators/AttentionRule.h"
+#include "compiler/import/operators/Delegation.h"
 #include "compiler/import/operators/Elementwise.h"
 #include "compiler/import/operators/KeyBuffers.h"
 #include "compiler/import/operators/Positions.h"
@@ -165,22 +166,18 @@ Error rotate(Node &node, Heads &heads, function_ref<Val(ElementBuilder &)> first
   return Error::success();
 }
 
-Expected<Results> attention(Node &node) {
-  TRY(expectRank(node.input(0), "the input", 3));
-  TRY(expectRank(node.input(1), "the weights", 2));
-  Tensor all = TRY(plus(node, TRY(node.matmul(node.input(0), node.input(1))), node.input(2)));
+/// `all` holds the queries, the keys and the values side by side. The other tensors may be null.
+Expected<Results> attendToProjections(Node &node, const Tensor &all, const Tensor &mask,
+                                      const Tensor &past, const Tensor &bias, Tensor length) {
   Shape widths = node.has("qkv_hidden_sizes") ? TRY(node.sizes("qkv_hidden_sizes", 3, 1))
                                               : Shape(3, all.dim(2) / 3);
   Step step{TRY(headsOf(node, TRY(splitAxis(node, all, 2, widths))))};
-  Tensor past = node.input(4);
   if (past && (past.rank() != 5 || past.size(0) != 2))
     return makeError("the past {0} must be keys and values, stacked", past.str());
-  Tensor length;
-  if (past && node.flag("past_present_share_buffer")) {
-    length = TRY(node.scalar(6));
-    if (!length)
-      return makeError("'past_present_share_buffer' needs the past's length");
-  }
+  if (!past || !node.flag("past_present_share_buffer"))
+    length = {};
+  else if (!length)
+    return makeError("'past_present_share_buffer' needs the past's length");
   if (node.flag("do_rotary"))
     TRY(rotate(node, step.heads, [&](ElementBuilder &b) {
       return length ? castElement(length.read(b, {}), DType::Int64)
@@ -188,12 +185,33 @@ Expected<Results> attention(Node &node) {
     }));
   TRY(step.append(node, past ? node.pick(past, 0, 0) : past, past ? node.pick(past, 0, 1) : past,
                   length));
-  AttentionRule rule = TRY(step.rule(node, node.input(3), node.input(5)));
+  AttentionRule rule = TRY(step.rule(node, mask, bias));
   Results results = mergeHeads(node, TRY(rule.attend(node, step.heads)));
   if (node.wants(1))
     results.push_back(TRY(node.concat(
         {node.unsqueeze(step.presentKey, 0), node.unsqueeze(step.presentValue, 0)}, 0)));
   return results;
+}
+
+Error checkProjection(const Node &node) {
+  TRY(expectRank(node.input(0), "the input", 3));
+  return expectRank(node.input(1), "the weights", 2);
+}
+
+Expected<Results> attention(Node &node) {
+  TRY(checkProjection(node));
+  Tensor all = TRY(plus(node, TRY(node.matmul(node.input(0), node.input(1))), node.input(2)));
+  return attendToProjections(node, all, node.input(3), node.input(4), node.input(5),
+                             TRY(node.scalar(6)));
+}
+
+Expected<Results> quantizedAttention(Node &node) {
+  TRY(checkProjection(node));
+  Tensors operands;
+  for (size_t index : {0, 1, 3, 4, 6, 7, 2})
+    operands.push_back(node.input(index));
+  Tensor all = TRY(resultAs(node, "com.microsoft.MatMulIntegerToFloat", operands));
+  return attendToProjections(node, all, node.input(5), node.input(8), {}, {});
 }
 
 /// The `count` sets of heads that lie side by side in `x`.
@@ -261,6 +279,9 @@ constexpr Operator operators[] = {
     {"com.microsoft.MultiHeadAttention", 1, "F|FFFiFFFii",
      "mask_filter_value num_heads scale unidirectional", multiHeadAttention,
      "No `cache_indirection`"},
+    {"com.microsoft.QAttention", 1, "IKFFF|iIKF",
+     "do_rotary mask_filter_value num_heads past_present_share_buffer scale unidirectional",
+     quantizedAttention},
 };
 
 } // namespace

@@ -137,9 +137,13 @@ Expected<Results> batchNormalization(Node &node) {
   Tensor bias = TRY(perChannel(node, x, node.input(2), "the bias"));
   Moments stored{TRY(perChannel(node, x, node.input(3), "the mean")),
                  TRY(perChannel(node, x, node.input(4), "the variance"))};
-  bool trains = node.flag("training_mode");
+  // Before opset 14, it is the further outputs that ask for the batch's own statistics.
+  bool trains = node.flag("training_mode",
+                          node.opset() < 14 && node.outputCount() > 1 && !node.flag("is_test"));
   if (trains && x.rank() < 2)
-    return makeError("'training_mode' needs an input with channels");
+    return makeError("training needs an input with channels");
+  if (trains && !node.flag("spatial", true))
+    return makeError("training with 'spatial' = 0 is not supported");
   Shape axes = axesBetween(0, x.rank());
   llvm::erase(axes, 1);
   Moments used = trains ? momentsOf(node, x, axes) : stored;
@@ -153,6 +157,10 @@ Expected<Results> batchNormalization(Node &node) {
                            [](ArrayRef<Val> in) { return (in[0] - in[1]) * in[2] + in[3]; }));
   if (!trains)
     return results;
+  auto addResult = [&](const Tensor &numbers) {
+    results.push_back(
+        node.cast(node.reshape(numbers, {node.count(numbers.sizes())}), node.input(3).dtype));
+  };
   double momentum = node.real("momentum", 0.9);
   for (auto moment : {&Moments::mean, &Moments::variance}) {
     Tensor running =
@@ -160,19 +168,26 @@ Expected<Results> batchNormalization(Node &node) {
           Val kept = in[0] * momentum;
           return kept + in[1] * (1 - momentum);
         }));
-    results.push_back(
-        node.cast(node.reshape(running, {node.count(running.sizes())}), node.input(3).dtype));
+    addResult(running);
+  }
+  if (node.opset() < 14) {
+    addResult(used.mean);
+    addResult(node.map(x.dtype, used.variance,
+                       [&](Val variance) { return 1 / sqrt(variance + epsilon); }));
   }
   return results;
 }
 
 Expected<Results> meanVarianceNormalization(Node &node) {
   Tensor x = node.input(0);
-  Shape axes = node.has("axes") ? Shape(node.integers("axes")) : Shape{0, 2, 3};
+  Shape axes = node.flag("across_channels") ? Shape{0, 1, 2, 3} : Shape{0, 2, 3};
+  llvm::erase_if(axes, [&](int64_t axis) { return axis >= x.rank(); });
+  if (node.has("axes"))
+    axes = Shape(node.integers("axes"));
   Moments moments = momentsOf(node, x, TRY(normalizeAxes(axes, x.rank())));
-  return node.elementwise(x.dtype, {x, moments.mean, moments.variance}, [](ArrayRef<Val> in) {
+  return node.elementwise(x.dtype, {x, moments.mean, moments.variance}, [&](ArrayRef<Val> in) {
     Val deviation = in[0] - in[1];
-    return deviation / (sqrt(in[2]) + 1e-9);
+    return node.flag("normalize_variance", true) ? deviation / (sqrt(in[2]) + 1e-9) : deviation;
   });
 }
 
@@ -198,6 +213,8 @@ constexpr Operator operators[] = {
     {"InstanceNormalization", 1, "FFF", "epsilon", instanceNormalization},
     {"LayerNormalization", 17, "FF|F", "axis epsilon stash_type", layerNormalization},
     {"LpNormalization", 1, "F", "axis p", lpNormalization},
+    {"MeanVarianceNormalization", 1, "F", "across_channels axes normalize_variance",
+     meanVarianceNormalization},
     {"MeanVarianceNormalization", 9, "F", "axes", meanVarianceNormalization},
     {"RMSNormalization", 23, "Ff", "axis epsilon stash_type", rmsNormalization},
     {"SimplifiedLayerNormalization", 1, "Ff", "axis epsilon stash_type",

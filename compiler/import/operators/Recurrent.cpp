@@ -2,53 +2,25 @@
 // leaves a step with one matmul of the state and an elementwise map.
 #include "compiler/import/control/Loops.h"
 #include "compiler/import/control/PackedItems.h"
-#include "compiler/import/operators/Elementwise.h"
+#include "compiler/import/operators/NamedActivation.h"
 #include "compiler/import/operators/Positions.h"
 
 namespace castnn::onnx {
 namespace {
 
-struct Activation {
-  Val operator()(Val x) const { return function(x, alpha.value_or(0), beta.value_or(0)); }
-
-  llvm::StringLiteral name;
-  Val (*function)(Val, double alpha, double beta);
-  /// The defaults of the parameters that it has.
-  std::optional<double> alpha;
-  std::optional<double> beta;
-};
-
-constexpr Activation knownActivations[] = {
-    {"Sigmoid", [](Val x, double, double) { return sigmoid(x); }},
-    {"Tanh", [](Val x, double, double) { return tanh(x); }},
-    {"Relu", [](Val x, double, double) { return relu(x); }},
-    {"Softsign", [](Val x, double, double) { return softsign(x); }},
-    {"Softplus", [](Val x, double, double) { return softplus(x); }},
-    {"Affine", [](Val x, double a, double b) { return x * a + b; }, 1, 0},
-    {"ScaledTanh", [](Val x, double a, double b) { return tanh(x * b) * a; }, 1, 1},
-    {"HardSigmoid", hardSigmoid, 0.2, 0.5},
-    {"LeakyRelu", [](Val x, double a, double) { return leakyRelu(x, a); }, 0.01},
-    {"ThresholdedRelu", [](Val x, double a, double) { return thresholdedRelu(x, a); }, 1},
-    {"Elu", [](Val x, double a, double) { return elu(x, a); }, 1},
-};
-
 /// Those of all directions, in a row.
-Expected<std::vector<Activation>> readActivations(Node &node, ArrayRef<StringRef> defaults,
-                                                  int64_t directions) {
+Expected<std::vector<NamedActivation>> readActivations(Node &node, ArrayRef<StringRef> defaults,
+                                                       int64_t directions) {
   ArrayRef<std::string> given = node.texts("activations");
   size_t count = defaults.size() * directions;
   if (!given.empty() && given.size() < count)
     return makeError("'activations' has {0} names, but needs {1}", given.size(), count);
   ArrayRef<float> alphas = node.reals("activation_alpha");
   ArrayRef<float> betas = node.reals("activation_beta");
-  std::vector<Activation> result;
+  std::vector<NamedActivation> result;
   for (size_t number = 0; number < count; ++number) {
     StringRef name = given.empty() ? defaults[number % defaults.size()] : given[number];
-    const Activation *found = llvm::find_if(
-        knownActivations, [&](auto &known) { return name.equals_insensitive(known.name); });
-    if (found == std::end(knownActivations))
-      return makeError("there is no activation '{0}'", name);
-    Activation &activation = result.emplace_back(*found);
+    NamedActivation &activation = result.emplace_back(TRY(NamedActivation::find(name)));
     if (activation.alpha && !alphas.empty())
       activation.alpha = alphas.consume_front();
     if (activation.beta && !betas.empty())
@@ -102,7 +74,7 @@ struct Step {
   Node &node;
   int64_t hidden;
   bool backward;
-  ArrayRef<Activation> activations;
+  ArrayRef<NamedActivation> activations;
   /// time x batch x gates, with the input's bias.
   Tensor projected;
   Tensor recurrence;
@@ -239,7 +211,8 @@ Expected<Layer> readLayer(Node &node, const CellKind &kind, int64_t directions) 
 
 /// Gives the last states, and then the hidden state of every step.
 Expected<Results> runDirection(Node &node, const CellKind &kind, const Layer &layer,
-                               int64_t direction, bool backward, ArrayRef<Activation> activations) {
+                               int64_t direction, bool backward,
+                               ArrayRef<NamedActivation> activations) {
   auto own = [&](Operand operand) {
     return layer.weights[operand] ? node.pick(layer.weights[operand], 0, direction) : Tensor();
   };
@@ -279,10 +252,10 @@ Expected<Results> runDirection(Node &node, const CellKind &kind, const Layer &la
 Expected<Results> recurrent(Node &node, const CellKind &kind) {
   StringRef way = TRY(node.choice("direction", {"forward", "reverse", "bidirectional"}));
   Layer layer = TRY(readLayer(node, kind, way == "bidirectional" ? 2 : 1));
-  std::vector<Activation> all = TRY(readActivations(node, kind.activations, layer.directions));
+  std::vector<NamedActivation> all = TRY(readActivations(node, kind.activations, layer.directions));
   std::vector<Tensors> parts(kind.states + 1);
   for (int64_t direction = 0; direction < layer.directions; ++direction) {
-    ArrayRef<Activation> own = ArrayRef(all).drop_front(direction * kind.activations.size());
+    ArrayRef<NamedActivation> own = ArrayRef(all).drop_front(direction * kind.activations.size());
     bool backward = direction == 1 || way == "reverse";
     Results results = TRY(runDirection(node, kind, layer, direction, backward, own));
     for (auto [result, list] : llvm::zip_first(results, parts))

@@ -227,6 +227,19 @@ Expected<Results> upsample(Node &node) {
   return resample(node, method, axes);
 }
 
+/// The form in ONNX Runtime's NCHWc layout, whose scales are whole.
+Expected<Results> upsampleBlocks(Node &node) {
+  Tensor x = node.input(0);
+  ResizeMethod method{TRY(node.choice("mode", {"nearest", "linear"})),
+                      TRY(node.choice("coordinate_transformation_mode",
+                                      {"asymmetric", "half_pixel", "align_corners"}))};
+  auto scales = llvm::to_vector_of<double>(TRY(node.sizes("scales", x.rank(), 1)));
+  Axes axes = unchangedAxes(x);
+  TRY(applyScales(node, axes, axesBetween(0, x.rank()),
+                  node.floatConstant(DType::Float, x.rank(), scales)));
+  return resample(node, method, axes);
+}
+
 Expected<ResizeMethod> readMethod(Node &node) {
   return ResizeMethod{
       TRY(node.choice("mode", {"nearest", "linear", "cubic"})),
@@ -273,6 +286,8 @@ constexpr Operator operators[] = {
      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
      resize},
     {"Upsample", 1, "T|f", "height_scale mode scales width_scale", upsample},
+    {"com.microsoft.nchwc.Upsample", 1, "F", "coordinate_transformation_mode mode scales",
+     upsampleBlocks},
 };
 
 } // namespace

@@ -23,8 +23,6 @@ Expected<Results> quickGelu(Node &node) {
 template <bool Centered>
 Expected<Results> skipNormalization(Node &node) {
   TRY(expectRankAtLeast(node.input(0), "the input", 1));
-  if (node.wants(1) || node.wants(2))
-    return makeError("the mean and the inverse deviation, which serve training, are not supported");
   // Only the batch broadcasts, so a size that varies must not stretch where it is 1.
   for (const Tensor &operand : node.inputs())
     for (int64_t axis : {-1, -2})
@@ -35,7 +33,15 @@ Expected<Results> skipNormalization(Node &node) {
   sum = TRY(plus(node, sum, node.input(Centered ? 4 : 3)));
   Tensor y = TRY(normalize(node, sum, {sum.rank() - 1}, Centered, node.input(2),
                            Centered ? node.input(3) : Tensor(), fusedEpsilon));
-  return Results{Datum(y), Datum(), Datum(), Datum(sum)};
+  if (!node.wants(1) && !node.wants(2))
+    return Results{Datum(y), Datum(), Datum(), Datum(sum)};
+  Tensor wide = node.cast(sum, DType::Float);
+  Moments moments = momentsOfRows(node, wide, {sum.rank() - 1}, Centered);
+  Tensor factor = node.map(DType::Float, moments.variance, [&](Val variance) {
+    return 1 / sqrt(variance + node.real("epsilon", fusedEpsilon));
+  });
+  return Tensors{y, Centered ? moments.mean : node.fill(DType::Float, factor.sizes(), 0), factor,
+                 sum};
 }
 
 Expected<Results> embedLayerNormalization(Node &node) {
@@ -81,10 +87,9 @@ constexpr Operator operators[] = {
     {"com.microsoft.FastGelu", 1, "F|F", "", biased<geluTanh>},
     {"com.microsoft.Gelu", 1, "F", "", unary<gelu>},
     {"com.microsoft.QuickGelu", 1, "F", "alpha", quickGelu},
-    {"com.microsoft.SkipLayerNormalization", 1, "FFF|FF", "epsilon", skipNormalization<true>,
-     "No mean or inverse deviation as outputs"},
+    {"com.microsoft.SkipLayerNormalization", 1, "FFF|FF", "epsilon", skipNormalization<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", 1, "FFF|F", "epsilon",
-     skipNormalization<false>, "No mean or inverse deviation as outputs"},
+     skipNormalization<false>},
 };
 
 } // namespace

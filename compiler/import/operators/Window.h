@@ -46,6 +46,8 @@ Tensor pool(TensorBuilder &builder, graph::Combiner combiner, const Tensor &imag
             const Window &window, WindowEpilogue epilogue = nullptr);
 
 constexpr llvm::StringLiteral convAttributes = "auto_pad dilations group kernel_shape pads strides";
+constexpr llvm::StringLiteral fusedConvAttributes =
+    "activation activation_params auto_pad dilations group kernel_shape pads strides";
 
 /// Whether `size`, a number of channels, can be shared out among `groups`; a run requires it.
 bool dividesInto(TensorBuilder &builder, const Size &size, int64_t groups);

@@ -14,6 +14,7 @@ from harness import (
     assert_close,
     check_against_reference,
 )
+from harness.builds import quick
 
 
 def test_text_as_onnx_prints_it(build):
@@ -77,3 +78,27 @@ def test_a_model_in_a_cache_made_of_links(build, tmp_path):
         blob = file.rename(blobs / f"hash{number}")
         file.symlink_to(os.path.relpath(blob, snapshot))
     check_against_reference(build(snapshot / "model.onnx"), g)
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        [("", 13), ("", 11)],
+        [("", 11), ("ai.onnx", 13), ("unused.domain", 7)],
+        [("ai.onnx", 13), ("", 11)],
+        [("com.microsoft", 1)],
+    ],
+    ids=str,
+)
+def test_untidy_files_mean_what_they_do_in_onnx_runtime(build, imports):
+    """Opsets are repeated or missing, nodes are out of order, and a constant is given twice."""
+    g = Graph()
+    x = g.node("Gelu", g.input([2, 3, 4]), domain="com.microsoft")
+    g.output(g.Softmax(g.Mul(x, "factor"), domain="ai.onnx"))
+    g.nodes.reverse()
+    for value in (3, 5):
+        g.Constant(outputs=["factor"], value=numpy_helper.from_array(np.float32(value)))
+    model = g.model()
+    del model.opset_import[:]
+    model.opset_import.extend(helper.make_opsetid(*entry) for entry in imports)
+    check_against_reference(build(model, quick(NATIVE)), model, g.feed)

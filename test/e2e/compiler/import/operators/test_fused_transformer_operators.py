@@ -30,6 +30,8 @@ def test_activations_and_norms(build):
     g.output(fused("FastGelu", x), fused("FastGelu", x, bias))
     skip = g.input([BATCH, LENGTH, WIDTH])
     fused("SkipLayerNormalization", x, skip, scale, shift, bias, outputs=["y", "", "", "sum"])
+    g.output(*fused("SkipLayerNormalization", x, skip, scale, shift, epsilon=0.1, outputs=3))
+    g.output(*fused("SkipSimplifiedLayerNormalization", x, skip, scale, bias, outputs=3))
     g.output("y", "sum", fused("SkipSimplifiedLayerNormalization", x, skip, scale, epsilon=1e-3))
 
     ids, segments = (g.input(g.random.integers(0, n, (BATCH, LENGTH), np.int32)) for n in (9, 2))
