@@ -26,7 +26,7 @@ WRITES = {
     "unet fuse_unet": "NhwcConv GroupNorm SkipGroupNorm BiasSplitGelu BiasAdd",
     "rnn dynamic": "DynamicQuantizeLSTM",
 }
-"""The recipes of the default run, and the `com.microsoft` operators that they are there for."""
+"""The `com.microsoft` operators that a recipe is there for."""
 
 LEVELS = ["basic", "extended", "layout", "all"]
 FUSIONS = ["fuse_bert", "fuse_unet"]
@@ -45,7 +45,12 @@ MORE = [
     *(f"{recipe} all" for recipe in QUANTIZED),
     "bert fuse_bert",
 ]
-RECIPES = [*WRITES, *(pytest.param(r, marks=pytest.mark.full) for r in MORE if r not in WRITES)]
+
+
+def recipes(usual):
+    """All of them, of which the default run takes `usual`."""
+    others = [recipe for recipe in dict.fromkeys([*WRITES, *MORE]) if recipe not in usual]
+    return [*usual, *(pytest.param(recipe, marks=pytest.mark.full) for recipe in others)]
 
 
 def stages_of(recipe, folder):
@@ -66,7 +71,9 @@ def distance(outputs, others):
     return np.linalg.norm([np.linalg.norm(a - b) for a, b in zip(outputs, others, strict=True)])
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize(
+    "recipe", recipes(["cnn all", "bert fuse_bert dynamic_channels", "unet fuse_unet"])
+)
 def test_results_at_all_sizes(build, tmp_path, recipe):
     network, paths = stages_of(recipe, tmp_path)
     bundle = build(paths[-1], quick(NATIVE), *network.options)
@@ -95,7 +102,7 @@ def fast_algorithms(path, *options):
     return Counter(name for name in names if name != "plain")
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", recipes(WRITES))
 def test_the_last_tool_costs_no_fast_kernel(tmp_path, recipe):
     network, paths = stages_of(recipe, tmp_path)
     tool = recipe.split()[-1]

@@ -8,7 +8,7 @@ from harness import NATIVE, Graph, RangedGraph, RunError, check_ranges, refusal
 from harness.builds import quick
 
 
-def test_experimental_operators(build, target):
+def test_experimental_operators(build):
     g = RangedGraph(opset=8, height=range(5, 9))
     x = g.input([2, 3, "height", 6])
     for name in ("Affine", "ScaledTanh", "ParametricSoftplus"):
@@ -23,7 +23,7 @@ def test_experimental_operators(build, target):
         normalize = g.MeanVarianceNormalization
         g.output(*(normalize(x, across_channels=across, normalize_variance=v) for v in (0, 1)))
     g.output(normalize(g.Flatten(x), across_channels=1, normalize_variance=1))
-    check_ranges(build, g, quick(target), sizes=[{"height": 5}, {"height": 8}])
+    check_ranges(build, g, quick(NATIVE), sizes=[{"height": 5}, {"height": 8}])
 
 
 @pytest.mark.parametrize("opset", [7, 13])

@@ -50,7 +50,7 @@ def scales(g, *shape):
     return np.asarray(g.random.uniform(0.002, 0.006, shape), np.float32)
 
 
-def test_fused_activations_and_transposes(build, target):
+def test_fused_activations_and_transposes(build):
     g = Graph()
     op, image, matrix = contrib(g), g.input([2, 4, 5, 6]), g.input([5, 3])
     conv = partial(op, "FusedConv", image, g.normal(4, 2, 3, 3), group=2, pads=[1] * 4)
@@ -66,7 +66,7 @@ def test_fused_activations_and_transposes(build, target):
     g.output(matmul(other, other, transBatchA=1, transBatchB=1, transB=1))
     g.output(matmul(other, image, transBatchA=1, transA=1))
     g.output(op("TransposeMatMul", matrix, matrix, transB=1))
-    check_against_reference(build(g, quick(target)), g)
+    check_against_reference(build(g, quick(NATIVE)), g)
 
 
 def test_quantized_layers(build):
