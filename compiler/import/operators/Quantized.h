@@ -30,5 +30,10 @@ struct QuantizedTensor {
 
 /// To uint8, with the scale that just covers the elements and 0.
 QuantizedTensor quantizeDynamically(TensorBuilder &builder, const Tensor &x);
+/// There and back. The passes run a GEMM of this and of dequantised weights in int8.
+inline Tensor roundDynamically(TensorBuilder &builder, const Tensor &x) {
+  auto [elements, how] = quantizeDynamically(builder, x);
+  return dequantize(builder, elements, how);
+}
 
 } // namespace castnn::onnx

@@ -59,16 +59,14 @@ Expected<Tensor> lstmWeights(Node &node, size_t index, size_t first) {
   return dequantize(node, codes, {scale, TRY(spread(node.input(first + 1)))});
 }
 
-/// The input is rounded to uint8, so its GEMM runs in int8. The state stays in float: rounding it
-/// would cost two reductions in each step, and accuracy.
+/// The input is rounded to uint8 here, and the hidden state by each step.
 Expected<Results> dynamicQuantizeLstm(Node &node) {
   if (node.operands().size() < 12 ||
       !llvm::all_of(node.inputs(8), std::mem_fn(&Tensor::operator bool)))
     return makeError("it needs the scales and the zero points of W and R");
   Tensors operands = node.inputs();
   operands.resize(8);
-  auto [elements, how] = quantizeDynamically(node, node.input(0));
-  operands[0] = dequantize(node, elements, how);
+  operands[0] = roundDynamically(node, node.input(0));
   operands[1] = TRY(lstmWeights(node, 1, 8));
   operands[2] = TRY(lstmWeights(node, 2, 10));
   return applyAs(node, "LSTM", operands);

@@ -4,6 +4,7 @@
 #include "compiler/import/control/PackedItems.h"
 #include "compiler/import/operators/NamedActivation.h"
 #include "compiler/import/operators/Positions.h"
+#include "compiler/import/operators/Quantized.h"
 
 namespace castnn::onnx {
 namespace {
@@ -120,7 +121,9 @@ Tensors gruCell(const Step &step, ArrayRef<Tensor> state) {
 
 Tensors lstmCell(const Step &step, ArrayRef<Tensor> state) {
   enum : uint8_t { Input, Output, Forget, Candidate };
-  Tensor stateGates = step.recur(state[0], 0, 4);
+  bool isQuantized = step.node.opType() == "DynamicQuantizeLSTM";
+  Tensor stateGates =
+      step.recur(isQuantized ? roundDynamically(step.node, state[0]) : state[0], 0, 4);
   auto gate = [&](ElementBuilder &b, int64_t which, Val cell) {
     Val sum = step.sum(b, stateGates, which);
     if (step.peepholes)

@@ -99,24 +99,18 @@ def test_quantized_layers(build):
 
 
 @pytest.mark.parametrize(("dtype", "columns"), [(np.int8, [32]), (np.uint8, [])])
-def test_a_quantized_lstm_is_an_lstm_of_its_dequantized_operands(build, dtype, columns):
-    g, plain = Graph(), Graph()
+def test_quantized_lstm(build, dtype, columns):
+    g = Graph()
     weights = [codes(g, 2, depth, 32, dtype=dtype) for depth in (6, 8)]
-    numbers = [(scales(g, 2, *columns), codes(g, 2, *columns, dtype=dtype)) for _ in weights]
-    lengths = np.array([5, 2, 4], np.int32)
-    rest = g.normal(2, 64), lengths, g.normal(2, 3, 8), g.normal(2, 3, 8), g.normal(2, 24)
+    zeros = np.full([2, *columns], 0 if dtype == np.int8 else 60, dtype)
+    numbers = scales(g, 2, *columns), zeros, scales(g, 2, *columns), zeros
     options = {"hidden_size": 8, "direction": "bidirectional", "outputs": 3}
-    x = g.input([5, 3, 6], "x")
-    lstm = partial(contrib(g), "DynamicQuantizeLSTM", x, *weights, *rest)
-    g.output(*lstm(*numbers[0], *numbers[1], **options))
-
-    real = [
-        (w.transpose(0, 2, 1).astype(np.float32) - zero.reshape(2, -1, 1)) * scale.reshape(2, -1, 1)
-        for w, (scale, zero) in zip(weights, numbers, strict=True)
-    ]
-    x = plain.DequantizeLinear(*plain.DynamicQuantizeLinear(plain.input(g.feed[x], x), outputs=3))
-    plain.output(*plain.LSTM(x, *real, *rest, **options))
-    assert_outputs_close(build(g, quick(NATIVE)).run(g.feed), reference(plain))
+    lstm = partial(contrib(g), "DynamicQuantizeLSTM", **options)
+    x, bias, peepholes = g.input([5, 3, 6]), g.normal(2, 64), g.normal(2, 24)
+    states = g.input([2, 3, 8]), g.input([2, 3, 8])
+    g.output(*lstm(x, *weights, bias, None, *states, peepholes, *numbers))
+    g.output(*lstm(x, *weights, *[None] * 5, *numbers))
+    check_against_reference(build(g, quick(NATIVE)), g, tolerance=1e-4)
 
 
 INTERNAL = [
