@@ -31,6 +31,7 @@ castnn_tablegen(graph/Schedule.td attr-interface=Schedule)
 castnn_tablegen(graph/GraphBase.td op-interface=GraphInterfaces)
 castnn_tablegen(graph/GraphOps.td dialect=GraphDialect enum=GraphEnums attrdef=GraphAttributes
                 op=GraphOps)
+castnn_tablegen(graph/TreeOps.td op=TreeOps)
 castnn_tablegen(kernel/KernelOps.td dialect=KernelDialect enum=KernelEnums op=KernelOps)
 castnn_tablegen(cpu/CpuAttributes.td dialect=CpuDialect attrdef=CpuAttributes)
 castnn_tablegen(cpu/AmxOps.td op=AmxOps)

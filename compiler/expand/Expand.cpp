@@ -4,6 +4,7 @@
 #include "compiler/emit/GraphBuilder.h"
 #include "compiler/expand/LogSoftmax.h"
 #include "compiler/expand/SplitAttention.h"
+#include "compiler/expand/TreeWalk.h"
 #include "dialects/kernel/KernelOps.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -110,6 +111,10 @@ public:
       Val element = deviation(b);
       return epilogue(b, element * readRow(b, scale));
     });
+  }
+
+  Value expand(TreesOp op) {
+    return expandTrees(graph, op, [&](ElementBuilder &b, Val total) { return epilogue(b, total); });
   }
 
 private:
@@ -228,7 +233,7 @@ static Value expandAttention(OpBuilder &ir, AttentionOp op) {
 Value expandToPrimitives(OpBuilder &ir, ProducerOp op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
       .Case([&](AttentionOp attention) { return expandAttention(ir, attention); })
-      .Case<ConvOp, MatMulOp, PoolOp, SoftmaxOp, NormOp>(
+      .Case<ConvOp, MatMulOp, PoolOp, SoftmaxOp, NormOp, TreesOp>(
           [&](auto heavy) { return Expander(ir, op).expand(heavy); })
       .DefaultUnreachable("not a heavy op");
 }

@@ -3,7 +3,7 @@
 #include "compiler/memory/Placement.h"
 #include "compiler/select/Shapes.h"
 #include "compiler/support/Arithmetic.h"
-#include "dialects/graph/GraphOps.h"
+#include "dialects/graph/TreeOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -61,6 +61,9 @@ static int64_t flopsPerElement(Operation *op) {
       .Case([](graph::PoolOp pool) { return product(pool.getWindow()); })
       .Case([](graph::ReduceOp reduce) {
         return saturatingProduct(product(reduce.getExtents()), instructionsIn(reduce.getBody()));
+      })
+      .Case([](graph::TreesOp trees) {
+        return trees.getTreesPerGroup() * (trees.getDepth() / trees.getLeafWidth() + 1);
       })
       .Case([](graph::SoftmaxOp) { return 20; })
       .Case([](graph::NormOp) { return 5; })

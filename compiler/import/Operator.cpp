@@ -66,7 +66,8 @@ namespace castnn::onnx {
   FAMILY(svm)                                                                                      \
   FAMILY(text)                                                                                     \
   FAMILY(tfIdf)                                                                                    \
-  FAMILY(transformer)
+  FAMILY(transformer)                                                                              \
+  FAMILY(tree)
 
 #define CASTNN_DECLARE_FAMILY(family) ArrayRef<Operator> family##Operators();
 CASTNN_OPERATOR_FAMILIES(CASTNN_DECLARE_FAMILY)

@@ -7,6 +7,7 @@
 #include "compiler/rewrite/Graph.h"
 #include "compiler/support/IndexLists.h"
 #include "dialects/graph/Bindings.h"
+#include "dialects/graph/TreeOps.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -208,7 +209,7 @@ private:
     if (isa<ReduceOp, MatMulOp>(*op))
       return needed;
     Box last = isa<SoftmaxOp>(*op) ? limitsOf(op) : Box(op.getTensorType().getShape().back());
-    return (isa<ConvOp, PoolOp>(*op) ? hullOf(needed) : needed).dropBack(1) + last;
+    return (isa<ConvOp, PoolOp, TreesOp>(*op) ? hullOf(needed) : needed).dropBack(1) + last;
   }
 
   void visitOp(ProducerOp op) {
@@ -226,6 +227,11 @@ private:
           demandRight(matmul.getRhs(), box.dropBack(2) + limitsOf(op) + box.takeBack(1));
         })
         .Case([&](AttentionOp attention) { visitAttention(attention, box); })
+        .Case([&](TreesOp trees) {
+          demand(trees.getKeys(), box.dropBack(1) + Box(shapeOf(trees.getKeys()).back()));
+          for (Value table : trees->getOperands().drop_front())
+            demandRight(table, Box(shapeOf(table)));
+        })
         .Case([&](PoolOp pool) { demandWindows(pool, box); })
         .Case([&](ConvOp conv) {
           demandWindows(conv, box);

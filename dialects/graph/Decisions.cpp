@@ -3,6 +3,7 @@
 #include "dialects/graph/GraphOps.h"
 #include "dialects/graph/Planar.h"
 #include "dialects/graph/PortParts.h"
+#include "dialects/graph/TreeOps.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -29,7 +30,7 @@ bool isOn(Operation *op, Attribute value) {
 bool isAlgorithmOf(Algorithm algorithm, Operation *op) {
   switch (algorithm) {
   case Algorithm::Plain: return true;
-  case Algorithm::Tiled: return isa<MatMulOp>(op);
+  case Algorithm::Tiled: return isa<MatMulOp, TreesOp>(op);
   // On OpenCL a matmul shares the implicit GEMM of convolutions.
   case Algorithm::Direct: return isa<ConvOp, MatMulOp>(op);
   case Algorithm::Window: return isa<PoolOp>(op);

@@ -1,6 +1,8 @@
 // Registers the graph dialect, and holds its generated definitions.
 #include "dialects/graph/GraphOps.h"
 
+#include "dialects/graph/TreeOps.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -37,4 +39,5 @@ void castnn::graph::GraphDialect::initialize() {
 #define GET_OP_LIST
 #include "dialects/graph/GraphOps.cpp.inc"
       >();
+  addOperations<TreesOp>();
 }

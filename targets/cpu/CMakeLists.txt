@@ -5,6 +5,6 @@ castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/CpuHeaders.cpp cpuHeaders ${heade
 castnn_library(castnn_target_cpu FOLDERS . select generate generate/amx
                                          generate/attention generate/conv generate/gemm
                                          generate/int8 generate/legalize generate/map generate/math
-                                         print
+                                         generate/trees print
                SOURCES ${CMAKE_CURRENT_BINARY_DIR}/CpuHeaders.cpp
                LINK castnn_cpu_schedule castnn_target_common castnn_print castnn_tuning)

@@ -9,6 +9,7 @@
 #include "targets/cpu/generate/gemm/UnpackedGemmKernel.h"
 #include "targets/cpu/generate/int8/BlockGemmKernel.h"
 #include "targets/cpu/generate/int8/Int8Kernels.h"
+#include "targets/cpu/generate/trees/TreeKernel.h"
 #include "targets/cpu/select/AmxSelection.h"
 #include "targets/cpu/select/CpuSelection.h"
 #include "targets/cpu/select/DepthFirstFusion.h"
@@ -31,8 +32,9 @@ static bool generateUnscheduled(Operation *op, const InstructionSet &isa, PlanBu
       .Case([&](ReduceOp reduce) { generateReduce(reduce, isa, plan); })
       .Case([&](RoutineOp routine) { generateRoutine(routine, isa, plan); })
       .Case([&](SoftmaxOp softmax) { generateSoftmax(softmax, isa, plan); })
-      .Case([&](NormOp norm) { generateNorm(norm, isa, plan); });
-  return llvm::isa<MapOp, ReduceOp, RoutineOp, SoftmaxOp, NormOp>(op);
+      .Case([&](NormOp norm) { generateNorm(norm, isa, plan); })
+      .Case([&](TreesOp trees) { generateTrees(trees, isa, plan); });
+  return llvm::isa<MapOp, ReduceOp, RoutineOp, SoftmaxOp, NormOp, TreesOp>(op);
 }
 
 static Error generateScheduled(Operation *op, const InstructionSet &isa, PlanBuilder &plan) {

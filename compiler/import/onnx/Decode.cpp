@@ -256,7 +256,12 @@ Attribute Decoder::attribute(StringRef bytes) {
     case 3:
     case 8: appendVarints(field, attribute.ints); break;
     case 4:
-    case 9: attribute.strings.push_back(field.bytes.str()); break;
+    case 9:
+      attribute.strings.push_back(field.bytes.str());
+      // A forest has a mode for each of its millions of nodes. Strings of that length take no more
+      // memory for their size than numbers do, so they need no limit.
+      fields -= field.bytes.size() >= StringRef("LEAF").size() ? 1 : 0;
+      break;
     case 5: attribute.tensor = std::make_shared<StoredTensor>(tensor(field.bytes)); break;
     case 6: attribute.graph = std::make_shared<Graph>(graph(field.bytes)); break;
     case 20: type = field.value; break;

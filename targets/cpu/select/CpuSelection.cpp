@@ -5,6 +5,7 @@
 #include "compiler/select/Selection.h"
 #include "compiler/select/Shapes.h"
 #include "dialects/graph/Planar.h"
+#include "dialects/graph/TreeOps.h"
 #include "targets/cpu/schedule/AttentionSchedule.h"
 #include "targets/cpu/select/PlanarLayout.h"
 #include "targets/cpu/select/TypedGemms.h"
@@ -17,12 +18,14 @@ namespace castnn::cpu {
 static Algorithm fastAlgorithmOf(Operation *op) {
   if (llvm::isa<graph::AttentionOp>(op))
     return Algorithm::Attention;
-  if (llvm::isa<graph::MatMulOp>(op))
+  if (llvm::isa<graph::MatMulOp, graph::TreesOp>(op))
     return Algorithm::Tiled;
   return llvm::isa<graph::PoolOp>(op) ? Algorithm::Window : Algorithm::Rows;
 }
 
 static std::optional<std::string> whyNoFastKernel(graph::ProducerOp op, const InstructionSet &isa) {
+  if (llvm::isa<graph::TreesOp>(*op) && !hasEmptyOperand(op))
+    return std::nullopt;
   if (std::optional<TypedGemmShape> shape = typedGemmOf(op))
     return prefersDotProducts(*shape)
                ? std::optional("dot products suit a single row or column better")

@@ -6,6 +6,7 @@
 #include "compiler/select/PackedColumns.h"
 #include "compiler/select/Shapes.h"
 #include "dialects/graph/Planar.h"
+#include "dialects/graph/TreeOps.h"
 #include "targets/cpu/generate/attention/KeyHead.h"
 #include "targets/cpu/schedule/AttentionSchedule.h"
 #include "targets/cpu/schedule/ConvSelection.h"
@@ -185,7 +186,7 @@ static AttentionAttr scheduleAttentionOf(AttentionOp op, const InstructionSet &i
 
 Attribute scheduleFor(Operation *op, const InstructionSet &isa) {
   Algorithm algorithm = algorithmOf(op);
-  if (algorithm == Algorithm::Plain || algorithm == Algorithm::Rows)
+  if (algorithm == Algorithm::Plain || algorithm == Algorithm::Rows || llvm::isa<TreesOp>(op))
     return nullptr;
   if (auto attention = dyn_cast<AttentionOp>(op))
     return scheduleAttentionOf(attention, isa);

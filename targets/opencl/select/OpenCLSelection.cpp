@@ -6,6 +6,7 @@
 #include "compiler/rewrite/HalfPrecision.h"
 #include "compiler/select/AttentionSelection.h"
 #include "compiler/select/Shapes.h"
+#include "dialects/graph/TreeOps.h"
 #include "dialects/opencl/OpenCLAttributes.h"
 #include "targets/opencl/generate/Boxes.h"
 #include "targets/opencl/generate/Generators.h"
@@ -187,7 +188,7 @@ void Selector::selectAlgorithm(Operation *op) const {
                            Rejection(nameOf(Algorithm::WorkGroup), "it is a log-softmax"));
   if (isa<graph::SoftmaxOp, graph::NormOp>(op))
     return recordSelection(op, Algorithm::WorkGroup);
-  if (isa<graph::ConvOp>(op) && request.is(Algorithm::Plain))
+  if (isa<graph::TreesOp>(op) || (isa<graph::ConvOp>(op) && request.is(Algorithm::Plain)))
     return recordSelection(op, Algorithm::Plain);
   if (isa<graph::MatMulOp>(op))
     return selectGemm(producer, {});

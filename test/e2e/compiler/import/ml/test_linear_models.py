@@ -13,7 +13,7 @@ def test_linear_models(build, target):
     x = g.rows(5)
     for transform in TRANSFORMS:
         # A probit needs scores between 0 and 1.
-        weights = dict(coefficients=g.floats(3, 5, scale=0.02), intercepts=[0.2, 0.25, 0.22])
+        weights = {"coefficients": g.floats(3, 5, scale=0.02), "intercepts": [0.2, 0.25, 0.22]}
         g.ml(
             "LinearClassifier",
             x,
@@ -22,7 +22,7 @@ def test_linear_models(build, target):
             post_transform=transform,
         )
     g.ml("LinearRegressor", x, **weights, targets=3, post_transform="SOFTMAX")
-    one_row = dict(coefficients=g.floats(5), intercepts=[0.1])
+    one_row = {"coefficients": g.floats(5), "intercepts": [0.1]}
     for transform in TRANSFORMS[:3]:
         g.ml("LinearClassifier", x, **one_row, classlabels_ints=[4, 9], post_transform=transform)
     g.ml("LinearClassifier", g.rows(5, np.int64, 9), **one_row, classlabels_ints=[4, 9])
@@ -63,32 +63,38 @@ def test_a_feature_that_is_not_there_fails_the_run(build):
             bundle.run(g.feed | {picked: np.int64([0, index])})
 
 
-TWO_CLASSES = dict(classlabels_ints=[0, 1], rho=[0.0], support_vectors=[1.0] * 6)
+TWO_CLASSES = {"classlabels_ints": [0, 1], "rho": [0.0], "support_vectors": [1.0] * 6}
 MALFORMED = {
-    "lists no class labels": ("LinearClassifier", dict(coefficients=[1.0] * 3)),
+    "lists no class labels": ("LinearClassifier", {"coefficients": [1.0] * 3}),
     "'intercepts' has 2 values, but needs 1": (
         "LinearRegressor",
-        dict(coefficients=[1.0] * 3, intercepts=[0.0, 0.0]),
+        {"coefficients": [1.0] * 3, "intercepts": [0.0, 0.0]},
     ),
-    "the input must": ("LinearRegressor", dict(coefficients=[1.0] * 4)),
-    "not 2 equal rows": ("LinearRegressor", dict(coefficients=[1.0] * 7, targets=2)),
-    "must be one of NONE": ("LinearRegressor", dict(coefficients=[1.0] * 3, post_transform="EXP")),
-    "'scale' has 2 values": ("Scaler", dict(scale=[1.0, 2.0])),
-    "'imputed_value_floats' has 0": ("Imputer", dict(imputed_value_int64s=[1])),
-    "'inputdimensions' has 2 values": ("FeatureVectorizer", dict(inputdimensions=[1, 2])),
-    "'rho' is missing": ("SVMRegressor", dict(coefficients=[1.0] * 3)),
-    "not 2 equal vectors": ("SVMRegressor", dict(rho=[0.0], n_supports=2, support_vectors=[1.0])),
+    "the input must": ("LinearRegressor", {"coefficients": [1.0] * 4}),
+    "not 2 equal rows": ("LinearRegressor", {"coefficients": [1.0] * 7, "targets": 2}),
+    "must be one of NONE": (
+        "LinearRegressor",
+        {"coefficients": [1.0] * 3, "post_transform": "EXP"},
+    ),
+    "'scale' has 2 values": ("Scaler", {"scale": [1.0, 2.0]}),
+    "'imputed_value_floats' has 0": ("Imputer", {"imputed_value_int64s": [1]}),
+    "'inputdimensions' has 2 values": ("FeatureVectorizer", {"inputdimensions": [1, 2]}),
+    "'rho' is missing": ("SVMRegressor", {"coefficients": [1.0] * 3}),
+    "not 2 equal vectors": (
+        "SVMRegressor",
+        {"rho": [0.0], "n_supports": 2, "support_vectors": [1.0]},
+    ),
     "'vectors_per_class' has the value -1": (
         "SVMClassifier",
-        TWO_CLASSES | dict(vectors_per_class=[3, -1]),
+        TWO_CLASSES | {"vectors_per_class": [3, -1]},
     ),
     "'coefficients' has 1 values, but needs 2": (
         "SVMClassifier",
-        TWO_CLASSES | dict(vectors_per_class=[1, 1], coefficients=[1.0]),
+        TWO_CLASSES | {"vectors_per_class": [1, 1], "coefficients": [1.0]},
     ),
     "'prob_b' has 0 values": (
         "SVMClassifier",
-        TWO_CLASSES | dict(vectors_per_class=[1, 1], coefficients=[1.0, 2.0], prob_a=[1.0]),
+        TWO_CLASSES | {"vectors_per_class": [1, 1], "coefficients": [1.0, 2.0], "prob_a": [1.0]},
     ),
 }
 

@@ -10,18 +10,18 @@ FEATURES = 5
 
 
 def machine(g, kernel, count, sums=1, gamma=0.3):
-    return dict(
-        kernel_type=kernel,
-        kernel_params=[gamma, 0.5, 3.0],
-        support_vectors=g.floats(count, FEATURES),
-        coefficients=g.floats(sums, count),
-    )
+    return {
+        "kernel_type": kernel,
+        "kernel_params": [gamma, 0.5, 3.0],
+        "support_vectors": g.floats(count, FEATURES),
+        "coefficients": g.floats(sums, count),
+    }
 
 
 def classifier(g, x, kernel, counts, probabilities=False, **attributes):
     pairs = len(counts) * (len(counts) - 1) // 2
     if probabilities:
-        attributes |= dict(prob_a=g.floats(pairs, scale=2), prob_b=g.floats(pairs))
+        attributes |= {"prob_a": g.floats(pairs, scale=2), "prob_b": g.floats(pairs)}
     g.ml(
         "SVMClassifier",
         x,
@@ -50,9 +50,9 @@ def test_forms_of_the_scores(build):
     classifier(g, x, "LINEAR", [3, 4], post_transform="LOGISTIC")
     classifier(g, x, "LINEAR", [3, 4], probabilities=True)
     classifier(g, g.rows(FEATURES, np.float64), "LINEAR", [3, 4, 2], post_transform="SOFTMAX")
-    without_vectors = dict(rho=[0.5], kernel_params=[0.0] * 3)
+    without_vectors = {"rho": [0.5], "kernel_params": [0.0] * 3}
     g.ml("SVMRegressor", x, coefficients=g.floats(FEATURES), **without_vectors)
-    labels = dict(classlabels_ints=[3, 4, 5])
+    labels = {"classlabels_ints": [3, 4, 5]}
     g.ml("SVMClassifier", x, coefficients=g.floats(3, FEATURES), **labels, **without_vectors)
     check_ranges(build, g, quick(NATIVE), tolerance=1e-4)
 
@@ -65,6 +65,6 @@ def test_radial_kernel_does_not_cancel(build):
         near = vectors[:37] + g.normal(37, FEATURES, scale=0.3)
         near[1, 2], near[2, 0] = np.inf, -1e30
         x = g.input(["n", FEATURES], values=lambda _, near=near: near)
-        own = machine(g, "RBF", count) | dict(support_vectors=vectors.ravel().tolist())
+        own = machine(g, "RBF", count) | {"support_vectors": vectors.ravel().tolist()}
         g.ml("SVMRegressor", x, **own, n_supports=count, rho=[0.25])
     check_ranges(build, g, quick(NATIVE), tolerance=2e-5)
