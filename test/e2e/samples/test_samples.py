@@ -58,6 +58,11 @@ def test_digits(run_sample):
     assert digits_right(run_sample("digits")) >= 190
 
 
+def test_wine(run_sample):
+    in_python, in_c = map(int, re.findall(r"(\d+) of 40", run_sample("wine")))
+    assert in_python == in_c >= 36
+
+
 def test_bare_metal(run_sample, tmp_path):
     assert digits_right(run_sample("bare_metal")) >= 190
     image = "samples/bare_metal/build/digits.elf"
