@@ -1,5 +1,6 @@
 """What skl2onnx writes for numeric estimators, with a batch that varies."""
 
+import numpy as np
 import pytest
 from skl2onnx import to_onnx
 from sklearn import (
@@ -133,3 +134,15 @@ def test_exports(build, family):
     names = [output.name for output in model.graph.output]
     for feed in {"X": rows[:7]}, {"X": rows}:
         assert_outputs_close(bundle.run(feed), reference(model, feed), 1e-4, names)
+
+
+def test_labels_that_are_strings(build):
+    x, y = table()
+    words = np.array(["low", "médian", "high"])[classes_of(y, 3)]
+    estimators = TREE, svm.SVC(), neighbors.KNeighborsClassifier()
+    models = {type(estimator).__name__: export(0, estimator, x, words) for estimator in estimators}
+    model, feed = side_by_side(models), {"X": x[:40]}
+    got, wanted = build(model, quick(NATIVE), "--shape=X=1..64x6").run(feed), reference(model, feed)
+    assert [list(labels) for labels in got[::2]] == [list(labels) for labels in wanted[::2]]
+    assert set(got[0]) == set(words)
+    assert_outputs_close(got[1::2], wanted[1::2], 1e-4)

@@ -8,6 +8,7 @@ from cases.classical_ml import TRANSFORMS, MlGraph
 from cases.trees import MODES, Branch, by_ids, by_positions, grow, near_thresholds, predict
 from harness import (
     NATIVE,
+    Target,
     assert_close,
     assert_outputs_close,
     check_ranges,
@@ -164,6 +165,20 @@ def test_scaler_before_trees_rounds_as_written(build, target):
         ]
         regressor(g, rows, stumps)
     check_ranges(build, g, quick(target), tolerance=0)
+
+
+def test_bare_metal_with_32_bit_indices(build):
+    board = Target(
+        "generic",
+        cxxflags=("-O0", "-DCASTNN_BARE_METAL"),
+        cxx="arm-linux-gnueabihf-g++",
+        cc=("arm-linux-gnueabihf-gcc", "-static"),
+        emulator=("qemu-arm",),
+    )
+    g = MlGraph()
+    for dtype in np.float32, np.float64:
+        regressor(g, near_thresholds(g, FEATURES, dtype), forest(g, 13, 7, lambda: [0]))
+    check_ranges(build, g, board, tolerance=0)
 
 
 def test_constant_rows_and_threads(build):
