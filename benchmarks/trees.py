@@ -124,7 +124,7 @@ def measure(options: argparse.Namespace, name: str) -> list[list[str]]:
     engines = start_engines(name, options.work / name)
     *_, x = data()
     sample = x[: max(options.rows)]
-    [got] = engines["castnn"](sample).values()
+    [got] = engines["castnn"](sample)
     np.testing.assert_allclose(got.ravel(), engines["Its library"](sample), atol=1e-4)
     lines = []
     for rows in options.rows:
