@@ -111,7 +111,7 @@ def start_engines(name: str, folder: Path) -> dict[str, Predictor]:
 
         compiled = tl2cgen.Predictor(folder / "tl2cgen.so", nthread=1)
         dtype = compiled.threshold_type
-        engines.append(lambda x: compiled.predict(tl2cgen.DMatrix(x, dtype=dtype)))
+        engines.append(lambda x: compiled.predict(tl2cgen.DMatrix(x.astype(dtype, copy=False))))
     return dict(zip(ENGINES, engines, strict=False))
 
 

@@ -167,6 +167,15 @@ def test_scaler_before_trees_rounds_as_written(build, target):
     check_ranges(build, g, quick(target), tolerance=0)
 
 
+@pytest.mark.parametrize("option", ["--optimize=none", "--optimize=size", "--precision=bf16"])
+def test_options_change_no_bit(build, option):
+    g = MlGraph()
+    x = near_thresholds(g, FEATURES)
+    regressor(g, x, forest(g, 5, 3, lambda: [0], modes=MODES[:4]))
+    regressor(g, x, forest(g, 3, 8, lambda: [0, 1]), 2)
+    check_ranges(build, g, quick(NATIVE), option, tolerance=0)
+
+
 def test_bare_metal_with_32_bit_indices(build):
     board = Target(
         "generic",
