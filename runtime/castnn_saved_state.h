@@ -142,7 +142,9 @@ inline castnn_status checkSavedState(Session &session, const unsigned char *save
       header.bytes != savedBytes(model, first.count))
     return refuse(damaged);
   CASTNN_TRY(checkStateBuffer(session, saved, bytes, header.bytes));
-  return header.checksum == checksumOf(header, saved) ? CASTNN_OK : refuse(damaged);
+  if (header.checksum != checksumOf(header, saved))
+    return refuse(damaged);
+  return CASTNN_OK;
 }
 
 inline castnn_status restoreState(Session *session, const void *buffer, size_t bytes) {

@@ -83,7 +83,8 @@ Expected<TensorData> parseNpy(const Bytes &file) {
       valueOf(header, "descr").substr(1).take_until([](char c) { return c == '\'' || c == '"'; });
   bool isColumnMajor = valueOf(header, "fortran_order").starts_with("True");
   if (type == "|O")
-    return makeError("it holds Python objects, as a pickle; save array.astype(str) for strings");
+    return makeError("the NumPy type '|O' is a pickle of Python's objects; for strings, save "
+                     "array.astype(str)");
   if (type.contains('U') || type.contains('S'))
     return parseStrings(type, TRY(parseShape(valueOf(header, "shape"))), rest.drop_front(length),
                         isColumnMajor);

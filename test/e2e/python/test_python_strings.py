@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+from sklearn.svm import SVC, LinearSVC
 
 from cases.strings import text_model
 from harness import CASTNN, assert_close, reference
@@ -111,6 +112,14 @@ def test_a_table_with_categories_and_string_classes():
     assert model.outputs[1].labels == tuple(pipeline.classes_)
     theirs = reference(proto, feed)[1]
     assert model.outputs[1].as_dicts(scores) == [pytest.approx(row, abs=1e-6) for row in theirs]
+
+
+@pytest.mark.parametrize(("kind", "classes"), [(SVC, 2), (SVC, 3), (LinearSVC, 2)])
+def test_classifiers_give_their_classes_by_name(kind, classes):
+    x = np.random.default_rng(0).normal(size=(80, 3)).astype(np.float32)
+    fitted = kind().fit(x, np.array(["z", "é", "a b"])[x[:, :classes].argmax(1)])
+    model = castnn.compile(to_onnx(fitted, x), shapes={"X": x.shape}, **QUICK)
+    assert model(x)[0].tolist() == fitted.predict(x).tolist()
 
 
 @pytest.mark.filterwarnings("ignore::castnn.CompileNote")

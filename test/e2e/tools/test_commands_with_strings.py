@@ -42,6 +42,16 @@ def test_run_and_bench(model, tmp_path):
     assert "a run on generic" in castnn("bench", bundle, "--seconds=0.01").stdout
 
 
+def test_a_value_of_one_of_several_models_becomes_an_input(model, tmp_path):
+    (joins := tmp_path / "joins.onnxtxt").write_text(
+        text_model("(string[2] a) => (b)", "joined = StringConcat(a, a)  b = Identity(joined)")
+    )
+    command = ["compile", f"p={model}", f"q={joins}", "-o", tmp_path / "net", "--name=net"]
+    assert "--shape joined=2" in castnn(*command, status=1).stderr
+    castnn(*command, "--shape", "joined=2", "--emit=source")
+    assert "NET_Q_INPUT_JOINED_BYTES" in (tmp_path / "net" / "net.h").read_text()
+
+
 def test_verify(model, tmp_path):
     report = castnn("verify", model, "--dim=n=40", *QUICK).stdout
     assert "string[40, 3]" in report and "With no-data pixels: ok" in report

@@ -68,6 +68,12 @@ Error route(llvm::MutableArrayRef<Member> members, const Subject &subject, Strin
     }
   if (isKnown)
     return Error::success();
+  // --shape can make an input of a value that the caller is to compute.
+  for (Member &member : members)
+    if (subject.option == "--shape" && member.values.contains(name.str())) {
+      give(member.options, name.str(), false);
+      return Error::success();
+    }
   const auto [prefix, rest] = name.split(':');
   std::vector<StringRef> known;
   for (Member &member : members) {
