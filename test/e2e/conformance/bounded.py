@@ -38,7 +38,8 @@ class BoundedCase(Case):
     def inputs(self):
         inputs = dict(self.original.inputs)
         rows = numpy_helper.to_array(inputs.pop(self.operand))
-        junk = np.full((JUNK_ROWS, *rows.shape[1:]), np.nan if rows.dtype.kind == "f" else 99)
+        filler = {"f": np.nan, "O": "junk"}.get(rows.dtype.kind, 99)
+        junk = np.full((JUNK_ROWS, *rows.shape[1:]), filler)
         added = {
             "with_junk": np.concatenate([rows, junk.astype(rows.dtype)]),
             "first_row": np.int64([0]),

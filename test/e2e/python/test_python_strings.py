@@ -114,6 +114,7 @@ def test_a_table_with_categories_and_string_classes():
     assert model.outputs[1].as_dicts(scores) == [pytest.approx(row, abs=1e-6) for row in theirs]
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # the exporter's
 @pytest.mark.parametrize(("kind", "classes"), [(SVC, 2), (SVC, 3), (LinearSVC, 2)])
 def test_classifiers_give_their_classes_by_name(kind, classes):
     x = np.random.default_rng(0).normal(size=(80, 3)).astype(np.float32)

@@ -71,3 +71,15 @@ def test_a_model_without_strings_has_no_code_for_them(tmp_path):
     assert manifest["weight_bytes"] == 0
     assert (manifest["metadata"], manifest["model"]["version"]) == ({"k": "v"}, 3)
     assert ["labels" in output for output in manifest["outputs"]] == [False, True]
+
+
+def test_strings_cannot_be_in_a_device_buffer(tmp_path):
+    model = text_model("(string[2] x) => (y)", "y = Identity(x)")
+    bundle = compile_model(model, tmp_path / "net", Target("opencl", cxxflags=("-O0",)))
+    (source := tmp_path / "app.c").write_text("""#include "expect.h"
+        int main(void) {
+          assert(net_create(NULL, &session) == CASTNN_OK);
+          FAILS(net_run_opencl(session, NULL, 0, NULL, 0), CASTNN_INVALID_ARGUMENT, "host memory");
+          net_destroy(session);
+        }""")
+    call(bundle.link(source, tmp_path / "app", "-I", PROGRAMS))
