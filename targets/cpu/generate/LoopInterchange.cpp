@@ -183,9 +183,7 @@ private:
 
 } // namespace
 
-void sinkLoop(KernelBuilder &k, scf::ForOp loop, int64_t mostTrips) {
-  // Unroll-and-jam: steps share one visit to the slots.
-  constexpr int64_t jammedSteps = 4;
+void sinkLoop(KernelBuilder &k, scf::ForOp loop, int64_t mostTrips, int64_t jammedSteps) {
   SmallVector<scf::ForOp> innermost;
   loop.getBody()->walk([&](scf::ForOp inner) {
     if (inner.getOps<scf::ForOp>().empty())

@@ -76,8 +76,11 @@ void generateRoutine(graph::RoutineOp op, const InstructionSet &isa, PlanBuilder
             hoistRowInvariants(k, op.getResult(0), emitRow);
           else
             emitRow();
+          // Whole rows are one stream in memory. Parts of rows are short ones, and come sooner
+          // several at a time.
           if (scans && vectorLoop && vectorLoop != rowLoop)
-            sinkLoop(k, vectorLoop, columns / isa.lanes / parts + 1);
+            sinkLoop(k, vectorLoop, columns / isa.lanes / parts + 1,
+                     /*jammedSteps=*/parts > 1 ? 4 : 1);
         },
         box.size(-1));
   } else {

@@ -46,8 +46,10 @@ public:
     SizeExpr rowBlocks = ceilDiv(rows.count(), schedule.blockRows);
     SizeExpr columnBlocks = ceilDiv(strips, schedule.blockStrips);
     bool isDeep = layout.depth > schedule.blockDepth;
-    Pointer sums = k.scratch("sums", element,
-                             (isDeep ? schedule.blockRows : schedule.tileRows) * blockWidth());
+    Pointer sums;
+    if (isDeep || schedule.panels == InPlace)
+      sums = k.scratch("sums", element,
+                       (isDeep ? schedule.blockRows : schedule.tileRows) * blockWidth());
     if (schedule.panels == Stored)
       panels =
           k.weights(packOnce(op.getRhs(), "typed " + panelRecipe(op.getRhs(), layout, distinct),
@@ -71,10 +73,13 @@ public:
         if (schedule.panels == PackedByTask)
           packBlock();
         k.loop({"tile", 0, rowCount, schedule.tileRows}, [&](const Index &tile) {
+          Index live = k.min(rowCount - tile, schedule.tileRows);
+          if (!sums)
+            return multiplyAndFinishTile(firstRow + tile, live);
           Pointer own = isDeep ? sums + tile * blockWidth() : sums;
           multiplyTile(firstRow + tile, own);
           k.when(k.less(depth - 1, begin + schedule.blockDepth),
-                 [&] { finish(firstRow + tile, k.min(rowCount - tile, schedule.tileRows), own); });
+                 [&] { finish(firstRow + tile, live, own); });
         });
       });
     };
@@ -89,10 +94,20 @@ private:
 
   int64_t blockWidth() const { return schedule.blockStrips * layout.width; }
 
-  /// Gives `body` each strip of the block, and its vectors where the operand has them. Those past
-  /// the last column are zeros.
+  /// Gives `body` each strip of the block, with its first column and how many it has.
+  void forEachStripOfColumns(function_ref<void(const Index &, const Index &, int64_t)> body) {
+    Index wholeStrips = k.min(stripCount, layout.columns / layout.width - firstStrip);
+    k.loop({"strip", 0, wholeStrips}, [&](const Index &strip) {
+      body(strip, (firstStrip + strip) * layout.width, layout.width);
+    });
+    if (int64_t rest = layout.columns % layout.width)
+      k.when(k.less(wholeStrips, stripCount),
+             [&] { body(wholeStrips, layout.columns - rest, rest); });
+  }
+
+  /// The same with its vectors where the operand has them. Those past the last column are zeros.
   void forEachStrip(function_ref<void(const Index &strip, LoadVector)> body) {
-    auto emitStrip = [&](const Index &strip, const Index &first, int64_t columns) {
+    forEachStripOfColumns([&](const Index &strip, const Index &first, int64_t columns) {
       body(strip, [&](const Index &step, int64_t column) {
         if (column >= columns)
           return k.integer(0, VectorType::get(whole.width, element));
@@ -100,14 +115,7 @@ private:
         Indices at = joined(batch, {firstStep + step, first + column + lanes.index()});
         return broadcast(k.at(op.getRhs(), at).load(lanes), whole.width);
       });
-    };
-    Index wholeStrips = k.min(stripCount, layout.columns / layout.width - firstStrip);
-    k.loop({"strip", 0, wholeStrips}, [&](const Index &strip) {
-      emitStrip(strip, (firstStrip + strip) * layout.width, layout.width);
     });
-    if (int64_t rest = layout.columns % layout.width)
-      k.when(k.less(wholeStrips, stripCount),
-             [&] { emitStrip(wholeStrips, layout.columns - rest, rest); });
   }
 
   Pointer panelOf(const Index &strip) const {
@@ -134,37 +142,53 @@ private:
     return k.delinearize(k.bind(k.value(number), 0, rows.count().max() - 1), rows)[0];
   }
 
-  void multiplyTile(const Index &firstRow, const Pointer &sums) {
-    // A tile that reaches past the last row computes that again.
+  /// A tile that reaches past the last row computes that again.
+  SmallVector<Pointer> rowsOfTile(const Index &firstRow) {
     SmallVector<Pointer> lhs;
-    SmallVector<Pointer> results;
     for (int64_t row = 0; row < schedule.tileRows; ++row) {
       Index number = rowAt(k.min(firstRow + row, k.size(rows.count()) - 1));
       lhs.push_back(k.at(op.getLhs(), joined(batch, {number, firstStep})).pinned("row"));
-      results.push_back(k.at(op.getResult(), joined(batch, {number, 0})));
     }
+    return lhs;
+  }
+
+  void multiplyTile(const Index &firstRow, const Pointer &sums) {
+    SmallVector<Pointer> lhs = rowsOfTile(firstRow);
+    int64_t vectors = layout.width / whole.width;
     if (schedule.panels == InPlace)
       return forEachStrip([&](const Index &strip, LoadVector load) {
-        multiply(lhs, load, sums + strip * layout.width);
+        addToSums(multiply(lhs, load, vectors), sums + strip * layout.width);
       });
     k.loop({"strip", 0, stripCount}, [&](const Index &strip) {
-      // The epilogue comes all at once, with no arithmetic to hide its stores behind.
-      if (layout.depth == schedule.blockDepth)
-        for (const Pointer &row : results)
-          for (int64_t column = 0; column < layout.width;
-               column += elementsPerCacheLine(row.elementType()))
-            (row + (firstStrip + strip) * layout.width + column).prefetch();
-      Pointer panel = panelOf(strip).pinned("panel");
-      auto load = [&](const Index &step, int64_t column) {
-        return (panel + step * layout.width + column).loadVector(whole);
-      };
-      multiply(lhs, load, sums + strip * layout.width);
+      addToSums(multiplyPanel(lhs, strip, vectors), sums + strip * layout.width);
     });
   }
 
+  /// With one block of the depth, the epilogue takes the accumulators from their registers.
+  void multiplyAndFinishTile(const Index &firstRow, const Index &liveRows) {
+    SmallVector<Pointer> lhs = rowsOfTile(firstRow);
+    forEachStripOfColumns([&](const Index &strip, const Index &first, int64_t columns) {
+      int64_t vectors = ceilDiv(columns, whole.width);
+      auto finishVector = [&](const Index &row, int64_t vector, Val sum) {
+        Lanes lanes = Lanes::upTo(whole.width, columns - vector * whole.width);
+        Index column = first + vector * whole.width + lanes.index();
+        storeElements(k, op, joined(batch, {rowAt(firstRow + row), column}), sum, lanes);
+      };
+      finishRows(k, multiplyPanel(lhs, strip, vectors), vectors, isHeavy(op.getEpilogue()),
+                 finishVector, liveRows);
+    });
+  }
+
+  Vals multiplyPanel(ArrayRef<Pointer> lhs, const Index &strip, int64_t vectors) {
+    Pointer panel = panelOf(strip).pinned("panel");
+    auto load = [&](const Index &step, int64_t column) {
+      return (panel + step * layout.width + column).loadVector(whole);
+    };
+    return multiply(lhs, load, vectors);
+  }
+
   /// The microkernel.
-  void multiply(ArrayRef<Pointer> lhs, LoadVector load, const Pointer &sums) {
-    int64_t vectors = layout.width / whole.width;
+  Vals multiply(ArrayRef<Pointer> lhs, LoadVector load, int64_t vectors) {
     int64_t stride = stridesOf(op.getLhs()).back();
     auto addStep = [&](const Index &step, Vals accumulators) {
       Vals rhs;
@@ -188,7 +212,11 @@ private:
         accumulators = addStep(run * unrolled + step, accumulators);
       return accumulators;
     });
-    totals = k.loop({"k", runs * unrolled, steps}, totals, addStep);
+    return k.loop({"k", runs * unrolled, steps}, totals, addStep);
+  }
+
+  void addToSums(const Vals &totals, const Pointer &sums) {
+    int64_t vectors = layout.width / whole.width;
     auto store = [&](bool adds) {
       for (int64_t number = 0; number < std::ssize(totals); ++number) {
         Pointer at = sums + number / vectors * blockWidth() + number % vectors * whole.width;

@@ -87,6 +87,19 @@ private:
       (rhs(depth, tile.firstColumn + column) + (tile.columns + 2 * cacheLineFloats)).prefetch();
   }
 
+  /// Only the first tile of a pass would wait for the right operand, and each for its own rows. So
+  /// a step fetches one of those rows, and the tile's share of a row on the right, for the next
+  /// pass.
+  void prefetchNextPass(const Tile &tile, const Index &depth) {
+    Index row = tile.firstRow + depth % tile.rows;
+    (lhs(row, depth) + schedule.blockDepth * stridesOf(op.getLhs()).back()).prefetch();
+    int64_t share = roundUp(ceilDiv(shape.columns, schedule.tiling.tiles), cacheLineFloats);
+    Index number = (tile.firstRow + (schedule.tiling.height - 1)) / schedule.tiling.height;
+    Pointer next = rhs(depth, 0) + schedule.blockDepth * stridesOf(op.getRhs()).end()[-2];
+    for (int64_t column = 0; column < share; column += cacheLineFloats)
+      (next + k.min(number * share + column, shape.columns - 1)).prefetch();
+  }
+
   void emitOuterProducts(const Tile &tile, const Index &pass) {
     int64_t vectors = ceilDiv(tile.columns, whole.width);
     auto step = [&](const Index &depth, const Vals &before) {
@@ -98,6 +111,9 @@ private:
       }
       if (!schedule.keepsRows && tile.rows > 2)
         prefetchNextStrips(tile, depth);
+      constexpr int64_t manyPasses = 16;
+      if (schedule.keepsRows && schedule.tiling.tiles > 1 && schedule.passes() >= manyPasses)
+        prefetchNextPass(tile, depth);
       Vals after;
       for (int64_t row = 0; row < tile.rows; ++row) {
         Val factor = broadcast(lhs(tile.firstRow + row, depth).load(), whole.width);

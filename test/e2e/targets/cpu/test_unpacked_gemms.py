@@ -11,7 +11,7 @@ GEMMS = [
     (1, 37, 1100, False, True),
     (3, 70, 301, False, True),
     (13, 75, 2100, False, True),
-    (20, 1100, 19, False, True),
+    (20, 5300, 19, False, True),
     (1, 2101, 37, True, True),
     (7, 100, 1003, True, True),
     (65, 40, 33, False, False),
