@@ -36,4 +36,5 @@ castnn_tablegen(kernel/KernelOps.td dialect=KernelDialect enum=KernelEnums op=Ke
 castnn_tablegen(cpu/CpuAttributes.td dialect=CpuDialect attrdef=CpuAttributes)
 castnn_tablegen(cpu/AmxOps.td op=AmxOps)
 castnn_tablegen(opencl/OpenCLAttributes.td dialect=OpenCLDialect attrdef=OpenCLAttributes)
+castnn_tablegen(opencl/PackOps.td op=PackOps)
 castnn_library(castnn_dialects FOLDERS . graph kernel cpu opencl LINK castnn_support)

@@ -90,7 +90,7 @@ endfunction()
 #                  [NAME <name>] [TARGET <targets>] [CXXFLAGS <flags>] [KV_CACHE <n> [LAST_TOKEN]]
 #                  [SHAPES <input>=<shape>...] [DIMS <symbol>=<sizes>...]
 #                  [CONSTANTS <input>=<value>...] [BOUNDS [<value>=]<n>...] [OUTPUTS <value>...]
-#                  [STATES <input>=<output>...] [PRECISION fp32|fp16|bf16] [OPTIONS <word>...])
+#                  [STATES <input>=<output>...] [PRECISION fp32|fp16|bf16|tf32] [OPTIONS <word>...])
 # A library to link, whose header is <name>.h; the name is by default the target's. Any size may be
 # a range, as in DIMS length=1..512 or SHAPES image=1x3x32..960/32x32..960/32.
 function(castnn_add_model target)

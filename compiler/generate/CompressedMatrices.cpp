@@ -32,6 +32,10 @@ Val PackedNumbers::load(const Pointer &first, const Index &batch, const Index &r
     return convert(element, b.f32());
   Index below = (rowBlock ? row / rowBlock : 0) % rowsPerElement() * bits;
   auto count = [&](const Index &shift) { return convert(b.value(shift), element.elementType()); };
+  if (isFp16)
+    return convert(
+        bitcast(convert(element >> count(below), b.ir().getI16Type()), b.ir().getF16Type()),
+        b.f32());
   if (!isInteger)
     return bitcast((element >> count(below)) << (containerBits - bits), b.f32());
   return convert((element << count(Index(containerBits - bits) - below)) >> (containerBits - bits),
@@ -62,10 +66,12 @@ static void fillPanels(const Number *from, const MatrixOffsets &offsets, PackedN
 }
 
 /// How numbers of `type` are laid out: int8 values, which fit `integerBits`, or floats.
-static PackedNumbers formatFor(Type type, int64_t integerBits, const PanelLayout &numbers) {
+static PackedNumbers formatFor(Type type, int64_t integerBits, const PanelLayout &numbers,
+                               bool pairsFp16 = false) {
   PackedNumbers packed;
   packed.isInteger = type.isInteger();
-  packed.isBitPacked = packed.isInteger || type.isBF16();
+  packed.isFp16 = type.isF16();
+  packed.isBitPacked = packed.isInteger || type.isBF16() || (packed.isFp16 && pairsFp16);
   packed.bits = packed.isInteger ? integerBits : type.getIntOrFloatBitWidth();
   packed.layout = numbers;
   packed.layout.depth = ceilDiv(numbers.depth, packed.rowsPerElement());
@@ -84,7 +90,7 @@ static HostTensor pack(const HostTensor &numbers, const MatrixOffsets &offsets,
   format.elements = emptyPanels(type, format);
   if (format.isInteger)
     fillPanels<uint8_t, uint32_t>(numbers.values<uint8_t>().data(), offsets, format);
-  else if (type.isBF16())
+  else if (format.isBitPacked)
     fillPanels<uint16_t, uint32_t>(numbers.values<uint16_t>().data(), offsets, format);
   else if (type.isF16())
     fillPanels<uint16_t, uint16_t>(numbers.values<uint16_t>().data(), offsets, format);
@@ -203,14 +209,15 @@ static PackedNumbers packTable(const HostTensor &table, const Index &position,
 }
 
 CompressedMatrices::CompressedMatrices(Value tensor, const PanelLayout &layout, MatrixSource source,
-                                       Lanes lanes)
+                                       Lanes lanes, bool pairsFp16)
     : panelLayout(layout), loadedLanes(lanes) {
   CompressedData data = CompressedData::of(compressedAttrOf(tensor));
   Shape sizes = layout.sizes();
   Indices place = domainIndices(sizes);
   Indices at = throughViews(tensor, source(place[0], place[1], place[2])).indices;
-  codes = formatFor(data.codes.elementType(), data.bitsPerCode(), layout);
-  codes.elements = packOnce(tensor, "codes " + panelRecipe(tensor, layout, source), [&] {
+  codes = formatFor(data.codes.elementType(), data.bitsPerCode(), layout, pairsFp16);
+  StringRef kind = codes.isBitPacked ? "packed codes " : "codes ";
+  codes.elements = packOnce(tensor, kind + panelRecipe(tensor, layout, source), [&] {
     return packCodes(data, MatrixOffsets(linearize(at, data.shape()), sizes), codes);
   });
   if (data.scales)

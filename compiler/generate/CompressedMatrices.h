@@ -8,7 +8,8 @@
 namespace castnn {
 
 /// Codes, scales or zero points, in panels. Integers and bf16 values of neighbouring rows share an
-/// int32, the first in the lowest bits, so that two shifts take one row out of a vector.
+/// int32, the first in the lowest bits, so that two shifts take one row out of a vector. So do fp16
+/// values, for kernels that multiply such pairs.
 struct PackedNumbers {
   int64_t rowsPerElement() const { return isBitPacked ? 32 / bits : 1; }
   /// The element that holds the number for a place in the matrices.
@@ -23,6 +24,7 @@ struct PackedNumbers {
   int64_t bits = 32;
   bool isBitPacked = false;
   bool isInteger = false;
+  bool isFp16 = false;
   /// So many rows and columns of the matrices share a number; 0 stands for all.
   int64_t rowBlock = 1;
   int64_t columnBlock = 1;
@@ -32,7 +34,7 @@ class CompressedMatrices {
 public:
   /// `tensor` is a compressed constant, or a strided view of one. `lanes` says how kernels load it.
   CompressedMatrices(mlir::Value tensor, const PanelLayout &layout, MatrixSource source,
-                     Lanes lanes);
+                     Lanes lanes, bool pairsFp16 = false);
 
   /// The matrices as arguments of one kernel.
   class Bound {

@@ -87,6 +87,12 @@ static int64_t originOf(Value root, graph::PortAttr varyingPort, const Index &of
 Pointer KernelBuilder::at(Value tensor, ArrayRef<Index> indices) {
   if (auto found = relocated.find(graph::rootOf(tensor)); found != relocated.end())
     return found->second(throughViews(tensor, indices).indices);
+  if (std::optional<OpBuffer> buffer = plan.opWorkspace().bufferOf(graph::rootOf(tensor))) {
+    Pointer &root = rootPointers[graph::rootOf(tensor)];
+    if (!root)
+      root = opBuffer(*buffer);
+    return root + rootOffset(tensor, indices);
+  }
   ElementAddress address = addressOf(tensor, indices);
   graph::PortAttr port = varyingPortAt(address.place, op);
   Index offset = port ? offsetInPort(port, throughViews(tensor, indices).indices) : address.offset;

@@ -27,6 +27,17 @@ public:
     return buffer;
   }
 
+  /// The same for a tensor that stays within its fused group, where the layers run as kernels of
+  /// their own. `KernelBuilder::at` then finds it here.
+  void reserveFor(mlir::Value root) {
+    mlir::RankedTensorType type = graph::typeOf(root);
+    tensors[root] = reserve("passed", type.getElementType(), type.getNumElements());
+  }
+  std::optional<OpBuffer> bufferOf(mlir::Value root) const {
+    auto found = tensors.find(root);
+    return found == tensors.end() ? std::nullopt : std::optional(found->second);
+  }
+
   /// What is reserved while a scope lives is free again afterwards. Each operation has one.
   using Scope = llvm::SaveAndRestore<int64_t>;
   [[nodiscard]] Scope scope() { return {end}; }
@@ -36,6 +47,7 @@ private:
   static constexpr int64_t alignment = 256;
 
   int64_t end = 0;
+  llvm::DenseMap<mlir::Value, OpBuffer> tensors;
 };
 
 } // namespace castnn

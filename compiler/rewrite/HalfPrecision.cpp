@@ -150,7 +150,9 @@ void roundActivations(func::FuncOp model, Type half, Stance stance) {
   // All is decided first, since a kernel's stance may depend on its operands' types.
   llvm::SetVector<Value> rounded;
   SmallVector<OpOperand *> needed;
-  model.walk([&](ProducerOp op) {
+  model.walk([&](Operation *op) {
+    if (!isa<ProducerOp, ReadOp>(op))
+      return;
     for (OpOperand &operand : op->getOpOperands()) {
       HalfOperand wish = stance(operand);
       if (wish >= HalfOperand::Wanted && typeOf(operand.get()).getElementType().isF32() &&

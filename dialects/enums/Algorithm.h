@@ -25,7 +25,7 @@ enum class Algorithm : uint8_t {
   WinogradF2x5,
   WinogradF4x5,
 
-  /// Of a matmul: a blocked GEMM.
+  /// Of a matmul: a blocked GEMM. Of trees: vectors of rows, or of trees, walked together.
   Tiled,
   /// Of a pool: a sliding window.
   Window,

@@ -140,7 +140,7 @@ constexpr Declaration declarations[] = {
     {planarAttrName, "a unit, on a convolution or a pool", isOn<UnitAttr, ConvOp, PoolOp>},
     {rejectedAttrName, "a dictionary of strings, on an op that computes a tensor", hasReasons},
     {scheduleNameAttrName, "a string, on an op that computes a tensor",
-     isOn<StringAttr, ProducerOp>},
+     isOn<StringAttr, ProducerOp, DepthFirstOp>},
     {placesAttrName, "a #graph.place for each result, on an op that is no view or constant",
      hasPlaces, verifyPlaces},
     {bufferStartsAttrName, "an offset for each result, on an op with places", hasBufferStarts},

@@ -1,12 +1,16 @@
 // Registers the opencl dialect, and verifies what its attributes can show by themselves.
 #include "dialects/opencl/OpenCLAttributes.h"
 
+#include "dialects/opencl/PackOps.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "dialects/opencl/OpenCLDialect.cpp.inc"
 #define GET_ATTRDEF_CLASSES
 #include "dialects/opencl/OpenCLAttributes.cpp.inc"
+#define GET_OP_CLASSES
+#include "dialects/opencl/PackOps.cpp.inc"
 
 using namespace mlir;
 using namespace castnn::graph;
@@ -18,11 +22,15 @@ void OpenCLDialect::initialize() {
 #define GET_ATTRDEF_LIST
 #include "dialects/opencl/OpenCLAttributes.cpp.inc"
       >();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/opencl/PackOps.cpp.inc"
+      >();
 }
 
 LogicalResult GemmAttr::verify(ErrorEmitter emitError, int64_t rows, int64_t columns, int64_t depth,
                                int64_t itemRows, int64_t itemColumns, int64_t slices, Staging, bool,
-                               int64_t splits) {
+                               int64_t splits, bool, MmaAttr) {
   return verifyCounts(emitError, {rows, columns, depth, itemRows, itemColumns, slices, splits});
 }
 
@@ -31,6 +39,8 @@ bool GemmAttr::suits(Operation *op) const {
                             algorithmOf(op));
 }
 
+bool PrologueAttr::suits(Operation *op) const { return isa<DepthFirstOp>(op); }
+
 LogicalResult BlockGemmAttr::verify(ErrorEmitter emitError, int64_t rows, int64_t columns,
                                     int64_t itemRows, int64_t slices, int64_t splits, bool) {
   return verifyCounts(emitError, {rows, columns, itemRows, slices, splits});
@@ -38,7 +48,7 @@ LogicalResult BlockGemmAttr::verify(ErrorEmitter emitError, int64_t rows, int64_
 
 bool BlockGemmAttr::suits(Operation *op) const { return algorithmOf(op) == Algorithm::Direct; }
 
-LogicalResult WindowAttr::verify(ErrorEmitter emitError, int64_t run) {
+LogicalResult WindowAttr::verify(ErrorEmitter emitError, int64_t run, bool) {
   return verifyCounts(emitError, run);
 }
 
@@ -57,7 +67,7 @@ LogicalResult RowsAttr::verify(ErrorEmitter emitError, int64_t members, int64_t 
 bool RowsAttr::suits(Operation *op) const { return algorithmOf(op) == Algorithm::WorkGroup; }
 
 LogicalResult AttentionAttr::verify(ErrorEmitter emitError, int64_t members, int64_t teams,
-                                    int64_t rows, int64_t parts) {
+                                    int64_t rows, int64_t parts, MmaAttentionAttr) {
   return verifyCounts(emitError, {members, teams, rows, parts});
 }
 

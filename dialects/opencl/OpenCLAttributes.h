@@ -1,6 +1,7 @@
 // The opencl dialect; OpenCLAttributes.td describes its attributes.
 #pragma once
 
+#include "dialects/enums/MmaInput.h"
 #include "dialects/enums/ScheduleEnums.h"
 #include "dialects/graph/GraphOps.h"
 

@@ -22,17 +22,48 @@ def OpenCL_DeviceAttr : AttrDef<OpenCL_Dialect, "Device"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
+def OpenCL_MmaInput : NamedEnumParameter<"::castnn::opencl::MmaInput">;
+
+def OpenCL_MmaAttr : AttrDef<OpenCL_Dialect, "Mma"> {
+  let mnemonic = "mma";
+  let summary = "A GEMM on tensor cores";
+  let description = [{
+    A work-group computes `rows` x `columns` results, `depth` packs in each step. A warp has
+    `warp_rows` x `warp_columns` accumulators, over one of `slices` parts of each step. With
+    `stages`, local memory holds so many steps of the left operand.
+  }];
+  let parameters = (ins OpenCL_MmaInput:$input, "int64_t":$rows, "int64_t":$columns,
+                        "int64_t":$depth, "int64_t":$warp_rows, "int64_t":$warp_columns,
+                        CountParameter:$slices, DefaultValuedParameter<"int64_t", "0">:$stages,
+                        CountParameter:$splits);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 def OpenCL_GemmAttr : ScheduleAttr<OpenCL_Dialect, "Gemm", "gemm"> {
   let summary = "A matmul, an implicit GEMM, or the GEMMs of Winograd's algorithm";
   let description = [{
     A work-group computes `rows` x `columns` results, `depth` terms in each step. A work-item has
     `item_rows` x `item_columns` accumulators, over one of `slices` parts of each step. With
     `transposes`, local memory holds the left operand depth-major. Several `splits` make it split-K.
+
+    A device with tensor cores takes `mma` instead, and with `fp16` one that has `cl_khr_fp16`
+    multiplies in that.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$columns, "int64_t":$depth, "int64_t":$item_rows,
                         "int64_t":$item_columns, CountParameter:$slices,
                         NamedEnumParameter<"::castnn::opencl::Staging">:$staging,
-                        FlagParameter:$transposes, CountParameter:$splits);
+                        FlagParameter:$transposes, CountParameter:$splits, FlagParameter:$fp16,
+                        OptionalParameter<"MmaAttr">:$mma);
+}
+
+def OpenCL_PrologueAttr : ScheduleAttr<OpenCL_Dialect, "Prologue", "prologue"> {
+  let summary = "A fused group of a norm or a depthwise layer, and the GEMM that takes its result";
+  let description = [{
+    Each work-group of `mma` first computes its rows of the left operand, into local memory. A
+    device with no tensor cores runs the layers one after another, by their own schedules.
+  }];
+  let parameters = (ins "MmaAttr":$mma);
+  let genVerifyDecl = 0;
 }
 
 def OpenCL_BlockGemmAttr : ScheduleAttr<OpenCL_Dialect, "BlockGemm", "block_gemm"> {
@@ -46,7 +77,8 @@ def OpenCL_BlockGemmAttr : ScheduleAttr<OpenCL_Dialect, "BlockGemm", "block_gemm
 
 def OpenCL_WindowAttr : ScheduleAttr<OpenCL_Dialect, "Window", "window"> {
   let summary = "A sliding window, with `run` neighbouring outputs for each work-item";
-  let parameters = (ins "int64_t":$run);
+  let description = [{ With `shares_lines`, each line of a window has a work-item of its own. }];
+  let parameters = (ins "int64_t":$run, FlagParameter:$shares_lines);
 }
 
 def OpenCL_RowsAttr : ScheduleAttr<OpenCL_Dialect, "Rows", "rows"> {
@@ -54,11 +86,20 @@ def OpenCL_RowsAttr : ScheduleAttr<OpenCL_Dialect, "Rows", "rows"> {
   let parameters = (ins "int64_t":$members, "int64_t":$teams);
 }
 
+def OpenCL_MmaAttentionAttr : AttrDef<OpenCL_Dialect, "MmaAttention"> {
+  let mnemonic = "mma_attention";
+  let summary = "Attention on tensor cores; each of `warps` takes `rows` queries, by blocks of `keys`";
+  let parameters = (ins OpenCL_MmaInput:$input, "int64_t":$warps, "int64_t":$rows, "int64_t":$keys);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 def OpenCL_AttentionAttr : ScheduleAttr<OpenCL_Dialect, "Attention", "attention"> {
   let summary = "Fused attention; each of a group's `teams` takes `rows` queries";
-  let description = [{ At most `parts` groups share the keys of a long sequence. }];
+  let description = [{
+    At most `parts` groups share the keys of a long sequence. A device with tensor cores takes `mma`.
+  }];
   let parameters = (ins "int64_t":$members, "int64_t":$teams, "int64_t":$rows,
-                        CountParameter:$parts);
+                        CountParameter:$parts, OptionalParameter<"MmaAttentionAttr">:$mma);
 }
 
 def OpenCL_DecodingAttr : ScheduleAttr<OpenCL_Dialect, "Decoding", "decoding"> {

@@ -7,6 +7,9 @@
 
 namespace CASTNN_NAMESPACE::cl {
 
+/// The first of NVIDIA's compute capabilities with `cp.async`, TF32 and bf16.
+constexpr uint32_t ampere = 8;
+
 /// Sizes are 64 bits wide on every platform.
 struct DeviceInfo {
   using Text = char[160];
@@ -28,6 +31,12 @@ struct DeviceInfo {
   bool isNvidia;
   /// NVIDIA's int8 dot product instruction, `dp4a`.
   bool hasDp4a;
+  /// It has `cl_khr_fp16`, with denormals.
+  bool computesInFp16;
+  /// The kernels for NVIDIA's `mma.sync`, and those for fp16, can run, if only by emulation.
+  bool hasTensorCores, hasHalves;
+  /// Of NVIDIA's compute capability; else 0.
+  uint32_t nvidiaMajor;
 
   uint64_t groupLimit() const { return smaller(maxItemSize, maxGroupSize); }
 
@@ -112,11 +121,20 @@ inline castnn_status describeDevice(const Library &api, Device id, DeviceInfo &i
   info.hasAtomics = !isEmbedded || has("cl_khr_global_int32_base_atomics");
   info.isNvidia = has("cl_nv_device_attribute_query");
   if (info.isNvidia) {
-    uint32_t major = 0, minor = 0;
-    read(DeviceNvidiaMajor, major);
+    uint32_t minor = 0;
+    read(DeviceNvidiaMajor, info.nvidiaMajor);
     read(DeviceNvidiaMinor, minor);
-    info.hasDp4a = major > 6 || (major == 6 && minor >= 1);
+    info.hasDp4a = info.nvidiaMajor > 6 || (info.nvidiaMajor == 6 && minor >= 1);
   }
+  constexpr uint64_t soundHalves = floatDenormals | floatInfinityAndNan | floatRoundsToNearest;
+  uint64_t halfConfig = 0;
+  if (has("cl_khr_fp16"))
+    read(DeviceHalfConfig, halfConfig);
+  const char *emulated = environmentVariable("CASTNN_OPENCL_EMULATE");
+  auto emulates = [&](const char *unit) { return emulated && strcmp(emulated, unit) == 0; };
+  info.hasTensorCores = info.nvidiaMajor >= ampere || emulates("tensor-cores");
+  info.computesInFp16 = (halfConfig & soundHalves) == soundHalves;
+  info.hasHalves = info.computesInFp16 || emulates("fp16");
   info.maxGroupSize = groupSize;
   info.maxItemSize = itemSizes[0];
   info.maxParameterBytes = parameterBytes;
@@ -159,6 +177,10 @@ inline void printBuildOptions(const DeviceInfo &device, Message &options) {
     options << " -DCASTNN_FAST_FMA";
   if (device.hasDp4a)
     options << " -DCASTNN_DP4A";
+  if (device.nvidiaMajor >= ampere)
+    options << " -DCASTNN_TENSOR_CORES=" << uint64_t{device.nvidiaMajor};
+  if (device.computesInFp16)
+    options << " -DCASTNN_FP16";
 }
 
 /// The devices of all platforms, in the order in which users number them. One broken driver does

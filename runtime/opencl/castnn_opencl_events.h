@@ -26,17 +26,34 @@ public:
     return count < capacity ? CASTNN_OK : awaitOldest(capacity / 2, plan);
   }
 
-  /// Takes over the event.
-  void add(Event event, const Step &launch) { pending[count++] = {event, &launch}; }
+  /// On NVIDIA's GPUs an event adds half to the host's time for a launch, and an abnormal end loses
+  /// the context, which clFinish reports.
+  bool areNeeded() const { return session.profile || !connection.device.isNvidia; }
+
+  /// Takes over the event, if there is one.
+  void add(Event event, const Step &launch) {
+    if (event)
+      pending[count++] = {event, &launch};
+    else
+      mustFinish = true;
+  }
 
   /// Fails unless every launch so far ran to its end. Reports them to the profiler, in order.
-  castnn_status awaitAll(size_t plan) { return count ? awaitOldest(count, plan) : CASTNN_OK; }
+  castnn_status awaitAll(size_t plan) {
+    if (count)
+      CASTNN_TRY(awaitOldest(count, plan));
+    const Error result = finishUnwatched();
+    if (result)
+      session.error << "a kernel ended abnormally, which the profile option would name: ";
+    return connection.check(result, "clFinish");
+  }
 
   /// After a failure: waits, so that the device is done with the caller's buffers.
   void discard() {
     for (size_t i = 0; i < count; ++i)
       connection.finish(pending[i].event);
     count = 0;
+    finishUnwatched();
   }
 
 private:
@@ -46,6 +63,12 @@ private:
     Event event;
     const Step *launch;
   };
+
+  Error finishUnwatched() {
+    const Error result = mustFinish ? connection.api.clFinish(connection.queue) : 0;
+    mustFinish = false;
+    return result;
+  }
 
   /// Taking them in order, the host deals with each event while the device runs the later launches.
   castnn_status awaitOldest(size_t wanted, size_t plan) {
@@ -84,6 +107,8 @@ private:
   const Tables &tables;
   Pending pending[capacity] = {};
   size_t count = 0;
+  /// Some launch has no event.
+  bool mustFinish = false;
 };
 
 } // namespace CASTNN_NAMESPACE::cl

@@ -287,7 +287,8 @@ private:
     const size_t group = kernels.groupSize(step.kernel);
     const size_t items = (static_cast<size_t>(sizes.countOf(step)) + group - 1) / group * group;
     return api.clEnqueueNDRangeKernel(connection.queue, launch.kernel, 1, nullptr, &items, &group,
-                                      0, nullptr, &event);
+                                      0, nullptr,
+                                      !launch.hasRun || events.areNeeded() ? &event : nullptr);
   }
 
   /// Returns whether the launch's kernel can be tried in smaller groups.

@@ -99,6 +99,9 @@ public:
     case Obstacle::Longs:
       error << "it computes in 64-bit integers, and " << device.name << " lacks cles_khr_int64";
       return CASTNN_UNSUPPORTED_DEVICE;
+    case Obstacle::Instructions:
+      error << "it needs tensor cores or cl_khr_fp16, which " << device.name << " lacks";
+      return CASTNN_UNSUPPORTED_DEVICE;
     case Obstacle::Atomics:
       error << "it checks its data, and " << device.name
             << " lacks cl_khr_global_int32_base_atomics, with which it would report a fault";
@@ -132,6 +135,7 @@ private:
     None,
     Doubles,
     Longs,
+    Instructions,
     Atomics,
     Parameters,
     GroupSize,
@@ -153,6 +157,9 @@ private:
   Obstacle obstacleOf(uint32_t kernel) const {
     const KernelCode &code = tables.kernels[kernel];
     const State &state = states[kernel];
+    if ((code.needsTensorCores && !device.hasTensorCores) ||
+        (code.needsHalves && !device.hasHalves))
+      return Obstacle::Instructions;
     return code.needsDoubles && !device.hasDoubles           ? Obstacle::Doubles
            : code.needsLongs && !device.hasLongs             ? Obstacle::Longs
            : code.reportsFaults && !device.hasAtomics        ? Obstacle::Atomics

@@ -41,8 +41,8 @@ using Event = _cl_event *;
 constexpr uint64_t typeCpu = 2, typeGpu = 4, typeAll = 0xFFFFFFFF;
 constexpr uint64_t readWrite = 1, writeOnly = 2, readOnly = 4, copyFromHost = 32;
 constexpr uint64_t queueOutOfOrder = 1, queueProfiling = 2;
-constexpr uint64_t floatInfinityAndNan = 2, floatRoundsToNearest = 4, floatFma = 32,
-                   floatRoundedDivision = 128;
+constexpr uint64_t floatDenormals = 1, floatInfinityAndNan = 2, floatRoundsToNearest = 4,
+                   floatFma = 32, floatRoundedDivision = 128;
 
 /// What the `get...Info` functions can be asked.
 enum Query : uint16_t {
@@ -90,6 +90,7 @@ enum Query : uint16_t {
   KernelLocalMemory = 0x11B2,
   EventStart = 0x1282,
   EventEnd = 0x1283,
+  DeviceHalfConfig = 0x1033,
   DeviceNvidiaMajor = 0x4000,
   DeviceNvidiaMinor = 0x4001,
 };

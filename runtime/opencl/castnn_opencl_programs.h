@@ -94,7 +94,7 @@ private:
   const Library &api;
   const DeviceInfo &device;
   ProgramCache cache;
-  char options[128] = {};
+  char options[192] = {};
 };
 
 } // namespace CASTNN_NAMESPACE::cl

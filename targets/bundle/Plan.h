@@ -176,6 +176,9 @@ struct DeviceKernel {
   bool reportsFaults = false;
   /// It has 64-bit integers.
   bool needsLongs = false;
+  bool needsTensorCores = false;
+  /// It computes in fp16.
+  bool needsHalves = false;
 };
 
 /// A model compiled for one target and one set of input shapes, or of their ranges.

@@ -22,6 +22,16 @@ struct TuningRecord {
   /// By layer and variant, the positive times behind those choices. They only explain.
   std::map<std::string, std::map<std::string, double>> seconds;
 
+  /// Moves the one of `candidates` that the record names for a layer, if any, to the front.
+  void putFirst(const std::string &key, auto &candidates) const {
+    const auto entry = variants.find(key);
+    const auto tuned = llvm::find_if(candidates, [&](const auto &candidate) {
+      return entry != variants.end() && candidate.name() == entry->second;
+    });
+    if (tuned != candidates.end())
+      std::rotate(candidates.begin(), tuned, tuned + 1);
+  }
+
   bool operator==(const TuningRecord &) const = default;
 };
 

@@ -49,7 +49,7 @@ void printText(llvm::ArrayRef<LayerTrials> layers) {
     return trial && trial->failure.empty() ? formatSeconds(trial->microseconds / 1e6) : "failed";
   };
   if (layers.empty())
-    return printNote("the model runs no fp32 convolution or matmul that can be tuned");
+    return printNote("the model runs no convolution or matmul that can be tuned");
   std::vector<std::vector<std::string>> rows = {{"layer", "untuned", "tuned", "variant"}};
   for (const LayerTrials &layer : layers) {
     const Trial *fastest = layer.fastest();

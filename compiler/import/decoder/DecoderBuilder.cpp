@@ -98,7 +98,7 @@ Expected<Tensor> DecoderBuilder::addState(func::FuncOp function, const DecoderSt
   TRY(checkShape(shape));
   DType stored = kept.dtype;
   if (stored == DType::Float && kept.kind != Kind::Rewritten &&
-      options.precision != Precision::Fp32)
+      llvm::is_contained({Precision::Fp16, Precision::Bf16}, options.precision))
     stored = options.precision == Precision::Fp16 ? DType::Float16 : DType::BFloat16;
 
   OpBuilder &ir = state.ir;

@@ -46,8 +46,8 @@ void lowerPrecision(func::FuncOp model, Precision precision, const InstructionSe
   if (!half.isBF16() || !isa.bf16())
     return;
   roundActivations(model, half, [&](OpOperand &operand) {
-    auto op = cast<graph::ProducerOp>(operand.getOwner());
-    return operand.getOperandNumber() == 0 && gainsByDot(op, isa, preference)
+    auto op = dyn_cast<graph::ProducerOp>(operand.getOwner());
+    return op && operand.getOperandNumber() == 0 && gainsByDot(op, isa, preference)
                ? HalfOperand::Needed
                : HalfOperand::Refused;
   });

@@ -2,7 +2,7 @@
 // local memory while blocks of keys and values pass through it.
 #include "compiler/select/AttentionSelection.h"
 #include "targets/opencl/generate/Generators.h"
-#include "targets/opencl/generate/KeyParts.h"
+#include "targets/opencl/generate/MmaAttention.h"
 #include "targets/opencl/schedule/AttentionTile.h"
 
 #include <cfloat>
@@ -13,21 +13,6 @@ namespace castnn::opencl {
 namespace {
 
 constexpr int64_t lanes = vectorLanes;
-
-/// The way in which the four elements of a piece run, as an index into a matrix's sizes.
-enum Direction : uint8_t { Down, Across };
-
-/// The part of an attention that a run computes.
-struct LiveAttention {
-  explicit LiveAttention(graph::AttentionOp op)
-      : heads(graph::boxOf(op).dropBack(2)), queries(graph::boxOf(op).size(-2)),
-        work(flattened(heads) + Box(attentionShapeOf(op).queries, queries)) {}
-
-  Box heads;
-  SizeExpr queries;
-  /// The heads, numbered with no gaps, by the queries.
-  Box work;
-};
 
 class GroupEmitter {
 public:
@@ -53,7 +38,7 @@ public:
       const KeyRange own = visibleTo(firstRow + row);
       visible.push_back({own.first, k.min(own.end, keys.end)});
     }
-    const SmallVector<Piece> pieces = piecesOfRows(tile.queries(), depth);
+    const SmallVector<Piece> pieces = piecesOf(tile.queries(), depth);
     const Vals firstKeys = fetchKeys(keys.first);
     deposit(fetch(op.getQuery(), pieces, {firstQuery, 0}, Across, k.size(live.queries)), pieces,
             queries, queryStride, Across);
@@ -73,17 +58,14 @@ public:
     const Vals totals = joinTeam(totalsIn(state), [](Val lhs, Val rhs) { return lhs + rhs; });
     for (int64_t row = 0; row < tile.rows; ++row)
       for (int64_t vector = 0; vector < vectors; ++vector)
-        store(firstQuery + firstRow + row, member * lanes + vector * tile.keys(),
-              {{runningMaxIn(state)[row], totals[row]},
-               accumulatorsIn(state)[row * vectors + vector]});
+        keyParts.writeFour(head, firstQuery + firstRow + row, keyPart,
+                           member * lanes + vector * tile.keys(),
+                           {{runningMaxIn(state)[row], totals[row]},
+                            accumulatorsIn(state)[row * vectors + vector]});
   }
 
 private:
   using Part = MutableArrayRef<Val>;
-  struct Piece {
-    Index row, column;
-    Val exists;
-  };
 
   /// What a work-item carries from block to block. Its totals cover its own keys.
   Part runningMaxIn(Vals &state) const { return Part(state).take_front(tile.rows); }
@@ -126,7 +108,7 @@ private:
     const Part runningMax = runningMaxIn(state), totals = totalsIn(state),
                accumulators = accumulatorsIn(state);
     deposit(keysIn(state), piecesOfKeys(), block, tile.keyStride(), Down);
-    const SmallVector<Piece> pieces = piecesOfRows(tile.keys(), tile.valueStride(shape));
+    const SmallVector<Piece> pieces = piecesOf(tile.keys(), tile.valueStride(shape));
     const Vals values = fetch(op.getValue(), pieces, {firstKey, 0}, Across, keys.end);
     barrier(k);
     const Vals dotProducts =
@@ -165,48 +147,23 @@ private:
     barrier(k);
   }
 
-  /// Where this work-item's pieces of four elements start, in a tile of `rows` x `columns`.
-  SmallVector<Piece> piecesOfRows(int64_t rows, int64_t columns) {
-    return ownPieces({rows, columns / lanes},
-                     [](const Indices &at) -> Piece { return {at[0], at[1] * lanes}; });
+  SmallVector<Piece> piecesOf(int64_t rows, int64_t columns) {
+    return piecesOfRows(k, item, tile.groupSize(), rows, columns);
   }
   /// These run down the columns. Neighbours read a run of one key, and write to different banks.
   SmallVector<Piece> piecesOfKeys() {
-    return ownPieces({depth / AttentionTile::run, tile.keys(), AttentionTile::run / lanes},
+    return ownPieces(k, item, tile.groupSize(),
+                     {depth / AttentionTile::run, tile.keys(), AttentionTile::run / lanes},
                      [](const Indices &at) -> Piece {
                        return {at[0] * AttentionTile::run + at[2] * lanes, at[1]};
                      });
   }
-  SmallVector<Piece> ownPieces(const Shape &order, function_ref<Piece(const Indices &)> place) {
-    SmallVector<Piece> pieces;
-    for (int64_t first = 0; first < product(order); first += tile.groupSize()) {
-      pieces.push_back(place(delinearize(k.min(item + first, product(order) - 1), order)));
-      pieces.back().exists = k.less(item + first, product(order));
-    }
-    return pieces;
-  }
 
-  /// Loads pieces that run along `axis`, with zeros outside the matrix. Its other axis counts
-  /// queries or keys, which end at `count`.
   Vals fetch(Value tensor, ArrayRef<Piece> pieces, const Piece &origin, Direction axis,
              const Index &count) {
-    const int64_t length = graph::shapeOf(tensor).take_back(2)[axis];
-    Indices sizes(2, count);
-    sizes[axis] = length;
-    auto load = [&](const Piece &piece, int64_t lane, Lanes used) {
-      Indices at = {origin.row + piece.row, origin.column + piece.column};
-      at[axis] += lane;
-      const Val inside = k.less(at[0], sizes[0]) & k.less(at[1], sizes[1]);
-      at[axis] += used.index();
-      return loadIf(
-          inside, [&] { return loadAs(head.at(tensor, at[0], at[1]), k.f32(), used); },
-          broadcast(k.floating(0, k.f32()), used.width));
-    };
     return llvm::map_to_vector<4>(pieces, [&](const Piece &piece) {
-      if (length % lanes == 0)
-        return load(piece, 0, wholeVector);
-      return vectorOf(llvm::map_to_vector(llvm::seq(lanes),
-                                          [&](int64_t lane) { return load(piece, lane, {}); }));
+      return head.loadFour(tensor, {origin.row + piece.row, origin.column + piece.column}, axis,
+                           count, k.f32());
     });
   }
   Vals fetchKeys(const Index &first) {
@@ -265,17 +222,6 @@ private:
     return joined;
   }
 
-  void store(const Index &query, const Index &column, const Partial &partial) {
-    auto storeAt = [&](const Index &first, Val values, Lanes used) {
-      k.when(k.less(query, k.size(live.queries)) & k.less(first, shape.width),
-             [&] { keyParts.write(head, query, keyPart, first, {partial.softmax, values}, used); });
-    };
-    if (shape.width % lanes == 0)
-      return storeAt(column, partial.sums, wholeVector);
-    for (int64_t lane = 0; lane < lanes; ++lane)
-      storeAt(column + lane, extractLane(partial.sums, lane), {});
-  }
-
   KernelBuilder &k;
   graph::AttentionOp op;
   const AttentionShape shape;
@@ -297,14 +243,18 @@ private:
 } // namespace
 
 void addAttention(PlanBuilder &plan, graph::AttentionOp op, const AttentionTile &tile,
-                  int64_t mostParts) {
+                  int64_t mostParts, const std::optional<MmaAttentionTile> &onCores) {
   KeyParts parts(plan, op, AttentionTile::partKeys, mostParts);
   const Box groups = tiled(LiveAttention(op).work, 1, tile.queries()) + parts.box();
-  parts.addKernels(plan, [&](KernelBuilder &k) {
+  SmallVector<KeyParts::Launcher> launchers;
+  if (onCores)
+    launchers.emplace_back([&](KernelBuilder &k) { launchMmaAttention(k, op, *onCores, parts); });
+  launchers.emplace_back([&](KernelBuilder &k) {
     launchGroups(k, countOf(groups), tile.groupSize(), [&](const Index &group, const Index &item) {
       GroupEmitter(k, op, tile, parts, coordinatesIn(k, groups, group), item).emit();
     });
   });
+  parts.addKernels(plan, launchers);
 }
 
 } // namespace castnn::opencl

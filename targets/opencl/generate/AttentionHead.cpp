@@ -13,6 +13,46 @@ namespace castnn::opencl {
 
 static SizeExpr keyCountOf(graph::AttentionOp op) { return graph::limitsOf(op).count(); }
 
+LiveAttention::LiveAttention(graph::AttentionOp op)
+    : heads(graph::boxOf(op).dropBack(2)), queries(graph::boxOf(op).size(-2)),
+      work(flattened(heads) + Box(attentionShapeOf(op).queries, queries)) {}
+
+SmallVector<Piece> ownPieces(KernelBuilder &k, const Index &item, int64_t groupSize,
+                             const Shape &order, function_ref<Piece(const Indices &)> place) {
+  SmallVector<Piece> pieces;
+  for (int64_t first = 0; first < product(order); first += groupSize) {
+    pieces.push_back(place(delinearize(k.min(item + first, product(order) - 1), order)));
+    pieces.back().exists = k.less(item + first, product(order));
+  }
+  return pieces;
+}
+
+SmallVector<Piece> piecesOfRows(KernelBuilder &k, const Index &item, int64_t groupSize,
+                                int64_t rows, int64_t columns) {
+  return ownPieces(k, item, groupSize, {rows, columns / vectorLanes},
+                   [](const Indices &at) -> Piece { return {at[0], at[1] * vectorLanes}; });
+}
+
+Val Head::loadFour(Value tensor, const Indices &first, Direction axis, const Index &count,
+                   Type type) const {
+  const int64_t length = graph::shapeOf(tensor).take_back(2)[axis];
+  Indices sizes(2, count);
+  sizes[axis] = length;
+  auto load = [&](int64_t lane, Lanes used) {
+    Indices place = first;
+    place[axis] += lane;
+    const Val inside = k.less(place[0], sizes[0]) & k.less(place[1], sizes[1]);
+    place[axis] += used.index();
+    return loadIf(
+        inside, [&] { return loadAs(at(tensor, place[0], place[1]), type, used); },
+        broadcast(k.floating(0, type), used.width));
+  };
+  if (length % vectorLanes == 0)
+    return load(0, wholeVector);
+  return vectorOf(
+      llvm::map_to_vector(llvm::seq(vectorLanes), [&](int64_t lane) { return load(lane, {}); }));
+}
+
 Indices Head::indices(const Index &row, const Index &column) const {
   Indices at = delinearize(number, graph::shapeOf(op->getResult(0)).drop_back(2));
   at.append({row, column});
@@ -89,7 +129,7 @@ void attendAlone(Head head, const Index &query, const KeyRange &keys,
   auto addKey = [&](const Index &key, const Vals &carried) {
     const Val dotProduct =
         k.loop({"k", 0, shape.depth}, {zero}, [&](const Index &at, const Vals &sum) {
-          const Val lhs = head.at(op.getQuery(), query, at).load();
+          const Val lhs = loadAs(head.at(op.getQuery(), query, at), k.f32());
           return Vals{fma(lhs, loadAs(head.at(op.getKey(), at, key), k.f32()), sum[0])};
         })[0];
     const Val score = emitRegion(k, op.getScore(), head.indices(query, key), dotProduct.get());

@@ -15,12 +15,44 @@ struct Softmax {
   Val largest, total;
 };
 
+/// The way in which the four elements of a piece run, as an index into a matrix's sizes.
+enum Direction : uint8_t { Down, Across };
+
+/// The part of an attention that a run computes.
+struct LiveAttention {
+  explicit LiveAttention(graph::AttentionOp op);
+
+  Box heads;
+  SizeExpr queries;
+  /// The heads, numbered with no gaps, by the queries.
+  Box work;
+};
+
+/// Where four elements start that a work-item moves, and whether it has them.
+struct Piece {
+  Index row, column;
+  Val exists;
+};
+
+/// Shares out a tile among a group, whose neighbouring work-items take neighbours in `order`.
+llvm::SmallVector<Piece> ownPieces(KernelBuilder &k, const Index &item, int64_t groupSize,
+                                   const Shape &order,
+                                   llvm::function_ref<Piece(const Indices &)> place);
+/// The same for pieces that run along the rows of a tile.
+llvm::SmallVector<Piece> piecesOfRows(KernelBuilder &k, const Index &item, int64_t groupSize,
+                                      int64_t rows, int64_t columns);
+
 /// One head of an attention.
 struct Head {
   Indices indices(const Index &row, const Index &column) const;
   Pointer at(mlir::Value tensor, const Index &row, const Index &column) const {
     return k.at(tensor, indices(row, column));
   }
+
+  /// The four elements from `first` along `axis`, with zeros outside the matrix. Its other axis
+  /// counts queries or keys, which end at `count`.
+  Val loadFour(mlir::Value tensor, const Indices &first, Direction axis, const Index &count,
+               mlir::Type type) const;
 
   /// The keys that `query` sees.
   KeyRange keysOf(const Index &query);

@@ -97,7 +97,8 @@ private:
         const Index at = (number * run + load) * terms.count + terms.index();
         const Val right = loadAs(queries[0].head.at(op.getKey(), at, key), k.f32(), terms);
         for (auto [query, sum] : llvm::zip_equal(queries, sums))
-          sum = fma(query.head.at(op.getQuery(), query.number, at).load(terms), right, sum);
+          sum = fma(loadAs(query.head.at(op.getQuery(), query.number, at), k.f32(), terms), right,
+                    sum);
       }
       return sums;
     };
@@ -219,15 +220,16 @@ private:
 void addFlashDecoding(PlanBuilder &plan, graph::AttentionOp op, const DecodingTile &tile) {
   KeyParts parts(plan, op, tile.partKeys, tile.parts);
   if (tile.groupSize() == 1)
-    return parts.addKernels(plan, nullptr);
+    return parts.addKernels(plan, {});
   const Decoding work(op, tile, parts);
   const Box groups =
       flattened(work.batch) + tiled(flattened(work.rows), 0, tile.rows) + parts.box();
-  parts.addKernels(plan, [&](KernelBuilder &k) {
+  const KeyParts::Launcher launcher = [&](KernelBuilder &k) {
     launchGroups(k, countOf(groups), tile.groupSize(), [&](const Index &group, const Index &item) {
       GroupEmitter(k, work, coordinatesIn(k, groups, group), item).emit();
     });
-  });
+  };
+  parts.addKernels(plan, launcher);
 }
 
 } // namespace castnn::opencl

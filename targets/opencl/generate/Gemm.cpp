@@ -30,10 +30,8 @@ static void addTiles(PlanBuilder &plan, Operation *op, const Gemm &gemm, ArrayRe
             [&](size_t number) { addTileKernel(plan, op, gemm, {tiles[number], splits}); });
 }
 
-void addSplitKGemm(PlanBuilder &plan, Operation *op, const Gemm &gemm, ArrayRef<Tile> tiles,
-                   const PartialSums &partial) {
-  Gemm toWorkspace = gemm;
-  toWorkspace.result = [&](KernelBuilder &k) {
+static Gemm writingTo(const PartialSums &partial, Gemm gemm) {
+  gemm.result = [&](KernelBuilder &k) {
     return [&k, memory = partial.bind(k), layout = partial.layout()](ArrayRef<Accumulators> all) {
       for (const Accumulators &accumulators : all)
         k.when(k.less(accumulators.row, layout[1]) & k.less(accumulators.column, layout[2]), [&] {
@@ -42,16 +40,27 @@ void addSplitKGemm(PlanBuilder &plan, Operation *op, const Gemm &gemm, ArrayRef<
         });
     };
   };
-  addTiles(plan, op, toWorkspace, tiles, partial.splits);
+  return gemm;
+}
+
+void addSplitKGemm(PlanBuilder &plan, Operation *op, const Gemm &gemm, ArrayRef<Tile> tiles,
+                   const PartialSums &partial) {
+  addTiles(plan, op, writingTo(partial, gemm), tiles, partial.splits);
 }
 
 void addGemm(PlanBuilder &plan, Operation *op, const Gemm &gemm, ArrayRef<Tile> tiles,
              int64_t splits) {
+  addSplit(plan, op, gemm, splits,
+           [&](const Gemm &part) { addTiles(plan, op, part, tiles, splits); });
+}
+
+void addSplit(PlanBuilder &plan, Operation *op, const Gemm &gemm, int64_t splits,
+              function_ref<void(const Gemm &)> addKernels) {
   if (splits == 1)
-    return addTiles(plan, op, gemm, tiles, 1);
+    return addKernels(gemm);
   const OpWorkspace::Scope scope = plan.opWorkspace().scope();
   const PartialSums partial(plan, gemm.shape, gemm.accumulatorType, splits);
-  addSplitKGemm(plan, op, gemm, tiles, partial);
+  addKernels(writingTo(partial, gemm));
 
   const Lanes lanes = wholeVector;
   const LiveGemm &live = gemm.live;

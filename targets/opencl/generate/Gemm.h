@@ -33,6 +33,15 @@ struct Run {
 /// Adds the products of a whole run to each row's accumulators.
 using RunAccumulator = std::function<Vals(const Run &, Vals)>;
 
+/// Where four packs lie in memory: neighbours in a row of either matrix. They are zeros unless
+/// `inside`.
+struct PackAddress {
+  Pointer pointer;
+  Val inside;
+};
+using PackLocator =
+    std::function<PackAddress(const Index &batch, const Index &down, const Index &across)>;
+
 /// Each function is called once for each kernel, and gives that kernel's way to reach the data.
 struct Gemm {
   /// Starts the kernels' names.
@@ -48,6 +57,12 @@ struct Gemm {
   bool packsInt8 = false;
   /// In place of `right`, for the tiles of a `BlockSchedule`.
   std::function<RunAccumulator(KernelBuilder &)> runs;
+  /// Null unless the matrix is stored in the packs that the kernel takes.
+  std::function<PackLocator(KernelBuilder &)> leftPacks, rightPacks;
+  /// `leftPacks` finds uint8.
+  bool hasUnsignedPacks = false;
+  /// A term of neighbouring rows lies closer together in memory than neighbouring terms do.
+  bool hasNearRows = false;
 };
 
 /// The partial sums of split-K, in the per-op workspace, as splits x batch x rows x columns, with
@@ -66,8 +81,12 @@ struct PartialSums {
            Lanes lanes = {}) const;
 };
 
-/// Adds the launches of `gemm`, on the tiles in order of preference, with `splits` as in
-/// `GemmSchedule`.
+/// Calls `addKernels` with `gemm`. With `splits` as in `GemmSchedule`, that one writes partial
+/// sums, and a last launch adds them up.
+void addSplit(PlanBuilder &plan, mlir::Operation *op, const Gemm &gemm, int64_t splits,
+              llvm::function_ref<void(const Gemm &)> addKernels);
+
+/// Adds the launches of `gemm`, on the tiles in order of preference.
 void addGemm(PlanBuilder &plan, mlir::Operation *op, const Gemm &gemm, llvm::ArrayRef<Tile> tiles,
              int64_t splits);
 
@@ -77,6 +96,9 @@ void addSplitKGemm(PlanBuilder &plan, mlir::Operation *op, const Gemm &gemm,
 
 /// One launch. Split `s` of batch `b` reaches the writer as batch `s * shape.batch + b`.
 void addTileKernel(PlanBuilder &plan, mlir::Operation *op, const Gemm &gemm,
-                   const GemmSchedule &schedule);
+                   const GemmSchedule &schedule, bool inFp16 = false);
+
+/// One launch that multiplies in fp16.
+void addHalfGemm(PlanBuilder &plan, mlir::Operation *op, const Gemm &gemm, bool usesLocalMemory);
 
 } // namespace castnn::opencl

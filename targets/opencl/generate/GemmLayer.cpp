@@ -1,11 +1,10 @@
 // Says where the rows, terms and columns of a GEMM lie in the operands of a conv or a matmul.
 #include "targets/opencl/generate/GemmLayer.h"
 
-#include "compiler/generate/ScalarRegion.h"
+#include "compiler/rewrite/Graph.h"
 #include "targets/opencl/generate/BlockGemm.h"
-#include "targets/opencl/generate/Layers.h"
+#include "targets/opencl/generate/MmaLayers.h"
 #include "targets/opencl/generate/PackedInt8.h"
-#include "targets/opencl/generate/VectorForms.h"
 #include "targets/opencl/generate/Winograd.h"
 
 using namespace mlir;
@@ -46,28 +45,17 @@ Indices GemmLayer::resultIndices(const Index &batch, const Index &row, const Ind
   return at;
 }
 
-Val GemmLayer::loadLeft(KernelBuilder &k, const Index &batch, const Index &row, const Index &term,
-                        Lanes lanes) const {
-  const IntegerAttr zeroPoint = graph::zeroPointOf(op);
-  const Index first = layer.packsInt8 ? term * int8PerPack : term;
+std::pair<Indices, Val> GemmLayer::locateLeft(KernelBuilder &k, const Index &batch,
+                                              const Index &row, const Index &first) const {
   Indices at = resultIndices(batch, row, 0);
-  auto elementAt = [&](const Index &further) {
-    Indices moved = at;
-    moved.back() += further;
-    return k.at(left, moved);
-  };
-  auto load = [&] {
-    return layer.packsInt8 ? loadPacks(zeroPoint, elementAt, lanes)
-                           : loadInput(op, elementAt(lanes.index()), accumulatorType, lanes);
-  };
+  Val inside = k.boolean(true);
   if (!conv) {
     at.back() = first;
-    return load();
+    return {at, inside};
   }
   const ArrayRef<int64_t> filter = graph::shapeOf(right).drop_front();
   const Indices tap = delinearize(first, filter);
   const Indices inputSizes = k.sizesOf(graph::limitsOf(op));
-  Val inside = k.boolean(true);
   for (size_t dim = 0; dim + 1 < filter.size(); ++dim) {
     Index &position = at[dim + 1];
     position = position * conv.getStrides()[dim] + tap[dim] * conv.getDilations()[dim] -
@@ -75,23 +63,24 @@ Val GemmLayer::loadLeft(KernelBuilder &k, const Index &batch, const Index &row, 
     inside = inside & k.inRange(position, inputSizes[dim]);
   }
   at.back() = batch * filter.back() + tap.back();
-  const Val padding = layer.packsInt8 ? paddingPack(k, zeroPoint) : k.integer(0, accumulatorType);
-  return loadIf(inside, load, broadcast(padding, lanes.width));
+  return {at, inside};
 }
 
-SmallVector<Accumulators> GemmLayer::corrected(KernelBuilder &k, const Part &part,
-                                               ArrayRef<Accumulators> all) const {
-  SmallVector<Accumulators> result(all);
-  if (!part.corrections)
-    return result;
-  const auto corrections = part.corrections.bind(k);
-  for (Accumulators &accumulators : result) {
-    const Index vector = k.min(accumulators.column / vectorLanes, (part.columns - 1) / vectorLanes);
-    const Index batch = positionIn(k, live.batch, accumulators.batch);
-    accumulators.values =
-        accumulators.values + corrections({batch, vector * vectorLanes}).loadVector(wholeVector);
-  }
-  return result;
+Val GemmLayer::loadLeft(KernelBuilder &k, const Index &batch, const Index &row, const Index &term,
+                        Lanes lanes) const {
+  const IntegerAttr zeroPoint = graph::zeroPointOf(op);
+  const auto [at, inside] = locateLeft(k, batch, row, layer.packsInt8 ? term * int8PerPack : term);
+  auto elementAt = [&](const Index &further) {
+    Indices moved = at;
+    moved.back() += further;
+    return k.at(left, moved);
+  };
+  auto load = [&] {
+    return layer.packsInt8 ? loadInt8Packs(zeroPoint, elementAt, lanes)
+                           : loadInput(op, elementAt(lanes.index()), accumulatorType, lanes);
+  };
+  const Val padding = layer.packsInt8 ? paddingPack(k, zeroPoint) : k.integer(0, accumulatorType);
+  return loadIf(inside, load, broadcast(padding, lanes.width));
 }
 
 RightLoader GemmLayer::rightLoader(KernelBuilder &k, const Part &part) const {
@@ -117,70 +106,25 @@ RightLoader GemmLayer::rightLoader(KernelBuilder &k, const Part &part) const {
   };
 }
 
-SizeExpr GemmLayer::liveColumnsOf(const Part &part) const {
-  return clamp(live.columns - part.first, 0, part.columns);
+PackLocator GemmLayer::rightLocator(KernelBuilder &k, const Part &part, MmaInput input) const {
+  const Val always = k.boolean(true);
+  if (part.compressed)
+    return [=, compressed = part.compressed->in(k)](const Index &batch, const Index &pack,
+                                                    const Index &column) {
+      return PackAddress{compressed.codeAt(batch, pack * termsPerPack(input), column), always};
+    };
+  if (part.weights)
+    return [=, packed = part.weights.bind(k)](const Index &batch, const Index &pack,
+                                              const Index &column) {
+      return PackAddress{packed({batch, pack, column}), always};
+    };
+  return [=, this, &k](const Index &batch, const Index &term, const Index &column) {
+    return PackAddress{k.at(right, rightIndices(batch, term, column)), always};
+  };
 }
 
-void GemmLayer::writeResults(KernelBuilder &k, const Part &part, ArrayRef<Accumulators> all) const {
-  const Lanes lanes = wholeVector;
-  const Index rows = k.size(countOf(live.rows)), columns = k.size(liveColumnsOf(part));
-  auto exists = [&](const Accumulators &accumulators) {
-    return k.less(accumulators.row, rows) & k.less(accumulators.column, columns);
-  };
-  // Outside the branches below, each row is divided by a run's sizes only once.
-  llvm::DenseMap<const Accumulators *, Indices> starts;
-  for (const Accumulators &accumulators : all) {
-    const Index batch = positionIn(k, live.batch, accumulators.batch);
-    starts[&accumulators] = resultIndices(batch, positionIn(k, live.rows, accumulators.row),
-                                          accumulators.column + part.first);
-  }
-  auto indicesOf = [&](const Accumulators &accumulators, const Index &lane) {
-    Indices at = starts.at(&accumulators);
-    at.back() += lane;
-    return at;
-  };
-  if (part.columns % vectorLanes != 0) {
-    for (const Accumulators &accumulators : all) {
-      const Pointer values = k.array("values", accumulatorType, vectorLanes);
-      values.storeVector(accumulators.values, lanes);
-      k.when(exists(accumulators), [&] {
-        k.loop({"lane", 0, k.min(vectorLanes, columns - accumulators.column)},
-               [&](const Index &lane) {
-                 storeAccumulators(k, op, indicesOf(accumulators, lane), (values + lane).load());
-               });
-      });
-    }
-    return;
-  }
-  Region &epilogue = op.getElementRegion();
-  // The answer depends on the columns: some may lie inside a padded tensor, and others beyond it.
-  auto takesVectors = [&](const Accumulators &accumulators) {
-    return hasVectorForms(epilogue, indicesOf(accumulators, lanes.index()));
-  };
-  if (op.getComputedType() != accumulatorType || !llvm::all_of(all, takesVectors)) {
-    for (const Accumulators &accumulators : all)
-      k.when(exists(accumulators), [&] {
-        storeAccumulators(k, op, indicesOf(accumulators, lanes.index()), accumulators.values,
-                          lanes);
-      });
-    return;
-  }
-  // All epilogues come before the first store, so that their loads are in flight together.
-  Vals results;
-  for (const Accumulators &accumulators : all) {
-    auto finish = [&] {
-      const Indices at = indicesOf(accumulators, lanes.index());
-      return broadcast(emitRegion(k, epilogue, at, accumulators.values.get(), lanes), lanes.width);
-    };
-    const Type stored = VectorType::get(lanes.width, op.getTensorType().getElementType());
-    results.push_back(
-        loadIf(exists(accumulators), finish,
-               stored == accumulators.values.type() ? accumulators.values : k.integer(0, stored)));
-  }
-  for (const auto &[accumulators, result] : llvm::zip_equal(all, results))
-    k.when(exists(accumulators), [&] {
-      k.at(op->getResult(0), indicesOf(accumulators, lanes.index())).store(result, lanes);
-    });
+SizeExpr GemmLayer::liveColumnsOf(const Part &part) const {
+  return clamp(live.columns - part.first, 0, part.columns);
 }
 
 const std::vector<GemmLayer::Part> &GemmLayer::directParts() {
@@ -198,7 +142,8 @@ const std::vector<GemmLayer::Part> &GemmLayer::directParts() {
     Part &part = parts.emplace_back(Part{first, columns});
     const PanelLayout layout = {shape.batch, shape.depth, columns, roundUp(columns, vectorLanes)};
     if (compressedAttrOf(right)) {
-      part.compressed.emplace(right, layout, indices, wholeVector);
+      part.compressed.emplace(right, layout, indices, wholeVector,
+                              /*pairsFp16=*/graph::targetOf(op).getPrecision() == Precision::Fp16);
     } else if (layer.packsInt8) {
       const PackedInt8Weights packed(
           pack({right, shape.batch, shape.depth * int8PerPack, columns, indices}),
@@ -230,6 +175,49 @@ Gemm GemmLayer::gemmOf(const Part &part) const {
     };
   };
   return gemm;
+}
+
+static bool hasDenseRows(Value tensor) {
+  return !isConstantTensor(tensor) && stridesOf(tensor).back() == 1;
+}
+
+Gemm GemmLayer::gemmInPacks(const Part &part, MmaInput input) const {
+  Gemm gemm = gemmOf(part);
+  if (hasLeftPacks(op, input) && hasDenseRows(left)) {
+    const int64_t perPack = layer.packsInt8 ? int8PerPack : termsPerPack(input);
+    gemm.hasUnsignedPacks = layer.packsInt8 && graph::zeroPointOf(op).getAPSInt().isUnsigned();
+    gemm.leftPacks = [=, this](KernelBuilder &k) {
+      return [=, this, &k](const Index &batch, const Index &row, const Index &pack) {
+        const auto [at, inside] = locateLeft(k, batch, row, pack * perPack);
+        return PackAddress{k.at(left, at), inside};
+      };
+    };
+  }
+  if (hasRightPacks(op, input) && (part.compressed || part.weights || hasDenseRows(right)))
+    gemm.rightPacks = [=, this, &part](KernelBuilder &k) { return rightLocator(k, part, input); };
+  return gemm;
+}
+
+void GemmLayer::add(const MmaLayer &onCores, const MmaSchedule &schedule,
+                    PrologueEmitter prologue) {
+  for (const Part &part : directParts()) {
+    Gemm gemm = gemmInPacks(part, onCores.input);
+    gemm.result = [&](KernelBuilder &k) {
+      return
+          [&](ArrayRef<Accumulators> all) { writeWarpResults(k, part, corrected(k, part, all)); };
+    };
+    constexpr int64_t longestNearStride = 4;
+    gemm.hasNearRows = conv && !layer.gemm.loadsVectors && !conv.getStrides().empty() &&
+                       conv.getStrides().back() <= longestNearStride;
+    if (gemm.live.columns.max() > 0)
+      addMmaGemm(plan, op, gemm, onCores, schedule, prologue);
+  }
+}
+
+void GemmLayer::addInFp16(bool usesLocalMemory) {
+  for (const Part &part : directParts())
+    if (liveColumnsOf(part).max() > 0)
+      addHalfGemm(plan, op, gemmInPacks(part, MmaInput::F16), usesLocalMemory);
 }
 
 void GemmLayer::add(const Variant &variant, bool withFallbacks) {

@@ -6,6 +6,7 @@
 #include "dialects/graph/GraphOps.h"
 #include "targets/opencl/schedule/AttentionTile.h"
 #include "targets/opencl/schedule/DecodingTile.h"
+#include "targets/opencl/schedule/MmaAttentionTile.h"
 #include "targets/opencl/schedule/WorkGroups.h"
 
 namespace castnn::opencl {
@@ -21,7 +22,7 @@ void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const Teams &teams
 
 /// Attention in tiles of queries. A run with more than one part of the keys has a second launch.
 void addAttention(PlanBuilder &plan, graph::AttentionOp op, const AttentionTile &tile,
-                  int64_t mostParts);
+                  int64_t mostParts, const std::optional<MmaAttentionTile> &onCores);
 
 /// The same for few queries.
 void addFlashDecoding(PlanBuilder &plan, graph::AttentionOp op, const DecodingTile &tile);
@@ -32,7 +33,11 @@ llvm::StringRef obstacleToWindow(graph::ProducerOp op);
 /// The channels that a work-item of `addWindow` takes.
 Lanes windowLanesOf(graph::ProducerOp op);
 
+/// Whether the window is large enough for a work-item on each of its lines, and a group holds
+/// those.
+bool canShareLines(graph::ProducerOp op);
+
 /// A pool or a depthwise convolution, with `run` neighbouring results for each work-item.
-void addWindow(PlanBuilder &plan, graph::ProducerOp op, int64_t run);
+void addWindow(PlanBuilder &plan, graph::ProducerOp op, int64_t run, bool sharesLines = false);
 
 } // namespace castnn::opencl

@@ -81,14 +81,27 @@ void KeyParts::write(const Head &head, const Index &query, const Index &part, co
       [&] { finish(head, query, column, partial, lanes); });
 }
 
-void KeyParts::addKernels(PlanBuilder &plan, function_ref<void(KernelBuilder &)> launch) {
+void KeyParts::writeFour(const Head &head, const Index &query, const Index &part,
+                         const Index &column, const Partial &partial) const {
+  KernelBuilder &k = head.k;
+  auto writeAt = [&](const Index &first, Val values, Lanes used) {
+    k.when(k.less(query, k.size(graph::boxOf(op).size(-2))) & k.less(first, shape.width),
+           [&] { write(head, query, part, first, {partial.softmax, values}, used); });
+  };
+  if (shape.width % vectorLanes == 0)
+    return writeAt(column, partial.sums, wholeVector);
+  for (int64_t lane = 0; lane < vectorLanes; ++lane)
+    writeAt(column + lane, extractLane(partial.sums, lane), {});
+}
+
+void KeyParts::addKernels(PlanBuilder &plan, ArrayRef<Launcher> launchers) {
   const Box heads = graph::boxOf(op).dropBack(2);
   const Box queries = flattened(heads) + Box(shape.queries, graph::boxOf(op).size(-2));
-  addChoice(plan, launch ? 2 : 1, [&](size_t alternative) {
+  addChoice(plan, launchers.size() + 1, [&](size_t alternative) {
     KernelBuilder k(plan, op, "attention");
     bindWorkspace(k);
-    if (launch && alternative == 0)
-      return launch(k);
+    if (alternative < launchers.size())
+      return launchers[alternative](k);
     launchOver(k, queries + box(), [&](const Indices &at) {
       Head head{k, op, positionIn(k, heads, at[0])};
       attendAlone(head, at[1], partOf(k, head.keysOf(at[1]), at[2]),

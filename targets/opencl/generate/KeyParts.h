@@ -35,9 +35,14 @@ public:
   void write(const Head &head, const Index &query, const Index &part, const Index &column,
              const Partial &partial, Lanes lanes) const;
 
-  /// Adds the kernel that `launch` builds, if any; for lesser devices, one in which a work-item
-  /// takes a part alone; and the kernel that joins the parts.
-  void addKernels(PlanBuilder &plan, llvm::function_ref<void(KernelBuilder &)> launch);
+  /// The same for four columns, which may lie outside the result in whole or in part.
+  void writeFour(const Head &head, const Index &query, const Index &part, const Index &column,
+                 const Partial &partial) const;
+
+  using Launcher = std::function<void(KernelBuilder &)>;
+  /// Adds the kernels that `launchers` build, the best first; for lesser devices, one in which a
+  /// work-item takes a part alone; and the kernel that joins the parts.
+  void addKernels(PlanBuilder &plan, llvm::ArrayRef<Launcher> launchers);
 
 private:
   Index firstSlotOf(const Head &head, const Index &query) const;

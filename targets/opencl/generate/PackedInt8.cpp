@@ -19,7 +19,10 @@ static Val splatPack(Builder &b, int64_t value) {
   return b.integer(bits.getSExtValue(), b.ir().getI32Type());
 }
 
-Val loadPacks(IntegerAttr zeroPoint, function_ref<Pointer(const Index &)> elementAt, Lanes lanes) {
+Val signedPacks(Val packs) { return packs ^ splatPack(packs.builder(), -128); }
+
+Val loadInt8Packs(IntegerAttr zeroPoint, function_ref<Pointer(const Index &)> elementAt,
+                  Lanes lanes) {
   const Lanes elements = Lanes::full(int8PerPack);
   Vals packs;
   for (int64_t number = 0; number < lanes.count; ++number) {
@@ -30,7 +33,7 @@ Val loadPacks(IntegerAttr zeroPoint, function_ref<Pointer(const Index &)> elemen
         b.create<vector::BitCastOp>(VectorType::get(1, b.ir().getI32Type()), four.get()), 0));
   }
   const Val loaded = lanes.width ? vectorOf(packs) : packs[0];
-  return zeroPoint.getAPSInt().isUnsigned() ? loaded ^ splatPack(loaded.builder(), -128) : loaded;
+  return zeroPoint.getAPSInt().isUnsigned() ? signedPacks(loaded) : loaded;
 }
 
 Val paddingPack(Builder &b, IntegerAttr zeroPoint) {

@@ -10,8 +10,11 @@ constexpr int64_t int8PerPack = 4;
 
 /// The pack of a quantised op's input that holds `elementAt(0)` to `elementAt(3)`; with `lanes`, a
 /// vector of that pack and the next ones.
-Val loadPacks(mlir::IntegerAttr zeroPoint, llvm::function_ref<Pointer(const Index &)> elementAt,
-              Lanes lanes);
+Val loadInt8Packs(mlir::IntegerAttr zeroPoint, llvm::function_ref<Pointer(const Index &)> elementAt,
+                  Lanes lanes);
+
+/// Moves packs of uint8 down by half their range.
+Val signedPacks(Val packs);
 
 /// The pack that stands for padding.
 Val paddingPack(Builder &b, mlir::IntegerAttr zeroPoint);

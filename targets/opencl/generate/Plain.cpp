@@ -13,12 +13,6 @@ using namespace mlir;
 
 namespace castnn::opencl {
 
-/// From the indices of a vector to those of its elements.
-static Indices acrossLanes(Indices at) {
-  at.back() = at.back() * vectorLanes + wholeVector.index();
-  return at;
-}
-
 /// Whether work-items can take four neighbouring elements of `map` each.
 static bool runsInVectors(graph::MapOp map) {
   Shape vectors(map.getType().getShape());

@@ -7,7 +7,7 @@
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/memory/Placement.h"
 #include "targets/opencl/generate/Generators.h"
-#include "targets/opencl/generate/WorkItems.h"
+#include "targets/opencl/generate/HeldRow.h"
 
 using namespace mlir;
 
@@ -44,11 +44,15 @@ public:
     auto ownTotal = [&] {
       return BlockedSum::ofReduction(combiner, type).loop(k, ownTrips(), 1, {identity}, add)[0];
     };
-    Val total = ifExists(ownTotal, identity);
+    return join(combiner, ifExists(ownTotal, identity));
+  }
+
+  /// The combination of all members' values.
+  Val join(graph::Combiner combiner, Val total) {
     // In each round, every member combines the results of up to `radix` members.
     constexpr int64_t radix = 16;
     for (int64_t joined = 1; joined < members; joined *= radix) {
-      const Pointer totals = k.array("totals", type, groupSize, localSpace);
+      const Pointer totals = k.array("totals", total.type(), groupSize, localSpace);
       (totals + item).store(total);
       barrier(k);
       const int64_t count = std::min(radix, members / joined), stride = joined * spacing;
@@ -67,6 +71,17 @@ public:
   Val ifExists(function_ref<Val()> load, Val otherwise) { return loadIf(exists, load, otherwise); }
 
   void once(function_ref<void()> body) { k.when(exists & k.less(member, 1), body); }
+
+  void normalizeInRegisters(graph::NormOp norm, const Box &rows) {
+    // A team with no row reads the last, whose team is in its group, and stores after the barriers.
+    const Indices at = coordinatesIn(k, rows, k.min(row, lastOf(k, shape.count)));
+    auto sum = [&](Val own) { return join(graph::Combiner::Sum, own); };
+    normalizeHeldRow(k, norm, at, {member, members, sum}, [&](const Indices &place, Val values) {
+      k.when(exists, [&] { storeAccumulators(k, norm, place, values, wholeVector); });
+    });
+  }
+
+  int64_t size() const { return members; }
 
   Index row;
 
@@ -182,6 +197,9 @@ void addRowOperation(PlanBuilder &plan, graph::ProducerOp op, const Teams &teams
   const Type type = accumulatorTypeFor(op.getComputedType());
   const Rows rowShape{countOf(rows), graph::limitsOf(op).count(), /*isContiguous=*/true};
   addRowKernels(plan, op, rowShape, teams, [&](KernelBuilder &k, Team &team) {
+    if (auto norm = dyn_cast<graph::NormOp>(*op);
+        norm && hasVectorRows(norm) && holdsRow(team.size(), shape.back()))
+      return team.normalizeInRegisters(norm, rows);
     const Indices row = coordinatesIn(k, rows, team.row);
     auto indicesOf = [&](const Index &position) {
       Indices at = row;

@@ -1,27 +1,20 @@
-// Pools and depthwise convolutions. A work-item takes four channels of a short run of neighbouring
-// results, whose windows share their loads.
-#include "compiler/emit/GraphBuilder.h"
+#include "targets/opencl/generate/Window.h"
+
 #include "compiler/generate/BlockedSum.h"
-#include "compiler/generate/CompressedMatrices.h"
 #include "compiler/rewrite/Graph.h"
-#include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/generate/Packing.h"
 #include "targets/opencl/generate/WorkItems.h"
 
 using namespace mlir;
 
 namespace castnn::opencl {
-namespace {
 
 /// Larger windows get a loop over their lines, and a line must be short enough to unroll.
 constexpr int64_t mostUnrolledTaps = 25, longestLine = 32;
+/// Where work-items share the lines of windows.
+constexpr int64_t resultsPerGroup = 32;
 
-struct Window {
-  ArrayRef<int64_t> sizes;
-  WindowSteps steps;
-};
-
-Window windowOf(graph::ProducerOp op) {
+static Window windowOf(graph::ProducerOp op) {
   if (auto pool = dyn_cast<graph::PoolOp>(*op))
     return {pool.getWindow(), {pool.getStrides(), pool.getDilations(), pool.getPads()}};
   auto conv = cast<graph::ConvOp>(*op);
@@ -29,133 +22,103 @@ Window windowOf(graph::ProducerOp op) {
           {conv.getStrides(), conv.getDilations(), conv.getPads()}};
 }
 
-class WindowKernel {
-public:
-  WindowKernel(PlanBuilder &plan, graph::ProducerOp op, int64_t run)
-      : k(plan, op, isa<graph::ConvOp>(*op) ? "depthwise" : "pool"), op(op),
-        conv(dyn_cast<graph::ConvOp>(*op)), input(op->getOperand(0)), window(windowOf(op)),
-        shape(op.getTensorType().getShape()), type(accumulatorTypeFor(op.getComputedType())),
-        combiner(conv ? graph::Combiner::Sum : cast<graph::PoolOp>(*op).getCombiner()),
-        last(window.sizes.size() - 1), lanes(windowLanesOf(op)), run(run),
-        inputSizes(k.sizesOf(graph::limitsOf(op))) {
-    if (conv && isConstantTensor(conv.getFilter()))
-      packFilter(plan);
-  }
+WindowSums::WindowSums(PlanBuilder &plan, KernelBuilder &k, graph::ProducerOp op, int64_t run)
+    : k(k), op(op), conv(dyn_cast<graph::ConvOp>(*op)), input(op->getOperand(0)),
+      window(windowOf(op)), shape(op.getTensorType().getShape()),
+      type(accumulatorTypeFor(op.getComputedType())),
+      combiner(conv ? graph::Combiner::Sum : cast<graph::PoolOp>(*op).getCombiner()),
+      last(window.sizes.size() - 1), lanes(windowLanesOf(op)), run(run),
+      inputSizes(k.sizesOf(graph::limitsOf(op))) {
+  if (conv && isConstantTensor(conv.getFilter()))
+    packFilter(plan);
+}
 
-  void launch() {
-    const Box results = graph::boxOf(op);
-    const int64_t rank = results.rank();
-    const Index lineLength = k.size(results.size(-2));
-    launchOver(k, tiled(tiled(results, rank - 2, run), rank - 1, lanes.count), [&](Indices at) {
-      at[last + 1] = at[last + 1] * run;
-      at.back() = at.back() * lanes.count + lanes.index();
-      for (const Val sum : addLines(at)) {
-        k.when(k.less(at[last + 1], lineLength), [&] { storeAccumulators(k, op, at, sum, lanes); });
-        at[last + 1] += 1;
-      }
-    });
-  }
+void WindowSums::packFilter(PlanBuilder &plan) {
+  const Value filter = conv.getFilter();
+  auto indices = [&](const Index &, const Index &tap, const Index &channel) {
+    return filterIndices(channel, tap);
+  };
+  const PanelLayout layout = {1, product(window.sizes), shape.back(), shape.back()};
+  if (compressedAttrOf(filter))
+    compressedFilter = compressed.emplace(filter, layout, indices, lanes).in(k);
+  else
+    packedFilter = Weights(plan, pack({filter, 1, layout.depth, layout.columns, indices})).bind(k);
+}
 
-private:
-  void packFilter(PlanBuilder &plan) {
-    const Value filter = conv.getFilter();
-    auto indices = [&](const Index &, const Index &tap, const Index &channel) {
-      return filterIndices(channel, tap);
-    };
-    const PanelLayout layout = {1, product(window.sizes), shape.back(), shape.back()};
-    if (compressedAttrOf(filter))
-      compressedFilter = compressed.emplace(filter, layout, indices, lanes).in(k);
-    else
-      packedFilter =
-          Weights(plan, pack({filter, 1, layout.depth, layout.columns, indices})).bind(k);
-  }
+Val WindowSums::identity() { return broadcast(identityOf(k, combiner, type), lanes.width); }
 
-  Val identity() { return broadcast(identityOf(k, combiner, type), lanes.width); }
+Indices WindowSums::filterIndices(const Index &channel, const Index &tap) const {
+  Indices at = {channel};
+  at.append(delinearize(tap, window.sizes));
+  at.push_back(0);
+  return at;
+}
 
-  Indices filterIndices(const Index &channel, const Index &tap) const {
-    Indices at = {channel};
-    at.append(delinearize(tap, window.sizes));
-    at.push_back(0);
-    return at;
-  }
+Val WindowSums::weightAt(const Index &channel, const Index &tap) {
+  if (compressedFilter)
+    return compressedFilter->load(0, tap, inLane(channel, 0));
+  return loadAs(packedFilter ? packedFilter({0, tap, channel})
+                             : k.at(conv.getFilter(), filterIndices(channel, tap)),
+                type, lanes);
+}
 
-  Val weightAt(const Index &channel, const Index &tap) {
-    if (compressedFilter)
-      return compressedFilter->load(0, tap, inLane(channel, 0));
-    return loadAs(packedFilter ? packedFilter({0, tap, channel})
-                               : k.at(conv.getFilter(), filterIndices(channel, tap)),
-                  type, lanes);
-  }
-
-  Val inputAt(const Indices &at) {
-    Val inside = k.boolean(true);
-    for (size_t dim = 1; dim <= last + 1; ++dim)
-      inside = inside & k.inRange(at[dim], inputSizes[dim - 1]);
+Val WindowSums::inputAt(const Indices &at) {
+  Val inside = k.boolean(true);
+  for (size_t dim = 1; dim <= last + 1; ++dim)
+    inside = inside & k.inRange(at[dim], inputSizes[dim - 1]);
+  if (graph::zeroPointOf(op))
     return loadIf(inside, [&] { return loadInput(op, k.at(input, at), type, lanes); }, identity());
-  }
+  // A branch that only loads becomes a predicated load, so all taps are in flight together.
+  const Type stored = graph::typeOf(input).getElementType();
+  auto load = [&] { return loadAs(k.at(input, at), stored, lanes); };
+  return convert(loadIf(inside, load, broadcast(identityOf(k, combiner, stored), lanes.width)),
+                 type);
+}
 
-  Vals addLines(const Indices &result) {
-    const int64_t lines = product(window.sizes.drop_back());
-    const Vals initial(run, identity());
-    auto add = [&](const Index &line, const Vals &accumulators) {
-      return addLine(result, line, accumulators);
-    };
-    if (product(window.sizes) <= mostUnrolledTaps)
-      return repeat(k, "line", lines, /*unroll=*/true, initial, add);
-    const BlockedSum sum =
-        conv ? BlockedSum::ofProducts(type) : BlockedSum::ofReduction(combiner, type);
-    return sum.loop(k, {"line", 0, lines}, window.sizes[last], initial, add);
-  }
+Vals WindowSums::sumsFrom(const Indices &result) {
+  const int64_t lines = product(window.sizes.drop_back());
+  const Vals initial(run, identity());
+  auto add = [&](const Index &line, const Vals &accumulators) {
+    return addLine(result, line, accumulators);
+  };
+  if (product(window.sizes) <= mostUnrolledTaps)
+    return repeat(k, "line", lines, /*unroll=*/true, initial, add);
+  const BlockedSum sum =
+      conv ? BlockedSum::ofProducts(type) : BlockedSum::ofReduction(combiner, type);
+  return sum.loop(k, {"line", 0, lines}, window.sizes[last], initial, add);
+}
 
-  /// Adds the taps along the window's last dimension, at position `line` of the others.
-  Vals addLine(const Indices &result, const Index &line, Vals accumulators) {
-    const WindowSteps &steps = window.steps;
-    Indices taps = delinearize(line, window.sizes.drop_back()), start = result;
-    taps.push_back(0);
-    for (size_t dim = 0; dim <= last; ++dim)
-      start[dim + 1] =
-          result[dim + 1] * steps.strides[dim] + taps[dim] * steps.dilations[dim] - steps.pads[dim];
-    start.back() = result.back() / (shape.back() / graph::shapeOf(input).back());
+Vals WindowSums::addLine(const Indices &result, const Index &line, Vals accumulators) {
+  const WindowSteps &steps = window.steps;
+  Indices taps = delinearize(line, window.sizes.drop_back()), start = result;
+  taps.push_back(0);
+  for (size_t dim = 0; dim <= last; ++dim)
+    start[dim + 1] =
+        result[dim + 1] * steps.strides[dim] + taps[dim] * steps.dilations[dim] - steps.pads[dim];
+  start.back() = result.back() / (shape.back() / graph::shapeOf(input).back());
 
-    std::map<int64_t, Val> loaded;
-    for (int64_t tap = 0; tap < window.sizes[last]; ++tap) {
-      const Val weight = conv ? weightAt(result.back(), line * window.sizes[last] + tap) : Val();
-      for (int64_t i = 0; i < run; ++i) {
-        const int64_t offset = i * steps.strides[last] + tap * steps.dilations[last];
-        Val &value = loaded[offset];
-        if (!value) {
-          Indices at = start;
-          at[last + 1] += offset;
-          value = inputAt(at);
-        }
-        accumulators[i] = !conv             ? combine(combiner, accumulators[i], value)
-                          : value.isFloat() ? fma(value, weight, accumulators[i])
-                                            : value * weight + accumulators[i];
+  std::map<int64_t, Val> loaded;
+  for (int64_t tap = 0; tap < window.sizes[last]; ++tap) {
+    const Val weight = conv ? weightAt(result.back(), line * window.sizes[last] + tap) : Val();
+    for (int64_t i = 0; i < run; ++i) {
+      const int64_t offset = i * steps.strides[last] + tap * steps.dilations[last];
+      Val &value = loaded[offset];
+      if (!value) {
+        Indices at = start;
+        at[last + 1] += offset;
+        value = inputAt(at);
       }
+      accumulators[i] = !conv             ? combine(combiner, accumulators[i], value)
+                        : value.isFloat() ? fma(value, weight, accumulators[i])
+                                          : value * weight + accumulators[i];
     }
-    return accumulators;
   }
+  return accumulators;
+}
 
-  KernelBuilder k;
-  graph::ProducerOp op;
-  graph::ConvOp conv;
-  const Value input;
-  const Window window;
-  const ArrayRef<int64_t> shape;
-  const Type type;
-  const graph::Combiner combiner;
-  /// The window's last dimension, along which the runs lie.
-  const size_t last;
-  Lanes lanes;
-  int64_t run;
-  /// Where the padding starts in each spatial dimension.
-  const Indices inputSizes;
-  std::function<Pointer(ArrayRef<Index>)> packedFilter;
-  std::optional<CompressedMatrices> compressed;
-  std::optional<CompressedMatrices::Bound> compressedFilter;
-};
-
-} // namespace
+Val WindowSums::sumOfLine(const Indices &result, const Index &line) {
+  return addLine(result, line, {identity()}).front();
+}
 
 Lanes windowLanesOf(graph::ProducerOp op) {
   const Type type = accumulatorTypeFor(op.getComputedType());
@@ -181,8 +144,61 @@ StringRef obstacleToWindow(graph::ProducerOp op) {
   return "";
 }
 
-void addWindow(PlanBuilder &plan, graph::ProducerOp op, int64_t run) {
-  WindowKernel(plan, op, run).launch();
+static int64_t linesOf(graph::ProducerOp op) { return product(windowOf(op).sizes.drop_back()); }
+
+bool canShareLines(graph::ProducerOp op) {
+  return isa<graph::ConvOp>(*op) && product(windowOf(op).sizes) > mostUnrolledTaps &&
+         linesOf(op) > 1 && linesOf(op) * resultsPerGroup <= Teams::largestGroup;
+}
+
+static void addSharedLines(PlanBuilder &plan, graph::ProducerOp op) {
+  KernelBuilder k(plan, op, "depthwise");
+  WindowSums window(plan, k, op, /*run=*/1);
+  const Lanes lanes = windowLanesOf(op);
+  const Box results = tiled(graph::boxOf(op), graph::boxOf(op).rank() - 1, lanes.count);
+  const int64_t lines = linesOf(op), groupSize = lines * resultsPerGroup;
+  auto build = [&](const Index &group, const Index &item) {
+    const Index wanted = group * resultsPerGroup + item % resultsPerGroup;
+    Indices at = coordinatesIn(k, results, k.min(wanted, lastOf(k, countOf(results))));
+    at.back() = at.back() * lanes.count + lanes.index();
+    Val sum = window.sumOfLine(at, named(k, item / resultsPerGroup, "line"));
+    const Pointer own = k.array("sums", sum.elementType(), groupSize * lanes.count, localSpace) +
+                        (item * lanes.count + lanes.index());
+    own.store(sum, lanes);
+    barrier(k);
+    k.when(k.less(item, resultsPerGroup) & k.less(wanted, k.size(countOf(results))), [&] {
+      for (int64_t line = 1; line < lines; ++line)
+        sum = sum + (own + line * resultsPerGroup * lanes.count).load(lanes);
+      storeAccumulators(k, op, at, sum, lanes);
+    });
+  };
+  launchGroups(k, ceilDiv(countOf(results), resultsPerGroup), groupSize, build);
+}
+
+static void addRuns(PlanBuilder &plan, graph::ProducerOp op, int64_t run) {
+  KernelBuilder k(plan, op, isa<graph::ConvOp>(*op) ? "depthwise" : "pool");
+  WindowSums window(plan, k, op, run);
+  const Lanes lanes = windowLanesOf(op);
+  const Box results = graph::boxOf(op);
+  const int64_t line = results.rank() - 2;
+  const Index lineLength = k.size(results.size(line));
+  launchOver(k, tiled(tiled(results, line, run), line + 1, lanes.count), [&](Indices at) {
+    at[line] = at[line] * run;
+    at.back() = at.back() * lanes.count + lanes.index();
+    for (const Val sum : window.sumsFrom(at)) {
+      k.when(k.less(at[line], lineLength), [&] { storeAccumulators(k, op, at, sum, lanes); });
+      at[line] += 1;
+    }
+  });
+}
+
+void addWindow(PlanBuilder &plan, graph::ProducerOp op, int64_t run, bool sharesLines) {
+  addChoice(plan, sharesLines ? 2 : 1, [&](size_t alternative) {
+    if (sharesLines && alternative == 0)
+      addSharedLines(plan, op);
+    else
+      addRuns(plan, op, run);
+  });
 }
 
 } // namespace castnn::opencl

@@ -64,6 +64,11 @@ Val loadIf(Val condition, function_ref<Val()> load, Val otherwise) {
       condition, [&] { return Vals{load()}; }, [&] { return Vals{otherwise}; })[0];
 }
 
+Indices acrossLanes(Indices at) {
+  at.back() = at.back() * vectorLanes + wholeVector.index();
+  return at;
+}
+
 Val vectorOf(ArrayRef<Val> lanes) {
   auto type = VectorType::get(static_cast<int64_t>(lanes.size()), lanes[0].type());
   return lanes[0].builder().create<vector::FromElementsOp>(type, valuesOf(lanes));

@@ -38,6 +38,9 @@ Vals repeat(KernelBuilder &k, llvm::StringRef name, int64_t count, bool unroll, 
 /// What `load` gives if `condition` holds, and else `otherwise` in as many lanes.
 Val loadIf(Val condition, llvm::function_ref<Val()> load, Val otherwise);
 
+/// From the indices of a vector to those of its elements.
+Indices acrossLanes(Indices at);
+
 Val vectorOf(llvm::ArrayRef<Val> lanes);
 
 /// The elements at `pointer`, converted to `type`: a vector unless `lanes` is for scalar code.

@@ -70,7 +70,8 @@ DeviceProfile profileOf(const DeviceInfo &device) {
           .lanesPerUnit = lanes,
           .clockMhz = device.clockMhz,
           .memoryGBPerSecond =
-              1 + static_cast<int64_t>(perMicrosecond / (1e3 * multiplyAddsPerLoadedByte))};
+              1 + static_cast<int64_t>(perMicrosecond / (1e3 * multiplyAddsPerLoadedByte)),
+          .tensorCores = device.hasTensorCores ? desktop.tensorCores : 0};
 }
 
 } // namespace castnn::opencl

@@ -91,9 +91,10 @@ std::string printTables(const PlanTables &tables) {
   auto kernelRow = [&](const cl::KernelCode &kernel) {
     const size_t first = pieces.size();
     addPieces(tables.sources[kernel.firstSource], pieces);
-    return llvm::formatv("{{\"{0}\", {1}, {2}, {3}, {4}, {5}, {6}, {7}}", kernel.name, first,
-                         pieces.size() - first, kernel.groupSize, kernel.localBytes,
-                         kernel.needsDoubles, kernel.needsLongs, kernel.reportsFaults)
+    return llvm::formatv("{{\"{0}\", {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}}", kernel.name,
+                         first, pieces.size() - first, kernel.groupSize, kernel.localBytes,
+                         kernel.needsDoubles, kernel.needsLongs, kernel.reportsFaults,
+                         kernel.needsTensorCores, kernel.needsHalves)
         .str();
   };
   auto regionRow = [](const cl::Region &region) {

@@ -125,7 +125,8 @@ void PlanTables::addPlan(const Plan &plan) {
     kernels.push_back({kernel.name.c_str(), static_cast<uint32_t>(sources.size()), 1,
                        static_cast<uint32_t>(kernel.groupSize),
                        static_cast<uint32_t>(kernel.localBytes), kernel.needsDoubles,
-                       kernel.needsLongs, kernel.reportsFaults});
+                       kernel.needsLongs, kernel.reportsFaults, kernel.needsTensorCores,
+                       kernel.needsHalves});
     sources.push_back(kernel.source.c_str());
   }
   addBlock(plan.steps, kernelNumbers);
@@ -140,7 +141,10 @@ llvm::Expected<PlanTables> PlanTables::build(llvm::ArrayRef<Plan> plans,
       return llvm::createStringError("a tensor of " + llvm::Twine(region.bytes) +
                                      " bytes is above the opencl target's limit of 4 GiB");
 
-  tables.sources.push_back(plans.front().devicePrelude.c_str());
+  // The shorter prelude is the start of the longer.
+  auto preludeBytes = [](const Plan &plan) { return plan.devicePrelude.size(); };
+  tables.sources.push_back(
+      std::ranges::max_element(plans, {}, preludeBytes)->devicePrelude.c_str());
   for (const BundleModel &each : models) {
     tables.model = &each;
     for (const Plan &plan : plans.slice(each.firstPlan, each.planCount))

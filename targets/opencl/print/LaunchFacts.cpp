@@ -5,7 +5,6 @@
 #include "dialects/graph/GraphOps.h"
 #include "dialects/kernel/KernelOps.h"
 #include "targets/opencl/generate/Boxes.h"
-#include "targets/opencl/schedule/DeviceProfile.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -13,16 +12,18 @@ using namespace mlir;
 
 namespace castnn::opencl {
 
-constexpr int64_t lanes = vectorLanes, largestAlignment = 16;
+constexpr int64_t largestAlignment = 16;
 
-/// The largest of 1, 2 and 4 that is known to divide `index`.
+/// The largest power of two, up to `largestAlignment`, that is known to divide `index`.
 static int64_t divisorOf(Value index) {
   if (APInt known; matchPattern(index, m_ConstantInt(&known)))
-    return std::gcd(known.getSExtValue(), lanes);
+    return std::gcd(known.getSExtValue(), largestAlignment);
   Operation *op = index.getDefiningOp();
   if (isa_and_nonnull<arith::MulIOp>(op)) {
     const int64_t factor = divisorOf(op->getOperand(1));
-    return factor == lanes ? lanes : std::min(lanes, factor * divisorOf(op->getOperand(0)));
+    return factor == largestAlignment
+               ? factor
+               : std::min(largestAlignment, factor * divisorOf(op->getOperand(0)));
   }
   if (isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MinSIOp, arith::MaxSIOp, arith::RemUIOp>(
           op))
@@ -34,12 +35,11 @@ static int64_t elementBytesOf(Value pointer) {
   return graph::elementBytes(cast<MemRefType>(pointer.getType()).getElementType());
 }
 
-bool LaunchFacts::isVectorAligned(Value pointer, Value index) const {
-  if (divisorOf(index) != lanes)
+bool LaunchFacts::isAligned(Value pointer, Value index, int64_t bytes) const {
+  if (divisorOf(index) * elementBytesOf(pointer) % bytes != 0)
     return false;
   if (auto offset = pointer.getDefiningOp<kernel::OffsetOp>())
-    return isVectorAligned(offset.getBase(), offset.getElements());
-  const int64_t bytes = lanes * elementBytesOf(pointer);
+    return isAligned(offset.getBase(), offset.getElements(), bytes);
   if (pointer.getDefiningOp<memref::AllocaOp>())
     return bytes <= largestAlignment;
   auto argument = dyn_cast<BlockArgument>(pointer);

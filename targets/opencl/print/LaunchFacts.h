@@ -20,8 +20,8 @@ struct LaunchFacts {
   mlir::Value sizeTable;
   std::vector<int64_t> sizeBounds;
 
-  /// Whether the four elements at `pointer[index]` are aligned as a vector of them is.
-  bool isVectorAligned(mlir::Value pointer, mlir::Value index) const;
+  /// Whether the address of `pointer[index]` is sure to be a multiple of `bytes`.
+  bool isAligned(mlir::Value pointer, mlir::Value index, int64_t bytes) const;
   /// The most that `op` can give, if that is a work-item's number, a size or a coordinate in a box.
   std::optional<int64_t> boundOf(mlir::Operation *op) const;
 };

@@ -4,6 +4,7 @@
 #include "compiler/support/EmbeddedFile.h"
 #include "dialects/graph/GraphOps.h"
 #include "dialects/kernel/KernelOps.h"
+#include "dialects/opencl/PackOps.h"
 #include "targets/bundle/LineWrapping.h"
 #include "targets/opencl/print/IndexWidth.h"
 #include "targets/opencl/print/LaunchFacts.h"
@@ -25,10 +26,21 @@ namespace {
 
 bool isLocal(Value pointer) { return cast<MemRefType>(pointer.getType()).getMemorySpaceAsInt(); }
 
+int64_t bytesOf(VectorType type) {
+  return type.getNumElements() * graph::elementBytes(type.getElementType());
+}
+
+bool isApproximate(Operation *op) {
+  auto flags = dyn_cast<arith::ArithFastMathInterface>(op);
+  return flags && flags.getFastMathFlagsAttr() &&
+         arith::bitEnumContainsAny(flags.getFastMathFlagsAttr().getValue(),
+                                   arith::FastMathFlags::afn);
+}
+
 class OpenCLPrinter : public CPrinter {
 public:
-  OpenCLPrinter(const LaunchFacts &facts, bool reportsFaults, bool hasLongIndices)
-      : facts(facts), reportsFaults(reportsFaults), indexBits(hasLongIndices ? 64 : 32) {}
+  OpenCLPrinter(const LaunchFacts &facts, const DeviceKernel &needs, bool hasLongIndices)
+      : facts(facts), needs(needs), indexBits(hasLongIndices ? 64 : 32) {}
 
 private:
   /// Each pointer arrives as a buffer and an offset in bytes; see runtime/opencl.
@@ -44,13 +56,15 @@ private:
       pointers.push_back(llvm::formatv("{0} = ({1})({2}_buffer + {2}_offset);", declaration,
                                        pointerType(argument), name));
     }
-    if (reportsFaults)
+    if (needs.reportsFaults)
       parameters.emplace_back("global int *fault_flag, int fault_origin");
     if (facts.groupSize)
       line("__attribute__((reqd_work_group_size(" + Twine(facts.groupSize) + ", 1, 1)))");
     line("kernel void " + symbol + "(\n    " + llvm::join(parameters, ",\n    ") + ") {");
     for (const std::string &pointer : pointers)
       line(pointer);
+    if (needs.needsTensorCores)
+      line("CASTNN_WARPS(" + Twine(facts.groupSize) + ");");
   }
 
   std::string scalarType(Type type, bool isUnsigned) override {
@@ -100,7 +114,7 @@ private:
   /// misaligned.
   std::optional<Expression> alignedVector(Value pointer, Value index, VectorType type,
                                           bool isConst) {
-    if (!facts.isVectorAligned(pointer, index))
+    if (!facts.isAligned(pointer, index, bytesOf(type)))
       return std::nullopt;
     const std::string cast =
         memoryQualifier(pointer) + (isConst ? "const " : "") + vectorType(type);
@@ -178,6 +192,9 @@ private:
       return vectorConversion(op);
     if (isa<FloatType>(getElementTypeOrSelf(op->getResult(0))))
       return floatArithmetic(op);
+    if (isa<arith::ShRUIOp>(op))
+      return call("as_" + typeName(op->getResult(0).getType()),
+                  infix(unsignedLanes(op->getOperand(0)), ">>", unsignedLanes(op->getOperand(1))));
     const StringRef symbol = llvm::StringSwitch<StringRef>(op->getName().stripDialect())
                                  .Case("addi", "+")
                                  .Case("subi", "-")
@@ -224,8 +241,77 @@ private:
     return isa<math::SqrtOp>(op) ? root : call(divide, {cCast(typeName(type), {"1.0f"}), root});
   }
 
+  /// How many elements of `pointer` have the bytes of `packs`.
+  static int64_t elementsIn(VectorType packs, Value pointer) {
+    return bytesOf(packs) / graph::elementBytes(getElementTypeOrSelf(pointer));
+  }
+
+  Expression loadPacks(Value base, Value index) {
+    auto type = VectorType::get(4, IntegerType::get(base.getContext(), 32));
+    const Expression unaligned =
+        call("vload" + Twine(elementsIn(type, base)), {{"0"}, addressOf(base, index)});
+    return alignedVector(base, index, type, /*isConst=*/true).value_or(call("as_int4", unaligned));
+  }
+
+  /// The functions are those of packs.cl.
+  std::optional<Expression> packExpression(Operation *op) {
+    const std::string name = op->getName().stripDialect().str();
+    if (isApproximate(op)) {
+      const std::string stem = isa<arith::DivFOp>(op) ? "divide" : name.substr(0, 3);
+      return call("castnn_fast_" + stem + "_" + typeName(op->getResult(0).getType()),
+                  expressionsOf(op->getOperands()));
+    }
+    if (!isa<OpenCLDialect>(op->getDialect()))
+      return std::nullopt;
+    if (auto load = dyn_cast<LoadPacksOp>(op))
+      return load.getAhead() && facts.isAligned(load.getBase(), load.getIndex(), 16)
+                 ? call("castnn_load_ahead", addressOf(load.getBase(), load.getIndex()))
+                 : loadPacks(load.getBase(), load.getIndex());
+    if (auto load = dyn_cast<LoadMatricesOp>(op))
+      return call("castnn_" + name, addressOf(load.getBase(), load.getIndex()));
+    SmallVector<Expression> arguments = expressionsOf(op->getOperands());
+    if (auto mma = dyn_cast<MmaOp>(op))
+      return call("castnn_mma_" + mma.getInput(), arguments);
+    if (auto shuffle = dyn_cast<ShuffleXorOp>(op))
+      arguments.push_back({std::to_string(shuffle.getMask())});
+    if (auto await = dyn_cast<AwaitCopiesOp>(op))
+      arguments.push_back({std::to_string(await.getPending())});
+    return call("castnn_" + name, arguments);
+  }
+
+  /// What is not aligned cannot be copied in the background.
+  void printCopy(CopyAsyncOp copy) {
+    constexpr int64_t bytes = 16;
+    const Expression to = addressOf(copy.getTo(), copy.getToIndex());
+    const Expression inside = expressionOf(copy.getInside());
+    if (facts.isAligned(copy.getFrom(), copy.getFromIndex(), bytes))
+      return line(
+          call("castnn_copy_async", {to, addressOf(copy.getFrom(), copy.getFromIndex()), inside})
+              .text +
+          ";");
+    const Expression packs =
+        conditional(inside, loadPacks(copy.getFrom(), copy.getFromIndex()), {"(int4)(0)"});
+    line(call("vstore4", {packs, {"0"}, to}).text + ";");
+  }
+
+  /// `value` may be of another type than the elements of `base`.
+  void printStore(Value value, Value base, Value index) {
+    auto type = cast<VectorType>(value.getType());
+    if (const std::optional<Expression> place = alignedVector(base, index, type, /*isConst=*/false))
+      return line(place->text + " = " + expressionOf(value).text + ";");
+    const Type element = getElementTypeOrSelf(base);
+    const std::string count = std::to_string(elementsIn(type, base));
+    const Expression elements =
+        element == type.getElementType()
+            ? expressionOf(value)
+            : call("as_" + scalarType(element, false) + count, expressionOf(value));
+    line(call("vstore" + count, {elements, {"0"}, addressOf(base, index)}).text + ";");
+  }
+
   std::optional<Expression> targetExpression(Operation *op) override {
     using namespace arith;
+    if (std::optional<Expression> onPacks = packExpression(op))
+      return onPacks;
     if (auto id = dyn_cast<kernel::IdOp>(op))
       return cCast(typeName(id.getType()),
                    call("get_" + kernel::stringifyIdKind(id.getKind()) + "_id",
@@ -257,13 +343,11 @@ private:
            expressionOf(array).text + "[" + Twine(array.getType().getNumElements()) +
            "] __attribute__((aligned(16)));");
     } else if (auto store = dyn_cast<vector::StoreOp>(op)) {
-      const Value index = store.getIndices()[0];
-      const Expression value = expressionOf(store.getValueToStore());
-      const std::optional<Expression> place =
-          alignedVector(store.getBase(), index, store.getVectorType(), /*isConst=*/false);
-      line((place ? place->text + " = " + value.text
-                  : call("vstore4", {value, {"0"}, addressOf(store.getBase(), index)}).text) +
-           ";");
+      printStore(store.getValueToStore(), store.getBase(), store.getIndices()[0]);
+    } else if (auto packs = dyn_cast<StorePacksOp>(op)) {
+      printStore(packs.getValue(), packs.getBase(), packs.getIndex());
+    } else if (auto copy = dyn_cast<CopyAsyncOp>(op)) {
+      printCopy(copy);
     } else {
       return false;
     }
@@ -271,7 +355,7 @@ private:
   }
 
   const LaunchFacts &facts;
-  const bool reportsFaults;
+  const DeviceKernel &needs;
   const unsigned indexBits;
 };
 
@@ -286,6 +370,8 @@ DeviceKernel describe(func::FuncOp function) {
     kernel.needsDoubles |= llvm::any_of(op->getResultTypes(), isDouble);
     kernel.needsLongs |= llvm::any_of(op->getResultTypes(), isLong);
     kernel.reportsFaults |= isa<kernel::FaultOp>(op);
+    kernel.needsTensorCores |= isa<MmaOp>(op);
+    kernel.needsHalves |= isa<HalfFmaOp>(op);
     if (auto array = dyn_cast<memref::AllocaOp>(op); array && isLocal(array))
       kernel.localBytes +=
           array.getType().getNumElements() * graph::elementBytes(array.getType().getElementType());
@@ -314,12 +400,15 @@ LogicalResult printKernels(ModuleOp module, StringRef prefix, Plan &plan) {
     kernel.groupSize = facts.groupSize;
     kernel.needsLongs |= hasLongIndices;
     const FailureOr<std::string> source =
-        OpenCLPrinter(facts, kernel.reportsFaults, hasLongIndices).print(function, kernel.name);
+        OpenCLPrinter(facts, kernel, hasLongIndices).print(function, kernel.name);
     if (failed(source))
       return failure();
     kernel.source = wrapLongLines("\n" + comments.on(function) + *source);
     plan.deviceKernels.push_back(std::move(kernel));
   }
+  auto takesPacks = [](const DeviceKernel &k) { return k.needsTensorCores || k.needsHalves; };
+  if (llvm::any_of(plan.deviceKernels, takesPacks))
+    plan.devicePrelude += openclPrelude().back().text;
   return success();
 }
 

@@ -90,8 +90,14 @@ ushort castnn_to_f16(float value) {
 float castnn_from_bf16(ushort bits) { return as_float((uint)bits << 16); }
 
 ushort castnn_to_bf16(float value) {
+#ifdef CASTNN_TENSOR_CORES
+  ushort rounded;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded) : "f"(value));
+  return rounded;
+#else
   const uint bits = as_uint(value);
   return value != value ? (bits >> 16) | 64 : (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
+#endif
 }
 
 float4 castnn_from_f16x4(ushort4 bits) { return vload_half4(0, (const half *)&bits); }

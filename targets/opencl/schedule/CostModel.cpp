@@ -1,9 +1,7 @@
-// A GEMM's groups run in waves. A wave takes as long as its busiest resource needs, or as long as
-// one group waits for memory, whichever is more.
+// The cost of the kernels that any device runs.
 #include "targets/opencl/schedule/CostModel.h"
 
-#include <algorithm>
-#include <cmath>
+#include "targets/opencl/schedule/Waves.h"
 
 namespace castnn::opencl {
 namespace {
@@ -20,24 +18,7 @@ constexpr double memoryLatency = 950, cyclesPerDependentSlot = 1.7, startCycles 
 /// With one buffer a group stands still from the last use of a step until the next is stored.
 constexpr double refillCycles = 200;
 
-constexpr double warp = 32, registersPerLane = 512, localBytesPerLane = 1824, itemsPerLane = 16;
-/// A unit holds at most this many groups. Tiles whose work-items do not cooperate share groups.
-constexpr double mostGroups = 32, mostFreeTiles = 256;
-/// What the device takes for each group, on top of what the kernel declares.
-constexpr double localBytesPerGroup = 1024;
-
-double positive(int64_t value) { return static_cast<double>(std::max<int64_t>(value, 1)); }
-double partsOf(double whole, double part) { return std::ceil(whole / part); }
-
-/// The time of things that overlap, though not perfectly.
-double overlapped(double a, double b, double c = 0) {
-  return std::cbrt(a * a * a + b * b * b + c * c * c);
-}
-
-/// The cycles that one group keeps a compute unit busy for, and that it takes when it is alone.
-struct GroupCost {
-  double busy, alone;
-};
+constexpr double warp = warpSize;
 
 GroupCost groupCost(const Tile &tile, const GemmShape &shape, double steps, double lanes) {
   const bool staged = tile.staging != Staging::None;
@@ -72,22 +53,6 @@ GroupCost groupCost(const Tile &tile, const GemmShape &shape, double steps, doub
   return {steps * step + results * items / lanes, steps * stepAlone + startCycles};
 }
 
-/// How many groups one compute unit holds at once.
-double residentGroups(const Tile &tile, double lanes) {
-  const double items = positive(tile.groupSize());
-  const double byRegisters = lanes * registersPerLane / (positive(tile.registers()) * items);
-  const double byLocalMemory =
-      lanes * localBytesPerLane /
-      (accumulatorBytes * positive(tile.localElements()) + localBytesPerGroup);
-  return std::clamp(
-      std::floor(std::min({byRegisters, byLocalMemory, lanes * itemsPerLane / items})), 1.0,
-      tile.cooperates() ? mostGroups : mostFreeTiles);
-}
-
-double memoryMicroseconds(double bytes, const DeviceProfile &profile) {
-  return bytes / positive(profile.memoryGBPerSecond) / 1e3;
-}
-
 } // namespace
 
 double gemmMicroseconds(const GemmSchedule &schedule, const GemmShape &shape,
@@ -101,20 +66,16 @@ double gemmMicroseconds(const GemmSchedule &schedule, const GemmShape &shape,
   const GroupCost group = groupCost(tile, shape, steps, lanes);
   const double groups = batch * splits * partsOf(rows, positive(tile.rows)) *
                         partsOf(columns, positive(tile.columns));
-  const double perUnit = partsOf(groups, positive(profile.computeUnits));
-  const double resident = residentGroups(tile, lanes), rest = std::fmod(perUnit, resident);
-  auto wave = [&](double count) {
-    return count > 0 ? overlapped(count * group.busy, group.alone) : 0;
-  };
-  const double cycles = std::floor(perUnit / resident) * wave(resident) + wave(rest);
+  // Tiles whose work-items do not cooperate share groups.
+  constexpr double mostFreeTiles = 256;
+  GroupNeeds needs{positive(tile.groupSize()), positive(tile.registers()),
+                   accumulatorBytes * positive(tile.localElements())};
+  needs.most = tile.cooperates() ? needs.most : mostFreeTiles;
 
-  // Windows overlap, so most of what a convolution gathers comes from the cache.
-  constexpr double usualTaps = 9;
-  const double left = rows * depth / (shape.gathers ? usualTaps : 1);
   const double bytes =
-      accumulatorBytes * batch * (left + depth * columns + rows * columns * splits);
-  return launchMicroseconds +
-         overlapped(cycles / positive(profile.clockMhz), memoryMicroseconds(bytes, profile));
+      accumulatorBytes * batch * (leftElements(shape) + depth * columns + rows * columns * splits);
+  return launchMicroseconds + overlapped(wavesMicroseconds(groups, group, needs, profile),
+                                         memoryMicroseconds(bytes, profile));
 }
 
 double streamingMicroseconds(double bytes, const DeviceProfile &profile) {

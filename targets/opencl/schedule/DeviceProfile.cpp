@@ -23,7 +23,8 @@ constexpr Field fields[] = {{"max_group_size", &DeviceProfile::maxGroupSize},
                             {"compute_units", &DeviceProfile::computeUnits},
                             {"lanes_per_unit", &DeviceProfile::lanesPerUnit},
                             {"clock_mhz", &DeviceProfile::clockMhz},
-                            {"memory_gb_per_second", &DeviceProfile::memoryGBPerSecond}};
+                            {"memory_gb_per_second", &DeviceProfile::memoryGBPerSecond},
+                            {"tensor_cores", &DeviceProfile::tensorCores}};
 
 llvm::Expected<DeviceProfile> fromJson(const llvm::json::Object &object) {
   DeviceProfile profile;
@@ -73,7 +74,8 @@ llvm::ArrayRef<DeviceProfile> builtInProfiles() {
                                             .computeUnits = 8,
                                             .lanesPerUnit = 64,
                                             .clockMhz = 800,
-                                            .memoryGBPerSecond = 25},
+                                            .memoryGBPerSecond = 25,
+                                            .tensorCores = 0},
                                            {.name = "minimal",
                                             .maxGroupSize = 1,
                                             .localBytes = 0,
@@ -83,7 +85,8 @@ llvm::ArrayRef<DeviceProfile> builtInProfiles() {
                                             .computeUnits = 1,
                                             .lanesPerUnit = 32,
                                             .clockMhz = 500,
-                                            .memoryGBPerSecond = 5}};
+                                            .memoryGBPerSecond = 5,
+                                            .tensorCores = 0}};
   return profiles;
 }
 

@@ -29,6 +29,8 @@ struct DeviceProfile {
   int64_t lanesPerUnit = 128;
   int64_t clockMhz = 1980;
   int64_t memoryGBPerSecond = 2500;
+  /// In each compute unit. Zero leaves the kernels for them out of a bundle.
+  int64_t tensorCores = 4;
 
   /// For checks of what must hold on any device.
   static DeviceProfile unlimited() {

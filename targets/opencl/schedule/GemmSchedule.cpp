@@ -111,7 +111,7 @@ llvm::StringRef obstacleTo(const GemmSchedule &schedule, const GemmShape &shape,
   const Tile &tile = schedule.tile;
   if (tile == rowTile && schedule.splits == 1)
     return "";
-  constexpr int64_t mostScalarLoads = 16, leastTermsPerSplit = 64, mostPartialBytes = 64 << 20;
+  constexpr int64_t mostScalarLoads = 16;
   if (tile.cooperates() && tile.groupSize() > profile.maxGroupSize)
     return "its work-groups are too large for the device";
   if (tile.cooperates() && !profile.hasLocalMemoryFor(tile.localBytes()))
@@ -122,12 +122,17 @@ llvm::StringRef obstacleTo(const GemmSchedule &schedule, const GemmShape &shape,
       (tile.rows * tile.depth > mostScalarLoads * tile.groupSize() ||
        tile.depth > tile.groupSize()))
     return "without vector loads, a work-item would load too many values in each step";
-  if (schedule.splits == 1)
+  return obstacleToSplits(schedule.splits, tile.depth, shape, profile);
+}
+
+llvm::StringRef obstacleToSplits(int64_t splits, int64_t stepDepth, const GemmShape &shape,
+                                 const DeviceProfile &profile) {
+  constexpr int64_t leastTermsPerSplit = 64, mostPartialBytes = 64 << 20;
+  if (splits == 1)
     return "";
-  if (schedule.splits < 1 ||
-      shape.depth / schedule.splits < std::max(tile.depth, leastTermsPerSplit))
+  if (splits < 1 || shape.depth / splits < std::max(stepDepth, leastTermsPerSplit))
     return "the depth is too short to split so often";
-  const double partialBytes = accumulatorBytes * double(schedule.splits) * double(shape.batch) *
+  const double partialBytes = accumulatorBytes * double(splits) * double(shape.batch) *
                               double(shape.rows) * (double(shape.columns) + vectorLanes);
   if (partialBytes > double(std::min(profile.maxBufferBytes, mostPartialBytes)))
     return "the partial sums would take too much memory";

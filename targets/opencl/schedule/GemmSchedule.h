@@ -72,4 +72,8 @@ Tile plainestTile();
 llvm::StringRef obstacleTo(const GemmSchedule &schedule, const GemmShape &shape,
                            const DeviceProfile &profile);
 
+/// The same for split-K alone.
+llvm::StringRef obstacleToSplits(int64_t splits, int64_t stepDepth, const GemmShape &shape,
+                                 const DeviceProfile &profile);
+
 } // namespace castnn::opencl

@@ -31,6 +31,12 @@ constexpr int64_t leastSharedLength = 4;
 
 Teams teamsFor(const RowShape &shape, const GroupLimits &limits);
 
+/// Whether a team's registers hold a norm's row of whole vectors.
+bool holdsRow(int64_t members, int64_t length);
+
+/// The teams for such rows.
+Teams teamsToHold(const RowShape &shape, const GroupLimits &limits);
+
 /// The most neighbouring results of a sliding window that a work-item takes.
 constexpr int64_t longestRun = 4;
 

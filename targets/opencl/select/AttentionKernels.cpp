@@ -1,9 +1,11 @@
 #include "targets/opencl/select/AttentionKernels.h"
 
+#include "compiler/rewrite/Graph.h"
 #include "compiler/select/AttentionSelection.h"
+#include "compiler/select/Shapes.h"
 #include "dialects/opencl/OpenCLAttributes.h"
 #include "targets/opencl/generate/Boxes.h"
-#include "targets/opencl/generate/Layers.h"
+#include "targets/opencl/generate/MmaLayers.h"
 #include "targets/opencl/schedule/AttentionTile.h"
 #include "targets/opencl/schedule/DecodingTile.h"
 
@@ -51,6 +53,28 @@ static bool takesFlashDecoding(graph::AttentionOp op, const DeviceProfile &profi
   return hasGroups ? !takesTiles(shape, profile) : !hasRoomForScores(op, profile);
 }
 
+std::optional<MmaAttentionTile> mmaTileOf(graph::AttentionOp op, const DeviceProfile &profile) {
+  const std::optional<MmaInput> input = allowedInputOf(op);
+  if (!input || !op.getComputedType().isF32() || hasEmptyOperand(op) ||
+      (isConstantTensor(op.getKey()) && isConstantTensor(op.getValue())))
+    return std::nullopt;
+  return mmaAttentionTileFor(*input, typicalShapeOf(op), profile);
+}
+
+/// Sharing the keys takes a second launch, so it is for long sequences.
+static Attribute mmaScheduleFor(graph::AttentionOp op, const MmaAttentionTile &onCores,
+                                const DeviceProfile &profile) {
+  constexpr int64_t fewKeys = 1024;
+  const AttentionShape shape = attentionShapeOf(op);
+  const AttentionTile tile = attentionTileFor(shape, profile);
+  const double items = double(shape.heads) * double(ceilDiv(shape.queries, onCores.queries())) *
+                       double(onCores.groupSize());
+  return AttentionAttr::get(op.getContext(), tile.members, tile.teams, tile.rows,
+                            shape.keys > fewKeys ? keyPartsFor(items, profile) : 1,
+                            MmaAttentionAttr::get(op.getContext(), onCores.input, onCores.warps,
+                                                  onCores.rows, onCores.keys));
+}
+
 StringRef obstacleToAttentionKernels(graph::AttentionOp op, const DeviceProfile &profile) {
   if (takesFlashDecoding(op, profile) ||
       (shouldStayWhole(op) && takesTiles(typicalShapeOf(op), profile)))
@@ -60,6 +84,8 @@ StringRef obstacleToAttentionKernels(graph::AttentionOp op, const DeviceProfile 
 }
 
 Attribute attentionScheduleFor(graph::AttentionOp op, const DeviceProfile &profile) {
+  if (const std::optional<MmaAttentionTile> onCores = mmaTileOf(op, profile))
+    return mmaScheduleFor(op, *onCores, profile);
   if (takesFlashDecoding(op, profile)) {
     const DecodingTile tile = decodingTileOf(op, profile);
     return DecodingAttr::get(op.getContext(), tile.members, tile.teams, tile.rows, tile.partKeys,
@@ -71,7 +97,7 @@ Attribute attentionScheduleFor(graph::AttentionOp op, const DeviceProfile &profi
   const double items = double(shape.heads) * double(ceilDiv(shape.queries, tile.queries())) *
                        double(tile.groupSize());
   const int64_t parts = shouldStayWhole(op) ? keyPartsFor(items, profile) : 1;
-  return AttentionAttr::get(op.getContext(), tile.members, tile.teams, tile.rows, parts);
+  return AttentionAttr::get(op.getContext(), tile.members, tile.teams, tile.rows, parts, nullptr);
 }
 
 } // namespace castnn::opencl

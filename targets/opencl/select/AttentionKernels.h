@@ -2,9 +2,12 @@
 #pragma once
 
 #include "dialects/graph/GraphOps.h"
-#include "targets/opencl/schedule/DeviceProfile.h"
+#include "targets/opencl/schedule/MmaAttentionTile.h"
 
 namespace castnn::opencl {
+
+/// Nothing unless the precision, the sizes and the device suit tensor cores.
+std::optional<MmaAttentionTile> mmaTileOf(graph::AttentionOp op, const DeviceProfile &profile);
 
 /// Why two matmuls and a softmax suit `op` better than either kernel, or "".
 llvm::StringRef obstacleToAttentionKernels(graph::AttentionOp op, const DeviceProfile &profile);

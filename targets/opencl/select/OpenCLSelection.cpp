@@ -10,10 +10,12 @@
 #include "dialects/opencl/OpenCLAttributes.h"
 #include "targets/opencl/generate/Boxes.h"
 #include "targets/opencl/generate/Generators.h"
-#include "targets/opencl/generate/Layers.h"
+#include "targets/opencl/generate/HeldRow.h"
+#include "targets/opencl/generate/MmaLayers.h"
 #include "targets/opencl/schedule/BlockSchedule.h"
 #include "targets/opencl/select/AttentionKernels.h"
 #include "targets/opencl/select/KernelParameters.h"
+#include "targets/opencl/select/TensorCores.h"
 
 using namespace mlir;
 
@@ -40,17 +42,11 @@ StringRef obstacleToAlgorithm(Operation *op) {
     return obstacleToWinograd(layerOf(producer), winogradTileOf(algorithm),
                               DeviceProfile::unlimited());
   case Algorithm::Attention:
-    return computesInFloat32(producer) && !hasEmptyOperand(op) ? ""
-                                                               : "an operand is empty, or not fp32";
+    return producer.getComputedType().isF32() && !hasEmptyOperand(op)
+               ? ""
+               : "an operand is empty, or the sums are not fp32";
   default: return "OpenCL has no such kernel";
   }
-}
-
-static GemmAttr toAttr(MLIRContext *context, const GemmSchedule &schedule) {
-  const Tile &tile = schedule.tile;
-  return GemmAttr::get(context, tile.rows, tile.columns, tile.depth, tile.itemRows,
-                       tile.itemColumns, tile.slices, tile.staging, tile.transposes,
-                       schedule.splits);
 }
 
 static BlockGemmAttr toAttr(MLIRContext *context, const BlockSchedule &schedule) {
@@ -66,9 +62,33 @@ static std::optional<BlockSchedule> blockScheduleOf(graph::ProducerOp op, const 
                           compressedAttrOf(op->getOperand(1)).getInt8Activations(), profile);
 }
 
-static void setSchedule(Operation *op, const auto &schedule) {
-  op->setAttr(graph::scheduleAttrName, toAttr(op->getContext(), schedule));
-  op->setAttr(graph::scheduleNameAttrName, StringAttr::get(op->getContext(), schedule.name()));
+static void setSchedule(Operation *op, Attribute schedule, StringRef name) {
+  op->setAttr(graph::scheduleAttrName, schedule);
+  op->setAttr(graph::scheduleNameAttrName, StringAttr::get(op->getContext(), name));
+}
+
+std::vector<MmaSchedule> Selector::mmaSchedulesOf(graph::ProducerOp op) const {
+  const std::optional<MmaInput> input = bestInputOf(op);
+  return input ? opencl::mmaSchedulesOf(mmaLayerOf(op, *input), profile, tuning)
+               : std::vector<MmaSchedule>();
+}
+
+Attribute Selector::gemmScheduleOf(graph::ProducerOp op, const Variant &variant) const {
+  const auto &[tile, splits] = variant.schedule;
+  const bool isDirect = variant.winogradTile == 0;
+  MmaAttr mma;
+  const std::vector<MmaSchedule> schedules = mmaSchedulesOf(op);
+  if (const std::optional<MmaInput> input = bestInputOf(op);
+      input && isDirect && !schedules.empty())
+    mma = toAttr(op.getContext(), *input, schedules.front());
+  // A layer with few results waits for its weights, not for its products.
+  const GemmShape shape = layerOf(op).typical().gemm;
+  const bool inFp16 = isDirect && mayMultiply(op, MmaInput::F16) &&
+                      hasRightPacks(op, MmaInput::F16) && shape.rows >= mmaRows &&
+                      shape.batch * shape.rows * shape.columns >= vectorLanes * profile.busyItems();
+  return GemmAttr::get(op.getContext(), tile.rows, tile.columns, tile.depth, tile.itemRows,
+                       tile.itemColumns, tile.slices, tile.staging, tile.transposes, splits, inFp16,
+                       mma);
 }
 
 const std::string *Selector::tunedVariantOf(const Layer &layer) const {
@@ -100,11 +120,7 @@ std::vector<Variant> Selector::variantsOf(const Layer &layer) const {
   for (const int64_t tile : winogradTiles)
     if (!objectionTo(tile, layer).empty())
       llvm::erase_if(variants, [&](const Variant &v) { return v.winogradTile == tile; });
-  if (const std::string *name = tunedVariantOf(layer)) {
-    const auto tuned = llvm::find_if(variants, [&](auto &v) { return v.name() == *name; });
-    if (tuned != variants.end())
-      std::rotate(variants.begin(), tuned, tuned + 1);
-  }
+  tuning.putFirst(layer.key(), variants);
   return variants;
 }
 
@@ -116,16 +132,21 @@ void Selector::selectGemm(graph::ProducerOp op, std::vector<Rejection> rejected)
   const Layer layer = layerOf(op);
   if (const std::optional<BlockSchedule> blocks = blockScheduleOf(op, layer, profile)) {
     recordSelection(op, Algorithm::Direct, rejected);
-    return setSchedule(op, *blocks);
+    return setSchedule(op, toAttr(op.getContext(), *blocks), blocks->name());
   }
   const std::vector<Variant> variants = variantsOf(layer);
-  const Variant &best = variants.front();
+  const std::vector<MmaSchedule> onCores = mmaSchedulesOf(op);
+  const auto direct = llvm::find_if(variants, [](auto &v) { return v.winogradTile == 0; });
+  const bool takesCores = !onCores.empty() && direct != variants.end();
+  const Variant &best = takesCores ? *direct : variants.front();
   for (const int64_t tile : winogradTiles) {
     if (tile == best.winogradTile || !isa<graph::ConvOp>(*op))
       continue;
     const auto rival = llvm::find_if(variants, [&](auto &v) { return v.winogradTile == tile; });
     std::string reason = tile ? obstacleToWinograd(layer, tile, profile).str() : "";
-    if (rival != variants.end())
+    if (rival != variants.end() && takesCores)
+      reason = "tensor cores are faster";
+    else if (rival != variants.end())
       reason = rival->microseconds < best.microseconds
                    ? "the tuning record has another"
                    : llvm::formatv("estimated at {0:f1} us, against {1:f1}", rival->microseconds,
@@ -135,7 +156,8 @@ void Selector::selectGemm(graph::ProducerOp op, std::vector<Rejection> rejected)
                           reason.empty() ? objectionTo(tile, layer) : reason);
   }
   recordSelection(op, algorithmWith(best.winogradTile), rejected);
-  setSchedule(op, best.schedule);
+  setSchedule(op, gemmScheduleOf(op, best),
+              takesCores ? onCores.front().name() : best.schedule.name());
 }
 
 bool Selector::prefersGemm(graph::ConvOp conv) const {
@@ -146,29 +168,46 @@ bool Selector::prefersGemm(graph::ConvOp conv) const {
   return !request.is(Algorithm::Depthwise) && (groups == 1 || isAskedFor);
 }
 
-static void lowerPrecision(func::FuncOp model, Precision precision) {
+static void lowerPrecision(func::FuncOp model, Precision precision, const DeviceProfile &profile) {
   const Type half = halfTypeFor(precision, model.getContext());
   if (!half)
     return;
   roundWeights(model, half);
   // The scores before a softmax may hold a mask's huge numbers, and norms need their inputs'
   // digits.
-  roundActivations(model, half, [](OpOperand &operand) {
-    const bool widens = isa<graph::ConvOp, graph::MatMulOp, graph::PoolOp>(operand.getOwner());
+  roundActivations(model, half, [&](OpOperand &operand) {
+    // A shortcut between convolutions, as in a ResNet.
+    if (auto read = dyn_cast<graph::ReadOp>(operand.getOwner()))
+      return isa<graph::ConvOp>(read->getParentOp()) &&
+                     graph::rootOf(operand.get()).getDefiningOp<graph::ConvOp>()
+                 ? HalfOperand::Wanted
+                 : HalfOperand::Accepted;
+    auto attention = dyn_cast<graph::AttentionOp>(operand.getOwner());
+    const bool widens =
+        attention ? mmaTileOf(attention, profile).has_value()
+                  : isa<graph::ConvOp, graph::MatMulOp, graph::PoolOp>(operand.getOwner());
     return widens ? HalfOperand::Wanted : HalfOperand::Refused;
   });
 }
 
 void Selector::select(func::FuncOp model, Precision precision) const {
   joinSurplusTensors(model, profile.maxPointers());
-  lowerPrecision(model, precision);
+  lowerPrecision(model, precision, profile);
   model.walk([&](graph::ProducerOp op) {
     if (isHeavyOp(op))
       selectAlgorithm(op);
   });
+  fusePrologues(model, profile, tuning);
+  // The pass that gives default schedules leaves a group's layers alone.
+  model.walk([&](graph::ProducerOp op) {
+    if (graph::groupOf(op) && !graph::scheduleOf(op))
+      op->setAttr(graph::scheduleAttrName, scheduleFor(op));
+  });
 }
 
 void Selector::selectAttention(graph::AttentionOp op) const {
+  if (mmaTileOf(op, profile))
+    return recordSelection(op, Algorithm::Attention);
   const Box result = graph::boxOf(op), scores = result.dropBack(1) + graph::limitsOf(op);
   const std::array boxesOfParts = {scores, scores, result};
   size_t next = 0;
@@ -209,12 +248,18 @@ Attribute Selector::scheduleFor(Operation *op) const {
   auto producer = cast<graph::ProducerOp>(op);
   const Box result = graph::boxOf(op);
   const Algorithm algorithm = graph::algorithmOf(op);
-  if (isSlidingWindow(algorithm))
-    return WindowAttr::get(context,
-                           windowRunFor(typicalOf(result.count()) / windowLanesOf(producer).count,
-                                        typicalOf(result.size(-2)), GroupLimits::of(profile)));
+  if (isSlidingWindow(algorithm)) {
+    const int64_t items = typicalOf(result.count()) / windowLanesOf(producer).count;
+    // With so few results, a work-item would wait for the loads of one line after another.
+    const bool sharesLines = items < 2 * profile.busyItems() && canShareLines(producer) &&
+                             profile.maxGroupSize >= Teams::largestGroup && profile.localBytes > 0;
+    return WindowAttr::get(
+        context, windowRunFor(items, typicalOf(result.size(-2)), GroupLimits::of(profile)),
+        sharesLines);
+  }
   if (algorithm == Algorithm::WorkGroup) {
-    const Teams teams = teamsFor(
+    auto norm = dyn_cast<graph::NormOp>(op);
+    const Teams teams = (norm && hasVectorRows(norm) ? teamsToHold : teamsFor)(
         {typicalOf(result.dropBack(1).count()), typicalOf(result.size(-1)), /*isContiguous=*/true},
         GroupLimits::of(profile));
     return RowsAttr::get(context, teams.members, teams.teams);
@@ -228,7 +273,7 @@ Attribute Selector::scheduleFor(Operation *op) const {
     return toAttr(context, *blocks);
   for (const Variant &variant : rankVariants(layer, profile))
     if (algorithmWith(variant.winogradTile) == algorithm)
-      return toAttr(context, variant.schedule);
+      return gemmScheduleOf(producer, variant);
   return nullptr;
 }
 

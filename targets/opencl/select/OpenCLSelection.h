@@ -3,6 +3,7 @@
 
 #include "compiler/select/Selection.h"
 #include "compiler/shapes/ConvRequest.h"
+#include "targets/opencl/schedule/MmaSchedule.h"
 #include "targets/opencl/schedule/Variants.h"
 #include "targets/tuning/TuningRecord.h"
 
@@ -24,6 +25,9 @@ struct Selector {
   /// The variants that the options allow: the tuned one, if any, and then the fastest first.
   std::vector<Variant> variantsOf(const Layer &layer) const;
 
+  /// The same for tensor cores. There may be none.
+  std::vector<MmaSchedule> mmaSchedulesOf(graph::ProducerOp op) const;
+
   DeviceProfile profile;
   ConvRequest request;
   /// Rules out what makes the weights larger, unless it is requested.
@@ -36,6 +40,7 @@ private:
   /// For a convolution that the depthwise kernel applies to.
   bool prefersGemm(graph::ConvOp conv) const;
   void selectGemm(graph::ProducerOp op, std::vector<Rejection> rejected) const;
+  mlir::Attribute gemmScheduleOf(graph::ProducerOp op, const Variant &variant) const;
   /// The name that the tuning record has for the layer, or null.
   const std::string *tunedVariantOf(const Layer &layer) const;
   /// Why one of `winogradTiles` should not be used, even if it is the fastest; or "".

@@ -1,18 +1,20 @@
 // Generates, once for each distinct layer, a reference and the variants to time against it.
 #include "targets/opencl/tune/TrialTarget.h"
 
+#include "compiler/memory/Placement.h"
 #include "compiler/rewrite/Graph.h"
-#include "targets/opencl/generate/GemmLayer.h"
-#include "targets/opencl/generate/Layers.h"
+#include "targets/opencl/generate/Generators.h"
+#include "targets/opencl/generate/Prologues.h"
 
 using namespace mlir;
 
 namespace castnn::opencl {
 
 TrialTarget::TrialTarget(const TargetOptions &options, const DeviceProfile &profile, size_t count,
-                         int64_t evictedBytes, std::vector<LayerTrials> &layers)
-    : OpenCLTarget(options, profile, {}), count(count), evictedBytes(evictedBytes), layers(layers) {
-}
+                         int64_t evictedBytes, std::vector<LayerTrials> &layers,
+                         std::vector<TrialResult> &results)
+    : OpenCLTarget(options, profile, {}), count(count), evictedBytes(evictedBytes), layers(layers),
+      results(results) {}
 
 /// In a whole model a layer finds its weights in no cache, so each trial starts by filling them.
 static void addEviction(PlanBuilder &plan, Operation *op, int64_t bytes) {
@@ -29,34 +31,78 @@ static void addEviction(PlanBuilder &plan, Operation *op, int64_t bytes) {
   });
 }
 
-/// Trials run on random floats, and are compared as floats.
-static bool hasOnlyFloats(Operation *op) {
-  auto isFloat = [](Value tensor) {
-    return isConstantTensor(tensor) || graph::typeOf(tensor).getElementType().isF32();
-  };
-  return isFloat(op->getResult(0)) && llvm::all_of(graph::tensorsUsedBy(op), isFloat);
+/// Trials run on random bits, which are sound as floats and as quantised values but not as indices.
+static bool takesRandomBits(Operation *op) {
+  return llvm::all_of(graph::tensorsUsedBy(op), [](Value tensor) {
+    const Type type = graph::typeOf(tensor).getElementType();
+    return isConstantTensor(tensor) || type.isF32() || type.isF16() || type.isBF16() ||
+           type.isInteger(8);
+  });
+}
+
+static TrialResult resultOf(graph::ProducerOp gemm, bool roundsProducts) {
+  const Value result = gemm->getResult(0);
+  const Type type = gemm.getTensorType().getElementType();
+  const graph::PlaceAttr place = placeOf(result);
+  return {place.getSpace(), place.getIndex(), bufferStartOf(result),
+          isa<FloatType>(type) ? &cast<FloatType>(type).getFloatSemantics() : nullptr,
+          roundsProducts};
+}
+
+static void addPlainest(PlanBuilder &plan, graph::ProducerOp producer) {
+  reserveResultOf(producer, plan);
+  if (isa<graph::NormOp>(*producer))
+    addRowOperation(plan, producer, {});
+  else
+    addWindow(plan, producer, /*run=*/1);
 }
 
 LogicalResult TrialTarget::generate(Operation *op, PlanBuilder &plan) const {
-  if (!isGemm(op) || !hasOnlyFloats(op))
+  graph::ProducerOp producer;
+  auto gemm = dyn_cast<graph::ProducerOp>(op);
+  if (auto group = dyn_cast<graph::DepthFirstOp>(op)) {
+    producer = *group.getLayers().begin();
+    gemm = *std::next(group.getLayers().begin());
+  }
+  if (!gemm || !isGemm(gemm) || !takesRandomBits(op))
     return success();
-  auto producer = cast<graph::ProducerOp>(op);
-  const Layer layer = layerOf(producer);
-  const std::string key = layer.key();
+  std::optional<MmaLayer> onCores;
+  if (const auto input = bestInputOf(gemm); input && graph::algorithmOf(gemm) == Algorithm::Direct)
+    onCores = producer ? mmaLayerAfter(producer, gemm, *input) : mmaLayerOf(gemm, *input);
+  std::vector<MmaSchedule> schedules;
+  if (onCores)
+    schedules = rankMmaSchedules(*onCores, selector.profile);
+  const Layer layer = layerOf(gemm);
+  const std::string key = schedules.empty() ? layer.key() : onCores->key();
   if (llvm::any_of(layers, [&](const LayerTrials &seen) { return seen.key == key; }))
     return success();
 
-  std::vector<Variant> variants = selector.variantsOf(layer);
-  variants.resize(std::min(variants.size(), count));
+  std::vector<Variant> variants;
+  if (schedules.empty())
+    variants = selector.variantsOf(layer);
   LayerTrials &entry = layers.emplace_back(LayerTrials{key});
-  for (const Variant &variant : variants)
-    entry.trials.push_back({variant.name(), variant.microseconds});
-  variants.insert(variants.begin(), {.schedule = {plainestTile()}});
+  auto enter = [&](const auto &candidates) {
+    for (const auto &candidate : ArrayRef(candidates).take_front(count))
+      entry.trials.push_back({candidate.name(), candidate.microseconds});
+  };
+  enter(variants);
+  enter(schedules);
+  results.push_back(resultOf(gemm, !schedules.empty()));
 
-  GemmLayer generator(plan, producer);
-  addChoice(plan, variants.size(), [&](size_t number) {
+  GemmLayer generator(plan, gemm);
+  addChoice(plan, entry.trials.size() + 1, [&](size_t number) {
     addEviction(plan, op, evictedBytes);
-    generator.add(variants[number], /*withFallbacks=*/false);
+    if (number == 0) {
+      if (producer)
+        addPlainest(plan, producer);
+      generator.add(Variant{.schedule = {plainestTile()}}, /*withFallbacks=*/false);
+    } else if (schedules.empty()) {
+      generator.add(variants[number - 1], /*withFallbacks=*/false);
+    } else if (producer) {
+      addWithPrologue(plan, generator, producer, *onCores, schedules[number - 1]);
+    } else {
+      generator.add(*onCores, schedules[number - 1]);
+    }
   });
   return success();
 }

@@ -12,7 +12,8 @@ public:
   /// Tries the `count` variants of each layer that the cost model likes best. Each trial first
   /// reads `evictedBytes`, to empty the caches.
   TrialTarget(const TargetOptions &options, const DeviceProfile &profile, size_t count,
-              int64_t evictedBytes, std::vector<LayerTrials> &layers);
+              int64_t evictedBytes, std::vector<LayerTrials> &layers,
+              std::vector<TrialResult> &results);
 
   mlir::LogicalResult generate(mlir::Operation *op, PlanBuilder &plan) const override;
 
@@ -20,6 +21,8 @@ private:
   size_t count;
   int64_t evictedBytes;
   std::vector<LayerTrials> &layers;
+  /// One for each of those.
+  std::vector<TrialResult> &results;
 };
 
 } // namespace castnn::opencl

@@ -1,4 +1,4 @@
-// Cuts each trial out of the plan as a session of its own, and runs it on buffers of random floats.
+// Cuts each trial out of the plan as a session of its own, and runs it on buffers of random bits.
 #include "targets/opencl/tune/Trials.h"
 
 #include "runtime/opencl/castnn_opencl_backend.h"
@@ -13,19 +13,36 @@
 namespace castnn::opencl {
 namespace {
 
-using Floats = std::vector<float>;
+using Words = std::vector<uint32_t>;
 
-/// Whether the values that either side changed agree, as a whole, to within Winograd's rounding.
-bool agree(llvm::ArrayRef<Floats> before, llvm::ArrayRef<Floats> expected,
-           llvm::ArrayRef<Floats> actual) {
-  constexpr double tolerance = 1e-4;
+/// Between 1/16 and 2 in size as fp32, and so is each half as fp16 or bf16.
+uint32_t randomWord(std::minstd_rand &random) {
+  auto half = [&] { return static_cast<uint32_t>(0x3D80 + (random() & 0x81FF)); };
+  const uint32_t low = half();
+  return half() << 16 | low;
+}
+
+/// Whether the values that either side changed agree, as a whole, to within their rounding.
+bool agree(const Words &before, const Words &expected, const Words &actual,
+           const TrialResult &result) {
+  if (!result.floats || llvm::APFloat::getSizeInBits(*result.floats) > 32)
+    return expected == actual;
+  const unsigned bits = llvm::APFloat::getSizeInBits(*result.floats);
+  const double tolerance = result.roundsProducts || bits < 32 ? 1e-2 : 1e-4;
+  std::vector<float> halves(bits < 32 ? 1U << bits : 0);
+  for (auto [pattern, value] : llvm::enumerate(halves))
+    value = llvm::APFloat(*result.floats, llvm::APInt(bits, pattern)).convertToFloat();
+  auto valueOf = [&](uint32_t word, unsigned first) -> double {
+    return halves.empty() ? llvm::bit_cast<float>(word) : halves[(word >> first) % halves.size()];
+  };
   double error = 0, size = 0;
   for (const auto &[initial, wanted, got] : llvm::zip_equal(before, expected, actual)) {
-    for (size_t i = 0; i < initial.size(); ++i) {
-      if (wanted[i] != initial[i] && std::isfinite(wanted[i]))
-        size += double(wanted[i]) * wanted[i];
-      if (got[i] != wanted[i] && !(std::isnan(got[i]) && std::isnan(wanted[i])))
-        error += (double(got[i]) - wanted[i]) * (double(got[i]) - wanted[i]);
+    for (unsigned first = 0; first < 32; first += bits) {
+      const double right = valueOf(wanted, first), found = valueOf(got, first);
+      if (wanted != initial && std::isfinite(right))
+        size += right * right;
+      if (found != right && !(std::isnan(found) && std::isnan(right)))
+        error += (found - right) * (found - right);
     }
   }
   return std::sqrt(error) <= tolerance * std::sqrt(size);
@@ -36,8 +53,8 @@ bool agree(llvm::ArrayRef<Floats> before, llvm::ArrayRef<Floats> expected,
 class LayerBench {
 public:
   LayerBench(const cl::Connection &connection, const Plan &whole, llvm::StringRef weights,
-             const Step &choice)
-      : connection(connection), whole(whole), weights(weights), choice(choice) {
+             const Step &choice, const TrialResult &result)
+      : connection(connection), whole(whole), weights(weights), choice(choice), result(result) {
     forEachStep(choice, [&](const Step &step) {
       for (const BufferRef &buffer : step.launch.arguments)
         if (isTensor(buffer)) {
@@ -49,20 +66,19 @@ public:
     for (const auto &[key, bytes] : tensorBytes) {
       const auto [space, index, offset] = key;
       int64_t slot = offset / int64_t{sizeof(int32_t)};
-      for (float &value : initial.emplace_back(bytes / sizeof(float)))
-        value = space == MemorySpace::Sizes ? llvm::bit_cast<float>(typicalAt(slot++))
-                                            : static_cast<float>(random() % 2001) / 1000 - 1;
+      for (uint32_t &word : initial.emplace_back(ceilDiv(bytes, sizeof(uint32_t))))
+        word = space == MemorySpace::Sizes ? typicalAt(slot++) : randomWord(random);
     }
   }
 
   void run(LayerTrials &layer) {
-    std::vector<Floats> expected, actual;
+    Words expected, actual;
     const std::string noReference = llvm::toString(runAlternative(0, expected, nullptr));
     for (auto [number, trial] : llvm::enumerate(layer.trials)) {
       trial.failure = noReference.empty()
                           ? llvm::toString(runAlternative(number + 1, actual, &trial.microseconds))
                           : noReference;
-      if (trial.failure.empty() && !agree(initial, expected, actual))
+      if (trial.failure.empty() && !agree(initial[resultNumber()], expected, actual, result))
         trial.failure = "its result differs from the plain kernel's";
     }
   }
@@ -75,6 +91,11 @@ private:
   }
   static TensorKey keyOf(const BufferRef &buffer) {
     return {buffer.space, buffer.index, buffer.allocationOffset};
+  }
+
+  uint32_t resultNumber() const {
+    return std::distance(tensorBytes.begin(),
+                         tensorBytes.find({result.space, result.index, result.start}));
   }
 
   int32_t typicalAt(int64_t slot) const {
@@ -102,8 +123,8 @@ private:
     return plan;
   }
 
-  /// Gives the tensors after one run, and if asked to, the least time of several more.
-  llvm::Error runAlternative(size_t alternative, std::vector<Floats> &results, double *time) const {
+  /// Gives the result after one run, and if asked to, the least time of several more.
+  llvm::Error runAlternative(size_t alternative, Words &written, double *time) const {
     std::vector<int64_t> ends;
     castnn_options options = CASTNN_OPTIONS_INIT;
     options.opencl_queue = connection.queue;
@@ -117,13 +138,13 @@ private:
     castnn_status status = session.status();
     if (!status)
       status = session.run(llvm::map_to_vector(
-          initial, [](const Floats &tensor) -> const void * { return tensor.data(); }));
+          initial, [](const Words &tensor) -> const void * { return tensor.data(); }));
     cl::Executor *executor = cl::executorOf(session.get());
-    results.resize(initial.size());
-    for (uint32_t i = 0; i < initial.size() && !status; ++i) {
-      results[i].resize(initial[i].size());
-      status = executor->memory.read({i, 0}, sizeof(float) * results[i].size(), results[i].data());
-    }
+    written = initial[resultNumber()];
+    if (!status)
+      status = executor->memory.read({resultNumber(), 0},
+                                     tensorBytes.at({result.space, result.index, result.start}),
+                                     written.data());
     constexpr int mostRuns = 7;
     constexpr double enoughMicroseconds = 20e3;
     double spent = 0;
@@ -143,14 +164,16 @@ private:
   const Plan &whole;
   const llvm::StringRef weights;
   const Step &choice;
+  const TrialResult &result;
   std::map<TensorKey, int64_t> tensorBytes;
-  std::vector<Floats> initial;
+  std::vector<Words> initial;
 };
 
 } // namespace
 
 llvm::Error runTrials(llvm::ArrayRef<Plan> plans, llvm::StringRef weights,
                       const std::string &device, llvm::MutableArrayRef<LayerTrials> layers,
+                      llvm::ArrayRef<TrialResult> results,
                       llvm::function_ref<void(size_t)> progress) {
   std::array<char, 1024> text{};
   castnn_runtime::Message message(text.data(), text.size());
@@ -166,7 +189,8 @@ llvm::Error runTrials(llvm::ArrayRef<Plan> plans, llvm::StringRef weights,
       if (step.kind != Step::Kind::Choice)
         return;
       progress(layer);
-      LayerBench(connection, plan, weights, step).run(layers[layer++]);
+      LayerBench(connection, plan, weights, step, results[layer]).run(layers[layer]);
+      ++layer;
     });
   return llvm::Error::success();
 }

@@ -13,7 +13,7 @@ BUILD_TURNS = 8
 WINOGRAD = ("--conv-algorithm", "winograd")
 SIZE = ("--optimize", "size")
 UNOPTIMIZED = ("--optimize", "none")
-TOLERANCES = {"fp16": 0.03, "bf16": 0.25}
+TOLERANCES = {"fp16": 0.03, "bf16": 0.25, "tf32": 0.03}
 # The optimised programs take turns. Few layers here are large enough to get Winograd unasked.
 GOALS = [(), WINOGRAD, (), SIZE, ()]
 

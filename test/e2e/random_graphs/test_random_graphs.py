@@ -66,9 +66,22 @@ def test_a_few_graphs_in_each_configuration(target, build, options, operators, n
     [range(3), *(pytest.param(range(k, k + 10), marks=pytest.mark.full) for k in range(3, 43, 10))],
     ids=lambda seeds: f"{seeds.start}:{seeds.stop}",
 )
-@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
 def test_random_graphs_in_16_bits(target, precision, seeds, tmp_path):
     trial = Trial(builds.quick(target), ("--precision", precision), TOLERANCES[precision])
+    check(trial, generate_for_16_bits, seeds, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    [range(2), *(pytest.param(range(k, k + 5), marks=pytest.mark.full) for k in range(2, 82, 5))],
+    ids=lambda seeds: f"{seeds.start}:{seeds.stop}",
+)
+@pytest.mark.parametrize("precision", TOLERANCES)
+def test_random_graphs_on_tensor_cores(precision, seeds, tmp_path, monkeypatch):
+    monkeypatch.setenv("CASTNN_OPENCL_EMULATE", "tensor-cores")
+    opencl = builds.quick(TARGETS["opencl"])
+    trial = Trial(opencl, ("--precision", precision), TOLERANCES[precision])
     check(trial, generate_for_16_bits, seeds, tmp_path)
 
 

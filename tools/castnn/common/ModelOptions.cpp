@@ -81,9 +81,10 @@ void ModelOptions::addCodeOptions(OptionTable &table) {
               options.target.optimizeSize = usualSpelling(goal) == "size";
               return parseChoice(goal, {"speed", "size", "none"}).takeError();
             });
-  table.addChoice("--precision fp32|fp16|bf16",
-                  "fp32 (the default) computes what the model says. The others round weights, and "
-                  "on some targets activations, to 16 bits; accumulators stay fp32.",
+  table.addChoice("--precision fp32|fp16|bf16|tf32",
+                  "fp32 (the default) computes what the model says. fp16 and bf16 round weights, "
+                  "and on some targets activations, to 16 bits. tf32 lets a GPU's tensor cores "
+                  "round what they multiply to 19 bits. Accumulators stay fp32.",
                   options.target.precision);
   table.add("--device-profile PROFILE",
             "For opencl: desktop (the default), mobile, minimal, or a file that `castnn devices "

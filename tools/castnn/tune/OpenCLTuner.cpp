@@ -20,11 +20,14 @@ llvm::Expected<Tuning> tuneOpenCL(const CompileOptions &options, const TuneSetti
                                  ? std::min(info.computeUnits * cachePerUnit, largestCache)
                                  : smallestCache;
   std::vector<LayerTrials> layers;
-  const opencl::TrialTarget target(options.target, profile, settings.variants, cacheBytes, layers);
+  std::vector<opencl::TrialResult> results;
+  const opencl::TrialTarget target(options.target, profile, settings.variants, cacheBytes, layers,
+                                   results);
   const Plans plans = TRY(compileToPlans(options, target));
-  TRY(opencl::runTrials(plans.plans, plans.weights, settings.device, layers, [&](size_t layer) {
-    showProgress(llvm::formatv("Timing layer {0} of {1}", layer + 1, layers.size()));
-  }));
+  TRY(opencl::runTrials(
+      plans.plans, plans.weights, settings.device, layers, results, [&](size_t layer) {
+        showProgress(llvm::formatv("Timing layer {0} of {1}", layer + 1, layers.size()));
+      }));
   return Tuning{"opencl", info.name, std::move(layers)};
 }
 

@@ -48,6 +48,7 @@ void measureRounding(const CompiledRun &run, llvm::MutableArrayRef<Finding> find
 double defaultTolerance(onnx::DType dtype, Precision precision) {
   switch (precision) {
   case Precision::Fp32: return usualTolerance(dtype);
+  case Precision::Tf32:
   case Precision::Fp16: return usualTolerance(onnx::DType::Float16);
   case Precision::Bf16: return 1e-1;
   }

@@ -33,7 +33,12 @@ struct CompiledRun {
   static llvm::Expected<CompiledRun> of(const CompileOptions &options);
   /// The one whose errors are allowed for. bf16 has as many bits as int8.
   Precision precision() const {
-    return hasInt8Activations ? Precision::Bf16 : options.target.precision;
+    const Precision asked = options.target.precision;
+    if (hasInt8Activations)
+      return Precision::Bf16;
+    return asked == Precision::Tf32 && !llvm::is_contained(options.targets, "opencl")
+               ? Precision::Fp32
+               : asked;
   }
   /// The reference evaluator's outputs for the same inputs; see `evaluateModel`.
   llvm::Expected<Tensors> evaluate(Roughening roughening = {}) const;

@@ -17,7 +17,7 @@ constexpr Roughening trials[] = {{3, true},  {3, false}, {6, true},
                                  {6, false}, {9, true},  {9, false}};
 
 unsigned bitsLostTo(Precision precision) {
-  return precision == Precision::Fp32 ? 0 : precision == Precision::Fp16 ? 10 : 13;
+  return precision == Precision::Fp32 ? 0 : precision == Precision::Bf16 ? 13 : 10;
 }
 
 llvm::BitVector finiteElements(const onnx::TensorData &tensor) {

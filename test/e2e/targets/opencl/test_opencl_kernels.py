@@ -158,6 +158,17 @@ def test_long_reductions_and_16_bit_sums(build, check_under_oclgrind):
     check_under_oclgrind(graph, build(graph, OPENCL))
 
 
+@pytest.mark.parametrize("group_size", [256, 64])
+def test_work_items_share_the_lines_of_a_large_window(build, check_under_oclgrind, group_size):
+    graph = Graph()
+    for channels, window in [(12, [7, 7]), (3, [4, 9])]:
+        x = graph.input([1, channels, 5, 6])
+        graph.output(conv(graph, x, channels, 1, window, pads=[3, 4, 2, 3], group=channels))
+    bundle = build(graph, quick(OPENCL))
+    assert (bundle.folder / "net_opencl.cl").read_text().count("local float sums") == 2
+    check_under_oclgrind(graph, bundle, group_size)
+
+
 def test_a_padded_residual_under_a_tile_that_reaches_past_it(build, check_under_oclgrind, tmp_path):
     """Each work-item has four columns inside the residual, and four in its padding."""
     graph = Graph()

@@ -52,7 +52,7 @@ module attributes {graph.target = #graph.target<name = "opencl", precision = fp3
 !t = tensor<4x4xf32>
 func.func @model(%x: !t) -> !t {
   // The group takes the location of its layers.
-  // expected-error @+2 {{has no kernel on OpenCL}}
+  // expected-error @+2 {{it needs an #opencl.prologue, and one layer before a GEMM}}
   %0 = graph.depth_first attributes {graph.schedule = #cpu.depth_first<order = lines>} : !t {
     %a = graph.softmax %x
         attributes {graph.algorithm = #graph.algorithm<rows>}

@@ -1,4 +1,5 @@
 // Selection is total, respects the profile, and makes the choices that matter most.
+#include "targets/opencl/schedule/MmaSchedule.h"
 #include "targets/opencl/schedule/Variants.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -23,13 +24,14 @@ std::string errorOf(llvm::Expected<T> result) {
   return result ? "no error" : llvm::toString(result.takeError());
 }
 
+int64_t anySize(std::mt19937 &random) {
+  constexpr int64_t sizes[] = {0, 1, 2, 7, 64, 361, 49157, INT32_MAX, int64_t{1} << 40, INT64_MAX};
+  return sizes[random() % std::size(sizes)];
+}
+
 TEST(Schedule, AnyShapeOnAnyDeviceHasAVariantThatFits) {
   std::mt19937 random(1);
-  auto size = [&] {
-    constexpr int64_t sizes[] = {0,        1, 2, 7, 64, 361, 49157, INT32_MAX, int64_t{1} << 40,
-                                 INT64_MAX};
-    return sizes[random() % std::size(sizes)];
-  };
+  auto size = [&] { return anySize(random); };
   for (int trial = 0; trial < 3000; ++trial) {
     const Layer layer{
         {size(), size(), size(), size(), trial % 2 == 0, trial % 3 != 0}, size(), size(), size()};
@@ -44,6 +46,47 @@ TEST(Schedule, AnyShapeOnAnyDeviceHasAVariantThatFits) {
       ASSERT_TRUE(!tile.cooperates() || (tile.groupSize() <= profile.maxGroupSize &&
                                          tile.localBytes() < profile.localBytes));
     }
+  }
+}
+
+TEST(Schedule, AnyShapeHasFiniteCostsOnTensorCores) {
+  std::mt19937 random(1);
+  auto size = [&] { return anySize(random); };
+  size_t ranked = 0;
+  for (int trial = 0; trial < 3000; ++trial) {
+    const GemmShape shape{size(), size(), size(), size(), trial % 2 == 0, trial % 5 != 0};
+    const MmaLayer layer{.input = static_cast<MmaInput>(random() % 4),
+                         .bound = shape,
+                         .typical = shape,
+                         .prologue = {static_cast<Prologue::Kind>(random() % 3), size()}};
+    const DeviceProfile profile =
+        trial % 4 ? DeviceProfile{"",     size(), size(), size(), size(), size(),
+                                  size(), size(), size(), size(), size()}
+                  : DeviceProfile();
+    for (const MmaSchedule &schedule : rankMmaSchedules(layer, profile)) {
+      ASSERT_TRUE(std::isfinite(schedule.microseconds) && schedule.microseconds > 0) << layer.key();
+      ASSERT_LE(schedule.tile.groupSize(), profile.maxGroupSize);
+      ASSERT_LT(schedule.tile.localPacks(layer) * packBytes, profile.localBytes);
+      ++ranked;
+    }
+  }
+  EXPECT_GT(ranked, 0U);
+}
+
+TEST(Schedule, TilesForTensorCoresDivideEvenlyAndFitTheDesktop) {
+  const GemmShape shape{1, 4096, 4096, 4096};
+  for (const MmaTile &tile : mmaTileMenu()) {
+    SCOPED_TRACE(MmaSchedule{tile}.name());
+    EXPECT_EQ(tile.rows % tile.warpRows + tile.warpRows % mmaRows, 0);
+    EXPECT_EQ(tile.columns % tile.warpColumns + tile.warpColumns % blockColumns, 0);
+    EXPECT_EQ(tile.depth % (tile.slices * 2 * mmaDepth), 0);
+    EXPECT_NE(tile.stages, 1);
+    if (tile.slices > 1)
+      EXPECT_TRUE(llvm::isPowerOf2_64(tile.rows * tile.columns * tile.groupSize()));
+    // A norm's row has a power of two of a warp's lanes.
+    if (tile.stages == 0)
+      EXPECT_EQ(tile.groupSize() % tile.rows + warpSize % (tile.groupSize() / tile.rows), 0);
+    EXPECT_EQ(obstacleTo({tile}, {MmaInput::F16, shape, shape}, DeviceProfile()), "");
   }
 }
 

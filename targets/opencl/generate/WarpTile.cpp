@@ -1,0 +1,54 @@
+#include "targets/opencl/generate/WarpTile.h"
+
+using namespace mlir;
+
+namespace castnn::opencl {
+
+WarpTile::WarpTile(KernelBuilder &k, MmaInput input, int64_t rows, int64_t columns, bool isWide,
+                   const Index &item)
+    : lane(named(k, item % warpSize, "lane")), quad(named(k, lane / members, "quad")),
+      member(named(k, lane % members, "member")), k(k), input(input), rows(rows), columns(columns),
+      isWide(isWide) {}
+
+Vals WarpTile::zeros() const {
+  const Type sum = input == MmaInput::Int8 ? k.ir().getI32Type() : k.f32();
+  return Vals(fragmentsDown() * columns / mmaColumns,
+              k.integer(0, VectorType::get(vectorLanes, sum)));
+}
+
+Index WarpTile::loadedColumn(int64_t block) const {
+  return block * blockColumns + (isWide ? quad : quad / 2 + quad % 2 * members) * vectorLanes;
+}
+
+void WarpTile::multiply(ArrayRef<Val> lefts, ArrayRef<Val> rights,
+                        MutableArrayRef<Val> accumulators) const {
+  Val *sum = accumulators.begin();
+  for (const Val left : lefts)
+    for (int64_t block = 0; block < blocks(); ++block)
+      for (int64_t column = 0; column < vectorLanes; ++column, ++sum)
+        *sum = mma(input, left, extractLane(rights[2 * block], column),
+                   extractLane(rights[2 * block + 1], column), *sum);
+}
+
+SmallVector<Accumulators> WarpTile::unpack(ArrayRef<Val> accumulators) const {
+  SmallVector<Accumulators> all;
+  for (int64_t row = 0; row < rows / quads; ++row)
+    for (int64_t block = 0; block < blocks(); ++block)
+      for (int64_t half = 0; half < 2; ++half) {
+        Vals values;
+        for (const Val sums :
+             accumulators.slice((row / 2 * blocks() + block) * vectorLanes, vectorLanes))
+          values.push_back(extractLane(sums, row % 2 * 2 + half));
+        const Index vector = isWide ? member * 2 + half : member + half * members;
+        all.push_back(
+            {0, quad + row * quads, block * blockColumns + vector * vectorLanes, vectorOf(values)});
+      }
+  return all;
+}
+
+Val leftFragment(Val upperRow, Val lowerRow, int64_t half) {
+  return vectorOf({extractLane(upperRow, 2 * half), extractLane(lowerRow, 2 * half),
+                   extractLane(upperRow, 2 * half + 1), extractLane(lowerRow, 2 * half + 1)});
+}
+
+} // namespace castnn::opencl
