@@ -1,96 +1,95 @@
 #!/usr/bin/env python3
-"""Compares `--target opencl` with CLBlast, cuBLAS and cuDNN on one NVIDIA GPU, in one run.
+"""Compares `--target opencl` with compiled PyTorch on one NVIDIA GPU, in each precision.
 
-All work in fp32 with TF32 off, on data that is on the device. A time is the median of single runs,
-each waited for. castnn is not tuned, and each of its results is checked against ONNX Runtime's.
+PyTorch runs `torch.compile` with frozen weights, as a CUDA graph. The data is on the device. A time
+is the median of single runs, each waited for, in alternating rounds. castnn is not tuned, and each
+of its results is checked against PyTorch's in strict fp32.
 """
 
 import argparse
-import ctypes
 import os
 import statistics
 import subprocess
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from ctypes import byref, c_float, c_size_t, c_void_p
+from dataclasses import dataclass
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import networks
 import numpy as np
-import onnx
-import torch
 from opencl_session import Session
 
-NETWORKS = ["resnet18", "resnet50", "vgg16", "mobilenet_v2"]
-WORK = [("matmul", side) for side in (1024, 2048, 4096)]
-WORK += [(name, batch) for batch in (1, 32) for name in NETWORKS]
+NETWORKS = ["resnet50", "mobilenet_v2", "vit_small", "convnext_tiny", "minilm"]
+BATCHES = [1, 32]
+TOLERANCES = {"fp32": 1e-4, "tf32": 2e-2, "fp16": 2e-2, "bf16": 1e-1}
+Run = Callable[[], None]
 
 
-def inputs_of(name: str, size: int) -> list[Any]:
-    shapes = [(size, size)] * 2 if name == "matmul" else [(size, 3, 224, 224)]
-    random = np.random.default_rng(0)
-    return [random.standard_normal(shape, np.float32) for shape in shapes]
+@dataclass(frozen=True)
+class Work:
+    network: str
+    batch: int
+    precision: str
 
 
-def prepare(name: str, size: int, castnn: Path, folder: Path) -> None:
-    """Exports and compiles the work, saves ONNX Runtime's result, and fills the program cache."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    torch.set_num_threads(2)
-    model, inputs = folder.with_suffix(".onnx"), inputs_of(name, size)
-    if name == "matmul":
-        square = f"float[{size}, {size}]"
-        text = f"matmul ({square} a, {square} b) => ({square} c) {{ c = MatMul(a, b) }}"
-        onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {text}'), model)
-    else:
-        network, example = networks.build(name)[0].eval(), torch.from_numpy(inputs[0])
-        torch.onnx.export(network, (example,), model, opset_version=17, dynamo=False)
-    options = ["--name", "net", "--target", "opencl"]
-    subprocess.run([castnn, "compile", model, "-o", folder, *options], check=True)
-    Session(folder).close()
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 4
-    reference = onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"])
-    feed = {entry.name: array for entry, array in zip(reference.get_inputs(), inputs, strict=True)}
-    np.save(folder.with_suffix(".npy"), reference.run(None, feed)[0])
+@dataclass(frozen=True)
+class Outcome:
+    error: float
+    milliseconds: list[float]
+    """castnn's, the peer's, and the baseline's if there is one."""
 
 
-def torch_run(name: str, inputs: list[Any]) -> Callable[[], None]:
-    function = torch.matmul if name == "matmul" else networks.build(name)[0].eval().cuda()
-    tensors = [torch.from_numpy(array).cuda() for array in inputs]
-    graph = torch.cuda.CUDAGraph()
-    with torch.no_grad():
-        for _ in range(3):  # cuDNN picks its algorithms here.
-            function(*tensors)
-        with torch.cuda.graph(graph):
-            function(*tensors)
+def export(name: str, folder: Path) -> None:
+    import torch
 
-    def run(keep_alive: Any = (function, tensors)) -> None:
+    network, example = networks.build(name)
+    names = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}}
+    with warnings.catch_warnings(action="ignore"):
+        path = folder / f"{name}.onnx"
+        torch.onnx.export(network.eval(), example, path, opset_version=17, dynamo=False, **names)
+
+
+def session_of(work: Work, castnn: Path, folder: Path, x: Any) -> Session:
+    bundle = folder / f"{castnn.name}_{work.network}_{work.batch}_{work.precision}"
+    options = ["--name", "net", "--target", "opencl", "--precision", work.precision]
+    options += ["--dim", f"batch={work.batch}"]
+    model = folder / f"{work.network}.onnx"
+    subprocess.run([castnn, "compile", model, "-o", bundle, *options], check=True)
+    session = Session(bundle)
+    session.bind([x])
+    session.run()
+    return session
+
+
+def compiled(network: Any, x: Any, precision: str) -> Run:
+    """TF32 and 16 bits are fastest channels-last, and strict fp32 is not."""
+    import torch
+
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision == "tf32"
+    torch.backends.cudnn.benchmark = True
+    kind = {"fp16": torch.float16, "bf16": torch.bfloat16}.get(precision, torch.float32)
+    layout = torch.contiguous_format if precision == "fp32" else torch.channels_last
+    if x.is_floating_point():
+        network, x = network.to(memory_format=layout), x.to(kind, memory_format=layout)
+    function, graph = torch.compile(network.to(kind)), torch.cuda.CUDAGraph()
+    for _ in range(3):
+        function(x)
+    with torch.cuda.graph(graph):
+        function(x)
+
+    def run(keep_alive: Any = (function, x)) -> None:
         graph.replay()
         torch.cuda.synchronize()
 
     return run
 
 
-def clblast_run(session: Session, side: int) -> Callable[[], None]:
-    sgemm = ctypes.CDLL("libclblast.so.1").CLBlastSgemm
-    row_major, as_is, n = 101, 111, c_size_t(side)
-    a, b, c = ((c_void_p(t.buffer), c_size_t(0), n) for t in [*session.inputs, *session.outputs])
-    arguments = row_major, as_is, as_is, n, n, n, c_float(1), *a, *b, c_float(0), *c
-
-    def run() -> None:
-        session.check(sgemm(*arguments, byref(session.queue), None))
-        session.finish()
-
-    return run
-
-
-def milliseconds(runs: list[Callable[[], None]], seconds: float) -> list[float]:
-    """Times the runs in alternating rounds."""
+def milliseconds(runs: list[Run], seconds: float) -> list[float]:
     times: list[list[float]] = [[] for _ in runs]
     for _ in range(3):
         for run, samples in zip(runs, times, strict=True):
@@ -102,46 +101,77 @@ def milliseconds(runs: list[Callable[[], None]], seconds: float) -> list[float]:
     return [1e3 * statistics.median(samples) for samples in times]
 
 
-def measure(name: str, size: int, folder: Path, seconds: float) -> str:
-    began = time.perf_counter()
-    session = Session(folder)
-    creation = time.perf_counter() - began
-    inputs, expected = inputs_of(name, size), np.load(folder.with_suffix(".npy"))
-    session.bind(inputs)
-    session.run()
+def measure(work: Work, arguments: argparse.Namespace, ready: Any, turn: Any) -> Outcome:
+    """All work is prepared side by side, and then timed in turns."""
+    import torch
+
+    try:
+        network, example = networks.build(work.network, attention="sdpa")
+        shape = [work.batch, *example.shape[1:]]
+        x = torch.randn(shape) if example.is_floating_point() else torch.randint(1000, shape)
+        session = session_of(work, arguments.castnn, arguments.folder, x.numpy())
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        with torch.no_grad():
+            expected = network.eval().cuda()(x.cuda()).cpu().numpy()
+            runs = [session.run, compiled(network, x.cuda(), work.precision)]
+        if arguments.baseline and work.precision == "fp32":
+            runs.append(session_of(work, arguments.baseline, arguments.folder, x.numpy()).run)
+    finally:
+        ready.wait()
     error = np.linalg.norm(session.result() - expected) / np.linalg.norm(expected)
-    if not error < 1e-4:
-        raise SystemExit(f"{folder.name} differs from ONNX Runtime's result by {error:.1e}")
-    runs = [session.run, torch_run(name, inputs)]
-    if name == "matmul":
-        runs.append(clblast_run(session, size))
-    ours, *peers = milliseconds(runs, seconds)
-    session.close()
-    cells = [f"{peer:.3f} ({peer / ours:.2f}x)" for peer in peers] + [""] * (2 - len(peers))
-    label = f"MatMul {size}" if name == "matmul" else f"{name}, batch {size}"
-    return f"| {label} | {ours:.3f} | {' | '.join(cells)} | {error:.0e} | {creation:.2f} |"
+    with turn:
+        return Outcome(float(error), milliseconds(runs, arguments.seconds))
+
+
+def print_table(outcomes: dict[Work, Outcome], precisions: list[str], peer: int) -> None:
+    def ratio(work: Work) -> float:
+        return outcomes[work].milliseconds[peer] / outcomes[work].milliseconds[0]
+
+    def cell(work: Work) -> str:
+        times = outcomes[work].milliseconds
+        return f"{times[0]:.3f} / {times[peer]:.3f} = {ratio(work):.2f}x"
+
+    print(f"\n| Work | {' | '.join(precisions)} |\n| --- |{' --- |' * len(precisions)}")
+    for batch in BATCHES:
+        for name in NETWORKS:
+            cells = [cell(Work(name, batch, precision)) for precision in precisions]
+            print(f"| {name}, batch {batch} | {' | '.join(cells)} |")
+        ratios = [[ratio(Work(name, batch, each)) for name in NETWORKS] for each in precisions]
+        means = [f"**{statistics.geometric_mean(column):.2f}x**" for column in ratios]
+        print(f"| **Geometric mean, batch {batch}** | {' | '.join(means)} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--castnn", type=Path, default=Path("build/bin/castnn"))
+    parser.add_argument("--baseline", type=Path, help="another castnn, to compare with in fp32")
     parser.add_argument("--folder", type=Path, default=Path("build/gpu-benchmark"))
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each engine and model")
+    parser.add_argument(
+        "--precisions", nargs="+", choices=TOLERANCES, default=["fp32", "tf32", "fp16"]
+    )
+    parser.add_argument("--seconds", type=float, default=0.3, help="for each engine and model")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    folders = {work: arguments.folder.absolute() / "{}_{}".format(*work) for work in WORK}
-    with ProcessPoolExecutor(len(WORK), get_context("spawn")) as pool:
-        jobs = [pool.submit(prepare, *work, arguments.castnn, folders[work]) for work in WORK]
-        for job in jobs:
-            job.result()
+    os.environ |= {"TORCHINDUCTOR_FREEZING": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    os.environ |= {"OMP_NUM_THREADS": "1"}
 
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}. Times are in ms.\n")
-    print("| Work | castnn | cuBLAS or cuDNN | CLBlast | Error | `create`, warm, in s |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    for work in WORK:
-        print(measure(*work, folders[work], arguments.seconds), flush=True)
+    everything = [Work(*each) for each in product(NETWORKS, BATCHES, arguments.precisions)]
+    context = get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(len(everything), context) as pool:
+        list(pool.map(export, NETWORKS, [arguments.folder] * len(NETWORKS)))
+        shared = arguments, manager.Barrier(len(everything)), manager.Lock()
+        jobs = {work: pool.submit(measure, work, *shared) for work in everything}
+        outcomes = {work: job.result() for work, job in jobs.items()}
+
+    print("A cell has castnn's milliseconds, PyTorch's, and how many times as fast castnn is.")
+    print_table(outcomes, arguments.precisions, peer=1)
+    if arguments.baseline:
+        print_table(outcomes, ["fp32"], peer=2)
+    for precision in arguments.precisions:
+        errors = [outcomes[work].error for work in everything if work.precision == precision]
+        print(f"The largest relative L2 error in {precision} is {np.max(errors):.1e}.")
+    if wrong := [w for w in everything if not outcomes[w].error < TOLERANCES[w.precision]]:
+        raise SystemExit(f"these results are beyond their tolerance: {wrong}")
 
 
 if __name__ == "__main__":

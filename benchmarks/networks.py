@@ -32,7 +32,8 @@ def _settle_batch_norms(network: Any, example: Any) -> None:
         network.train()(torch.randn(4, *example.shape[1:]))
 
 
-def build(name: str) -> tuple[Any, Any]:
+def build(name: str, attention: str = "eager") -> tuple[Any, Any]:
+    """The network and an input. `attention` is the implementation that BERT takes."""
     import timm
     import torch
     import torchvision
@@ -47,6 +48,8 @@ def build(name: str) -> tuple[Any, Any]:
         return network, image
     if name == "vit_small":
         return timm.create_model("vit_small_patch16_224"), image
+    if name == "convnext_tiny":
+        return torchvision.models.convnext_tiny(layer_scale=0.1), image
     if name == "unet":
         return unet(), torch.randn(1, 3, 128, 128)
     if name == "r2plus1d_18":
@@ -62,7 +65,7 @@ def build(name: str) -> tuple[Any, Any]:
         return encoder, torch.randn(1, 80, 3000)
     sizes = {"hidden_size": 384, "intermediate_size": 1536, "num_hidden_layers": 6}
     config = transformers.BertConfig(
-        attn_implementation="eager", **sizes if name == "minilm" else {}
+        attn_implementation=attention, **sizes if name == "minilm" else {}
     )
     encoder.bert = transformers.BertModel(config, add_pooling_layer=False)
     encoder.forward = lambda tokens: encoder.bert(input_ids=tokens).last_hidden_state

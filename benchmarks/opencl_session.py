@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+DTYPES = {"float32": 1, "int64": 7}
+
 
 class Tensor(ctypes.Structure):
     _fields_ = (
@@ -37,7 +39,7 @@ class Session:
             raise RuntimeError(f"status {status}: {self.net.net_error(self.handle).decode()}")
 
     def bind(self, inputs: list[Any]) -> None:
-        """Copies float inputs to the device, and makes room there for the outputs."""
+        """Copies the inputs to the device, and makes room there for float outputs."""
         outputs = [np.zeros(entry["shape"], np.float32) for entry in self.manifest["outputs"]]
         self.inputs = (Tensor * len(inputs))(*map(self._upload, inputs))
         self.outputs = (Tensor * len(outputs))(*map(self._upload, outputs))
@@ -69,4 +71,4 @@ class Session:
         buffer = self.opencl.clCreateBuffer(
             self.context, read_write_and_copy, c_size_t(array.nbytes), array.ctypes, None
         )
-        return Tensor(buffer, 1, array.ndim, array.shape)
+        return Tensor(buffer, DTYPES[array.dtype.name], array.ndim, array.shape)
