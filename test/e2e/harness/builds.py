@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ CLANG = "clang++-22"
 LANGUAGE = "-std=c++17 -ffp-contract=off -fno-math-errno -fno-exceptions -fno-rtti -fPIC"
 X86_BASELINE = "-mno-sse3 -mno-bmi -mno-bmi2 -mno-lzcnt -mno-movbe -mno-popcnt -mno-gfni"
 INTRINSICS = {"x86-avx2": "immintrin.h", "x86-avx512": "immintrin.h", "arm-neon": "arm_neon.h"}
+_PRECOMPILING = threading.Lock()
 
 
 def with_flags(target, *flags):
@@ -65,7 +67,8 @@ def _sped_up(target):
     target = with_flags(target, *LANGUAGE.split())
     if target.name.startswith("x86"):
         target = with_flags(target, *X86_BASELINE.split())
-    folder = _precompiled(target.cxx or "c++", INTRINSICS[target.name], target.cxxflags)
+    with _PRECOMPILING:  # A second folder, made by another thread, would not be kept.
+        folder = _precompiled(target.cxx or "c++", INTRINSICS[target.name], target.cxxflags)
     return with_flags(target, "-include", f"{folder.name}/intrinsics.h")
 
 
