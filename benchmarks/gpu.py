@@ -10,6 +10,7 @@ import argparse
 import os
 import statistics
 import subprocess
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -59,7 +60,7 @@ def session_of(work: Work, castnn: Path, folder: Path, x: Any) -> Session:
     options = ["--name", "net", "--target", "opencl", "--precision", work.precision]
     options += ["--dim", f"batch={work.batch}"]
     model = folder / f"{work.network}.onnx"
-    subprocess.run([castnn, "compile", model, "-o", bundle, *options], check=True)
+    subprocess.run([castnn.absolute(), "compile", model, "-o", bundle, *options], check=True)
     session = Session(bundle)
     session.bind([x])
     session.run()
@@ -120,7 +121,9 @@ def measure(work: Work, arguments: argparse.Namespace, ready: Any, turn: Any) ->
         ready.wait()
     error = np.linalg.norm(session.result() - expected) / np.linalg.norm(expected)
     with turn:
-        return Outcome(float(error), milliseconds(runs, arguments.seconds))
+        outcome = Outcome(float(error), milliseconds(runs, arguments.seconds))
+        print(work, outcome, file=sys.stderr, flush=True)
+    return outcome
 
 
 def print_table(outcomes: dict[Work, Outcome], precisions: list[str], peer: int) -> None:
