@@ -150,8 +150,13 @@ private:
     Error result = 0;
     for (uint32_t i = 0; i < step.argumentCount && !result; ++i) {
       const Argument argument = tables.arguments[step.firstArgument + i];
+      Address address = memory.resolve(argument);
+      // Each buffer of a launch costs NVIDIA's driver time, so weights share the first one.
+      if (i > 0 && connection.device.isNvidia &&
+          memory.shareWeights(argument, tables.arguments[step.firstArgument]))
+        address.buffer = nullptr;
       if (!tensorsOnly || memory.isTensor(argument))
-        result = setAddress(kernel, i, memory.resolve(argument));
+        result = setAddress(kernel, i, address);
     }
     return result;
   }

@@ -116,6 +116,12 @@ public:
     return space == Space::Weights || space == Space::Derived;
   }
 
+  /// Whether both are in one buffer of the bundle's weights.
+  bool shareWeights(Argument first, Argument second) const {
+    return tables.regions[first.region].space == Space::Weights &&
+           places[first.region].segment == places[second.region].segment;
+  }
+
   castnn_status read(Argument argument, uint64_t bytes, void *data) const {
     const Address address = resolve(argument);
     return connection.read(address.buffer, address.offset, bytes, data);

@@ -103,6 +103,7 @@ static void addLaunch(LaunchFacts &facts, kernel::LaunchOp launch, func::FuncOp 
   if (facts.alignments.empty()) {
     facts.alignments.assign(arguments.size(), largestAlignment);
     facts.overlaps.resize(arguments.size());
+    facts.areWeights.resize(arguments.size());
     facts.groupSize = launch.getGroup().empty() ? 0 : launch.getGroup().front();
   }
   facts.workItems = std::max(facts.workItems, launch.getGrid().front());
@@ -115,8 +116,10 @@ static void addLaunch(LaunchFacts &facts, kernel::LaunchOp launch, func::FuncOp 
     const uint64_t offset =
         buffer ? buffer.getOffset() : argument.getDefiningOp<kernel::WeightsOp>().getOffset();
     facts.alignments[number] = std::gcd(facts.alignments[number], static_cast<int64_t>(offset));
-    if (kernel.getArgAttr(number, kernel::readOnlyAttrName))
+    if (kernel.getArgAttr(number, kernel::readOnlyAttrName)) {
+      facts.areWeights[number] = facts.areWeights[number] || !buffer;
       continue;
+    }
     for (const auto &[otherNumber, other] : llvm::enumerate(arguments))
       if (otherNumber != number && mayOverlap(argument, other, hasState))
         facts.overlaps[number] = facts.overlaps[otherNumber] = true;

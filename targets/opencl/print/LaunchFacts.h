@@ -16,6 +16,8 @@ struct LaunchFacts {
   std::vector<int64_t> alignments;
   /// For each argument: it overlaps another, and one of the two is written.
   std::vector<bool> overlaps;
+  /// For each argument: it is the bundle's weights in some launch.
+  std::vector<bool> areWeights;
   /// The argument that points into the table of sizes, if any, and the most that each can be.
   mlir::Value sizeTable;
   std::vector<int64_t> sizeBounds;

@@ -43,7 +43,8 @@ public:
       : facts(facts), needs(needs), indexBits(hasLongIndices ? 64 : 32) {}
 
 private:
-  /// Each pointer arrives as a buffer and an offset in bytes; see runtime/opencl.
+  /// Each pointer arrives as a buffer and an offset in bytes; see runtime/opencl. For weights, a
+  /// null buffer stands for the first pointer's.
   void printPrologue(func::FuncOp kernel, StringRef symbol) override {
     SmallVector<std::string> parameters, pointers;
     for (const BlockArgument argument : kernel.getArguments()) {
@@ -53,8 +54,13 @@ private:
       parameters.push_back(
           llvm::formatv("global {0}char *{1}{2}_buffer, uint {2}_offset", readOnly ? "const " : "",
                         facts.overlaps[argument.getArgNumber()] ? "" : "restrict ", name));
-      pointers.push_back(llvm::formatv("{0} = ({1})({2}_buffer + {2}_offset);", declaration,
-                                       pointerType(argument), name));
+      std::string buffer = name + "_buffer";
+      if (argument.getArgNumber() > 0 && facts.areWeights[argument.getArgNumber()] &&
+          facts.areWeights[0])
+        buffer = llvm::formatv("({0} ? {0} : {1}_buffer)", buffer,
+                               expressionOf(kernel.getArgument(0)).text);
+      pointers.push_back(llvm::formatv("{0} = ({1})({2} + {3}_offset);", declaration,
+                                       pointerType(argument), buffer, name));
     }
     if (needs.reportsFaults)
       parameters.emplace_back("global int *fault_flag, int fault_origin");

@@ -102,7 +102,9 @@ double mmaMicroseconds(const MmaSchedule &schedule, const MmaLayer &layer,
 double producerMicroseconds(const MmaLayer &layer, const DeviceProfile &profile) {
   // It reads and writes each pack.
   const double bytes = 2 * packBytes * positive(layer.typical.rows) * positive(layer.typical.depth);
-  return launchMicroseconds + memoryMicroseconds(bytes, profile);
+  // The host takes longer to enqueue a small kernel than the device does to run it.
+  constexpr double enqueueMicroseconds = 7;
+  return std::max(enqueueMicroseconds, launchMicroseconds + memoryMicroseconds(bytes, profile));
 }
 
 } // namespace castnn::opencl
