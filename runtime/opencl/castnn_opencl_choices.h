@@ -9,7 +9,8 @@ namespace CASTNN_NAMESPACE::cl {
 /// Not an error yet: the device cannot run a kernel, and a choice around it may have another.
 constexpr castnn_status refused = -1;
 
-/// Steps are named by their index in `Tables::steps`.
+/// Steps are named by their index in `Tables::steps`. Compilers would inline the recursive
+/// functions into themselves, at several times the size.
 class Choices {
 public:
   Choices(Kernels &kernels, const Tables &tables) : kernels(kernels), tables(tables) {}
@@ -21,7 +22,7 @@ public:
 
   /// Makes the choices below a step from what is known so far. If the step cannot run, `misfit` is
   /// a launch that stands in the way.
-  bool select(uint32_t index, uint32_t &misfit) {
+  CASTNN_NOINLINE bool select(uint32_t index, uint32_t &misfit) {
     const Step &step = tables.steps[index];
     if (step.kind == StepKind::Launch) {
       misfit = index;
@@ -54,7 +55,7 @@ public:
 
   /// Calls `visit` for the chosen launches below a step, until one call fails.
   template <typename Visitor>
-  castnn_status forEachLaunch(uint32_t index, const Visitor &visit) {
+  CASTNN_NOINLINE castnn_status forEachLaunch(uint32_t index, const Visitor &visit) {
     const Step &step = tables.steps[index];
     if (step.kind == StepKind::Launch)
       return visit(index);
