@@ -17,6 +17,7 @@ from os import environ
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
 
 import seeds
 
