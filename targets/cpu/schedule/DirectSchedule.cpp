@@ -61,6 +61,26 @@ Shape slabOf(const ConvShape &shape, const DirectSchedule &schedule) {
   return slab;
 }
 
+/// A task copies all the lines between a dilated window's taps, so tasks of few lines would spend
+/// much of their time on that.
+static void joinTasksOfDilatedLines(const ConvShape &shape, DirectSchedule &schedule,
+                                    int64_t mostRows, const InstructionSet &isa) {
+  constexpr int64_t leastTasks = 8;
+  constexpr double bytesPerCycle = 32, mostShare = 0.05;
+  if (schedule.rowDims > 1 || shape.dims.size() < 2 || shape.dims.end()[-2].dilation == 1)
+    return;
+  GemmSchedule &gemm = schedule.gemm;
+  auto copiesMuch = [&] {
+    double tasks =
+        real(gemm.shape.batch) * real(gemm.lineTasks * gemm.tileTasks * gemm.columnTasks);
+    double bytes = tasks * real(product(slabOf(shape, schedule))) * real(shape.inputChannels);
+    return bytes / bytesPerCycle > mostShare * multiplyCycles(gemm, isa);
+  };
+  while (gemm.lineTasks >= 2 * leastTasks && copiesMuch() &&
+         2 * gemm.maxLinesPerTask() * gemm.maxRowsPerTask() <= mostRows)
+    gemm.lineTasks /= 2;
+}
+
 DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
                               const std::optional<GroupedDepth> &grouped) {
   bool isStaged = shape.readsPadding() || grouped;
@@ -103,6 +123,8 @@ DirectSchedule scheduleDirect(const ConvShape &shape, const InstructionSet &isa,
     floatsPerRow *= dim.stride;
   int64_t mostRows = std::max(leastRows, isa.privateCacheBytes / 2 / floatBytes / floatsPerRow);
   schedule.gemm = scheduleGemm(isFlat ? flat : lined, isa, leastColumns, mostRows);
+  if (grouped)
+    joinTasksOfDilatedLines(shape, schedule, mostRows, isa);
   schedule.slab = slabOf(shape, schedule);
   return schedule;
 }

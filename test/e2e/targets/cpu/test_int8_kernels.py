@@ -1,10 +1,13 @@
 """The int8 kernels of CPUs, on seeded random shapes, against exact arithmetic."""
 
+import re
+
 import numpy as np
+import onnx
 import pytest
 
 from cases.int8 import Int8Gemms, draw_gemms
-from harness import NATIVE, TARGETS, Graph
+from harness import NATIVE, TARGETS, Graph, castnn
 from harness.builds import quick, with_flags
 
 
@@ -103,3 +106,14 @@ def test_baseline_instructions_alone(build, cpu_target):
     for seed in range(4):
         gemms = draw_gemms(seed)
         gemms.check(build(gemms.graph, target, "--conv-algorithm", "direct"))
+
+
+def test_a_large_dilation_takes_tasks_of_several_lines(build, tmp_path):
+    """Each task copies the lines between the taps too."""
+    gemms = Int8Gemms(seed=3)
+    gemms.conv_of_small_weights([128, 33, 36], [64, 3, 3], pads=[12] * 4, dilations=[12, 12])
+    onnx.save(gemms.graph.model(), model := tmp_path / "model.onnx")
+    ir = castnn("compile", model, "--target", "x86-avx512", "--emit-ir", "selected").stdout
+    assert re.findall(r"line_tasks = (\d+)", ir) == ["8"]
+    for name in ("x86-avx2", "x86-avx512"):
+        gemms.check(build(gemms.graph, TARGETS[name]))
