@@ -108,9 +108,8 @@ static llvm::Expected<std::optional<MmaAttentionTile>> readMmaTile(MmaAttentionA
 
 static Error generateScheduled(ProducerOp op, PlanBuilder &plan) {
   const Attribute schedule = scheduleOf(op);
-  if (auto gemm = dyn_cast_if_present<GemmAttr>(schedule)) {
+  if (auto gemm = dyn_cast_if_present<GemmAttr>(schedule))
     return generateGemm(op, gemm, plan);
-  }
   if (auto blocks = dyn_cast_if_present<BlockGemmAttr>(schedule)) {
     GemmLayer(plan, op).add(TRY(readBlockSchedule(blocks, op)));
   } else if (auto window = dyn_cast_if_present<WindowAttr>(schedule)) {
