@@ -3,6 +3,7 @@
 #include "compiler/select/AttentionSelection.h"
 #include "targets/opencl/generate/Generators.h"
 #include "targets/opencl/generate/MmaAttention.h"
+#include "targets/opencl/generate/QueryGroup.h"
 #include "targets/opencl/schedule/AttentionTile.h"
 
 #include <cfloat>
@@ -14,14 +15,11 @@ namespace {
 
 constexpr int64_t lanes = vectorLanes;
 
-class GroupEmitter {
+class GroupEmitter : QueryGroup {
 public:
-  /// `group` is a head, a tile of its queries and a part of its keys.
   GroupEmitter(KernelBuilder &k, graph::AttentionOp op, const AttentionTile &tile,
                const KeyParts &keyParts, const Indices &group, const Index &item)
-      : k(k), op(op), shape(attentionShapeOf(op)), live(op), tile(tile), keyParts(keyParts),
-        head{k, op, positionIn(k, live.heads, named(k, group[0], "head"))},
-        firstQuery(named(k, group[1] * tile.queries(), "first")), keyPart(group[2]), item(item),
+      : QueryGroup(k, op, tile.queries(), keyParts, group), tile(tile), item(item),
         member(named(k, item % tile.members, "member")),
         firstRow(named(k, item / tile.members * tile.rows, "row")),
         depth(roundUp(shape.depth, AttentionTile::run)),
@@ -32,12 +30,7 @@ public:
         parts(k.array("parts", k.f32(), tile.queries() * tile.members, localSpace)) {}
 
   void emit() {
-    auto visibleTo = [&](const Index &row) { return head.keysOf(queryOf(row)); };
-    keys = keyParts.partOf(k, unionOf(k, op, tile.queries(), visibleTo), keyPart);
-    for (int64_t row = 0; row < tile.rows; ++row) {
-      const KeyRange own = visibleTo(firstRow + row);
-      visible.push_back({own.first, k.min(own.end, keys.end)});
-    }
+    findKeys(tile.rows, [&](int64_t row) { return firstRow + row; });
     const SmallVector<Piece> pieces = piecesOf(tile.queries(), depth);
     const Vals firstKeys = fetchKeys(keys.first);
     deposit(fetch(op.getQuery(), pieces, {firstQuery, 0}, Across, k.size(live.queries)), pieces,
@@ -46,7 +39,7 @@ public:
     state.append(tile.rows, k.floating(0, k.f32()));
     state.append(tile.rows * vectors, zeros());
     state.append(firstKeys);
-    const Index blocks = k.max(keys.end - keys.first + (tile.keys() - 1), 0) / tile.keys();
+    const Index blocks = countBlocks(tile.keys());
     const int64_t blocksPerSum = ceilDiv(keysPerSum(k, op), tile.keys());
     if (blocks.max() <= blocksPerSum)
       state = addBlocks(0, blocks, state);
@@ -74,9 +67,6 @@ private:
     return Part(state).slice(2 * tile.rows, tile.rows * vectors);
   }
   Part keysIn(Vals &state) const { return Part(state).drop_front((2 + vectors) * tile.rows); }
-
-  /// Rows past the last query repeat it.
-  Index queryOf(const Index &row) { return k.min(firstQuery + row, lastOf(k, live.queries)); }
 
   Val zeros() { return k.floating(0, VectorType::get(lanes, k.f32())); }
 
@@ -222,22 +212,13 @@ private:
     return joined;
   }
 
-  KernelBuilder &k;
-  graph::AttentionOp op;
-  const AttentionShape shape;
-  const LiveAttention live;
   const AttentionTile tile;
-  const KeyParts &keyParts;
-  Head head;
-  const Index firstQuery, keyPart, item, member, firstRow;
+  const Index item, member, firstRow;
   /// Padded.
   const int64_t depth, queryStride;
   /// Across the result, for each member.
   const int64_t vectors;
   const Pointer queries, block, weights, parts;
-  /// Those that any query of the group sees, and those of each of the team's.
-  KeyRange keys;
-  SmallVector<KeyRange> visible;
 };
 
 } // namespace

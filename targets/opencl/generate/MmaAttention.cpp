@@ -1,7 +1,7 @@
 // Attention on tensor cores, after FlashAttention-2. A warp keeps its queries, scores and results
 // in registers, while blocks of keys and values pass through local memory.
 #include "targets/opencl/generate/MmaAttention.h"
-#include "compiler/select/AttentionSelection.h"
+#include "targets/opencl/generate/QueryGroup.h"
 #include "targets/opencl/generate/WarpTile.h"
 
 #include <cfloat>
@@ -13,14 +13,11 @@ namespace {
 
 constexpr int64_t lanes = vectorLanes;
 
-class GroupEmitter {
+class GroupEmitter : QueryGroup {
 public:
-  /// `group` is a head, a tile of its queries and a part of its keys.
   GroupEmitter(KernelBuilder &k, graph::AttentionOp op, const MmaAttentionTile &tile,
                const KeyParts &keyParts, const Indices &group, const Index &item)
-      : k(k), op(op), shape(attentionShapeOf(op)), live(op), tile(tile), keyParts(keyParts),
-        head{k, op, positionIn(k, live.heads, named(k, group[0], "head"))},
-        firstQuery(named(k, group[1] * tile.queries(), "first")), keyPart(group[2]), item(item),
+      : QueryGroup(k, op, tile.queries(), keyParts, group), tile(tile), item(item),
         firstRow(named(k, item / warpSize, "warp") * tile.rows),
         warp(k, tile.input, tile.rows, MmaAttentionTile::width(shape), /*isWide=*/false, item),
         perPack(termsPerPack(tile.input)), ownRows(tile.rows / WarpTile::quads),
@@ -31,19 +28,13 @@ public:
   }
 
   void emit() {
-    keys = keyParts.partOf(
-        k, unionOf(k, op, tile.queries(), [&](const Index &row) { return visibleTo(row); }),
-        keyPart);
-    for (int64_t row = 0; row < ownRows; ++row) {
-      const KeyRange own = visibleTo(rowOf(row));
-      visible.push_back({own.first, k.min(own.end, keys.end)});
-    }
+    findKeys(ownRows, [&](int64_t row) { return rowOf(row); });
     Vals state(ownRows, k.floating(-FLT_MAX, k.f32()));
     state.append(ownRows, k.floating(0, k.f32()));
     state.append(warp.zeros());
     state.append(fetch(keys.first));
     loadQueries();
-    const Index blocks = k.max(keys.end - keys.first + (tile.keys - 1), 0) / tile.keys;
+    const Index blocks = countBlocks(tile.keys);
     state = k.loop({"block", 0, blocks}, state, [&](const Index &number, Vals carried) {
       addBlock(keys.first + number * tile.keys, carried);
       return carried;
@@ -69,9 +60,6 @@ private:
   Part fetchedIn(Vals &state) const { return {accumulatorsIn(state).end(), state.end()}; }
 
   Index rowOf(int64_t own) const { return firstRow + warp.quad + own * WarpTile::quads; }
-  /// Rows past the last query repeat it.
-  Index queryOf(const Index &row) { return k.min(firstQuery + row, lastOf(k, live.queries)); }
-  KeyRange visibleTo(const Index &row) { return head.keysOf(queryOf(row)); }
 
   /// The vectors that hold four packs of a query or a key, as they are stored.
   void appendPacks(Vals &vectors, Value tensor, Indices at, Direction axis, const Index &count) {
@@ -221,22 +209,13 @@ private:
     barrier(k);
   }
 
-  KernelBuilder &k;
-  graph::AttentionOp op;
-  const AttentionShape shape;
-  const LiveAttention live;
   const MmaAttentionTile tile;
-  const KeyParts &keyParts;
-  Head head;
-  const Index firstQuery, keyPart, item, firstRow;
+  const Index item, firstRow;
   const WarpTile warp;
   const int64_t perPack, ownRows;
   const Pointer stagedKeys, stagedValues;
   /// Four packs of each of the lane's rows, for each 16 of the depth.
   Vals queries;
-  /// Those that any query of the group sees, and those of each of the lane's.
-  KeyRange keys;
-  SmallVector<KeyRange> visible;
 };
 
 } // namespace
