@@ -9,7 +9,7 @@ import itertools
 
 import pytest
 
-from harness import NATIVE, TARGETS, Bundle, compile_model
+from harness import CASTNN, NATIVE, TARGETS, Bundle, compile_model
 from harness.targets import USUAL_TARGETS
 
 
@@ -64,3 +64,22 @@ def build(tmp_path):
         return compile_model(model, tmp_path / f"bundle{next(numbers)}", target, *options)
 
     return build_bundle
+
+
+def use_cache(patch, folder):
+    patch.setenv("CASTNN", str(CASTNN))
+    patch.setenv("CASTNN_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture
+def own_cache(monkeypatch, tmp_path):
+    """Gives the Python package the compiler under test and an empty cache."""
+    return use_cache(monkeypatch, tmp_path / "cache")
+
+
+@pytest.fixture(scope="module")
+def module_cache(tmp_path_factory):
+    """The same, with one cache for the tests of a module."""
+    with pytest.MonkeyPatch.context() as patch:
+        yield use_cache(patch, tmp_path_factory.mktemp("cache"))

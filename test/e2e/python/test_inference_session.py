@@ -14,7 +14,7 @@ from castnn import _model_file
 from castnn._variants import Headroom, Variant, ranges_for
 
 from cases import tiny_decoder
-from harness import CASTNN, ROOT, Graph, assert_close, call
+from harness import ROOT, Graph, assert_close, call
 
 QUICK = {"target": "generic", "options": ["--cxxflags=-O0"]}
 DENSE = """<ir_version: 8, opset_import: ["" : 17]>
@@ -26,13 +26,7 @@ net (float[batch, length, 2] x, float[batch, length] gain) => (float[batch, 2] y
   z = Neg(gain)
 }"""
 
-
-@pytest.fixture(scope="module", autouse=True)
-def cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CASTNN", str(CASTNN))
-        patch.setenv("CASTNN_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
+pytestmark = pytest.mark.usefixtures("module_cache")
 
 
 @pytest.fixture

@@ -19,13 +19,7 @@ import pytest
 
 from harness import CASTNN, NATIVE, Graph, assert_close, compile_model
 
-
-@pytest.fixture(scope="module", autouse=True)
-def cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CASTNN", str(CASTNN))
-        patch.setenv("CASTNN_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
+pytestmark = pytest.mark.usefixtures("module_cache")
 
 
 WEIGHTS = Graph().normal(512, 512)

@@ -21,10 +21,8 @@ OFFSETS = np.arange(100_000, dtype=np.float32)
 
 
 @pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("CASTNN", str(CASTNN))
-    monkeypatch.setenv("CASTNN_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
+def cache(own_cache):
+    return own_cache
 
 
 def compile_shift(*options, rows=1):

@@ -14,11 +14,7 @@ from harness.data_sizes import text_model
 
 QUICKLY = {"target": "generic", "options": ["--cxxflags=-O0"]}
 
-
-@pytest.fixture(autouse=True)
-def _own_compiler_and_cache(monkeypatch, tmp_path):
-    monkeypatch.setenv("CASTNN", str(CASTNN))
-    monkeypatch.setenv("CASTNN_CACHE", str(tmp_path))
+pytestmark = pytest.mark.usefixtures("own_cache")
 
 
 def test_lists_and_none():

@@ -6,18 +6,13 @@ import castnn
 import numpy as np
 import pytest
 
-from harness import CASTNN
 from harness.data_sizes import BOUND_EXCEEDED, text_model
 
 QUICK = {"target": "generic", "options": ["--cxxflags=-O0"]}
 NOISE = text_model("""(int64 n) => (float[] y) {
     ramp = Range(zero, n, one)  noise = RandomNormalLike<dtype = 1>(ramp)  y = Squeeze(noise) }""")
 
-
-@pytest.fixture(autouse=True)
-def environment(monkeypatch, tmp_path):
-    monkeypatch.setenv("CASTNN", str(CASTNN))
-    monkeypatch.setenv("CASTNN_CACHE", str(tmp_path / "cache"))
+pytestmark = pytest.mark.usefixtures("own_cache")
 
 
 def test_messages_name_the_argument():

@@ -9,19 +9,14 @@ import numpy as np
 import pytest
 
 from cases.tiny_decoder import EMBEDDING, WORDS, decoder, encoder, expected_logits
-from harness import CASTNN, Graph, assert_close
+from harness import Graph, assert_close
 
-pytestmark = pytest.mark.filterwarnings("ignore::castnn.CompileNote")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::castnn.CompileNote"),
+    pytest.mark.usefixtures("module_cache"),
+]
 QUICK = {"target": "generic", "options": ["--cxxflags=-O0"]}
 TOKENS = [7, 3, 49, 0, 12, 8, 30]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CASTNN", str(CASTNN))
-        patch.setenv("CASTNN_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
 
 
 @pytest.fixture

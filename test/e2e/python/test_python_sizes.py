@@ -10,17 +10,11 @@ import numpy as np
 import pytest
 from castnn._advice import in_python
 
-from harness import CASTNN, Graph, assert_close
+from harness import Graph, assert_close
 
 WEIGHTS = Graph().normal(8, 64)
 
-
-@pytest.fixture(scope="module", autouse=True)
-def cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CASTNN", str(CASTNN))
-        patch.setenv("CASTNN_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
+pytestmark = pytest.mark.usefixtures("module_cache")
 
 
 def compile_quickly(graph, options=(), **arguments):

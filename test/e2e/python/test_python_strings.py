@@ -18,15 +18,11 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.svm import SVC, LinearSVC
 
 from cases.strings import text_model
-from harness import CASTNN, assert_close, reference
+from harness import assert_close, reference
 
 QUICK = {"target": "generic", "options": ["--cxxflags=-O0"]}
 
-
-@pytest.fixture(autouse=True)
-def environment(monkeypatch, tmp_path):
-    monkeypatch.setenv("CASTNN", str(CASTNN))
-    monkeypatch.setenv("CASTNN_CACHE", str(tmp_path / "cache"))
+pytestmark = pytest.mark.usefixtures("own_cache")
 
 
 def parsed(*arguments):
