@@ -10,12 +10,13 @@
 
 // Bare metal means no threads, heap, files, environment or clock. Define it to ask for that
 // anywhere.
-#if !defined(CASTNN_BARE_METAL) && !defined(_WIN32) && !defined(__unix__) && !defined(__APPLE__)
+#if !defined(CASTNN_BARE_METAL) && !defined(_WIN32) && !defined(__unix__) &&                       \
+    !defined(__APPLE__) && !defined(__wasi__)
 #define CASTNN_BARE_METAL
 #endif
 
 // Leaves out the thread pool, so that every run stays on the calling thread.
-#if defined(CASTNN_BARE_METAL) && !defined(CASTNN_NO_THREADS)
+#if (defined(CASTNN_BARE_METAL) || defined(__wasm__)) && !defined(CASTNN_NO_THREADS)
 #define CASTNN_NO_THREADS
 #endif
 
@@ -32,6 +33,10 @@
 #define CASTNN_X86_64
 #elif defined(__aarch64__) || defined(_M_ARM64)
 #define CASTNN_AARCH64
+// A 32-bit ARM that may have NEON, which neither a Cortex-M nor a build with soft floats can use.
+#elif defined(__arm__) &&                                                                          \
+    (defined(__ARM_NEON) || (defined(__ARM_ARCH_ISA_ARM) && defined(__ARM_FP)))
+#define CASTNN_ARM32
 #endif
 
 #ifdef _MSC_VER

@@ -11,7 +11,7 @@
 #include <intrin.h>
 #elif defined(CASTNN_X86_64)
 #include <cpuid.h>
-#elif defined(CASTNN_AARCH64) && defined(__linux__)
+#elif (defined(CASTNN_AARCH64) || defined(CASTNN_ARM32)) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
 #if defined(CASTNN_X86_64) && defined(__linux__) && !defined(CASTNN_BARE_METAL)
@@ -158,6 +158,19 @@ private:
     return feature.windowsNumber != 0 && IsProcessorFeaturePresent(feature.windowsNumber) != 0;
 #else
     return false;
+#endif
+  }
+};
+
+#elif defined(CASTNN_ARM32)
+
+struct CpuFeatures {
+  bool has(const char *name) const {
+#if defined(__linux__) && !defined(CASTNN_BARE_METAL)
+    constexpr unsigned neonBit = 12;
+    return strcmp(name, "neon") == 0 && (getauxval(AT_HWCAP) >> neonBit & 1) != 0;
+#else
+    return strcmp(name, "neon") == 0; // Whoever builds for a board knows it.
 #endif
   }
 };

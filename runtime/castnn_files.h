@@ -7,8 +7,10 @@
 #include <string.h>
 
 #if !defined(CASTNN_BARE_METAL) && !defined(_WIN32)
-#include <dlfcn.h>
 #include <sys/stat.h>
+#ifndef __wasi__
+#include <dlfcn.h>
+#endif
 #endif
 
 namespace CASTNN_NAMESPACE {
@@ -64,6 +66,32 @@ inline void modulePath(const void *address, char (&path)[pathBytes]) {
   for (char *c = path; *c; ++c)
     *c = *c == '\\' ? '/' : *c;
 }
+
+#elif defined(__wasi__)
+
+/// WebAssembly maps nothing, so this reads the file.
+inline Mapping mapFile(const char *path, const void *&data, size_t &bytes) {
+  const int file = open(path, O_RDONLY);
+  if (file < 0)
+    return Mapping::CannotOpen;
+  struct stat status;
+  void *copy = nullptr;
+  if (fstat(file, &status) == 0 && status.st_size > 0 && status.st_size <= PTRDIFF_MAX) {
+    bytes = static_cast<size_t>(status.st_size);
+    copy = aligned_alloc(cacheLine, static_cast<size_t>(alignUp(bytes)));
+  }
+  size_t done = 0;
+  for (ssize_t count = 0;
+       copy && (count = read(file, static_cast<char *>(copy) + done, bytes - done)) > 0;)
+    done += static_cast<size_t>(count);
+  close(file);
+  bytes = done;
+  data = copy;
+  return data ? Mapping::Done : Mapping::CannotMap;
+}
+
+inline void unmapFile(const void *data, size_t) { free(const_cast<void *>(data)); }
+inline void modulePath(const void *, char (&path)[pathBytes]) { path[0] = '\0'; }
 
 #else
 

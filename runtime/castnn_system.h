@@ -1,4 +1,4 @@
-// Memory, the environment, the process and the clock, on POSIX systems, Windows and bare metal.
+// Memory, the environment, the process and the clock, on POSIX, Windows, WASI and bare metal.
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
@@ -17,9 +17,11 @@
 #include <windows.h>
 #else
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+#ifndef __wasi__
+#include <sys/mman.h>
+#endif
 #endif
 // In C++ <stdlib.h> wraps <cstdlib>, which bare-metal toolchains may lack.
 #include <stdlib.h>
@@ -99,7 +101,7 @@ inline void releaseZeros(void *block) { free(block); }
 inline const char *environmentVariable(const char *name) {
 #if defined(__GLIBC__)
   const char *value = secure_getenv(name);
-#elif defined(_WIN32)
+#elif defined(_WIN32) || defined(__wasi__)
 #ifdef _MSC_VER
 #pragma warning(suppress : 4996)
 #endif
@@ -113,6 +115,8 @@ inline const char *environmentVariable(const char *name) {
 inline int64_t processId() {
 #ifdef _WIN32
   return GetCurrentProcessId();
+#elif defined(__wasi__)
+  return 0;
 #else
   return getpid();
 #endif

@@ -48,13 +48,39 @@ llvm::Error groupByTarget(Bundle &bundle) {
   return llvm::Error::success();
 }
 
+llvm::Error choosePlatform(Bundle &bundle, const BundleOptions &options) {
+  const bool hasWasmTarget = llvm::any_of(bundle.targets, [](const BundleTarget &target) {
+    return target.architecture() == &wasmArchitecture;
+  });
+  bundle.platform = hasWasmTarget && !options.platform ? wasmPlatform : options.platform;
+  if ((hasWasmTarget || bundle.isWasm()) && (bundle.targets.size() > 1 || bundle.usesDevices()))
+    return makeError("a bundle for WebAssembly has one target, wasm or generic; compile a bundle "
+                     "for the others apart");
+  if (bundle.platform && !bundle.buildsFor(bundle.platform->architecture))
+    return makeError("target '{0}' does not run on {1}; leave out --target", bundle.targets[0].name,
+                     bundle.platform->name());
+  return llvm::Error::success();
+}
+
+llvm::Error checkWasmMemory(const Bundle &bundle) {
+  constexpr uint64_t addressSpace = uint64_t{1} << 32;
+  const uint64_t workspace = bundle.workspaceBytes();
+  if (!bundle.isWasm() ||
+      (workspace < addressSpace / 2 && workspace + bundle.weightBytes < addressSpace))
+    return llvm::Error::success();
+  return makeError("the weights take {0:f2} GB and a session {1:f2} GB, but WebAssembly has 4 GB "
+                   "for both and 2 GB for the second; use a quantised model, or smaller sizes",
+                   static_cast<double>(bundle.weightBytes) / 1e9,
+                   static_cast<double>(workspace) / 1e9);
+}
+
 llvm::Error placeWeights(Bundle &bundle, const BundleOptions &options, const WeightPool &pool) {
   bundle.weightBytes = pool.size();
   bundle.fingerprint = pool.fingerprint();
   bundle.checksum = pool.checksum();
   bundle.precision = options.precision;
   bundle.weightsSection = options.weightsSection;
-  bundle.externalWeights = options.weights == BundleOptions::Weights::External ||
+  bundle.externalWeights = bundle.isWasm() || options.weights == BundleOptions::Weights::External ||
                            llvm::StringRef(options.cxxflags).contains("CASTNN_EXTERNAL_WEIGHTS");
   if (!llvm::all_of(options.weightsSection,
                     [](char c) { return llvm::isAlnum(c) || c == '.' || c == '_'; }))
@@ -143,13 +169,21 @@ llvm::Expected<Bundle> Bundle::describe(const BundleOptions &options, llvm::Arra
         "_, and one of the bundle's may replace it in your program; --name gives another prefix");
   Bundle bundle{.name = options.name, .plans = plans};
   TRY(groupByTarget(bundle));
+  TRY(choosePlatform(bundle, options));
   bundle.models = TRY(describeModels(bundle.name, plans));
   for (BundleModel &model : bundle.models) {
     layOutStates(model, bundle.stateBytes);
     bundle.arenaBytes = std::max(bundle.arenaBytes, model.arenaBytes);
   }
   TRY(placeWeights(bundle, options, pool));
+  TRY(checkWasmMemory(bundle));
   return bundle;
+}
+
+bool Bundle::buildsFor(const Architecture *architecture) const {
+  return llvm::any_of(targets, [&](const BundleTarget &target) {
+    return !target.architecture() || target.architecture() == architecture;
+  });
 }
 
 bool Bundle::usesDevices() const {

@@ -41,6 +41,7 @@ struct Bundle {
   int64_t arenaBytes = 0;
   uint64_t stateBytes = 0;
   Precision precision = Precision::Fp32;
+  std::optional<Platform> platform;
 
   int64_t weightBytes = 0;
   uint64_t fingerprint = 0;
@@ -53,6 +54,10 @@ struct Bundle {
   std::string weightsSource() const { return name + "_weights.cpp"; }
   std::string weightsSymbol() const { return name + "_weights"; }
 
+  bool isWasm() const { return platform && platform->system == Platform::System::Wasi; }
+  bool hasRelaxedSimd() const { return isWasm() && targets.front().architecture(); }
+  /// Whether any of its targets runs there; null is an architecture that castnn does not know.
+  bool buildsFor(const Architecture *architecture) const;
   bool usesDevices() const;
   /// The length of the longest table of sizes; 0 if no size varies.
   uint64_t sizeCount() const;

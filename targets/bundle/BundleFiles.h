@@ -43,9 +43,12 @@ std::string printWeightsSource(const Bundle &bundle);
 /// NAME.json. `files` are the others in the bundle.
 std::string printManifest(const Bundle &bundle, llvm::ArrayRef<std::string> files);
 
-std::string printCMakeLists(const Bundle &bundle, llvm::ArrayRef<std::string> sources);
+/// The part of that which the loader of a WebAssembly module needs, with every model in a list.
+std::string printInterface(const Bundle &bundle);
 
-/// One of the headers in runtime/, or empty.
+std::string printCMakeLists(const Bundle &bundle, llvm::ArrayRef<SourceFile> files);
+
+/// One of the files in runtime/, or empty.
 llvm::StringRef runtimeFile(llvm::StringRef name);
 
 } // namespace castnn

@@ -72,6 +72,7 @@ void addCpuKernels(Sources &sources, const Bundle &bundle, const BundleTarget &t
       if (isCompiled(file) && !condition.empty())
         file.text =
             "#include \"castnn_config.h\"\n#if " + condition + "\n" + file.text + "\n#endif\n";
+      file.architecture = target.architecture();
       sources.add(std::move(file));
     }
 }
@@ -107,10 +108,7 @@ llvm::Error writeSources(Staging &staging, const Bundle &bundle, llvm::ArrayRef<
   for (const std::string &line : provenance)
     origin += "/* " + cCommentText(line) + " */\n";
   const std::string mark = (ownershipMark + ", which will overwrite any change.").str();
-  std::vector<std::string> compiled;
   for (const SourceFile &file : files) {
-    if (isCompiled(file))
-      compiled.push_back(file.path);
     if (llvm::Error error = staging.write(file.path, [&](llvm::raw_ostream &os) {
           // The runtime's headers are the same for all the bundles in a folder.
           const bool isShared = file.path.starts_with("castnn_") && !isCompiled(file);
@@ -120,7 +118,7 @@ llvm::Error writeSources(Staging &staging, const Bundle &bundle, llvm::ArrayRef<
       return error;
   }
   return staging.write("CMakeLists.txt", [&](llvm::raw_ostream &os) {
-    os << "# " << mark << "\n" << printCMakeLists(bundle, compiled);
+    os << "# " << mark << "\n" << printCMakeLists(bundle, files);
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "dialects/enums/Precision.h"
 #include "targets/bundle/Plan.h"
+#include "targets/bundle/Platform.h"
 #include "targets/bundle/WeightPool.h"
 
 #include "llvm/Support/Error.h"
@@ -24,6 +25,8 @@ struct BundleOptions {
   std::string name;
   std::string folder;
   Emit emit = Emit::Library;
+  /// What the libraries are for. When unset, whatever `cxx` builds for.
+  std::optional<Platform> platform;
   /// The C++ compiler. When empty, the usual compiler or cross compiler for the plans' targets.
   std::string cxx;
   /// More flags for it, split into arguments as by a POSIX shell.

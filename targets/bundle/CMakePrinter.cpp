@@ -42,6 +42,7 @@ else()
   set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
   check_cxx_symbol_exists(__x86_64__ "" CASTNN_FOR_X86_64)
   check_cxx_symbol_exists(__aarch64__ "" CASTNN_FOR_AARCH64)
+  check_cxx_symbol_exists(__arm__ "" CASTNN_FOR_ARM32)
   if(CASTNN_FOR_X86_64)
     list(APPEND flags -mtune=generic @x86Baseline@)
   elseif(CASTNN_FOR_AARCH64 AND CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
@@ -49,13 +50,16 @@ else()
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     list(APPEND flags -fno-single-precision-constant)
-    if(CASTNN_FOR_AARCH64)
+    if(CASTNN_FOR_AARCH64 OR CASTNN_FOR_ARM32)
       list(APPEND flags -fno-schedule-insns)
     elseif(WIN32)
       list(APPEND flags -Wa,-muse-unaligned-vector-move)
     endif()
   else()
     list(APPEND flags -Wno-unknown-warning-option -Wno-overriding-option)
+    if(CASTNN_FOR_ARM32)
+      list(APPEND flags -fno-slp-vectorize)
+    endif()
   endif()
   # With fast math the linker adds code that changes the mode of whichever program loads it.
   target_link_options(@target@ PRIVATE
@@ -63,7 +67,7 @@ else()
 endif()
 # A source's options follow all of the project's, and CMake drops none of them as a repeat.
 set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${flags})
-
+@vectorFlags@
 if(UNIX)
   set_target_properties(@target@ PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_link_libraries(@target@ PRIVATE m ${CMAKE_DL_LIBS})
@@ -72,6 +76,19 @@ if(UNIX)
   endif()
 endif()
 @weights@)cmake";
+
+constexpr llvm::StringLiteral vectorFlagsPattern = R"cmake(
+# The kernels of @target@ alone get its vector unit, where the project's flags leave that out.
+include(CheckCXXSourceCompiles)
+set(CMAKE_REQUIRED_INCLUDES "${CMAKE_CURRENT_SOURCE_DIR}")
+check_cxx_source_compiles("#include <castnn_config.h>
+  #if !defined(@runtimeMacro@) || defined(@vectorMacro@)
+  #error
+  #endif" CASTNN_LACKS@vectorMacro@)
+if(CASTNN_LACKS@vectorMacro@)
+  set_property(SOURCE @sources@ APPEND PROPERTY COMPILE_OPTIONS @flags@)
+endif()
+)cmake";
 
 constexpr llvm::StringLiteral weightsPattern = R"cmake(
 # External weights go beside a shared library, or else to where the parent project's programs go.
@@ -96,7 +113,29 @@ if(@external@)
 endif()
 )cmake";
 
-std::string printCMakeLists(const Bundle &bundle, llvm::ArrayRef<std::string> sources) {
+/// Those that are compiled, and with an architecture only its kernels.
+static std::string listSources(llvm::ArrayRef<SourceFile> files,
+                               const Architecture *architecture = nullptr) {
+  std::vector<llvm::StringRef> paths;
+  for (const SourceFile &file : files)
+    if (isCompiled(file) && (!architecture || file.architecture == architecture))
+      paths.push_back(file.path);
+  return llvm::join(paths, "\n  ");
+}
+
+static std::string printVectorFlags(const Bundle &bundle, llvm::ArrayRef<SourceFile> files) {
+  std::string text;
+  for (const BundleTarget &target : bundle.targets)
+    if (const Architecture *its = target.architecture(); its && !its->vectorFlags.empty())
+      text += fillIn(vectorFlagsPattern, {{"target", target.name.str()},
+                                          {"runtimeMacro", its->runtimeMacro.str()},
+                                          {"vectorMacro", its->vectorMacro.str()},
+                                          {"sources", listSources(files, its)},
+                                          {"flags", its->vectorFlags.str()}});
+  return text;
+}
+
+std::string printCMakeLists(const Bundle &bundle, llvm::ArrayRef<SourceFile> files) {
   // CMake keeps some target names for itself, and reads others as keywords where they are linked.
   static constexpr llvm::StringLiteral reserved[] = {
       "all",        "clean",        "debug", "dl",      "general",   "help",       "install",
@@ -115,7 +154,8 @@ std::string printCMakeLists(const Bundle &bundle, llvm::ArrayRef<std::string> so
                                {"target", target},
                                {"x86Baseline", x86Architecture.baselineFlags.str()},
                                {"aarch64Baseline", aarch64Architecture.baselineFlags.str()},
-                               {"sources", llvm::join(sources, "\n  ")},
+                               {"sources", listSources(files)},
+                               {"vectorFlags", printVectorFlags(bundle, files)},
                                {"weights", bundle.weightBytes ? weights : ""}});
 }
 

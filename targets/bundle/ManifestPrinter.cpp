@@ -183,6 +183,8 @@ std::string printManifest(const Bundle &bundle, llvm::ArrayRef<std::string> file
     json.attribute("about", ownershipMark);
     json.attribute("name", bundle.name);
     json.attribute("precision", nameOf(bundle.precision));
+    if (bundle.platform)
+      json.attribute("platform", bundle.platform->name());
     json.attribute("weights", bundle.externalWeights ? "external" : "embedded");
     json.attribute("weight_bytes", bundle.weightBytes);
     json.attribute("weight_fingerprint", llvm::utohexstr(bundle.fingerprint, true, 16));
@@ -194,6 +196,26 @@ std::string printManifest(const Bundle &bundle, llvm::ArrayRef<std::string> file
     json.attribute("files", llvm::json::Array(std::set(files.begin(), files.end())));
   });
   return text + "\n";
+}
+
+std::string printInterface(const Bundle &bundle) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  OStream json(os);
+  json.object([&] {
+    json.attribute("name", bundle.name);
+    json.attribute("weight_bytes", bundle.weightBytes);
+    printRows(json, "models", bundle.models, [](OStream &row, const BundleModel &model) {
+      row.attribute("name", model.name);
+      row.attribute("prefix", model.prefix);
+      printMetadata(row, model.variants[0].plan->metadata);
+      printRows(row, "inputs", model.inputs, printInput);
+      printRows(row, "outputs", model.outputs, printOutput);
+      if (model.decoder)
+        row.attribute("capacity", model.decoder->capacity);
+    });
+  });
+  return text;
 }
 
 } // namespace castnn

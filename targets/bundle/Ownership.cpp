@@ -72,7 +72,8 @@ llvm::Expected<std::vector<std::string>> filesToReplace(const std::string &folde
     // Libraries carry no mark. A build tool's `clean` may have removed the manifest that lists
     // them.
     const bool isLibrary =
-        llvm::StringRef(file).starts_with("lib" + name + ".") || file == name + ".dll";
+        llvm::StringRef(file).starts_with("lib" + name + ".") ||
+        llvm::is_contained({name + ".dll", name + ".wasm", name + ".relaxed.wasm"}, file);
     return isLibrary && fs::is_regular_file(pathOf(file)) &&
            (previous.contains(file) || (previous.empty() && hasMark(pathOf(name + ".cpp"))));
   };

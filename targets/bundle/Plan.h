@@ -163,6 +163,8 @@ struct SourceFile {
   /// Relative to the bundle's folder.
   std::string path;
   std::string text;
+  /// Set in a bundle's file of kernels, if they are for one architecture.
+  const Architecture *architecture = nullptr;
 };
 
 /// A kernel that the device's driver builds when a session is created.

@@ -1,10 +1,11 @@
-// Finds the C++ compiler, asks what it builds for, and runs it.
+// Asks the C++ compiler what it builds for, and runs it.
 #include "targets/bundle/Toolchain.h"
 
 #include "compiler/support/Errors.h"
 #include "compiler/support/ScratchFolder.h"
-#include "compiler/support/Subprocess.h"
+#include "targets/bundle/CxxCompiler.h"
 #include "targets/bundle/SourceText.h"
+#include "targets/bundle/WasmModules.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -12,22 +13,10 @@
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/Program.h"
 #include "llvm/Support/SHA1.h"
 
 namespace castnn {
 namespace {
-
-Command operator+(Command command, const Command &more) {
-  llvm::append_range(command, more);
-  return command;
-}
-
-bool buildsFor(const Bundle &bundle, const Architecture *architecture) {
-  return llvm::any_of(bundle.targets, [&](const BundleTarget &target) {
-    return !target.architecture() || target.architecture() == architecture;
-  });
-}
 
 /// Null, for the host, unless every target that needs an architecture needs another.
 const Architecture *foreignArchitecture(const Bundle &bundle) {
@@ -40,37 +29,13 @@ const Architecture *foreignArchitecture(const Bundle &bundle) {
   return foreign;
 }
 
-llvm::Expected<Command> findCompilerFor(const Architecture *foreign, llvm::StringRef given) {
-  const char *fromEnvironment = std::getenv("CXX");
-  if (given.trim().empty() && !foreign && fromEnvironment)
-    given = fromEnvironment;
-  // A path may hold spaces; anything else may be several arguments, such as "ccache g++".
-  if (llvm::sys::fs::exists(given))
-    return Command{given.str()};
-  if (Command arguments = splitArguments(given); !arguments.empty())
-    return arguments;
-
-  Command candidates = {"c++", "g++", "clang++", "clang++-22"};
-  std::string package = "g++";
-  if (foreign) {
-    candidates = {foreign->crossCompiler()};
-    package = foreign->crossCompilerPackage();
-  }
-  for (const std::string &candidate : candidates)
-    if (llvm::sys::findProgramByName(candidate))
-      return Command{candidate};
-  return llvm::createStringError("found no C++ compiler (" + llvm::join(candidates, ", ") +
-                                 "); install " + package +
-                                 ", name one with --cxx, or use `castnn compile --emit source`");
-}
-
 bool isPlain(llvm::StringRef path) { return path.find_first_of("\"\\\n") == llvm::StringRef::npos; }
 
 class LibraryBuilder {
 public:
   LibraryBuilder(const Bundle &bundle, const BundleOptions &options, Staging &staging,
-                 Command compiler)
-      : bundle(bundle), options(options), staging(staging), compiler(std::move(compiler)),
+                 const CxxCompiler &found)
+      : bundle(bundle), options(options), staging(staging), compiler(found.command), zig(found.zig),
         userFlags(splitArguments(options.cxxflags)) {
     // It allows more than -fno-fast-math takes back, such as stores that race between threads.
     std::erase(userFlags, "-Ofast");
@@ -93,7 +58,8 @@ public:
     }
     if (llvm::Error error = compile(files))
       return error;
-    return link();
+    TRY(link());
+    return bundle.isWasm() ? finishWasmModules(bundle, modules, staging) : llvm::Error::success();
   }
 
 private:
@@ -104,16 +70,18 @@ private:
   bool isUnix() const { return !isWindows() && (defines("__unix__") || defines("__APPLE__")); }
 
   llvm::Error probe() {
-    llvm::Expected<std::vector<std::string>> answers =
-        runCommands({compiler + userFlags + Command{"-dM", "-E", "-x", "c++", "/dev/null"},
-                     compiler + userFlags + Command{"-w", "-print-prog-name=ar"}},
-                    staging.scratchFolder());
-    if (!answers)
-      return answers.takeError();
-    macros = (*answers)[0];
+    std::vector<Command> questions = {compiler + userFlags +
+                                      Command{"-dM", "-E", "-x", "c++", "/dev/null"}};
+    // The system's archiver cannot index WebAssembly.
+    if (zig.empty())
+      questions.push_back(
+          compiler + userFlags +
+          Command{"-w", bundle.isWasm() ? "-print-prog-name=llvm-ar" : "-print-prog-name=ar"});
+    const std::vector<std::string> answers = TRY(runCommands(questions, staging.scratchFolder()));
+    macros = answers.front();
     // Some flags, such as -v, make the compiler say more before its answer.
-    const llvm::StringRef said = llvm::StringRef((*answers)[1]).trim();
-    archiver = said.contains('\n') ? said.rsplit('\n').second : said;
+    const llvm::StringRef said = llvm::StringRef(answers.back()).trim();
+    archiver = zig.empty() ? Command{said.substr(said.rfind('\n') + 1).str()} : zig + Command{"ar"};
     if (!defines("__GNUC__"))
       return llvm::createStringError(
           "'" + compiler[0] +
@@ -122,7 +90,11 @@ private:
     for (const Architecture *known : architectures)
       if (defines(known->compilerMacro))
         architecture = known;
-    if (!buildsFor(bundle, architecture))
+    // As CASTNN_ARM32 has it.
+    if (architecture == &armArchitecture && !defines("__ARM_NEON") &&
+        !(defines("__ARM_ARCH_ISA_ARM") && defines("__ARM_FP")))
+      architecture = nullptr;
+    if (!bundle.buildsFor(architecture))
       return llvm::createStringError(
           "'" + compiler[0] + "' builds for another architecture than target '" +
           bundle.targets[0].name + "'; change --cxx, or use --target generic");
@@ -140,9 +112,24 @@ private:
     else
       flags.emplace_back("-fno-single-precision-constant");
     // Only kernels may go beyond the baseline: the rest runs before the CPU is checked.
-    if (architecture && (defines("__linux__") || architecture == &x86Architecture))
+    if (!zig.empty())
+      flags.emplace_back(architecture == &armArchitecture ? "-mcpu=baseline-neon"
+                                                          : "-mcpu=baseline");
+    else if (architecture && (defines("__linux__") || architecture == &x86Architecture))
       flags = flags + splitArguments(architecture->baselineFlags);
+    // Clang would make vectors of scalar code, and ARMv7's flush denormals.
+    if (defines("__arm__") && defines("__clang__"))
+      flags.emplace_back("-fno-slp-vectorize");
     return flags;
+  }
+
+  Command vectorFlags(const SourceFile &file) const {
+    if (!file.architecture || file.architecture != architecture)
+      return {};
+    if (!zig.empty() && architecture == &armArchitecture)
+      return {"-mcpu=baseline"};
+    return defines(architecture->vectorMacro) ? Command()
+                                              : splitArguments(architecture->vectorFlags);
   }
 
   /// Keeps this machine's folders out of debug information. A later map wins.
@@ -159,19 +146,22 @@ private:
     // The runtime does little work, and -O1 builds it in two thirds of the time.
     Command flags = {usesRuntime(file) ? "-O1" : "-O2", "-fno-exceptions", "-fno-rtti", "-pipe"};
     // Clang would take its tuning from -march.
-    if (defines("__x86_64__"))
+    if (defines("__x86_64__") && zig.empty())
       flags.emplace_back("-mtune=generic");
+    // Zig would keep a copy of each object, weights and all, unless it is asked for dependencies.
+    if (!zig.empty())
+      flags = flags + Command{"-fomit-frame-pointer", "-MD", "-MF", object + ".d"};
     if (isUnix())
       flags = flags + Command{"-fPIC", "-fvisibility=hidden"};
     else if (!isWindows())
       flags = flags + Command{"-ffunction-sections", "-fdata-sections"};
     // GCC's first scheduling pass makes the microkernels spill.
-    if (defines("__aarch64__") && !defines("__clang__"))
+    if ((defines("__aarch64__") || defines("__arm__")) && !defines("__clang__"))
       flags.emplace_back("-fno-schedule-insns");
     // GCC for Windows may spill vectors with aligned moves to a stack that it has not aligned.
     if (isWindows() && defines("__x86_64__") && !defines("__clang__"))
       flags.emplace_back("-Wa,-muse-unaligned-vector-move");
-    flags = flags + prefixMaps() + userFlags + requiredFlags() + extra;
+    flags = flags + prefixMaps() + userFlags + requiredFlags() + vectorFlags(file) + extra;
     if (file.path == bundle.weightsSource())
       flags.push_back("-DCASTNN_WEIGHTS_FILE=" +
                       cStringLiteral(sourceFolder + bundle.weightsFile()));
@@ -196,15 +186,23 @@ private:
     for (const SourceFile &file : files) {
       if (!isCompiled(file))
         continue;
-      const size_t cost = costOf(file);
-      const std::string stem = staging.scratchFolder() + "/" + file.path;
-      staticObjects.push_back(stem + ".o");
-      jobs.emplace_back(cost, compileCommand(file, {}, staticObjects.back()));
-      // A program that links the static library should not export its functions.
-      const bool exports = isWindows() && usesRuntime(file);
-      sharedObjects.push_back(stem + (exports ? ".dll.o" : ".o"));
-      if (exports)
-        jobs.emplace_back(cost, compileCommand(file, {"-DCASTNN_BUILD_DLL"}, sharedObjects.back()));
+      auto addJob = [&](llvm::StringRef suffix, const Command &flags) {
+        std::string object = (staging.scratchFolder() + "/" + file.path + suffix).str();
+        jobs.emplace_back(costOf(file), compileCommand(file, flags, object));
+        return object;
+      };
+      staticObjects.push_back(addJob(".o", {}));
+      // A program that links the static library should not export its functions, and JavaScript
+      // gives a module no system.
+      if (isWindows() && usesRuntime(file))
+        sharedObjects.push_back(addJob(".dll.o", {"-DCASTNN_BUILD_DLL"}));
+      else if (bundle.isWasm() && usesRuntime(file))
+        sharedObjects.push_back(addJob(".module.o", {"-DCASTNN_BARE_METAL", "-Os"}));
+      else
+        sharedObjects.push_back(staticObjects.back());
+      if (bundle.hasRelaxedSimd())
+        relaxedObjects.push_back(file.architecture ? addJob(".relaxed.o", {"-mrelaxed-simd"})
+                                                   : sharedObjects.back());
     }
     llvm::sort(jobs, std::greater());
     return run(llvm::to_vector(llvm::make_second_range(jobs)), [&](size_t index) {
@@ -234,7 +232,7 @@ private:
   llvm::Error link() {
     showProgress("Linking the libraries");
     const std::string library = "lib" + bundle.name;
-    std::vector<Command> commands = {Command{archiver, "rcs", staging.add(library + ".a")} +
+    std::vector<Command> commands = {archiver + Command{"rcs", staging.add(library + ".a")} +
                                      staticObjects};
     const Command buildId = TRY(buildIdFlags());
     // With fast math the linker adds code that changes the mode of whichever program loads it.
@@ -244,10 +242,20 @@ private:
             "-O2",    "-ffp-contract=off", "-fno-fast-math", "-fno-unsafe-math-optimizations", "-w",
             "-shared"} +
         sharedObjects;
-    if (isWindows())
-      commands.push_back(linker + Command{"-o", staging.add(bundle.name + ".dll"), "-static",
-                                          "-Wl,--no-insert-timestamp", "-Xlinker", "--out-implib",
-                                          "-Xlinker", staging.add(library + ".dll.a")});
+    auto linkModule = [&](const std::string &name, const Command &objects) {
+      modules.push_back(staging.add(name));
+      commands.push_back(compiler + wasmLinkFlags(bundle) + userFlags + objects +
+                         Command{"-o", modules.back()});
+    };
+    if (bundle.hasRelaxedSimd())
+      linkModule(bundle.name + ".relaxed.wasm", relaxedObjects);
+    if (bundle.isWasm())
+      linkModule(bundle.name + ".wasm", sharedObjects);
+    else if (isWindows())
+      commands.push_back(
+          linker + (zig.empty() ? Command{"-static", "-Wl,--no-insert-timestamp"} : Command()) +
+          Command{"-o", staging.add(bundle.name + ".dll"), "-Xlinker", "--out-implib", "-Xlinker",
+                  staging.add(library + ".dll.a")});
     else if (defines("__APPLE__"))
       commands.push_back(linker + Command{"-o", staging.add(library + ".dylib"),
                                           "-Wl,-install_name,@rpath/" + library + ".dylib"});
@@ -279,6 +287,8 @@ private:
   const BundleOptions &options;
   Staging &staging;
   Command compiler;
+  /// Empty unless the compiler is Zig's.
+  Command zig;
   Command userFlags;
   /// Ends with a slash.
   std::string sourceFolder = staging.path("");
@@ -286,23 +296,21 @@ private:
   std::string macros;
   /// What it builds for; null if castnn does not know it.
   const Architecture *architecture = nullptr;
-  std::string archiver;
+  Command archiver;
   Command staticObjects;
-  Command sharedObjects;
+  /// For the shared library, or for a WebAssembly module and for its twin with relaxed SIMD.
+  Command sharedObjects, relaxedObjects;
+  std::vector<std::string> modules;
 };
 
 } // namespace
 
-llvm::Expected<Command> findCompiler(llvm::StringRef given) {
-  return findCompilerFor(nullptr, given);
-}
-
 llvm::Error buildLibraries(const Bundle &bundle, const BundleOptions &options,
                            llvm::ArrayRef<SourceFile> files, Staging &staging) {
-  llvm::Expected<Command> compiler = findCompilerFor(foreignArchitecture(bundle), options.cxx);
-  if (!compiler)
-    return compiler.takeError();
-  if (llvm::Error error = LibraryBuilder(bundle, options, staging, *compiler).build(files))
+  const CxxCompiler compiler = TRY(
+      findCompiler({options.cxx, options.cxxflags, bundle.platform, foreignArchitecture(bundle)},
+                   staging.scratchFolder()));
+  if (llvm::Error error = LibraryBuilder(bundle, options, staging, compiler).build(files))
     return llvm::createStringError(
         "cannot build the library (`castnn compile --emit source` skips this step): " +
         llvm::toString(std::move(error)));

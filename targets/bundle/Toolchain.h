@@ -1,13 +1,10 @@
-// Builds a bundle's sources into its static and shared libraries.
+// Builds a bundle's sources into its static library, and its shared one or WebAssembly modules.
 #pragma once
 
 #include "targets/bundle/Bundle.h"
 #include "targets/bundle/Staging.h"
 
 namespace castnn {
-
-/// The compiler that `--cxx` gave, or if it gave none, the usual one for this machine.
-llvm::Expected<Command> findCompiler(llvm::StringRef given);
 
 /// Compiles the `.cpp` files among `files`, which are in `staging` already, and adds the libraries.
 llvm::Error buildLibraries(const Bundle &bundle, const BundleOptions &options,

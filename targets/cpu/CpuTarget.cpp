@@ -85,6 +85,7 @@ public:
   LogicalResult print(ModuleOp module, StringRef prefix, Plan &plan) const override {
     KernelComments comments(module);
     std::vector<std::string> kernels;
+    std::vector<std::string> keepingDenormals;
 
     bool usesDot = usesBf16Dot(module);
     bool mayHaveDot = cpu.isa.int8().hasFallback || !cpu.isa.extensions.empty();
@@ -93,10 +94,15 @@ public:
       FailureOr<std::string> text = CpuPrinter(usesDot || cpu.isa.hasAmx).print(kernel, symbol);
       if (failed(text))
         return failure();
-      kernels.push_back("\n" + comments.on(kernel) + *text + entryFor(kernel, symbol, mayHaveDot));
+      bool isApart = cpu.vectorsFlushDenormals && graph::keepsDenormals(kernel);
+      (isApart ? keepingDenormals : kernels)
+          .push_back("\n" + comments.on(kernel) + *text + entryFor(kernel, symbol, mayHaveDot));
     }
     StringRef header = usesVectors(module) ? cpu.header : scalarHeader;
-    addKernelFiles(kernels, prefix, header, plan);
+    std::string include = ("#include \"" + header + "\"\n").str();
+    addKernelFiles(kernels, prefix + "kernels_", include, plan);
+    addKernelFiles(keepingDenormals, prefix + "denormal_kernels_",
+                   "#define CASTNN_KEEP_DENORMALS\n" + include, plan);
     addHeader(
         *llvm::find_if(cpuHeaders(), [&](const EmbeddedFile &file) { return file.name == header; }),
         plan);
@@ -122,7 +128,7 @@ private:
   }
 
   /// Spreads the kernels over files of about one size, which compile side by side.
-  void addKernelFiles(ArrayRef<std::string> kernels, StringRef prefix, StringRef header,
+  void addKernelFiles(ArrayRef<std::string> kernels, const Twine &stem, StringRef preamble,
                       Plan &plan) const {
     constexpr int64_t bytesPerFile = 150'000;
     int64_t total = 0;
@@ -133,9 +139,8 @@ private:
     int64_t started = 0;
     for (const std::string &kernel : kernels) {
       if (written * files >= started * total)
-        plan.sources.push_back(
-            {(prefix + "kernels_" + Twine(started++) + ".cpp").str(),
-             ("// Kernels for " + cpu.name + ".\n#include \"" + header + "\"\n").str()});
+        plan.sources.push_back({(stem + Twine(started++) + ".cpp").str(),
+                                ("// Kernels for " + cpu.name + ".\n" + preamble).str()});
       plan.sources.back().text += kernel;
       written += codeBytes(kernel);
     }

@@ -6,16 +6,20 @@ each but OpenCL. With `one_target` it runs on the first, and with --full on each
 """
 
 import itertools
+import zlib
 
 import pytest
 
 from harness import CASTNN, NATIVE, TARGETS, Bundle, compile_model
-from harness.targets import USUAL_TARGETS
+from harness.targets import SAMPLED_TARGETS, USUAL_TARGETS
+
+DEFAULT_TARGETS = ",".join(USUAL_TARGETS)
+SAMPLING = 12
 
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run long suites whole, not their share")
-    parser.addoption("--targets", default=",".join(USUAL_TARGETS), help="comma-separated targets")
+    parser.addoption("--targets", default=DEFAULT_TARGETS, help="comma-separated targets")
 
 
 def selected_targets(config):
@@ -25,8 +29,20 @@ def selected_targets(config):
     return [TARGETS[name] for name in names]
 
 
+def targets_of(metafunc):
+    """Without --full or --targets, a sampled target has one test in `SAMPLING`, by its name."""
+    config = metafunc.config
+
+    def is_drawn(target):
+        return zlib.crc32(f"{metafunc.function.__name__} {target}".encode()) % SAMPLING == 0
+
+    takes_all = config.getoption("--full") or config.getoption("--targets") != DEFAULT_TARGETS
+    targets = selected_targets(config)
+    return [t for t in targets if takes_all or t.name not in SAMPLED_TARGETS or is_drawn(t)]
+
+
 def pytest_generate_tests(metafunc):
-    targets = selected_targets(metafunc.config)
+    targets = targets_of(metafunc)
     if "target" in metafunc.fixturenames:
         metafunc.parametrize("target", targets, ids=str)
     if "one_target" in metafunc.fixturenames:

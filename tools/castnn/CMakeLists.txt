@@ -1,6 +1,6 @@
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/RunnerFiles.cpp runnerFiles
-                   ${here}/execute/program/RunnerProgram.c)
+                   ${here}/execute/program/RunnerProgram.c ${here}/execute/program/wasi.mjs)
 castnn_embed_files(${CMAKE_CURRENT_BINARY_DIR}/PageFiles.cpp pageFiles
                    ${here}/inspect/Page.html ${here}/inspect/KernelList.js
                    ${here}/inspect/Page.js)

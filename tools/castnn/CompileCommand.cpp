@@ -61,6 +61,18 @@ class CompileCommand : public Subcommand {
     table.add("--depfile FILE", "List the files that were read, as a rule for Make or Ninja.",
               depfile);
     model.addTo(table);
+    table.add(
+        "--platform PLATFORM",
+        "Build the libraries for another system, with Zig: macos-arm64, macos-x86_64, "
+        "windows-x86_64, windows-arm64, wasm, or linux- with x86_64, arm64, armv7 or riscv64. "
+        "That takes glibc 2.17, or add -musl. The default targets suit any CPU there.",
+        [this](StringRef name) -> Error {
+          llvm::Expected<Platform> parsed = Platform::parse(name);
+          if (!parsed)
+            return usageError(toString(parsed.takeError()));
+          platform = *parsed;
+          return Error::success();
+        });
   }
 
   Error run(llvm::ArrayRef<StringRef> operands) override {
@@ -77,6 +89,8 @@ class CompileCommand : public Subcommand {
       options.bundle.name = name;
     else if (!options.namedModels.empty())
       options.bundle.name = defaultBundleName(tidyPath(folder));
+    if (platform)
+      TRY(applyPlatform(options));
     options.bundle.folder = folder;
     options.bundle.emit = emit;
     options.emitIr = stage;
@@ -89,6 +103,20 @@ class CompileCommand : public Subcommand {
     }
     TRY(depfile.empty() ? compileAndReport(options) : compileWithDepfile(options));
     return report(options);
+  }
+
+  /// This machine's CPU says nothing about those of a platform.
+  Error applyPlatform(CompileOptions &options) const {
+    if (!options.bundle.cxx.empty() && platform->system != Platform::System::Wasi)
+      return usageError("--platform and --cxx both choose the compiler; leave one out");
+    options.bundle.platform = platform;
+    std::vector<std::string> targets;
+    for (const StringRef name : options.targets)
+      for (const StringRef each :
+           llvm::split(name == "native" ? platform->architecture->usualTargets : name, ','))
+        targets.push_back(each.str());
+    options.targets = targets;
+    return Error::success();
   }
 
   Error compileWithDepfile(CompileOptions options) const {
@@ -130,9 +158,10 @@ class CompileCommand : public Subcommand {
     } else if (llvm::outs().is_displayed()) {
       Manifest manifest = TRY(readManifest(manifestPath));
       llvm::outs() << llvm::formatv(
-          "Wrote {0}/{1}.h for {2}: {3} kernels, {4} of weights, {5} of "
+          "Wrote {0}/{1} for {2}: {3} kernels, {4} of weights, {5} of "
           "arena.\n",
-          folder, stem, manifest.overall.target, manifest.overall.kernels.size(),
+          folder, stem + (llvm::is_contained(manifest.files, stem + ".mjs") ? ".mjs" : ".h"),
+          manifest.overall.target, manifest.overall.kernels.size(),
           formatBytes(manifest.weightBytes), formatBytes(manifest.overall.arenaBytes));
     }
     return Error::success();
@@ -142,6 +171,7 @@ class CompileCommand : public Subcommand {
   std::string folder, name, depfile;
   BundleOptions::Emit emit = BundleOptions::Emit::Library;
   std::optional<Stage> stage;
+  std::optional<Platform> platform;
   bool withWeights = false;
   bool verifyEach = false;
 };

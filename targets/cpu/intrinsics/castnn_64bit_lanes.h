@@ -6,7 +6,7 @@
 
 constexpr int castnn_lane_count = sizeof(vf) / sizeof(float);
 
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
 using castnn_doubles = double __attribute__((vector_size(sizeof(vf))));
 using castnn_int64s = int64_t __attribute__((vector_size(sizeof(vf))));
 using castnn_uint64s = uint64_t __attribute__((vector_size(sizeof(vf))));
@@ -118,7 +118,7 @@ CASTNN_VECTOR vd vd_max(vd a, vd b) { return vd_select(vd_ne(a, a), a, vd_max_co
 CASTNN_VECTOR vd vd_min(vd a, vd b) { return vd_select(vd_ne(a, a), a, vd_min_const(b, a)); }
 
 // The rest take an instruction. A target that has them defines them itself.
-#if !defined(__GNUC__) || !defined(CASTNN_HAS_64BIT_INSTRUCTIONS)
+#if !defined(CASTNN_GNU_C) || !defined(CASTNN_HAS_64BIT_INSTRUCTIONS)
 #undef CASTNN_HAS_64BIT_INSTRUCTIONS
 
 #define CASTNN_EACH_LANE(name, to, toElement, from, fromElement, function)                         \

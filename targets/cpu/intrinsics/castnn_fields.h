@@ -7,7 +7,7 @@
 CASTNN_VECTOR vi vi_same(vi a) { return a; }
 
 // Defines a function with `value` in each field, of the operands' fields `x` and `y`.
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
 #define CASTNN_BY_FIELD(name, value)                                                               \
   template <typename T>                                                                            \
   CASTNN_VECTOR vi vi_##name##_fields(vi a, vi b) {                                                \

@@ -10,7 +10,12 @@
 #undef _GLIBCXX_INCLUDE_NEXT_C_HEADERS
 #include <string.h>
 
-#if defined(__GNUC__) && defined(__OPTIMIZE__)
+// clang-cl has the vectors, attributes and assembly of GNU C, although it passes for MSVC.
+#if defined(__GNUC__) || defined(__clang__)
+#define CASTNN_GNU_C
+#endif
+
+#if defined(CASTNN_GNU_C) && defined(__OPTIMIZE__)
 #define CASTNN_INLINE static inline __attribute__((always_inline, unused))
 #else
 #define CASTNN_INLINE [[maybe_unused]] static inline
@@ -38,7 +43,7 @@
 #define CASTNN_KEEP_ORDER
 #endif
 
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
 #define CASTNN_UNLIKELY(condition) __builtin_expect(condition, false)
 #else
 #define CASTNN_UNLIKELY(condition) (condition)
@@ -94,7 +99,7 @@ static inline int16_t castnn_to_f16(float value) {
 template <typename T>
 CASTNN_INLINE void castnn_prefetch([[maybe_unused]] const T *base,
                                    [[maybe_unused]] ptrdiff_t index) {
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
   uintptr_t address = reinterpret_cast<uintptr_t>(base) + static_cast<uintptr_t>(index) * sizeof(T);
   __builtin_prefetch(reinterpret_cast<const void *>(address), 0, 2);
 #endif

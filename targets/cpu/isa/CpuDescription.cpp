@@ -110,6 +110,32 @@ llvm::ArrayRef<CpuDescription> cpuTargets() {
                .sharedCacheBytes = 4 << 20,
                .sharedCacheBytesPerCycle = 8,
                .memoryBytesPerCycle = 4}},
+      // The figures are a Cortex-A53's, whose NEON takes half a vector a cycle.
+      {.name = "arm-neon32",
+       .architecture = &armArchitecture,
+       .features = {"neon"},
+       .header = "castnn_neon32_vectors.h",
+       .vectorsFlushDenormals = true,
+       .isa =
+           {.lanes = 4,
+            .instructions = {{.name = "vmla", .lhs = F32, .byLane = true, .cycles = 1},
+                             {.name = "vmull", .lhs = I8, .depth = 4, .byLane = true, .cycles = 4}},
+            .fmaLatency = 8,
+            .loadsPerCycle = 0.5,
+            .privateCacheBytes = 256 << 10,
+            .sharedCacheBytes = 512 << 10,
+            .sharedCacheBytesPerCycle = 4,
+            .memoryBytesPerCycle = 2}},
+      // An engine on x86 keeps one of the sixteen registers for itself, and a product needs
+      // another.
+      {.name = "wasm",
+       .architecture = &wasmArchitecture,
+       .header = "castnn_wasm_vectors.h",
+       .isa = {.lanes = 4,
+               .registers = 14,
+               .instructions = {{.name = "f32x4.mul", .lhs = F32, .cycles = 1},
+                                {.name = "i32x4.dot_i16x8_s", .lhs = I16, .depth = 2, .cycles = 1}},
+               .prefetchesStreams = false}},
       // No intrinsics, and tiles that suit the usual 128-bit vectors. Without FMA, each product
       // needs a register before it is added.
       {.name = "generic",

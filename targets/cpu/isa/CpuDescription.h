@@ -20,6 +20,8 @@ struct CpuDescription {
   llvm::StringRef header;
   /// Whether that header has `vb_quantize_pair`.
   bool quantizesPairs = false;
+  /// Even in IEEE's mode. The header then has other code for `CASTNN_KEEP_DENORMALS`.
+  bool vectorsFlushDenormals = false;
   InstructionSet isa;
 };
 

@@ -7,8 +7,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
+
+#ifdef __wasi__
+// WebAssembly protects no page, so only the filler shows a stray access.
+#define MAP_FAILED NULL
+#define mmap(address, bytes, ...) aligned_alloc(4096, bytes)
+#define munmap(address, bytes) ((void)(bytes), free(address))
+#define mprotect(address, ...) protectNothing(address)
+static int protectNothing(const void *address) { return address == NULL; }
+#else
+#include <sys/mman.h>
+#endif
 
 enum { Filler = 0xFF }; // As a float it is NaN, so reading it by mistake spoils the result.
 

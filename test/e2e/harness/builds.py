@@ -24,7 +24,8 @@ def with_flags(target, *flags):
 
 def unoptimized(target):
     """At -O0, and run on a stack of 256 KB."""
-    if target.name == "opencl":  # the device's compiler runs on the caller's stack
+    # A device's compiler runs on the caller's stack, and WebAssembly gets its own when linked.
+    if target.name in ("opencl", "wasm"):
         return with_flags(target, "-O0")
     limit = ("-s", str(SMALL_STACK)) if target.emulator else ("prlimit", f"--stack={SMALL_STACK}")
     return replace(with_flags(target, "-O0"), emulator=target.emulator + limit)
@@ -57,10 +58,12 @@ def _instrumented(target, *flags):
 
 def _sped_up(target):
     """At -O0 Clang is the faster, and parsing the intrinsics would take most of the time."""
+    if target.name == "wasm":
+        return target
     if shutil.which(CLANG):
-        cross = ["--target=aarch64-linux-gnu"] * (target.name == "arm-neon")
+        cross = [f"--target={target.triple}"] * bool(target.triple)
         target = replace(with_flags(target, *cross, "-Qunused-arguments"), cxx=CLANG)
-    elif target.name == "arm-neon":
+    elif target.triple:
         return target
     if target.name not in INTRINSICS:
         return target

@@ -16,8 +16,6 @@ from .targets import NATIVE
 DRIVER = Path(__file__).with_name("driver.c")
 STATUS_RETURNED = 3
 """The driver's exit status when the C API reports a failure."""
-STRING_BYTES = 16
-"""Of a `castnn_string`."""
 
 
 class RunError(Exception):
@@ -71,7 +69,7 @@ class Bundle:
             (scratch / file).write_bytes(tensor.raw_data or _pack_strings(tensor))
             if "state_output" in entry:
                 capacities[entry["state_output"]] = len(tensor.raw_data)
-            size = len(tensor.raw_data) + STRING_BYTES * len(tensor.string_data)
+            size = len(tensor.raw_data) + 2 * self.target.pointer_bytes * len(tensor.string_data)
             numbers = [size, tensor.data_type, *tensor.dims]
             arguments.append(f"{file}:" + ",".join(map(str, numbers)))
         outputs = self.manifest["outputs"]

@@ -1,10 +1,17 @@
 // Runs the bundle `net` on tensors from a file, and writes the results to another.
 //
-// A feed is each input as a castnn_tensor and then its data. A result is the status as an int32,
+// A feed is each input as a `Header` and then its data. A result is the status as an int32,
 // and then the outputs in the same form, or else the message and a 0.
 #pragma once
 
 #include "buffers.h"
+
+/// The same on 32-bit and 64-bit machines.
+typedef struct {
+  uint64_t bytes;
+  int32_t dtype, rank;
+  int64_t dims[8];
+} Header;
 
 typedef struct {
   size_t count;
@@ -34,8 +41,11 @@ static Tensors readFeed(FILE *feeds, Placement placement) {
   Tensors inputs = makeTensors(net_info()->input_count);
   for (size_t k = 0; k < inputs.count; ++k) {
     castnn_tensor *tensor = &inputs.tensors[k];
-    if (fread(tensor, sizeof *tensor, 1, feeds) != 1)
+    Header header;
+    if (fread(&header, sizeof header, 1, feeds) != 1)
       fail("feeds", "cannot be read");
+    *tensor = (castnn_tensor){NULL, (size_t)header.bytes, header.dtype, header.rank, {0}};
+    memcpy(tensor->dims, header.dims, sizeof header.dims);
     place(&inputs, k, placement);
     if (fread(tensor->data, 1, tensor->bytes, feeds) != tensor->bytes)
       fail("feeds", "cannot be read");
@@ -76,10 +86,11 @@ static void writeResult(FILE *results, castnn_status status, const char *message
   if (status != CASTNN_OK)
     fwrite(message, 1, strlen(message) + 1, results);
   for (size_t k = 0; status == CASTNN_OK && k < outputs->count; ++k) {
-    castnn_tensor tensor = outputs->tensors[k];
-    tensor.bytes = filledBytes(&tensor);
-    fwrite(&tensor, sizeof tensor, 1, results);
-    fwrite(tensor.data, 1, tensor.bytes, results);
+    const castnn_tensor *tensor = &outputs->tensors[k];
+    Header header = {filledBytes(tensor), tensor->dtype, tensor->rank, {0}};
+    memcpy(header.dims, tensor->dims, sizeof header.dims);
+    fwrite(&header, sizeof header, 1, results);
+    fwrite(tensor->data, 1, filledBytes(tensor), results);
   }
   // After a crash, the file tells which run it was.
   if (fflush(results) || ferror(results))

@@ -12,7 +12,7 @@ from .programs import call
 
 Feed = dict[str, np.ndarray]
 Result = list[np.ndarray] | RunError
-TENSOR = struct.Struct("<QQii8q")
+TENSOR = struct.Struct("<Qii8q")
 STATUS = struct.Struct("<i")
 
 
@@ -52,7 +52,7 @@ class Series:
 
 def pack_tensor(x: np.ndarray) -> bytes:
     dtype, dims = helper.np_dtype_to_tensor_dtype(x.dtype), [*x.shape, *[0] * (8 - x.ndim)]
-    return TENSOR.pack(0, x.nbytes, dtype, x.ndim, *dims) + x.tobytes()
+    return TENSOR.pack(x.nbytes, dtype, x.ndim, *dims) + x.tobytes()
 
 
 def unpack_results(data: bytes, output_count: int) -> Iterator[Result]:
@@ -67,7 +67,7 @@ def unpack_results(data: bytes, output_count: int) -> Iterator[Result]:
             continue
         outputs = []
         for _ in range(output_count):
-            _, size, dtype, rank, *dims = TENSOR.unpack_from(data, at)
+            size, dtype, rank, *dims = TENSOR.unpack_from(data, at)
             at += TENSOR.size + size
             elements = np.frombuffer(data[at - size : at], helper.tensor_dtype_to_np_dtype(dtype))
             outputs.append(elements.reshape(dims[:rank]))

@@ -62,8 +62,6 @@ def test_sources_are_clean_under_gcc_and_clang(build, cpu_target, full):
     rows = g.Reshape(g.Transpose(pooled, perm=[0, 2, 3, 1]), np.array([0, -1, 32]))
     scores = g.Softmax(g.MatMul(rows, g.Transpose(rows, perm=[0, 2, 1])))
     g.output(g.ReduceMean(g.MatMul(scores, rows), axes=[1]))
-    arm = cpu_target.name == "arm-neon"
-    clang = "clang++-22 --target=aarch64-linux-gnu" if arm else "clang++-22"
-    for compiler in ("aarch64-linux-gnu-g++" if arm else "g++", clang):
+    for compiler in cpu_target.compilers:
         options = ["--cxx", compiler, "--cxxflags", STRICT if full else f"{STRICT} -O0"]
         build(g, Target(cpu_target.name), *g.options, *options)

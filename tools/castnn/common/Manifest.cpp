@@ -115,6 +115,7 @@ static bool readBundle(const json::Value &value, llvm::StringRef wanted, Manifes
   json::ObjectMapper fields(value, path);
   if (!fields || !fields.map("name", manifest.name) ||
       !fields.map("weight_bytes", manifest.weightBytes) ||
+      !fields.mapOptional("platform", manifest.platform) ||
       !fields.mapOptional("files", manifest.files))
     return false;
   const json::Array *models = value.getAsObject()->getArray("models");

@@ -34,6 +34,8 @@ struct Manifest {
   /// The others in `folder` that make up the bundle.
   std::vector<std::string> files;
   int64_t weightBytes = 0;
+  /// Empty if the libraries are for whatever their compiler built for.
+  std::string platform;
   /// Empty unless the models have names.
   std::vector<std::string> modelNames;
 

@@ -60,11 +60,11 @@ void ModelOptions::addTo(OptionTable &table) {
 
 void ModelOptions::addCodeOptions(OptionTable &table) {
   table.section(codeSection);
-  table.add(
-      "--target TARGET[,TARGET]...",
-      "native (the default), x86-avx2, x86-avx512, x86-amx, arm-neon, opencl or generic. With a "
-      "list, the bundle takes the first that works where it runs.",
-      [this](StringRef list) { return parseTargets(list).moveInto(options.targets); });
+  table.add("--target TARGET[,TARGET]...",
+            "native (the default), x86-avx2, x86-avx512, x86-amx, arm-neon, arm-neon32, wasm, "
+            "opencl or generic. With a "
+            "list, the bundle takes the first that works where it runs.",
+            [this](StringRef list) { return parseTargets(list).moveInto(options.targets); });
   table.add("--conv-algorithm NAME",
             "auto (the default); or force a family, direct or winograd, wherever it applies; or "
             "one algorithm that `castnn inspect` lists, such as winograd-f4x3.",

@@ -20,6 +20,8 @@ std::string usualSpelling(StringRef word) {
       .Cases({"cpu", "host"}, "native")
       .Case("gpu", "opencl")
       .Cases({"arm64", "aarch64", "armv8", "arm64-v8a", "neon"}, "arm-neon")
+      .Cases({"arm32", "armv7", "armv7l", "armv7a", "armhf", "armeabi-v7a", "neon32"}, "arm-neon32")
+      .Cases({"webassembly", "wasm32", "wasm-simd", "web"}, "wasm")
       .Case("avx2", "x86-avx2")
       .Cases({"avx512", "avx-512", "x86-avx-512"}, "x86-avx512")
       .Case("amx", "x86-amx")

@@ -1,11 +1,11 @@
-// Runs a bundle in a process of its own, under QEMU if it is for another architecture.
+// Runs a bundle in a process of its own, under QEMU or Node if it is for another architecture.
 #include "tools/castnn/execute/Runner.h"
 
 #include "compiler/import/onnx/StringData.h"
 #include "compiler/support/EmbeddedFile.h"
 #include "compiler/support/Errors.h"
 #include "runtime/castnn_cores.h"
-#include "targets/bundle/Toolchain.h"
+#include "targets/bundle/CxxCompiler.h"
 #include "tools/castnn/common/Files.h"
 #include "tools/castnn/common/ModelOptions.h"
 #include "tools/castnn/common/Terminal.h"
@@ -98,13 +98,21 @@ llvm::Expected<std::unique_ptr<Runner>> Runner::create(const CompileOptions &opt
 }
 
 Error Runner::link(StringRef cxx, StringRef cxxflags) {
+  std::optional<Platform> platform;
+  if (!bundle.platform.empty())
+    platform = TRY(errorAt(bundle.folder, Platform::parse(bundle.platform)));
+  const bool isWasm = platform && platform->system == Platform::System::Wasi;
   std::string library = bundle.folder + "/lib" + bundle.name;
-  if (!fs::exists(library + ".a") || !fs::exists(library + ".so"))
+  if (platform && !isWasm && !platform->isLinux())
+    return makeError("the bundle is for {0}; to run it here, compile it without --platform",
+                     platform->name());
+  if (!fs::exists(library + ".a") || !(isWasm || fs::exists(library + ".so")))
     return makeError("the bundle has no libraries for Linux; compile it again, without --emit "
                      "source and with a compiler for Linux");
-  const Architecture *foreign = TRY(foreignMachine(library + ".so"));
+  foreign = isWasm ? &wasmArchitecture : TRY(foreignMachine(library + ".so"));
   if (foreign && !llvm::sys::findProgramByName(foreign->emulator))
-    return makeError("running this bundle here needs {0}; install qemu-user", foreign->emulator);
+    return makeError("running this bundle here needs {0}; install {1}", foreign->emulator,
+                     isWasm ? "nodejs" : "qemu-user");
 
   std::string source = scratch->path("runner.c"), program = scratch->path("runner");
   TRY(writeFile(source, [&](llvm::raw_ostream &out) {
@@ -115,12 +123,25 @@ Error Runner::link(StringRef cxx, StringRef cxxflags) {
         << "#define IS_DECODER " << (bundle.decoder ? 1 : 0) << "\n"
         << runnerFiles().front().text;
   }));
-  Command build = TRY(findCompiler(foreign && cxx.empty() ? foreign->crossCompiler() : cxx.str()));
-  llvm::append_range(build, splitArguments(cxxflags));
-  llvm::append_range(build,
-                     Command{"-w", "-std=gnu11", "-iquote", bundle.folder, "-x", "c", source, "-x",
-                             "none", library + ".a", "-lm", "-lpthread", "-ldl", "-o", program});
-  if (foreign) {
+  // The system's compiler links what was built for an older glibc.
+  if (platform && platform->system == Platform::System::Glibc)
+    platform.reset();
+  CxxCompiler compiler = TRY(findCompiler({cxx, cxxflags, platform, foreign}, scratch->path()));
+  // An emulated program is static, which Zig makes only with musl. That has all that a bundle
+  // calls.
+  if (foreign && !isWasm && compiler.isZig())
+    compiler.command = compiler.command +
+                       Command{"-target", Platform{foreign, Platform::System::Musl}.zigTarget()};
+  Command build =
+      compiler.command + splitArguments(cxxflags) +
+      Command{"-w",   "-std=gnu11",   "-iquote", bundle.folder, "-x",   "c",  source, "-x",
+              "none", library + ".a", "-lm",     "-lpthread",   "-ldl", "-o", program};
+  if (isWasm) {
+    build.emplace_back("-Wl,-z,stack-size=1048576");
+    command = {"node", "--no-warnings", scratch->path("wasi.mjs")};
+    TRY(writeFile(command.back(),
+                  [](llvm::raw_ostream &out) { out << runnerFiles().back().text; }));
+  } else if (foreign) {
     build.emplace_back("-static");
     command.emplace_back(foreign->emulator);
   }

@@ -1,4 +1,4 @@
-// Runs a bundle in a process of its own, under QEMU if it is for another architecture.
+// Runs a bundle in a process of its own, under QEMU or Node if it is for another architecture.
 #pragma once
 
 #include "compiler/support/ScratchFolder.h"
@@ -24,7 +24,7 @@ public:
                                                         llvm::StringRef model = "");
 
   const Manifest &manifest() const { return bundle; }
-  bool isEmulated() const { return command.size() > 1; }
+  bool isEmulated() const { return foreign && foreign != &wasmArchitecture; }
 
   /// `inputs` are in the manifest's order.
   llvm::Expected<RunResult> run(llvm::ArrayRef<onnx::TensorData> inputs,
@@ -38,6 +38,8 @@ private:
   InterruptGuard guard;
   std::unique_ptr<ScratchFolder> scratch;
   Manifest bundle;
+  /// Null if the bundle is for this machine.
+  const Architecture *foreign = nullptr;
   Command command;
 };
 

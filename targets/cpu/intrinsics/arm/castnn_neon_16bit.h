@@ -3,14 +3,6 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-using vh = int16x4_t;
-
-CASTNN_INLINE vh vh_load(const int16_t *from) { return vld1_s16(from); }
-CASTNN_INLINE void vh_store(int16_t *to, vh a) { vst1_s16(to, a); }
-
-CASTNN_INLINE vi vi_widen_uint16(vh a) { return vmovl_s16(a); }
-CASTNN_INLINE vh vh_truncate(vi a) { return vmovn_s32(a); }
-
 CASTNN_INLINE vf vf_from_f16(vh a) { return vcvt_f32_f16(vreinterpret_f16_s16(a)); }
 CASTNN_INLINE vh vh_to_f16(vf a) { return vreinterpret_s16_f16(vcvt_f16_f32(a)); }
 

@@ -3,7 +3,7 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
 using vh = int16_t __attribute__((vector_size(2 * CASTNN_LANES)));
 #else
 using vh = castnn_lanes<int16_t>;
@@ -20,19 +20,7 @@ CASTNN_INLINE void vh_store(int16_t *to, vh a) { memcpy(to, &a, sizeof a); }
 CASTNN_AT_ONCE(vi, vi_widen_uint16(vh a), __builtin_convertvector(a, vi), a[i])
 CASTNN_AT_ONCE(vh, vh_truncate(vi a), __builtin_convertvector(a, vh), static_cast<int16_t>(a[i]))
 
-/// As `castnn_from_f16` does it, with no branch.
-CASTNN_INLINE vf vf_from_f16(vh a) {
-  vi bits = vi_widen_uint16(a);
-  vi size = vm_and(bits, vi_splat(0x7fff));
-  vf number = vf_convert(size);
-  vi rebias = vi_splat(112 << 23);
-  vi normal = vi_add(vi_add(vi_shl(size, vi_splat(13)), rebias),
-                     vm_and(vf_le(vf_splat(0x7c00), number), rebias));
-  vf magnitude = vf_select(vf_lt(number, vf_splat(0x400)), vf_mul(number, vf_splat(0x1p-24f)),
-                           vf_bits(normal));
-  return vf_bits(vm_or(vi_bits(magnitude), vm_and(bits, vi_splat(INT32_MIN))));
-}
-CASTNN_BY_LANE(vh, vh_to_f16(vf a), castnn_to_f16(a[i]))
+#include "castnn_software_f16.h"
 
 #include "castnn_16bit_lanes.h"
 

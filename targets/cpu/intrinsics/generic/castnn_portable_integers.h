@@ -3,14 +3,14 @@
 // SPDX-License-Identifier: MIT-0
 #pragma once
 
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
 using vb = int8_t __attribute__((vector_size(CASTNN_LANES)));
 #else
 using vb = castnn_lanes<int8_t>;
 #endif
 
 // Vectors that emulate a wider target become much code, which would take minutes to compile inline.
-#if CASTNN_LANES > 4 && defined(__GNUC__)
+#if CASTNN_LANES > 4 && defined(CASTNN_GNU_C)
 #define CASTNN_LONG static __attribute__((noinline, unused))
 #else
 #define CASTNN_LONG CASTNN_INLINE
@@ -31,7 +31,7 @@ CASTNN_INLINE int32_t vi_reduce_max(vi a) {
 /// Converts each lane as C does.
 template <typename To, typename From>
 CASTNN_LONG To castnn_convert_lanes(From a) {
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
   return __builtin_convertvector(a, To);
 #else
   To result = {};
@@ -87,7 +87,7 @@ CASTNN_LONG vi vi_pack(vi a, vi b, vi c, vi d) { return castnn_pack<uint8_t>(a, 
 /// Loads two int8 or uint8 for each lane, as int16.
 template <typename Element>
 CASTNN_INLINE vi castnn_load_widened(const int8_t *from) {
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
   typedef Element Int8Vector __attribute__((vector_size(2 * CASTNN_LANES)));
   using Int16Vector = int16_t __attribute__((vector_size(4 * CASTNN_LANES)));
   Int8Vector loaded;
@@ -117,7 +117,7 @@ CASTNN_INLINE vi castnn_signed_field(vi a) {
 /// The sum of the products in each lane. Here the factors were 8-bit, and `b`'s signed, so each
 /// product fits 16 bits.
 CASTNN_INLINE vi vi_madd_int16(vi a, vi b) {
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
   using Uint16Vector = uint16_t __attribute__((vector_size(4 * CASTNN_LANES)));
   vi products = castnn_bits<vi>(castnn_bits<Uint16Vector>(a) * castnn_bits<Uint16Vector>(b));
   return vi_add(castnn_signed_field<16, 0>(products), castnn_signed_field<16, 1>(products));
@@ -152,7 +152,7 @@ CASTNN_INLINE vi vg_and(vi a, vi b) { return vm_and(a, b); }
 /// reads them, so with `HasDot` a lane holds their sum instead.
 template <bool HasDot>
 CASTNN_LONG vi vg_dot_codes(vi a, vi codes, vi halves) {
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
   using Int16Vector = int16_t __attribute__((vector_size(4 * CASTNN_LANES)));
   auto pairs = castnn_bits<Int16Vector>(a);
   auto even = castnn_bits<Int16Vector>(vi_shl(a, vi_splat(8))) >> 8;
@@ -165,7 +165,7 @@ CASTNN_LONG vi vg_dot_codes(vi a, vi codes, vi halves) {
 }
 template <bool HasDot>
 CASTNN_INLINE vi vi_join_halves(vi halves) {
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
   return vi_add(castnn_signed_field<16, 0>(halves), castnn_signed_field<16, 1>(halves));
 #else
   return halves;

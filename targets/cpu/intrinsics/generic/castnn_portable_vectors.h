@@ -11,7 +11,7 @@
 #define CASTNN_TARGET CASTNN_KEEP_ORDER
 #define CASTNN_VECTOR CASTNN_INLINE
 
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
 // No vector crosses a function boundary that another file sees.
 #pragma GCC diagnostic ignored "-Wpsabi"
 using vf = float __attribute__((vector_size(4 * CASTNN_LANES)));
@@ -38,7 +38,7 @@ using vm = vi;
     return result;                                                                                 \
   }
 // The same, where GNU C can say it of `whole` vectors.
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
 #define CASTNN_AT_ONCE(type, signature, whole, lane)                                               \
   CASTNN_INLINE type signature { return whole; }
 #else

@@ -6,7 +6,7 @@
 
 #ifdef CASTNN_EMULATE_VECTORS
 #include <emulated_tiles.h> // castnn's tests supply the instructions.
-#elif defined(__GNUC__)
+#elif defined(CASTNN_GNU_C)
 
 // Unlike GCC's intrinsics, these tell the compiler that they touch memory.
 CASTNN_INLINE void tile_load_shapes(const void *shapes) {

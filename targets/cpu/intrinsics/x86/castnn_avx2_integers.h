@@ -110,7 +110,7 @@ CASTNN_VECTOR vi vi_accumulate(vi sum, vi products) {
 /// For uint8 values in `a` that are known to be too small to saturate.
 CASTNN_VECTOR vi vi_dot_uint8_saturating(vi a, vi b, vi sum) {
   vi pairs = _mm256_maddubs_epi16(a, b);
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
   // A microkernel has no register to spare for the ones.
   static const __v16hi ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
   __asm__("vpmaddwd {%2, %1, %1|%1, %1, %2}\n\tvpaddd {%1, %0, %0|%0, %0, %1}"

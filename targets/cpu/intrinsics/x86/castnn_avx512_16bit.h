@@ -23,7 +23,7 @@ CASTNN_VECTOR vh vh_to_f16(vf a) {
 
 // Unlike the intrinsics, these do not let the compiler use AVX512_BF16 in other kernels.
 CASTNN_VECTOR vh vh_to_bf16_flushing(vf a) {
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
   vh result;
   __asm__("vcvtneps2bf16 {%1, %0|%0, %1}" : "=v"(result) : "v"(a));
   return result;
@@ -33,7 +33,7 @@ CASTNN_VECTOR vh vh_to_bf16_flushing(vf a) {
 }
 
 CASTNN_VECTOR vf vf_dot_bf16(vi a, vi b, vf sum) {
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
   __asm__("vdpbf16ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
 #else

@@ -82,7 +82,7 @@ CASTNN_VECTOR vi vi_accumulate(vi sum, vi products) {
 }
 /// Both in one instruction, of VNNI.
 CASTNN_VECTOR vi vi_vpdpwssd(vi a, vi b, vi sum) {
-#ifdef __GNUC__ // Unlike the intrinsic, this stays in the branch that has asked for VNNI.
+#ifdef CASTNN_GNU_C // Unlike the intrinsic, this stays in the branch that has asked for VNNI.
   __asm__ volatile("vpdpwssd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
 #else
@@ -93,7 +93,7 @@ CASTNN_VECTOR vi vi_vpdpwssd(vi a, vi b, vi sum) {
 template <bool HasDot>
 CASTNN_VECTOR vi vi_dot_uint8(vi a, vi b, vi sum) {
   if constexpr (HasDot) {
-#ifdef __GNUC__ // Unlike the intrinsic, this does not let the compiler use VNNI elsewhere.
+#ifdef CASTNN_GNU_C // Unlike the intrinsic, this does not let the compiler use VNNI elsewhere.
     __asm__("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
 #else
     sum = _mm512_dpbusd_epi32(sum, a, b);

@@ -4,7 +4,7 @@
 
 // CASTNN_EMULATE_AVX_VNNI lets a machine without the instructions test the kernels. The tools of
 // other compilers than these cannot assemble them.
-#if defined(CASTNN_EMULATE_AVX_VNNI) || !defined(__GNUC__) ||                                      \
+#if defined(CASTNN_EMULATE_AVX_VNNI) || !defined(CASTNN_GNU_C) ||                                  \
     (defined(__clang__) ? __clang_major__ < 14 : __GNUC__ < 11)
 
 CASTNN_INLINE bool castnn_has(const castnn_call *, uint32_t) {

@@ -16,7 +16,7 @@
 #endif
 
 // Only kernels get these instructions, so the check of the CPU itself runs anywhere.
-#if defined(__GNUC__) || defined(__clang__)
+#ifdef CASTNN_GNU_C
 #define CASTNN_INSTRUCTIONS __attribute__((target(CASTNN_FEATURES)))
 #else
 #define CASTNN_INSTRUCTIONS
@@ -26,7 +26,7 @@
 
 // Given the choice of three forms of FMA, compilers let accumulators wander between registers and
 // spill some. This names the form that overwrites the accumulator.
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
 #define CASTNN_ACCUMULATE(a, b, sum)                                                               \
   __asm__("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b))
 #else
@@ -34,7 +34,7 @@
 #endif
 
 // Compilers would also reorder integer additions, and hold many products in memory meanwhile.
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
 #define CASTNN_ADD_IN_ORDER(sum, a) __asm__("vpaddd {%1, %0, %0|%0, %0, %1}" : "+v"(sum) : "v"(a))
 #define CASTNN_ADD_INT16_IN_ORDER(sum, a, intrinsic)                                               \
   if (__builtin_constant_p(sum[0]))                                                                \
@@ -48,7 +48,7 @@
 
 // Given the intrinsic, GCC builds a vector even of a constant count; the operator gets an
 // immediate.
-#ifdef __GNUC__
+#ifdef CASTNN_GNU_C
 #define CASTNN_LANES_OF(type, a) ((type __attribute__((vector_size(sizeof(vi)))))(a))
 #define CASTNN_SHIFT(type, a, op, b, intrinsic)                                                    \
   (vi)(CASTNN_LANES_OF(type, a) op CASTNN_LANES_OF(type, b))

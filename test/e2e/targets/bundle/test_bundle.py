@@ -25,9 +25,7 @@ PORTABLE = PROGRAMS / "portable.c"
 
 
 def test_sources_are_clean_under_gcc_and_clang(build, cpu_target):
-    arm = cpu_target.name == "arm-neon"
-    clang = "clang++-22 --target=aarch64-linux-gnu" if arm else "clang++-22"
-    for compiler in ("aarch64-linux-gnu-g++" if arm else "g++", clang):
+    for compiler in cpu_target.compilers:
         build(small_network(), Target(cpu_target.name), "--cxx", compiler, "--cxxflags", STRICT)
 
 
