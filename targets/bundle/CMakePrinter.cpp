@@ -1,6 +1,7 @@
 // Prints the bundle's CMakeLists.txt.
 #include "targets/bundle/BundleFiles.h"
 #include "targets/bundle/SourceText.h"
+#include "targets/bundle/WasmModules.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -132,6 +133,10 @@ static std::string printVectorFlags(const Bundle &bundle, llvm::ArrayRef<SourceF
                                           {"vectorMacro", its->vectorMacro.str()},
                                           {"sources", listSources(files, its)},
                                           {"flags", its->vectorFlags.str()}});
+  if (bundle.hasRelaxedSimd())
+    text += fillIn(
+        "set_property(SOURCE @sources@ APPEND PROPERTY COMPILE_OPTIONS @flags@)\n",
+        {{"sources", listSources(files, &wasmArchitecture)}, {"flags", wasmKernelFlags.str()}});
   return text;
 }
 

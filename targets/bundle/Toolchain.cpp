@@ -158,6 +158,8 @@ private:
     // GCC's first scheduling pass makes the microkernels spill.
     if ((defines("__aarch64__") || defines("__arm__")) && !defines("__clang__"))
       flags.emplace_back("-fno-schedule-insns");
+    if (file.architecture == &wasmArchitecture)
+      flags = flags + splitArguments(wasmKernelFlags);
     // GCC for Windows may spill vectors with aligned moves to a stack that it has not aligned.
     if (isWindows() && defines("__x86_64__") && !defines("__clang__"))
       flags.emplace_back("-Wa,-muse-unaligned-vector-move");

@@ -7,6 +7,10 @@
 
 namespace castnn {
 
+/// An engine spills in an unrolled microkernel, and strength reduction takes the offsets out of
+/// loads.
+constexpr llvm::StringLiteral wasmKernelFlags = "-fno-unroll-loops -mllvm -disable-lsr";
+
 /// For a module that imports nothing, and exports what the loader calls.
 Command wasmLinkFlags(const Bundle &bundle);
 

@@ -57,6 +57,8 @@ class BenchCommand : public Subcommand {
     job.noteChosenSizes();
     if (job.runner->isEmulated())
       printNote("this bundle runs under an emulator, so the times say nothing of real hardware");
+    if (job.runner->isWasm())
+      threads = 1;
     RunSettings settings{threads, seconds, profile || !trace.empty() ? seconds : 0};
     if (manifest.decoder)
       return timeDecoder(job, settings);

@@ -126,15 +126,20 @@ llvm::ArrayRef<CpuDescription> cpuTargets() {
             .sharedCacheBytes = 512 << 10,
             .sharedCacheBytesPerCycle = 4,
             .memoryBytesPerCycle = 2}},
-      // An engine on x86 keeps one of the sixteen registers for itself, and a product needs
-      // another.
+      // An engine on x86 keeps one of the sixteen registers for itself.
       {.name = "wasm",
        .architecture = &wasmArchitecture,
        .header = "castnn_wasm_vectors.h",
        .isa = {.lanes = 4,
-               .registers = 14,
+               .registers = 15,
                .instructions = {{.name = "f32x4.mul", .lhs = F32, .cycles = 1},
                                 {.name = "i32x4.dot_i16x8_s", .lhs = I16, .depth = 2, .cycles = 1}},
+               .extensions = {{.name = "i32x4.relaxed_dot_i8x16_i7x16_add_s",
+                               .lhs = I8,
+                               .depth = 4,
+                               .feature = "dot",
+                               .replaces = "i32x4.dot_i16x8_s"}},
+               .loadsFirst = true,
                .prefetchesStreams = false}},
       // No intrinsics, and tiles that suit the usual 128-bit vectors. Without FMA, each product
       // needs a register before it is added.

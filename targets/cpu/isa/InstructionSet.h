@@ -53,6 +53,9 @@ struct InstructionSet {
   llvm::SmallVector<GemmInstruction, 3> extensions;
   /// Whether it has AMX's tile registers, for int8 and bf16. Their GEMM has loops of its own.
   bool hasAmx = false;
+  /// Whether its compiler does all the loads of a loop's body before the arithmetic, as V8 does. A
+  /// tile then holds a factor for each row, and more than one step at a time would spill.
+  bool loadsFirst = false;
 
   double fmaLatency = 4;
   double loadsPerCycle = 2;

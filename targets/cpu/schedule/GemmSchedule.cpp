@@ -36,7 +36,8 @@ static int64_t tallestTile(int64_t vectors, const InstructionSet &isa) {
   // Beside the accumulators: a row of the panel, and one broadcast or a vector for each row.
   constexpr int64_t mostRows = 12;
   int64_t free = isa.registers - vectors;
-  return std::min(mostRows, isa.fp32().byLane ? (free - 1) / (vectors + 1) : (free - 1) / vectors);
+  bool holdsEachRow = isa.fp32().byLane || isa.loadsFirst;
+  return std::min(mostRows, (free - 1) / (vectors + (holdsEachRow ? 1 : 0)));
 }
 
 /// Cycles for one step of depth.

@@ -10,7 +10,7 @@ namespace castnn {
 
 /// The result of `vpmaddwd` needs a register before it is added to its accumulator.
 static InstructionSet withRoomForProducts(InstructionSet isa) {
-  isa.registers -= isa.int8().depth == 2 ? 1 : 0;
+  isa.registers -= isa.int8().depth == 2 && !isa.loadsFirst ? 1 : 0;
   return isa;
 }
 
@@ -88,7 +88,9 @@ static Int8WinogradSchedule winogradInRows(const ConvShape &shape, int64_t tileR
   // Beside the accumulators: a row of the panel, a broadcast and a product.
   int64_t panelVectors =
       std::min(isa.tileVectors, std::max<int64_t>(ceilDiv(shape.outputChannels, isa.lanes), 2));
-  int64_t tallest = std::min<int64_t>((isa.registers - panelVectors - 2) / panelVectors, 12);
+  int64_t tallest = isa.loadsFirst
+                        ? (isa.registers - panelVectors - 1) / (panelVectors + 1)
+                        : std::min<int64_t>((isa.registers - panelVectors - 2) / panelVectors, 12);
   Int8WinogradSchedule schedule(shape, tileRows, tallest, panelVectors * isa.lanes);
 
   // Cycles to transform one vector of each kind, and the steps that starting a tile is worth.

@@ -63,6 +63,8 @@ const GemmInstruction *extensionFor(Operation *op, const GemmSchedule &gemm,
                                     const GemmInstruction &base, const InstructionSet &isa) {
   const GemmInstruction *extension =
       isa.extensionOf(base, base.takesIntegers() ? base.lhs : roundedElementOf(op));
+  if (!extension && base.lhs == Element::I16) // Its operands are int8, widened.
+    extension = isa.extensionOf(base, Element::I8);
   if (!extension || extension->rows == 1)
     return extension;
   // The elements of a step are neighbours in the left operand, and a task copies whole blocks.

@@ -24,7 +24,8 @@ public:
                                                         llvm::StringRef model = "");
 
   const Manifest &manifest() const { return bundle; }
-  bool isEmulated() const { return foreign && foreign != &wasmArchitecture; }
+  bool isEmulated() const { return foreign && !isWasm(); }
+  bool isWasm() const { return foreign == &wasmArchitecture; }
 
   /// `inputs` are in the manifest's order.
   llvm::Expected<RunResult> run(llvm::ArrayRef<onnx::TensorData> inputs,

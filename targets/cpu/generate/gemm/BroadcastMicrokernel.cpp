@@ -20,7 +20,7 @@ public:
   /// Emits `loops`, which start at element `offset` of each row and at step `step` of the panel.
   Vals emit(ArrayRef<DepthLoop> loops, const Index &offset, const Index &step,
             const Vals &accumulators) {
-    constexpr int64_t mostUnrolledSteps = 9;
+    int64_t mostUnrolledSteps = isa.loadsFirst ? 1 : 9;
     int64_t steps = 1;
     for (const DepthLoop &loop : loops)
       steps *= loop.extent;
@@ -41,6 +41,8 @@ public:
     int64_t unroll =
         accumulators.size() > mostAccumulatorsOfSmallTile && !microkernel.instruction.byLane ? 2
                                                                                              : 4;
+    if (isa.loadsFirst)
+      unroll = 1;
     if (tile.compressed)
       unroll = std::max(unroll, tile.compressed->all.rowsPerElement());
     int64_t rest = steps % unroll;

@@ -21,6 +21,9 @@ public:
   /// A step of a row for each lane, for an instruction that multiplies by one lane.
   virtual Val loadFactors(const Pointer &from) const { return from.loadVector(Lanes::full(lanes)); }
 
+  /// Whether the integers of the rows came from an unsigned type.
+  virtual bool takesUnsigned() const { return false; }
+
   /// With `lane`, `factor` came from `loadFactors`.
   virtual Val multiplyAdd(Val factor, std::optional<int64_t> lane, Val weights,
                           Val accumulator) const;

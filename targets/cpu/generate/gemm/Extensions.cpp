@@ -2,6 +2,7 @@
 
 #include "targets/cpu/generate/gemm/Fp16Microkernel.h"
 #include "targets/cpu/generate/gemm/MatrixMicrokernel.h"
+#include "targets/cpu/generate/gemm/RelaxedDotMicrokernel.h"
 
 using namespace mlir;
 
@@ -72,8 +73,9 @@ void multiplyBlocksWithExtension(KernelBuilder &k, const InstructionSet &isa,
   GemmOperands extended = operands;
   std::unique_ptr<Microkernel> microkernel;
   if (extension.takesIntegers() && extension.rows == 1) {
-    microkernel =
-        withExtension(static_cast<const BroadcastMicrokernel &>(*operands.microkernel), extension);
+    const auto &base = static_cast<const BroadcastMicrokernel &>(*operands.microkernel);
+    microkernel = extension.depth == base.group() ? withExtension(base, extension)
+                                                  : relaxedDotMicrokernel(base, extension);
     extended.microkernel = microkernel.get();
     return multiplyBlocks(k, isa, plain, task, extended);
   }

@@ -22,6 +22,7 @@ public:
   Val loadWeights(const Pointer &from) const override { return loadGroups(from); }
   Val loadFactor(const Pointer &from) const override { return loadGroups(from, /*splat=*/true); }
   Val loadFactors(const Pointer &from) const override { return loadGroups(from); }
+  bool takesUnsigned() const override { return isUnsigned; }
   Val multiplyAdd(Val factor, std::optional<int64_t> lane, Val weights,
                   Val accumulator) const override;
 

@@ -119,6 +119,8 @@ CASTNN_INLINE vi vi_gather(const int32_t *from, vi at) {
 
 #include "castnn_wasm_integers.h"
 
+#include "castnn_wasm_relaxed_dot.h"
+
 #include "castnn_wasm_16bit.h"
 
 #include "castnn_wasm_64bit.h"

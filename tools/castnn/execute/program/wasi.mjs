@@ -2,7 +2,11 @@
 //
 // usage: node wasi.mjs PROGRAM [ARGUMENT]...
 import { readFile } from "node:fs/promises";
+import { setFlagsFromString } from "node:v8";
 import { WASI } from "node:wasi";
+
+// Node 20 crashes if it collects garbage within such a call, as it does after the memory has grown.
+setFlagsFromString("--no-turbo-fast-api-calls");
 
 const args = process.argv.slice(2);
 const wasi = new WASI({
