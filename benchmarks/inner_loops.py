@@ -21,18 +21,30 @@ ITERATIONS = 200
 class Machine:
     triple: str
     cores: tuple[str, ...]
-    """As llvm-mca names them. Each starts two of `fma` a cycle."""
+    """As llvm-mca names them."""
     fma: str
     spill: str
     """Matches an instruction that moves a vector register to or from the stack."""
     floor: float = 0.9
+    flags: tuple[str, ...] = ()
+    starts_two: bool = True
+    """Of `fma` a cycle. If not, the peak is the simulated pace of the loop's products alone."""
 
 
 X86_SPILL = r"%[yz]mm.*\(%r[sb]p\)|\(%r[sb]p\).*%[yz]mm"
-VECTOR_STORE = r"vmov[au]ps\s+%[yz]mm\d+, [^%]*\(|st(r|p|ur)\s+q"
+VECTOR_STORE = r"vmov[au]ps\s+%[yz]mm\d+, [^%]*\(|st(r|p|ur)\s+q|vst"
 MACHINES = {
     "arm-neon": Machine(
         "aarch64-linux-gnu", ("neoverse-n1", "neoverse-n2"), r"fmla\s", r"\sq\d+,.*\[(sp|x29)\b"
+    ),
+    "arm-neon32": Machine(
+        "arm-linux-gnueabihf",
+        ("cortex-a9", "cortex-a57"),
+        r"vmla\.f32",
+        r"v(ld|st).*\bsp\b",
+        floor=0.7,
+        flags=("-march=armv7-a", "-mfpu=neon", "-marm"),
+        starts_two=False,
     ),
     "x86-avx2": Machine("x86_64-linux-gnu", ("znver3",), r"vfmadd", X86_SPILL),
     "x86-avx512": Machine("x86_64-linux-gnu", ("icelake-server",), r"vfmadd", X86_SPILL),
@@ -86,6 +98,8 @@ def loops_of(target: str) -> dict[str, tuple[Machine, Layer]]:
             replace(machine, cores=cores, fma=rf"{name}\s", floor=floor),
             layer,
         )
+    if target == "arm-neon32":
+        loops["matmul, vmull"] = (replace(machine, fma=r"v(mull|padal)\.s"), INT8_MATMUL)
     return loops
 
 
@@ -102,7 +116,7 @@ def innermost_loops(assembly: str) -> list[list[str]]:
         if started := re.match(r"(\.L\w+):", line):
             label, block = started[1], []
         elif re.match(r"\s+[a-z]", line):
-            block.append(re.sub(r"\s(//|# ).*", "", line))
+            block.append(re.sub(r"\s(//|# |@ ).*", "", line))
             if block[-1].split()[-1] == label:
                 loops.append([f"{label}:", *block])
     return loops
@@ -126,17 +140,23 @@ def microkernel_loop(assembly: str, machine: Machine) -> list[str]:
     return max(pure, key=lambda loop: count(machine.fma, loop))
 
 
-def share_of_peak(loop: list[str], machine: Machine, core: str) -> float:
+def simulated_cycles(loop: list[str], machine: Machine, core: str) -> float:
     report = output_of(
         "llvm-mca-22",
         f"-mtriple={machine.triple}",
+        *["-mattr=+neon"] * machine.triple.startswith("arm-"),
         f"-mcpu={core}",
         *["-mattr=+fp16fml"] * (core == "neoverse-n2"),
         f"-iterations={ITERATIONS}",
         text="\n".join(loop),
     )
-    cycles = int(re.findall(r"Total Cycles:\s+(\d+)", report)[0])
-    return count(machine.fma, loop) * ITERATIONS / (2 * cycles)
+    return int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / ITERATIONS
+
+
+def share_of_peak(loop: list[str], machine: Machine, core: str) -> float:
+    products = [line for line in loop if re.search(machine.fma, line)]
+    best = len(products) / 2 if machine.starts_two else simulated_cycles(products, machine, core)
+    return best / simulated_cycles(loop, machine, core)
 
 
 def measure(castnn: Path, target: str, name: str, folder: Path) -> bool:
@@ -152,7 +172,7 @@ def measure(castnn: Path, target: str, name: str, folder: Path) -> bool:
     holds = True
     for compiler, command in compilers.items():
         assembly = "".join(
-            output_of(*command, "-std=c++17", "-O2", "-S", "-o", "-", source)
+            output_of(*command, *machine.flags, "-std=c++17", "-O2", "-S", "-o", "-", source)
             for source in sorted(folder.glob("bundle/*kernels*.cpp"))
         )
         loop = microkernel_loop(assembly, machine)
@@ -167,7 +187,9 @@ def measure(castnn: Path, target: str, name: str, folder: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--castnn", type=Path, default=ROOT / "build/bin/castnn")
-    parser.add_argument("--targets", nargs="+", choices=MACHINES, default=["arm-neon"])
+    parser.add_argument(
+        "--targets", nargs="+", choices=MACHINES, default=["arm-neon", "arm-neon32"]
+    )
     options = parser.parse_args()
     print("| Target | Loop | Compiler | Spills | Simulated share of peak |")
     print("| --- | --- | --- | --- | --- |")

@@ -24,6 +24,8 @@ struct GemmInstruction {
   bool has16BitProducts = false;
   /// The reciprocal throughput, of whatever instructions one multiply-add takes.
   double cycles = 0.5;
+  /// The vector registers that their results take on the way to an accumulator.
+  int64_t temporaries = 0;
   /// What a CPU needs for it beyond the target's features. With a fallback, kernels are compiled
   /// with and without it; otherwise `create` checks for it.
   llvm::StringLiteral feature = "";

@@ -8,9 +8,8 @@
 
 namespace castnn {
 
-/// The result of `vpmaddwd` needs a register before it is added to its accumulator.
 static InstructionSet withRoomForProducts(InstructionSet isa) {
-  isa.registers -= isa.int8().depth == 2 && !isa.loadsFirst ? 1 : 0;
+  isa.registers -= isa.int8().temporaries;
   return isa;
 }
 

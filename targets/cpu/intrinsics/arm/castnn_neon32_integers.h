@@ -21,9 +21,17 @@ CASTNN_INLINE vi vi_pack(vi a, vi b, vi c, vi d) {
 CASTNN_INLINE vi vi_truncate(vf a) { return vcvtq_s32_f32(a); }
 CASTNN_INLINE vi vi_round(vf a) { return vi_truncate(vf_round(a)); }
 
+/// One product fits 16 bits, and pairs are added in 32. Given the intrinsics, Clang computes many
+/// products ahead, and spills them.
 template <bool HasDot, int Lane = 0>
 CASTNN_INLINE vi vi_dot_int8(vi a, vi b, vi sum) {
-  return castnn_dot_by_pairs<Lane>(a, b, sum);
+  int16x8_t first, second;
+  __asm__ volatile("vmull.s8 %q1, %P3, %P4\n\tvmull.s8 %q2, %P5, %P6\n\t"
+                   "vpadal.s16 %q0, %q1\n\tvpadal.s16 %q0, %q2"
+                   : "+w"(sum), "=&w"(first), "=&w"(second)
+                   : "w"(castnn_splat_pair<2 * Lane>(a)), "w"(castnn_first_pairs(b)),
+                     "w"(castnn_splat_pair<2 * Lane + 1>(a)), "w"(castnn_second_pairs(b)));
+  return sum;
 }
 template <bool HasDot, int Lane>
 CASTNN_INLINE vi vg_dot_codes(vi a, vi codes, vi halves) {

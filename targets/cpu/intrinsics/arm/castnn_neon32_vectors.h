@@ -42,17 +42,17 @@ CASTNN_INLINE vf vf_sub(vf a, vf b) { return vsubq_f32(a, b); }
 CASTNN_INLINE vf vf_mul(vf a, vf b) { return vmulq_f32(a, b); }
 
 // VFPv4's fused instruction has no form that takes a lane, so GEMMs use VMLA on every CPU. Given
-// the intrinsics, Clang splits each into two instructions.
+// the intrinsics, Clang splits each into two instructions, and reorders them until it spills.
 CASTNN_INLINE vf vf_accumulate(vf a, vf b, vf sum) {
-  __asm__("vmla.f32 %q0, %q1, %q2" : "+w"(sum) : "w"(a), "w"(b));
+  __asm__ volatile("vmla.f32 %q0, %q1, %q2" : "+w"(sum) : "w"(a), "w"(b));
   return sum;
 }
 template <int Lane>
 CASTNN_INLINE vf vf_fma_lane(vf a, vf b, vf c) {
   if constexpr (Lane < 2)
-    __asm__("vmla.f32 %q0, %q1, %e2[%c3]" : "+w"(c) : "w"(b), "t"(a), "n"(Lane));
+    __asm__ volatile("vmla.f32 %q0, %q1, %e2[%c3]" : "+w"(c) : "w"(b), "t"(a), "n"(Lane));
   else
-    __asm__("vmla.f32 %q0, %q1, %f2[%c3]" : "+w"(c) : "w"(b), "t"(a), "n"(Lane - 2));
+    __asm__ volatile("vmla.f32 %q0, %q1, %f2[%c3]" : "+w"(c) : "w"(b), "t"(a), "n"(Lane - 2));
   return c;
 }
 CASTNN_INLINE vf vf_fma(vf a, vf b, vf c) {

@@ -124,26 +124,20 @@ CASTNN_INLINE vi vg_and(vi a, vi b) { return vandq_s32(a, b); }
 /// Half `Number` of the eight that the groups of `a` have, in every lane.
 template <int Number>
 CASTNN_INLINE int8x8_t castnn_splat_pair(vi a) {
-  int16x8_t pairs = vreinterpretq_s16_s32(a);
-#ifdef __arm__
-  int16x4_t four = Number < 4 ? vget_low_s16(pairs) : vget_high_s16(pairs);
-  return vreinterpret_s8_s16(vdup_lane_s16(four, Number % 4));
+#ifdef __arm__ // Given the intrinsic, GCC takes the first pair through an integer register.
+  int8x8_t pairs;
+  __asm__("vdup.16 %P0, %P1[%c2]"
+          : "=w"(pairs)
+          : "w"(Number < 4 ? vget_low_s32(a) : vget_high_s32(a)), "n"(Number % 4));
+  return pairs;
 #else
-  return vreinterpret_s8_s16(vdup_laneq_s16(pairs, Number));
+  return vreinterpret_s8_s16(vdup_laneq_s16(vreinterpretq_s16_s32(a), Number));
 #endif
 }
 CASTNN_INLINE int8x8_t castnn_first_pairs(vi a) { return vreinterpret_s8_s16(vmovn_s32(a)); }
 CASTNN_INLINE int8x8_t castnn_second_pairs(vi a) { return vreinterpret_s8_s16(vshrn_n_s32(a, 16)); }
 
-/// `vi_dot_int8` without SDOT, half of each group at a time. One product fits 16 bits, and pairs
-/// are added in 32.
-template <int Lane>
-CASTNN_INLINE vi castnn_dot_by_pairs(vi a, vi b, vi sum) {
-  sum = vpadalq_s16(sum, vmull_s8(castnn_splat_pair<2 * Lane>(a), castnn_first_pairs(b)));
-  return vpadalq_s16(sum, vmull_s8(castnn_splat_pair<2 * Lane + 1>(a), castnn_second_pairs(b)));
-}
-
-/// The same of `vg_dot_codes`.
+/// `vg_dot_codes` without SDOT, half of each group at a time.
 template <int Lane>
 CASTNN_INLINE vi castnn_dot_codes_by_pairs(vi a, vi codes, vi halves) {
   int16x8_t sums = vmlal_s8(vreinterpretq_s16_s32(halves), castnn_first_pairs(codes),

@@ -46,7 +46,9 @@ CASTNN_INLINE vi vi_dot_int8(vi a, vi b, vi sum) {
     return vdotq_laneq_s32(sum, vreinterpretq_s8_s32(b), vreinterpretq_s8_s32(a), Lane);
 #endif
   } else {
-    return castnn_dot_by_pairs<Lane>(a, b, sum);
+    // Half of each group at a time. One product fits 16 bits, and pairs are added in 32.
+    sum = vpadalq_s16(sum, vmull_s8(castnn_splat_pair<2 * Lane>(a), castnn_first_pairs(b)));
+    return vpadalq_s16(sum, vmull_s8(castnn_splat_pair<2 * Lane + 1>(a), castnn_second_pairs(b)));
   }
 }
 
