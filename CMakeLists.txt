@@ -11,12 +11,17 @@ if(NOT CMAKE_CXX_COMPILER AND (SKBUILD OR NOT DEFINED ENV{CXX}))
   endif()
 endif()
 
-project(castnn VERSION 0.2.0 LANGUAGES C CXX)
+project(castnn VERSION 0.2.0 LANGUAGES NONE)
 
 option(CASTNN_BUILD_TESTS "Build the unit tests and configure the lit suite" ON)
+set(CASTNN_MANYLINUX_ZIG "" CACHE FILEPATH "Zig, to link the programs for glibc 2.28 with")
 
+include(cmake/Prerequisites.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/BuildRules.cmake)
+if(CASTNN_MANYLINUX_ZIG)
+  include(package/manylinux/Link.cmake)
+endif()
 
 add_subdirectory(dialects)
 add_subdirectory(compiler)

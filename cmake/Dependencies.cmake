@@ -4,7 +4,6 @@ if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "castnn needs MLIR 22, and found ${LLVM_PACKAGE_VERSION}")
 endif()
 find_package(Threads REQUIRED)
-find_program(MLIR_TABLEGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 
 # Everything is linked from static archives, so that castnn needs no LLVM where it runs. MLIR's
 # exported targets would pull in libLLVM.so, hence the plain file names.
@@ -12,8 +11,6 @@ file(GLOB mlir_archives ${LLVM_LIBRARY_DIR}/libMLIR*.a)
 set(llvm_archives
     Support Demangle TargetParser Core BinaryFormat Remarks BitstreamReader Object)
 list(TRANSFORM llvm_archives REPLACE "(.+)" "${LLVM_LIBRARY_DIR}/libLLVM\\1.a")
-find_library(ZLIB_ARCHIVE libz.a REQUIRED)
-find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
 add_library(castnn_mlir INTERFACE)
 target_include_directories(castnn_mlir SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 target_link_libraries(castnn_mlir INTERFACE

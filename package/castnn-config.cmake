@@ -22,6 +22,9 @@ function(_castnn_default_target result)
     set(${result} native PARENT_SCOPE)
   elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
     set(${result} arm-neon PARENT_SCOPE)
+  elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|ARM|armhf|armv7-?[al]?|armv8l|armeabi-v7a)$"
+         AND NOT CMAKE_SYSTEM_NAME MATCHES "^Generic")
+    set(${result} arm-neon32,generic PARENT_SCOPE) # These names do not promise NEON.
   elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
     set(${result} x86-avx512,x86-avx2,generic PARENT_SCOPE)
   else()

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs whatever is missing for the named groups: build, test, lint, models.
+# Installs whatever is missing for the named groups: build, wheel, test, lint, models.
 # System packages come from debian-packages.txt. Python packages go into a virtual environment
 # that .venv links to; it lives in the user's cache, so that every checkout shares it.
 set -euo pipefail
@@ -36,17 +36,18 @@ install_python_packages() {
     [[ -x $venv/bin/pip && -x $venv/bin/python ]] || python3 -m venv --clear "$venv"
     ln -sfnT "$venv" .venv
   fi
-  .venv/bin/python -m pip install --quiet --requirement "$1"
+  .venv/bin/python -m pip install --quiet "$@"
 }
 
-requirements=
+requirements=()
 for group in "${@:-}"; do
   case $group in
     build) ;;
-    test | lint) requirements=${requirements:-tools/requirements.txt} ;;
-    models) requirements=tools/requirements-models.txt ;;
-    *) echo "usage: tools/setup.sh build|test|lint|models..." >&2 && exit 2 ;;
+    wheel) requirements+=(--requirement tools/requirements-wheel.txt) ;;
+    test | lint) requirements+=(--requirement tools/requirements.txt) ;;
+    models) requirements+=(--requirement tools/requirements-models.txt) ;;
+    *) echo "usage: tools/setup.sh build|wheel|test|lint|models..." >&2 && exit 2 ;;
   esac
 done
 install_system_packages "$@"
-[[ -z $requirements ]] || install_python_packages "$requirements"
+((${#requirements[@]} == 0)) || install_python_packages "${requirements[@]}"

@@ -126,7 +126,7 @@ function elementsOf(data, type, what) {
     const isExact = typeof value === "bigint" || typeof value === "boolean";
     const suits = isExact || (isWhole ? Number.isSafeInteger(value) : typeof value === "number");
     if (suits) elements[i] = convert(value);
-    if (!suits || (isWhole && elements[i] != value))
+    if (!suits || (isWhole && elements[i] != value) || (type.name === "bool" && value > 1))
       throw new TypeError(`${what} is ${type.name}, and element ${i} is not: ${String(value)}`);
   }
   return elements;

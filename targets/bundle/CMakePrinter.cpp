@@ -33,7 +33,16 @@ if(MSVC)
   # A debug build's run-time checks do not go with optimisation.
   set(flags /fp:precise $<$<NOT:$<CONFIG:Debug>>:/O2>)
   if(CMAKE_CXX_COMPILER_ARCHITECTURE_ID STREQUAL "x64")
-    list(APPEND flags /arch:SSE2)
+    set(baseline /arch:SSE2)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+      set(baseline @x86Baseline@)
+      list(TRANSFORM baseline PREPEND /clang:)
+    endif()
+    list(APPEND flags ${baseline})
+  endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    list(APPEND flags -Wno-unknown-warning-option -Wno-overriding-option
+      -Wno-overriding-complex-range)
   endif()
 else()
   set(flags -std=c++17 -O2 -ffp-contract=off -fno-fast-math -fno-math-errno -fno-exceptions

@@ -101,6 +101,11 @@ private:
     return llvm::Error::success();
   }
 
+  /// Zig's ARMv7 has NEON, and with it 32 registers.
+  std::string zigBaseline() const {
+    return architecture == &armArchitecture ? "-mcpu=baseline-neon-d32" : "-mcpu=baseline";
+  }
+
   /// These follow the user's flags, which are often a whole project's, and undo those that would
   /// make the bundle wrong. The bundle's CMakeLists.txt has the same.
   Command requiredFlags() const {
@@ -113,8 +118,7 @@ private:
       flags.emplace_back("-fno-single-precision-constant");
     // Only kernels may go beyond the baseline: the rest runs before the CPU is checked.
     if (!zig.empty())
-      flags.emplace_back(architecture == &armArchitecture ? "-mcpu=baseline-neon"
-                                                          : "-mcpu=baseline");
+      flags.push_back(zigBaseline());
     else if (architecture && (defines("__linux__") || architecture == &x86Architecture))
       flags = flags + splitArguments(architecture->baselineFlags);
     // Clang would make vectors of scalar code, and ARMv7's flush denormals.
@@ -231,6 +235,15 @@ private:
     return Command{"-Wl,--build-id=0x" + llvm::toHex(hash.final())};
   }
 
+  /// Zig builds its own libraries for the link's CPU, and with debug information.
+  Command zigLinkFlags() const {
+    if (zig.empty())
+      return {};
+    auto isForDebugging = [](llvm::StringRef flag) { return flag.starts_with("-g"); };
+    return llvm::any_of(userFlags, isForDebugging) ? Command{zigBaseline()}
+                                                   : Command{zigBaseline(), "-s"};
+  }
+
   llvm::Error link() {
     showProgress("Linking the libraries");
     const std::string library = "lib" + bundle.name;
@@ -239,14 +252,16 @@ private:
     const Command buildId = TRY(buildIdFlags());
     // With fast math the linker adds code that changes the mode of whichever program loads it.
     const Command linker =
-        compiler + buildId + userFlags +
+        compiler + buildId + userFlags + zigLinkFlags() +
         Command{
             "-O2",    "-ffp-contract=off", "-fno-fast-math", "-fno-unsafe-math-optimizations", "-w",
             "-shared"} +
         sharedObjects;
     auto linkModule = [&](const std::string &name, const Command &objects) {
       modules.push_back(staging.add(name));
-      commands.push_back(compiler + wasmLinkFlags(bundle) + userFlags + objects +
+      // With the stack first, as Zig has it anyway, its overflow traps.
+      commands.push_back(compiler + wasmLinkFlags(bundle) +
+                         Command(zig.empty() ? 1 : 0, "-Wl,--stack-first") + userFlags + objects +
                          Command{"-o", modules.back()});
     };
     if (bundle.hasRelaxedSimd())

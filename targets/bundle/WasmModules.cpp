@@ -4,6 +4,7 @@
 #include "compiler/support/JsonFile.h"
 #include "targets/bundle/BundleFiles.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/Wasm.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/LEB128.h"
@@ -26,10 +27,13 @@ llvm::Error appendSection(const std::string &module, llvm::StringRef name, llvm:
   return error ? llvm::createFileError(module, error) : llvm::Error::success();
 }
 
-/// A member of a TypeScript type. JSON's strings are also JavaScript's.
+/// A member of a TypeScript type. Its strings are JSON's, but end at Unicode's two separators.
 std::string member(const TensorInfo &tensor, bool isOptional, llvm::StringRef wrapper) {
-  return llvm::formatv("    {0}{1}: {2}<\"{3}\">;\n", jsonText(tensor.name), isOptional ? "?" : "",
-                       wrapper, typeName(tensor.dtype));
+  std::string name = llvm::formatv("{0}", jsonText(tensor.name));
+  name = llvm::join(llvm::split(name, "\u2028"), "\\u2028");
+  name = llvm::join(llvm::split(name, "\u2029"), "\\u2029");
+  return llvm::formatv("    {0}{1}: {2}<\"{3}\">;\n", name, isOptional ? "?" : "", wrapper,
+                       typeName(tensor.dtype));
 }
 
 std::string typeOf(const BundleModel &model) {
@@ -58,13 +62,7 @@ std::string typeOf(const Bundle &bundle) {
 } // namespace
 
 Command wasmLinkFlags(const Bundle &bundle) {
-  // With the stack first, its overflow traps.
-  Command flags = {"-O2",
-                   "-s",
-                   "-mexec-model=reactor",
-                   "-Wl,--stack-first",
-                   "-Wl,-z,stack-size=1048576",
-                   "-Wl,--max-memory=4294967296"};
+  Command flags = {"-O2", "-s", "-mexec-model=reactor", "-Wl,-z,stack-size=1048576"};
   auto add = [&](const std::string &prefix, std::initializer_list<const char *> functions) {
     for (const char *function : functions)
       flags.push_back("-Wl,--export=" + prefix + "_" + function);

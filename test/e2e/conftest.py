@@ -37,7 +37,8 @@ def targets_of(metafunc):
         return zlib.crc32(f"{metafunc.function.__name__} {target}".encode()) % SAMPLING == 0
 
     takes_all = config.getoption("--full") or config.getoption("--targets") != DEFAULT_TARGETS
-    targets = selected_targets(config)
+    ruled_out = [name for mark in metafunc.definition.iter_markers("not_on") for name in mark.args]
+    targets = [target for target in selected_targets(config) if target.name not in ruled_out]
     return [t for t in targets if takes_all or t.name not in SAMPLED_TARGETS or is_drawn(t)]
 
 

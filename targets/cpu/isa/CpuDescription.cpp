@@ -111,7 +111,7 @@ llvm::ArrayRef<CpuDescription> cpuTargets() {
                .sharedCacheBytes = 4 << 20,
                .sharedCacheBytesPerCycle = 8,
                .memoryBytesPerCycle = 4}},
-      // The figures are a Cortex-A53's, whose NEON takes half a vector a cycle.
+      // The figures are those of a Cortex-A53.
       {.name = "arm-neon32",
        .architecture = &armArchitecture,
        .features = {"neon"},
@@ -126,7 +126,6 @@ llvm::ArrayRef<CpuDescription> cpuTargets() {
                                  .cycles = 4,
                                  .temporaries = 2}},
                .fmaLatency = 8,
-               .loadsPerCycle = 0.5,
                .privateCacheBytes = 256 << 10,
                .sharedCacheBytes = 512 << 10,
                .sharedCacheBytesPerCycle = 4,

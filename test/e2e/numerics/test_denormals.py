@@ -58,6 +58,7 @@ def test_denormals_decide_comparisons_and_quotients(build, target):
         np.testing.assert_array_equal(got, want)
 
 
+@pytest.mark.not_on("wasm")  # It has no mode that flushes.
 def test_a_decaying_state_reaches_zero(build, cpu_target):
     """Under IEEE's rules it would stay at the least denormal, which is slow on many processors."""
     g = Graph()

@@ -1,6 +1,6 @@
 // Runs the bundle `net`, of one float input and output, with nothing but standard C.
 //
-// usage: portable INPUT OUTPUT [WEIGHTS]
+// usage: [ONLY_TARGET=NAME] portable INPUT OUTPUT [WEIGHTS]
 // Prints the status, the target, the error and the targets passed over, one after another.
 #include "net.h"
 
@@ -17,6 +17,7 @@ int main(int argc, char **argv) {
 
   castnn_options options = CASTNN_OPTIONS_INIT;
   options.threads = 3;
+  options.target = getenv("ONLY_TARGET");
   options.weights_path = argc > 3 ? argv[3] : NULL;
   net_session *session;
   castnn_status status = net_create(&options, &session);

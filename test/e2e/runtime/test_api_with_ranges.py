@@ -17,6 +17,7 @@ def network():
     return g
 
 
+@pytest.mark.not_on("wasm")  # It has no threads and no mmap.
 def test_sizes_buffers_threads_and_refusals(build, cpu_target, tmp_path):
     sizes = [{"batch": 2, "height": 19, "width": 20}]
     bundle = check_ranges(build, network(), quick(cpu_target), sizes=sizes, tolerance=1e-4)

@@ -10,7 +10,7 @@ from harness.builds import quick, with_flags
 
 def run_program(bundle, source, target):
     program = bundle.link(PROGRAMS / source, bundle.folder / "program", *STRICT.split())
-    call(*target.emulator, program)
+    call(*target.emulator, program, env={"CASTNN_WEIGHTS_DIR": bundle.folder})
 
 
 def run_cpp_program(bundle, source, *arguments):

@@ -14,6 +14,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from harness import CASTNN, ROOT, Graph, call, reference
+from harness.javascript import evaluate_in_chromium
 
 
 def command_blocks(readme):
@@ -56,6 +57,62 @@ def test_readme(shell):
 
 def test_digits(run_sample):
     assert digits_right(run_sample("digits")) >= 190
+
+
+def test_browser(run_sample, tmp_path):
+    run_sample("browser")
+    circle = [[140 + 55 * np.sin(a), 140 - 95 * np.cos(a)] for a in np.linspace(0, 6.4, 20)]
+    digits = {
+        0: [np.round(circle).tolist()],
+        3: [[[30, 20], [70, 15], [80, 35], [55, 60], [85, 80], [75, 110], [30, 110]]],
+        4: [[[140, 40], [70, 170], [200, 170]], [[170, 100], [150, 250]]],
+        7: [[[70, 50], [200, 50], [120, 240]], [[100, 140], [210, 140]]],
+    }
+    script = f"""
+      const frame = document.body.appendChild(document.createElement("iframe"));
+      frame.src = "index.html";
+      const part = (id) => frame.contentDocument?.getElementById(id);
+      while (!/Ready|not/.test(part("answer")?.value))
+        await new Promise((go) => setTimeout(go, 20));
+      const {{ left, top }} = part("pad").getBoundingClientRect();
+      const point = (type, [x, y]) => part("pad").dispatchEvent(
+        new PointerEvent(type, {{ clientX: left + x, clientY: top + y, bubbles: true }}));
+      return {list(digits.values())}.map((strokes) => {{
+        part("clear").click();
+        for (const stroke of strokes) {{
+          stroke.forEach((at, k) => point(k ? "pointermove" : "pointerdown", at));
+          point("pointerup", stroke.at(-1));
+          point("pointermove", [0, 0]);
+        }}
+        return part("answer").value;
+      }});
+    """
+    answers = evaluate_in_chromium(tmp_path / "samples/browser", script)
+    assert [answer[:11] for answer in answers] == [f"This is a {digit}" for digit in digits]
+
+
+@pytest.mark.parametrize("language", ["rust", "go"])
+def test_other_language(run_sample, tmp_path, language):
+    assert run_sample(language).startswith("This is a 2")
+    # A build that kept the old model would still say 2.
+    path = tmp_path / "samples/digits/digits.onnx"
+    model = onnx.load(path)
+    for weight in model.graph.initializer:
+        if weight.dims[0] == 10:
+            rolled = np.roll(onnx.numpy_helper.to_array(weight), 3, 0)
+            weight.CopyFrom(onnx.numpy_helper.from_array(rolled, weight.name))
+    onnx.save(model, path)
+    assert run_sample(language).startswith("This is a 5")
+
+
+def test_the_page_on_rust_and_go_quotes_the_samples():
+    page = (ROOT / "docs/rust-and-go.md").read_text()
+    blocks = re.findall(r"^```(rust|go)\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    assert {language for language, _ in blocks} == {"rust", "go"}
+    for language, block in blocks:
+        files = (ROOT / "samples" / language).rglob("*.rs" if language == "rust" else "*.go")
+        lines = {line.strip() for file in files for line in file.read_text().splitlines()}
+        assert {line.strip() for line in block.splitlines()} <= lines
 
 
 def test_wine(run_sample):

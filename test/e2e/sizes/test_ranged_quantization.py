@@ -72,8 +72,9 @@ def test_integer_convolutions(build, cpu_target):
     g.output(g.QLinearConv(x, *real, *filter_and_result, strides=[2, 1], name="linear"))
     window = {"kernel_shape": [1, 1], "strides": [2, 2]}
     g.output(g.QLinearAveragePool(x, *real, *real, **window, **MICROSOFT))
+    multiplies_int16 = cpu_target.name.startswith(("x86-avx", "wasm"))
     algorithms = {
-        "winograd": "int8-winograd" if cpu_target.name.startswith("x86-avx") else "int8-direct",
+        "winograd": "int8-winograd" if multiplies_int16 else "int8-direct",
         "given": "int8-direct",
         "grouped": "int8-grouped",
         "linear": "int8-pointwise",

@@ -18,6 +18,7 @@ from harness import (
     reference,
 )
 from harness.builds import quick
+from harness.javascript import CHROMIUM
 
 QUICK = ["--target=generic", "--cxx=clang++-22", "--cxxflags=-O0"]
 BRIEFLY = ["--seconds=0.001", "--threads=1"]
@@ -153,10 +154,8 @@ def test_verify_names_the_first_node_that_differs_at_one_size(tmp_path):
 def page_of(model, *options):
     page = model.with_suffix(".html")
     castnn("inspect", model, "--html", page, *options)
-    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu"]
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     user = f"--user-data-dir={model.with_name('user')}"
-    return call(*browser, *offline, user, "--dump-dom", page).stdout.rpartition("</script>")[2]
+    return call(*CHROMIUM, user, "--dump-dom", page).stdout.rpartition("</script>")[2]
 
 
 def test_inspect_shows_the_ranges_and_that_no_op_is_at_its_bound(bundle, tmp_path):

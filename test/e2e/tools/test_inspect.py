@@ -9,6 +9,7 @@ import onnx
 import pytest
 
 from harness import NATIVE, Graph, call, castnn, compile_model
+from harness.javascript import CHROMIUM
 
 MARKUP = '</script><img src=x onerror="document.title=1">@SCRIPT@'
 USER = """{
@@ -95,10 +96,8 @@ def test_model_that_does_not_compile_shows_all_it_lacks(tmp_path):
 
 
 def page_in_browser(page):
-    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu"]
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     user = f"--user-data-dir={page.with_name('user')}"
-    return call(*browser, *offline, user, "--dump-dom", page).stdout
+    return call(*CHROMIUM, user, "--dump-dom", page).stdout
 
 
 def test_page_tells_long_names_apart_and_is_searched_and_sorted(tmp_path):

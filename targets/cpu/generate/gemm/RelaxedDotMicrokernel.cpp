@@ -19,9 +19,8 @@ public:
   Vals accumulate(KernelBuilder &k, const InstructionSet &isa, const MicroTile &tile,
                   const Vals &accumulators) const override {
     auto without = [&] { return base.accumulate(k, isa, tile, accumulators); };
-    const DepthLoop &run = tile.depth.back();
-    if (tile.liveSteps || run.stride != group() || run.extent % 2 != 0 ||
-        tile.vectors * lanes > tile.panelWidth)
+    if (tile.liveSteps || tile.depth.empty() || tile.depth.back().stride != group() ||
+        tile.depth.back().extent % 2 != 0 || tile.vectors * lanes > tile.panelWidth)
       return without();
     return k.branch(cpuHas(k, extension), [&] { return multiply(k, tile, accumulators); }, without);
   }

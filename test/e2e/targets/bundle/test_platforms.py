@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from cases.bundles import (
-    BAD_WEIGHTS,
     PROGRAMS,
     STRICT,
     UNSUPPORTED_CPU,
@@ -19,17 +18,6 @@ from harness import Target, call, compile_model
 PORTABLE = PROGRAMS / "portable.c"
 MINGW = "x86_64-w64-mingw32"
 NO_OPENCL = {"CASTNN_OPENCL_LIBRARY": "no-such-library"}
-
-
-@pytest.fixture(scope="module")
-def wine(tmp_path_factory):
-    """The environment of a new Wine installation, which is large, and so is removed afterwards."""
-    prefix = tmp_path_factory.mktemp("wine")
-    env = {"WINEPREFIX": prefix, "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml="}
-    yield env
-    call("wineserver", "-k", env=env, status=None)
-    call("wineserver", "-w", env=env)
-    shutil.rmtree(prefix)
 
 
 def test_windows_static_library_and_dll(build, tmp_path, wine):
@@ -56,23 +44,6 @@ def test_windows_static_library_and_dll(build, tmp_path, wine):
         r"DLL Name: (.*)", call(f"{MINGW}-objdump", "-p", folder / "net.dll").stdout
     )
     assert set(imports) == {"KERNEL32.dll", "msvcrt.dll"}
-
-
-def test_the_branches_for_msvc(build, tmp_path, wine):
-    """MinGW has MSVC's intrinsics, so it can build the code that is meant for that compiler."""
-    graph = small_network()
-    sources = build(graph, Target("generic"), "--emit", "source").folder
-    for header in sources.glob("*.h"):
-        header.write_text(header.read_text().replace("_MSC_VER", "ON").replace("__GNUC__", "OFF"))
-    shipped = tmp_path / "Программы"
-    shipped.mkdir()
-    flags = ["-DON", "-mxsave", "-fno-exceptions", "-I", sources]
-    call(f"{MINGW}-gcc", *flags, *sources.glob("*.cpp"), PORTABLE, "-o", shipped / "app.exe")
-
-    env = wine | {"LC_ALL": "C.UTF-8"}
-    assert run_portable(graph, tmp_path, "wine", shipped / "app.exe", env=env).status == BAD_WEIGHTS
-    shutil.copy(sources / "net_weights.bin", shipped)
-    assert run_portable(graph, tmp_path, "wine", shipped / "app.exe", env=env).status == 0
 
 
 def test_32_bit_arm(build, tmp_path):

@@ -97,7 +97,8 @@ def test_the_runs_of_a_head_share_its_packed_keys(build, cpu_target):
     bundle = build(g, quick(cpu_target))
     assert fused_kernels(bundle) == 2
     source = "".join(file.read_text() for file in bundle.folder.glob("*kernels*.cpp"))
-    assert source.count("castnn_follows") == 2
+    # The second head's keys do not stay in a small board's cache.
+    assert source.count("castnn_follows") == (1 if cpu_target.name == "arm-neon32" else 2)
     alone = bundle.run(g.feed, threads=1)
     assert_outputs_close(alone, wanted, 2e-5)
     for one, other in zip(alone, bundle.run(g.feed, threads=3), strict=True):

@@ -1,14 +1,27 @@
-"""One bundle on CPUs with and without AVX-VNNI, and NEON's SMMLA, BFMMLA and FMLAL."""
+"""One bundle on CPUs with and without AVX-VNNI, NEON's extensions, VFPv4 and relaxed SIMD."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx import TensorProto
 
+from cases.bundles import PROGRAMS, UNSUPPORTED_CPU
 from cases.int8 import Int8Gemms
-from harness import TARGETS, Graph, RangedGraph, assert_close, reference
+from harness import (
+    TARGETS,
+    Graph,
+    RangedGraph,
+    RunError,
+    assert_close,
+    assert_outputs_close,
+    call,
+    reference,
+)
 from harness.builds import quick, with_flags
+from harness.javascript import disassembly, evaluate_in_chromium, run_with_loader
 
 HALVES = {"bf16": ml_dtypes.bfloat16, "fp16": np.float16}
 needs_avx2 = pytest.mark.skipif("x86-avx2" not in TARGETS, reason="this is no x86 machine")
@@ -26,6 +39,15 @@ def avx2_with_vnni():
 
 def on(cpu, bundle, *options):
     return {"launcher": [*bundle.target.emulator, "-cpu", cpu, *options]}
+
+
+def block_quantised_gemms():
+    g = Graph(opset=21)
+    weights = [g.random.integers(0, 256, [19, 3, 16], np.uint8), g.normal(19, 3)]
+    sizes = {"K": 96, "N": 19, "bits": 4, "block_size": 32, "accuracy_level": 4}
+    for rows in [1, 9]:
+        g.output(g.MatMulNBits(g.input([rows, 96]), *weights, domain="com.microsoft", **sizes))
+    return g
 
 
 @needs_avx2
@@ -51,11 +73,7 @@ def test_int8_winograd_on_avx512_needs_no_vnni(build, flag):
 
 @needs_avx2
 def test_avx_vnni_gives_block_quantised_gemms_the_same_bits(build):
-    g = Graph(opset=21)
-    weights = [g.random.integers(0, 256, [19, 3, 16], np.uint8), g.normal(19, 3)]
-    sizes = {"K": 96, "N": 19, "bits": 4, "block_size": 32, "accuracy_level": 4}
-    for rows in [1, 9]:
-        g.output(g.MatMulNBits(g.input([rows, 96]), *weights, domain="com.microsoft", **sizes))
+    g = block_quantised_gemms()
     baseline = with_flags(quick(TARGETS["x86-avx2"]), "-DCASTNN_NO_EXTENSIONS")
     results = [build(g, target).run(g.feed) for target in [avx2_with_vnni(), baseline]]
     for got, without, want in zip(*results, reference(g), strict=True):
@@ -134,3 +152,92 @@ def test_weights_of_16_bits_alone_round_no_activation(build, precision):
     g = Graph()
     g.output(g.MatMul(g.input([13, 64]), rounded(g.normal(64, 64), precision)))
     assert "castnn_has(" not in kernels_of(build(g, TARGETS["arm-neon"], "--emit", "source"))
+
+
+def gemms_for_relaxed_dot():
+    gemms = Int8Gemms(seed=6)
+    for rows, depth, columns in [(13, 72, 37), (9, 44, 4), (5, 38, 16), (1, 64, 70), (7, 9216, 12)]:
+        gemms.matmul([rows, depth], [depth, columns])
+    gemms.matmul([2, 9, 48], [2, 48, 9], (False, True, True))
+    gemms.conv("int8-pointwise", channels=(1, 24, 20))
+    for _ in range(2):  # int8 and uint8
+        gemms.conv_of_small_weights([8, 9, 8], [20, 3, 2], pads=[1] * 4, dilations=[1, 2])
+    return gemms
+
+
+@pytest.mark.parametrize("engine", [("uint8_t", 0), ("int8_t", 0), ("uint8_t", 1)], ids=str)
+def test_the_relaxed_dot_product_is_exact_in_each_kind_of_engine(build, engine):
+    flags = [f"-DSECOND_TYPE={engine[0]}", f"-DSATURATES={engine[1]}", "-O1", "-w"]
+    gemms = gemms_for_relaxed_dot()
+    target = with_flags(TARGETS["wasm"], *flags, "-include", str(PROGRAMS / "other_engine.h"))
+    bundle = build(gemms.graph, target)
+    assert "vi_narrow_step<0>" in kernels_of(bundle) and "vi_narrow_step<1>" in kernels_of(bundle)
+    gemms.check(bundle)
+
+
+def test_the_relaxed_dot_product_is_exact_in_real_engines(build):
+    gemms = gemms_for_relaxed_dot()
+    bundle, wanted = build(gemms.graph, TARGETS["wasm"]), [y for *_, y in gemms.expected]
+    feed = {name: x.ravel().tolist() for name, x in gemms.graph.feed.items()}
+    script = f"""const model = await (await import("./net.mjs")).load();
+                 return Object.values(model.run({feed})).map((y) => [...y.data]);"""
+    in_chromium = evaluate_in_chromium(bundle.folder, script)
+    in_node = run_with_loader(bundle, gemms.graph.feed, relaxed=True)
+    for first, second, want in zip(in_chromium, in_node, wanted, strict=True):
+        assert first == second.ravel().tolist() == want.ravel().tolist()
+
+
+def test_relaxed_simd_multiplies_codes_of_4_bits(build):
+    g = block_quantised_gemms()
+    bundle = build(g, TARGETS["wasm"])
+    assert "relaxed_dot" in disassembly(bundle.folder / "net.relaxed.wasm")
+    results = [run_with_loader(bundle, g.feed, relaxed) for relaxed in (True, False)]
+    for got, without, want in zip(*results, reference(g), strict=True):
+        assert_close(got, without, 1e-6)
+        assert_close(got, want, 3e-2)
+
+
+def every_half():
+    g = Graph()
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    halves[np.isnan(halves)] = np.nan  # NumPy warns of the signalling ones.
+    g.output(g.Cast(g.input(halves), to=TensorProto.FLOAT))
+    # Each tie between two halves, and the floats beside it.
+    bits = np.sort(halves[np.isfinite(halves)]).astype(np.float32)
+    ties = np.append((bits[1:] + bits[:-1]) / 2, np.float32([65520, 1e30, -np.inf, np.nan, 1e-40]))
+    floats = np.stack([np.nextafter(ties, -np.inf), ties, np.nextafter(ties, np.inf)])
+    g.output(g.Cast(g.input(floats), to=TensorProto.FLOAT16))
+    with np.errstate(over="ignore"):
+        return g, [halves.astype(np.float32), floats.astype(np.float16)]
+
+
+@pytest.mark.parametrize("name", ["generic", "wasm"])
+def test_float16_is_converted_exactly_with_no_instruction(build, name):
+    g, wanted = every_half()
+    assert_outputs_close(build(g, TARGETS[name]).run(g.feed), wanted, 0)
+
+
+@pytest.mark.parametrize("has_vfpv4", [False, True])
+def test_neon32_uses_vfpv4_only_if_the_flags_promise_it(build, has_vfpv4):
+    g, wanted = every_half()
+    g.output(g.Erf(g.MatMul(g.input([9, 20]), g.normal(20, 12, scale=0.2))))
+    bundle = build(g, with_flags(TARGETS["arm-neon32"], *["-mcpu=cortex-a7"] * has_vfpv4))
+    code = call("arm-linux-gnueabihf-objdump", "-d", bundle.folder / "libnet.a").stdout
+    assert "vmla.f32\tq" in code
+    assert ("vfma" in code) == ("vcvt.f16.f32" in code) == has_vfpv4
+    for cpu in ["cortex-a7", "cortex-a15", *["cortex-a8"] * (not has_vfpv4)]:
+        *converted, y = bundle.run(g.feed, **on(cpu, bundle))
+        assert_outputs_close(converted, wanted, 0)
+        assert_close(y, reference(g)[-1])
+
+
+def test_a_board_without_neon_gets_a_status_or_the_next_target(build):
+    g = Graph()
+    g.output(g.Relu(g.MatMul(g.input([9, 20]), g.normal(20, 12))))
+    bundle = build(g, TARGETS["arm-neon32"])
+    without = on("cortex-a9,neon=off", bundle)
+    with pytest.raises(RunError, match="this CPU lacks neon") as failure:
+        bundle.run(g.feed, **without)
+    assert failure.value.status == UNSUPPORTED_CPU
+    both = build(g, replace(TARGETS["arm-neon32"], name="arm-neon32,generic"))
+    assert_outputs_close(both.run(g.feed, **without), reference(g))

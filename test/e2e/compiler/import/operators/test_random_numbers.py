@@ -35,7 +35,8 @@ NAMES = [output.name for output in SAMPLERS.graph.output]
 def draw(bundle, seed=7, threads=1, runs=2):
     """For each output, an array with a row for each run."""
     program = bundle.build_driver(ROOT / "test/e2e/programs/draws.c")
-    call(*bundle.target.emulator, program, seed, threads, runs, cwd=program.parent)
+    env = {"CASTNN_WEIGHTS_DIR": bundle.folder}
+    call(*bundle.target.emulator, program, seed, threads, runs, cwd=program.parent, env=env)
     words = np.fromfile(program.with_name("drawn"), np.int32).reshape(runs, len(NAMES), COUNT)
     rows = dict(zip(NAMES, words.swapaxes(0, 1), strict=True))
     return {name: x if name == "labels" else x.view(np.float32) for name, x in rows.items()}

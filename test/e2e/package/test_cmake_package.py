@@ -1,46 +1,16 @@
-"""The CMake package, the C++ wrapper, and what CPack and pip make."""
+"""The CMake package and the C++ wrapper."""
 
 import re
-import shutil
-import sys
 
-import numpy as np
 import onnx
 import pytest
 
+from cases.cmake_project import PROJECT, configure, write_model
 from cases.tiny_decoder import decoder, encoder, expected_logits
-from harness import CASTNN, ROOT, Graph, call
+from harness import CASTNN, Graph, call
 
 BUILD = CASTNN.parents[1]
-DIGITS = ROOT / "samples/digits/digits.onnx"
 
-PROJECT = """cmake_minimum_required(VERSION 3.21)
-project(app CXX)
-find_package(castnn 0.1 REQUIRED)
-castnn_add_model(shift MODEL "my model.onnx" DIMS n=300 CONSTANTS gain=gain.npy)
-add_executable(app app.cpp)
-target_compile_features(app PRIVATE cxx_std_17)
-target_compile_options(app PRIVATE -Wall -Wextra -Werror)
-target_link_libraries(app PRIVATE shift)
-"""
-PROGRAM = r"""#include "shift.h"
-#include <castnn.hpp>
-#include <cstdio>
-int main() {
-  float x[300] = {}, y[300];
-  CASTNN_SESSION(shift) first;
-  auto session = std::move(first);
-  session.call(shift_run, x, y);
-  std::printf("%s %g ", shift_target(session.get()), y[0]);
-  castnn_tensor inputs[] = {{x, sizeof x, CASTNN_FLOAT32, 1, {7}}};
-  castnn_tensor outputs[] = {{y, sizeof y, 0, 0, {}}};
-  try {
-    session.run(inputs, outputs);
-  } catch (const castnn::Error &error) {
-    std::printf("%d", error.status() == CASTNN_SHAPE_MISMATCH && *error.what());
-  }
-}
-"""
 RANGED_PROGRAM = r"""#include "shift.h"
 #include <castnn.hpp>
 #include <cstdio>
@@ -77,33 +47,6 @@ int main() {
   shift_destroy(session);
 }
 """
-
-
-def write_model(folder, offset, gain):
-    """Leaves alone the files whose contents stay the same."""
-    g = Graph()
-    shifted = g.Add(g.input([300], declared=["n"]), np.arange(300, dtype=np.float32) + offset)
-    g.output(g.Mul(shifted, g.input([], "gain")))
-    new = folder / "new"
-    new.mkdir()
-    onnx.save(
-        g.model(), new / "my model.onnx", save_as_external_data=True, location="side file.bin"
-    )
-    np.save(new / "gain.npy", np.float32(gain))
-    for file in new.iterdir():
-        old = folder / file.name
-        if not old.exists() or old.read_bytes() != file.read_bytes():
-            file.rename(old)
-    shutil.rmtree(new)
-
-
-def configure(folder, prefix, *options):
-    folder.mkdir()
-    (folder / "CMakeLists.txt").write_text(PROJECT)
-    (folder / "app.cpp").write_text(PROGRAM)
-    write_model(folder, offset=1, gain=1)
-    call("cmake", "-S", folder, "-B", folder / "out", f"-DCMAKE_PREFIX_PATH={prefix}", *options)
-    return folder / "out"
 
 
 def test_installed_package_recompiles_when_any_file_changes(tmp_path):
@@ -159,43 +102,19 @@ def test_several_models_and_a_decoder(tmp_path):
     assert printed == pytest.approx([1, expected_logits(decoder(), [4, 9])[0, 1, 0]], 1e-4)
 
 
-def test_cross_build(tmp_path):
-    """The compiler is two arguments, as it is with a launcher such as ccache."""
-    system = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"]
-    tools = ["-DCMAKE_CXX_COMPILER=env;aarch64-linux-gnu-g++", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
+@pytest.mark.parametrize(
+    ("processor", "compiler", "emulator", "chosen"),
+    [
+        ("aarch64", "aarch64-linux-gnu-g++", "qemu-aarch64", "arm-neon"),
+        ("armv7l", "arm-linux-gnueabihf-g++", "qemu-arm", "arm-neon32"),
+        ("arm", "arm-linux-gnueabihf-g++;-march=armv6+fp;-marm", "qemu-arm", "arm-neon32"),
+    ],
+    ids=["aarch64", "armv7", "as Raspberry Pi OS"],
+)
+def test_cross_build(tmp_path, processor, compiler, emulator, chosen):
+    """The compiler is several arguments, as it is with a launcher such as ccache."""
+    system = ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_SYSTEM_PROCESSOR={processor}"]
+    tools = [f"-DCMAKE_CXX_COMPILER=env;{compiler}", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
     out = configure(tmp_path / "app", BUILD, *system, *tools)
     call("cmake", "--build", out)
-    assert call("qemu-aarch64", out / "app").stdout == "arm-neon 1 1"
-
-
-def assert_stands_alone(program):
-    assert "LLVM" not in call("ldd", program).stdout
-    assert " ok " in call(program, "verify", DIGITS, cwd="/").stdout
-
-
-def test_deb_and_tarball(tmp_path):
-    call("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
-    (deb,), (tarball,) = tmp_path.glob("*.deb"), tmp_path.glob("*.tar.gz")
-    needs = call("dpkg-deb", "--field", deb, "Depends").stdout
-    assert "g++" in needs
-    assert "llvm" not in needs
-    call("dpkg-deb", "--extract", deb, tmp_path / "root")
-    assert_stands_alone(tmp_path / "root/usr/bin/castnn")
-    listing = call("tar", "-tf", tarball).stdout
-    for path in ["bin/castnn", "include/castnn.hpp", "share/cmake/castnn/castnn-config.cmake"]:
-        assert path in listing
-
-
-@pytest.mark.full
-def test_pip_installs_from_git_into_a_fresh_environment(tmp_path):
-    """pip clones the last commit, builds the wheel and deletes the clone."""
-    call(sys.executable, "-m", "venv", tmp_path / "venv")
-    tools = tmp_path / "venv/bin"
-    call(tools / "pip", "install", f"git+file://{ROOT}", timeout=7200)
-    script = f"import castnn; print(castnn.compile('{DIGITS}')([[[[0.0] * 8] * 8]])[0].sum())"
-    env = {"CASTNN": "", "CASTNN_CACHE": tmp_path / "cache", "PYTHONPATH": ""}
-    assert float(call(tools / "python", "-c", script, cwd="/", env=env).stdout) == pytest.approx(1)
-    assert call(tools / "castnn", "--version", env=env).stdout.startswith("castnn ")
-    prefix = next(tools.parent.glob("lib/*/site-packages/castnn"))
-    assert_stands_alone(prefix / "bin/castnn")
-    call("cmake", "--build", configure(tmp_path / "app", prefix))
+    assert call(emulator, out / "app").stdout == f"{chosen} 1 1"
