@@ -92,7 +92,6 @@ def test_the_oldest_build_backend_that_is_asked_for_reads_the_project(tmp_path):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    """With ccache, the objects are those of build/."""
     folder = tmp_path_factory.mktemp("dist")
     call(ROOT / "tools/wheel.sh", folder, timeout=7200)
     return next(folder.glob("castnn-*-py3-none-manylinux_2_28_*.whl"))
@@ -109,12 +108,14 @@ def test_the_wheel_is_manylinux_and_has_its_notices(wheel):
 
 @pytest.mark.full
 def test_the_wheel_with_its_extra_works_on_glibc_2_28_with_no_compiler(wheel, tmp_path):
-    """The root has conda-forge's glibc and Python, and nothing else. This needs micromamba."""
+    """The root has conda-forge's glibc, Python and, for NumPy, libstdc++. This needs micromamba."""
     root, sysroot = tmp_path / "root", tmp_path / "sysroot"
     create = ["micromamba", "create", "-y", "-q", "-c", "conda-forge", "-p"]
     call(*create, sysroot, "sysroot_linux-64=2.28")
     shutil.copytree(sysroot / "x86_64-conda-linux-gnu/sysroot", root, symlinks=True)
-    call(*create, root / "python", "--relocate-prefix", "/python", "python=3.11", "pip")
+    call(
+        *create, root / "python", "--relocate-prefix", "/python", "python=3.11", "pip", "libstdcxx"
+    )
     for part in ["usr/include", "usr/bin", "sbin", "usr/sbin"]:
         shutil.rmtree(root / part, ignore_errors=True)
     for part in ["tmp", "proc", "dev", "wheels"]:

@@ -52,6 +52,8 @@ def test_shapes(model, typed):
         ("--target", "X86_AVX2", "x86-avx2"),
         ("--target", "AVX512, Generic", "x86-avx512,generic"),
         ("--target", "arm64", "arm-neon"),
+        ("--target", "ARMv7", "arm-neon32"),
+        ("--target", "WebAssembly", "wasm"),
         ("--target", "AArch64", "arm-neon"),
         ("--target", "GPU", "opencl"),
         ("--target", "cpu", "native"),

@@ -132,6 +132,8 @@ Error Runner::link(StringRef cxx, StringRef cxxflags) {
   if (foreign && !isWasm && compiler.isZig())
     compiler.command = compiler.command +
                        Command{"-target", Platform{foreign, Platform::System::Musl}.zigTarget()};
+  if (compiler.isZig()) // Each other mode would have it build its C library again.
+    compiler.command = compiler.command + Command{"-O2", "-s"};
   Command build =
       compiler.command + splitArguments(cxxflags) +
       Command{"-w",   "-std=gnu11",   "-iquote", bundle.folder, "-x",   "c",  source, "-x",
