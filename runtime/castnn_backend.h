@@ -236,17 +236,10 @@ struct Session {
 
   size_t bytes(size_t plan, size_t index) const {
     const castnn_tensor_info &bound = tensor(plan, index);
-    if (const uint64_t bits = packedBits(bound.dtype)) {
-      uint64_t total = bits;
-      for (int32_t axis = 0; axis < bound.rank; ++axis)
-        total *= static_cast<uint64_t>(dim(plan, index, axis));
-      return static_cast<size_t>((total + 7) / 8);
-    }
-    size_t count = bound.max_bytes;
-    for (int32_t axis = 0; ranges(plan) && count && axis < bound.rank; ++axis)
-      if (const int64_t size = dim(plan, index, axis); size != bound.dims[axis])
-        count = count / static_cast<size_t>(bound.dims[axis]) * static_cast<size_t>(size);
-    return count;
+    uint64_t bits = elementBits(bound.dtype);
+    for (int32_t axis = 0; axis < bound.rank; ++axis)
+      bits *= static_cast<uint64_t>(dim(plan, index, axis));
+    return saturated((bits + 7) / 8);
   }
 
   /// The same as a backend sees the tensor.

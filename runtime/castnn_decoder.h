@@ -26,7 +26,7 @@ public:
       for (size_t i = 0; i < session.tensorCount(); ++i) {
         const size_t bytes = session.bytes(step.plan, i);
         if (decoder.isPerToken[i])
-          neededBytes(i) += bytes;
+          neededBytes(i) = saturated(uint64_t{neededBytes(i)} + bytes);
         else if (bytes > neededBytes(i))
           neededBytes(i) = bytes;
       }

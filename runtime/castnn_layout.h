@@ -4,6 +4,7 @@
 
 #include "castnn_config.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 namespace CASTNN_NAMESPACE {
@@ -15,12 +16,17 @@ constexpr uint64_t alignUp(uint64_t bytes, uint64_t alignment = cacheLine) {
   return (bytes + alignment - 1) / alignment * alignment;
 }
 
-/// The bits of an element of one of ONNX's types, if several share a byte; else 0.
-constexpr int32_t packedBits(int32_t dtype) {
-  enum : uint8_t { UInt4 = 21, Float4 = 23, UInt2 = 25, Int2 = 26, Float6E2M3, Float6E3M2 };
-  if (dtype == Float6E2M3 || dtype == Float6E3M2)
-    return 6;
-  return dtype >= UInt4 && dtype <= Float4 ? 4 : dtype == UInt2 || dtype == Int2 ? 2 : 0;
+/// Of one of ONNX's types, or 0 if there is none of that number. A string is an address and a size.
+constexpr uint64_t elementBits(int32_t dtype) {
+  constexpr uint8_t bits[] = {
+      0, 32, 8, 8, 16, 16, 32, 64, 16 * sizeof(size_t), 8, 16, 64, 32, 64, 64, 128, 16, 8, 8, 8, 8,
+      4, 4,  4, 8, 2,  2,  6,  6};
+  return static_cast<uint32_t>(dtype) < sizeof bits ? bits[dtype] : 0;
+}
+
+/// A size that passes a 32-bit machine's addresses stays too large for any buffer.
+constexpr size_t saturated(uint64_t bytes) {
+  return bytes < SIZE_MAX ? static_cast<size_t>(bytes) : SIZE_MAX;
 }
 
 // Room for the runtime's own structures, each of which asserts that it fits.

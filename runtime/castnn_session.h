@@ -61,8 +61,7 @@ inline size_t workspaceBytes(const Bundle &bundle, const castnn_options *given) 
     const uint64_t bytes = isWanted(target, options) ? targetBytes(bundle, target, options) : 0;
     most = bytes > most ? bytes : most;
   }
-  return static_cast<size_t>(
-      smaller<uint64_t>(callerWorkspaceBytes(recordBytes(bundle), most), SIZE_MAX));
+  return saturated(callerWorkspaceBytes(recordBytes(bundle), most));
 }
 
 /// Puts an empty session into the caller's workspace if that has room, else on the heap.

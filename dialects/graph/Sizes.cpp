@@ -123,8 +123,11 @@ Box boxOfPort(PortAttr port, Value tensor) {
   if (!port.getShape())
     return Box(shapeOf(tensor), sizes);
   int64_t length = shapeOf(tensor).front();
-  int64_t bits = castnn_runtime::packedBits(static_cast<int32_t>(port.getDtype()));
-  return Box(length, min(bits ? ceilDiv(productOf(sizes) * bits, 8) : productOf(sizes), length));
+  auto bits =
+      static_cast<int64_t>(castnn_runtime::elementBits(static_cast<int32_t>(port.getDtype())));
+  bool isPacked = bits % 8 != 0;
+  return Box(length,
+             min(isPacked ? ceilDiv(productOf(sizes) * bits, 8) : productOf(sizes), length));
 }
 
 template <typename Op>

@@ -16,23 +16,12 @@ namespace {
 /// x86-64 code reaches its data within 2 GiB, and the rest of the program needs some of that.
 constexpr int64_t largestEmbeddedWeights = 2'000'000'000;
 
-struct ElementType {
-  int bits;
-  llvm::StringLiteral cType;
-};
-
 /// Indexed by ONNX's `TensorProto.DataType`.
-constexpr ElementType elementTypes[] = {
-    {0, "void"},      {32, "float"},    {8, "uint8_t"},   {8, "int8_t"},          {16, "uint16_t"},
-    {16, "int16_t"},  {32, "int32_t"},  {64, "int64_t"},  {128, "castnn_string"}, {8, "uint8_t"},
-    {16, "uint16_t"}, {64, "double"},   {32, "uint32_t"}, {64, "uint64_t"},       {64, "float"},
-    {128, "double"},  {16, "uint16_t"}, {8, "uint8_t"},   {8, "uint8_t"},         {8, "uint8_t"},
-    {8, "uint8_t"},   {4, "uint8_t"},   {4, "uint8_t"},   {4, "uint8_t"},         {8, "uint8_t"},
-    {2, "uint8_t"},   {2, "uint8_t"},   {6, "uint8_t"},   {6, "uint8_t"}};
-
-ElementType elementType(int32_t dtype) {
-  return elementTypes[static_cast<size_t>(dtype) < std::size(elementTypes) ? dtype : 0];
-}
+constexpr llvm::StringLiteral cTypes[] = {
+    "void",          "float",   "uint8_t",  "int8_t",  "uint16_t", "int16_t",  "int32_t", "int64_t",
+    "castnn_string", "uint8_t", "uint16_t", "double",  "uint32_t", "uint64_t", "float",   "double",
+    "uint16_t",      "uint8_t", "uint8_t",  "uint8_t", "uint8_t",  "uint8_t",  "uint8_t", "uint8_t",
+    "uint8_t",       "uint8_t", "uint8_t",  "uint8_t", "uint8_t"};
 
 llvm::Error groupByTarget(Bundle &bundle) {
   for (auto [index, plan] : llvm::enumerate(bundle.plans)) {
@@ -62,16 +51,17 @@ llvm::Error choosePlatform(Bundle &bundle, const BundleOptions &options) {
   return llvm::Error::success();
 }
 
-llvm::Error checkWasmMemory(const Bundle &bundle) {
+llvm::Error checkAddressSpace(const Bundle &bundle) {
+  const Architecture *architecture = bundle.foreignArchitecture();
+  const bool has32Bits = architecture == &armArchitecture || architecture == &wasmArchitecture;
   constexpr uint64_t addressSpace = uint64_t{1} << 32;
   const uint64_t workspace = bundle.workspaceBytes();
-  if (!bundle.isWasm() ||
-      (workspace < addressSpace / 2 && workspace + bundle.weightBytes < addressSpace))
+  if (!has32Bits || (workspace < addressSpace / 2 && workspace + bundle.weightBytes < addressSpace))
     return llvm::Error::success();
-  return makeError("the weights take {0:f2} GB and a session {1:f2} GB, but WebAssembly has 4 GB "
-                   "for both and 2 GB for the second; use a quantised model, or smaller sizes",
-                   static_cast<double>(bundle.weightBytes) / 1e9,
-                   static_cast<double>(workspace) / 1e9);
+  return makeError(
+      "the weights take {0:f2} GB and a session {1:f2} GB, but a 32-bit machine has 4 GB "
+      "for both and 2 GB for the second; use smaller sizes, or a quantised model",
+      static_cast<double>(bundle.weightBytes) / 1e9, static_cast<double>(workspace) / 1e9);
 }
 
 llvm::Error placeWeights(Bundle &bundle, const BundleOptions &options, const WeightPool &pool) {
@@ -122,14 +112,16 @@ llvm::SmallVector<SizeRange> rangesOf(const TensorInfo &input) {
 int64_t maxBytes(const TensorInfo &tensor) {
   if (llvm::is_contained(tensor.shape, 0))
     return 0;
-  int64_t bits = elementType(tensor.dtype).bits;
+  auto bits = static_cast<int64_t>(castnn_runtime::elementBits(tensor.dtype));
   for (const int64_t size : tensor.shape)
     bits *= size;
   return (bits + 7) / 8;
 }
 
 llvm::StringRef typeName(int32_t dtype) { return castnn_runtime::typeName(dtype); }
-llvm::StringRef cTypeName(int32_t dtype) { return elementType(dtype).cType; }
+llvm::StringRef cTypeName(int32_t dtype) {
+  return cTypes[static_cast<size_t>(dtype) < std::size(cTypes) ? dtype : 0];
+}
 
 std::string BundleTarget::symbol() const { return identifierPart(name) + "_backend"; }
 
@@ -176,8 +168,20 @@ llvm::Expected<Bundle> Bundle::describe(const BundleOptions &options, llvm::Arra
     bundle.arenaBytes = std::max(bundle.arenaBytes, model.arenaBytes);
   }
   TRY(placeWeights(bundle, options, pool));
-  TRY(checkWasmMemory(bundle));
+  TRY(checkAddressSpace(bundle));
   return bundle;
+}
+
+const Architecture *Bundle::foreignArchitecture() const {
+  if (platform)
+    return platform->architecture->isHost() ? nullptr : platform->architecture;
+  const Architecture *foreign = nullptr;
+  for (const BundleTarget &target : targets) {
+    if (target.architecture() && target.architecture()->isHost())
+      return nullptr;
+    foreign = target.architecture() ? target.architecture() : foreign;
+  }
+  return foreign;
 }
 
 bool Bundle::buildsFor(const Architecture *architecture) const {

@@ -56,6 +56,8 @@ struct Bundle {
 
   bool isWasm() const { return platform && platform->system == Platform::System::Wasi; }
   bool hasRelaxedSimd() const { return isWasm() && targets.front().architecture(); }
+  /// What its libraries are for; null for the host, which they are if any target needs it.
+  const Architecture *foreignArchitecture() const;
   /// Whether any of its targets runs there; null is an architecture that castnn does not know.
   bool buildsFor(const Architecture *architecture) const;
   bool usesDevices() const;

@@ -62,7 +62,7 @@ unsigned freeSymbol(const BundleModel &model) {
 /// Makes axis 1 of a tensor that is 1 x tokens x ... that of a whole run.
 llvm::Error spanRun(TensorInfo &tensor, const SizeExpr &tokens) {
   if (tensor.shape.size() < 2 || tensor.shape[0] != 1 || tensor.dependsOnData() ||
-      tensor.absentAxes != 0 || castnn_runtime::packedBits(tensor.dtype))
+      tensor.absentAxes != 0 || castnn_runtime::elementBits(tensor.dtype) % 8 != 0)
     return makeError("'{0}' cannot be cut into whole bytes for each token, as --kv-cache needs",
                      tensor.name);
   if (tensor.sizes.empty())

@@ -86,9 +86,13 @@ void printMetadata(llvm::raw_ostream &os, const BundleModel &model) {
 }
 
 std::string maxBytesSource(const TensorInfo &tensor) {
-  if (!holdsStrings(tensor))
-    return std::to_string(maxBytes(tensor));
-  return llvm::formatv("({0} * sizeof(castnn_string))", llvm::product_of(tensor.shape));
+  if (holdsStrings(tensor))
+    return llvm::formatv("({0} * sizeof(castnn_string))", llvm::product_of(tensor.shape));
+  // A 32-bit machine can still run a decoder whose logits for all tokens would pass its memory.
+  const int64_t bytes = maxBytes(tensor);
+  return bytes <= UINT32_MAX
+             ? std::to_string(bytes)
+             : llvm::formatv("(SIZE_MAX > UINT32_MAX ? {0} : SIZE_MAX)", bytes).str();
 }
 
 std::string labelsSource(llvm::ArrayRef<Label> labels) {

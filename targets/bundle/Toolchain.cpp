@@ -18,17 +18,6 @@
 namespace castnn {
 namespace {
 
-/// Null, for the host, unless every target that needs an architecture needs another.
-const Architecture *foreignArchitecture(const Bundle &bundle) {
-  const Architecture *foreign = nullptr;
-  for (const BundleTarget &target : bundle.targets) {
-    if (target.architecture() && target.architecture()->isHost())
-      return nullptr;
-    foreign = target.architecture() ? target.architecture() : foreign;
-  }
-  return foreign;
-}
-
 bool isPlain(llvm::StringRef path) { return path.find_first_of("\"\\\n") == llvm::StringRef::npos; }
 
 class LibraryBuilder {
@@ -325,7 +314,7 @@ private:
 llvm::Error buildLibraries(const Bundle &bundle, const BundleOptions &options,
                            llvm::ArrayRef<SourceFile> files, Staging &staging) {
   const CxxCompiler compiler = TRY(
-      findCompiler({options.cxx, options.cxxflags, bundle.platform, foreignArchitecture(bundle)},
+      findCompiler({options.cxx, options.cxxflags, bundle.platform, bundle.foreignArchitecture()},
                    staging.scratchFolder()));
   if (llvm::Error error = LibraryBuilder(bundle, options, staging, compiler).build(files))
     return llvm::createStringError(

@@ -30,7 +30,9 @@ def node_with_relaxed_simd():
 
 
 def disassembly(module):
-    return call("llvm-objdump-22", "-d", "--mattr=+simd128,+relaxed-simd", module).stdout
+    """LLVM knows no relaxed instruction by its bytes, so two of them are named here."""
+    text = call("llvm-objdump-22", "-d", module).stdout
+    return text.replace(": fd 85 02", ": relaxed_madd").replace(": fd 92 02", ": relaxed_dot")
 
 
 def evaluate(bundle, script, **values):

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from cases.bundles import BAD_WEIGHTS, small_network
+from cases.bundles import BAD_WEIGHTS, OUT_OF_MEMORY, STRICT, small_network
 from cases.tiny_decoder import decoder, encoder, expected_logits
 from harness import (
     TARGETS,
@@ -263,4 +263,22 @@ def test_what_webassembly_cannot_hold_is_refused(tmp_path):
     g = RangedGraph(n=range(1, 3))
     wide = g.MatMul(g.input(["n", 4], "x"), g.normal(4, 1024))
     g.output(g.MatMul(g.Softmax(wide, axis=0), g.normal(1024, 4)))
-    assert "4 GB" in refusal(g, tmp_path / "net", "--dim=n=1..900000", target=WASM)
+    for target in (WASM, Target("arm-neon32,generic")):
+        assert "4 GB" in refusal(g, tmp_path / "net", "--dim=n=1..900000", target=target)
+
+
+def test_a_decoder_whose_logits_could_pass_the_memory_still_takes_short_runs(build):
+    g, words = Graph(), 1 << 17
+    x = g.Gather(g.normal(50, 2), g.input(np.array([[0]]), "input_ids", ["batch", "tokens"]))
+    past = g.input([1, 1, 0, 2], "past_key_values.0.key", ["batch", 1, "past", 2])
+    present = g.Concat(past, g.Unsqueeze(x, np.array([1])), axis=2, outputs=["present.0.key"])
+    g.output(*g.MatMul(x, g.normal(2, words), outputs=["logits"]), *present)
+    # The bytes of 8,193 tokens' logits, modulo 2^32, are those of one.
+    script = """
+      const model = await load();
+      const say = (n) => model.run({ input_ids: { data: new BigInt64Array(n), dims: [1, n] } });
+      assert.throws(() => say(8193), { status });
+      return [say(2).logits.dims, model.length];
+    """
+    bundle = build(g, WASM, "--kv-cache=9000", "--cxxflags", STRICT)
+    assert evaluate(bundle, script, status=OUT_OF_MEMORY) == [[1, 2, words], 2]
