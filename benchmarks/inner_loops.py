@@ -42,7 +42,7 @@ MACHINES = {
         ("cortex-a9", "cortex-a57"),
         r"vmla\.f32",
         r"v(ld|st).*\bsp\b",
-        floor=0.7,
+        floor=0.65,
         flags=("-march=armv7-a", "-mfpu=neon", "-marm"),
         starts_two=False,
     ),

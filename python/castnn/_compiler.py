@@ -127,12 +127,15 @@ def _cached_bundle(
         parts = f"\n{said}".replace(f"{scratch}/", "").split("\ncastnn: note: ")
         notes.extend(filter(None, map(str.strip, parts)))
         report = json.loads(done.stdout)
+        manifest = folder / Path(report["manifest"]).name
+        if not manifest.with_name("libmodel.so").exists():
+            raise CompileError(
+                "Python runs only bundles for Linux; for others, use `castnn compile`"
+            )
         others = [file for file in report["depends_on"] if file not in paths]
         files.extend(file for file in others if Path(file).parent != scratch)
         # The others hold further copies of the weights, or are of no use without those.
-        for file in set(folder.iterdir()) - set(
-            loaded_files(folder / Path(report["manifest"]).name)
-        ):
+        for file in set(folder.iterdir()) - set(loaded_files(manifest)):
             file.unlink()
 
     entry = _cache.add(build)

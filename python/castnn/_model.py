@@ -20,7 +20,7 @@ from ._tensors import Outputs, TensorInfo
 def _find_manifest(folder: Path) -> Path:
     found = [path for path in folder.glob("*.json") if (folder / f"lib{path.stem}.so").exists()]
     if not found:
-        raise FileNotFoundError(f"{folder} holds no bundle with a shared library")
+        raise FileNotFoundError(f"{folder} holds no bundle with a shared library for Linux")
     if len(found) > 1:
         raise ValueError(f"{folder} holds several bundles; name the .json file of one")
     return found[0]

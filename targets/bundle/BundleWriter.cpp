@@ -153,7 +153,8 @@ llvm::Error writeBundle(const BundleOptions &options, llvm::ArrayRef<Plan> plans
   if (llvm::Error error = writeWeights(staging, *bundle, weights))
     return error;
   if (options.emit == BundleOptions::Emit::Library)
-    if (llvm::Error error = buildLibraries(*bundle, options, *sources, staging))
+    if (llvm::Error error = staging.withPlainPaths(
+            [&] { return buildLibraries(*bundle, options, *sources, staging); }))
       return error;
   const std::string manifest = printManifest(*bundle, staging.files());
   if (llvm::Error error =

@@ -1,12 +1,15 @@
 // Makes and removes staging folders, and publishes their files.
 #include "targets/bundle/Staging.h"
 
+#include "compiler/support/ScratchFolder.h"
 #include "targets/bundle/Ownership.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <cstring>
 #include <fcntl.h>
@@ -132,6 +135,26 @@ Staging::~Staging() {
     return;
   llvm::consumeError(llvm::errorCodeToError(fs::remove_directories(root)));
   close(lock);
+}
+
+// GCC copies a source's path into its assembly unescaped, and LLVM's tools replace each % in the
+// path of what they write.
+static bool isPlain(llvm::StringRef path) {
+  return path.find_first_of("\"\\\n%") == llvm::StringRef::npos;
+}
+
+llvm::Error Staging::withPlainPaths(llvm::function_ref<llvm::Error()> use) {
+  if (isPlain(root))
+    return use();
+  llvm::SmallString<128> temporary;
+  llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, temporary);
+  const std::string plain =
+      randomPath((isPlain(temporary) ? temporary.str() : "/tmp") + "/castnn-");
+  if (const std::error_code error = llvm::sys::fs::create_link(root, plain))
+    return llvm::createFileError(plain, error);
+  const llvm::FileRemover remover(plain);
+  const llvm::SaveAndRestore linked(link, plain);
+  return use();
 }
 
 std::string Staging::add(llvm::StringRef name) {

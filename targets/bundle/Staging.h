@@ -19,9 +19,13 @@ public:
   /// The absolute path of the bundle's folder.
   const std::string &folder() const { return destination; }
   /// For files that are no part of the bundle.
-  std::string scratchFolder() const { return root + "/scratch"; }
+  std::string scratchFolder() const { return (link.empty() ? root : link) + "/scratch"; }
   /// Where a file of the bundle is until it is published.
-  std::string path(llvm::StringRef name) const { return root + "/new/" + name.str(); }
+  std::string path(llvm::StringRef name) const {
+    return (link.empty() ? root : link) + "/new/" + name.str();
+  }
+  /// While `use` runs, those two are paths that any compiler and linker take.
+  llvm::Error withPlainPaths(llvm::function_ref<llvm::Error()> use);
 
   /// Makes `name` part of the bundle, and returns the path to write it at.
   std::string add(llvm::StringRef name);
@@ -39,6 +43,8 @@ private:
   InterruptGuard guard;
   std::string destination;
   std::string root;
+  /// To `root`, within `withPlainPaths`.
+  std::string link;
   /// A locked descriptor of `root`, which tells other compiles that it is in use.
   int lock = -1;
   std::vector<std::string> names;

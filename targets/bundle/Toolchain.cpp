@@ -2,7 +2,6 @@
 #include "targets/bundle/Toolchain.h"
 
 #include "compiler/support/Errors.h"
-#include "compiler/support/ScratchFolder.h"
 #include "targets/bundle/CxxCompiler.h"
 #include "targets/bundle/SourceText.h"
 #include "targets/bundle/WasmModules.h"
@@ -10,15 +9,11 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
 #include "llvm/Support/SHA1.h"
 
 namespace castnn {
 namespace {
-
-bool isPlain(llvm::StringRef path) { return path.find_first_of("\"\\\n") == llvm::StringRef::npos; }
 
 class LibraryBuilder {
 public:
@@ -31,22 +26,8 @@ public:
   }
 
   llvm::Error build(llvm::ArrayRef<SourceFile> files) {
-    if (llvm::Error error = probe())
-      return error;
-    // GCC copies a source's path into its assembly unescaped, so it gets a link with a plain path.
-    llvm::FileRemover linkRemover;
-    if (!isPlain(sourceFolder)) {
-      llvm::SmallString<128> temporary;
-      llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, temporary);
-      const std::string plainLink =
-          randomPath((isPlain(temporary) ? temporary.str() : "/tmp") + "/castnn-");
-      if (const std::error_code error = llvm::sys::fs::create_link(sourceFolder, plainLink))
-        return llvm::createFileError(plainLink, error);
-      linkRemover.setFile(plainLink);
-      sourceFolder = plainLink + "/";
-    }
-    if (llvm::Error error = compile(files))
-      return error;
+    TRY(probe());
+    TRY(compile(files));
     TRY(link());
     return bundle.isWasm() ? finishWasmModules(bundle, modules, staging) : llvm::Error::success();
   }

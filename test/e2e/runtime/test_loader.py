@@ -2,6 +2,7 @@
 
 import shutil
 
+import castnn as package
 import ml_dtypes
 import numpy as np
 import onnx
@@ -255,6 +256,16 @@ def test_generic_makes_a_module_without_simd_in_place_of_the_last(build):
     assert not (folder / "net.relaxed.wasm").exists()
     assert "f32x4" not in disassembly(folder / "net.wasm")
     assert_outputs_close(run_with_loader(bundle, NETWORK.feed), reference(NETWORK))
+
+
+def test_a_bundle_builds_and_loads_in_a_folder_of_any_name(tmp_path):
+    bundle = compile_model(NETWORK, tmp_path / 'my "100%" #é?' / "net", WASM)
+    assert_outputs_close(run_with_loader(bundle, NETWORK.feed), reference(NETWORK))
+
+
+def test_python_says_that_it_cannot_run_it(own_cache):
+    with pytest.raises(package.CompileError, match="use `castnn compile`"):
+        package.compile(NETWORK.model(), target="wasm")
 
 
 def test_what_webassembly_cannot_hold_is_refused(tmp_path):

@@ -104,7 +104,7 @@ void MapColumns::findPeriod(int64_t outermost) {
   };
   auto gapless = static_cast<int64_t>(gaplessDims(original.loops.slice(outermost, rank)));
   for (int64_t begin = rank - gapless; begin < first; ++begin) {
-    if (product(original.loops.slice(begin, rank).shape()) < 2 * period * width ||
+    if (product(original.loops.slice(begin, rank).shape()) < period * width ||
         !llvm::all_of(llvm::seq(period), [&](int64_t vector) { return suits(begin, vector); }))
       continue;
     first = begin;

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import TARGETS, Graph, RunError, check_against_reference
+from harness import TARGETS, Graph, RunError, Target, check_against_reference
 from harness.builds import quick, sanitized
 from harness.ranges import RangedGraph, check_ranges
 
@@ -53,11 +53,20 @@ def short_rows():
     for start, end, step in [(100, -999, -1), (1, 101, 2), (99, 0, -3), (0, 101, 9), (4, 7, 1)]:
         g.output(g.Slice(x, *map(np.int64, ([start], [end], [1], [step]))))
     g.output(g.Tile(g.input([5, 3]), np.int64([2, 21])))
+    g.output(g.Tile(g.input([3, 7]), np.int64([2, 17])))  # one period of sixteen lanes, and a rest
     g.output(g.Expand(g.input([75, 1]), np.int64([75, 2])))
     for widths in ([1, 1], [1, 1, 1], [2, 2], [3, 1, 2], [8, 1]):
         g.output(g.Concat(*(g.input([2051, width]) for width in widths), axis=1))
     g.output(*g.Split(g.input([75, 4]), np.int64([1, 3]), axis=1, outputs=2))
     return g
+
+
+def test_a_repeated_short_row_takes_no_division_for_each_lane(build):
+    g = Graph()
+    g.output(g.Tile(g.input([30, 7]), np.int64([2, 30])))
+    folder = build(g, Target("x86-avx512"), "--emit=source").folder
+    source = (folder / "net_plan0_kernels_0.cpp").read_text()
+    assert "vf_store(" in source and "% 7" not in source
 
 
 def edges():
