@@ -62,7 +62,7 @@ std::string typeOf(const Bundle &bundle) {
 } // namespace
 
 Command wasmLinkFlags(const Bundle &bundle) {
-  Command flags = {"-O2", "-s", "-mexec-model=reactor", "-Wl,-z,stack-size=1048576"};
+  Command flags = {"-s", "-mexec-model=reactor", "-Wl,-z,stack-size=1048576"};
   auto add = [&](const std::string &prefix, std::initializer_list<const char *> functions) {
     for (const char *function : functions)
       flags.push_back("-Wl,--export=" + prefix + "_" + function);

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from onnx import helper
@@ -25,7 +26,7 @@ ARRAYS |= {"int64": "BigInt64", "uint64": "BigUint64"}
 
 @cache
 def node_with_relaxed_simd():
-    """Later releases have it on, and no flag."""
+    """Later releases have it on, and no flag. Node 18 has a draft, which no module takes."""
     return ("node", *[RELAXED_SIMD] * (RELAXED_SIMD in call("node", "--v8-options").stdout))
 
 
@@ -35,13 +36,17 @@ def disassembly(module):
     return text.replace(": fd 85 02", ": relaxed_madd").replace(": fd 92 02", ": relaxed_dot")
 
 
+def constants(**values):
+    return "".join(f"const {name} = {json.dumps(value)};\n" for name, value in values.items())
+
+
 def evaluate(bundle, script, **values):
     """What `script` returns, through JSON. It sees `load`, `CastnnError`, `assert` and `values`."""
     file = bundle.folder.with_suffix(".mjs")
     file.write_text(
         f'import {{ load, CastnnError }} from "./{bundle.folder.name}/net.mjs";\n'
         'import assert from "node:assert/strict";\nimport fs from "node:fs";\n'
-        + "".join(f"const {name} = {json.dumps(value)};\n" for name, value in values.items())
+        + constants(**values)
         + f"const result = await (async () => {{\n{script}\n}})();\n"
         "console.log(JSON.stringify(result ?? null));\n"
     )
@@ -49,7 +54,7 @@ def evaluate(bundle, script, **values):
 
 
 def run_with_loader(bundle, feed, relaxed=False):
-    """The outputs, in order, for a dictionary of inputs."""
+    """The outputs, in order, for a dictionary of inputs. Chromium runs the relaxed module."""
 
     def encode(x):
         if x.dtype == object:
@@ -65,7 +70,13 @@ def run_with_loader(bundle, feed, relaxed=False):
 
     script = Path(__file__).with_name("run_with_loader.js").read_text()
     given = [[name, encode(np.asarray(x))] for name, x in feed.items()]
-    outputs = evaluate(bundle, script, given=given, relaxed=relaxed)
+    if relaxed:
+        start = (
+            f'const {{ load }} = await import("./net.mjs");\n{constants(given=given, relaxed=True)}'
+        )
+        outputs = evaluate_in_chromium(bundle.folder, start + script)
+    else:
+        outputs = evaluate(bundle, script, given=given, relaxed=False)
     return list(map(decode, bundle.manifest["outputs"], outputs))
 
 
@@ -93,13 +104,14 @@ def serve(folder):
 
 def evaluate_in_chromium(folder, script):
     """What `script` returns, on a page in `folder`."""
-    (folder / "test.html").write_text(
-        f'<body><script type="module">const outcome = await (async () => {{\n{script}\n}})().then('
+    (folder / "test.html").write_text('<body><script type="module" src="test.js"></script>')
+    (folder / "test.js").write_text(
+        f"const outcome = await (async () => {{\n{script}\n}})().then("
         "(result) => ({ result }), (error) => ({ error: error.stack }));\n"
-        'fetch("/", { method: "POST", body: JSON.stringify(outcome) });</script>'
+        'fetch("/", { method: "POST", body: JSON.stringify(outcome) });'
     )
-    with serve(folder) as (address, posts):
-        command = [*CHROMIUM, f"--user-data-dir={folder / 'user'}", f"{address}/test.html"]
+    with serve(folder) as (address, posts), TemporaryDirectory(ignore_cleanup_errors=True) as user:
+        command = [*CHROMIUM, f"--user-data-dir={user}", f"{address}/test.html"]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as browser:
             try:
                 outcome = posts.get(timeout=300)

@@ -24,7 +24,7 @@ from harness import (
     reference,
     refusal,
 )
-from harness.javascript import disassembly, evaluate, evaluate_in_chromium, run_with_loader, serve
+from harness.javascript import disassembly, evaluate, run_with_loader, serve
 
 WASM = TARGETS["wasm"]
 SHAPE_MISMATCH, INDEX_OUT_OF_RANGE, BOUND_EXCEEDED = 5, 9, 10
@@ -42,12 +42,17 @@ def assert_right(values):
 
 
 @pytest.mark.parametrize("relaxed", [False, True])
-def test_both_modules_are_right_and_import_nothing(network, relaxed):
-    assert_outputs_close(run_with_loader(network, NETWORK.feed, relaxed), reference(NETWORK))
+def test_each_module_is_right_and_needs_only_the_loader_and_weights(network, tmp_path, relaxed):
     module = network.folder / ("net.relaxed.wasm" if relaxed else "net.wasm")
+    (tmp_path / "net").mkdir()
+    for name in (module.name, "net.mjs", "net_weights.bin", "net.json"):  # The last is for Bundle.
+        shutil.copy(network.folder / name, tmp_path / "net")
+    results = run_with_loader(Bundle(tmp_path / "net"), NETWORK.feed, relaxed)
+    assert_outputs_close(results, reference(NETWORK))
     assert ("relaxed_madd" in disassembly(module)) == relaxed
-    script = "return WebAssembly.Module.imports(new WebAssembly.Module(fs.readFileSync(file)))"
-    assert evaluate(network, script, file=str(module)) == []
+    sections = call("llvm-objdump-22", "--headers", module).stdout.split()
+    assert "EXPORT" in sections
+    assert "IMPORT" not in sections
 
 
 def test_weights_come_from_any_source_and_in_pieces(network):
@@ -235,19 +240,6 @@ def test_a_models_text_stays_text(build, tmp_path):
     metadata = evaluate(bundle, "return Object.entries((await load()).metadata)")
     assert sorted(metadata) == sorted([name, name] for name in names)
     call("tsc", "--strict", "--noEmit", "--target", "es2022", bundle.folder / "net.d.mts")
-
-
-def test_chromium_takes_the_relaxed_module_and_streams_the_weights(network, tmp_path):
-    for name in ("net.mjs", "net.wasm", "net.relaxed.wasm", "net_weights.bin"):
-        shutil.copy(network.folder / name, tmp_path)
-    script = f"""
-      const x = {NETWORK.feed["x"].ravel().tolist()};
-      const model = await (await import("./net.mjs")).load();
-      return [model.relaxedSimd, {RUN}];
-    """
-    relaxed, values = evaluate_in_chromium(tmp_path, script)
-    assert relaxed
-    assert_right(values)
 
 
 def test_generic_makes_a_module_without_simd_in_place_of_the_last(build):

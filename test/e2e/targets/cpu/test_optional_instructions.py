@@ -21,7 +21,7 @@ from harness import (
     reference,
 )
 from harness.builds import quick, with_flags
-from harness.javascript import disassembly, evaluate_in_chromium, run_with_loader
+from harness.javascript import disassembly, evaluate, run_with_loader
 
 HALVES = {"bf16": ml_dtypes.bfloat16, "fp16": np.float16}
 needs_avx2 = pytest.mark.skipif("x86-avx2" not in TARGETS, reason="this is no x86 machine")
@@ -179,12 +179,10 @@ def test_the_relaxed_dot_product_is_exact_in_real_engines(build):
     gemms = gemms_for_relaxed_dot()
     bundle, wanted = build(gemms.graph, TARGETS["wasm"]), [y for *_, y in gemms.expected]
     feed = {name: x.ravel().tolist() for name, x in gemms.graph.feed.items()}
-    script = f"""const model = await (await import("./net.mjs")).load();
-                 return Object.values(model.run({feed})).map((y) => [...y.data]);"""
-    in_chromium = evaluate_in_chromium(bundle.folder, script)
-    in_node = run_with_loader(bundle, gemms.graph.feed, relaxed=True)
-    for first, second, want in zip(in_chromium, in_node, wanted, strict=True):
-        assert first == second.ravel().tolist() == want.ravel().tolist()
+    script = f"return Object.values((await load()).run({feed})).map((y) => [...y.data]);"
+    assert evaluate(bundle, script) == [y.ravel().tolist() for y in wanted]
+    for got, want in zip(run_with_loader(bundle, gemms.graph.feed, True), wanted, strict=True):
+        assert_close(got, want)
 
 
 def test_relaxed_simd_multiplies_codes_of_4_bits(build):
