@@ -200,13 +200,13 @@ def test_zig_builds_both_modules_and_keeps_no_copy_of_the_weights(
 ):
     (bare_path / ZIG.name).symlink_to(ZIG)
     bundle = build(NETWORK, Target("wasm"))
-    for relaxed in (False, True):
-        assert_outputs_close(
-            run_with_loader(bundle, NETWORK.feed, relaxed), reference(NETWORK), 1e-4
-        )
-
     monkeypatch.setenv("ZIG_LOCAL_CACHE_DIR", str(tmp_path / "cache"))
     weights = (build(NETWORK).folder / "net_weights.bin").read_bytes()
     assert not any(
         weights in file.read_bytes() for file in (tmp_path / "cache").rglob("*") if file.is_file()
     )
+
+    monkeypatch.undo()  # Chromium needs the usual PATH.
+    for relaxed in (False, True):
+        results = run_with_loader(bundle, NETWORK.feed, relaxed)
+        assert_outputs_close(results, reference(NETWORK), 1e-4)

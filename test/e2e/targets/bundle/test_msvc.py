@@ -83,10 +83,11 @@ def as_for_msvc(sources):
 
 
 def test_the_branches_for_msvc_on_x86(tmp_path, wine):
-    sources, objects = sources_for(tmp_path, X86), []
+    """But for AMX's: GCC's intrinsics take a tile's number only as a literal."""
+    sources, objects = sources_for(tmp_path, X86[1:]), []
     flags = as_for_msvc(sources)
     # MSVC takes any intrinsic anywhere, and GCC only with a flag.
-    machines = ["sapphirerapids", "cooperlake", "haswell", "x86-64"]
+    machines = ["cooperlake", "haswell", "x86-64"]
     for source in sources.glob("*.cpp"):
         machine = machines[int(source.name[8])] if "kernels" in source.name else "x86-64"
         objects.append(source.with_suffix(".o"))
