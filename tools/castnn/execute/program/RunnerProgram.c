@@ -11,6 +11,13 @@
 
 enum { FewestRuns = 3, MostRuns = 100000, MostEvents = 200000 };
 
+// CASTNN_STRING and castnn_string, which a stored bundle's header may lack.
+enum { StringType = 8 };
+typedef struct {
+  const char *data;
+  size_t size;
+} String;
+
 static FILE *request, *reply;
 static API(session) * session;
 // The inputs and outputs of each earlier run of a decoder, and then those of the run to time.
@@ -59,7 +66,6 @@ static void allocate(castnn_tensor *tensor) {
     fail("there is no memory for the inputs and outputs");
 }
 
-#ifdef CASTNN_API_2
 static size_t elementCount(const castnn_tensor *tensor) {
   size_t count = 1;
   for (int axis = 0; axis < tensor->rank; ++axis)
@@ -70,40 +76,36 @@ static size_t elementCount(const castnn_tensor *tensor) {
 // In both files, a string is its length in four bytes and then its own bytes.
 static void unpackStrings(castnn_tensor *tensor) {
   const char *next = tensor->data;
-  tensor->bytes = elementCount(tensor) * sizeof(castnn_string);
+  tensor->bytes = elementCount(tensor) * sizeof(String);
   allocate(tensor);
   for (size_t k = 0; k < elementCount(tensor); ++k) {
     uint32_t length;
     memcpy(&length, next, sizeof length);
-    ((castnn_string *)tensor->data)[k] = (castnn_string){next + sizeof length, length};
+    ((String *)tensor->data)[k] = (String){next + sizeof length, length};
     next += sizeof length + length;
   }
 }
 
 static void writeStrings(const castnn_tensor *tensor) {
-  const castnn_string *first = tensor->data, *end = first + elementCount(tensor);
+  const String *first = tensor->data, *end = first + elementCount(tensor);
   size_t total = 0;
-  for (const castnn_string *text = first; text != end; ++text)
+  for (const String *text = first; text != end; ++text)
     total += sizeof(uint32_t) + text->size;
   writeNumber((int64_t)total);
-  for (const castnn_string *text = first; text != end; ++text) {
+  for (const String *text = first; text != end; ++text) {
     fwrite(&(uint32_t){(uint32_t)text->size}, sizeof(uint32_t), 1, reply);
     fwrite(text->data, 1, text->size, reply);
   }
 }
-#endif
 
 static void writeOutput(const castnn_tensor *output) {
   writeNumber(output->rank);
   for (int axis = 0; axis < output->rank; ++axis)
     writeNumber(output->dims[axis]);
-#ifdef CASTNN_API_2
-  if (output->dtype == CASTNN_STRING) {
+  if (output->dtype == StringType)
     writeStrings(output);
-    return;
-  }
-#endif
-  writeBytes(output->data, output->bytes);
+  else
+    writeBytes(output->data, output->bytes);
 }
 
 static void readInput(castnn_tensor *tensor) {
@@ -117,10 +119,8 @@ static void readInput(castnn_tensor *tensor) {
     tensor->dims[axis] = readNumber();
   if (fread(tensor->data, 1, tensor->bytes, request) != tensor->bytes)
     fail("the request is cut short");
-#ifdef CASTNN_API_2
-  if (tensor->dtype == CASTNN_STRING)
+  if (tensor->dtype == StringType)
     unpackStrings(tensor);
-#endif
 }
 
 // The request has the bounds, which may be far more than a run needs. Only they serve a bundle of
