@@ -1,6 +1,8 @@
 """Runs a range of seeds on all cores, without pytest, and prints each failure once it is shrunk.
 
 PYTHONPATH=test/e2e python -m random_graphs 0:2000 --targets x86-avx2,opencl --out failures
+
+A family that is named for a precision compiles with it, and so uses a GPU's tensor cores.
 """
 
 import argparse
@@ -13,11 +15,12 @@ from pathlib import Path
 
 from harness import TARGETS
 
-from . import generate, generate_numerics
+from . import generate, generate_for_16_bits, generate_numerics
 from .ranged.sweep import sweep
-from .schedule import BUILD_TURNS, batches, first_failure
+from .schedule import BUILD_TURNS, TOLERANCES, batches, first_failure
 
 FAMILIES = {"numerics": generate_numerics, "operators": generate}
+FAMILIES |= dict.fromkeys(TOLERANCES, generate_for_16_bits)
 
 
 def seed_range(text: str) -> range:
@@ -50,14 +53,15 @@ def main() -> int:
         return failed > 0
 
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the workers fill the cores
-    passed = 0
+    passed, precision = 0, options.family if options.family in TOLERANCES else None
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
         jobs = {}
         for number, batch in enumerate(batches(options.seeds)):
             # Each round of the builds starts one target on, so that every target meets them all.
             target = targets[(number % BUILD_TURNS + number // BUILD_TURNS) % len(targets)]
             draw, folder = FAMILIES[options.family], out / f"{target}-{batch.start}"
-            jobs[pool.submit(first_failure, draw, TARGETS[target], batch, folder)] = target, batch
+            job = pool.submit(first_failure, draw, TARGETS[target], batch, folder, precision)
+            jobs[job] = target, batch
         for job in as_completed(jobs):
             (target, batch), failure = jobs[job], job.result()
             passed += 0 if failure else len(batch)

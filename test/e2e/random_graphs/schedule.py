@@ -39,9 +39,15 @@ def trials(target: Target, batch: range) -> list[Trial]:
     return [Trial(optimized(target), GOALS[number % len(GOALS)]), Trial(plain(target), UNOPTIMIZED)]
 
 
+def reduced(target: Target, precision: str) -> Trial:
+    return Trial(builds.quick(target), ("--precision", precision), TOLERANCES[precision])
+
+
 def first_failure(
-    draw: Callable[[int], Case], target: Target, batch: range, folder: Path
+    draw: Callable[[int], Case], target: Target, batch: range, folder: Path, precision: str | None
 ) -> str | None:
     cases = [draw(seed) for seed in batch]
+    if precision:
+        return reduced(target, precision).failure(cases, folder)
     failures = (trial.failure(cases, folder) for trial in trials(target, batch))
     return next(filter(None, failures), None)

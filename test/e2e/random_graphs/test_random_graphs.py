@@ -68,8 +68,7 @@ def test_a_few_graphs_in_each_configuration(target, build, options, operators, n
 )
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])
 def test_random_graphs_in_16_bits(target, precision, seeds, tmp_path):
-    trial = Trial(builds.quick(target), ("--precision", precision), TOLERANCES[precision])
-    check(trial, generate_for_16_bits, seeds, tmp_path)
+    check(schedule.reduced(target, precision), generate_for_16_bits, seeds, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -80,9 +79,7 @@ def test_random_graphs_in_16_bits(target, precision, seeds, tmp_path):
 @pytest.mark.parametrize("precision", TOLERANCES)
 def test_random_graphs_on_tensor_cores(precision, seeds, tmp_path, monkeypatch):
     monkeypatch.setenv("CASTNN_OPENCL_EMULATE", "tensor-cores")
-    opencl = builds.quick(TARGETS["opencl"])
-    trial = Trial(opencl, ("--precision", precision), TOLERANCES[precision])
-    check(trial, generate_for_16_bits, seeds, tmp_path)
+    check(schedule.reduced(TARGETS["opencl"], precision), generate_for_16_bits, seeds, tmp_path)
 
 
 @pytest.mark.parametrize("family", [generate, generate_numerics])
