@@ -1,6 +1,7 @@
 """Runs a WebAssembly bundle through its loader, under Node or in Chromium."""
 
 import json
+import os
 import queue
 import subprocess
 import threading
@@ -112,7 +113,8 @@ def evaluate_in_chromium(folder, script):
     )
     with serve(folder) as (address, posts), TemporaryDirectory(ignore_cleanup_errors=True) as user:
         command = [*CHROMIUM, f"--user-data-dir={user}", f"{address}/test.html"]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as browser:
+        env = os.environ | {"TMPDIR": user}
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=env) as browser:
             try:
                 outcome = posts.get(timeout=300)
             finally:
