@@ -96,31 +96,43 @@ private:
     return Command{"-Wl,--build-id=0x" + llvm::toHex(hash.final())};
   }
 
+  /// Empty for bare metal.
+  Command sharedLibraryFlags() {
+    const std::string library = "lib" + bundle.name;
+    if (tools.isWindows())
+      return {"-o",       staging.add(bundle.name + ".dll"), "-Xlinker", "--out-implib",
+              "-Xlinker", staging.add(library + ".dll.a")};
+    if (tools.defines("__APPLE__"))
+      return {"-o", staging.add(library + ".dylib"),
+              "-Wl,-install_name,@rpath/" + library + ".dylib"};
+    if (tools.isUnix())
+      return {"-o",
+              staging.add(library + ".so"),
+              "-Wl,-soname," + library + ".so",
+              "-Wl,--as-needed",
+              "-pthread",
+              "-lm",
+              "-ldl"};
+    return {};
+  }
+
+  Command moduleCommand(const std::string &name, const Command &objects) {
+    modules.push_back(staging.add(name));
+    return tools.linkModule(objects) + wasmLinkFlags(bundle) + Command{"-o", modules.back()};
+  }
+
   llvm::Error link() {
     showProgress("Linking the libraries");
-    const std::string library = "lib" + bundle.name;
-    std::vector<Command> commands = {tools.archive(staging.add(library + ".a")) + staticObjects};
-    auto linkModule = [&](const std::string &name, const Command &objects) {
-      modules.push_back(staging.add(name));
-      commands.push_back(tools.linkModule(objects) + wasmLinkFlags(bundle) +
-                         Command{"-o", modules.back()});
-    };
+    std::vector<Command> commands = {tools.archive(staging.add("lib" + bundle.name + ".a")) +
+                                     staticObjects};
     if (bundle.hasRelaxedSimd())
-      linkModule(bundle.name + ".relaxed.wasm", relaxedObjects);
-    const Command linker = tools.linkShared(TRY(buildIdFlags()), sharedObjects);
-    if (bundle.isWasm())
-      linkModule(bundle.name + ".wasm", sharedObjects);
-    else if (tools.isWindows())
-      commands.push_back(linker + Command{"-o", staging.add(bundle.name + ".dll"), "-Xlinker",
-                                          "--out-implib", "-Xlinker",
-                                          staging.add(library + ".dll.a")});
-    else if (tools.defines("__APPLE__"))
-      commands.push_back(linker + Command{"-o", staging.add(library + ".dylib"),
-                                          "-Wl,-install_name,@rpath/" + library + ".dylib"});
-    else if (tools.isUnix())
-      commands.push_back(linker + Command{"-o", staging.add(library + ".so"),
-                                          "-Wl,-soname," + library + ".so", "-Wl,--as-needed",
-                                          "-pthread", "-lm", "-ldl"});
+      commands.push_back(moduleCommand(bundle.name + ".relaxed.wasm", relaxedObjects));
+    if (bundle.isWasm()) {
+      commands.push_back(moduleCommand(bundle.name + ".wasm", sharedObjects));
+    } else if (const Command flags = sharedLibraryFlags(); !flags.empty()) {
+      const Command buildId = TRY(buildIdFlags());
+      commands.push_back(tools.linkShared(buildId, sharedObjects) + flags);
+    }
     return run(commands);
   }
 

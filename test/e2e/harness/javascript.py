@@ -1,4 +1,4 @@
-"""Runs a WebAssembly bundle through its loader, under Node or in Chromium."""
+"""Runs JavaScript under Node or in Chromium: a WebAssembly bundle's loader, or a page."""
 
 import json
 import os
@@ -101,6 +101,12 @@ def serve(folder):
             yield f"http://127.0.0.1:{server.server_port}", posts
         finally:
             server.shutdown()
+
+
+def page_in_browser(page):
+    """The page's HTML once its scripts have run."""
+    user = f"--user-data-dir={page.with_name('user')}"
+    return call(*CHROMIUM, user, "--dump-dom", page).stdout
 
 
 def evaluate_in_chromium(folder, script):

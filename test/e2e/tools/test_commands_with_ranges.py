@@ -11,14 +11,13 @@ from harness import (
     TARGETS,
     RangedGraph,
     assert_close,
-    call,
     castnn,
     compile_model,
     ops_at_bound,
     reference,
 )
 from harness.builds import quick
-from harness.javascript import CHROMIUM
+from harness.javascript import page_in_browser
 
 QUICK = ["--target=generic", "--cxx=clang++-22", "--cxxflags=-O0"]
 BRIEFLY = ["--seconds=0.001", "--threads=1"]
@@ -154,8 +153,7 @@ def test_verify_names_the_first_node_that_differs_at_one_size(tmp_path):
 def page_of(model, *options):
     page = model.with_suffix(".html")
     castnn("inspect", model, "--html", page, *options)
-    user = f"--user-data-dir={model.with_name('user')}"
-    return call(*CHROMIUM, user, "--dump-dom", page).stdout.rpartition("</script>")[2]
+    return page_in_browser(page).rpartition("</script>")[2]
 
 
 def test_inspect_shows_the_ranges_and_that_no_op_is_at_its_bound(bundle, tmp_path):

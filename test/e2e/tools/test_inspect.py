@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import NATIVE, Graph, call, castnn, compile_model
-from harness.javascript import CHROMIUM
+from harness import NATIVE, Graph, castnn, compile_model
+from harness.javascript import page_in_browser
 
 MARKUP = '</script><img src=x onerror="document.title=1">@SCRIPT@'
 USER = """{
@@ -93,11 +93,6 @@ def test_model_that_does_not_compile_shows_all_it_lacks(tmp_path):
     assert "Second" in problems
     with_page = castnn("inspect", tmp_path / "m.onnx", "--html", tmp_path / "page.html")
     assert with_page.stdout == "Why it" + problems
-
-
-def page_in_browser(page):
-    user = f"--user-data-dir={page.with_name('user')}"
-    return call(*CHROMIUM, user, "--dump-dom", page).stdout
 
 
 def test_page_tells_long_names_apart_and_is_searched_and_sorted(tmp_path):
