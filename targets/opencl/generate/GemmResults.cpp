@@ -1,5 +1,6 @@
 // Runs the epilogue of a conv or a matmul on a work-item's accumulators, and stores the results.
 #include "compiler/generate/ScalarRegion.h"
+#include "compiler/rewrite/Regions.h"
 #include "targets/opencl/generate/GemmLayer.h"
 #include "targets/opencl/generate/Packs.h"
 #include "targets/opencl/generate/VectorForms.h"
@@ -96,17 +97,13 @@ static Index orFirst(KernelBuilder &k, const Index &index, const Index &limit, c
   return k.bind(select(k.less(index, limit), k.value(index), k.value(first)), 0, limit.max() - 1);
 }
 
-static bool canFault(Region &region) {
-  return region.walk([](graph::GuardOp) { return WalkResult::interrupt(); }).wasInterrupted();
-}
-
 // With a branch around each epilogue, a lane would wait for its loads one after another. So results
 // outside the matrix run the epilogue at the lane's own first row or column, which only it writes.
 void GemmLayer::writeWarpResults(KernelBuilder &k, const Part &part,
                                  ArrayRef<Accumulators> all) const {
   Region &epilogue = op.getElementRegion();
   if (part.columns % vectorLanes != 0 || op.getComputedType() != accumulatorType ||
-      canFault(epilogue))
+      containsOp<graph::GuardOp>(op))
     return writeResults(k, part, all);
   const bool hasPairs = all.size() > 1 && all[1].column == all[0].column + vectorLanes &&
                         part.columns % (2 * vectorLanes) == 0;

@@ -20,20 +20,13 @@ std::optional<MmaInput> allowedInputOf(Operation *op) {
   llvm_unreachable("unknown precision");
 }
 
-static bool mayReadPadding(graph::ConvOp conv) {
-  const ConvShape shape = convShapeOf(conv);
-  return !graph::limitsOf(conv).isFull() || llvm::any_of(conv.getPads(), std::identity()) ||
-         llvm::any_of(shape.dims,
-                      [](const WindowDim &dim) { return dim.span(dim.output) > dim.input; });
-}
-
 bool hasLeftPacks(graph::ProducerOp op, MmaInput input) {
   const Layer layer = layerOf(op);
   auto conv = dyn_cast<graph::ConvOp>(*op);
   // A copy can pad with nothing but zeros.
   if (input == MmaInput::Int8)
-    return layer.gemm.loadsVectors &&
-           (graph::zeroPointOf(op).getValue().isZero() || !conv || !mayReadPadding(conv));
+    return layer.gemm.loadsVectors && (graph::zeroPointOf(op).getValue().isZero() || !conv ||
+                                       !convShapeOf(conv).readsPadding());
   const SizeExpr run =
       conv ? graph::shapeOf(conv.getFilter()).back() : liveGemmOf(op, layer.gemm).depth;
   return graph::typeOf(op->getOperand(0)).getElementType() == termTypeOf(input, op.getContext()) &&
