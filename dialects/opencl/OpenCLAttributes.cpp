@@ -30,7 +30,7 @@ void OpenCLDialect::initialize() {
 
 LogicalResult GemmAttr::verify(ErrorEmitter emitError, int64_t rows, int64_t columns, int64_t depth,
                                int64_t itemRows, int64_t itemColumns, int64_t slices, Staging, bool,
-                               int64_t splits, bool, MmaAttr) {
+                               int64_t splits, bool, MmaAttr, MmaAttr) {
   return verifyCounts(emitError, {rows, columns, depth, itemRows, itemColumns, slices, splits});
 }
 
@@ -48,7 +48,7 @@ LogicalResult BlockGemmAttr::verify(ErrorEmitter emitError, int64_t rows, int64_
 
 bool BlockGemmAttr::suits(Operation *op) const { return algorithmOf(op) == Algorithm::Direct; }
 
-LogicalResult WindowAttr::verify(ErrorEmitter emitError, int64_t run, bool) {
+LogicalResult WindowAttr::verify(ErrorEmitter emitError, int64_t run, bool, bool) {
   return verifyCounts(emitError, run);
 }
 

@@ -46,14 +46,14 @@ def OpenCL_GemmAttr : ScheduleAttr<OpenCL_Dialect, "Gemm", "gemm"> {
     `item_rows` x `item_columns` accumulators, over one of `slices` parts of each step. With
     `transposes`, local memory holds the left operand depth-major. Several `splits` make it split-K.
 
-    A device with tensor cores takes `mma` instead, and with `fp16` one that has `cl_khr_fp16`
-    multiplies in that.
+    A device with tensor cores takes `mma` instead, or `wgmma` if it has warpgroups. With `fp16`,
+    one that has `cl_khr_fp16` multiplies in that.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$columns, "int64_t":$depth, "int64_t":$item_rows,
                         "int64_t":$item_columns, CountParameter:$slices,
                         NamedEnumParameter<"::castnn::opencl::Staging">:$staging,
                         FlagParameter:$transposes, CountParameter:$splits, FlagParameter:$fp16,
-                        OptionalParameter<"MmaAttr">:$mma);
+                        OptionalParameter<"MmaAttr">:$mma, OptionalParameter<"MmaAttr">:$wgmma);
 }
 
 def OpenCL_PrologueAttr : ScheduleAttr<OpenCL_Dialect, "Prologue", "prologue"> {
@@ -77,8 +77,11 @@ def OpenCL_BlockGemmAttr : ScheduleAttr<OpenCL_Dialect, "BlockGemm", "block_gemm
 
 def OpenCL_WindowAttr : ScheduleAttr<OpenCL_Dialect, "Window", "window"> {
   let summary = "A sliding window, with `run` neighbouring outputs for each work-item";
-  let description = [{ With `shares_lines`, each line of a window has a work-item of its own. }];
-  let parameters = (ins "int64_t":$run, FlagParameter:$shares_lines);
+  let description = [{
+    With `shares_lines`, each line of a window has a work-item of its own. With `unrolls`, a large
+    window has no loop over its lines.
+  }];
+  let parameters = (ins "int64_t":$run, FlagParameter:$shares_lines, FlagParameter:$unrolls);
 }
 
 def OpenCL_RowsAttr : ScheduleAttr<OpenCL_Dialect, "Rows", "rows"> {

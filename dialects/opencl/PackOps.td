@@ -109,4 +109,34 @@ def OpenCL_AwaitCopiesOp : OpenCL_Op<"await_copies"> {
   let assemblyFormat = "$pending attr-dict";
 }
 
+//===- Warpgroups ----------------------------------------------------------------------------===//
+// Hopper's tensor cores take the instructions of four neighbouring warps as one, and run it in the
+// background. Those warps must give the same right operand.
+
+def OpenCL_StartProductsOp : OpenCL_Op<"start_products"> {
+  let summary = "Starts to add the product of a warp's 16 x 8 packs and 8 x `columns` to its sums";
+  let description = [{
+    This is PTX's `wgmma`, and it does what an `mma` for each eight columns would. `sums` is a
+    private array of their accumulators. Local memory has the first four packs of each column, and
+    then the other four. `columns` is 64, 96, 128 or 192.
+  }];
+  let arguments = (ins OpenCL_Packs:$lhs, OpenCL_Pointer:$rhs, Index:$index, OpenCL_Pointer:$sums,
+                       I64Attr:$columns, StrAttr:$input);
+  let assemblyFormat = [{
+    $input $lhs `,` $rhs `[` $index `]` `into` $sums attr-dict `:` type($lhs) `,` type($rhs) `,`
+    type($sums)
+  }];
+}
+
+def OpenCL_AwaitProductsOp : OpenCL_Op<"await_products"> {
+  let summary = "Waits for all products, after which `sums` may be read and the operands changed";
+  let arguments = (ins OpenCL_Pointer:$sums, I64Attr:$columns);
+  let assemblyFormat = "$sums attr-dict `:` type($sums)";
+}
+
+def OpenCL_PublishStoresOp : OpenCL_Op<"publish_stores"> {
+  let summary = "Lets products after the next barrier see the work-item's stores to local memory";
+  let assemblyFormat = "attr-dict";
+}
+
 #endif

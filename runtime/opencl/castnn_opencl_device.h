@@ -9,6 +9,8 @@ namespace CASTNN_NAMESPACE::cl {
 
 /// The first of NVIDIA's compute capabilities with `cp.async`, TF32 and bf16.
 constexpr uint32_t ampere = 8;
+/// The only one with `wgmma`.
+constexpr uint32_t hopper = 9;
 
 /// Sizes are 64 bits wide on every platform.
 struct DeviceInfo {
@@ -33,8 +35,9 @@ struct DeviceInfo {
   bool hasDp4a;
   /// It has `cl_khr_fp16`, with denormals.
   bool computesInFp16;
-  /// The kernels for NVIDIA's `mma.sync`, and those for fp16, can run, if only by emulation.
-  bool hasTensorCores, hasHalves;
+  /// The kernels for NVIDIA's `mma.sync`, for its `wgmma` and for fp16 can run, if only by
+  /// emulation.
+  bool hasTensorCores, hasWarpgroups, hasHalves;
   /// Of NVIDIA's compute capability; else 0.
   uint32_t nvidiaMajor;
 
@@ -49,6 +52,11 @@ struct DeviceInfo {
   uint64_t usableLocalBytes() const {
     constexpr uint64_t driverBytes = 256;
     return localBytes - smaller(localBytes, driverBytes);
+  }
+
+  /// The same for a kernel with `wgmma`, whose architecture has no limit of 48 KiB.
+  uint64_t warpgroupLocalBytes() const {
+    return nvidiaMajor == hopper ? uint64_t{226} << 10 : usableLocalBytes();
   }
 };
 
@@ -132,7 +140,11 @@ inline castnn_status describeDevice(const Library &api, Device id, DeviceInfo &i
     read(DeviceHalfConfig, halfConfig);
   const char *emulated = environmentVariable("CASTNN_OPENCL_EMULATE");
   auto emulates = [&](const char *unit) { return emulated && strcmp(emulated, unit) == 0; };
-  info.hasTensorCores = info.nvidiaMajor >= ampere || emulates("tensor-cores");
+  // The emulation of `wgmma` builds on that of `mma.sync`, so it needs a device with neither.
+  info.hasWarpgroups =
+      info.nvidiaMajor == hopper || (info.nvidiaMajor < ampere && emulates("warpgroups"));
+  info.hasTensorCores =
+      info.nvidiaMajor >= ampere || info.hasWarpgroups || emulates("tensor-cores");
   info.computesInFp16 = (halfConfig & soundHalves) == soundHalves;
   info.hasHalves = info.computesInFp16 || emulates("fp16");
   info.maxGroupSize = groupSize;

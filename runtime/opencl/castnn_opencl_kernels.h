@@ -51,15 +51,17 @@ public:
   }
 
   /// Builds the requested kernels. One that the device rejects is no failure: it stops fitting.
+  /// Others may then have to be requested again.
   castnn_status build() {
     Array<uint32_t> batch;
     if (!batch.allocate(tables.kernelCount))
       return outOfMemory(connection.error);
     size_t count = 0, bytes = 0;
     for (uint32_t k = 0; k < tables.kernelCount; ++k) {
-      if (!states[k].wanted)
-        continue;
+      const bool isWanted = states[k].wanted && fits(k);
       states[k].wanted = false;
+      if (!isWanted)
+        continue;
       const size_t size = sourceBytes(k);
       if (count && bytes + size > maxProgramBytes) {
         CASTNN_TRY(buildTogether(batch.begin(), count));
@@ -100,7 +102,7 @@ public:
       error << "it computes in 64-bit integers, and " << device.name << " lacks cles_khr_int64";
       return CASTNN_UNSUPPORTED_DEVICE;
     case Obstacle::Instructions:
-      error << "it needs tensor cores or cl_khr_fp16, which " << device.name << " lacks";
+      error << "it needs tensor cores, wgmma or cl_khr_fp16, which " << device.name << " lacks";
       return CASTNN_UNSUPPORTED_DEVICE;
     case Obstacle::Atomics:
       error << "it checks its data, and " << device.name
@@ -117,7 +119,7 @@ public:
       return CASTNN_UNSUPPORTED_DEVICE;
     case Obstacle::LocalMemory:
       error << "it needs " << state.localBytes << " bytes of local memory, and " << device.name
-            << " can give " << device.usableLocalBytes();
+            << " can give " << localBytesFor(tables.kernels[kernel]);
       return CASTNN_UNSUPPORTED_DEVICE;
     case Obstacle::Build: return programs.explain(state.program, state.buildError);
     case Obstacle::Launch:
@@ -154,18 +156,23 @@ private:
     bool ownsProgram, wanted;
   };
 
+  uint64_t localBytesFor(const KernelCode &code) const {
+    return code.needsWarpgroups ? device.warpgroupLocalBytes() : device.usableLocalBytes();
+  }
+
   Obstacle obstacleOf(uint32_t kernel) const {
     const KernelCode &code = tables.kernels[kernel];
     const State &state = states[kernel];
     if ((code.needsTensorCores && !device.hasTensorCores) ||
-        (code.needsHalves && !device.hasHalves))
+        (code.needsHalves && !device.hasHalves) ||
+        (code.needsWarpgroups && (!device.hasWarpgroups || (rejectsWarpgroups && !state.program))))
       return Obstacle::Instructions;
     return code.needsDoubles && !device.hasDoubles           ? Obstacle::Doubles
            : code.needsLongs && !device.hasLongs             ? Obstacle::Longs
            : code.reportsFaults && !device.hasAtomics        ? Obstacle::Atomics
            : state.parameterBytes > device.maxParameterBytes ? Obstacle::Parameters
            : code.groupSize > state.groupLimit               ? Obstacle::GroupSize
-           : state.localBytes > device.usableLocalBytes()    ? Obstacle::LocalMemory
+           : state.localBytes > localBytesFor(code)          ? Obstacle::LocalMemory
            : state.buildError                                ? Obstacle::Build
            : state.launchError                               ? Obstacle::Launch
                                                              : Obstacle::None;
@@ -185,6 +192,13 @@ private:
     Program program = nullptr;
     Error buildError = 0;
     CASTNN_TRY(createProgram(kernels, count, program, buildError));
+    // A driver that cannot build one kernel with `wgmma` builds none, and halving would be slow.
+    for (size_t i = 0; buildError && count > 1 && i < count; ++i)
+      if (tables.kernels[kernels[i]].needsWarpgroups) {
+        api.clReleaseProgram(program);
+        rejectsWarpgroups = true;
+        return CASTNN_OK;
+      }
     if (buildError && count > 1) {
       api.clReleaseProgram(program);
       CASTNN_TRY(buildTogether(kernels, count / 2));
@@ -245,6 +259,7 @@ private:
   const Tables &tables;
   Array<State> states;
   ProgramBuilder programs;
+  bool rejectsWarpgroups = false;
 };
 
 } // namespace CASTNN_NAMESPACE::cl

@@ -28,7 +28,8 @@ public:
     key.add(device.driverVersion).add(options);
     for (const char *source : sources)
       key.add(source);
-    if ((program = loadBinary(key, kernelName)))
+    if (Array<unsigned char> binary;
+        cache.load(key, binary) && (program = buildBinary(binary, kernelName)))
       return CASTNN_OK;
 
     Error result = 0;
@@ -37,6 +38,12 @@ public:
                                       sources.begin(), nullptr, &result);
     CASTNN_TRY(connection.check(result, "clCreateProgramWithSource"));
     buildError = api.clBuildProgram(program, 1, &device.id, options, nullptr, nullptr);
+    const bool mayNeedHopper = buildError && device.nvidiaMajor == hopper;
+    if (Program rebuilt = mayNeedHopper ? rebuildForHopper(program, kernelName) : nullptr) {
+      api.clReleaseProgram(program);
+      program = rebuilt;
+      buildError = 0;
+    }
     if (!buildError)
       storeBinary(key, program);
     return CASTNN_OK;
@@ -55,11 +62,8 @@ public:
   }
 
 private:
-  /// Null unless the cache has a binary that the driver takes, and that yields the named kernel.
-  Program loadBinary(const Digest &key, const char *kernelName) const {
-    Array<unsigned char> binary;
-    if (!cache.load(key, binary))
-      return nullptr;
+  /// Null unless the driver takes the binary, and it yields the named kernel.
+  Program buildBinary(const Array<unsigned char> &binary, const char *kernelName) const {
     const size_t bytes = binary.size();
     const unsigned char *data = binary.begin();
     Program program = api.clCreateProgramWithBinary(connection.context, 1, &device.id, &bytes,
@@ -76,18 +80,37 @@ private:
     return nullptr;
   }
 
-  /// A context of several devices has a binary for each. It fails the first query, and is not
-  /// cached.
-  void storeBinary(const Digest &key, Program program) {
+  /// A context of several devices has a binary for each, and fails the first query.
+  bool readBinary(Program program, Array<unsigned char> &binary) const {
     size_t bytes = 0;
-    Array<unsigned char> binary;
-    if (!cache.isOn() ||
-        api.clGetProgramInfo(program, ProgramBinarySizes, sizeof bytes, &bytes, nullptr) ||
+    if (api.clGetProgramInfo(program, ProgramBinarySizes, sizeof bytes, &bytes, nullptr) ||
         !bytes || !binary.allocate(bytes))
-      return;
+      return false;
     unsigned char *data = binary.begin();
-    if (api.clGetProgramInfo(program, ProgramBinaries, sizeof data, &data, nullptr) == 0)
+    return api.clGetProgramInfo(program, ProgramBinaries, sizeof data, &data, nullptr) == 0;
+  }
+
+  void storeBinary(const Digest &key, Program program) {
+    if (Array<unsigned char> binary; cache.isOn() && readBinary(program, binary))
       cache.store(key, binary);
+  }
+
+  /// `wgmma` needs the architecture sm_90a, which no build option selects. But the binary is PTX,
+  /// and the driver keeps it when only its assembler has failed. Null if that does not help.
+  Program rebuildForHopper(Program failed, const char *kernelName) const {
+    constexpr char directive[] = ".target sm_90";
+    Array<unsigned char> ptx, edited;
+    if (!readBinary(failed, ptx) || !edited.allocate(ptx.size() + 1))
+      return nullptr;
+    const auto *text = reinterpret_cast<const char *>(ptx.begin());
+    const char *found = strstr(text, directive);
+    if (!found)
+      return nullptr;
+    const size_t end = static_cast<size_t>(found - text) + strlen(directive);
+    memcpy(edited.begin(), text, end);
+    edited[end] = 'a';
+    memcpy(edited.begin() + end + 1, text + end, ptx.size() - end);
+    return buildBinary(edited, kernelName);
   }
 
   const Connection &connection;

@@ -46,7 +46,7 @@ struct KernelCode {
   /// The kernel has two more parameters: the fault flag, and `faultCodes` times the number of its
   /// operation. On a fault it adds the code to the second, and stores that if the flag is zero.
   bool reportsFaults;
-  bool needsTensorCores = false, needsHalves = false;
+  bool needsTensorCores = false, needsHalves = false, needsWarpgroups = false;
 };
 
 constexpr uint32_t faultCodes = 4;

@@ -181,6 +181,7 @@ struct DeviceKernel {
   bool needsTensorCores = false;
   /// It computes in fp16.
   bool needsHalves = false;
+  bool needsWarpgroups = false;
 };
 
 /// A model compiled for one target and one set of input shapes, or of their ranges.

@@ -37,10 +37,11 @@ static Error checkInput(ProducerOp op, MmaInput input) {
   return Error::success();
 }
 
-static llvm::Expected<MmaSchedule> readMmaSchedule(MmaAttr attr, const MmaLayer &layer) {
+static llvm::Expected<MmaSchedule> readMmaSchedule(MmaAttr attr, const MmaLayer &layer,
+                                                   bool inWarpgroups = false) {
   const MmaSchedule schedule{{attr.getRows(), attr.getColumns(), attr.getDepth(),
                               attr.getWarpRows(), attr.getWarpColumns(), attr.getSlices(),
-                              attr.getStages()},
+                              attr.getStages(), inWarpgroups},
                              attr.getSplits()};
   auto name = [](const MmaTile &tile) { return MmaSchedule{tile}.name(); };
   if (!llvm::is_contained(mmaTileMenu(), schedule.tile))
@@ -54,14 +55,17 @@ static llvm::Expected<MmaSchedule> readMmaSchedule(MmaAttr attr, const MmaLayer 
 
 static Error generateGemm(ProducerOp op, GemmAttr attr, PlanBuilder &plan) {
   const Variant variant = TRY(readVariant(attr, op));
-  if (variant.winogradTile && (attr.getMma() || attr.getFp16()))
-    return makeError("mma and fp16 are for the algorithm direct");
+  if (variant.winogradTile && (attr.getWgmma() || attr.getMma() || attr.getFp16()))
+    return makeError("wgmma, mma and fp16 are for the algorithm direct");
   GemmLayer generator(plan, op);
   SmallVector<std::function<void()>> alternatives;
-  if (attr.getMma()) {
-    TRY(checkInput(op, attr.getMma().getInput()));
-    const MmaLayer layer = mmaLayerOf(op, attr.getMma().getInput());
-    const MmaSchedule schedule = TRY(readMmaSchedule(attr.getMma(), layer));
+  for (const bool inWarpgroups : {true, false}) {
+    const MmaAttr mma = inWarpgroups ? attr.getWgmma() : attr.getMma();
+    if (!mma)
+      continue;
+    TRY(checkInput(op, mma.getInput()));
+    const MmaLayer layer = mmaLayerOf(op, mma.getInput());
+    const MmaSchedule schedule = TRY(readMmaSchedule(mma, layer, inWarpgroups));
     alternatives.emplace_back([=, &generator] { generator.add(layer, schedule); });
   }
   if (attr.getFp16()) {
@@ -113,11 +117,14 @@ static Error generateScheduled(ProducerOp op, PlanBuilder &plan) {
   if (auto blocks = dyn_cast_if_present<BlockGemmAttr>(schedule)) {
     GemmLayer(plan, op).add(TRY(readBlockSchedule(blocks, op)));
   } else if (auto window = dyn_cast_if_present<WindowAttr>(schedule)) {
-    if (window.getRun() > longestRun)
-      return makeError("run may be at most {0}", longestRun);
+    if (window.getRun() > WindowSchedule::longestRun)
+      return makeError("run may be at most {0}", WindowSchedule::longestRun);
     if (window.getSharesLines() && !canShareLines(op))
       return makeError("shares_lines needs a convolution of over 25 taps, in 2 to 8 lines");
-    addWindow(plan, op, window.getRun(), window.getSharesLines());
+    if (window.getUnrolls() && (!canUnroll(op) || window.getSharesLines()))
+      return makeError("unrolls needs a convolution of 26 to 49 taps with no stride or dilation, "
+                       "and excludes shares_lines");
+    addWindow(plan, op, {window.getRun(), window.getSharesLines(), window.getUnrolls()});
   } else if (auto rows = dyn_cast_if_present<RowsAttr>(schedule)) {
     if (rows.getMembers() * rows.getTeams() > Teams::largestGroup)
       return makeError("a group may have at most {0} work-items", Teams::largestGroup);

@@ -31,6 +31,7 @@ static void addTiles(PlanBuilder &plan, Operation *op, const Gemm &gemm, ArrayRe
 }
 
 static Gemm writingTo(const PartialSums &partial, Gemm gemm) {
+  gemm.prefetch = nullptr;
   gemm.result = [&](KernelBuilder &k) {
     return [&k, memory = partial.bind(k), layout = partial.layout()](ArrayRef<Accumulators> all) {
       for (const Accumulators &accumulators : all)

@@ -42,6 +42,8 @@ struct PackAddress {
 using PackLocator =
     std::function<PackAddress(const Index &batch, const Index &down, const Index &across)>;
 
+class TileGroup;
+
 /// Each function is called once for each kernel, and gives that kernel's way to reach the data.
 struct Gemm {
   /// Starts the kernels' names.
@@ -63,6 +65,8 @@ struct Gemm {
   bool hasUnsignedPacks = false;
   /// A term of neighbouring rows lies closer together in memory than neighbouring terms do.
   bool hasNearRows = false;
+  /// If not null, asks early for what `result` will read for a group's tile.
+  std::function<void(KernelBuilder &, TileGroup &)> prefetch;
 };
 
 /// The partial sums of split-K, in the per-op workspace, as splits x batch x rows x columns, with

@@ -206,6 +206,11 @@ void GemmLayer::add(const MmaLayer &onCores, const MmaSchedule &schedule,
       return
           [&](ArrayRef<Accumulators> all) { writeWarpResults(k, part, corrected(k, part, all)); };
     };
+    // Few such groups share a compute unit, so little else hides the wait for a shortcut.
+    if (schedule.tile.inWarpgroups)
+      gemm.prefetch = [&](KernelBuilder &k, TileGroup &group) {
+        prefetchShortcuts(k, part, group);
+      };
     constexpr int64_t longestNearStride = 4;
     gemm.hasNearRows = conv && !layer.gemm.loadsVectors && !conv.getStrides().empty() &&
                        conv.getStrides().back() <= longestNearStride;

@@ -60,6 +60,7 @@ private:
   /// The same for the many results of a warp's lane, of which the first has the least row and
   /// column.
   void writeWarpResults(KernelBuilder &k, const Part &part, llvm::ArrayRef<Accumulators> all) const;
+  void prefetchShortcuts(KernelBuilder &k, const Part &part, TileGroup &group) const;
 
   PlanBuilder &plan;
   mutable graph::ProducerOp op;

@@ -2,6 +2,7 @@
 #include "compiler/generate/ScalarRegion.h"
 #include "compiler/rewrite/Regions.h"
 #include "targets/opencl/generate/GemmLayer.h"
+#include "targets/opencl/generate/MmaLayers.h"
 #include "targets/opencl/generate/Packs.h"
 #include "targets/opencl/generate/VectorForms.h"
 
@@ -136,6 +137,16 @@ void GemmLayer::writeWarpResults(KernelBuilder &k, const Part &part,
         storePacked(k.at(op->getResult(0), at), ArrayRef(results).slice(first, together));
       });
   });
+}
+
+void GemmLayer::prefetchShortcuts(KernelBuilder &k, const Part &part, TileGroup &group) const {
+  constexpr int64_t lineBytes = 128;
+  for (graph::ReadOp read : shortcutsOf(op))
+    group.forEachPiece(lineBytes / graph::elementBytes(read.getType()), [&](const Index &row,
+                                                                            const Index &column) {
+      const Indices at = resultIndices(group.batchPosition, row, column + part.first);
+      k.at(read.getTensor(), applyMap(read.getMap(), at)).prefetch();
+    });
 }
 
 } // namespace castnn::opencl

@@ -37,7 +37,11 @@ Lanes windowLanesOf(graph::ProducerOp op);
 /// those.
 bool canShareLines(graph::ProducerOp op);
 
-/// A pool or a depthwise convolution, with `run` neighbouring results for each work-item.
-void addWindow(PlanBuilder &plan, graph::ProducerOp op, int64_t run, bool sharesLines = false);
+/// Whether a convolution's window is too large to be unrolled anyway, small enough to be, and
+/// shares all but one of each line's inputs with its neighbour.
+bool canUnroll(graph::ProducerOp op);
+
+/// A pool or a depthwise convolution.
+void addWindow(PlanBuilder &plan, graph::ProducerOp op, const WindowSchedule &schedule);
 
 } // namespace castnn::opencl

@@ -2,8 +2,9 @@
 // does the same with the left one, unless that comes through local memory; see `MmaTile`.
 #include "targets/opencl/generate/MmaKernel.h"
 
-#include "targets/opencl/generate/GemmOperands.h"
+#include "targets/opencl/generate/LeftRing.h"
 #include "targets/opencl/generate/WarpTile.h"
+#include "targets/opencl/generate/WarpgroupKernel.h"
 
 using namespace mlir;
 
@@ -11,14 +12,12 @@ namespace castnn::opencl {
 namespace {
 
 constexpr int64_t lanes = vectorLanes;
-/// Local memory's banks repeat after so many vectors.
-constexpr int64_t bankVectors = 8;
 
 class MmaKernel {
 public:
   MmaKernel(KernelBuilder &k, const Gemm &gemm, const MmaLayer &layer, const MmaTile &tile,
             GemmOperands &operands, TileGroup &group, bool isWide)
-      : k(k), gemm(gemm), layer(layer), tile(tile), operands(operands), group(group),
+      : k(k), layer(layer), tile(tile), operands(operands), group(group),
         warp(k, layer.input, tile.warpRows, tile.warpColumns, isWide, group.item),
         instructions(tile.depth / tile.slices / mmaDepth),
         loadsLeft(!tile.stages && !layer.prologue) {
@@ -29,11 +28,13 @@ public:
     firstColumn = named(k, at[2], "across") * tile.warpColumns;
     if (const int64_t packs = tile.localPacks(layer))
       shared = k.array("shared", k.ir().getI32Type(), packs, localSpace);
+    if (tile.stages)
+      ring.emplace(k, gemm, tile, operands, group, shared);
   }
 
   void emit(PrologueEmitter prologue, const AccumulatorWriter &writer) {
-    for (int64_t step = 0; step + 1 < tile.stages; ++step)
-      startCopies(step);
+    if (ring)
+      ring->fill();
     Vals state = warp.zeros();
     const size_t accumulatorCount = state.size();
     state.append(fetch(0));
@@ -44,11 +45,8 @@ public:
       addStep(step, all.take_front(accumulatorCount), all.drop_front(accumulatorCount));
       return carried;
     });
-    SmallVector<Accumulators> results = warp.unpack(ArrayRef(state).take_front(accumulatorCount));
-    for (Accumulators &result : results) {
-      result.row += firstRow;
-      result.column += firstColumn;
-    }
+    const SmallVector<Accumulators> results =
+        warp.unpack(ArrayRef(state).take_front(accumulatorCount), firstRow, firstColumn);
     if (tile.slices > 1 && !loadsLeft)
       barrier(k);
     group.write(results, shared, slice, writer);
@@ -89,40 +87,6 @@ private:
     return packs;
   }
 
-  Pointer stagedLeft(const Index &step, const Index &row, const Index &vector) {
-    if (layer.prologue)
-      return shared +
-             (row * tile.prologueStride(layer.bound.depth) + step * tile.depth + vector * lanes);
-    // A swizzle spreads the eight rows that a warp reads at once over all banks.
-    const int64_t period = std::min(bankVectors, tile.depth / lanes);
-    const Val swizzled =
-        k.value(vector % period) ^ k.value(row % bankVectors / (bankVectors / period));
-    const Index moved = vector / period * period + k.bind(swizzled, 0, period - 1);
-    return shared + (step % tile.stages * tile.stage() + row * tile.depth + moved * lanes);
-  }
-
-  /// Neighbouring work-items take what lies near in memory.
-  SmallVector<TileGroup::Copy> leftCopies() {
-    if (!gemm.hasNearRows)
-      return group.copiesOf(tile.rows, tile.depth / lanes);
-    SmallVector<TileGroup::Copy> copies = group.copiesOf(tile.depth / lanes, tile.rows);
-    for (TileGroup::Copy &copy : copies)
-      std::swap(copy.row, copy.column);
-    return copies;
-  }
-
-  void startCopies(const Index &step) {
-    const Index first = group.firstTerm(step);
-    k.when(k.less(step, group.steps), [&] {
-      for (const TileGroup::Copy &copy : leftCopies())
-        k.when(copy.isNeeded, [&] {
-          operands.copyLeft(stagedLeft(step, copy.row, copy.column), group.batchPosition,
-                            group.clampRow(copy.row), first + copy.column * lanes);
-        });
-    });
-    commitCopies(k);
-  }
-
   void computeLeft(PrologueEmitter prologue) {
     const int64_t depth = layer.bound.depth, stride = tile.prologueStride(depth);
     if (const int64_t padding = roundUp(depth, tile.depth) - depth)
@@ -142,11 +106,14 @@ private:
   }
 
   Vals leftsFromLocal(const Index &step, int64_t instruction) {
-    const Index vector = (sliceStart() + instruction * mmaDepth) / lanes + warp.lane / mmaRows;
-    Vals lefts;
-    for (int64_t row = 0; row < tile.warpRows; row += mmaRows)
-      lefts.push_back(operands.fromCopy(
-          loadMatrices(stagedLeft(step, firstRow + row + warp.lane % mmaRows, vector))));
+    Vals lefts = warp.loadLefts([&](const Index &row, const Index &half) {
+      const Index vector = (sliceStart() + instruction * mmaDepth) / lanes + half;
+      return ring ? ring->at(step, firstRow + row, vector)
+                  : shared + ((firstRow + row) * tile.prologueStride(layer.bound.depth) +
+                              step * tile.depth + vector * lanes);
+    });
+    for (Val &packs : lefts)
+      packs = operands.fromCopy(packs);
     return lefts;
   }
 
@@ -159,10 +126,9 @@ private:
       packs = rounded(layer.input, packs);
     if (group.steps.max() > 1)
       llvm::copy(fetch(k.min(step + 1, group.steps - 1)), fetched.begin());
-    if (tile.stages) {
-      awaitCopies(k, tile.stages - 2);
-      barrier(k);
-      startCopies(step + (tile.stages - 1));
+    if (ring) {
+      ring->awaitStep();
+      ring->refill(step);
     }
     for (int64_t instruction = 0; instruction < instructions; ++instruction) {
       Vals lefts = loadsLeft ? Vals() : leftsFromLocal(step, instruction);
@@ -178,7 +144,6 @@ private:
   }
 
   KernelBuilder &k;
-  const Gemm &gemm;
   const MmaLayer &layer;
   const MmaTile &tile;
   GemmOperands &operands;
@@ -190,6 +155,7 @@ private:
   const bool loadsLeft;
   Index slice, firstRow, firstColumn;
   Pointer shared;
+  std::optional<LeftRing> ring;
 };
 
 } // namespace
@@ -198,7 +164,7 @@ void addMmaGemm(PlanBuilder &plan, Operation *op, const Gemm &gemm, const MmaLay
                 const MmaSchedule &schedule, PrologueEmitter prologue) {
   const MmaTile &tile = schedule.tile;
   addSplit(plan, op, gemm, schedule.splits, [&](const Gemm &part) {
-    KernelBuilder k(plan, op, (part.kind + "_mma").str());
+    KernelBuilder k(plan, op, (part.kind + (tile.inWarpgroups ? "_wgmma" : "_mma")).str());
     GemmOperands operands(k, part, layer.input, static_cast<bool>(prologue));
     const AccumulatorWriter writer = part.result(k);
     TileGroup group(
@@ -207,8 +173,14 @@ void addMmaGemm(PlanBuilder &plan, Operation *op, const Gemm &gemm, const MmaLay
         operands.liveDepth());
     launchGroups(k, group.count(), tile.groupSize(), [&](const Index &number, const Index &item) {
       group.locate(number, item);
+      if (part.prefetch)
+        part.prefetch(k, group);
       const bool isWide = layer.resultBytes < accumulatorBytes && schedule.splits == 1;
-      MmaKernel(k, part, layer, tile, operands, group, isWide).emit(prologue, writer);
+      if (tile.inWarpgroups)
+        group.write(multiplyInWarpgroups(k, part, layer, tile, operands, group, isWide), {}, 0,
+                    writer);
+      else
+        MmaKernel(k, part, layer, tile, operands, group, isWide).emit(prologue, writer);
       if (layer.input != MmaInput::Int8)
         allowApproximations(k);
     });

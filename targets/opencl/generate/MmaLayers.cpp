@@ -1,8 +1,11 @@
 #include "targets/opencl/generate/MmaLayers.h"
 
+#include "compiler/rewrite/Graph.h"
 #include "compiler/rewrite/Widening.h"
 #include "compiler/select/Shapes.h"
 #include "targets/opencl/generate/Packs.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
 
@@ -73,11 +76,21 @@ std::optional<MmaInput> bestInputOf(graph::ProducerOp op) {
                                                                                   : MmaInput::Tf32;
 }
 
+SmallVector<graph::ReadOp> shortcutsOf(graph::ProducerOp op) {
+  auto isShortcut = [&](graph::ReadOp read) {
+    return !read.getPadding() && !isConstantTensor(read.getTensor()) &&
+           elementCount(graph::rootOf(read.getTensor())) >= elementCount(op->getResult(0));
+  };
+  return llvm::filter_to_vector(op.getElementRegion().getOps<graph::ReadOp>(), isShortcut);
+}
+
 MmaLayer mmaLayerOf(graph::ProducerOp op, MmaInput input) {
   const Layer layer = layerOf(op);
   MmaLayer onCores{input, gemmShapeOf(layer, 0), gemmShapeOf(layer.typical(), 0),
                    hasLeftPacks(op, input),
                    graph::elementBytes(op.getTensorType().getElementType())};
+  for (graph::ReadOp read : shortcutsOf(op))
+    onCores.shortcutBytes += graph::elementBytes(read.getType());
   for (GemmShape *shape : {&onCores.bound, &onCores.typical})
     shape->depth = ceilDiv(shape->depth, termsPerPack(input));
   return onCores;

@@ -15,6 +15,9 @@ bool mayMultiply(graph::ProducerOp op, MmaInput input);
 /// The input for tensor cores, if the layer's precision and its sizes suit them.
 std::optional<MmaInput> bestInputOf(graph::ProducerOp op);
 
+/// The epilogue's reads of activations that are as large as the result.
+llvm::SmallVector<graph::ReadOp> shortcutsOf(graph::ProducerOp op);
+
 MmaLayer mmaLayerOf(graph::ProducerOp op, MmaInput input);
 
 /// Whether an operand is stored as the packs of `input`, as far as its type and its shape tell.

@@ -109,6 +109,20 @@ Val loadMatrices(const Pointer &row) {
   return b.create<LoadMatricesOp>(packsType(b), row.origin().get(), indexOf(row)).named("left");
 }
 
+void startProducts(MmaInput input, Val left, const Pointer &rights, const Pointer &sums,
+                   int64_t columns) {
+  Builder &b = left.builder();
+  StartProductsOp::create(b.ir(), b.location(), left.get(), rights.origin().get(), indexOf(rights),
+                          sums.address().get(), columns, nameOf(input));
+}
+
+void awaitProducts(const Pointer &sums, int64_t columns) {
+  Builder &b = sums.builder();
+  AwaitProductsOp::create(b.ir(), b.location(), sums.address().get(), columns);
+}
+
+void publishStores(Builder &b) { PublishStoresOp::create(b.ir(), b.location()); }
+
 Val joinLanes(Val value, int64_t lanes, function_ref<Val(Val, Val)> join) {
   Builder &b = value.builder();
   for (int64_t mask = 1; mask < lanes; mask *= 2)

@@ -29,6 +29,11 @@ Val rounded(MmaInput input, Val packs);
 Val mma(MmaInput input, Val left, Val firstRight, Val secondRight, Val accumulators);
 Val loadMatrices(const Pointer &row);
 
+void startProducts(MmaInput input, Val left, const Pointer &rights, const Pointer &sums,
+                   int64_t columns);
+void awaitProducts(const Pointer &sums, int64_t columns);
+void publishStores(Builder &b);
+
 /// Gives each of `lanes` neighbouring lanes, a power of two, the combination of all their values.
 Val joinLanes(Val value, int64_t lanes, llvm::function_ref<Val(Val, Val)> join);
 

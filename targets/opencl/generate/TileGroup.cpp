@@ -46,6 +46,12 @@ SmallVector<TileGroup::Copy> TileGroup::copiesOf(int64_t height, int64_t width) 
   return copies;
 }
 
+void TileGroup::forEachPiece(int64_t width,
+                             function_ref<void(const Index &, const Index &)> visit) {
+  for (const Copy &piece : copiesOf(sizes.rows, ceilDiv(sizes.columns, width)))
+    k.when(piece.isNeeded, [&] { visit(clampRow(piece.row), clampColumn(piece.column * width)); });
+}
+
 Accumulators TileGroup::placed(const Index &row, const Index &column, Val values) const {
   return {split * shape.batch + batch, firstRow + row, firstColumn + column, values};
 }

@@ -35,6 +35,10 @@ public:
 
   llvm::SmallVector<Copy> copiesOf(int64_t height, int64_t width);
 
+  /// Shares out the tile's rows, in pieces of `width` columns, and gives where each starts.
+  void forEachPiece(int64_t width,
+                    llvm::function_ref<void(const Index &row, const Index &column)> visit);
+
   /// `all` have the tile's own rows and columns. With slices, each puts its accumulators into
   /// `shared`, which must be free, and the group shares out adding them up.
   void write(llvm::ArrayRef<Accumulators> all, const Pointer &shared, const Index &slice,

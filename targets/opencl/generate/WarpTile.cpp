@@ -16,8 +16,16 @@ Vals WarpTile::zeros() const {
               k.integer(0, VectorType::get(vectorLanes, sum)));
 }
 
-Index WarpTile::loadedColumn(int64_t block) const {
-  return block * blockColumns + (isWide ? quad : quad / 2 + quad % 2 * members) * vectorLanes;
+Index WarpTile::columnLoadedBy(const Index &number) const {
+  const Index own = number % quads;
+  return number / quads * blockColumns + (isWide ? own : own / 2 + own % 2 * members) * vectorLanes;
+}
+
+Vals WarpTile::loadLefts(function_ref<Pointer(const Index &, const Index &)> locate) const {
+  Vals lefts;
+  for (int64_t row = 0; row < rows; row += mmaRows)
+    lefts.push_back(loadMatrices(locate(lane % mmaRows + row, lane / mmaRows)));
+  return lefts;
 }
 
 void WarpTile::multiply(ArrayRef<Val> lefts, ArrayRef<Val> rights,
@@ -30,7 +38,8 @@ void WarpTile::multiply(ArrayRef<Val> lefts, ArrayRef<Val> rights,
                    extractLane(rights[2 * block + 1], column), *sum);
 }
 
-SmallVector<Accumulators> WarpTile::unpack(ArrayRef<Val> accumulators) const {
+SmallVector<Accumulators> WarpTile::unpack(ArrayRef<Val> accumulators, const Index &firstRow,
+                                           const Index &firstColumn) const {
   SmallVector<Accumulators> all;
   for (int64_t row = 0; row < rows / quads; ++row)
     for (int64_t block = 0; block < blocks(); ++block)
@@ -40,8 +49,9 @@ SmallVector<Accumulators> WarpTile::unpack(ArrayRef<Val> accumulators) const {
              accumulators.slice((row / 2 * blocks() + block) * vectorLanes, vectorLanes))
           values.push_back(extractLane(sums, row % 2 * 2 + half));
         const Index vector = isWide ? member * 2 + half : member + half * members;
-        all.push_back(
-            {0, quad + row * quads, block * blockColumns + vector * vectorLanes, vectorOf(values)});
+        all.push_back({0, firstRow + quad + row * quads,
+                       firstColumn + block * blockColumns + vector * vectorLanes,
+                       vectorOf(values)});
       }
   return all;
 }

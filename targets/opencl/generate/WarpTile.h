@@ -19,12 +19,19 @@ public:
   Vals zeros() const;
 
   /// The first of the four columns of `block` that this lane loads.
-  Index loadedColumn(int64_t block) const;
+  Index loadedColumn(int64_t block) const { return columnLoadedBy(quad + block * quads); }
+  /// The same for any quad, counted through the blocks.
+  Index columnLoadedBy(const Index &number) const;
+  /// One instruction's left operand for each fragment, from local memory. `locate` gets a row, and
+  /// which of the instruction's two vectors of packs is meant.
+  Vals loadLefts(llvm::function_ref<Pointer(const Index &row, const Index &half)> locate) const;
   /// Adds one instruction's depth. `rights` has the lane's first and second packs of each block.
   void multiply(llvm::ArrayRef<Val> lefts, llvm::ArrayRef<Val> rights,
                 llvm::MutableArrayRef<Val> accumulators) const;
-  /// The lane's results, row by row, with rows and columns counted within the tile.
-  llvm::SmallVector<Accumulators> unpack(llvm::ArrayRef<Val> accumulators) const;
+  /// The lane's results, row by row, for a tile that starts at this row and column.
+  llvm::SmallVector<Accumulators> unpack(llvm::ArrayRef<Val> accumulators,
+                                         const Index &firstRow = 0,
+                                         const Index &firstColumn = 0) const;
 
   /// Lane `4 * quad + member` has rows `quad`, `quad + 8` and so on.
   Index lane, quad, member;

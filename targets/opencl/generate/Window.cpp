@@ -75,13 +75,13 @@ Val WindowSums::inputAt(const Indices &at) {
                  type);
 }
 
-Vals WindowSums::sumsFrom(const Indices &result) {
+Vals WindowSums::sumsFrom(const Indices &result, bool unrolls) {
   const int64_t lines = product(window.sizes.drop_back());
   const Vals initial(run, identity());
   auto add = [&](const Index &line, const Vals &accumulators) {
     return addLine(result, line, accumulators);
   };
-  if (product(window.sizes) <= mostUnrolledTaps)
+  if (unrolls || product(window.sizes) <= mostUnrolledTaps)
     return repeat(k, "line", lines, /*unroll=*/true, initial, add);
   const BlockedSum sum =
       conv ? BlockedSum::ofProducts(type) : BlockedSum::ofReduction(combiner, type);
@@ -151,6 +151,14 @@ bool canShareLines(graph::ProducerOp op) {
          linesOf(op) > 1 && linesOf(op) * resultsPerGroup <= Teams::largestGroup;
 }
 
+bool canUnroll(graph::ProducerOp op) {
+  constexpr int64_t mostTaps = 49;
+  const Window window = windowOf(op);
+  const int64_t taps = product(window.sizes);
+  return isa<graph::ConvOp>(*op) && taps > mostUnrolledTaps && taps <= mostTaps &&
+         window.steps.strides.back() == 1 && window.steps.dilations.back() == 1;
+}
+
 static void addSharedLines(PlanBuilder &plan, graph::ProducerOp op) {
   KernelBuilder k(plan, op, "depthwise");
   WindowSums window(plan, k, op, /*run=*/1);
@@ -175,7 +183,7 @@ static void addSharedLines(PlanBuilder &plan, graph::ProducerOp op) {
   launchGroups(k, ceilDiv(countOf(results), resultsPerGroup), groupSize, build);
 }
 
-static void addRuns(PlanBuilder &plan, graph::ProducerOp op, int64_t run) {
+static void addRuns(PlanBuilder &plan, graph::ProducerOp op, int64_t run, bool unrolls) {
   KernelBuilder k(plan, op, isa<graph::ConvOp>(*op) ? "depthwise" : "pool");
   WindowSums window(plan, k, op, run);
   const Lanes lanes = windowLanesOf(op);
@@ -185,19 +193,21 @@ static void addRuns(PlanBuilder &plan, graph::ProducerOp op, int64_t run) {
   launchOver(k, tiled(tiled(results, line, run), line + 1, lanes.count), [&](Indices at) {
     at[line] = at[line] * run;
     at.back() = at.back() * lanes.count + lanes.index();
-    for (const Val sum : window.sumsFrom(at)) {
+    for (const Val sum : window.sumsFrom(at, unrolls)) {
       k.when(k.less(at[line], lineLength), [&] { storeAccumulators(k, op, at, sum, lanes); });
       at[line] += 1;
     }
   });
 }
 
-void addWindow(PlanBuilder &plan, graph::ProducerOp op, int64_t run, bool sharesLines) {
-  addChoice(plan, sharesLines ? 2 : 1, [&](size_t alternative) {
-    if (sharesLines && alternative == 0)
+void addWindow(PlanBuilder &plan, graph::ProducerOp op, const WindowSchedule &schedule) {
+  // The last alternative is for devices whose groups or compilers are too small for the first.
+  const bool hasFirst = schedule.sharesLines || schedule.unrolls;
+  addChoice(plan, hasFirst ? 2 : 1, [&](size_t alternative) {
+    if (schedule.sharesLines && alternative == 0)
       addSharedLines(plan, op);
     else
-      addRuns(plan, op, run);
+      addRuns(plan, op, schedule.run, schedule.unrolls && alternative == 0);
   });
 }
 

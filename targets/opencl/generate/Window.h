@@ -18,7 +18,7 @@ public:
   WindowSums(PlanBuilder &plan, KernelBuilder &k, graph::ProducerOp op, int64_t run);
 
   /// Those of the run that starts at `result`, before the epilogue.
-  Vals sumsFrom(const Indices &result);
+  Vals sumsFrom(const Indices &result, bool unrolls = false);
   /// The part of that from one line of the window, for a run of one.
   Val sumOfLine(const Indices &result, const Index &line);
 

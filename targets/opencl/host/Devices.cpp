@@ -71,7 +71,8 @@ DeviceProfile profileOf(const DeviceInfo &device) {
           .clockMhz = device.clockMhz,
           .memoryGBPerSecond =
               1 + static_cast<int64_t>(perMicrosecond / (1e3 * multiplyAddsPerLoadedByte)),
-          .tensorCores = device.hasTensorCores ? desktop.tensorCores : 0};
+          .tensorCores = device.hasTensorCores ? desktop.tensorCores : 0,
+          .warpgroupLocalBytes = device.hasWarpgroups ? number(device.warpgroupLocalBytes()) : 0};
 }
 
 } // namespace castnn::opencl

@@ -6,6 +6,7 @@
 #include "targets/opencl/host/PlanTables.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace castnn::opencl {
@@ -87,14 +88,18 @@ std::string printTables(const PlanTables &tables) {
                                            "OpWorkspace", "State",   "Sizes"};
   static constexpr const char *kinds[] = {"Launch", "Block", "If",  "Loop",
                                           "Choice", "Bind",  "Draw"};
-  std::vector<std::string> pieces = {cStringLiteral(tables.sources.front())};
+  // The prelude is one entry. MSVC takes a longer one if it is written as several literals.
+  std::vector<std::string> pieces;
+  addPieces(tables.sources.front(), pieces);
+  pieces = {llvm::join(pieces, "\n    ")};
   auto kernelRow = [&](const cl::KernelCode &kernel) {
     const size_t first = pieces.size();
     addPieces(tables.sources[kernel.firstSource], pieces);
-    return llvm::formatv("{{\"{0}\", {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}}", kernel.name,
-                         first, pieces.size() - first, kernel.groupSize, kernel.localBytes,
-                         kernel.needsDoubles, kernel.needsLongs, kernel.reportsFaults,
-                         kernel.needsTensorCores, kernel.needsHalves)
+    return llvm::formatv("{{\"{0}\", {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}, {10}}",
+                         kernel.name, first, pieces.size() - first, kernel.groupSize,
+                         kernel.localBytes, kernel.needsDoubles, kernel.needsLongs,
+                         kernel.reportsFaults, kernel.needsTensorCores, kernel.needsHalves,
+                         kernel.needsWarpgroups)
         .str();
   };
   auto regionRow = [](const cl::Region &region) {

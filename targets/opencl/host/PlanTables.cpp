@@ -126,7 +126,7 @@ void PlanTables::addPlan(const Plan &plan) {
                        static_cast<uint32_t>(kernel.groupSize),
                        static_cast<uint32_t>(kernel.localBytes), kernel.needsDoubles,
                        kernel.needsLongs, kernel.reportsFaults, kernel.needsTensorCores,
-                       kernel.needsHalves});
+                       kernel.needsHalves, kernel.needsWarpgroups});
     sources.push_back(kernel.source.c_str());
   }
   addBlock(plan.steps, kernelNumbers);
@@ -141,7 +141,7 @@ llvm::Expected<PlanTables> PlanTables::build(llvm::ArrayRef<Plan> plans,
       return llvm::createStringError("a tensor of " + llvm::Twine(region.bytes) +
                                      " bytes is above the opencl target's limit of 4 GiB");
 
-  // The shorter prelude is the start of the longer.
+  // A shorter prelude is the start of a longer one.
   auto preludeBytes = [](const Plan &plan) { return plan.devicePrelude.size(); };
   tables.sources.push_back(
       std::ranges::max_element(plans, {}, preludeBytes)->devicePrelude.c_str());

@@ -259,7 +259,7 @@ private:
     return alignedVector(base, index, type, /*isConst=*/true).value_or(call("as_int4", unaligned));
   }
 
-  /// The functions are those of packs.cl.
+  /// The functions are those of packs.cl and warpgroups.cl.
   std::optional<Expression> packExpression(Operation *op) {
     const std::string name = op->getName().stripDialect().str();
     if (isApproximate(op)) {
@@ -267,6 +267,8 @@ private:
       return call("castnn_fast_" + stem + "_" + typeName(op->getResult(0).getType()),
                   expressionsOf(op->getOperands()));
     }
+    if (auto prefetch = dyn_cast<memref::PrefetchOp>(op))
+      return call("castnn_prefetch", addressOf(prefetch.getMemref(), prefetch.getIndices()[0]));
     if (!isa<OpenCLDialect>(op->getDialect()))
       return std::nullopt;
     if (auto load = dyn_cast<LoadPacksOp>(op))
@@ -275,6 +277,17 @@ private:
                  : loadPacks(load.getBase(), load.getIndex());
     if (auto load = dyn_cast<LoadMatricesOp>(op))
       return call("castnn_" + name, addressOf(load.getBase(), load.getIndex()));
+    if (auto start = dyn_cast<StartProductsOp>(op))
+      return call("castnn_" + name, {{start.getInput().str()},
+                                     {typeName(getElementTypeOrSelf(start.getSums()))},
+                                     {std::to_string(start.getColumns())},
+                                     expressionOf(start.getLhs()),
+                                     addressOf(start.getRhs(), start.getIndex()),
+                                     expressionOf(start.getSums())});
+    if (auto await = dyn_cast<AwaitProductsOp>(op))
+      return call("castnn_" + name, {{typeName(getElementTypeOrSelf(await.getSums()))},
+                                     {std::to_string(await.getColumns())},
+                                     expressionOf(await.getSums())});
     SmallVector<Expression> arguments = expressionsOf(op->getOperands());
     if (auto mma = dyn_cast<MmaOp>(op))
       return call("castnn_mma_" + mma.getInput(), arguments);
@@ -345,9 +358,11 @@ private:
     } else if (auto fault = dyn_cast<kernel::FaultOp>(op)) {
       line("atomic_cmpxchg(fault_flag, 0, fault_origin + " + Twine(fault.getCode()) + ");");
     } else if (auto array = dyn_cast<memref::AllocaOp>(op)) {
+      // `wgmma` reads local memory in blocks of 128 bytes.
+      const int alignment = needs.needsWarpgroups && isLocal(array) ? 128 : 16;
       line(memoryQualifier(array) + storageType(array.getType().getElementType()) + " " +
            expressionOf(array).text + "[" + Twine(array.getType().getNumElements()) +
-           "] __attribute__((aligned(16)));");
+           "] __attribute__((aligned(" + Twine(alignment) + ")));");
     } else if (auto store = dyn_cast<vector::StoreOp>(op)) {
       printStore(store.getValueToStore(), store.getBase(), store.getIndices()[0]);
     } else if (auto packs = dyn_cast<StorePacksOp>(op)) {
@@ -376,7 +391,8 @@ DeviceKernel describe(func::FuncOp function) {
     kernel.needsDoubles |= llvm::any_of(op->getResultTypes(), isDouble);
     kernel.needsLongs |= llvm::any_of(op->getResultTypes(), isLong);
     kernel.reportsFaults |= isa<kernel::FaultOp>(op);
-    kernel.needsTensorCores |= isa<MmaOp>(op);
+    kernel.needsTensorCores |= isa<MmaOp, StartProductsOp>(op);
+    kernel.needsWarpgroups |= isa<StartProductsOp>(op);
     kernel.needsHalves |= isa<HalfFmaOp>(op);
     if (auto array = dyn_cast<memref::AllocaOp>(op); array && isLocal(array))
       kernel.localBytes +=
@@ -414,7 +430,9 @@ LogicalResult printKernels(ModuleOp module, StringRef prefix, Plan &plan) {
   }
   auto takesPacks = [](const DeviceKernel &k) { return k.needsTensorCores || k.needsHalves; };
   if (llvm::any_of(plan.deviceKernels, takesPacks))
-    plan.devicePrelude += openclPrelude().back().text;
+    plan.devicePrelude += openclPrelude()[1].text;
+  if (llvm::any_of(plan.deviceKernels, std::mem_fn(&DeviceKernel::needsWarpgroups)))
+    plan.devicePrelude += openclPrelude()[2].text;
   return success();
 }
 

@@ -114,16 +114,21 @@ float2 castnn_terms_f16(int pack) { return vload_half2(0, (const half *)&pack); 
 float2 castnn_terms_bf16(int pack) { return as_float2((int2)(pack << 16, pack & -65536)); }
 float2 castnn_terms_tf32(int pack) { return (float2)(as_float(pack & -8192), 0.0f); }
 
+// The three steps lead to the next column of `rights`, the next pack, and the next four packs.
 #define CASTNN_MMA(name, T, product)                                                               \
-  T castnn_multiply_##name(local const int *warp, T sums) {                                        \
+  T castnn_multiply_##name(local const int *warp, local const int *rights, int column, int pack,   \
+                           int four_packs, T sums) {                                               \
     const int g = get_local_id(0) % 32 / 4, t = get_local_id(0) % 4;                               \
     for (int k = 0; k < 8; ++k) {                                                                  \
       const int2 a = vload2(k / 4, warp + 6 * (4 * g + k % 4));                                    \
-      local const int *b = warp + 6 * (8 * t + k % 4) + 4 + k / 4;                                 \
-      sums += (T)(product(name, a.s0, b[0]), product(name, a.s0, b[24]),                           \
-                  product(name, a.s1, b[0]), product(name, a.s1, b[24]));                          \
+      local const int *b = rights + 2 * t * column + k % 4 * pack + k / 4 * four_packs;            \
+      sums += (T)(product(name, a.s0, b[0]), product(name, a.s0, b[column]),                       \
+                  product(name, a.s1, b[0]), product(name, a.s1, b[column]));                      \
     }                                                                                              \
     return sums;                                                                                   \
+  }                                                                                                \
+  T castnn_exchanged_##name(local const int *warp, T sums) {                                       \
+    return castnn_multiply_##name(warp, warp + 4, 24, 6, 1, sums);                                 \
   }
 #define CASTNN_FLOATS(name, a, b) dot(castnn_terms_##name(a), castnn_terms_##name(b))
 #define CASTNN_INTEGERS(name, a, b) castnn_dot_int8((int4)(a), (int4)(b), (int4)(0)).s0
@@ -131,10 +136,10 @@ CASTNN_MMA(f16, float4, CASTNN_FLOATS)
 CASTNN_MMA(bf16, float4, CASTNN_FLOATS)
 CASTNN_MMA(tf32, float4, CASTNN_FLOATS)
 CASTNN_MMA(int8, int4, CASTNN_INTEGERS)
-#define castnn_mma_f16(a, b0, b1, c) castnn_multiply_f16(CASTNN_EXCHANGE(a, b0, b1), c)
-#define castnn_mma_bf16(a, b0, b1, c) castnn_multiply_bf16(CASTNN_EXCHANGE(a, b0, b1), c)
-#define castnn_mma_tf32(a, b0, b1, c) castnn_multiply_tf32(CASTNN_EXCHANGE(a, b0, b1), c)
-#define castnn_mma_int8(a, b0, b1, c) castnn_multiply_int8(CASTNN_EXCHANGE(a, b0, b1), c)
+#define castnn_mma_f16(a, b0, b1, c) castnn_exchanged_f16(CASTNN_EXCHANGE(a, b0, b1), c)
+#define castnn_mma_bf16(a, b0, b1, c) castnn_exchanged_bf16(CASTNN_EXCHANGE(a, b0, b1), c)
+#define castnn_mma_tf32(a, b0, b1, c) castnn_exchanged_tf32(CASTNN_EXCHANGE(a, b0, b1), c)
+#define castnn_mma_int8(a, b0, b1, c) castnn_exchanged_int8(CASTNN_EXCHANGE(a, b0, b1), c)
 
 int castnn_tf32(int bits) {
   return isnan(as_float(bits)) ? 0x7FFFE000 : (bits + 0xFFF + (bits >> 13 & 1)) & -8192;

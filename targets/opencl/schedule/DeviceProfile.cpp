@@ -24,7 +24,8 @@ constexpr Field fields[] = {{"max_group_size", &DeviceProfile::maxGroupSize},
                             {"lanes_per_unit", &DeviceProfile::lanesPerUnit},
                             {"clock_mhz", &DeviceProfile::clockMhz},
                             {"memory_gb_per_second", &DeviceProfile::memoryGBPerSecond},
-                            {"tensor_cores", &DeviceProfile::tensorCores}};
+                            {"tensor_cores", &DeviceProfile::tensorCores},
+                            {"warpgroup_local_bytes", &DeviceProfile::warpgroupLocalBytes}};
 
 llvm::Expected<DeviceProfile> fromJson(const llvm::json::Object &object) {
   DeviceProfile profile;
@@ -75,7 +76,8 @@ llvm::ArrayRef<DeviceProfile> builtInProfiles() {
                                             .lanesPerUnit = 64,
                                             .clockMhz = 800,
                                             .memoryGBPerSecond = 25,
-                                            .tensorCores = 0},
+                                            .tensorCores = 0,
+                                            .warpgroupLocalBytes = 0},
                                            {.name = "minimal",
                                             .maxGroupSize = 1,
                                             .localBytes = 0,
@@ -86,7 +88,8 @@ llvm::ArrayRef<DeviceProfile> builtInProfiles() {
                                             .lanesPerUnit = 32,
                                             .clockMhz = 500,
                                             .memoryGBPerSecond = 5,
-                                            .tensorCores = 0}};
+                                            .tensorCores = 0,
+                                            .warpgroupLocalBytes = 0}};
   return profiles;
 }
 

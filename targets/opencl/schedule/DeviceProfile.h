@@ -31,6 +31,8 @@ struct DeviceProfile {
   int64_t memoryGBPerSecond = 2500;
   /// In each compute unit. Zero leaves the kernels for them out of a bundle.
   int64_t tensorCores = 4;
+  /// The local memory of a kernel for Hopper's warpgroups. Zero leaves those out of a bundle.
+  int64_t warpgroupLocalBytes = 226 << 10;
 
   /// For checks of what must hold on any device.
   static DeviceProfile unlimited() {

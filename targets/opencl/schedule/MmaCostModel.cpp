@@ -37,7 +37,7 @@ GroupCost prologueCost(const MmaTile &tile, const MmaLayer &layer) {
   return {0, 0};
 }
 
-GroupCost groupCost(const MmaSchedule &schedule, const MmaLayer &layer, double tensorCores) {
+GroupCost warpsCost(const MmaSchedule &schedule, const MmaLayer &layer, double tensorCores) {
   const MmaTile &tile = schedule.tile;
   const GemmShape &shape = layer.typical;
   const double rows = positive(tile.rows), columns = positive(tile.columns);
@@ -73,6 +73,32 @@ GroupCost groupCost(const MmaSchedule &schedule, const MmaLayer &layer, double t
           prologue.alone + steps * stepAlone + results * resultFactor * schedulers / warps};
 }
 
+GroupCost warpgroupsCost(const MmaSchedule &schedule, const MmaLayer &layer) {
+  // Fitted to the times of 680 kernels on an H200. Local memory is busier than the tensor cores.
+  constexpr double packProductsPerCycle = 1024, packCycles = 3.32 / warp, gatheredCycles = 0.119;
+  constexpr double stepLatency = 640, byteCycles = 0.0466, byteLatency = 7.31,
+                   shortcutByteLatency = 1.62;
+  const MmaTile &tile = schedule.tile;
+  const GemmShape &shape = layer.typical;
+  const double rows = positive(tile.rows), columns = positive(tile.columns);
+  const double depth = positive(tile.depth);
+
+  const double products = rows * columns * depth / packProductsPerCycle;
+  const double gathered =
+      shape.loadsVectors ? 0 : rows * depth * positive(termsPerPack(layer.input));
+  const double staging = (rows + columns) * depth * packCycles + gathered * gatheredCycles;
+  const double steps = partsOf(partsOf(positive(shape.depth), depth), positive(schedule.splits));
+
+  const bool isSplit = schedule.splits > 1;
+  const double results = rows * std::min(columns, positive(shape.columns));
+  const double resultBytes = positive(isSplit ? accumulatorBytes : layer.resultBytes);
+  const double resultLatency =
+      resultBytes * byteLatency +
+      (isSplit ? 0 : static_cast<double>(layer.shortcutBytes) * shortcutByteLatency);
+  return {steps * overlapped(products, staging) + results * resultBytes * byteCycles,
+          steps * (stepLatency + products) + results / positive(tile.groupSize()) * resultLatency};
+}
+
 } // namespace
 
 double mmaMicroseconds(const MmaSchedule &schedule, const MmaLayer &layer,
@@ -86,12 +112,14 @@ double mmaMicroseconds(const MmaSchedule &schedule, const MmaLayer &layer,
                         partsOf(columns, positive(tile.columns));
   const GroupNeeds needs{positive(tile.groupSize()), positive(tile.registers(layer)),
                          packBytes * positive(tile.localPacks(layer))};
-  const double waves = wavesMicroseconds(
-      groups, groupCost(schedule, layer, positive(profile.tensorCores)), needs, profile);
+  const GroupCost group = tile.inWarpgroups
+                              ? warpgroupsCost(schedule, layer)
+                              : warpsCost(schedule, layer, positive(profile.tensorCores));
+  const double waves = wavesMicroseconds(groups, group, needs, profile);
 
   const double results = batch * rows * columns;
   const double bytes = packBytes * batch * (leftElements(shape) + depth * columns) +
-                       results * positive(layer.resultBytes);
+                       results * positive(layer.resultBytes + layer.shortcutBytes);
   const double adding =
       splitMicroseconds +
       memoryMicroseconds(missedShare * splits * results * accumulatorBytes, profile);

@@ -47,6 +47,15 @@ constexpr MmaTile menu[] = {
     {16, 64, 128, 16, 32, 4},
     {16, 32, 128, 16, 32, 8},
     {16, 32, 384, 16, 32, 8},
+    // Both operands do, for warpgroups.
+    {128, 192, 32, 16, 192, 1, 2, true},
+    {128, 128, 32, 32, 128, 1, 2, true},
+    {128, 128, 64, 16, 128, 1, 2, true},
+    {128, 64, 32, 32, 64, 1, 2, true},
+    {128, 64, 64, 16, 64, 1, 2, true},
+    {64, 128, 32, 16, 128, 1, 2, true},
+    {64, 96, 64, 16, 96, 1, 2, true},
+    {64, 64, 64, 16, 64, 1, 2, true},
 };
 
 std::string MmaLayer::key() const {
@@ -61,15 +70,28 @@ int64_t MmaTile::prologueStride(int64_t layerDepth) const {
   return roundUp(layerDepth, depth) + vectorLanes;
 }
 
+static int64_t stepsOf(int64_t layerDepth, int64_t depth) {
+  return ceilDiv(std::clamp<int64_t>(layerDepth, 1, INT32_MAX), depth);
+}
+
+int64_t MmaTile::rightPacks(int64_t layerDepth) const {
+  return inWarpgroups ? std::min(stages, stepsOf(layerDepth, depth)) * depth * columns : 0;
+}
+
 int64_t MmaTile::localPacks(const MmaLayer &layer) const {
   const int64_t packs = std::clamp<int64_t>(layer.bound.depth, 1, INT32_MAX);
-  const int64_t operands = layer.prologue ? rows * prologueStride(packs)
-                                          : std::min(stages, ceilDiv(packs, depth)) * stage();
+  const int64_t operands =
+      layer.prologue ? rows * prologueStride(packs)
+                     : std::min(stages, stepsOf(packs, depth)) * stage() + rightPacks(packs);
   return std::max(operands, slices > 1 ? slices * rows * columns : 0);
 }
 
 int64_t MmaTile::registers(const MmaLayer &layer) const {
-  constexpr int64_t forAddresses = 40, mostRegisters = 255;
+  constexpr int64_t forAddresses = 40, forWarpgroupAddresses = 32, mostRegisters = 255;
+  if (inWarpgroups)
+    return std::min(mostRegisters, forWarpgroupAddresses +
+                                       warpRows * (warpColumns + depth) / warpSize +
+                                       depth * columns / groupSize());
   const int64_t own = depth / slices;
   const int64_t left = stages || layer.prologue ? mmaDepth : 2 * own;
   const int64_t right = 2 * own;
@@ -80,9 +102,9 @@ int64_t MmaTile::registers(const MmaLayer &layer) const {
 
 std::string MmaSchedule::name() const {
   const std::string staging = tile.stages ? "-ring" + std::to_string(tile.stages) : "";
-  return llvm::formatv("mma/{0}x{1}x{2}-{3}x{4}-s{5}{6}{7}", tile.rows, tile.columns, tile.depth,
-                       tile.warpRows, tile.warpColumns, tile.slices, staging,
-                       splits > 1 ? "-split" + std::to_string(splits) : "");
+  return llvm::formatv("{0}/{1}x{2}x{3}-{4}x{5}-s{6}{7}{8}", tile.inWarpgroups ? "wgmma" : "mma",
+                       tile.rows, tile.columns, tile.depth, tile.warpRows, tile.warpColumns,
+                       tile.slices, staging, splits > 1 ? "-split" + std::to_string(splits) : "");
 }
 
 llvm::ArrayRef<MmaTile> mmaTileMenu() { return menu; }
@@ -107,7 +129,8 @@ llvm::StringRef obstacleTo(const MmaSchedule &schedule, const MmaLayer &layer,
     return "the device has no tensor cores";
   if (tile.groupSize() > profile.maxGroupSize)
     return "its work-groups are too large for the device";
-  if (!profile.hasLocalMemoryFor(tile.localPacks(layer) * packBytes))
+  if (const int64_t bytes = tile.localPacks(layer) * packBytes;
+      tile.inWarpgroups ? bytes > profile.warpgroupLocalBytes : !profile.hasLocalMemoryFor(bytes))
     return "it needs more local memory than the device has";
   if (tile.registers(layer) > profile.registers)
     return "it needs more registers than the device has";

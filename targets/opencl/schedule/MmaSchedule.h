@@ -30,24 +30,29 @@ struct MmaLayer {
   GemmShape bound, typical;
   /// The left operand lies in memory as packs, so it needs no conversion.
   bool hasLeftPacks = false;
-  int64_t resultBytes = accumulatorBytes;
+  /// What the epilogue writes for each result, and what it reads of shortcuts.
+  int64_t resultBytes = accumulatorBytes, shortcutBytes = 0;
   Prologue prologue;
 
   /// Names the layer in tuning records, by its typical sizes.
   std::string key() const;
 };
 
-/// The members are those of `#opencl.mma`.
+/// The members are those of `#opencl.mma`, and the last says which of a GEMM's two it is.
 struct MmaTile {
   int64_t rows, columns, depth;
   int64_t warpRows, warpColumns, slices;
   int64_t stages = 0;
+  /// Each four warps multiply by `wgmma`. All have all columns, and both operands have `stages`.
+  bool inWarpgroups = false;
 
   int64_t warpsDown() const { return rows / warpRows; }
   int64_t warpsAcross() const { return columns / warpColumns; }
   int64_t groupSize() const { return warpsDown() * warpsAcross() * slices * warpSize; }
   /// The packs of local memory for one step.
   int64_t stage() const { return rows * depth; }
+  /// The packs of local memory for the right operand.
+  int64_t rightPacks(int64_t layerDepth) const;
   /// Between the rows that a prologue computes. One more vector moves neighbours to other banks.
   int64_t prologueStride(int64_t layerDepth) const;
   int64_t localPacks(const MmaLayer &layer) const;

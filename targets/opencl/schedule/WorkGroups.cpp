@@ -51,8 +51,9 @@ Teams teamsToHold(const RowShape &shape, const GroupLimits &limits) {
 }
 
 int64_t windowRunFor(int64_t items, int64_t lineLength, const GroupLimits &limits) {
+  constexpr int64_t usualRun = 4;
   int64_t run = 1;
-  while (run < longestRun && run < lineLength && items >= 2 * run * limits.busyItems)
+  while (run < usualRun && run < lineLength && items >= 2 * run * limits.busyItems)
     run *= 2;
   return run;
 }

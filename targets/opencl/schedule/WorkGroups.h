@@ -37,8 +37,13 @@ bool holdsRow(int64_t members, int64_t length);
 /// The teams for such rows.
 Teams teamsToHold(const RowShape &shape, const GroupLimits &limits);
 
-/// The most neighbouring results of a sliding window that a work-item takes.
-constexpr int64_t longestRun = 4;
+/// The members are those of `#opencl.window`.
+struct WindowSchedule {
+  static constexpr int64_t longestRun = 7;
+
+  int64_t run = 1;
+  bool sharesLines = false, unrolls = false;
+};
 
 /// For `items` vectors of results, in lines of `lineLength`.
 int64_t windowRunFor(int64_t items, int64_t lineLength, const GroupLimits &limits);

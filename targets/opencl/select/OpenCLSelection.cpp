@@ -76,11 +76,12 @@ std::vector<MmaSchedule> Selector::mmaSchedulesOf(graph::ProducerOp op) const {
 Attribute Selector::gemmScheduleOf(graph::ProducerOp op, const Variant &variant) const {
   const auto &[tile, splits] = variant.schedule;
   const bool isDirect = variant.winogradTile == 0;
-  MmaAttr mma;
-  const std::vector<MmaSchedule> schedules = mmaSchedulesOf(op);
-  if (const std::optional<MmaInput> input = bestInputOf(op);
-      input && isDirect && !schedules.empty())
-    mma = toAttr(op.getContext(), *input, schedules.front());
+  MmaAttr mma, wgmma;
+  // Not all devices with tensor cores have warpgroups, so the best without them comes too.
+  if (const std::optional<MmaInput> input = bestInputOf(op); input && isDirect)
+    for (const MmaSchedule &schedule : mmaSchedulesOf(op))
+      if (MmaAttr &best = schedule.tile.inWarpgroups ? wgmma : mma; !best && !mma)
+        best = toAttr(op.getContext(), *input, schedule);
   // A layer with few results waits for its weights, not for its products.
   const GemmShape shape = layerOf(op).typical().gemm;
   const bool inFp16 = isDirect && mayMultiply(op, MmaInput::F16) &&
@@ -88,7 +89,7 @@ Attribute Selector::gemmScheduleOf(graph::ProducerOp op, const Variant &variant)
                       shape.batch * shape.rows * shape.columns >= vectorLanes * profile.busyItems();
   return GemmAttr::get(op.getContext(), tile.rows, tile.columns, tile.depth, tile.itemRows,
                        tile.itemColumns, tile.slices, tile.staging, tile.transposes, splits, inFp16,
-                       mma);
+                       mma, wgmma);
 }
 
 const std::string *Selector::tunedVariantOf(const Layer &layer) const {
@@ -243,19 +244,28 @@ void Selector::selectAlgorithm(Operation *op) const {
     selectGemm(producer, {Rejection(nameOf(window), obstacle)});
 }
 
+static WindowSchedule windowScheduleOf(graph::ProducerOp op, const DeviceProfile &profile) {
+  const Box result = graph::boxOf(op);
+  const int64_t items = typicalOf(result.count()) / windowLanesOf(op).count;
+  const int64_t line = std::max<int64_t>(typicalOf(result.size(-2)), 1);
+  // Such a window is bound by its loads, of which longer runs share more. They need the registers.
+  constexpr int64_t leastRegisters = 192;
+  if (canUnroll(op) && items >= 4 * profile.busyItems() && profile.registers >= leastRegisters)
+    return {.run = ceilDiv(line, ceilDiv(line, WindowSchedule::longestRun)), .unrolls = true};
+  // With so few results, a work-item would wait for the loads of one line after another.
+  const bool sharesLines = items < 2 * profile.busyItems() && canShareLines(op) &&
+                           profile.maxGroupSize >= Teams::largestGroup && profile.localBytes > 0;
+  return {windowRunFor(items, line, GroupLimits::of(profile)), sharesLines};
+}
+
 Attribute Selector::scheduleFor(Operation *op) const {
   MLIRContext *context = op->getContext();
   auto producer = cast<graph::ProducerOp>(op);
   const Box result = graph::boxOf(op);
   const Algorithm algorithm = graph::algorithmOf(op);
   if (isSlidingWindow(algorithm)) {
-    const int64_t items = typicalOf(result.count()) / windowLanesOf(producer).count;
-    // With so few results, a work-item would wait for the loads of one line after another.
-    const bool sharesLines = items < 2 * profile.busyItems() && canShareLines(producer) &&
-                             profile.maxGroupSize >= Teams::largestGroup && profile.localBytes > 0;
-    return WindowAttr::get(
-        context, windowRunFor(items, typicalOf(result.size(-2)), GroupLimits::of(profile)),
-        sharesLines);
+    const WindowSchedule window = windowScheduleOf(producer, profile);
+    return WindowAttr::get(context, window.run, window.sharesLines, window.unrolls);
   }
   if (algorithm == Algorithm::WorkGroup) {
     auto norm = dyn_cast<graph::NormOp>(op);

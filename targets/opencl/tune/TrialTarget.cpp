@@ -54,7 +54,7 @@ static void addPlainest(PlanBuilder &plan, graph::ProducerOp producer) {
   if (isa<graph::NormOp>(*producer))
     addRowOperation(plan, producer, {});
   else
-    addWindow(plan, producer, /*run=*/1);
+    addWindow(plan, producer, {});
 }
 
 LogicalResult TrialTarget::generate(Operation *op, PlanBuilder &plan) const {

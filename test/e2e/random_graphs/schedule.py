@@ -13,6 +13,7 @@ BUILD_TURNS = 8
 WINOGRAD = ("--conv-algorithm", "winograd")
 SIZE = ("--optimize", "size")
 UNOPTIMIZED = ("--optimize", "none")
+LARGE_TILES = ("--device-profile", str(Path(__file__).with_name("one_unit.json")))
 TOLERANCES = {"fp16": 0.03, "bf16": 0.25, "tf32": 0.03}
 # The optimised programs take turns. Few layers here are large enough to get Winograd unasked.
 GOALS = [(), WINOGRAD, (), SIZE, ()]
@@ -39,8 +40,9 @@ def trials(target: Target, batch: range) -> list[Trial]:
     return [Trial(optimized(target), GOALS[number % len(GOALS)]), Trial(plain(target), UNOPTIMIZED)]
 
 
-def reduced(target: Target, precision: str) -> Trial:
-    return Trial(builds.quick(target), ("--precision", precision), TOLERANCES[precision])
+def reduced(target: Target, precision: str, large_tiles: bool = False) -> Trial:
+    options = ("--precision", precision, *(LARGE_TILES if large_tiles else ()))
+    return Trial(builds.quick(target), options, TOLERANCES[precision])
 
 
 def first_failure(
@@ -48,6 +50,7 @@ def first_failure(
 ) -> str | None:
     cases = [draw(seed) for seed in batch]
     if precision:
-        return reduced(target, precision).failure(cases, folder)
+        large_tiles = target.name == "opencl" and batch.start // GRAPHS_PER_PROGRAM % 2 == 1
+        return reduced(target, precision, large_tiles).failure(cases, folder)
     failures = (trial.failure(cases, folder) for trial in trials(target, batch))
     return next(filter(None, failures), None)

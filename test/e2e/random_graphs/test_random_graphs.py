@@ -78,8 +78,9 @@ def test_random_graphs_in_16_bits(target, precision, seeds, tmp_path):
 )
 @pytest.mark.parametrize("precision", TOLERANCES)
 def test_random_graphs_on_tensor_cores(precision, seeds, tmp_path, monkeypatch):
-    monkeypatch.setenv("CASTNN_OPENCL_EMULATE", "tensor-cores")
-    check(schedule.reduced(TARGETS["opencl"], precision), generate_for_16_bits, seeds, tmp_path)
+    monkeypatch.setenv("CASTNN_OPENCL_EMULATE", "warpgroups")
+    trial = schedule.reduced(TARGETS["opencl"], precision, large_tiles=seeds.start % 2 == 1)
+    check(trial, generate_for_16_bits, seeds, tmp_path)
 
 
 @pytest.mark.parametrize("family", [generate, generate_numerics])

@@ -169,6 +169,19 @@ def test_work_items_share_the_lines_of_a_large_window(build, check_under_oclgrin
     check_under_oclgrind(graph, bundle, group_size)
 
 
+def test_long_runs_of_an_unrolled_window(build, check_under_oclgrind, tmp_path):
+    graph = Graph()
+    for shape, window in [([1, 8, 9, 17], [7, 7]), ([1, 3, 11, 14], [4, 9])]:
+        x, channels = graph.input(shape), shape[1]
+        graph.output(conv(graph, x, channels, 1, window, pads=[3, 4, 2, 3], group=channels))
+    profile = tmp_path / "profile.json"
+    profile.write_text(json.dumps({"format": 1, "compute_units": 1, "lanes_per_unit": 8}))
+    options = ["--target", "opencl", "--device-profile", profile, "--emit-ir", "selected"]
+    ir = castnn("compile", saved(graph, tmp_path), *options).stdout
+    assert re.findall(r"window<run = (\d), unrolls", ir) == ["6", "7"]
+    check_under_oclgrind(graph, build(graph, quick(OPENCL), "--device-profile", profile))
+
+
 def test_a_padded_residual_under_a_tile_that_reaches_past_it(build, check_under_oclgrind, tmp_path):
     """Each work-item has four columns inside the residual, and four in its padding."""
     graph = Graph()

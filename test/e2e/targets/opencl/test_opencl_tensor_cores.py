@@ -228,7 +228,7 @@ def test_tune_checks_every_tile_against_the_plain_kernel(tmp_path, precision, va
             dense(graph, dense(graph, dense(graph, normed, depth, depth), depth, 24), 24, 8)
         )
         options += ["--precision", precision]
-    env = dict(EMULATED)
+    env = {"CASTNN_OPENCL_EMULATE": "warpgroups"}
     if device == "oclgrind":
         (tmp_path / "oclgrind.icd").write_text("/usr/lib/oclgrind/liboclgrind-rt-icd.so\n")
         env |= {"OCL_ICD_VENDORS": tmp_path, "OCLGRIND_LOCAL_MEM_SIZE": LOCAL_BYTES}
@@ -236,7 +236,7 @@ def test_tune_checks_every_tile_against_the_plain_kernel(tmp_path, precision, va
     layers = json.loads(castnn("tune", model, "-o", record, "--json", *options, env=env).stdout)
     trials = [trial for layer in layers["layers"] for trial in layer["trials"]]
     assert len(trials) >= min(variants, 20)
-    assert [t for t in trials if "failure" in t or not t["variant"].startswith("mma/")] == []
+    assert [t for t in trials if "failure" in t or "mma/" not in t["variant"]] == []
 
     contents = json.loads(record.read_text())
     wanted = {layer["layer"]: layer["trials"][-1]["variant"] for layer in layers["layers"]}

@@ -61,12 +61,13 @@ TEST(Schedule, AnyShapeHasFiniteCostsOnTensorCores) {
                          .prologue = {static_cast<Prologue::Kind>(random() % 3), size()}};
     const DeviceProfile profile =
         trial % 4 ? DeviceProfile{"",     size(), size(), size(), size(), size(),
-                                  size(), size(), size(), size(), size()}
+                                  size(), size(), size(), size(), size(), size()}
                   : DeviceProfile();
     for (const MmaSchedule &schedule : rankMmaSchedules(layer, profile)) {
       ASSERT_TRUE(std::isfinite(schedule.microseconds) && schedule.microseconds > 0) << layer.key();
       ASSERT_LE(schedule.tile.groupSize(), profile.maxGroupSize);
-      ASSERT_LT(schedule.tile.localPacks(layer) * packBytes, profile.localBytes);
+      ASSERT_LE(schedule.tile.localPacks(layer) * packBytes,
+                schedule.tile.inWarpgroups ? profile.warpgroupLocalBytes : profile.localBytes - 1);
       ++ranked;
     }
   }
@@ -81,6 +82,9 @@ TEST(Schedule, TilesForTensorCoresDivideEvenlyAndFitTheDesktop) {
     EXPECT_EQ(tile.columns % tile.warpColumns + tile.warpColumns % blockColumns, 0);
     EXPECT_EQ(tile.depth % (tile.slices * 2 * mmaDepth), 0);
     EXPECT_NE(tile.stages, 1);
+    if (tile.inWarpgroups)
+      EXPECT_TRUE(tile.warpsDown() % 4 == 0 && tile.warpsAcross() == 1 && tile.slices == 1 &&
+                  tile.stages > 1);
     if (tile.slices > 1)
       EXPECT_TRUE(llvm::isPowerOf2_64(tile.rows * tile.columns * tile.groupSize()));
     // A norm's row has a power of two of a warp's lanes.

@@ -87,7 +87,9 @@ cl_int checkLaunch(cl_kernel kernel, cl_uint dimensions, const size_t *items, co
     return violation("too many work-items in a dimension", CL_INVALID_WORK_ITEM_SIZE);
   if (exceeds(*group, device.maxGroupSize) || exceeds(*group, device.kernelGroupSize))
     return violation("too large a work-group", CL_INVALID_WORK_GROUP_SIZE);
-  if (exceeds(groupInfo<cl_ulong>(kernel, CL_KERNEL_LOCAL_MEM_SIZE) + device.reservedLocalBytes,
+  // A program for sm_90a may have more than the device reports.
+  if (device.failedTarget != "sm_90" &&
+      exceeds(groupInfo<cl_ulong>(kernel, CL_KERNEL_LOCAL_MEM_SIZE) + device.reservedLocalBytes,
               device.localBytes))
     return violation("too much local memory", CL_OUT_OF_RESOURCES);
   cl_uint parameters = 0;
@@ -167,7 +169,6 @@ FORWARD_QUERY(clGetPlatformInfo, cl_platform_id)
 FORWARD_QUERY(clGetContextInfo, cl_context)
 FORWARD_QUERY(clGetCommandQueueInfo, cl_command_queue)
 FORWARD_QUERY(clGetMemObjectInfo, cl_mem)
-FORWARD_QUERY(clGetProgramInfo, cl_program)
 FORWARD_QUERY(clGetEventProfilingInfo, cl_event)
 FORWARD(clGetDeviceIDs,
         (cl_platform_id platform, cl_device_type type, cl_uint capacity, cl_device_id *devices,
@@ -214,6 +215,11 @@ cl_int clGetDeviceInfo(cl_device_id id, cl_device_info query, size_t capacity, v
       {CL_DEVICE_GLOBAL_MEM_SIZE, device.globalBytes}};
   if (const auto size = sizes.find(query); size != sizes.end() && size->second)
     return answer(&size->second, sizeof size->second, capacity, value, needed);
+  constexpr cl_device_info nvidiaMajor = 0x4000, nvidiaMinor = 0x4001;
+  if (device.nvidiaMajor && (query == nvidiaMajor || query == nvidiaMinor)) {
+    const uint32_t number = query == nvidiaMajor ? device.nvidiaMajor : 0;
+    return answer(&number, sizeof number, capacity, value, needed);
+  }
   const size_t itemSizes[] = {device.maxItemSize, 1, 1};
   if (query == CL_DEVICE_MAX_WORK_ITEM_SIZES && device.maxItemSize)
     return answer(itemSizes, sizeof itemSizes, capacity, value, needed);
@@ -268,7 +274,10 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
 cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *devices,
                                      const size_t *bytes, const unsigned char **binaries,
                                      cl_int *statuses, cl_int *error) {
+  const std::string_view binary(reinterpret_cast<const char *>(binaries[0]), bytes[0]);
   cl_program program = createObject(__func__, error, [&] {
+    if (const char *text = binary.data(); binary.starts_with("// .target sm_90a\n"))
+      return REAL(clCreateProgramWithSource)(context, 1, &text, bytes, error);
     return REAL(clCreateProgramWithBinary)(context, count, devices, bytes, binaries, statuses,
                                            error);
   });
@@ -300,6 +309,20 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *dev
     ++state().sourceBuilds;
   }
   return REAL(clBuildProgram)(program, count, devices, options, notify, user);
+}
+
+cl_int clGetProgramInfo(cl_program program, cl_program_info query, size_t capacity, void *value,
+                        size_t *needed) {
+  FAIL_IF_INJECTED();
+  const std::string &target = state().device.failedTarget;
+  if (target.empty() || !state().unbuildable.contains(program))
+    return REAL(clGetProgramInfo)(program, query, capacity, value, needed);
+  const std::string ptx = "// .target " + target + "\n" + state().sources[program];
+  const size_t bytes = ptx.size();
+  if (query == CL_PROGRAM_BINARY_SIZES)
+    return answer(&bytes, sizeof bytes, capacity, value, needed);
+  ptx.copy(*static_cast<char **>(value), bytes);
+  return CL_SUCCESS;
 }
 
 cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device, cl_program_build_info query,

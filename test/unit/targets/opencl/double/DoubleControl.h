@@ -26,6 +26,9 @@ struct PretendedDevice {
   /// Longer programs, and those with this text in them, fail to build.
   uint64_t maxProgramBytes = 0;
   std::string unbuildableText;
+  /// Unless empty, such a program has PTX for this architecture, which builds for sm_90a alone.
+  std::string failedTarget;
+  uint32_t nvidiaMajor = 0;
   /// Every launch fails with CL_OUT_OF_RESOURCES, as when another program has taken them.
   bool isExhausted = false;
   bool lacksDoubles = false;
