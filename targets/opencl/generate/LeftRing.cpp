@@ -16,12 +16,11 @@ void LeftRing::fill() {
     startCopies(step);
 }
 
-void LeftRing::awaitStep() {
+void LeftRing::enter(const Index &step) {
   awaitCopies(k, tile.stages - 2);
   barrier(k);
+  startCopies(step + (tile.stages - 1));
 }
-
-void LeftRing::refill(const Index &step) { startCopies(step + (tile.stages - 1)); }
 
 // A swizzle spreads the eight rows that a warp reads at once over all banks.
 Pointer LeftRing::at(const Index &step, const Index &row, const Index &vector) const {

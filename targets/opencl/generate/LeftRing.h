@@ -14,10 +14,9 @@ public:
 
   /// Starts the copies of all stages but the last.
   void fill();
-  /// Waits for the whole group's copies of the next step. All have then left the step before.
-  void awaitStep();
-  /// After `awaitStep`, starts the copies into the stage that it has freed.
-  void refill(const Index &step);
+  /// Waits for the whole group's copies of `step`. All have then left the step before, whose stage
+  /// it starts to fill again.
+  void enter(const Index &step);
 
   /// `vector` counts the vectors of packs along the depth.
   Pointer at(const Index &step, const Index &row, const Index &vector) const;

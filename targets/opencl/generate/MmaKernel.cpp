@@ -126,10 +126,8 @@ private:
       packs = rounded(layer.input, packs);
     if (group.steps.max() > 1)
       llvm::copy(fetch(k.min(step + 1, group.steps - 1)), fetched.begin());
-    if (ring) {
-      ring->awaitStep();
-      ring->refill(step);
-    }
+    if (ring)
+      ring->enter(step);
     for (int64_t instruction = 0; instruction < instructions; ++instruction) {
       Vals lefts = loadsLeft ? Vals() : leftsFromLocal(step, instruction);
       for (int64_t row = 0; row < leftCount && loadsLeft; row += 2) {

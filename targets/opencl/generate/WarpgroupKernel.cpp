@@ -36,8 +36,7 @@ public:
         (sums.back() + sum).storeVector(zero, wholeVector);
     }
     k.loop({"k", 0, group.steps}, advance(0, first), [&](const Index &step, const Vals &fetched) {
-      lefts.awaitStep();
-      lefts.refill(step);
+      lefts.enter(step);
       multiply(step);
       Vals next = advance(step + 1, fetched);
       for (const Pointer &own : sums)

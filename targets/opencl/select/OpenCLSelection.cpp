@@ -77,11 +77,16 @@ Attribute Selector::gemmScheduleOf(graph::ProducerOp op, const Variant &variant)
   const auto &[tile, splits] = variant.schedule;
   const bool isDirect = variant.winogradTile == 0;
   MmaAttr mma, wgmma;
-  // Not all devices with tensor cores have warpgroups, so the best without them comes too.
-  if (const std::optional<MmaInput> input = bestInputOf(op); input && isDirect)
-    for (const MmaSchedule &schedule : mmaSchedulesOf(op))
-      if (MmaAttr &best = schedule.tile.inWarpgroups ? wgmma : mma; !best && !mma)
-        best = toAttr(op.getContext(), *input, schedule);
+  const std::vector<MmaSchedule> schedules = mmaSchedulesOf(op);
+  if (const std::optional<MmaInput> input = bestInputOf(op);
+      input && isDirect && !schedules.empty()) {
+    if (schedules.front().tile.inWarpgroups)
+      wgmma = toAttr(op.getContext(), *input, schedules.front());
+    // Not all devices with tensor cores have warpgroups, so the best without them comes too.
+    const auto inWarps = llvm::find_if(schedules, [](auto &s) { return !s.tile.inWarpgroups; });
+    if (inWarps != schedules.end())
+      mma = toAttr(op.getContext(), *input, *inWarps);
+  }
   // A layer with few results waits for its weights, not for its products.
   const GemmShape shape = layerOf(op).typical().gemm;
   const bool inFp16 = isDirect && mayMultiply(op, MmaInput::F16) &&

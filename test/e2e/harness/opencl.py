@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from .programs import CASTNN
 
 DOUBLE = CASTNN.parent.parent / "lib" / "libcastnn_opencl_double.so"
+TOLERANCES = {"fp16": 5e-3, "bf16": 4e-2, "tf32": 3e-3}
+"""For a layer on tensor cores, by precision."""
 
 
 def pretend(device):

@@ -21,17 +21,13 @@ from harness import (
 )
 from harness.builds import quick
 from harness.conversation import ReferenceDecoder, check_conversation, random_turns
-from harness.opencl import oclgrind
+from harness.marks import full
+from harness.opencl import TOLERANCES, oclgrind
 
 OPENCL = quick(TARGETS["opencl"])
 EMULATED = {"CASTNN_OPENCL_EMULATE": "tensor-cores"}
-TOLERANCES = {"fp16": 5e-3, "bf16": 4e-2, "tf32": 3e-3}
 LOCAL_BYTES = 64 << 10
 """The emulation takes up to 12 KiB more than the kernel declares."""
-
-
-def full(*values):
-    return pytest.param(*values, marks=pytest.mark.full)
 
 
 @pytest.fixture(params=["oclgrind", full("default-device")])
@@ -236,7 +232,8 @@ def test_tune_checks_every_tile_against_the_plain_kernel(tmp_path, precision, va
     layers = json.loads(castnn("tune", model, "-o", record, "--json", *options, env=env).stdout)
     trials = [trial for layer in layers["layers"] for trial in layer["trials"]]
     assert len(trials) >= min(variants, 20)
-    assert [t for t in trials if "failure" in t or "mma/" not in t["variant"]] == []
+    on_cores = ("mma/", "wgmma/")
+    assert [t for t in trials if "failure" in t or not t["variant"].startswith(on_cores)] == []
 
     contents = json.loads(record.read_text())
     wanted = {layer["layer"]: layer["trials"][-1]["variant"] for layer in layers["layers"]}

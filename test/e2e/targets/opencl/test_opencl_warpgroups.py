@@ -8,11 +8,11 @@ import pytest
 from cases.int8 import Int8Gemms
 from harness import TARGETS, Graph, RangedGraph, assert_close, assert_outputs_close, call, reference
 from harness.builds import quick
-from harness.opencl import oclgrind
+from harness.marks import full
+from harness.opencl import TOLERANCES, oclgrind
 
 OPENCL = quick(TARGETS["opencl"])
 EMULATED = {"CASTNN_OPENCL_EMULATE": "warpgroups"}
-TOLERANCES = {"fp16": 5e-3, "bf16": 4e-2, "tf32": 3e-3}
 TILES = [
     "64x64x64-16x64",
     "128x64x32-32x64",
@@ -23,10 +23,6 @@ TILES = [
     "128x128x64-16x128",
     "128x192x32-16x192",
 ]
-
-
-def full(*values):
-    return pytest.param(*values, marks=pytest.mark.full)
 
 
 @pytest.fixture
@@ -108,7 +104,7 @@ def test_a_padded_convolution(build, run, tuned, suffix):
 def test_rows_and_depths_that_vary(build, run, tuned, precision):
     graph = RangedGraph(n=range(1, 513))
     graph.output(graph.MatMul(graph.input(["n", "n"]), graph.input(["n", 8])))
-    options = tuned([key(64, 8, 64, "tf32") + " converted", key(64, 8, 64, "tf32")], TILES[0])
+    options = tuned([key(64, 8, 64, "tf32") + " converted"], TILES[0])
     bundle = build(graph, OPENCL, "--precision", precision, *graph.options, *options)
     for n in (1, 65, 203):
         feed = graph.feed_at(n=n)

@@ -1,0 +1,7 @@
+"""Marks single cases of a parametrised test."""
+
+import pytest
+
+
+def full(*values):
+    return pytest.param(*values, marks=pytest.mark.full)
